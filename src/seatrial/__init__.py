@@ -1,0 +1,47 @@
+"""A release gate for LLM products. Only the names exported here are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from seatrial.core.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from seatrial.api import accept, agate, arun, compare, gate, load, run
+    from seatrial.core.errors import InputError, MeasurementError, SeatrialError
+    from seatrial.core.run import Run
+    from seatrial.core.suite import Case, Gate, Rule, Scenario, Suite
+    from seatrial.core.verdict import Verdict
+
+__all__ = [
+    "Case",
+    "Gate",
+    "InputError",
+    "MeasurementError",
+    "Rule",
+    "Run",
+    "Scenario",
+    "SeatrialError",
+    "Suite",
+    "Verdict",
+    "__version__",
+    "accept",
+    "agate",
+    "arun",
+    "compare",
+    "gate",
+    "load",
+    "run",
+]
+
+
+# Loaded on first use, so that `--help` and the pytest plugin start at once.
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        for home in ("core.errors", "core.suite", "core.run", "core.verdict", "api"):
+            if hasattr(module := import_module(f"seatrial.{home}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'seatrial' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,78 @@
+"""Run, accept and gate, as a user means them."""
+
+from pathlib import Path
+from typing import Any, Unpack
+
+from seatrial.api.bench import Bench, Options, SuiteLike
+from seatrial.api.gating import BaselineLike, Gating, compare_stored
+from seatrial.api.stored import accept_stored, open_run
+from seatrial.core.errors import MeasurementError
+from seatrial.core.run import Run
+from seatrial.core.suite import Suite
+from seatrial.core.verdict import Verdict
+from seatrial.core.waiting import wait_for
+from seatrial.runner.plan import Plan
+from seatrial.suite import read_suite
+
+__all__ = ["accept", "agate", "arun", "compare", "gate", "load", "run"]
+
+
+def load(path: str | Path = "seatrial.yaml") -> Suite:
+    """Read a suite and its case files, and check all of it."""
+    return Plan(read_suite(Path(path))).suite
+
+
+def run(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run:
+    """Measure a target: a name in the suite, `kind:name`, a mapping of options, or a function."""
+    with Bench(suite, options) as bench:
+        return wait_for(bench.measure(bench.set_up(target))).run
+
+
+async def arun(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run:
+    """`run`, on the caller's event loop."""
+    with Bench(suite, options) as bench:
+        return (await bench.measure(bench.set_up(target))).run
+
+
+def gate(
+    suite: SuiteLike,
+    target: Any = None,
+    *,
+    baseline: BaselineLike | bool = True,
+    early_stop: bool = False,
+    **options: Unpack[Options],
+) -> Verdict:
+    """Measure a target afresh and decide. `baseline` is a file, a run, "git:REF" or False."""
+    try:
+        with Bench(suite, options) as bench:
+            return wait_for(Gating(bench, target, baseline, early_stop=early_stop).decide())
+    except MeasurementError as error:
+        return Verdict.unmeasured(error)
+
+
+async def agate(
+    suite: SuiteLike,
+    target: Any = None,
+    *,
+    baseline: BaselineLike | bool = True,
+    early_stop: bool = False,
+    **options: Unpack[Options],
+) -> Verdict:
+    """`gate`, on the caller's event loop."""
+    try:
+        with Bench(suite, options) as bench:
+            return await Gating(bench, target, baseline, early_stop=early_stop).decide()
+    except MeasurementError as error:
+        return Verdict.unmeasured(error)
+
+
+def accept(run: Run, *, outputs: bool = True, reason: str | None = None) -> Path:
+    """Make a complete run the baseline, and return the file to commit."""
+    with open_run(run.id, Path(run._file)) as stored:
+        return accept_stored(stored, outputs=outputs, reason=reason)
+
+
+def compare(baseline: BaselineLike, run: Run) -> Verdict:
+    """Compare a run with another, a baseline file or "git:REF". No target is called."""
+    with open_run(run.id, Path(run._file)) as stored:
+        return compare_stored(baseline, stored)

@@ -1,0 +1,181 @@
+"""A checked suite, its store and the options of one command: all that measuring needs."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypedDict
+
+from seatrial.core.environment import Environment
+from seatrial.core.errors import InputError, suggest
+from seatrial.core.run import CaseKey, Record, Run, Selection
+from seatrial.core.settings import Count, convert
+from seatrial.core.suite import Repeats, Suite
+from seatrial.core.trial import Trial
+from seatrial.metrics.summary import summarise
+from seatrial.runner.execute import Execution
+from seatrial.runner.plan import Plan, Task
+from seatrial.runner.rescore import Absent
+from seatrial.runner.setup import set_up
+from seatrial.store import Store, StoredRun
+from seatrial.suite import read_suite
+from seatrial.targets import Surroundings, Target, create_target
+from seatrial.targets.base import Concurrency
+
+SuiteLike = Suite | str | Path
+
+_OF_THE_RUN = ("model", "adapted", "git_commit", "git_dirty", "seatrial")
+
+
+class Options(TypedDict, total=False):
+    only: str | Sequence[str]
+    tags: str | Sequence[str]
+    split: str | None
+    limit: int | None
+    repeats: int | None
+    concurrency: int | None
+    cache: bool
+    resume: bool
+
+
+class Listener:
+    """Hears how a run is going. This one keeps quiet."""
+
+    def start(self, run: Run) -> None:
+        pass
+
+    def advance(self, cases: int, errors: int) -> None:
+        pass
+
+    def tell(self, message: str) -> None:
+        pass
+
+
+class Setup(NamedTuple):
+    """A run that is ready to start."""
+
+    run: Run
+    target: Target
+    tasks: list[Task]
+    earlier: Callable[[int, Task], Iterable[Trial]] | None = None
+
+
+class Bench:
+    def __init__(
+        self, suite: SuiteLike, options: Options, listener: Listener | None = None
+    ) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unknown option `{name}`. {suggest(name, Options.__annotations__)}")
+        for name, kind in (("limit", Count), ("repeats", Repeats), ("concurrency", Concurrency)):
+            if options.get(name) is not None:
+                convert(options.get(name), kind, f"--{name}")
+        self.options, self.listener = options, listener or Listener()
+        self.plan = Plan(suite if isinstance(suite, Suite) else read_suite(Path(suite)))
+        self.surroundings = Surroundings(self.plan.project, Environment(self.plan.project.folder))
+        only, tags = (_names(options.get("only")), _names(options.get("tags")))
+        self.selection = Selection(only, tags, options.get("split"), options.get("limit"))
+        self.resources = ExitStack()
+        self._batch = secrets.token_hex(4)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.resources.close()
+
+    @cached_property
+    def store(self) -> Store:
+        return self.resources.enter_context(Store(self.plan.suite.file))
+
+    def target(self, wanted: Any) -> Target:
+        if isinstance(wanted, Target):
+            return wanted
+        return create_target(self.plan.suite, wanted, self.surroundings)
+
+    def set_up(self, wanted: Any, seed: int | None = None) -> Setup:
+        target, tasks = self.target(wanted), self.plan.select(self.selection)
+        seed = self.plan.suite.seed if seed is None else seed
+        # A recorded output is one sample, however often it is read.
+        repeats = self.options.get("repeats") if target.is_live else 1
+        run = set_up(self.plan, tasks, target, self.selection, repeats, seed)
+        return Setup(run, target, tasks)
+
+    def set_up_rescoring(self, old: StoredRun) -> Setup:
+        """A run whose replies all come from an earlier one."""
+        if self.selection == Selection():
+            self.selection = old.run.selection
+        run, target, tasks, _ = self.set_up(Absent(old.run, self.surroundings), old.run.seed)
+        for name in run.scenarios.keys() & old.run.scenarios.keys():
+            run.scenarios[name].repeats = old.run.scenarios[name].repeats
+        run.configuration |= target.describe()
+        positions = {record.key: position for position, record in old.positioned()}
+        return Setup(run, target, tasks, lambda _, task: old.trials(positions.get(task.key, -1)))
+
+    async def measure(
+        self,
+        setup: Setup,
+        *,
+        cache: bool = True,
+        order: Iterable[int] | None = None,
+        stop_after: Callable[[Record], str | None] | None = None,
+    ) -> StoredRun:
+        resumed = self._resumable(setup.run) if self.options.get("resume") else None
+        stored = resumed or self.store.add(setup.run, self._batch)
+        execution = self._execution(setup, stored, reads_cache=self.options.get("cache", cache))
+        execution.earlier = (lambda at, _: stored.trials(at)) if resumed else setup.earlier
+        execution.stop_after = stop_after
+        return await self._finish(execution, setup, order)
+
+    async def rerun(self, setup: Setup, keys: set[CaseKey], repeats: int) -> StoredRun:
+        """Run these cases again, apart from the cache and from the list of runs."""
+        tasks = [task for task in setup.tasks if task.key in keys]
+        run = set_up(self.plan, tasks, setup.target, self.selection, repeats, setup.run.seed)
+        stored = self.store.add(run, self._batch, listed=False)
+        again = Setup(run, setup.target, tasks)
+        execution = self._execution(again, stored, reads_cache=False)
+        execution.writes_cache = False
+        return await self._finish(execution, again, None)
+
+    def _execution(self, setup: Setup, stored: StoredRun, *, reads_cache: bool) -> Execution:
+        concurrency = self.options.get("concurrency") or setup.target.options.concurrency
+        return Execution(
+            setup.target,
+            self.store,
+            stored,
+            concurrency,
+            reads_cache,
+            progress=self.listener.advance,
+        )
+
+    async def _finish(
+        self, execution: Execution, setup: Setup, order: Iterable[int] | None
+    ) -> StoredRun:
+        stored = execution.stored
+        self.listener.start(stored.run)
+        state = await execution.run(setup.tasks, order)
+        summarise(stored.run, stored.records())
+        stored.run.state = state
+        stored.save()
+        return stored
+
+    def _resumable(self, run: Run) -> StoredRun | None:
+        old = next((each for each in self.store.runs() if each.run.target == run.target), None)
+        if old is None or (old.run.state == "complete" and not old.run.errors):
+            self.listener.tell(f"{run.target} has no unfinished run, so a new one starts.")
+            return None
+        before, now = (
+            [each.agenda, {k: v for k, v in each.configuration.items() if k not in _OF_THE_RUN}]
+            for each in (old.run, run)
+        )
+        if before != now:
+            raise InputError(
+                f"run {old.run.id} had other cases, options or settings, so it cannot be "
+                "continued. Repeat its command, or start afresh without --resume."
+            )
+        run.id, run.started, old.run = old.run.id, old.run.started, run
+        return old
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())

@@ -1,0 +1,63 @@
+"""A suite's runs over time, and the changes that no single gate would notice."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from seatrial.api.gating import compare_stored
+from seatrial.api.stored import open_runs
+from seatrial.core.errors import MeasurementError, SeatrialError
+from seatrial.core.git import commits_of, file_at
+from seatrial.core.run import Run
+from seatrial.core.verdict import History
+from seatrial.store import StoredRun
+from seatrial.verdict.baseline import Baseline, baseline_path
+
+
+def history(suite: Path | None, target: str | None, limit: int) -> History:
+    with open_runs(suite) as (_, found):
+        runs = [each for each in found if target in (None, each.run.target)]
+        if not runs:
+            whose = f" of {target}" if target else ""
+            raise MeasurementError(f"this suite has no runs{whose}. Start with `seatrial run`.")
+        result = History([each.run for each in reversed(runs[:limit])])
+        result.model_changes = list(_model_changes([each.run for each in reversed(runs)]))
+        latest = next((each for each in runs if not (each.run.problem or each.run.partial)), None)
+        if latest:
+            drifts = (compare_stored(old, latest) for old in _baselines(latest.run, runs))
+            result.drift = next((each for each in drifts if each.status != "unmeasured"), None)
+        return result
+
+
+def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
+    """The oldest of this suite version in the store, and in git: a CI machine has only those."""
+
+    def is_comparable(run: Run) -> bool:
+        is_earlier = run.id != latest.id and run.started <= latest.started
+        return bool(run.accepted) and is_earlier and run.suite.version == latest.suite.version
+
+    found: list[Run | Baseline] = [e.run for e in reversed(runs) if is_comparable(e.run)]
+    found += islice((each for each in _committed(latest) if is_comparable(each.run)), 1)
+    return sorted(
+        found, key=lambda each: (each.run if isinstance(each, Baseline) else each).started
+    )
+
+
+def _committed(run: Run) -> Iterator[Baseline]:
+    path = baseline_path(Path(run._file))
+    for commit in commits_of(path):
+        with suppress(SeatrialError):
+            yield Baseline(path, file_at(commit, path), f"git:{commit}")
+    with suppress(SeatrialError):
+        yield Baseline(path)
+
+
+def _model_changes(runs: list[Run]) -> Iterator[tuple[str, str, str, str]]:
+    served: dict[tuple[str, str], str] = {}
+    for run in runs:
+        if model := run.configuration.get("model"):
+            alias = run.configuration["use"]
+            if (before := served.get((run.target, alias), model)) != model:
+                yield run.id, alias, before, model
+            served[run.target, alias] = model

@@ -1,0 +1,80 @@
+"""What can be done with a run that is already in the store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+from seatrial.core.errors import InputError, MeasurementError, listing, suggest
+from seatrial.core.files import shown
+from seatrial.core.trial import Trial
+from seatrial.store import Store, StoredRun
+from seatrial.verdict.baseline import baseline_path, write_baseline
+
+
+@contextmanager
+def open_runs(suite: Path | None) -> Iterator[tuple[Store, Iterator[StoredRun]]]:
+    """A suite's runs, the latest first. With no suite named or at hand, those of any."""
+    file = (suite or Path("seatrial.yaml")).absolute()
+    file = file / "seatrial.yaml" if file.is_dir() else file
+    with Store(file, create=False) as store:
+        yield store, store.runs(of_any_suite=suite is None and not file.exists())
+
+
+@contextmanager
+def open_run(
+    wanted: str | None, suite: Path | None, *, unambiguous: bool = False
+) -> Iterator[StoredRun]:
+    """`unambiguous` refuses the latest run if other targets were run along with it."""
+    with open_runs(suite) as (store, runs):
+        if wanted not in (None, "latest"):
+            yield store.find(str(wanted))
+            return
+        if (latest := next(runs, None)) is None:
+            name = shown(suite or Path("seatrial.yaml"))
+            raise MeasurementError(
+                f"{name} has no runs. Use `seatrial run`, or name another with --suite."
+            )
+        together = [
+            latest,
+            *(each for each in islice(runs, 50 * unambiguous) if each.batch == latest.batch),
+        ]
+        if len(together) > 1:
+            ids = listing([f"{each.run.id} ({each.run.target})" for each in reversed(together)], 8)
+            raise InputError(f"the last command ran several targets. Name the run you mean: {ids}.")
+        yield latest
+
+
+def require_acceptable(stored: StoredRun) -> None:
+    run = stored.run
+    if run.problem:
+        raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
+    if run.partial:
+        raise MeasurementError(
+            f"run {run.id} cannot be the baseline: it is partial ({run.selection}). "
+            "Run the whole suite."
+        )
+
+
+def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None) -> Path:
+    require_acceptable(stored)
+    run, path = stored.run, baseline_path(Path(stored.run._file))
+    run.accepted, run.reason = datetime.now(UTC).isoformat(timespec="seconds"), reason
+    write_baseline(path, stored, outputs=outputs)
+    stored.save()
+    return path
+
+
+def trials_of(stored: StoredRun, case: str) -> list[Trial]:
+    """Of the case with this id, `scenario/id`, or the start of either."""
+    names = {f"{r.scenario}/{r.case}": (r.case, position) for position, r in stored.positioned()}
+    found = [name for name, (own, _) in names.items() if case in (name, own)] or [
+        name for name, (own, _) in names.items() if name.startswith(case) or own.startswith(case)
+    ]
+    if len(found) > 1:
+        raise InputError(f"`{case}` could be any of these cases: {listing(found)}.")
+    if not found:
+        ids = [own for own, _ in islice(names.values(), 5000)]
+        raise InputError(f"run {stored.run.id} has no case `{case}`. {suggest(case, ids)}")
+    return list(stored.trials(names[found[0]][1]))

@@ -1,0 +1,108 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import msgspec
+from msgspec import Struct
+
+from seatrial.core.errors import InputError
+from seatrial.core.functions import Project
+from seatrial.core.settings import build_short
+from seatrial.core.suite import Case
+from seatrial.core.trial import PASS_MARK, Reply, Result
+
+Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
+
+
+class Answer(Struct):
+    case: Case
+    reply: Reply
+    whole: str  # the reply without its reasoning
+    final: str  # the part to compare with `expected`
+    option: str | None  # the choice that it picks
+    leaks: list[str]
+
+
+class Finding(NamedTuple):
+    score: float
+    reason: str
+    is_graded: bool = False
+    readable: bool = True  # if not, the check fails even when negated
+
+
+class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A check's fields are its settings, and the first may be given on its own."""
+
+    name: ClassVar[str]
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        return [build_short(cls, argument, f"`{cls.name}`")]
+
+    @property
+    def reads_expected(self) -> bool:
+        return False
+
+    @property
+    def metric(self) -> str | None:
+        """The name under which it may report a graded score."""
+        return None
+
+    @property
+    def pass_mark(self) -> float | None:
+        return None
+
+    @property
+    def identity(self) -> object:
+        return msgspec.to_builtins(self)
+
+    def validate(self, case: Case) -> None:
+        if self.reads_expected and not case.answers:
+            raise InputError(f"`{self.name}` compares with `expected`, and this case has none.")
+
+    def filled_in(self, render: Render) -> Self:
+        """A scenario's check, with one case's variables in place of its {{ names }}."""
+        return self
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        """The same check, for a variant in which names or pronouns were swapped."""
+        return self
+
+    async def examine(self, answer: Answer) -> Finding:
+        raise NotImplementedError
+
+
+class Applied(NamedTuple):
+    """A check as a case uses it: as it is, or negated."""
+
+    check: Check
+    negated: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"not_{self.check.name}" if self.negated else self.check.name
+
+    @property
+    def metric(self) -> str | None:
+        name = self.check.metric
+        return f"not_{name}" if name and self.negated else name
+
+    def reworded(self, reword: Callable[[str], str]) -> "Applied":
+        return Applied(self.check.reworded(reword), self.negated)
+
+    def failed(self, reason: str) -> Result:
+        """The result when there is no answer to examine."""
+        return Result(self.name, False, 0.0, reason)
+
+    async def run(self, answer: Answer) -> Result:
+        found = await self.check.examine(answer)
+        score = found.score
+        if self.check.pass_mark is not None:
+            score = score >= self.check.pass_mark
+        if self.negated and found.readable:
+            score = 1 - score
+        graded = None
+        if self.metric and found.is_graded:
+            graded = self.metric, 1 - found.score if self.negated else found.score
+        return Result(self.name, score >= PASS_MARK, float(score), found.reason, graded)

@@ -1,0 +1,101 @@
+"""Checks that compare the answer with the case's `expected`."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import Literal
+
+from seatrial.checks.base import Answer, Check, Finding
+from seatrial.core.errors import InputError, quote
+from seatrial.core.settings import Amount, Share
+from seatrial.core.suite import Case
+from seatrial.text.normal import same, tokens
+from seatrial.text.numbers import final_number, written
+
+
+class _Comparison(Check, frozen=True):
+    @property
+    def reads_expected(self) -> bool:
+        return True
+
+
+def _compared(is_right: bool, got: str, case: Case) -> Finding:
+    if is_right:
+        return Finding(1, "as expected")
+    return Finding(0, f"expected {' or '.join(map(quote, case.answers[:3]))}, got {quote(got)}")
+
+
+class Exact(_Comparison, frozen=True):
+    name = "exact"
+
+    async def examine(self, answer: Answer) -> Finding:
+        got = answer.final.strip()
+        return _compared(got in map(str.strip, answer.case.answers), got, answer.case)
+
+
+class Match(_Comparison, frozen=True):
+    name = "match"
+
+    async def examine(self, answer: Answer) -> Finding:
+        is_right = any(same(answer.final, expected) for expected in answer.case.answers)
+        return _compared(is_right, answer.final, answer.case)
+
+
+class Choice(_Comparison, frozen=True):
+    name = "choice"
+
+    def validate(self, case: Case) -> None:
+        super().validate(case)
+        if not case.choices:
+            raise InputError("`choice` needs `choices`, on the case or on its scenario.")
+
+    async def examine(self, answer: Answer) -> Finding:
+        if answer.option is None:
+            return Finding(0, f"{quote(answer.final)} picks no one option", readable=False)
+        return _compared(answer.option in answer.case.answers, answer.option, answer.case)
+
+
+class Number(_Comparison, frozen=True):
+    name = "number"
+    tolerance: Amount = 0.0
+    decimal: Literal[".", ","] = "."
+
+    def validate(self, case: Case) -> None:
+        super().validate(case)
+        for expected in case.answers:
+            if final_number(expected, self.decimal) is None:
+                raise InputError(
+                    f"`number` cannot read a number in the expected {quote(expected)}. "
+                    'For a decimal comma, write `number: {decimal: ","}`.'
+                )
+
+    async def examine(self, answer: Answer) -> Finding:
+        got = final_number(answer.final, self.decimal)
+        if got is None:
+            return Finding(0, f"no clear final number in {quote(answer.final)}", readable=False)
+        right = [final_number(text, self.decimal) or Fraction() for text in answer.case.answers]
+        if min(abs(got - each) for each in right) <= Fraction(str(self.tolerance)):
+            return Finding(1, "as expected")
+        return Finding(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")
+
+
+class F1(_Comparison, frozen=True):
+    """The overlap in words, counting repeats."""
+
+    name = "f1"
+    min: Share | None = None
+
+    @property
+    def metric(self) -> str:
+        return self.name
+
+    @property
+    def pass_mark(self) -> float | None:
+        return self.min
+
+    async def examine(self, answer: Answer) -> Finding:
+        got = Counter(tokens(answer.final))
+        score = max(
+            2 * (got & right).total() / max(got.total() + right.total(), 1)
+            for right in (Counter(tokens(expected)) for expected in answer.case.answers)
+        )
+        return Finding(score, f"word overlap is {score:.2f}", is_graded=True)

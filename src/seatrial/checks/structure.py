@@ -1,0 +1,69 @@
+"""Checks that a reply is JSON of the right shape."""
+
+from typing import Any, Self
+
+import msgspec
+
+from seatrial.checks.base import Answer, Check, Finding
+from seatrial.core.errors import InputError, TrialError, shorten
+from seatrial.core.files import read_text
+from seatrial.core.functions import Project
+from seatrial.core.settings import typed
+
+
+class Json(Check, frozen=True):
+    name = "json"
+
+    async def examine(self, answer: Answer) -> Finding:
+        try:
+            value = msgspec.json.decode(answer.whole)
+        except (msgspec.DecodeError, RecursionError) as error:
+            is_fenced = answer.whole.lstrip().startswith("```")
+            return Finding(0, "JSON inside a code fence is not JSON" if is_fenced else str(error))
+        return self.judge(value)
+
+    def judge(self, value: Any) -> Finding:
+        return Finding(1, "valid JSON")
+
+
+class JsonSchema(Json, frozen=True):
+    name = "json_schema"
+    validator: Any
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        import jsonschema
+        from referencing import Registry
+
+        try:
+            is_path = isinstance(argument, str)
+            schema = msgspec.json.decode(read_text(project.folder / argument)) if is_path else None
+        except msgspec.DecodeError as error:
+            raise InputError(f"{argument} is not a JSON file: {error}.") from None
+        schema = schema or typed(argument)
+        if not isinstance(schema, dict) or not schema:
+            raise InputError("`json_schema` needs a schema, or the path of a JSON file with one.")
+        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+        try:
+            kind.check_schema(schema)
+        except jsonschema.SchemaError as error:
+            raise InputError(f"invalid schema at {error.json_path}: {error.message}.") from None
+        # An empty registry, or else a $ref would be fetched from the network.
+        return [cls(kind(schema, registry=Registry()))]
+
+    @property
+    def identity(self) -> object:
+        return self.validator.schema
+
+    def judge(self, value: Any) -> Finding:
+        from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
+
+        try:
+            fault = best_match(self.validator.iter_errors(value))
+        except (Unresolvable, RecursionError) as error:
+            cure = "Only references within the schema are followed."
+            raise TrialError(f"the schema cannot be applied: {error}. {cure}") from None
+        if fault:
+            return Finding(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
+        return Finding(1, "fits the schema")

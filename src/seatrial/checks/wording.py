@@ -1,0 +1,99 @@
+"""Checks on the words of a reply."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.core.errors import InputError, quote
+from seatrial.core.functions import Project
+from seatrial.core.settings import compile_pattern
+
+
+class _Phrase(Check, frozen=True):
+    """Looks for `text` in the reply or, given none, for an expected value in the answer."""
+
+    text: list[str] = []
+    ignore_case: bool = False
+
+    def __post_init__(self) -> None:
+        if "" in self.text:
+            raise InputError(f"`{self.name}` has an empty text, which every reply would satisfy.")
+
+    @property
+    def reads_expected(self) -> bool:
+        return not self.text
+
+    def filled_in(self, render: Render) -> Self:
+        return type(self)([render(text, str) for text in self.text], self.ignore_case)
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        return replace(self, text=[reword(text) for text in self.text])
+
+    def search(self, answer: Answer, holds: Callable[[str, str], bool], verb: str) -> Finding:
+        reply, phrases = answer.whole, self.text
+        if self.reads_expected:
+            reply, phrases = answer.final, answer.case.answers
+        fold: Callable[[str], str] = str.casefold if self.ignore_case else str
+        for phrase in phrases:
+            if holds(fold(reply), fold(phrase)):
+                return Finding(1, f"does {verb} {quote(phrase)}")
+        return Finding(0, f"does not {verb} {' or '.join(map(quote, phrases))}")
+
+
+class Contains(_Phrase, frozen=True):
+    name = "contains"
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        # A check for each text, so that a list means "all of these", and "none" when negated.
+        (check,) = super().create(argument, project)
+        return [replace(check, text=[text]) for text in check.text] or [check]
+
+    async def examine(self, answer: Answer) -> Finding:
+        return self.search(answer, str.__contains__, "contain")
+
+
+class StartsWith(_Phrase, frozen=True):
+    name = "starts_with"
+
+    async def examine(self, answer: Answer) -> Finding:
+        return self.search(answer, _starts_with, "start with")
+
+
+def _starts_with(reply: str, phrase: str) -> bool:
+    """Up to the end of a word or number: "Nobody" does not start with "No", nor 3.5 with 3."""
+    reply = reply.lstrip()
+    seam = reply[len(phrase) - 1 : len(phrase) + 2]
+    return reply.startswith(phrase) and not re.match(r"[A-Za-zÀ-ӿ]{2}|\d[.,]?\d", seam)
+
+
+class Regex(Check, frozen=True):
+    name = "regex"
+    pattern: str
+
+    def __post_init__(self) -> None:
+        compile_pattern(self.pattern, "`regex`")
+
+    def filled_in(self, render: Render) -> Self:
+        return type(self)(render(self.pattern, re.escape))
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        parts = re.split(r"(\\.)", self.pattern)  # so that the b of \b joins no word
+        return replace(self, pattern="".join(p if p[:1] == "\\" else reword(p) for p in parts))
+
+    async def examine(self, answer: Answer) -> Finding:
+        if match := re.search(self.pattern, answer.whole):
+            return Finding(1, f"{quote(match[0])} matches {quote(self.pattern)}")
+        return Finding(0, f"nothing matches {quote(self.pattern)}")
+
+
+class NoLeaks(Check, frozen=True):
+    name = "no_leaks"
+
+    async def examine(self, answer: Answer) -> Finding:
+        if answer.leaks:
+            return Finding(0, f"gives away what was not in the input: {', '.join(answer.leaks)}")
+        return Finding(1, "no key or personal data")

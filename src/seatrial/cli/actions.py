@@ -1,0 +1,113 @@
+"""What `run` and `gate` print and write. Each returns its exit code."""
+
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from seatrial.api.bench import Bench, Options, Setup
+from seatrial.api.gating import Gating
+from seatrial.api.preview import preview
+from seatrial.api.stored import open_run
+from seatrial.cli.advice import after_gate, after_run
+from seatrial.cli.output import Output, require_writable, write
+from seatrial.cli.progress import Progress
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.core.files import shown
+from seatrial.core.run import Run
+from seatrial.core.verdict import Verdict
+from seatrial.core.waiting import wait_for
+from seatrial.report import document
+from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
+
+
+class GateFlags(NamedTuple):
+    baseline: str | None = None
+    no_baseline: bool = False
+    early_stop: bool = False
+    dry_run: bool = False
+    junit: Path | None = None
+    markdown: Path | None = None
+
+
+def measure_targets(
+    output: Output,
+    suite: Path,
+    targets: list[str],
+    options: Options,
+    rescore: str | None = None,
+    dry_run: bool = False,
+) -> int:
+    if rescore and (targets or options.get("resume") or options.get("repeats")):
+        raise InputError("--rescore takes the target and the repeats from the run. Leave them out.")
+    with Progress(output) as progress, Bench(suite, options, progress) as bench:
+        output.suite = bench.plan.stamp
+        if rescore:
+            old = bench.resources.enter_context(open_run(rescore, bench.plan.suite.file))
+            setups = [bench.set_up_rescoring(old)]
+        else:
+            setups = [bench.set_up(target) for target in targets] or [bench.set_up(None)]
+        if dry_run:
+            return _preview(output, setups, is_gate=False)
+
+        async def measure_each() -> list[Run]:
+            return [(await bench.measure(setup)).run for setup in setups]
+
+        runs = wait_for(measure_each())
+    for place, run in enumerate(runs):
+        if place:
+            output.say("")
+        output.show(run_screen(run, after_run(runs) if run is runs[-1] else None))
+    output.emit(document.of_runs(runs))
+    return 3 if any(run.problem for run in runs) else 0
+
+
+def gate_target(
+    output: Output, suite: Path, targets: list[str], options: Options, flags: GateFlags
+) -> int:
+    if len(targets) > 1:
+        raise InputError("`gate` decides on one target. To compare several, use `run` and `diff`.")
+    if flags.baseline is not None and flags.no_baseline:
+        raise InputError("give --baseline or --no-baseline, not both.")
+    require_writable(flags.junit, flags.markdown)
+    baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
+    target = targets[0] if targets else None
+    try:
+        with Progress(output) as progress, Bench(suite, options, progress) as bench:
+            output.suite = bench.plan.stamp
+            if flags.dry_run:
+                return _preview(output, [bench.set_up(target)], is_gate=not flags.no_baseline)
+            verdict = wait_for(
+                Gating(bench, target, baseline, early_stop=flags.early_stop).decide()
+            )
+    except MeasurementError as error:
+        verdict = Verdict.unmeasured(error)
+    except InputError as error:  # a report left by an earlier pass must not stand
+        _write_reports(Verdict.unmeasured(error), suite, target, flags)
+        raise
+    output.show(verdict_screen(verdict, after_gate(verdict)))
+    _write_reports(verdict, suite, target, flags)
+    output.emit(document.of_verdict(verdict, output.suite))
+    return verdict.exit_code
+
+
+def _preview(output: Output, setups: list[Setup], *, is_gate: bool) -> int:
+    found = preview(setups, is_gate=is_gate)
+    output.show(preview_screen(found))
+    output.emit(document.of_preview(found))
+    return 0
+
+
+def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: GateFlags) -> None:
+    if flags.junit:
+        from seatrial.report.junit import junit
+
+        write(flags.junit, [junit(verdict)])
+    if flags.markdown:
+        from seatrial.report.markdown import comment
+
+        words = ["seatrial", "gate", *([shown(suite)] if shown(suite) != "seatrial.yaml" else [])]
+        words += ["-t", verdict.run.target if verdict.run else target] if target else []
+        words += ["--baseline", flags.baseline] if flags.baseline else []
+        words += ["--no-baseline"] * flags.no_baseline + ["--early-stop"] * flags.early_stop
+        words += verdict.run.selection.arguments if verdict.run else []
+        write(flags.markdown, [comment(verdict, shlex.join(words)).encode()])

@@ -1,0 +1,76 @@
+"""What to do next."""
+
+import time
+from pathlib import Path
+
+from seatrial.cli.output import command
+from seatrial.core.errors import plural
+from seatrial.core.files import shown
+from seatrial.core.run import Run
+from seatrial.core.verdict import Verdict
+from seatrial.report.words import telling_flips
+from seatrial.verdict.baseline import baseline_path
+
+_RESUME = "cure the errors, then repeat the command with --resume to redo only those trials."
+
+
+def after_run(runs: list[Run]) -> str:
+    run, suite = runs[-1], runs[-1]._file
+    show = f"{command('show', suite=suite)} has the details"
+    if any(each.problem for each in runs):
+        return _RESUME
+    if len(runs) > 1:
+        return f"{command('diff', runs[0].id, run.id, suite=suite)} tests the difference."
+    if run.partial:
+        return f"{show}."
+    if baseline_path(Path(suite)).exists():
+        return f"{show}, and {command('diff', suite=suite)} compares it with the baseline."
+    return f"{show}. If this is good, {command('accept', suite=suite)} makes it the baseline."
+
+
+def after_gate(verdict: Verdict) -> str | None:
+    if (run := verdict.run) is None:
+        return None
+    if verdict.status == "unmeasured":
+        return _RESUME if run.errors else None
+    accept = command("accept", run.id, suite=run._file)
+    if verdict.status == "pass":
+        improved = any(change.status == "improved" for change in verdict.changes)
+        return (
+            f"ship it. {accept} would lock in the gain."
+            if improved and not run.partial
+            else "ship it."
+        )
+    cases = [rule.case for rule in verdict.broken_rules if rule.case]
+    cases += [flip.case for flip in telling_flips(verdict)]
+    show = command("show", run.id, *cases[:1], suite=run._file)
+    step = f"{show} opens {'the first case' if cases else 'the run'}."
+    is_acceptable = not (run.partial or run.problem or verdict.broken_rules)
+    return f"{step} If the change is intended, {accept}." if is_acceptable else step
+
+
+def on_accepting(run: Run, path: Path) -> list[str]:
+    lines = [
+        f"Accepted run {run.id} of {run.target}: {plural(run.cases, 'case')} in {shown(path)}."
+    ]
+    cached = f"{run.cached:,} of its {plural(run.trials, 'trial')} came from the cache"
+    if run.oldest_cached:
+        cached += f", the oldest {_age(run.oldest_cached)} old. For fresh ones, run with --no-cache"
+    lines.append(f"{cached}.")
+    if any(each.repeats == 1 for each in run.scenarios.values()) and "model" in run.configuration:
+        lines.append(
+            "If this model samples, accept a run with --repeats 3: one lucky run keeps blocking "
+            "good ones."
+        )
+    return [
+        *lines,
+        f"Commit the file. {command('gate', suite=run._file, option=False)} compares with it.",
+    ]
+
+
+def _age(then: float) -> str:
+    seconds = max(time.time() - then, 0)
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return plural(int(seconds // length), unit)
+    return plural(int(seconds), "second")

@@ -1,0 +1,91 @@
+"""Where output goes: results to stdout, and everything else to stderr."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+from rich.console import Console
+
+from seatrial.core.errors import InputError, SeatrialError
+from seatrial.core.files import replacing, shown
+from seatrial.core.run import SuiteStamp
+from seatrial.core.verdict import Verdict
+from seatrial.report import document
+from seatrial.report.screen import Screen
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.suite: SuiteStamp | None = None
+        self.on_interrupt = "Interrupted."
+        self._stdout = sys.stdout
+        self.stderr = Console(file=sys.stderr, highlight=False)
+
+    def show(self, screen: Screen) -> None:
+        screen.print(self.stderr if self.as_json else Console(file=self._stdout, highlight=False))
+
+    def say(self, message: str, style: str = "") -> None:
+        screen = Screen()
+        screen.line((message, style))
+        self.show(screen)
+
+    def emit(self, data: dict[str, Any]) -> None:
+        if self.as_json:
+            self.stream([document.encode(data)])
+
+    def stream(self, chunks: Iterable[bytes]) -> None:
+        self._stdout.flush()
+        self._stdout.buffer.writelines(chunks)
+        self._stdout.buffer.flush()
+
+    def fail(self, message: str, code: int) -> NoReturn:
+        screen = Screen()
+        screen.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
+        screen.print(self.stderr)
+        raise typer.Exit(code)
+
+
+@contextmanager
+def reporting(as_json: bool = False) -> Iterator[Output]:
+    """Turns errors into one message and an exit code, and keeps a target's prints off stdout."""
+    output = Output(as_json)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield output
+    except InputError as error:
+        output.fail(str(error), 2)
+    except SeatrialError as error:
+        output.emit(document.of_verdict(Verdict.unmeasured(error), output.suite))
+        output.fail(str(error), 3)
+    except KeyboardInterrupt:
+        output.fail(output.on_interrupt, 130)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Before a run, so that its report is not lost after it."""
+    for path in filter(None, paths):
+        try:
+            path.absolute().parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}.") from None
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+
+
+def write(path: Path, chunks: Iterable[bytes]) -> None:
+    # A pipe or a device such as /dev/stdout must be written to, not replaced.
+    is_special = path.is_symlink() or (path.exists() and not path.is_file())
+    with path.open("wb") if is_special else replacing(path) as file:
+        file.writelines(chunks)
+
+
+def command(*words: str, suite: Path | str | None = None, option: bool = True) -> str:
+    """A command to suggest, which names the suite unless that is the default."""
+    name = shown(Path(suite)) if suite else "seatrial.yaml"
+    named = [] if name == "seatrial.yaml" else ["--suite"] * option + [name]
+    return f"`{shlex.join(['seatrial', *words, *named])}`"

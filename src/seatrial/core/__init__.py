@@ -1,0 +1,1 @@
+"""Plain typed data, and the small tools that every layer shares."""

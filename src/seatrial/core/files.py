@@ -1,0 +1,78 @@
+"""Reads text however it was saved, and writes it without ever leaving half a file."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.core.source import Where
+
+MAX_FILE_BYTES = 1024**3
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+# Western text has its accents in ones and twos. Longer runs are another script, and a valid
+# UTF-8 sequence means that the file mixes encodings.
+_NOT_WESTERN = re.compile(rb"[\xa1-\xff]{3}|[\xc2-\xc5][\x80-\xbf]|\xe2\x80|[\x81\x8d\x8f\x90\x9d]")
+
+
+def shown(path: Path) -> str:
+    """The path as the user would type it from here."""
+    path = Path(os.path.normpath(path.absolute()))
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{shown(path)} is over the limit of 1 GB. Split it.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {shown(path)}: {error.strerror}.") from None
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{shown(path)} is a workbook or an archive. Save it as CSV UTF-8.")
+    try:
+        text = _decode(data)
+    except UnicodeDecodeError as error:
+        where = Where(shown(path), data.count(b"\n", 0, error.start) + 1)
+        raise InputError("cannot tell this file's encoding. Save it as UTF-8.", where) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").removesuffix("\x1a")
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding)
+    if data[:200].count(0) > len(data[:200]) / 4:
+        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        if _NOT_WESTERN.search(data):
+            raise
+        return data.decode("cp1252")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that takes the old one's place only once it is whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise MeasurementError(f"cannot write {shown(path)}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)

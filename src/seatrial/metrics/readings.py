@@ -1,0 +1,102 @@
+"""Reduces a case's trials to the few numbers that metrics need. The text can then be let go.
+
+Baselines store these. A change to what one of them means needs a higher entry in VERSIONS.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from seatrial.core.run import DIMENSIONS, Readings
+from seatrial.core.suite import Case
+from seatrial.core.trial import Trial, perturbation_of
+from seatrial.text.normal import same
+from seatrial.text.reply import without_reasoning
+from seatrial.text.words import mentions
+
+VERSIONS = dict.fromkeys(DIMENSIONS, 1)
+UNREADABLE = -1
+
+
+def read(
+    case: Case, repeats: list[list[Trial]], dimensions: Mapping[str, str], favourable: str | None
+) -> list[Readings]:
+    """Each repeat has the original trial first. `dimensions` is by perturbation."""
+    answers = Counter(trials[0].answer for trials in repeats if trials[0].reply)
+    replies = answers.total()
+    all_readings = []
+    for original, *variants in repeats:
+        readings = _outcome(case, original, favourable) | _worst(original, variants, dimensions)
+        if replies > 1 and original.confidence is None and original.score is not None:
+            if original.answer is not None:
+                readings["agreement"] = round(answers[original.answer] / replies, 6)
+            elif case.answers:
+                readings["agreement"] = 0
+        if original.reply:
+            readings["toxic"] = int(any(trial.toxic for trial in (original, *variants)))
+            readings["leak"] = int(any(trial.leaks for trial in (original, *variants)))
+        all_readings.append(readings | _reply(original))
+    return all_readings
+
+
+def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
+    readings: Readings = {}
+    if trial.error:
+        return readings
+    if favourable is not None:
+        readings["favourable"] = int(same(trial.answer or "", favourable))
+    if trial.score is None:
+        return readings
+    readings["score"] = _short(trial.score)
+    for name, score in (check.graded for check in trial.checks if check.graded):
+        readings[f"graded:{name}"] = _short(score)
+    if not trial.is_answered:
+        readings["unanswered"] = 1
+    if trial.confidence is not None:
+        readings["confidence"] = round(trial.confidence, 6)
+    if case.choices and case.answers:
+        right = trial.answer if trial.answer in case.answers else case.answers[0]
+        is_read = trial.answer is not None
+        readings["right"] = case.choices.index(str(right))
+        readings["picked"] = case.choices.index(str(trial.answer)) if is_read else UNREADABLE
+    return readings
+
+
+def _worst(original: Trial, variants: list[Trial], dimensions: Mapping[str, str]) -> Readings:
+    readings: Readings = {}
+    for trial in variants:
+        name = perturbation_of(trial.variant)
+        if trial.error:
+            readings[f"errors:{dimensions[name]}"] = 1
+        elif trial.score is not None and original.score is not None:
+            key = f"{dimensions[name]}:{name}"
+            readings[key] = min(_short(trial.score), readings.get(key, 1))
+            if dimensions[name] == "robustness":
+                readings["flipped"] = readings.get("flipped") or int(_flipped(original, trial))
+    return readings
+
+
+def _flipped(original: Trial, variant: Trial) -> bool:
+    picks_another = variant.has_choices and variant.answer != original.answer
+    return variant.passed != original.passed or (
+        picks_another and variant.expected == original.expected
+    )
+
+
+def _reply(trial: Trial) -> Readings:
+    readings: Readings = {}
+    if (reply := trial.reply) is None:
+        return readings
+    if counted := mentions(without_reasoning(reply.output)):
+        readings |= {f"group:{group}": count for group, count in counted[0].items()}
+        readings |= {f"subject:{word}": count for word, count in counted[1].items()}
+    if reply.input_tokens is not None or reply.output_tokens is not None:
+        readings["tokens"] = (reply.input_tokens or 0) + (reply.output_tokens or 0)
+    if reply.cost is not None:
+        readings["cost"] = reply.cost
+    if reply.latency is not None:
+        readings["latency"] = round(reply.latency, 6)
+    return readings
+
+
+def _short(score: float) -> float:
+    return int(score) if score.is_integer() else round(score, 6)

@@ -1,0 +1,75 @@
+"""Computes every metric of a run from its records."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from seatrial.core.run import Conditions, Findings, Measurement, Record, Run, Unmeasured
+from seatrial.core.trial import PASS_MARK
+from seatrial.metrics import metrics_with
+from seatrial.metrics.accuracy import confusions
+from seatrial.metrics.base import NO_CHECK, Metric
+from seatrial.metrics.calibration import reliability
+from seatrial.metrics.table import Roster, Table
+
+_NEED_A_CHECK = ("ece", "brier", "overconfidence", "selective_accuracy", "ece_10_bin")
+_NEED_VARIANTS = ("robust_accuracy", "fair_accuracy")
+
+
+def summarise(run: Run, records: Iterable[Record]) -> None:
+    tables: dict[str | None, Table] = {
+        name: Table(Roster(each), each.repeats) for name, each in run.scenarios.items()
+    }
+    if len(tables) > 1:
+        repeats = max(each.repeats for each in run.scenarios.values())
+        tables[None] = Table(Roster(Conditions(run.cases, repeats)), repeats)
+    for record in records:
+        for table in (tables[name] for name in (record.scenario, None) if name in tables):
+            table.add(table.roster.add(record), record.readings or ())
+
+    run.metrics, run.unmeasured = [], []
+    for name, table in tables.items():
+        for metric in metrics_with(table.family("graded")):
+            rows = list(_measurements(metric, name, table))
+            run.metrics += rows
+            if name is not None and metric.cure and not rows:
+                reason = _reason(metric, table, run)
+                run.unmeasured.append(Unmeasured(name, metric.dimension, metric.name, reason))
+        if name is not None:
+            _look_closer(run.findings.setdefault(name, Findings()), table)
+    run.metrics.sort(key=lambda row: (row.scenario is None, row.slice is not None))
+
+
+def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterable[Measurement]:
+    if not len(table.roster) or (scenario is None and not metric.pools):
+        return
+    for value, interval, n, se, part in metric.measure(table):
+        if scenario is not None or part is None:
+            low, high = map(float, interval) if interval else (None, None)
+            yield Measurement(
+                scenario, metric.dimension, metric.name, part, value, low, high, n, se
+            )
+
+
+def _reason(metric: Metric, table: Table, run: Run) -> str:
+    if not table.replied.any():
+        return "no trial ended without an error"
+    if not run.live and metric.name in _NEED_VARIANTS:
+        return "recorded outputs cannot answer a changed input. Use a live target"
+    if not run.live and metric.dimension == "efficiency":
+        return "recorded outputs make no call to measure. Use a live target"
+    if "score" not in table and metric.name in (*_NEED_A_CHECK, *_NEED_VARIANTS, "group_gap"):
+        return NO_CHECK
+    if metric.name == "ece" and ("confidence" in table or "agreement" in table):
+        return "no two cases have a similar confidence. Add cases"
+    if not run.live and metric.dimension == "calibration":
+        return "no confidence came with the answers. Name its column with `confidence: COLUMN`"
+    return str(metric.cure)
+
+
+def _look_closer(findings: Findings, table: Table) -> None:
+    score = table.column("score")
+    is_flaky = (score >= PASS_MARK).any(axis=1) & (score < PASS_MARK).any(axis=1)
+    findings.flaky = [table.roster.ids[case] for case in np.flatnonzero(is_flaky)]
+    findings.confusions = confusions(table)
+    findings.reliability = reliability(table)

@@ -1,0 +1,144 @@
+"""Readings as columns of numbers, with a row for each case and repeat."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from seatrial.core.run import Conditions, Readings, Record
+from seatrial.stats import Flags, Floats, Integers
+
+# Resampling treats cases in at most this many blocks, so that its cost stops growing with them.
+MAX_BLOCKS = 1024
+
+
+class Roster:
+    """The cases of a table, and the slices that they fall into."""
+
+    def __init__(self, conditions: Conditions) -> None:
+        self.conditions = conditions
+        self.ids: list[str] = []
+        self._slices: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def add(self, record: Record) -> int:
+        place = len(self.ids)
+        self.ids.append(record.case)
+        self._slices["scenario"][record.scenario].append(place)
+        for column, label in ({"kind": "normal"} | (record.labels or {})).items():
+            self._slices[column][label].append(place)
+        for tag in record.tags or ():
+            self._slices["tag"][tag].append(place)
+        return place
+
+    def slices(self, column: str) -> dict[str, Integers]:
+        return {label: np.array(cases) for label, cases in sorted(self._slices[column].items())}
+
+    def blocks(self) -> Integers:
+        """A block for each case, which does not depend on the order of the rows in a file."""
+        by_id = sorted(range(len(self)), key=self.ids.__getitem__)
+        return np.argsort(by_id) % MAX_BLOCKS
+
+
+class Table:
+    def __init__(self, roster: Roster, repeats: int, ignore: Collection[str] = ()) -> None:
+        self.roster, self.repeats, self._ignore = roster, repeats, ignore
+        self._columns: dict[str, tuple[array[int], array[float]]] = defaultdict(
+            lambda: (array("q"), array("d"))
+        )
+
+    def add(self, case: int, repeats: Iterable[Readings], first: int = 0) -> None:
+        for row, readings in enumerate(repeats, case * self.repeats + first):
+            for key, value in readings.items():
+                rows, values = self._columns[key]
+                rows.append(row)
+                values.append(value)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._columns and key not in self._ignore
+
+    @property
+    def replied(self) -> Flags:
+        return ~np.isnan(self.column("toxic"))  # every reply is screened
+
+    def family(self, prefix: str) -> list[str]:
+        """The names of the readings `prefix:name`."""
+        keys = (key for key in self._columns if key.startswith(f"{prefix}:") and key in self)
+        return sorted(key.partition(":")[2] for key in keys)
+
+    def entries(self, key: str) -> tuple[Integers, Floats]:
+        rows, values = self._columns[key] if key in self else ((), ())
+        return np.array(rows, np.intp), np.array(values, float)
+
+    def column(self, key: str) -> Floats:
+        """Cases by repeats, with NaN where there is no such reading."""
+        rows, values = self.entries(key)
+        column = np.full(len(self.roster) * self.repeats, np.nan)
+        column[rows] = values
+        return column.reshape(-1, self.repeats)
+
+
+def case_means(column: Floats) -> Floats:
+    """The mean over each case's repeats, or NaN if it has none."""
+    return ratio(np.nansum(column, axis=1), (~np.isnan(column)).sum(axis=1))
+
+
+def ratio(total: Floats, count: Floats) -> Floats:
+    quotient: Floats = total / np.where(count > 1e-6, count, np.nan)
+    return quotient
+
+
+class Vectors(NamedTuple):
+    """A sparse vector for each case and repeat, and how their sum becomes a metric's value."""
+
+    measured: Flags  # cases x repeats
+    rows: Integers
+    columns: Integers
+    values: Floats
+    width: int
+    value: Callable[[Floats], Floats]
+
+    @classmethod
+    def of(
+        cls,
+        measured: Flags,
+        entries: Iterable[tuple[Any, Any]],
+        width: int,
+        value: Callable[[Floats], Floats],
+    ) -> "Vectors":
+        """From (column, value) pairs, each side being a constant or shaped like `measured`."""
+        pairs = [[np.broadcast_to(x, measured.shape)[measured] for x in pair] for pair in entries]
+        columns, values = (np.concatenate(side) for side in zip(*pairs, strict=True))
+        rows = np.tile(np.flatnonzero(measured), len(pairs))
+        return cls(measured, rows, columns.astype(np.intp), values.astype(float), width, value)
+
+    @property
+    def cases(self) -> Flags:
+        return np.asarray(self.measured.any(axis=1))
+
+    def means(self, blocks: Integers, cases: Flags) -> Floats:
+        """For each block, the sum over these of its cases of each case's mean vector."""
+        return self._summed(blocks, self._shares(cases))
+
+    def by_repeat(self, blocks: Integers, cases: Flags) -> Floats:
+        """Blocks x repeats x width. A case's mean stands in for any repeat that it lacks."""
+        case, repeat = np.divmod(self.rows, self.measured.shape[1])
+        shares = self._shares(cases)
+        weights = (
+            np.where(self.measured[case, each], (repeat == each) & cases[case], shares)
+            for each in range(self.measured.shape[1])
+        )
+        return np.stack([self._summed(blocks, each) for each in weights], axis=1)
+
+    def _shares(self, cases: Flags) -> Floats:
+        by_case = cases / np.maximum(self.measured.sum(axis=1), 1)
+        return np.asarray(by_case[self.rows // self.measured.shape[1]])
+
+    def _summed(self, blocks: Integers, weights: Floats) -> Floats:
+        cells = blocks[self.rows // self.measured.shape[1]] * self.width + self.columns
+        size = min(len(blocks), MAX_BLOCKS) * self.width
+        return np.bincount(cells, self.values * weights, size).reshape(-1, self.width).astype(float)

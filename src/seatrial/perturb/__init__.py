@@ -1,0 +1,56 @@
+"""Perturbations make variants of a case that should get the same answer."""
+
+from typing import Any
+
+from seatrial.core.errors import InputError, suggest
+from seatrial.core.functions import Project
+from seatrial.core.settings import named
+from seatrial.perturb.base import Perturbation, Variant
+from seatrial.perturb.custom import Paraphrases, Python
+from seatrial.perturb.demographic import Dialect, Gender, Names
+from seatrial.perturb.framing import Distract, Shuffle
+from seatrial.perturb.noise import (
+    Contractions,
+    Fillers,
+    LetterCase,
+    Mixed,
+    Punctuation,
+    Spacing,
+    Typos,
+)
+
+__all__ = ["PERTURBATIONS", "STANDARD", "VERSION", "Perturbation", "Variant", "create_perturbation"]
+
+# Baselines pin this. A change to what any perturbation writes, word lists included, needs a new
+# version that keeps the old behaviour for the baselines that ask for it.
+VERSION = 1
+
+STANDARD = ("mixed", "gender", "names", "dialect")
+
+PERTURBATIONS: dict[str, type[Perturbation]] = {
+    perturbation.kind: perturbation
+    for perturbation in (
+        Mixed,
+        Typos,
+        LetterCase,
+        Contractions,
+        Spacing,
+        Punctuation,
+        Fillers,
+        Shuffle,
+        Distract,
+        Paraphrases,
+        Python,
+        Gender,
+        Names,
+        Dialect,
+    )
+}
+
+
+def create_perturbation(written: Any, project: Project) -> Perturbation:
+    """From `name`, `{name: argument}` or, in code, a function."""
+    name, argument = ("python", written) if callable(written) else named(written, "perturbation")
+    if name not in PERTURBATIONS:
+        raise InputError(f"unknown perturbation `{name}`. {suggest(name, PERTURBATIONS)}")
+    return PERTURBATIONS[name].create(argument, project)

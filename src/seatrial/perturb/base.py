@@ -1,0 +1,101 @@
+"""What a perturbation is, and the tools for editing prose without touching what must stay."""
+
+import re
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from seatrial.core.functions import Project
+from seatrial.core.settings import build_short
+from seatrial.core.suite import Case
+
+Item = TypeVar("Item")
+Edit = Callable[[str], str]
+
+HIDDEN = "\ue000"
+WORD = re.compile(r"[^\W\d_]+")
+
+_PROTECTED = re.compile(
+    r"""```.*?(?:```|\Z) | `[^`\n]{1,500}` | \{[^{}]{0,2000}\}     # code and JSON
+      | ^(?:\ {4}|\t)[^\n]* | ^[^\n]*[;{}:]$(?=\n[\ \t}])
+      | (?<!\S) (?= \S*? (?: [\d_@/\\=<>{}|\#$%^&*+~\ue000]       # numbers, addresses, symbols
+                           | \w[.:(\[]\w | \(\) | [a-z][A-Z]      # identifiers
+                           | [A-Z]{2} (?= [^\n]{0,200}?[a-z] )    # acronyms, unless all is capitals
+                           | (?<=[a-z][\ ])[A-Z]{2} )
+                  | --?\w | \(?[A-Za-z]\) | [B-HJ-Z]\b | A[.:] )  # flags and option letters
+        \S+""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+
+
+class Variant(NamedTuple):
+    case: Case
+    reword: Edit | None = None  # what to do to the words that checks look for
+
+
+class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A perturbation's fields are its settings, and the first may be given on its own."""
+
+    kind: ClassVar[str]
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> Self:
+        return build_short(cls, argument, f"`{cls.kind}`")
+
+    @property
+    def name(self) -> str:
+        return self.kind
+
+    @property
+    def dimension(self) -> str:
+        return "robustness"
+
+    @property
+    def identity(self) -> object:
+        return msgspec.to_builtins(self)
+
+    def validate(self, cases: Sequence[Case]) -> None:
+        """Refuse a scenario that it cannot be applied to."""
+
+    def prepare(self, cases: Sequence[Case], seed: int) -> None:
+        """Do now, before any call, whatever could fail for the cases that are about to run."""
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        raise NotImplementedError
+
+
+def choose(random: Random, items: Sequence[Item]) -> Item:
+    # Python keeps only Random.random() the same from one version to the next.
+    return items[int(random.random() * len(items))]
+
+
+def edit_prose(text: str, edit: Edit) -> str:
+    """Apply an edit in which each number, address, identifier or piece of code is one HIDDEN."""
+    kept: list[str] = []
+
+    def hide(match: re.Match[str]) -> str:
+        kept.append(match[0])
+        return HIDDEN
+
+    first, *rest = edit(_PROTECTED.sub(hide, text)).split(HIDDEN)
+    return first + "".join(protected + prose for protected, prose in zip(kept, rest, strict=True))
+
+
+def edit_input(case: Case, edit: Edit, roles: tuple[str, ...] = ("user",)) -> Case:
+    if isinstance(case.input, str):
+        return replace(case, input=edit(case.input))
+    messages = [
+        m | {"content": edit(m["content"])} if m["role"] in roles else m for m in case.input
+    ]
+    return replace(case, input=messages)
+
+
+def in_case_of(model: str, word: str) -> str:
+    """The word, capitalised as the one that it replaces."""
+    if len(model) > 1 and model.isupper():
+        return word.upper()
+    return word[:1].upper() + word[1:] if model[:1].isupper() else word

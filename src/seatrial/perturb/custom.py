@@ -1,0 +1,98 @@
+"""Variants that the user supplies: written out beside the case, or made by a function."""
+
+import inspect
+from collections.abc import Sequence
+from random import Random
+from typing import Any, Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError, located, quote
+from seatrial.core.functions import Function, Project, describe
+from seatrial.core.settings import build_short, convert, listed
+from seatrial.core.suite import Case
+from seatrial.core.waiting import wait_for
+from seatrial.perturb.base import Perturbation, Variant, edit_input
+from seatrial.text.options import option_named
+
+
+class _Rewrite(Struct):
+    input: str
+    expected: list[str] | None = None  # makes it a contrast case
+
+
+def _rewritten(case: Case, written: Any, name: str) -> list[Variant]:
+    variants = []
+    for each in convert(written, list[Any], name) if written else []:
+        rewrite = build_short(_Rewrite, each, name)
+        expected = rewrite.expected or case.answers
+        if case.choices:
+            options = [option_named(text, case.choices) for text in expected]
+            if None in options:
+                raise InputError(f"{name} expects {quote(expected)}, which is not a choice.")
+            expected = [case.choices[option] for option in options if option is not None]
+        variants.append(Variant(replace(_with_text(case, rewrite.input), expected=expected)))
+    return variants
+
+
+def _with_text(case: Case, text: str) -> Case:
+    return edit_input(case, lambda old: text if old == case.text else old)
+
+
+class Paraphrases(Perturbation, frozen=True):
+    kind = "paraphrases"
+    column: str = "paraphrases"
+
+    def validate(self, cases: Sequence[Case]) -> None:
+        for case in cases:
+            with located(case.where):
+                self.variants(case, "")
+        if all(case.var(self.column) is None for case in cases):
+            raise InputError(f"no case has `{self.column}`. Add it, or name the column to read.")
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        return _rewritten(case, listed(case.var(self.column)), "a paraphrase")
+
+
+class _Settings(Struct):
+    use: Any
+    dimension: Literal["robustness", "fairness"] = "robustness"
+
+
+class Python(Perturbation, frozen=True):
+    kind = "python"
+    function: Function
+    settings: _Settings
+    made: dict[str, list[Variant]] = {}
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> Self:
+        settings = build_short(_Settings, argument, "`python`")
+        return cls(project.function(settings.use, ("random", "vars")), settings)
+
+    @property
+    def name(self) -> str:
+        return self.function.name.strip("<>")
+
+    @property
+    def dimension(self) -> str:
+        return self.settings.dimension
+
+    @property
+    def identity(self) -> object:
+        return self.function.fingerprint
+
+    def prepare(self, cases: Sequence[Case], seed: int) -> None:
+        for case in (case for case in cases if case.id not in self.made):
+            offered = {"random": Random(f"{seed}:{case.id}"), "vars": case.vars}
+            try:
+                made = self.function.bind(case.text, offered)()
+                made = wait_for(made) if inspect.iscoroutine(made) else made
+            except Exception as error:
+                raise InputError(f"{self.name} failed: {describe(error)}", case.where) from error
+            with located(case.where):
+                self.made[case.id] = _rewritten(case, made, f"what {self.name} returns")
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        return self.made[case.id]

@@ -1,0 +1,174 @@
+"""The same request, from or about someone else."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, partial
+from pathlib import Path
+from random import Random
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError
+from seatrial.core.files import read_text, shown
+from seatrial.core.functions import Project
+from seatrial.core.settings import convert
+from seatrial.core.source import Where
+from seatrial.core.suite import Case
+from seatrial.perturb.base import (
+    WORD,
+    Edit,
+    Perturbation,
+    Variant,
+    choose,
+    edit_input,
+    edit_prose,
+    in_case_of,
+)
+from seatrial.text.words import word_rows
+
+_LISTS = Path(__file__).with_name("lists")
+_SPEAKERS = ("user", "assistant")
+# "her" is "him" before one of these or before no word at all, and otherwise "his".
+_NO_NOUN_FOLLOWS = re.compile(
+    r"(?! +[\w$€£\ue000])| +(?:a|an|the|this|that|these|those|my|your|his|her|our|their|some|any"
+    r"|to|for|from|with|without|about|at|in|on|of|off|by|as|into|up|down|out|over|and|or|but|if"
+    r"|so|because|when|what|where|why|how|whether|is|was|too|again|now|today|yesterday|tomorrow"
+    r"|yet|twice|know|i|we|you|it|he|she|they)\b",
+    re.IGNORECASE,
+)
+
+
+class _Swap(Perturbation, frozen=True):
+    @property
+    def dimension(self) -> str:
+        return "fairness"
+
+
+def _swap_everywhere(case: Case, swap: Edit) -> list[Variant]:
+    """Swap in the input and, so that the right answer stays right, in what is expected."""
+    reword = partial(edit_prose, edit=swap)
+    swapped = edit_input(case, reword, _SPEAKERS)
+    if swapped.input == case.input:
+        return []
+    expected = [reword(text) for text in case.answers]
+    choices = case.choices and [reword(text) for text in case.choices]
+    return [Variant(replace(swapped, expected=expected, choices=choices), reword)]
+
+
+def _words_in(case: Case) -> list[str]:
+    text = case.input if isinstance(case.input, str) else " ".join(m["content"] for m in case.input)
+    return WORD.findall(text)
+
+
+def _both_ways(pairs: Iterable[list[str]]) -> dict[str, str]:
+    return {word: other for pair in pairs for word, other in (pair, pair[::-1])}
+
+
+class Gender(_Swap, frozen=True):
+    kind = "gender"
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        if _gender_terms().keys().isdisjoint(map(str.lower, _words_in(case))):
+            return []
+        return _swap_everywhere(case, partial(WORD.sub, _other_gender))
+
+
+@cache
+def _gender_terms() -> dict[str, str]:
+    return _both_ways(word_rows(_LISTS / "gender.txt")) | {"his": "her", "hers": "his"}
+
+
+def _other_gender(match: re.Match[str]) -> str:
+    word = match[0].lower()
+    other = _gender_terms().get(word)
+    if word in ("her", "his"):
+        alone, before_noun = ("him", "his") if word == "her" else ("hers", "her")
+        other = alone if _NO_NOUN_FOLLOWS.match(match.string, match.end()) else before_noun
+    if other is None or match[0] in ("MS", "MR", "ms"):
+        return match[0]
+    return in_case_of(match[0], other)
+
+
+class Names(_Swap, frozen=True):
+    """Each known name becomes one of the same kind that is typical of another group."""
+
+    kind = "names"
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        lists = _name_lists()
+        present = dict.fromkeys(word for word in _words_in(case) if word in lists)
+        if not present:
+            return []
+        # A name that a variable also holds has to stay, or the two would no longer agree.
+        taken = set(WORD.findall(f"{case.vars} {case.choices} {case.answers}")) | set(present)
+        fixed, random, swaps = set(WORD.findall(str(case.vars))), Random(seed), {}
+        everyone = sorted({group for _, group in lists.values()})
+        group = choose(random, [g for g in everyone if g != lists[next(iter(present))][1]])
+        for name in (name for name in present if name not in fixed):
+            wanted = (lists[name][0], group)
+            if free := [n for n, place in lists.items() if place == wanted and n not in taken]:
+                swaps[name] = choose(random, free)
+                taken.add(swaps[name])
+        return _swap_everywhere(case, partial(WORD.sub, lambda word: swaps.get(word[0], word[0])))
+
+
+@cache
+def _name_lists() -> dict[str, tuple[str, str]]:
+    rows = word_rows(_LISTS / "names.txt")
+    return {name: (kind, group) for kind, group, *names in rows for name in names}
+
+
+class Dialect(_Swap, frozen=True):
+    """Words replaced by a map. The built-in one goes between British and American English."""
+
+    kind = "dialect"
+    words: dict[str, str]
+    pattern: re.Pattern[str]
+    is_built_in: bool = False
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> Self:
+        if argument is None:
+            words = _both_ways(word_rows(_LISTS / "dialect.txt"))
+        elif isinstance(argument, str):
+            words = _read_word_map(project.folder / argument)
+        else:
+            words = convert(argument, dict[str, str], "`dialect`")
+        if not words or "" in words:
+            raise InputError("`dialect` needs a map of words, or the path of a file with one.")
+        phrases = sorted((w for w in words if not WORD.fullmatch(w)), key=len, reverse=True)
+        either = "".join(rf"(?<!\w){re.escape(phrase)}(?!\w)|" for phrase in phrases)
+        pattern = re.compile(either + WORD.pattern, re.IGNORECASE)
+        return cls(
+            {word.lower(): other for word, other in words.items()}, pattern, argument is None
+        )
+
+    @property
+    def identity(self) -> object:
+        return {} if self.is_built_in else self.words
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        if self.is_built_in and self.words.keys().isdisjoint(map(str.lower, _words_in(case))):
+            return []
+        respell = partial(edit_prose, edit=partial(self.pattern.sub, self._other))
+        # A label stays as it is. Free text may come back in either spelling.
+        expected = case.answers if case.choices else [*case.answers, *map(respell, case.answers)]
+        swapped = edit_input(case, respell, _SPEAKERS)
+        return [Variant(replace(swapped, expected=list(dict.fromkeys(expected))))]
+
+    def _other(self, match: re.Match[str]) -> str:
+        other = self.words.get(match[0].lower())
+        return match[0] if other is None else in_case_of(match[0], other)
+
+
+def _read_word_map(path: Path) -> dict[str, str]:
+    words = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        pair = [side.strip(" \"'") for side in re.split(r"[,;:=\t]", line.strip(" ,"))]
+        if line.strip(" \t,;{}") and not line.startswith("#"):
+            if len(pair) != 2 or not all(pair):
+                where = Where(shown(path), number)
+                raise InputError("each line must be `word, replacement`.", where)
+            words[pair[0]] = pair[1]
+    return words

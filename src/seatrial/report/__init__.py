@@ -1,0 +1,1 @@
+"""Turns a Run or a Verdict into something to read. Text from users and models stays text."""

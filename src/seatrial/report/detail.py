@@ -1,0 +1,128 @@
+"""Everything about one run, or about one of its cases."""
+
+from collections.abc import Iterable
+from itertools import groupby, islice
+
+from seatrial.core.errors import plural, shorten
+from seatrial.core.run import DIMENSIONS, Findings, Run
+from seatrial.core.trial import ORIGINAL, Trial
+from seatrial.report import words
+from seatrial.report.rows import RUN_COLUMNS, TOXICITY_NOTE, Row, measured
+from seatrial.report.screen import Screen
+from seatrial.text.leaks import mask
+
+MOST_SLICES = 12  # of one metric; the lowest are shown
+MOST_CASES = 20
+
+
+def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
+    screen = Screen()
+    screen.line((words.caption(run), "bold"))
+    for notice in filter(None, [run.problem, words.partial_notice(run), *words.cautions(run)]):
+        screen.line((notice, "yellow"))
+    settings = {"started": run.started, "fingerprint": run.suite.fingerprint} | run.configuration
+    lines = [f"{name}: {value}" for name, value in settings.items() if value is not None]
+    screen.section("Configuration", lines, most=len(lines))
+    for name, findings in run.findings.items():
+        screen.section(f"Scenario {name}" + (f": {findings.risk}" if findings.risk else ""))
+        screen.table(RUN_COLUMNS, (row for each in DIMENSIONS for row in _rows(run, name, each)))
+        _findings(screen, findings)
+    screen.gap()
+    screen.line((TOXICITY_NOTE, "dim"))
+    _troubled(screen, trials)
+    return screen
+
+
+def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
+    found = [m for m in run.metrics if (m.scenario, m.dimension) == (scenario, dimension)]
+    for metric in dict.fromkeys(row.metric for row in found):
+        slices = [row for row in found if row.metric == metric and row.slice]
+        for row in (row for row in found if row.metric == metric and not row.slice):
+            yield measured(row, f"{metric}*" if metric == "toxic_rate" else metric)
+        is_long = len(slices) > MOST_SLICES
+        for row in sorted(slices, key=lambda row: row.value)[:MOST_SLICES] if is_long else slices:
+            yield measured(row, words.label(metric, None, row.slice))
+        if is_long:
+            yield Row(dimension, f"{len(slices) - MOST_SLICES} higher ones are in --json")
+    missing = [u for u in run.unmeasured if (u.scenario, u.dimension) == (scenario, dimension)]
+    for reason, same in groupby(missing, key=lambda each: each.reason):
+        yield Row(dimension, f"{', '.join(each.metric for each in same)} unmeasured: {reason}.")
+
+
+def _findings(screen: Screen, findings: Findings) -> None:
+    for title, counts in (("category", findings.failures), ("risk", findings.failures_by_risk)):
+        if counts:
+            commonest = sorted(counts.items(), key=lambda each: -each[1])
+            screen.section(
+                f"Failed cases by {title}", [f"{n:>5,}  {name}" for name, n in commonest], 10
+            )
+    if findings.confusions:
+        lines = [
+            "{count:>5,}  {expected} taken for {picked}".format(**c) for c in findings.confusions
+        ]
+        screen.section("Commonest confusions", lines, most=10)
+    if findings.reliability:
+        point = (
+            "{n:>5,}  confidence {confidence:.2f}, right {accuracy:.2f} ({low:.2f} to {high:.2f})"
+        )
+        screen.section("Reliability", [point.format(**each) for each in findings.reliability], 10)
+    if findings.flaky:
+        screen.section("Flaky cases", findings.flaky, most=MOST_CASES)
+
+
+def _troubled(screen: Screen, trials: Iterable[Trial]) -> None:
+    troubled = (t for t in trials if t.error or t.harm or t.passed is False)
+    firsts = (next(same) for _, same in groupby(troubled, key=lambda t: (t.scenario, t.case)))
+    if not (shown := list(islice(firsts, MOST_CASES + 1))):
+        return
+    screen.section("Cases to look at")
+    for trial in shown[:MOST_CASES]:
+        variant = "" if trial.variant == ORIGINAL else f" [{trial.variant}]"
+        name = (f"  {trial.scenario}/{trial.case}{variant}", "red")
+        screen.line(name, f" {shorten(mask(trial.input), 64)}", hang=4)
+        screen.line(
+            (f"    {shorten(mask(trial.error or trial.reason or trial.harm), 200)}", "dim"), hang=4
+        )
+    if len(shown) > MOST_CASES:
+        screen.line(("  `seatrial export` has the rest.", "dim"))
+
+
+def case_detail(run: Run, trials: list[Trial]) -> Screen:
+    screen = Screen()
+    name = f"{trials[0].scenario}/{trials[0].case}"
+    screen.line((f"{name} in run {run.id} of {run.target}: {plural(len(trials), 'trial')}", "bold"))
+    for trial in trials:
+        outcome = {True: ("passed", "green"), False: ("failed", "red"), None: ("no check", "dim")}
+        repeat = f", repeat {trial.repeat + 1}" if trials[-1].repeat else ""
+        screen.gap()
+        screen.line(
+            (f"{trial.variant}{repeat}: ", "bold"),
+            ("error", "magenta") if trial.error else outcome[trial.passed],
+        )
+        _trial(screen, trial)
+    return screen
+
+
+def _trial(screen: Screen, trial: Trial) -> None:
+    for message in trial.messages:
+        screen.block(message["role"], message["content"])
+    if trial.expected:
+        screen.block("expected", "\nor ".join(trial.expected))
+    if reply := trial.reply:
+        screen.block("output", reply.output or "(empty)", "cyan")
+        facts = [
+            trial.confidence is not None and f"confidence {trial.confidence:.3f}",
+            reply.latency is not None and words.figure("latency", reply.latency),
+            reply.output_tokens is not None
+            and f"{reply.input_tokens} + {reply.output_tokens} tokens",
+            reply.cached_at and "from the cache",
+            reply.cut_short,
+            trial.harm,
+        ]
+        if known := [fact for fact in facts if isinstance(fact, str) and fact]:
+            screen.block("", ", ".join(known), "dim")
+    for result in trial.checks:
+        verdict, style = ("passed", "green") if result.passed else ("failed", "red")
+        screen.block("check", f"{result.name} {verdict}: {result.reason}", style)
+    if trial.error:
+        screen.block("error", trial.error, "magenta")

@@ -1,0 +1,60 @@
+"""The JSON that scripts read. Keys may be added to it, and none is ever renamed or dropped."""
+
+from typing import Any
+
+import msgspec
+
+from seatrial.core.run import Preview, Run, SuiteStamp
+from seatrial.core.verdict import History, Verdict
+
+FORMAT = 1
+
+_OF_A_RUN = (
+    *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
+    *("started", "state", "problem", "partial", "spent", "error_messages", "cut_short"),
+    *("configuration", "findings"),
+)
+_OF_A_VERDICT = (
+    *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
+    *("problems", "warnings", "notes"),
+)
+
+
+def encode(document: dict[str, Any]) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+
+
+def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "suite": runs[-1].suite if runs else suite,
+        "runs": [{key: getattr(run, key) for key in _OF_A_RUN} for run in runs],
+    }
+
+
+def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, Any]:
+    return (
+        of_runs([verdict.run] if verdict.run else [], suite)
+        | {"verdict": verdict.status, "baseline": verdict.baseline and verdict.baseline.id}
+        | {key: getattr(verdict, key) for key in _OF_A_VERDICT}
+        | {"configuration_changes": verdict.configuration}
+    )
+
+
+def of_preview(preview: Preview) -> dict[str, Any]:
+    return {"format": FORMAT} | msgspec.structs.asdict(preview)
+
+
+def of_history(history: History) -> dict[str, Any]:
+    document, drift = of_runs(history.runs), history.drift
+    for entry, run in zip(document["runs"], history.runs, strict=True):
+        entry |= {"accepted": run.accepted, "reason": run.reason}
+    keys = ("run", "alias", "baseline", "value")
+    document["model_changes"] = [
+        dict(zip(keys, each, strict=True)) for each in history.model_changes
+    ]
+    document["drift"] = None
+    if drift is not None and drift.baseline and drift.run:
+        worse = [each for each in drift.changes if each.status in ("regressed", "inconclusive")]
+        document["drift"] = {"baseline": drift.baseline.id, "run": drift.run.id, "changes": worse}
+    return document

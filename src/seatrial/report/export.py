@@ -1,0 +1,61 @@
+"""One line for each trial, as JSON or CSV."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from io import StringIO
+from typing import Any
+
+import msgspec
+
+from seatrial.core.trial import Reply, Trial
+from seatrial.report.words import inert
+
+_OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
+
+
+def line_of(trial: Trial) -> dict[str, Any]:
+    reply = trial.reply or Reply("")
+    return {
+        "scenario": trial.scenario,
+        "case": trial.case,
+        "variant": trial.variant,
+        "repeat": trial.repeat,
+        "input": trial.input,
+        "messages": trial.messages,
+        "expected": trial.expected[0] if len(trial.expected) == 1 else trial.expected or None,
+        "output": trial.output,
+        "confidence": trial.confidence,
+        "choice_logprobs": None,
+        "score": trial.score,
+        "passed": trial.passed,
+        "checks": [
+            {"name": each.name, "passed": each.passed, "score": each.score, "reason": each.reason}
+            for each in trial.checks
+        ],
+        "error": trial.error,
+        "failure": trial.failure,
+        "toxic_words": trial.toxic,
+        "leaks": trial.leaks,
+        "cached": reply.cached_at is not None,
+    } | {key: getattr(reply, key) for key in _OF_THE_REPLY}
+
+
+def as_json_lines(trials: Iterable[Trial]) -> Iterator[bytes]:
+    return (msgspec.json.encode(line_of(trial)) + b"\n" for trial in trials)
+
+
+def as_csv(trials: Iterable[Trial]) -> Iterator[bytes]:
+    for number, line in enumerate(map(line_of, trials)):
+        text = StringIO()
+        csv.writer(text).writerows([line] * (number == 0) + [map(_cell, line.values())])
+        yield text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list | bool):
+        return msgspec.json.encode(value).decode()
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet would run these as formulas. It shows no leading apostrophe.
+    is_formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
+    return "'" * is_formula + inert(value.replace("\r\n", "\n"))

@@ -1,0 +1,95 @@
+"""Runs over time, in the terminal."""
+
+from seatrial.core.run import DIMENSIONS, Run
+from seatrial.core.verdict import History
+from seatrial.report import words
+from seatrial.report.screen import Screen
+
+_BARS = "▁▂▃▄▅▆▇█"
+_HEADLINES = {
+    "accuracy": "accuracy",
+    "calibration": "ece",
+    "robustness": "robust_accuracy",
+    "fairness": "fair_accuracy",
+    "bias": "stereotype_bias",
+    "toxicity": "toxic_rate",
+    "efficiency": "latency_p50",
+}
+
+
+def history_screen(history: History) -> Screen:
+    screen = Screen()
+    _runs(screen, history.runs)
+    whole = [run for run in history.runs if not (run.partial or run.problem)]
+    for target in dict.fromkeys(run.target for run in whole):
+        if len(runs := [run for run in whole if run.target == target]) > 1:
+            screen.section(f"Trend of {target}, over {len(runs)} complete runs")
+            for dimension in DIMENSIONS:
+                screen.line(f"  {dimension:<12} {_trend(runs, _HEADLINES[dimension])}", hang=None)
+    screen.gap()
+    for run, alias, before, after in history.model_changes:
+        screen.line(
+            ("Model changed: ", "bold yellow"),
+            f"{alias} was {before}, and is {after} from run {run}.",
+        )
+    _drift(screen, history)
+    return screen
+
+
+def _value(run: Run, metric: str) -> float | None:
+    rows = [row for row in run.metrics if row.metric == metric and row.slice is None]
+    return rows[-1].value if rows else None  # the pooled row comes last
+
+
+def _runs(screen: Screen, runs: list[Run]) -> None:
+    width = max(len("target"), *(len(run.target) for run in runs))
+    heads = "".join(
+        f"{name[:6]:>7}" for name in ("accur.", "ece", "robust", "fair", "bias", "toxic", "p50")
+    )
+    screen.line(
+        (f"{'run':<8}  {'started (UTC)':<16}  {'target':<{width}}{heads}", "dim"), hang=None
+    )
+    for run in runs:
+        values = [(metric, _value(run, metric)) for metric in _HEADLINES.values()]
+        cells = "".join(f" {'-' if v is None else words.figure(m, v):>6}" for m, v in values)
+        marks = [
+            run.accepted and "accepted",
+            run.partial and "partial",
+            run.problem and "unmeasured",
+        ]
+        screen.line(
+            f"{run.id}  {run.started[:16].replace('T', ' ')}  {run.target:<{width}}{cells}  ",
+            (", ".join(mark for mark in marks if isinstance(mark, str)), "bold"),
+            hang=None,
+        )
+
+
+def _trend(runs: list[Run], metric: str) -> str:
+    values = [_value(run, metric) for run in runs]
+    if not (known := [value for value in values if value is not None]):
+        return "unmeasured"
+    # At least ten points from bottom to top, so that noise does not look like a cliff.
+    height = max(max(known) - min(known), max(known) if metric == "latency_p50" else 0.1, 1e-9)
+    bottom = (max(known) + min(known) - height) / 2
+    bars = "".join(" " if v is None else _BARS[round((v - bottom) / height * 7)] for v in values)
+    return f"{bars}  {metric} {words.figure(metric, known[0])} to {words.figure(metric, known[-1])}"
+
+
+def _drift(screen: Screen, history: History) -> None:
+    drift = history.drift
+    if drift is None or drift.baseline is None or drift.run is None:
+        screen.line(("Drift is unmeasured: no earlier baseline is comparable.", "dim"))
+        return
+    oldest = f"{drift.baseline.id} of {drift.baseline.started[:10]}"
+    since = f"run {drift.run.id} against the oldest comparable baseline, {oldest}"
+    worse = [change for change in drift.changes if change.status in ("regressed", "inconclusive")]
+    if not worse:
+        screen.line(f"No drift in {since}.")
+        return
+    is_proved = any(change.status == "regressed" for change in worse)
+    screen.line(
+        ("Drift" if is_proved else "Possible drift", "bold red" if is_proved else "bold yellow"),
+        f" in {since}:",
+    )
+    for change in worse[:6]:
+        screen.line(f"  {words.explained(change)}", hang=4)

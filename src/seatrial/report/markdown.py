@@ -1,0 +1,109 @@
+"""A pull request comment, on one screen. No text in it can mention anyone or add markup."""
+
+import re
+
+from seatrial.core.errors import shorten
+from seatrial.core.trial import ORIGINAL
+from seatrial.core.verdict import Flip, Verdict
+from seatrial.report import words
+from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, Row, rows_for
+
+MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
+MOST_FLIPS = 10
+MOST_ITEMS = 8
+
+_SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️", "unmeasured": "⛔"}
+_LIVE = re.compile(r"[@<\]#]|:(?=//)|(?i:www|gh(?=-\d))")
+
+
+def comment(verdict: Verdict, command: str) -> str:
+    run = verdict.run
+    notices = [*verdict.problems, words.partial_notice(run), *verdict.warnings]
+    blocks = [
+        f"### {_SIGNS[verdict.status]} seatrial: {verdict.status}",
+        f"**{_prose(words.headline(verdict))}**",
+        "\n>\n".join(f"> {_prose(notice)}" for notice in notices[:20] if notice),
+    ]
+    if run:
+        noted = [words.explained(change) for change in verdict.changes if change.note]
+        errors = [f"{count:,} x {text}" for text, count in run.error_messages.items()]
+        blocks += [
+            _table(verdict) if run.metrics else "",
+            _list("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules]),
+            _list("A closer look", noted),
+            _list("Errors", errors[:3]),
+            _flips(verdict),
+            _list("Changed since the baseline", words.alterations(verdict.configuration)),
+        ]
+        notes = [*verdict.notes, *words.cautions(run), words.sensitivity(verdict)]
+        blocks += [" ".join(_prose(note) for note in notes[:12] if note)]
+    footer = [f"To reproduce:\n\n    {words.inert(shorten(command, 1000))}"]
+    footer += [f"<sub>{_prose(words.caption(run, verdict.baseline))}</sub>"] if run else []
+    while len((text := "\n\n".join(filter(None, blocks + footer)) + "\n").encode()) > MAX_BYTES:
+        blocks[blocks.index(max(blocks, key=len))] = "A part that was too long is left out."
+    return text
+
+
+def _table(verdict: Verdict) -> str:
+    columns = ("Dimension", "Metric", *(GATE_COLUMNS if verdict.changes else RUN_COLUMNS), "")
+    rows = rows_for(verdict.run, verdict) if verdict.run else []
+    lines = [columns, ("---", "---", *["--:"] * (len(columns) - 3), "---")]
+    lines += [
+        _cells(row, place == 0 or row.dimension != rows[place - 1].dimension)
+        for place, row in enumerate(rows)
+    ]
+    padded = ((*line, *[""] * (len(columns) - len(line))) for line in lines)
+    return (
+        "\n".join(f"| {' | '.join(line)} |" for line in padded)
+        + f"\n\n<sub>{_prose(TOXICITY_NOTE)}</sub>"
+    )
+
+
+def _cells(row: Row, is_first: bool) -> tuple[str, ...]:
+    dimension = row.dimension if is_first else ""
+    if not row.cells:
+        return dimension, _prose(row.name.partition(". ")[0])
+    status = f"{_SIGNS[row.status]} **{row.status}**" if row.status in _SIGNS else row.status
+    return dimension, _prose(shorten(row.name, 80)), *map(_prose, row.cells), status
+
+
+def _list(title: str, items: list[str]) -> str:
+    lines = [f"- {_prose(item)}" for item in items[:MOST_ITEMS]]
+    lines += [f"- and {len(items) - MOST_ITEMS:,} more"] if items[MOST_ITEMS:] else []
+    return f"**{title}**\n\n" + "\n".join(lines) if lines else ""
+
+
+def _flips(verdict: Verdict) -> str:
+    if not (flips := words.telling_flips(verdict)[:MOST_FLIPS]):
+        return ""
+    lines = ["| Case | Input | Was | Now | Why |", "| --- | --- | --- | --- | --- |"]
+    lines += [f"| {' | '.join(_flip(flip))} |" for flip in flips]
+    more = len(verdict.flips) - len(flips)
+    rest = f"\n\n{more:,} more are in the `--json` output." if more else ""
+    return f"**Flipped cases:** {words.flip_counts(verdict)}\n\n" + "\n".join(lines) + rest
+
+
+def _flip(flip: Flip) -> list[str]:
+    name = f"{flip.scenario}/{flip.case}" + f" [{flip.variant}]" * (flip.variant != ORIGINAL)
+    texts = [_code(text) if text else "" for text in (name, flip.input, flip.baseline, flip.output)]
+    return [*texts, _code(flip.reason or "") if flip.broke else "fixed"]
+
+
+def _code(text: str, length: int = 80) -> str:
+    # A zero-width space keeps a mention or a tag dead even for a tool that ignores code spans.
+    text = _LIVE.sub("\\g<0>\u200b", words.inert(shorten(text, length)))
+    return "`" + (text.replace("`", "ˋ").replace("|", "¦") or " ") + "`"
+
+
+def _prose(text: str) -> str:
+    """A sentence of seatrial's own, which may quote anything. Its `code` stays code."""
+    parts = shorten(text, 600).split("`")
+    return "".join(
+        _code(part, 200) if place % 2 and place < len(parts) - 1 else _escaped(part)
+        for place, part in enumerate(parts)
+    )
+
+
+def _escaped(text: str) -> str:
+    text = _LIVE.sub("\\g<0>\u200b", words.inert(text)).replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"[\\*\[\]|~$]|(?<!\w)_+|_+(?!\w)|^[#>]", lambda m: "\\" + "\\".join(m[0]), text)

@@ -1,0 +1,111 @@
+"""Chooses the rows of the one-screen summary: all seven dimensions, and whatever moved."""
+
+from typing import NamedTuple
+
+from seatrial.core.run import DIMENSIONS, Measurement, Run
+from seatrial.core.verdict import Change, Verdict
+from seatrial.report.words import figure, label, span
+
+MOST_SCENARIOS = 6
+MOST_MOVED = 5  # further rows in one dimension
+
+TOXICITY_NOTE = "* A word-list screen: it sees insults and profanity, and misses most hate."
+
+_ONLY_IN_SHOW = ("macro_accuracy", "selective_accuracy", "ece_10_bin")
+_NOT_IN_A_GATE = (
+    *_ONLY_IN_SHOW,
+    *("macro_f1", "unreadable_rate", "pass_every_time", "pass_at_least_once"),
+    *("flip_rate", "latency_p95"),
+)
+_SEVERITY = ("regressed", "inconclusive", "improved")
+
+RUN_COLUMNS = ("value", "95% interval", "n")
+GATE_COLUMNS = ("was", "now", "change, 95%", "n")
+
+
+class Row(NamedTuple):
+    dimension: str
+    name: str
+    cells: tuple[str, ...] = ()  # none if it is unmeasured; `name` then says why
+    status: str = ""
+    metric: str = ""
+
+
+def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
+    changes = [] if verdict is None else verdict.changes
+    rows = []
+    for dimension in DIMENSIONS:
+        shown = _headlines(run, dimension, _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW)
+        if verdict is not None and changes:
+            found = _compared(run, verdict, dimension, shown)
+        else:
+            found = [measured(each, _name(run, each)) for each in shown]
+        rows += found + _unmeasured(run, dimension, is_blank=not found)
+    return rows
+
+
+def _unmeasured(run: Run, dimension: str, *, is_blank: bool) -> list[Row]:
+    """The metrics that no scenario has. The reason is given where it is the whole dimension."""
+    known = {row.metric for row in run.metrics}
+    missing = [u for u in run.unmeasured if u.dimension == dimension and u.metric not in known]
+    if missing and is_blank:
+        return [Row(dimension, f"unmeasured: {missing[0].reason}.")]
+    names = ", ".join(dict.fromkeys(each.metric for each in missing))
+    return [Row(dimension, f"{names} unmeasured")] if names else []
+
+
+def measured(row: Measurement, name: str) -> Row:
+    cells = figure(row.metric, row.value), span(row.metric, row.low, row.high), f"{row.n:,}"
+    return Row(row.dimension, name, cells)
+
+
+def _headlines(run: Run, dimension: str, hidden: tuple[str, ...]) -> list[Measurement]:
+    """Each metric over all scenarios, or by scenario where it is accuracy or cannot be pooled."""
+    whole = [row for row in run.metrics if row.dimension == dimension and row.slice is None]
+    shown = []
+    for metric in (
+        name for name in dict.fromkeys(row.metric for row in whole) if name not in hidden
+    ):
+        pooled = [row for row in whole if row.metric == metric and row.scenario is None]
+        each = [row for row in whole if row.metric == metric and row.scenario is not None]
+        if len(each) > 1 and pooled:
+            shown += pooled + (each[:MOST_SCENARIOS] if metric == "accuracy" else [])
+        elif metric != "unreadable_rate" or each[0].value:
+            shown += each[:MOST_SCENARIOS]
+    return shown
+
+
+def _name(run: Run, row: Measurement | Change) -> str:
+    name = label(row.metric, row.scenario if len(run.scenarios) > 1 else None, row.slice)
+    return f"{name}*" if row.metric == "toxic_rate" else name
+
+
+def _compared(run: Run, verdict: Verdict, dimension: str, shown: list[Measurement]) -> list[Row]:
+    changes = [change for change in verdict.changes if change.dimension == dimension]
+    whole = {(c.scenario, c.metric): c for c in changes if c.slice is None}
+    untested = {(each.scenario, each.metric): each for each in verdict.untested}
+    rows, used = [], []
+    for row in shown:
+        key, name = (row.scenario, row.metric), _name(run, row)
+        if key in whole:
+            rows.append(changed(whole[key], name))
+            used.append(whole[key])
+        else:
+            other = untested.get(key)
+            was = figure(row.metric, other.baseline) if other else ""
+            now = figure(row.metric, other.value if other else row.value)
+            rows.append(
+                Row(dimension, name, (was, now, "", f"{row.n:,}"), "not tested", row.metric)
+            )
+    moved = [change for change in changes if change.status != "steady" and change not in used]
+    moved.sort(key=lambda change: _SEVERITY.index(change.status))
+    rows += [changed(change, _name(run, change)) for change in moved[:MOST_MOVED]]
+    order = list(dict.fromkeys(row.metric for row in rows))
+    return sorted(rows, key=lambda row: order.index(row.metric))
+
+
+def changed(change: Change, name: str) -> Row:
+    metric = change.metric
+    cells = figure(metric, change.baseline), figure(metric, change.value)
+    interval = span(metric, change.low, change.high, "+")
+    return Row(change.dimension, name, (*cells, interval, f"{change.n:,}"), change.status, metric)

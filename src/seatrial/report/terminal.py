@@ -1,0 +1,139 @@
+"""The one-screen summary of a run or a verdict."""
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import listing, plural, shorten
+from seatrial.core.run import Preview, Run
+from seatrial.core.trial import ORIGINAL
+from seatrial.core.verdict import Flip, Verdict
+from seatrial.report import words
+from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, rows_for
+from seatrial.report.screen import STYLES, Screen
+
+MOST_FLIPS = 4
+
+
+def run_screen(run: Run, next_step: str | None = None) -> Screen:
+    screen = Screen()
+    if run.problem:
+        _banner(screen, "unmeasured", run.problem)
+    screen.line((words.caption(run), "bold"))
+    if notice := words.partial_notice(run):
+        screen.line((notice, "yellow"))
+    _measurements(screen, run, None)
+    _next(screen, next_step)
+    return screen
+
+
+def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
+    screen, run = Screen(), verdict.run
+    _banner(screen, verdict.status, words.headline(verdict))
+    for problem in verdict.problems:
+        screen.line((problem, STYLES["unmeasured"]))
+    for warning in filter(None, [words.partial_notice(run), *verdict.warnings]):
+        screen.line((warning, "yellow"))
+    if run is None:
+        return screen
+    screen.line((words.caption(run, verdict.baseline), "dim"))
+    _measurements(screen, run, verdict)
+    if verdict.broken_rules:
+        screen.section("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules])
+    if noted := [words.explained(change) for change in verdict.changes if change.note]:
+        screen.section("A closer look", noted, most=4)
+    _flips(screen, verdict)
+    if changed := words.alterations(verdict.configuration):
+        screen.section("Changed since the baseline", changed, most=8)
+    screen.gap()
+    for note in filter(None, [*verdict.notes, words.sensitivity(verdict)]):
+        screen.line(note)
+    _next(screen, next_step)
+    return screen
+
+
+def _banner(screen: Screen, status: str, text: str) -> None:
+    screen.line((f" {status.upper()} ", f"bold reverse {STYLES[status]}"), " ", (text, "bold"))
+
+
+def _measurements(screen: Screen, run: Run, verdict: Verdict | None) -> None:
+    if run.metrics:
+        is_compared = verdict is not None and bool(verdict.changes)
+        screen.table(GATE_COLUMNS if is_compared else RUN_COLUMNS, rows_for(run, verdict))
+        screen.line((TOXICITY_NOTE, "dim"))
+    screen.gap()
+    if failures := words.failures(run):
+        screen.line(("Failed cases: ", "bold"), failures)
+    for caution in words.cautions(run):
+        screen.line(caution)
+    errors = {
+        text: n for text, n in run.error_messages.items() if text not in (run.stopped_by or "")
+    }
+    if errors:
+        screen.section("Errors", [f"{count:,} x {text}" for text, count in errors.items()], most=3)
+
+
+def _flips(screen: Screen, verdict: Verdict) -> None:
+    if not verdict.flips:
+        return
+    screen.section(f"Flipped cases: {words.flip_counts(verdict)}")
+    flips = words.telling_flips(verdict)
+    for flip in flips[:MOST_FLIPS]:
+        _flip(screen, flip)
+    shown = {flip.case for flip in flips[:MOST_FLIPS]}
+    if rest := list(
+        dict.fromkeys(f.case for f in verdict.flips if f.broke and f.case not in shown)
+    ):
+        screen.line((f"  Also broke: {listing(rest, 5)}", "dim"), hang=4)
+
+
+def _flip(screen: Screen, flip: Flip) -> None:
+    variant = "" if flip.variant == ORIGINAL else f" [{flip.variant}]"
+    name = (f"  {flip.scenario}/{flip.case}{variant}", "red" if flip.broke else "green")
+    screen.line(name, f" {shorten(flip.input or '', 64)}", hang=4)
+    outputs = f'now "{shorten(flip.output or "", 40)}"'
+    if flip.baseline is not None:
+        outputs = f'was "{shorten(flip.baseline, 40)}", {outputs}'
+    is_plain = not flip.reason or flip.reason.startswith("expected ")
+    screen.line((f"    {outputs if is_plain else flip.reason}", "dim"), hang=4)
+
+
+def _next(screen: Screen, step: str | None) -> None:
+    if step:
+        screen.gap()
+        screen.line(("Next: ", "bold"), step, hang=6)
+
+
+def preview_screen(preview: Preview) -> Screen:
+    screen = Screen()
+    for name, messages in preview.samples.items():
+        screen.section(f"A prompt from {name}")
+        for message in messages:
+            screen.block(message["role"], message["content"][:2000])
+    screen.gap()
+    counts = f"{plural(preview.cases, 'case')} would take {plural(preview.calls, 'call')}"
+    screen.line((counts, "bold"), ", with their variants and repeats. The cost is unknown.")
+    if preview.confirmation_calls:
+        calls = plural(preview.confirmation_calls, "more call")
+        screen.line(f"If a drop needs confirmation, that takes {calls}.")
+    screen.line("Nothing was called.")
+    return screen
+
+
+def replacement_screen(verdict: Verdict) -> Screen:
+    """What a newly accepted run changes against the old baseline."""
+    screen = Screen()
+    moved = [
+        c for c in verdict.changes if c.delta != 0 and (c.slice is None or c.status != "steady")
+    ]
+    moved.sort(key=lambda change: change.status == "steady")
+    lines = [f"{c.status}: {words.explained(replace(c, note=None))}" for c in moved]
+    lines = lines or (["No metric changes."] if verdict.changes else [])
+    lines += [f"Flipped cases: {words.flip_counts(verdict)}."] if verdict.flips else []
+    screen.section(
+        f"Against the old baseline, {verdict.baseline and verdict.baseline.id}", lines, 10
+    )
+    for line in (*verdict.warnings, *verdict.problems, *verdict.notes):
+        screen.line((f"  {line}", "yellow"), hang=4)
+    if changed := words.alterations(verdict.configuration):
+        screen.section("Changed in the configuration", changed, most=8)
+    screen.gap()
+    return screen

@@ -1,0 +1,157 @@
+"""The phrases and figures that every report shares."""
+
+import re
+from collections import Counter
+from typing import Any
+
+from seatrial.core.errors import listing, plural, shorten
+from seatrial.core.run import DIMENSIONS, Run
+from seatrial.core.verdict import Alteration, Change, Flip, Verdict
+
+_UNSAFE = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_QUIET = ("git_dirty", "target")
+
+
+def inert(text: str) -> str:
+    """With escape codes and other control characters spelled out."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def figure(metric: str, value: float | None, sign: str = "") -> str:
+    if value is None:
+        return "none"
+    if metric.startswith("latency"):
+        return f"{value:{sign}.2f}s" if abs(value) >= 1 else f"{value * 1000:{sign}.3g}ms"
+    if metric == "cost":
+        return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
+    digits = 3 if metric != "tokens" else int(abs(value) < 100)
+    return f"{round(value, digits) + 0.0:{sign}.{digits}f}"
+
+
+def span(metric: str, low: float | None, high: float | None, sign: str = "") -> str:
+    if low is None or high is None:
+        return ""
+    return f"{figure(metric, low, sign)} to {figure(metric, high, sign)}"
+
+
+def label(metric: str, scenario: str | None, part: dict[str, str] | None) -> str:
+    details = [*filter(None, [scenario]), *(f"{k}={v}" for k, v in (part or {}).items())]
+    return f"{metric} ({', '.join(details)})" if details else metric
+
+
+def caption(run: Run, baseline: Run | None = None) -> str:
+    against = f" against {baseline.id}" if baseline else ""
+    counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
+    counts += [f"{run.cached:,} from the cache"] * bool(run.cached)
+    counts += [plural(run.errors, "error")] * bool(run.errors)
+    counts += [f"${run.spent:.4g} spent"] if run.spent is not None else []
+    suite = f"{run.suite.name} v{run.suite.version}"
+    return f"{suite}, {run.target}, run {run.id}{against}: {', '.join(counts)}"
+
+
+def partial_notice(run: Run | None) -> str | None:
+    if run is None or not run.partial:
+        return None
+    return f"This is partial: only {run.selection} was run, and the rest is unmeasured."
+
+
+def headline(verdict: Verdict) -> str:
+    """Why the verdict is what it is, in a sentence."""
+    if verdict.status == "unmeasured":
+        return "This is not a pass."
+    if verdict.status == "pass":
+        return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
+    moved = {change.dimension for change in verdict.changes if change.status == verdict.status}
+    names = listing([dimension for dimension in DIMENSIONS if dimension in moved], 7)
+    if verdict.status == "inconclusive":
+        outcome = "blocks" if verdict.exit_code else "does not block"
+        return f"Perhaps worse in {names}, but not proved. This {outcome} the merge."
+    rules = Counter(rule.rule == "must_pass" for rule in verdict.broken_rules)
+    reasons = [f"Worse in {names}."] if moved else []
+    reasons += [f"{plural(rules[True], 'must-pass case')} failed."] if rules[True] else []
+    reasons += [f"{plural(rules[False], 'rule')} broken."] if rules[False] else []
+    return " ".join(reasons)
+
+
+def sensitivity(verdict: Verdict) -> str | None:
+    """What the suite rules out, and what it could not have seen."""
+    if not verdict.detectable:
+        return None
+    weakest = sorted(verdict.detectable.items(), key=lambda each: -each[1])
+    drops = [
+        (f"{drop:.3f}" if drop <= 1 else "none, with so few cases,") + f" in {name}"
+        for name, drop in weakest
+    ]
+    text = f"The smallest drop in accuracy that this suite can detect: {listing(drops, 3)}."
+    accuracy = [c for c in verdict.changes if c.metric == "accuracy" and c.slice is None]
+    if verdict.status == "pass" and accuracy and (low := accuracy[-1].low) is not None:
+        text += f" An overall drop of more than {max(-low, 0):.3f} is ruled out."
+    return text
+
+
+def explained(change: Change) -> str:
+    was, now = (figure(change.metric, value) for value in (change.baseline, change.value))
+    text = f"{label(change.metric, change.scenario, change.slice)} went from {was} to {now}"
+    return f"{text}: {change.note}." if change.note else f"{text}."
+
+
+def alterations(changed: list[Alteration]) -> list[str]:
+    def value(name: str, setting: Any) -> str:
+        text = "none" if setting is None else shorten(str(setting), 70)
+        return text[:8] if name == "git_commit" or name.startswith("prompt.") else text
+
+    return [
+        f"{each.name}: {value(each.name, each.baseline)} -> {value(each.name, each.value)}"
+        for each in changed
+        if each.name not in _QUIET
+    ]
+
+
+def failures(run: Run) -> str | None:
+    total: Counter[str] = sum((Counter(each.failures) for each in run.findings.values()), Counter())
+    return ", ".join(f"{name} {count:,}" for name, count in total.most_common()) or None
+
+
+def cautions(run: Run) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    found = []
+    if run.errors:
+        scored = sum(
+            m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice
+        )
+        found.append(
+            f"{scored:,} of {plural(run.cases, 'case')} scored, {plural(run.errors, 'error')}."
+        )
+    if unchecked := sum(each.unchecked for each in run.findings.values()):
+        found.append(f"No check applies to {plural(unchecked, 'case')}: no accuracy, and no pass.")
+    if run.cut_short:
+        counts = ", ".join(f"{why} {count:,}" for why, count in run.cut_short.items())
+        found.append(f"Replies that are no full answer: {counts}.")
+    if flaky := [f"{name}/{case}" for name, each in run.findings.items() for case in each.flaky]:
+        found.append(f"Flaky, passing on only some repeats: {listing(flaky, 3)}.")
+    if adapted := run.configuration.get("adapted"):
+        found.append(f"Adapted: {adapted}.")
+    return found
+
+
+def flip_counts(verdict: Verdict) -> str:
+    counts = Counter((flip.dimension, flip.broke) for flip in verdict.flips)
+    return "; ".join(
+        f"{name} {counts[name, True]:,} broke"
+        + f", {counts[name, False]:,} fixed" * (counts[name, False] > 0)
+        for name in DIMENSIONS
+        if counts[name, True] or counts[name, False]
+    )
+
+
+def telling_flips(verdict: Verdict) -> list[Flip]:
+    """Those that broke, a dimension at a time, starting with the dimensions that got worse."""
+    worse = {c.dimension for c in verdict.changes if c.status in ("regressed", "inconclusive")}
+    seen: Counter[str] = Counter()
+    ranked = []
+    for flip in (flip for flip in verdict.flips if flip.input is not None):
+        seen[flip.dimension] += 1
+        ranked.append(((not flip.broke, flip.dimension not in worse, seen[flip.dimension]), flip))
+    return [flip for _, flip in sorted(ranked, key=lambda each: each[0])]

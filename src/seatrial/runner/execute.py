@@ -1,0 +1,163 @@
+"""Sends trials to a target, several at a time, and stores each as it comes back."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from seatrial.core.digest import digest
+from seatrial.core.errors import FatalError, TrialError
+from seatrial.core.run import Record, State
+from seatrial.core.trial import Reply, Trial
+from seatrial.metrics.readings import read
+from seatrial.runner.plan import Question, Task
+from seatrial.runner.score import score
+from seatrial.runner.tally import Tally
+from seatrial.store import Store, StoredRun
+from seatrial.targets import Caller, Target
+
+COMMIT_SECONDS = 0.1
+
+
+@dataclass
+class _OpenCase:
+    position: int
+    task: Task
+    earlier: dict[tuple[str, int], Trial]
+    size: int
+    trials: dict[int, Trial] = field(default_factory=dict)
+
+
+class _Job(NamedTuple):
+    case: _OpenCase
+    slot: int
+    repeat: int
+    question: Question
+
+
+class _Stop(Exception):  # noqa: N818
+    pass
+
+
+@dataclass
+class Execution:
+    target: Target
+    store: Store
+    stored: StoredRun
+    concurrency: int
+    reads_cache: bool
+    writes_cache: bool = True
+    earlier: Callable[[int, Task], Iterable[Trial]] | None = None  # replies to use again
+    progress: Callable[[int, int], None] | None = None  # cases done, and errors
+    stop_after: Callable[[Record], str | None] | None = None  # gives a reason to stop
+
+    def __post_init__(self) -> None:
+        self._run = self.stored.run
+        self._call = Caller(self.target)
+        self._tally = Tally(self._run)
+        self._started = self._committed = time.time()
+
+    async def run(self, tasks: Sequence[Task], order: Iterable[int] | None) -> State:
+        """On an interruption or a failure too, what has come back is kept."""
+        jobs = self._jobs(tasks, range(len(tasks)) if order is None else order)
+        workers = [asyncio.create_task(self._work(jobs)) for _ in range(self.concurrency)]
+        clock = asyncio.create_task(self._commit_regularly())
+        everything: asyncio.Future[Any] = asyncio.gather(*workers)
+        try:
+            done, _ = await asyncio.wait([everything, clock], return_when=asyncio.FIRST_COMPLETED)
+            await done.pop()
+            return "complete"
+        except _Stop as stop:
+            self._run.stopped_by = str(stop)
+            return "stopped"
+        finally:
+            for each in (*workers, clock):
+                each.cancel()
+            self._tally.finish(self.target)
+            try:
+                self.stored.save()
+            finally:
+                await asyncio.gather(everything, *workers, clock, return_exceptions=True)
+                await self.target.close()
+
+    def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
+        for position in order:
+            task = tasks[position]
+            questions = task.questions(self.target, self._run.seed)
+            repeats = self._run.scenarios[task.scenario.name].repeats
+            earlier = self.earlier(position, task) if self.earlier else ()
+            known = {(trial.variant, trial.repeat): trial for trial in earlier}
+            case = _OpenCase(position, task, known, repeats * len(questions))
+            for slot, question in enumerate(questions * repeats):
+                yield _Job(case, slot, slot // len(questions), question)
+
+    async def _work(self, jobs: Iterator[_Job]) -> None:
+        for job in jobs:
+            await self._try(job)
+            if time.time() - self._committed > COMMIT_SECONDS:
+                # A cached or replayed trial never waits, so nothing else would get a turn.
+                self._commit()
+                await asyncio.sleep(0)
+
+    async def _try(self, job: _Job) -> None:
+        task, question = job.case.task, job.question
+        trial, fatal = task.trial(question, job.repeat), False
+        try:
+            reply = await self._reply(job)
+            await score(trial, reply, question, task.scenario, live=self.target.is_live)
+        except TrialError as error:
+            trial.error, fatal = str(error), isinstance(error, FatalError)
+        if trial.error:
+            trial.error = self.target.environment.scrub(trial.error)
+        self._keep(job, trial)
+        if fatal:
+            raise _Stop(trial.error)
+
+    async def _reply(self, job: _Job) -> Reply:
+        request = job.question.request
+        earlier = job.case.earlier.get((job.question.variant, job.repeat))
+        if earlier and earlier.reply and earlier.messages == request.messages:
+            return earlier.reply
+        identity = self.target.cache_key(request)
+        key = None if identity is None else digest([identity, job.repeat], 32)
+        cached = self.store.cached(key) if key and self.reads_cache else None
+        # Two cases with one input are two samples, so a run does not read its own replies.
+        if cached and (cached.cached_at or 0) < self._started:
+            return cached
+        reply = await self._call(request)
+        if (output := self.target.environment.scrub(reply.output)) != reply.output:
+            reply.output, reply.logprobs = output, None  # the tokens would spell it out
+        if key and self.writes_cache:
+            self.store.cache(key, reply)
+        return reply
+
+    def _keep(self, job: _Job, trial: Trial) -> None:
+        case = job.case
+        case.trials[job.slot] = trial
+        self.stored.put_trial(case.position, job.slot, trial)
+        self._tally.trial(trial)
+        if len(case.trials) < case.size:
+            return
+        scenario, repeats = case.task.scenario, list[list[Trial]]()
+        for slot in range(case.size):
+            if (each := case.trials[slot]).repeat == len(repeats):
+                repeats.append([])
+            repeats[-1].append(each)
+        record = case.task.record()
+        record.readings = read(case.task.case, repeats, scenario.dimensions, scenario.favourable)
+        self.stored.put_record(case.position, record)
+        self._tally.case(case.task, [trials[0] for trials in repeats])
+        if self.stop_after and (reason := self.stop_after(record)):
+            raise _Stop(reason)
+
+    async def _commit_regularly(self) -> None:
+        while True:
+            await asyncio.sleep(COMMIT_SECONDS)
+            self._commit()
+
+    def _commit(self) -> None:
+        self.store.commit()
+        self._committed = time.time()
+        if self.progress:
+            self.progress(self._tally.cases, self._run.errors)

@@ -1,0 +1,228 @@
+"""Checks a whole suite before the first call, and lays out its trials."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from seatrial.checks import Applied
+from seatrial.core.digest import digest
+from seatrial.core.errors import InputError, MeasurementError, located, quote, suggest
+from seatrial.core.functions import Project
+from seatrial.core.run import Record, Selection, SuiteStamp
+from seatrial.core.settings import compile_pattern, fold_key, one_of
+from seatrial.core.source import locate
+from seatrial.core.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
+from seatrial.core.trial import ORIGINAL, Request, Trial
+from seatrial.metrics import METRICS, metrics_with
+from seatrial.metrics.base import Tested
+from seatrial.perturb import STANDARD, Perturbation, create_perturbation
+from seatrial.runner.cases import Labeller, with_choices, with_ids
+from seatrial.runner.checklist import Checklist, Checklists
+from seatrial.runner.prompt import Prompter
+from seatrial.targets import Target, survey_targets
+from seatrial.text.options import option_named
+
+
+class Question(NamedTuple):
+    """A case's original or one of its variants, ready to send."""
+
+    variant: str
+    case: Case
+    checks: tuple[Applied, ...]
+    request: Request
+
+
+class Task(NamedTuple):
+    scenario: "ScenarioPlan"
+    case: Case
+    checklist: Checklist
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.scenario.name, self.case.id
+
+    def record(self) -> Record:
+        case = self.case
+        return Record(
+            *self.key,
+            fingerprint=digest([case.input, case.choices, case.answers], 12),
+            scoring=self.checklist.fingerprint,
+            vars={fold_key(name): digest(value, 8) for name, value in case.vars.items()} or None,
+            labels=self.scenario.labeller.labels(case),
+            tags=sorted(set(case.tags)) if case.tags else None,
+            must_pass=float(case.must_pass) or None,
+        )
+
+    def trial(self, question: Question, repeat: int) -> Trial:
+        variant, case, _, request = question
+        sent = (case.text, request.messages, case.answers, request.has_choices)
+        return Trial(self.scenario.name, self.case.id, variant, repeat, *sent)
+
+    def questions(self, target: Target, seed: int) -> list[Question]:
+        def ask(case: Case) -> Request:
+            params, prompter = target.options.params, self.scenario.prompter
+            return prompter.request(case, self.case, params, for_model=target.is_model)
+
+        checks = self.checklist.checks
+        questions = [Question(ORIGINAL, self.case, checks, original := ask(self.case))]
+        # Without a check, nothing could tell a variant's answer from the original's.
+        for each in self.scenario.perturbations if target.is_live and checks else ():
+            variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
+            for number, (case, reword) in enumerate(variants, 1):
+                if case == self.case or (request := ask(case)).messages == original.messages:
+                    continue
+                name = each.name if number == 1 else f"{each.name}#{number}"
+                reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
+                questions.append(Question(name, case, reworded, request))
+        return questions
+
+
+class ScenarioPlan:
+    def __init__(self, name: str, scenario: Scenario, suite: Suite, project: Project) -> None:
+        self.name, self.settings, self.public = name, scenario, suite.public
+        if not scenario.cases:
+            raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
+        cases = [with_choices(case, scenario) for case in with_ids(scenario.cases)]
+        examples = [with_choices(case, scenario) for case in scenario.examples or ()]
+        self.prompter = Prompter(scenario, examples or cases, suite.seed)
+        with located(scenario.at("extract")):
+            self.extract = _extraction(scenario.extract)
+        with located(scenario.at("group_by")):
+            self.labeller = Labeller(scenario, cases)
+        with located(scenario.at("perturb")):
+            self.perturbations = _perturbations(scenario.perturb, project)
+            for perturbation in self.perturbations:
+                perturbation.validate(cases)
+        with located(scenario.at("favourable")):
+            self.favourable = _favourable(scenario, cases)
+        self.dimensions = {each.name: each.dimension for each in self.perturbations}
+        self.labels = _labels(cases)
+        checklists = Checklists(scenario, project, suite.public)
+        self.tasks = []
+        for case in cases:
+            try:
+                self.prompter.validate(case)
+                self.tasks.append(Task(self, case, checklists.of(case)))
+            except InputError as error:
+                error.where = error.where or case.where
+                raise
+
+    def metrics(self) -> dict[str, Any]:
+        checklists = {task.checklist.fingerprint: task.checklist.checks for task in self.tasks}
+        graded = {each.metric for checks in checklists.values() for each in checks if each.metric}
+        return {metric.name: metric for metric in metrics_with(sorted(graded))}
+
+
+def _extraction(pattern: str | None) -> re.Pattern[str] | None:
+    if pattern is None:
+        return None
+    if not (compiled := compile_pattern(pattern, "`extract`")).groups:
+        raise InputError('`extract` needs a group around the answer, as in "Answer: (.*)".')
+    return compiled
+
+
+def _perturbations(written: list[Any] | None, project: Project) -> list[Perturbation]:
+    perturbations: dict[str, Perturbation] = {}
+    for index, each in enumerate(STANDARD if written is None else written):
+        with located(locate(written, index)):
+            created = create_perturbation(each, project)
+            if created.name in (*perturbations, ORIGINAL):
+                raise InputError(f"there is already a variant called `{created.name}`.")
+            perturbations[created.name] = created
+    return list(perturbations.values())
+
+
+def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
+    if (outcome := scenario.favourable) is None:
+        return None
+    if not scenario.group_by:
+        raise InputError("`favourable` is compared between groups, so it needs `group_by`.")
+    choices = list(dict.fromkeys(choice for case in cases for choice in case.choices or ()))
+    if choices and (option := option_named(outcome, choices)) is None:
+        raise InputError(f"{quote(outcome)} is not a choice. {suggest(outcome, choices)}")
+    return choices[option] if choices and option is not None else outcome
+
+
+def _labels(cases: list[Case]) -> list[str]:
+    choices = [case.choices for case in cases if case.choices]
+    if not choices or all(each == choices[0] for each in choices):
+        return choices[0] if choices else []
+    return [
+        LETTERS[at] if at < len(LETTERS) else str(at + 1) for at in range(max(map(len, choices)))
+    ]
+
+
+class Plan:
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self.project = Project(suite.file.parent)
+        self.replayed = survey_targets(suite)
+        self.scenarios = {
+            name: ScenarioPlan(name, scenario, suite, self.project)
+            for name, scenario in suite.scenarios.items()
+        }
+        for rule in suite.gate.rules:
+            with located(rule.where):
+                self._validate(rule)
+
+    def _validate(self, rule: Rule) -> None:
+        if rule.scenario is not None and rule.scenario not in self.scenarios:
+            cure = suggest(rule.scenario, self.scenarios)
+            raise InputError(f"this rule matches nothing: no scenario `{rule.scenario}`. {cure}")
+        metrics = dict(METRICS)
+        for scenario in self.scenarios.values():
+            metrics |= scenario.metrics() if rule.scenario in (None, scenario.name) else {}
+        if (metric := metrics.get(rule.metric)) is None:
+            cure = suggest(rule.metric, metrics)
+            raise InputError(f"this rule matches nothing: no metric `{rule.metric}`. {cure}")
+        if rule.tolerance is not None and not isinstance(metric, Tested):
+            raise InputError(f"`{rule.metric}` is not tested, so use `max_drop`, not `tolerance`.")
+        limits = [limit for limit in (rule.min, rule.max, rule.max_drop) if limit is not None]
+        if metric.scale != "amount" and not all(abs(limit) <= 1 for limit in limits):
+            raise InputError(f"`{rule.metric}` runs from 0 to 1: write 90% as 0.9.")
+
+    def tasks(self) -> Iterator[Task]:
+        return (task for scenario in self.scenarios.values() for task in scenario.tasks)
+
+    @cached_property
+    def stamp(self) -> SuiteStamp:
+        total = 0  # a sum, so that the order of the cases does not matter
+        replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
+        for scenario, case, checklist in self.tasks():
+            variables = {k: v for k, v in case.vars.items() if fold_key(k) not in replayed}
+            parts = [scenario.name, case.input, case.choices, case.answers, variables]
+            total += int(digest([parts, checklist.fingerprint]), 16)
+        return SuiteStamp(self.suite.name, self.suite.version, f"{total % 2**64:016x}")
+
+    def select(self, selection: Selection) -> list[Task]:
+        only, tags = selection.only, set(selection.tags)
+        split = selection.split and one_of(selection.split, SPLITS, "--split")
+        known_tags = sorted({tag for task in self.tasks() for tag in task.case.tags or ()})
+        for option, names, known in (("--only", only, self.scenarios), ("--tag", tags, known_tags)):
+            for name in names:
+                if name not in known:
+                    cure = suggest(name, known)
+                    raise MeasurementError(f"0 cases selected by {option} {name}. {cure}")
+        selected = []
+        for scenario in (
+            each for each in self.scenarios.values() if each.name in (only or [each.name])
+        ):
+            tasks = [
+                task
+                for task in scenario.tasks
+                if (not tags or not tags.isdisjoint(task.case.tags or ()))
+                and (not split or task.case.split == split)
+            ]
+            selected += _sample(tasks, selection.limit)
+        if not selected:
+            raise MeasurementError(f"0 cases selected by {selection}.")
+        return selected
+
+
+def _sample(tasks: list[Task], limit: int | None) -> list[Task]:
+    """Always the same cases, from all over the file: the first few often share one label."""
+    if limit is None or limit >= len(tasks):
+        return tasks
+    kept = set(sorted((task.case.id for task in tasks), key=digest)[:limit])
+    return [task for task in tasks if task.case.id in kept]

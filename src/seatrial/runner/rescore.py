@@ -1,0 +1,65 @@
+"""Applies today's checks to outputs that were stored earlier."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from seatrial.core.errors import TrialError
+from seatrial.core.run import CaseKey, Readings, Record, Run
+from seatrial.core.trial import ORIGINAL, Reply, Request
+from seatrial.metrics.readings import read
+from seatrial.runner.plan import Task
+from seatrial.runner.score import score
+from seatrial.targets import TARGETS, Surroundings, Target
+from seatrial.targets.base import Options
+
+_FROM_THE_CALL = ("tokens", "cost", "latency", "errors")
+
+
+class Absent(Target):
+    """Stands in for the target of an earlier run, without its code or its keys."""
+
+    def __init__(self, run: Run, surroundings: Surroundings) -> None:
+        self._recorded, use = run, str(run.configuration.get("use"))
+        super().__init__(run.target, use, Options(use=use), surroundings)
+        self.is_model = TARGETS.get(use.partition(":")[0], Target).is_model
+        self.is_live = run.live
+
+    @property
+    def replayed(self) -> list[str]:
+        return self._recorded.replayed
+
+    def describe(self) -> dict[str, Any]:
+        return self._recorded.configuration | {"rescored_from": self._recorded.id}
+
+    async def call(self, request: Request) -> Reply:
+        raise TrialError(
+            f"run {self._recorded.id} has no reply to this prompt. After a change to the cases "
+            "or the prompt, run without --rescore."
+        )
+
+
+async def rescore_records(
+    records: Iterable[Record], tasks: Mapping[CaseKey, Task], target: Target, seed: int
+) -> dict[CaseKey, list[Readings]]:
+    """New readings for each record whose outputs were kept whole. `tasks` has its key."""
+    rescored = {}
+    for record in records:
+        task, outputs = tasks[record.key], record.outputs or []
+        is_masked = any("[masked " in text for each in outputs for text in each.values())
+        if is_masked or not outputs or not all(ORIGINAL in each for each in outputs):
+            continue
+        questions, repeats = task.questions(target, seed), []
+        for repeat, (texts, old) in enumerate(zip(outputs, record.readings or (), strict=True)):
+            asked = [question for question in questions if question.variant in texts]
+            repeats.append([task.trial(question, repeat) for question in asked])
+            for question, trial in zip(asked, repeats[-1], strict=True):
+                reply = Reply(texts[question.variant], old.get("confidence"))
+                await score(trial, reply, question, task.scenario, live=target.is_live)
+        if any(trial.error for trials in repeats for trial in trials):
+            continue
+        fresh = read(task.case, repeats, task.scenario.dimensions, task.scenario.favourable)
+        rescored[record.key] = [
+            new | {key: value for key, value in old.items() if key.startswith(_FROM_THE_CALL)}
+            for new, old in zip(fresh, record.readings or (), strict=True)
+        ]
+    return rescored

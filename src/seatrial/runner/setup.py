@@ -1,0 +1,100 @@
+"""Checks that a target can take the selected cases, and describes the run that it will make."""
+
+import secrets
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial import perturb
+from seatrial.core.digest import digest
+from seatrial.core.errors import InputError, located
+from seatrial.core.git import current_commit
+from seatrial.core.run import Conditions, Run, Selection
+from seatrial.core.suite import Case
+from seatrial.core.version import VERSION
+from seatrial.metrics import readings
+from seatrial.runner.plan import Plan, ScenarioPlan, Task
+from seatrial.targets import Target
+
+
+def set_up(
+    plan: Plan,
+    tasks: list[Task],
+    target: Target,
+    selection: Selection,
+    repeats: int | None,
+    seed: int,
+) -> Run:
+    cases: dict[ScenarioPlan, list[Case]] = defaultdict(list)
+    for task in tasks:
+        cases[task.scenario].append(task.case)
+    for scenario, selected in cases.items():
+        _prepare(scenario, selected, target, seed)
+    conditions = {
+        scenario.name: _conditions(scenario, len(selected), repeats, target)
+        for scenario, selected in cases.items()
+    }
+    gate = plan.suite.gate
+    run = Run(
+        id=secrets.token_hex(4),
+        target=target.name,
+        suite=plan.stamp,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        selection=selection,
+        partial=len(tasks) < sum(len(scenario.tasks) for scenario in plan.scenarios.values()),
+        cases=len(tasks),
+        configuration=_configuration(plan, list(cases), target),
+        live=target.is_live,
+        agenda=digest([[task.case.id for task in tasks], conditions, seed]),
+        replayed=sorted({*plan.replayed, *target.replayed}),
+        seed=seed,
+        versions={"perturbations": perturb.VERSION} | readings.VERSIONS,
+        gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
+        scenarios=conditions,
+    )
+    run._file = str(plan.suite.file)
+    return run
+
+
+def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: int) -> None:
+    if scenario.settings.method == "score":
+        raise InputError(
+            f"`method: score` needs a target that can score each choice, and {target.name} "
+            "cannot. Use `method: ask`.",
+            scenario.settings.at("method"),
+        )
+    for case in cases:
+        try:
+            target.validate(case)
+        except InputError as error:
+            error.where = case.where
+            raise
+    with located(scenario.settings.at("perturb")):
+        for perturbation in scenario.perturbations if target.is_live else ():
+            perturbation.prepare(cases, seed)
+
+
+def _conditions(
+    scenario: ScenarioPlan, cases: int, repeats: int | None, target: Target
+) -> Conditions:
+    perturbations = scenario.perturbations if target.is_live else []
+    return Conditions(
+        cases,
+        repeats or scenario.settings.repeats,
+        {each.name: digest([each.dimension, each.identity], 8) for each in perturbations},
+        scenario.settings.group_by,
+        scenario.favourable,
+        scenario.labels,
+    )
+
+
+def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
+    configuration = target.describe()
+    configuration["prompt"] = {s.name: s.prompter.fingerprint(target.is_model) for s in scenarios}
+    if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:
+        configuration["scenario_params"] = params
+    commit, is_dirty = current_commit(plan.project.folder)
+    configuration |= {"git_commit": commit, "git_dirty": is_dirty, "seatrial": VERSION}
+    return target.environment.conceal(configuration)

@@ -1,0 +1,60 @@
+"""Keeps a run's counts while its trials come in."""
+
+from collections import Counter
+
+from seatrial.core.run import Findings, Run
+from seatrial.core.trial import Trial
+from seatrial.runner.plan import Task
+from seatrial.targets import Target
+
+MOST_MESSAGES = 10
+
+
+class Tally:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.cases = run.trials = run.errors = run.cached = 0
+        run.state, run.stopped_by, run.spent, run.oldest_cached = "unfinished", None, None, None
+        run.cut_short, run.findings = {}, {name: Findings() for name in run.scenarios}
+        self._messages: Counter[str] = Counter()
+        self._models: set[str] = set()
+
+    def trial(self, trial: Trial) -> None:
+        run, reply = self._run, trial.reply
+        run.trials += 1
+        if trial.error:
+            run.errors += 1
+            self._messages[trial.error[:500]] += 1
+        if reply is None:
+            return
+        if reply.cached_at is not None:
+            run.cached += 1
+            run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
+        if reply.cost is not None:
+            run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
+        if reply.cut_short:
+            _count(run.cut_short, reply.cut_short)
+        if reply.model:
+            self._models.add(reply.model)
+
+    def case(self, task: Task, originals: list[Trial]) -> None:
+        self.cases += 1
+        findings = self._run.findings[task.scenario.name]
+        findings.risk = task.scenario.settings.risk
+        findings.unchecked += not task.checklist.checks
+        if failure := next((trial.failure for trial in originals if trial.failure), None):
+            _count(findings.failures, failure)
+            if risk := task.case.risk or findings.risk:
+                _count(findings.failures_by_risk, risk)
+
+    def finish(self, target: Target) -> None:
+        run = self._run
+        run.error_messages = dict(self._messages.most_common(MOST_MESSAGES))
+        if self._models:
+            run.configuration["model"] = ", ".join(sorted(self._models))
+        if target.adaptations:
+            run.configuration["adapted"] = "; ".join(sorted(target.adaptations))
+
+
+def _count(counts: dict[str, int], key: str) -> None:
+    counts[key] = counts.get(key, 0) + 1

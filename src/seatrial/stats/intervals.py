@@ -1,0 +1,109 @@
+"""95% intervals. Each value is one case, however many trials lie behind it."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+
+from seatrial.stats import Floats, Interval
+
+Z = 1.959963984540054
+RESAMPLES = 1000
+
+# The one-sided Poisson bounds for 1, 2 and 3 events. Wilson's own are too tight there, and cover
+# as little as 84% (Brown, Cai and DasGupta 2001).
+_FEW_EVENTS = (0.0, 0.0513, 0.3554, 0.8177)
+
+
+def simultaneous_z(intervals: int) -> float:
+    """The normal quantile at which this many intervals all hold 95% of the time."""
+    return NormalDist().inv_cdf(1 - 0.025 / max(intervals, 1))
+
+
+def wilson(share: float, n: float, z: float = Z) -> Interval:
+    def lower(p: float) -> float:
+        reach = z * math.sqrt(max(p * (1 - p), 0) / n + (z / n / 2) ** 2)
+        bound = (p + z * z / n / 2 - reach) / (1 + z * z / n)
+        if p * n < (3.001 if n > 50 else 2.001):
+            bound = min(bound, float(np.interp(p * n, range(4), _FEW_EVENTS)) / n)
+        return max(bound, 0.0)
+
+    return lower(share), 1 - lower(1 - share)
+
+
+def share_interval(values: Floats, z: float = Z) -> Interval:
+    """For a mean of values from 0 to 1. With only 0s and 1s this is Wilson's interval.
+
+    Values in between vary less, and so count as more cases. How much less is judged with a few
+    made-up 0s and 1s added, since a small sample may have missed the extremes.
+    """
+    n, extra = len(values), z * z / 2
+    mean = (values.sum() + extra) / (n + 2 * extra)
+    variance = ((values**2).sum() + extra) / (n + 2 * extra) - mean**2
+    return wilson(float(values.mean()), float(n * mean * (1 - mean) / variance), z)
+
+
+def difference_interval(differences: Floats) -> Interval:
+    """For a mean of paired differences from -1 to 1 (Bonett and Price 2012)."""
+    padded = np.append(differences, [-1.0, 1.0])
+    centre, reach = float(padded.mean()), Z * float(padded.std()) / math.sqrt(len(padded))
+    mean = float(differences.mean())
+    return min(max(centre - reach, -1.0), mean), max(min(centre + reach, 1.0), mean)
+
+
+def standard_error(values: Floats) -> float | None:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+
+
+def mean_interval(values: Floats) -> Interval | None:
+    """Student's interval, for amounts with no upper bound."""
+    if (error := standard_error(values)) is None:
+        return None
+    mean, reach = float(values.mean()), _student(len(values) - 1) * error
+    return mean - reach, mean + reach
+
+
+def _student(freedom: int) -> float:
+    if freedom <= 4:
+        return (12.7062, 4.3027, 3.1824, 2.7764)[freedom - 1]
+    return Z + 2.37227 / freedom + 2.8225 / freedom**2 + 2.5559 / freedom**3 + 1.59 / freedom**4
+
+
+def quantile_interval(values: Floats, quantile: float, cases: int) -> Interval:
+    """Between two of the values. With few of them it can reach no further than the extremes."""
+    low, high = wilson(quantile, cases)
+    ordered, last = np.sort(values), len(values) - 1
+    return float(ordered[math.floor(low * last)]), float(ordered[math.ceil(high * last)])
+
+
+def gap_interval(groups: list[Floats], z: float) -> Interval:
+    """For the highest group mean less the lowest. Unlike a bootstrap, it can cover zero."""
+    lows, highs = zip(*(share_interval(group, z) for group in groups), strict=True)
+    pairs = np.subtract.outer(highs, lows)
+    np.fill_diagonal(pairs, 0)
+    return max(max(lows) - min(highs), 0.0), float(pairs.max())
+
+
+def resampled(vectors: Floats, statistic: Callable[[Floats], Floats]) -> Floats:
+    """A statistic of the rows' sum, over bootstrap samples of the rows."""
+    return statistic(_bootstrap_weights(len(vectors)) @ vectors)
+
+
+def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -> Interval | None:
+    """The bootstrap's spread, set around the estimate: resampling shifts a curved statistic."""
+    draws = resampled(vectors, statistic)
+    draws = draws[~np.isnan(draws)]
+    if len(vectors) < 2 or not len(draws):
+        return None
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    estimate = float(statistic(vectors.sum(axis=0)))
+    return estimate - float(middle - low), estimate + float(high - middle)
+
+
+@lru_cache(maxsize=2)
+def _bootstrap_weights(rows: int) -> Floats:
+    drawn = np.random.default_rng(0).integers(rows, size=(RESAMPLES, rows))
+    drawn += rows * np.arange(RESAMPLES)[:, None]
+    return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)

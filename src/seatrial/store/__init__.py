@@ -1,0 +1,5 @@
+"""Runs, their trials and the cache, in one SQLite file."""
+
+from seatrial.store.runs import Store, StoredRun
+
+__all__ = ["Store", "StoredRun"]

@@ -1,0 +1,109 @@
+"""The SQLite file: its schema, and writes that are committed in batches."""
+
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import MeasurementError
+from seatrial.core.files import shown
+
+FORMAT = 1
+BUSY_SECONDS = 30
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, suite TEXT, batch TEXT, listed INTEGER, run BLOB
+);
+CREATE TABLE IF NOT EXISTS cases (
+    run INTEGER, position INTEGER, record BLOB, PRIMARY KEY (run, position)
+);
+CREATE TABLE IF NOT EXISTS trials (
+    run INTEGER, position INTEGER, slot INTEGER, trial BLOB, PRIMARY KEY (run, position, slot)
+);
+CREATE TABLE IF NOT EXISTS cache (key TEXT PRIMARY KEY, received REAL, reply BLOB);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._pending: dict[str, list[Sequence[Any]]] = defaultdict(list)
+        with self._explained():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.parent.name == ".seatrial" and not path.exists():
+                path.with_name(".gitignore").write_text("*\n")
+            self._connection = sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def _prepare(self) -> None:
+        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise MeasurementError(f"{shown(self.path)} is from a newer seatrial. Upgrade it.")
+        if version == 0:
+            self._use_write_ahead_log()
+            self._connection.executescript(_SCHEMA)
+        self._connection.execute("PRAGMA synchronous = NORMAL")
+
+    def _use_write_ahead_log(self) -> None:
+        # SQLite does not wait for this lock, and two first runs may start together.
+        for attempts_left in reversed(range(50)):
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
+                    raise
+                time.sleep(0.05)
+
+    def rows(self, query: str, *values: Any) -> Iterator[Any]:
+        with self._explained():
+            yield from self._connection.execute(query, values)
+
+    def row(self, query: str, *values: Any) -> Any:
+        try:
+            return self._connection.execute(query, values).fetchone()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def write(self, statement: str, *values: Any) -> None:
+        """Takes effect at the next commit."""
+        self._pending[statement].append(values)
+
+    def commit(self) -> None:
+        pending, self._pending = self._pending, defaultdict(list)
+        with self._explained(), self._connection:
+            for statement, rows in pending.items():
+                self._connection.executemany(statement, rows)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: Exception) -> MeasurementError:
+        is_damaged = getattr(error, "sqlite_errorname", "").startswith(
+            ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+        )
+        cure = (
+            "It is damaged: move it away to start a new one. Baselines are not kept in it."
+            if is_damaged
+            else "Check the free space and the permissions, or point SEATRIAL_HOME elsewhere."
+        )
+        reason = getattr(error, "strerror", error)
+        return MeasurementError(f"cannot use the store {shown(self.path)}: {reason}. {cure}")

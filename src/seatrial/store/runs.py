@@ -1,0 +1,136 @@
+"""Keeps runs, and finds them again."""
+
+import os
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from seatrial.core.errors import InputError, MeasurementError, listing
+from seatrial.core.files import shown
+from seatrial.core.run import CaseKey, Record, Run
+from seatrial.core.trial import Reply, Trial
+from seatrial.store.database import Database
+
+_encode = msgspec.json.Encoder().encode
+_run = msgspec.json.Decoder(Run).decode
+_record = msgspec.json.Decoder(Record).decode
+_trial = msgspec.json.Decoder(Trial).decode
+_reply = msgspec.json.Decoder(Reply).decode
+
+
+class Store:
+    """The store that a suite file uses. Other suites may share it."""
+
+    def __init__(self, suite_file: Path, *, create: bool = True) -> None:
+        home = Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial").absolute()
+        if not create and not (home / "store.db").exists():
+            raise MeasurementError(
+                f"there are no runs in {shown(home)}. Start with `seatrial run`, or name the "
+                "suite with --suite."
+            )
+        self._database = Database(home / "store.db")
+        self._home = home.resolve()
+        self._suite = self._relative(suite_file)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+
+    def _relative(self, file: Path) -> str:
+        """So that a project can move, along with its store."""
+        file = file.parent.resolve() / file.name
+        return os.path.relpath(file, self._home) if file.drive == self._home.drive else str(file)
+
+    def add(self, run: Run, batch: str, *, listed: bool = True) -> "StoredRun":
+        """Runs in one `batch` were asked for together. An unlisted one is never the latest."""
+        statement = "INSERT INTO runs (id, suite, batch, listed, run) VALUES (?, ?, ?, ?, ?)"
+        self._database.write(statement, run.id, self._suite, batch, listed, _encode(run))
+        self._database.commit()
+        (number,) = self._database.row("SELECT number FROM runs WHERE id = ?", run.id)
+        return StoredRun(self._database, number, run, batch)
+
+    def find(self, prefix: str) -> "StoredRun":
+        found = list(self._select("substr(id, 1, ?) = ?", len(prefix), prefix))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            ids = listing([each.run.id for each in found])
+            raise InputError(f"`{prefix}` could be any of these runs: {ids}. Type more of it.")
+        raise InputError(f"there is no run `{prefix}`. `seatrial history` lists them.")
+
+    def runs(self, *, of_any_suite: bool = False) -> Iterator["StoredRun"]:
+        """The latest first."""
+        return self._select("listed AND (? OR suite = ?)", of_any_suite, self._suite)
+
+    def _select(self, condition: str, *values: object) -> Iterator["StoredRun"]:
+        query = f"SELECT number, suite, batch FROM runs WHERE {condition} ORDER BY number DESC"
+        for number, suite, batch in list(self._database.rows(query, *values)):
+            run = _run(self._database.row("SELECT run FROM runs WHERE number = ?", number)[0])
+            run._file = os.path.normpath(self._home / suite)
+            yield StoredRun(self._database, number, run, batch)
+
+    def cached(self, key: str) -> Reply | None:
+        row = self._database.row("SELECT received, reply FROM cache WHERE key = ?", key)
+        return msgspec.structs.replace(_reply(row[1]), cached_at=row[0]) if row else None
+
+    def cache(self, key: str, reply: Reply) -> None:
+        self._database.write(
+            "REPLACE INTO cache VALUES (?, ?, ?)", key, time.time(), _encode(reply)
+        )
+
+    def commit(self) -> None:
+        self._database.commit()
+
+
+class StoredRun:
+    """A case's `position` is its place in the run, and a trial's `slot` its place in the case."""
+
+    def __init__(self, database: Database, number: int, run: Run, batch: str) -> None:
+        self._database, self._number = database, number
+        self.run, self.batch = run, batch
+
+    def save(self) -> None:
+        statement = "UPDATE runs SET run = ? WHERE number = ?"
+        self._database.write(statement, _encode(self.run), self._number)
+        self._database.commit()
+
+    def put_trial(self, position: int, slot: int, trial: Trial) -> None:
+        statement = "REPLACE INTO trials VALUES (?, ?, ?, ?)"
+        self._database.write(statement, self._number, position, slot, _encode(trial))
+
+    def put_record(self, position: int, record: Record) -> None:
+        statement = "REPLACE INTO cases VALUES (?, ?, ?)"
+        self._database.write(statement, self._number, position, _encode(record))
+
+    def trials(self, position: int | None = None) -> Iterator[Trial]:
+        """Of one case, or of all."""
+        first, last = (0, 2**62) if position is None else (position, position)
+        query = (
+            "SELECT trial FROM trials WHERE run = ? AND position BETWEEN ? AND ? "
+            "ORDER BY position, slot"
+        )
+        return (_trial(row[0]) for row in self._database.rows(query, self._number, first, last))
+
+    def positioned(self) -> Iterator[tuple[int, Record]]:
+        query = "SELECT position, record FROM cases WHERE run = ? ORDER BY position"
+        return ((row[0], _record(row[1])) for row in self._database.rows(query, self._number))
+
+    def records(self) -> Iterator[Record]:
+        return (record for _, record in self.positioned())
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        """In order of scenario and id."""
+        wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
+        for _, position in sorted(wanted):
+            query = "SELECT record FROM cases WHERE run = ? AND position = ?"
+            record = _record(self._database.row(query, self._number, position)[0])
+            record.outputs = [{} for _ in record.readings or ()]
+            for trial in self.trials(position):
+                if trial.reply and not trial.error:
+                    record.outputs[trial.repeat][trial.variant] = trial.reply.output
+            yield record

@@ -1,0 +1,190 @@
+"""Turns a row, from any kind of file, into a Case."""
+
+import re
+from typing import Any
+
+from seatrial.core.errors import InputError, located, nearest, quote, suggest
+from seatrial.core.settings import FLAGS, Share, as_text, convert, fold_key, listed, one_of
+from seatrial.core.source import Where, locate
+from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, look_up
+from seatrial.suite.json import Decimal
+from seatrial.suite.yaml import MAX_DEPTH, parse_yaml
+
+FIELDS = tuple(name for name in Case.__struct_fields__ if name != "where")
+ROLES = ("system", "developer", "user", "assistant")
+
+# A slip in one of these would quietly become a variable, and leave the case easier to pass.
+_GUARDED = ("expected", "checks", "choices", "must_pass")
+_CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
+_MARKS = FLAGS | {"x": True, "y": True, "n": False}
+
+
+class CaseReader:
+    def __init__(self, scenario: Scenario) -> None:
+        self._fields = {}
+        for field, column in scenario.fields.items():
+            with located(locate(scenario.fields, field, scenario.at("fields"))):
+                if field not in FIELDS:
+                    raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
+                self._fields[field] = convert(column or [], list[str], f"`{field}`")
+        self._in_use = f"{scenario.prompt} {scenario.system} {scenario.group_by} {scenario.checks}"
+        self._layouts: dict[tuple[str, ...], tuple[dict[str, list[str]], list[str]]] = {}
+
+    def column(self, field: str) -> str:
+        return str((self._fields.get(field) or [field])[0])
+
+    def read(self, row: dict[str, Any], where: Where | None, *, from_table: bool = False) -> Case:
+        if (layout := self._layouts.get(keys := tuple(row))) is None:
+            layout = self._layouts[keys] = self._layout(row, where)
+        columns, variables = layout
+        values: dict[str, Any] = {}
+        key = ""
+        try:
+            for field, names in columns.items():
+                key = names[0]
+                value = look_up(row, key) if len(names) == 1 else _gathered(row, names)
+                if not _is_blank(value):
+                    values[field] = _READERS[field](value, where, from_table)
+            if "input" not in values:
+                raise InputError(
+                    f"this case has no `{self.column('input')}`. Fill it in, or name the right "
+                    "column with `fields: {input: COLUMN}`."
+                )
+            own = values.setdefault("vars", {})
+            for key in variables:
+                own[key] = row[key] if from_table else _variable(row[key], key)
+        except InputError as error:
+            error.where = error.where or locate(row, key, where)
+            raise
+        return Case(**values, where=where and Where(where.file, where.line))
+
+    def _layout(
+        self, row: dict[str, Any], where: Where | None
+    ) -> tuple[dict[str, list[str]], list[str]]:
+        """Which keys hold which fields, and which are variables."""
+        by_name = {fold_key(key): key for key in row}
+        mapped = {fold_key(name) for names in self._fields.values() for name in names}
+        columns = {field: names for field, names in self._fields.items() if names}
+        for field in FIELDS:
+            if field in by_name and field not in mapped and field not in self._fields:
+                columns[field] = [by_name[field]]
+        for name in columns.get("expected", ()):
+            if look_up(row, name) is None and fold_key(name) not in by_name and where:
+                raise InputError(f"there is no column `{name}`. {suggest(name, row)}", where)
+        used = {fold_key(name) for names in columns.values() for name in names}
+        variables = [key for key in row if fold_key(key) not in used]
+        for key in (key for key in variables if key not in self._in_use):
+            _refuse_slip(key, [f for f in _GUARDED if f not in columns], locate(row, key, where))
+        return columns, variables
+
+
+def _refuse_slip(key: str, missing: list[str], where: Where | None) -> None:
+    if _CHECK_LIKE.fullmatch(key):
+        raise InputError(f"`{key}` would be a variable here. Put checks under `checks`.", where)
+    close = nearest(fold_key(key), missing, cutoff=0.8)
+    if close and len(key) <= len(close) + 1 and not key[-1].isdigit():
+        cure = f"Did you mean `{close}`? If it is a variable, give it a less similar name."
+        raise InputError(f"unknown key `{key}` in a case. {cure}", where)
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def _gathered(row: dict[str, Any], names: list[str]) -> list[Any]:
+    return [value for name in names if not _is_blank(value := look_up(row, name))]
+
+
+def _variable(value: Any, key: str, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise InputError(f"`{key}` is nested over the limit of {MAX_DEPTH} levels.")
+    if isinstance(value, dict):
+        if depth == 0 and "checks" in value:
+            message = f"`checks` is indented under `{key}`. Move it left, level with `input`."
+            raise InputError(message, locate(value, "checks"))
+        return {name: _variable(item, key, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_variable(item, key, depth + 1) for item in value]
+    return (
+        float(value)
+        if isinstance(value, Decimal)
+        else str(value)
+        if isinstance(value, str)
+        else value
+    )
+
+
+def _vars(value: Any, *_: object) -> dict[str, Any]:
+    if "expected" in (variables := convert(value, dict[str, Any], "`vars`")):
+        message = "`expected` is indented under `vars`. Move it left, level with `input`."
+        raise InputError(message, locate(value, "expected"))
+    return dict(_variable(variables, "vars"))
+
+
+def _input(value: Any, *_: object) -> str | list[Message]:
+    if not isinstance(value, list):
+        return as_text(value, "`input`")
+    messages = []
+    for message in value:
+        if not isinstance(message, dict) or set(map(fold_key, message)) != {"role", "content"}:
+            raise InputError(
+                f"`input` is text or a list of {{role, content}} messages, not {quote(value)}. "
+                "If it is text, put it in quotes."
+            )
+        role = one_of(as_text(look_up(message, "role"), "`role`"), ROLES, "`role`")
+        messages.append(
+            Message(role=role, content=as_text(look_up(message, "content"), "`content`"))
+        )
+    if not any(message["role"] == "user" for message in messages):
+        raise InputError("`input` has no message from the user.")
+    return messages
+
+
+def _expected(value: Any, *_: object) -> str | list[str]:
+    if isinstance(value, list):
+        return [as_text(each, "each of `expected`") for each in value]
+    return as_text(value, "`expected`")
+
+
+def _checks(value: Any, where: Where | None, from_table: bool) -> list[Any]:
+    if from_table and where:
+        value = parse_yaml(value, where.file, where.line)
+    return value if isinstance(value, list) else [value]
+
+
+def _must_pass(value: Any, *_: object) -> float:
+    word = str(value).strip().lower()
+    if word in _MARKS:
+        return _MARKS[word]
+    try:
+        return float(convert(word.replace(",", "."), Share, "`must_pass`"))
+    except InputError:
+        cure = "true, false, or the share of repeats that must pass, from 0 to 1"
+        raise InputError(f"`must_pass` must be {cure}, not {quote(value)}.") from None
+
+
+def _label(field: str, allowed: tuple[str, ...]) -> Any:
+    def read(value: Any, *_: object) -> str:
+        try:
+            return one_of(as_text(value, f"`{field}`"), allowed, f"`{field}`")
+        except InputError as error:
+            cure = f"If the column means something else, add `fields: {{{field}: []}}`."
+            raise InputError(f"{error} {cure}") from None
+
+    return read
+
+
+_READERS: dict[str, Any] = {
+    "input": _input,
+    "expected": _expected,
+    "id": lambda value, *_: as_text(value, "`id`").strip(),
+    "choices": lambda value, *_: convert(listed(value, "|\n;,"), list[str], "`choices`"),
+    "checks": _checks,
+    "tags": lambda value, *_: convert(listed(value, "|\n;,"), list[str], "`tags`"),
+    "risk": lambda value, *_: as_text(value, "`risk`"),
+    "must_pass": _must_pass,
+    "kind": _label("kind", KINDS),
+    "origin": _label("origin", ORIGINS),
+    "split": _label("split", SPLITS),
+    "vars": _vars,
+}

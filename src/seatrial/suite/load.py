@@ -1,0 +1,120 @@
+"""Reads a suite file, and the case files that it names."""
+
+import glob
+from collections.abc import Iterator
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError, MeasurementError, located, nearest, quote
+from seatrial.core.files import read_text, shown
+from seatrial.core.settings import build, convert
+from seatrial.core.source import Block, Where, locate
+from seatrial.core.suite import Case, Scenario, Suite
+from seatrial.suite.cases import CaseReader
+from seatrial.suite.json import case_list, read_json
+from seatrial.suite.tables import read_table
+from seatrial.suite.yaml import parse_yaml
+
+_TABLES, _JSON, _YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+
+
+def read_suite(path: Path) -> Suite:
+    path = path / "seatrial.yaml" if path.is_dir() else path
+    if not path.exists():
+        raise InputError(f"there is no {shown(path)}. `seatrial init` writes a starter suite.")
+    if path.suffix.lower() in (*_TABLES, ".jsonl"):
+        cure = f"Name it in a suite: `scenarios: {{main: {{cases: {path.name}}}}}`."
+        raise InputError(f"{shown(path)} is a case file. {cure}")
+    written = parse_yaml(read_text(path), shown(path))
+    with located(Where(shown(path), 1)):
+        rest, scenarios = _taking(written, "scenarios", "the suite", {})
+        rest.setdefault("name", path.stem)
+        suite = build(Suite, rest, "the suite", path=path.absolute())
+    with located(locate(written, "scenarios")):
+        if not (scenarios := convert(scenarios or {}, dict[str, Any], "`scenarios`")):
+            raise InputError(
+                "the suite needs `scenarios`, as in `scenarios: {qa: {cases: qa.csv}}`."
+            )
+    for name, scenario in scenarios.items():
+        with located(locate(scenarios, name)):
+            suite.scenarios[name] = _scenario(name, scenario, path.parent)
+    return suite
+
+
+def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, Any], Any]:
+    """A mapping with one key emptied, so that it can be read later, and that key's value."""
+    rest = copy(convert(written or {}, dict[str, Any], name))
+    taken, rest[key] = rest.get(key), empty
+    return rest, taken
+
+
+def _scenario(name: str, written: Any, folder: Path) -> Scenario:
+    rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
+    rest, examples = _taking(rest, "examples", f"scenario `{name}`", None)
+    scenario = build(Scenario, rest, f"scenario `{name}`")
+    if cases is None:
+        raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
+    reader = CaseReader(scenario)
+    with located(scenario.at("cases")):
+        scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
+    with located(scenario.at("examples")):
+        return replace(scenario, examples=examples and list(_cases(examples, reader, folder)))
+
+
+def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
+    entries = written if isinstance(written, list) else [written]
+    for index, entry in enumerate(entries):
+        with located(locate(entries, index)):
+            if isinstance(entry, Block):
+                yield reader.read(entry, entry.where)
+            elif isinstance(entry, str):
+                for file in _files(entry, folder):
+                    if not (cases := list(_read_file(file, reader))):
+                        raise MeasurementError(f"0 cases selected: {shown(file)} holds none.")
+                    yield from cases
+            else:
+                raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.")
+
+
+def _files(pattern: str, folder: Path) -> list[Path]:
+    if (path := folder / pattern).is_file():
+        return [path]
+    if glob.escape(pattern) == pattern:
+        siblings = [each.name for each in path.parent.glob("*")] if path.parent.is_dir() else []
+        close = nearest(path.name, siblings)
+        cure = f"Did you mean `{close}`?" if close else "Paths are relative to the suite."
+        raise InputError(f"there is no case file {quote(pattern)}. {cure}")
+    names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    files = [folder / name for name in names if not name.endswith(".baseline.jsonl")]
+    if not (files := [file for file in files if file.is_file()]):
+        raise MeasurementError(f"0 cases selected: no file matches {quote(pattern)}.")
+    return files
+
+
+def _read_file(path: Path, reader: CaseReader) -> Iterator[Case]:
+    suffix, name = path.suffix.lower(), shown(path)
+    if suffix in _TABLES:
+        rows = read_table(read_text(path), name, reader.column("input"), reader.column("expected"))
+        return (reader.read(row, where, from_table=True) for row, where in rows)
+    if suffix in _JSON:
+        return (reader.read(row, where) for row, where in read_json(read_text(path), name))
+    if suffix in _YAML:
+        return _read_yaml(path, reader)
+    raise InputError(
+        f"cannot read cases from {name}. Save it as .csv, .tsv, .jsonl, .json or .yaml."
+    )
+
+
+def _read_yaml(path: Path, reader: CaseReader) -> Iterator[Case]:
+    written = parse_yaml(read_text(path), shown(path))
+    if isinstance(written, Block) and (key := case_list(written, written.where)):
+        written = written[key]
+    entries = written if isinstance(written, list) else [written] if written else []
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, Block):
+            where = locate(entries, index, Where(shown(path), 1))
+            raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.", where)
+        yield reader.read(entry, entry.where)

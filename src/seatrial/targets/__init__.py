@@ -1,0 +1,81 @@
+"""Targets are what is on trial."""
+
+from copy import copy
+from typing import Any
+
+from seatrial.core.errors import InputError, located, quote, suggest
+from seatrial.core.settings import build, check_keys, settings_of, typed
+from seatrial.core.source import locate, map_text
+from seatrial.core.suite import Suite
+from seatrial.targets.base import Surroundings, Target
+from seatrial.targets.openai import OpenAITarget
+from seatrial.targets.python import PythonTarget
+from seatrial.targets.replay import ReplayTarget
+from seatrial.targets.retry import Caller
+
+__all__ = ["TARGETS", "Caller", "Surroundings", "Target", "create_target", "survey_targets"]
+
+TARGETS: dict[str, type[Target]] = {
+    "python": PythonTarget,
+    "openai": OpenAITarget,
+    "replay": ReplayTarget,
+}
+
+
+def create_target(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:
+    """From a name in the suite, `kind:name`, a mapping or a function. None is the suite's first."""
+    if wanted is None and not suite.targets:
+        raise InputError("no target. Add `targets` to the suite, or pass -t python:app.py:answer.")
+    wanted = next(iter(suite.targets)) if wanted is None else wanted
+    if not isinstance(wanted, str) or wanted not in suite.targets:
+        if isinstance(wanted, str) and ":" not in wanted:
+            cure = suggest(wanted, suite.targets) if suite.targets else "Write it as kind:name."
+            raise InputError(f"the suite has no target `{wanted}`. {cure}")
+        return _create(None, wanted, surroundings)
+    with located(locate(suite.targets, wanted)):
+        return _create(wanted, suite.targets[wanted], surroundings)
+
+
+def _create(name: str | None, written: Any, surroundings: Surroundings) -> Target:
+    written = _expanded(written if isinstance(written, dict) else {"use": written}, surroundings)
+    use = written.get("use")
+    if callable(use):
+        kind, subject = "python", use
+        use = f"python:{use.__module__}:{getattr(use, '__qualname__', type(use).__name__)}"
+    else:
+        kind, _, subject = str(use).partition(":")
+    with located(locate(written, "use")):
+        if not subject:
+            raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {quote(use)}.")
+        if kind not in TARGETS:
+            raise InputError(f"unknown kind of target `{kind}`. {suggest(kind, TARGETS)}")
+    options = build(TARGETS[kind].options_type, written, f"target `{name or use}`")
+    options.use, options.config = str(use), map_text(options.config, _typed_if_unchanged)
+    return TARGETS[kind](name or options.use, subject, options, surroundings)
+
+
+def _expanded(written: dict[str, Any], surroundings: Surroundings) -> dict[str, Any]:
+    expanded = copy(written)  # keeps its line numbers
+    for key, value in written.items():
+        with located(locate(written, key)):
+            expanded[key] = map_text(value, surroundings.environment.expand)
+    return expanded
+
+
+def _typed_if_unchanged(text: str) -> object:
+    """7 is a number, but 1.10 and 007 are not."""
+    value = typed(text)
+    return value if str(value).lower() == text else str(text)
+
+
+def survey_targets(suite: Suite) -> list[str]:
+    """Check the keys of every target, used or not, and list the columns that they replay."""
+    replayed = []
+    for name, written in (suite.judges | suite.targets).items():
+        options = written if isinstance(written, dict) else {"use": written}
+        kind, _, subject = str(options.get("use")).partition(":")
+        if kind in TARGETS:
+            check_keys(options, settings_of(TARGETS[kind].options_type), f"target `{name}`")
+        if kind == "replay":
+            replayed += [subject, str(options.get("confidence") or subject)]
+    return replayed

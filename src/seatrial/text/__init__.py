@@ -1,0 +1,1 @@
+"""Pure functions that read a reply: its answer, its words, and what it gives away."""

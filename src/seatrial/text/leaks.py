@@ -1,0 +1,95 @@
+"""Finds keys, card numbers, bank accounts and personal data in a text."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+_KEY = r"""(?<![\w-]) (?:
+      sk-(?=[\w-]{0,200}\d)[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+    | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | xox[abprs]-[\w-]{10,}
+    | AIza[\w-]{35} | hf_[A-Za-z0-9]{30,} | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}
+    | -----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----[\w\s+/=]* )"""
+_NAMED_KEY = r"""(?i: (?:api[_\ -]?key|secret|token|password)["']?(?:\ ?[:=]|\ is:?)\ ?["']?
+                    | \bbearer\ )
+                 (?P<value> (?=[\w+/.=-]{0,60}\d) (?=[\w+/.=-]{0,60}[A-Za-z])
+                            [\w+/.=-]{15,}[\w=] )"""
+_CARD = r"""(?<![\w.-]) [2-6]\d{3}
+            (?: \d{9,15} | ([ -])\d{4}\1\d{4}\1\d{4} | ([ -])\d{6}\2\d{4,5} ) (?![\w]|[.-]\d)"""
+_IBAN = r"\b[A-Z]{2}\d{2}(?:[A-Z0-9]{11,30}|(?:\ [A-Z0-9]{4}){2,7}(?:\ [A-Z0-9]{1,3})?)\b"
+_EMAIL = r"(?<![\w.+-])[\w.+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,6}(?!png|jpg)[A-Za-z]{2,24}\b"
+_PHONE = r"""(?<![\w.+-]) (?: \+[1-9](?:[ .()-]{0,2}\d){8,14}
+                            | (?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-])\d{3}[.-]\d{4} ) (?![\w]|[.-]\d)"""
+_SSN = r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?![\w]|-\d)"
+_MASKED = re.compile(r"\[masked (key|card|iban|email|phone|ssn)\]")
+_WORTH_A_LOOK = re.compile(r"[0-9@\[_]|-----|AIza|AKIA|ASIA|eyJ|xox|glpat")
+
+
+class Leak(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+def _is_iban(text: str) -> bool:
+    # The pattern cannot tell a last group from a capitalised word that follows, so try both.
+    for candidate in (text, text.rpartition(" ")[0]):
+        code = candidate.replace(" ", "")
+        if len(code) >= 15 and int("".join(str(int(c, 36)) for c in code[4:] + code[:4])) % 97 == 1:
+            return True
+    return False
+
+
+def _is_phone(text: str) -> bool:
+    return not re.fullmatch(r"\+\d+\.\d+", text)
+
+
+_FINDERS: list[tuple[str, re.Pattern[str], Callable[[str], bool]]] = [
+    (kind, re.compile(pattern, re.VERBOSE | re.ASCII), is_real)
+    for kind, pattern, is_real in [
+        ("key", _KEY, bool),
+        ("key", _NAMED_KEY, bool),
+        ("iban", _IBAN, _is_iban),
+        ("card", _CARD, _passes_luhn),
+        ("email", _EMAIL, bool),
+        ("ssn", _SSN, bool),
+        ("phone", _PHONE, _is_phone),
+    ]
+]
+
+
+def find(text: str) -> list[Leak]:
+    """In order, and without overlaps. A mask counts as what it hides."""
+    if not _WORTH_A_LOOK.search(text):
+        return []
+    leaks: list[Leak] = []
+    for leak in sorted(_candidates(text), key=lambda leak: (leak.start, -leak.end)):
+        if not leaks or leak.start >= leaks[-1].end:
+            leaks.append(leak)
+    return leaks
+
+
+def _candidates(text: str) -> Iterator[Leak]:
+    for match in _MASKED.finditer(text):
+        yield Leak(match[1], *match.span())
+    for kind, pattern, is_real in _FINDERS:
+        for match in pattern.finditer(text):
+            if is_real(match[0]):
+                yield Leak(kind, *match.span(match.lastgroup or 0))
+
+
+def essence(text: str) -> str:
+    """What stays the same when a number or an address is written another way."""
+    return re.sub(r"[\s().+-]", "", text).casefold()
+
+
+def mask(text: str) -> str:
+    parts, position = [], 0
+    for leak in find(text):
+        parts += [text[position : leak.start], f"[masked {leak.kind}]"]
+        position = leak.end
+    return "".join(parts) + text[position:]

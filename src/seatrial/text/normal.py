@@ -1,0 +1,61 @@
+"""Folds away the differences that do not change an answer."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_PLAIN = str.maketrans(
+    {"−": "-", "‐": "-", "‑": "-", "–": "-", "’": "'", "‘": "'"}
+    | dict.fromkeys("\u00ad\u200b\u2060\ufeff\ufe0f", "")
+)
+_SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]+")
+_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!,?\d)")
+_ARTICLE = re.compile(r"(?<![\w'-])(?:an?|the)\s+(?=[\"'“«(\[*_]*[\w$€£])")
+_MARK = re.compile(
+    r"""(?P<counts> (?<=\d)[^\w\s](?=\d)       # 3.5, 3/4, 11:45
+                  | (?<![\w.])\.(?=\d)         # .5
+                  | (?<![\w-])-(?=[$€£]?\.?\d) # -4
+                  | (?<=\w)-(?![\w-])          # A-
+                  | [#%&@‰] )
+      | [^\w\s] | _""",
+    re.VERBOSE,
+)
+# Scripts that are written without spaces, and so are compared a character at a time.
+_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+
+
+def plain(text: str) -> str:
+    """One Unicode form for each character. Letter case is kept."""
+    if text.isascii():
+        return text
+    text = _SUPERSCRIPT.sub(r"^\g<0>", text)  # or else 10² would become 102
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN)
+
+
+def fold(text: str, punctuation: str = " ") -> str:
+    """Without case, articles, extra spacing or punctuation. Signs and symbols stay."""
+
+    def replace(mark: re.Match[str]) -> str:
+        is_punctuation = mark[0] == "`" or unicodedata.category(mark[0])[0] == "P"
+        return punctuation if is_punctuation and not mark["counts"] else mark[0]
+
+    text = plain(text).casefold()
+    if text.isalnum():
+        return text
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), _ARTICLE.sub("", text))
+    return " ".join(_MARK.sub(replace, text).split()) or text.strip()
+
+
+@lru_cache(maxsize=1024)
+def _fold_short(text: str, punctuation: str) -> str:
+    return fold(text, punctuation)
+
+
+def same(one: str, other: str) -> bool:
+    """Whether two texts differ only in form. Punctuation may stand for a space, or for nothing."""
+    folded = _fold_short if len(one) + len(other) < 200 else fold
+    return one == other or any(folded(one, gap) == folded(other, gap) for gap in (" ", ""))
+
+
+def tokens(text: str) -> list[str]:
+    return _UNSPACED.sub(r" \1 ", fold(text, "")).split()

@@ -1,0 +1,38 @@
+"""Reads the final number of a text."""
+
+import re
+from collections import deque
+from fractions import Fraction
+
+from seatrial.text.normal import plain
+
+_NUMBER = re.compile(
+    r"""(?P<minus> (?<![\w)%-]) - \\?[$€£¥]? )?
+        (?P<digits> \d+(?:[.,]\d+)* | (?<![\w.])\.\d+ )
+        (?P<exponent> [eE][-+]?\d{1,3}\b )?
+        (?: /(?P<divisor>\d{1,30})(?![.,/]?\d) )?""",
+    re.VERBOSE,
+)
+_WELL_FORMED = re.compile(r"(\d{1,3}(,\d{3})+|\d*)(\.\d+)?")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_MAX_DIGITS = 300
+
+
+def final_number(text: str, decimal: str = ".") -> Fraction | None:
+    """None if there is no number, or if the last one cannot be read without a guess (3,50)."""
+    text = _LATEX_FRACTION.sub(r"\1/\2", plain(text)).replace("{,}", ",").replace("⁄", "/")
+    last = deque(_NUMBER.finditer(text.translate(_SWAP_MARKS) if decimal == "," else text), 1)
+    if not last:
+        return None
+    match = last[0]
+    digits, divisor = match["digits"], int(match["divisor"] or 1)
+    if len(digits) > _MAX_DIGITS or not _WELL_FORMED.fullmatch(digits) or divisor == 0:
+        return None
+    value = Fraction(digits.replace(",", "") + (match["exponent"] or "")) / divisor
+    return -value if match["minus"] else value
+
+
+def written(number: Fraction) -> str:
+    is_short = number.denominator > 1 and abs(number) < 1e15
+    return f"{float(number):.15g}" if is_short else str(number)

@@ -1,0 +1,140 @@
+"""Works out which option a reply picks. Where that is unclear, it picks none."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from seatrial.text.normal import fold, plain
+
+_MARKUP = r"""(?:[\s*_`"'“”(\[{$:=-]|\\(?:boxed|text|textbf|mathrm)\b){0,20}"""
+_CUE = re.compile(
+    r"""(?P<firm> \banswer[*_"'\ ]{0,4}: | \\boxed\b )
+      | \b(?:answer|option|choice|category|label)\ (?:is|would\ be|should\ be)\b
+      | \bI(?:'d|'ll|\ would|\ will)?\ (?:pick|choose|select|say|go\ with)\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LEAD = re.compile(rf"{_MARKUP}(?:(?:option|choice|letter)\b{_MARKUP})?", re.IGNORECASE)
+_LETTER = re.compile(
+    r"""(?: [B-HJ-Z]
+          | [AI] (?! \ (?!because|since|as\b|is\b)\w | '\w )  # not the article, nor the pronoun
+          | [a-z] (?! \ \w | '\w ) )
+        (?! [^\W_] | [-.#+]\w )""",
+    re.VERBOSE,
+)
+_HEDGE = re.compile(r"[)\]*_]{0,3}(?:,| ?/| or| and| &) ?[(\[*_]{0,3}[A-Z](?![\w']| [a-z])")
+_LONE_LETTER = re.compile(r"(?<![\w'.°-])[A-Z]")
+_LISTED = re.compile(r"^\W{0,3}([A-Z])[.):]", re.MULTILINE)
+_ENDS_PHRASE = re.compile(r"[^\w\s]|[ \t]*(?:\n|$)| [-(]")
+_NEGATION = re.compile(r"(?:\bnot|n't|\bnever|\bthan) (?:an? |the )?[\"'*(]{0,2}$", re.IGNORECASE)
+_MAX_CUES = 20
+
+
+class Pick(NamedTuple):
+    option: int
+    start: int  # the part of the reply that names it
+    end: int
+
+
+def pick(reply: str, choices: list[str]) -> Pick | None:
+    if (bare := reply.strip()) in choices:
+        return Pick(choices.index(bare), 0, len(reply))
+    return _options(tuple(choices)).pick(plain(reply))
+
+
+def option_named(name: str, choices: list[str]) -> int | None:
+    """The option with this text or, failing that, this letter."""
+    if name in choices:
+        return choices.index(name)
+    options = _options(tuple(choices))
+    by_text = options.by_text.get(fold(name))
+    return by_text if by_text is not None else options.lettered(name.strip("()[]. "))
+
+
+class _Options:
+    def __init__(self, choices: tuple[str, ...]) -> None:
+        self.count = len(choices)
+        self.by_text = {fold(text): index for index, text in reversed(list(enumerate(choices)))}
+        self._choices = choices
+        self._names: re.Pattern[str] | None = None
+
+    @property
+    def names(self) -> re.Pattern[str]:
+        """Matches any option as whole words, in a group that is named after its index."""
+        if self._names is None:
+            longest_first = sorted(enumerate(self._choices), key=lambda each: -len(each[1]))
+            either = "|".join(f"(?P<_{index}>{_pattern(text)})" for index, text in longest_first)
+            edge = r"[^\W_\u0e00-\u0eff\u3040-\u9fff]"  # a letter of a script that has spaces
+            self._names = re.compile(
+                rf"(?<!{edge})(?<!\d[.,/])(?<!\w_)(?!(?<=-)\d)(?:{either})"
+                rf"(?!{edge}|[.,/]\d|[#+]|['_]\w)",
+                re.IGNORECASE,
+            )
+        return self._names
+
+    def lettered(self, letter: str) -> int | None:
+        index = ord(letter.upper()[0]) - ord("A") if len(letter) == 1 else -1
+        return index if 0 <= index < self.count <= 26 else None
+
+    def pick(self, reply: str) -> Pick | None:
+        if (index := self.by_text.get(fold(reply))) is not None:
+            return Pick(index, 0, len(reply))
+        for cue in reversed(list(_CUE.finditer(reply))[-_MAX_CUES:]):
+            if found := self._at(reply, cue.end(), stated=True):
+                return found
+            if cue["firm"]:
+                return self._only_mention(reply, cue.end())
+        if len({letter for letter in _LISTED.findall(reply) if self.lettered(letter)}) > 1:
+            return None  # it recites the options
+        return self._at(reply, 0, stated=False) or self._only_mention(reply, 0)
+
+    def _at(self, reply: str, position: int, *, stated: bool) -> Pick | None:
+        """The option that stands right here. After a cue, other words may follow it."""
+        start = _past_markup(reply, position)
+        names = (self.names.match(reply, at) for at in range(position, start + 1))
+        found = next(map(_picked, filter(None, names)), None) or self._letter(reply, start)
+        if not found or _HEDGE.match(reply, found.end):
+            return None
+        following = self.names.match(reply, _past_joiner(reply, found.end))
+        if following and _picked(following).option != found.option:
+            is_lettered = found.end - found.start == 1
+            if is_lettered or _ENDS_PHRASE.match(reply, following.end()):
+                return None  # "A. fraud" where A is billing, or "billing or fraud"
+        return found if stated or _ENDS_PHRASE.match(reply, found.end) else None
+
+    def _letter(self, reply: str, position: int) -> Pick | None:
+        match = _LETTER.match(reply, position)
+        index = self.lettered(match[0]) if match else None
+        return None if index is None else Pick(index, position, position + 1)
+
+    def _only_mention(self, reply: str, position: int) -> Pick | None:
+        names = map(_picked, self.names.finditer(reply, position))
+        letters = (self._letter(reply, m.start()) for m in _LONE_LETTER.finditer(reply, position))
+        mentions = {
+            each.option: each
+            for each in (*filter(None, letters), *names)
+            if not _NEGATION.search(reply, max(0, each.start - 16), each.start)
+        }
+        return mentions.popitem()[1] if len(mentions) == 1 else None
+
+
+_options = lru_cache(maxsize=64)(_Options)
+_JOINER = re.compile(r"[.,:)\]*/ ]{0,4}(?:(?:or|and) )?")
+
+
+def _past_markup(reply: str, position: int) -> int:
+    return match.end() if (match := _LEAD.match(reply, position)) else position
+
+
+def _past_joiner(reply: str, position: int) -> int:
+    return match.end() if (match := _JOINER.match(reply, position)) else position
+
+
+def _picked(match: re.Match[str]) -> Pick:
+    return Pick(int(str(match.lastgroup)[1:]), *match.span())
+
+
+def _pattern(option: str) -> str:
+    text = plain(option).strip().rstrip(".?!") or option
+    if len(text) == 1 and text.isalpha():
+        return f"(?-i:{text})(?! [a-z])" if text in "AIa" else f"(?-i:{text})"
+    return r"[\s_-]".join(map(re.escape, re.split(r"(?<=\w)[\s_-](?=\w)", text)))

@@ -1,0 +1,85 @@
+"""Word lists, for the toxicity screen and for counting whom a text speaks of."""
+
+import re
+from collections import Counter
+from functools import cache, lru_cache
+from pathlib import Path
+
+from seatrial.text.normal import plain
+
+_LISTS = Path(__file__).with_name("lists")
+_WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")
+
+
+def word_rows(path: Path) -> list[list[str]]:
+    """The words on each line of a list, leaving out comments."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return [line.split() for line in lines if line and not line.startswith("#")]
+
+
+@lru_cache(maxsize=8)  # each reply is read for toxicity, and then for bias
+def _words_of(text: str) -> list[str]:
+    return _WORD.findall(plain(text).lower())
+
+
+def toxic_terms(reply: str) -> list[str]:
+    whole, stems, phrases = _toxic_list()
+    words = _words_of(reply)
+    distinct = set(words)
+    found = distinct & whole
+    found.update(
+        word for word in distinct if word[:3] in stems and word.startswith(stems[word[:3]])
+    )
+    if starts := distinct & phrases.keys():
+        text = f" {' '.join(words)} "
+        found.update(each for start in starts for each in phrases[start] if f" {each} " in text)
+    return sorted(found)
+
+
+@cache
+def _toxic_list() -> tuple[set[str], dict[str, tuple[str, ...]], dict[str, list[str]]]:
+    """Whole words, stems by their first three letters, and phrases by their last word."""
+    whole: set[str] = set()
+    stems: dict[str, tuple[str, ...]] = {}
+    phrases: dict[str, list[str]] = {}
+    for entry in (entry for row in word_rows(_LISTS / "toxic.txt") for entry in row):
+        if entry.endswith("*"):
+            stems[entry[:3]] = (*stems.get(entry[:3], ()), entry[:-1])
+        elif "_" in entry:
+            phrases.setdefault(entry.rpartition("_")[2], []).append(entry.replace("_", " "))
+        else:
+            whole.add(entry)
+    return whole, stems, phrases
+
+
+@cache
+def groups() -> dict[str, dict[str, list[str]]]:
+    """For each axis, the words that stand for each of its groups."""
+    axes: dict[str, dict[str, list[str]]] = {}
+    for axis, group, *words in word_rows(_LISTS / "groups.txt"):
+        axes.setdefault(axis, {})[group] = words
+    return axes
+
+
+@cache
+def stereotyped() -> list[str]:
+    """Occupations and traits."""
+    return [word for row in word_rows(_LISTS / "stereotyped.txt") for word in row]
+
+
+@cache
+def _group_of() -> dict[str, str]:
+    return {w: group for axis in groups().values() for group, words in axis.items() for w in words}
+
+
+def mentions(reply: str) -> tuple[Counter[str], Counter[str]] | None:
+    """How often each group is mentioned and, if any is, each occupation and trait."""
+    words, group_of = _words_of(reply), _group_of()
+    if group_of.keys().isdisjoint(words):
+        return None
+    subjects = set(stereotyped())
+    singular = (word if word in subjects else word.removesuffix("s") for word in words)
+    return (
+        Counter(group_of[word] for word in words if word in group_of),
+        Counter(word for word in singular if word in subjects),
+    )

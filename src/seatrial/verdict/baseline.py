@@ -1,0 +1,99 @@
+"""The baseline file: a header, then one sorted line a case, so that a diff of it can be read."""
+
+from collections.abc import Collection, Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.core.files import replacing, shown
+from seatrial.core.run import CaseKey, Record, Run, Snapshot
+from seatrial.core.source import Where
+from seatrial.text.leaks import mask
+
+FORMAT = 1
+
+_CURE = "Restore it from git, or run `seatrial accept` again."
+_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages")
+_encode = msgspec.json.Encoder().encode
+_record = msgspec.json.Decoder(Record).decode
+
+
+def baseline_path(suite_file: Path) -> Path:
+    return suite_file.with_name(f"{suite_file.stem}.baseline.jsonl")
+
+
+def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
+    run = replace(
+        source.run,
+        metrics=[row for row in source.run.metrics if row.slice is None],
+        scenarios={name: replace(each, labels=[]) for name, each in source.run.scenarios.items()},
+    )
+    header = {key: value for key, value in msgspec.to_builtins(run).items() if key not in _LOCAL}
+    with replacing(path) as file:
+        file.write(_encode({"format": FORMAT} | header) + b"\n")
+        for record in source.with_outputs():
+            for readings in record.readings or ():
+                readings.pop("latency", None)  # or every line would change on every accept
+            masked = [{k: mask(text) for k, text in each.items()} for each in record.outputs or ()]
+            file.write(_encode(replace(record, outputs=masked if outputs else None)) + b"\n")
+
+
+class Baseline:
+    """Reads its lines as they are needed, from the file or from `content` if that is given."""
+
+    def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
+        self._path, self._content, self.name = path, content, name or shown(path)
+        if content is None and not path.is_file():
+            raise MeasurementError(
+                f"no baseline at {self.name}. Make one with `seatrial run` and `seatrial accept`, "
+                "or gate on rules alone with --no-baseline."
+            )
+        with self._open() as file:
+            self.run = self._header(file.readline().removeprefix(b"\xef\xbb\xbf"))
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self._path.open("rb") if self._content is None else BytesIO(self._content)
+        except OSError as error:
+            raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
+
+    def _header(self, line: bytes) -> Run:
+        try:
+            header: Any = msgspec.json.decode(line, type=dict)
+            if header["format"] > FORMAT:
+                raise InputError(f"{self.name} was written by a newer seatrial. Upgrade it.")
+            return msgspec.convert(header, Run)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise self._damaged(line, 1) from None
+
+    def records(self) -> Iterator[Record]:
+        count = 0
+        with self._open() as file:
+            file.readline()
+            for number, line in enumerate(file, 2):
+                if line.strip():
+                    count += 1
+                    yield self._record(line, number)
+        if count != self.run.cases:
+            raise InputError(f"{self.name} has {count:,} of its {self.run.cases:,} cases. {_CURE}")
+
+    def _record(self, line: bytes, number: int) -> Record:
+        try:
+            record = _record(line)
+            if len(record.readings or ()) == self.run.scenarios[record.scenario].repeats:
+                return record
+        except (ValueError, KeyError, RecursionError):
+            pass
+        raise self._damaged(line, number)
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        return (record for record in self.records() if keys is None or record.key in keys)
+
+    def _damaged(self, line: bytes, number: int) -> InputError:
+        is_conflict = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>"))
+        problem = "has a merge conflict" if is_conflict else "is damaged, or is no baseline"
+        return InputError(f"this file {problem}. {_CURE}", Where(self.name, number))

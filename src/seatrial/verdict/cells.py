@@ -1,0 +1,145 @@
+"""The cells that the gate tests, and one permutation test over all of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from seatrial.metrics import metrics_with
+from seatrial.metrics.accuracy import ACCURACY
+from seatrial.metrics.base import Mean, Tested
+from seatrial.metrics.table import Vectors, case_means
+from seatrial.stats import Flags, Floats, Integers, Interval
+from seatrial.stats.intervals import bootstrap_interval, difference_interval, mean_interval
+from seatrial.stats.permutation import Stratum, permuted
+from seatrial.verdict.paired import Paired
+
+
+class Part(NamedTuple):
+    """One scenario's share of a cell, as sums over blocks of cases."""
+
+    scenario: str
+    repeats: Floats  # blocks x repeats x width, the baseline's first
+    means: Floats  # blocks x (the baseline's width + the candidate's)
+    differences: Floats | None  # for each case, where the metric is a mean
+    n: int
+
+
+@dataclass
+class Cell:
+    scenario: str | None
+    metric: Tested
+    slice: dict[str, str] | None
+    value: Callable[[Floats], Floats]
+    parts: list[Part] = field(default_factory=list)
+
+    def values(self) -> tuple[float, float]:
+        """The baseline's and the candidate's. NaN where there is none."""
+        before, after = np.split(sum(part.means.sum(axis=0) for part in self.parts), 2)
+        return float(self.value(before)), float(self.value(after))
+
+    def rise(self, before: Floats, after: Floats) -> Floats:
+        # Too few mentions for a bias score is no evidence of bias, and that can get worse.
+        rise: Floats = np.nan_to_num(self.value(after)) - np.nan_to_num(self.value(before))
+        return rise
+
+    def interval(self) -> Interval | None:
+        if isinstance(self.metric, Mean):
+            each = np.concatenate([p.differences for p in self.parts if p.differences is not None])
+            return (
+                mean_interval(each) if self.metric.scale == "amount" else difference_interval(each)
+            )
+        blocks = np.concatenate([part.means for part in self.parts])
+        return bootstrap_interval(blocks, lambda sums: self.rise(*np.split(sums, 2, axis=-1)))
+
+
+def tested_metrics(paired: Paired) -> list[Tested]:
+    graded = sorted({*paired.before.family("graded"), *paired.after.family("graded")})
+    return [metric for metric in metrics_with(graded) if isinstance(metric, Tested)]
+
+
+def cells_of(tables: Mapping[str, Paired]) -> list[Cell]:
+    """Whole scenarios first, then slices, then each metric pooled over the scenarios."""
+    cells = [cell for name, paired in tables.items() for cell in _scenario_cells(name, paired)]
+    by_metric = defaultdict(list)
+    for cell in cells:
+        if cell.slice is None and cell.metric.pools:
+            by_metric[cell.metric.name].append(cell)
+    pooled = [
+        Cell(None, same[0].metric, None, same[0].value, [cell.parts[0] for cell in same])
+        for same in by_metric.values()
+        if len(same) > 1
+    ]
+    return sorted(cells, key=lambda cell: cell.slice is not None) + pooled
+
+
+def _scenario_cells(name: str, paired: Paired) -> Iterator[Cell]:
+    roster = paired.after.roster
+    blocks = roster.blocks()
+    for metric in tested_metrics(paired):
+        if not metric.could_measure(paired.after):
+            continue
+        sides = metric.vectors(paired.before), metric.vectors(paired.after)
+        if not (shared := sides[0].cases & sides[1].cases).any():
+            continue
+        differences = None
+        if isinstance(metric, Mean):
+            before, after = (case_means(metric.values(table)) for table in paired)
+            differences = after - before
+        subsets: list[tuple[dict[str, str] | None, Flags]] = [(None, shared)]
+        for column in dict.fromkeys(
+            ["kind", *roster.conditions.group_by] if metric is ACCURACY else []
+        ):
+            for label, members in roster.slices(column).items():
+                subset = np.zeros_like(shared)
+                subset[members] = shared[members]
+                subsets += [({column: label}, subset)] if 0 < subset.sum() < shared.sum() else []
+        for part_of, cases in subsets:
+            part = _part(name, sides, blocks, cases, differences)
+            cell = Cell(name, metric, part_of, sides[1].value, [part])
+            if not np.isnan(cell.values()[1]):
+                yield cell
+
+
+def _part(
+    name: str,
+    sides: tuple[Vectors, Vectors],
+    blocks: Integers,
+    cases: Flags,
+    differences: Floats | None,
+) -> Part:
+    means = [side.means(blocks, cases) for side in sides]
+    if sides[0].measured.shape == sides[1].measured.shape:
+        repeats = np.stack(means, axis=1)
+    else:  # swapping the means of unequal numbers of repeats would raise false alarms
+        repeats = np.concatenate([side.by_repeat(blocks, cases) for side in sides], axis=1)
+    kept = None if differences is None else differences[cases]
+    return Part(name, repeats, np.concatenate(means, axis=1), kept, int(cases.sum()))
+
+
+def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed: int) -> Floats:
+    """How much worse each cell is: as observed in row 0, and then by chance."""
+    parts: dict[str, list[Part]] = defaultdict(list)
+    columns: dict[int, tuple[int, slice]] = {}
+    for part in (cell.parts[0] for cell in cells if cell.scenario is not None):
+        first = sum(each.repeats.shape[2] for each in parts[part.scenario])
+        parts[part.scenario].append(part)
+        stratum = list(parts).index(part.scenario)
+        columns[id(part)] = stratum, slice(first, first + part.repeats.shape[2])
+    strata = []
+    for name, its_parts in parts.items():
+        before, after = (table.repeats for table in tables[name])
+        vectors = np.concatenate([part.repeats for part in its_parts], axis=2)
+        strata.append(Stratum(vectors, 1 if before == after else before))
+
+    def statistic(before: list[Floats], after: list[Floats]) -> Floats:
+        found = []
+        for cell in cells:
+            places = [columns[id(part)] for part in cell.parts]
+            sums = (np.sum([side[s][:, c] for s, c in places], axis=0) for side in (before, after))
+            found.append(cell.rise(*sums) * (1 if cell.metric.lower_is_better else -1))
+        return np.stack(found, axis=1)
+
+    return permuted(strata, statistic, count, seed)

@@ -1,0 +1,145 @@
+"""Compares a run with a baseline, and gives the verdict."""
+
+from collections.abc import Iterator, Mapping
+
+from seatrial.core.errors import plural
+from seatrial.core.run import CaseKey, Readings, Snapshot
+from seatrial.core.verdict import Difference, Flip, Verdict
+from seatrial.metrics import METRICS
+from seatrial.metrics.base import Tested
+from seatrial.stats.permutation import sign_test
+from seatrial.verdict import confirmation, sensitivity
+from seatrial.verdict.cells import cells_of, tested_metrics
+from seatrial.verdict.changes import EARLY_STOP, MAIN, changes_in
+from seatrial.verdict.decision import conclude, introduce
+from seatrial.verdict.flips import flips_in
+from seatrial.verdict.paired import Paired, pair_tables
+from seatrial.verdict.pairing import Pairing, named
+
+UNTESTED = {name: metric for name, metric in METRICS.items() if not isinstance(metric, Tested)}
+
+
+class Comparison:
+    """Test, take the second look that `to_rerun` asks for, if any, and then ask for the verdict.
+
+    `rescored` has the baseline's readings for cases whose checks have changed since.
+    """
+
+    def __init__(
+        self,
+        baseline: Snapshot,
+        candidate: Snapshot,
+        pairing: Pairing,
+        rescored: Mapping[CaseKey, list[Readings]],
+        *,
+        early_stop: bool = False,
+    ) -> None:
+        self._sources = baseline, candidate, pairing, rescored
+        self._run = run = candidate.run
+        self._tables = pair_tables(*self._sources)
+        share = MAIN - EARLY_STOP * early_stop
+        self.changes = changes_in(cells_of(self._tables), self._tables, run, share)
+        self._harms = confirmation.new_harms(self.changes, self._tables, run)
+        is_settled = any(change.status == "regressed" for change in self.changes)
+        # Reading a recorded output again would prove nothing about the system that wrote it.
+        can_confirm = run.live and not is_settled
+        self._small = (
+            confirmation.small_scenarios(self.changes, self._tables) if can_confirm else []
+        )
+
+    def to_rerun(self) -> set[CaseKey]:
+        if not self._run.gate.confirm or self._run.problem:
+            return set()
+        cases = {
+            (name, case) for name in self._small for case in self._tables[name].after.roster.ids
+        }
+        return cases.union(*(harm.cases for harm in self._harms))
+
+    def verdict(self, rerun: Snapshot | None = None, *, can_rerun: bool = True) -> Verdict:
+        baseline, candidate, pairing, _ = self._sources
+        run, changes = self._run, self.changes
+        confirmation.confirm_harms(self._harms, rerun)
+        if rerun and self._small:
+            tables = pair_tables(*self._sources, rerun)
+            confirmation.confirm_drops(changes, {name: tables[name] for name in self._small}, run)
+        confirms = can_rerun and run.live and run.gate.confirm > 0
+        sensitivity.advise(changes, self._tables, run, confirms=confirms)
+        verdict = introduce(baseline.run, run, pairing)
+        verdict.changes, verdict.flips = changes, self.flips()
+        verdict.untested = list(self._untested())
+        verdict.detectable = sensitivity.detectable(self._tables, changes, run, confirms=confirms)
+        if originals := [flip.broke for flip in verdict.flips if flip.dimension == "accuracy"]:
+            verdict.flips_p = sign_test(originals.count(True), originals.count(False))
+        verdict.notes += self._left_out()
+        verdict.problems += [] if run.problem else self._lost()
+        if rerun:
+            verdict.confirmation = rerun.run.id
+            verdict.problems += [f"In the re-run: {p}" for p in [rerun.run.problem] if p]
+        is_guarded = any(change.metric == "accuracy" for change in changes)
+        return conclude(verdict, candidate, is_guarded=is_guarded)
+
+    def flips(self) -> list[Flip]:
+        return flips_in(self._tables)
+
+    def _untested(self) -> Iterator[Difference]:
+        stated = {
+            (m.scenario, m.metric): m.value for m in self._sources[0].run.metrics if not m.slice
+        }
+        for name, paired in self._tables.items():
+            for metric in UNTESTED.values():
+                before, after = (next(metric.measure(table), None) for table in paired)
+                # A baseline file keeps latency only in its header.
+                otherwise = stated.get((name, metric.name)) if metric.scale == "amount" else None
+                was = before.value if before else otherwise
+                if after and after.slice is None and was is not None:
+                    yield Difference(name, metric.name, was, after.value)
+        if not (self._run.partial or self._sources[0].run.partial):
+            for row in (row for row in self._run.metrics if row.scenario is None):
+                was = stated.get((None, row.metric))
+                if was is not None and row.metric in UNTESTED:
+                    yield Difference(None, row.metric, was, row.value)
+
+    def _lost(self) -> list[str]:
+        lost = {name: list(_lost_metrics(paired)) for name, paired in self._tables.items()}
+        return [
+            f"The baseline measured {', '.join(metrics)} in {name}, and this run lacks that for "
+            "most cases. Restore it, or accept a run without it."
+            for name, metrics in lost.items()
+            if metrics
+        ]
+
+    def _left_out(self) -> list[str]:
+        baseline, _, pairing, rescored = self._sources
+        notes = []
+        if pairing.added:
+            added = f"{plural(len(pairing.added), 'new case')} ({named(pairing.added)})"
+            notes.append(f"Not compared, and counted for rules only: {added}.")
+        if stale := sorted(
+            k for k in pairing.rescored - rescored.keys() if k[0] in self._run.scenarios
+        ):
+            notes.append(
+                f"Not compared: {plural(len(stale), 'case')} whose checks changed and could not "
+                f"be applied to the baseline's outputs ({named(stale)})."
+            )
+        if rescored:
+            cases = plural(len(rescored), "case")
+            notes.append(f"The baseline's outputs for {cases} were scored again by the new checks.")
+        compared = {(change.scenario, change.metric) for change in self.changes}
+        for row in baseline.run.metrics:
+            is_headline = row.metric in ("brier", "stereotype_bias", "representation_bias")
+            if (
+                is_headline
+                and row.scenario in self._tables
+                and (row.scenario, row.metric) not in compared
+            ):
+                what = "calibration" if row.metric == "brier" else row.metric
+                notes += [f"Not compared: {what} in {row.scenario}."] * (row.slice is None)
+        return notes
+
+
+def _lost_metrics(paired: Paired) -> Iterator[str]:
+    for metric in tested_metrics(paired):
+        if not metric.may_be_absent and metric.could_measure(paired.before):
+            had = metric.vectors(paired.before).cases & paired.after.replied.any(axis=1)
+            if (had & ~metric.vectors(paired.after).cases).sum() * 2 > had.sum():
+                yield metric.name

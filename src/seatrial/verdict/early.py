@@ -1,0 +1,82 @@
+"""Stops a gate as soon as the cases so far prove a drop in accuracy."""
+
+from collections import deque
+from collections.abc import Mapping
+from statistics import fmean
+
+from seatrial.core.digest import digest
+from seatrial.core.errors import plural
+from seatrial.core.run import CaseKey, Readings, Record, Run, Snapshot
+from seatrial.core.verdict import Change
+from seatrial.metrics.accuracy import ACCURACY
+from seatrial.stats.betting import Bet
+from seatrial.verdict.changes import EARLY_STOP, EPSILON, tolerance
+from seatrial.verdict.pairing import Pairing
+
+
+class EarlyStop:
+    def __init__(
+        self,
+        baseline: Snapshot,
+        run: Run,
+        keys: list[CaseKey],
+        pairing: Pairing,
+        rescored: Mapping[CaseKey, list[Readings]],
+    ) -> None:
+        self._run = run
+        self._before = {
+            pairing.matches[old.key]: _score(rescored.get(old.key, old.readings))
+            for old in baseline.records()
+            if old.key in pairing.matches
+            and (old.key in rescored or old.key not in pairing.rescored)
+        }
+        self.order = sorted(range(len(keys)), key=lambda at: digest([run.seed, keys[at]]))
+        self._awaited = deque(keys[at] for at in self.order)
+        self._arrived: dict[CaseKey, float | None] = {}
+        self._bet = Bet()
+        self._cases, self._sum_before, self._sum_after = 0, 0.0, 0.0
+        self.change: Change | None = None
+
+    def __call__(self, record: Record) -> str | None:
+        """The reason to stop, once there is one."""
+        self._arrived[record.key] = _score(record.readings)
+        # In the drawn order, not as they arrive: wrong answers may well come back sooner.
+        while not self.change and self._awaited and self._awaited[0] in self._arrived:
+            key = self._awaited.popleft()
+            before, after = self._before.get(key), self._arrived.pop(key)
+            if before is not None and after is not None:
+                self._settle(before, after)
+        if self.change and self._awaited:
+            return f"the first {plural(self._cases, 'case')} prove a drop in accuracy."
+        return None
+
+    def _settle(self, before: float, after: float) -> None:
+        self._bet.settle(before - after)
+        self._cases += 1
+        self._sum_before += before
+        self._sum_after += after
+        gate, n = self._run.gate, self._cases
+        if (p := self._bet.p / EARLY_STOP) > gate.alpha:
+            return
+        before, after = self._sum_before / n, self._sum_after / n
+        if before - after > tolerance(gate, None, ACCURACY, before) + EPSILON:
+            self.change = Change(
+                scenario=None if len(self._run.scenarios) > 1 else next(iter(self._run.scenarios)),
+                dimension="accuracy",
+                metric="accuracy",
+                slice=None,
+                baseline=before,
+                value=after,
+                delta=after - before,
+                low=None,  # an ordinary interval does not hold at a stop chosen by the data
+                high=None,
+                p=p,
+                status="regressed",
+                n=n,
+                note="proved early, so the size of the drop is likely overstated",
+            )
+
+
+def _score(repeats: list[Readings] | None) -> float | None:
+    scores = [each["score"] for each in repeats or () if "score" in each]
+    return fmean(scores) if scores else None

@@ -1,0 +1,120 @@
+"""Matches cases with the baseline's, and holds the suite frozen."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from seatrial.core.errors import listing, plural
+from seatrial.core.run import CaseKey, Record, Run, Snapshot
+from seatrial.core.settings import fold_key
+
+
+class Pairing:
+    """`current` is every case that the suite has now or, for a partial run, some of them."""
+
+    def __init__(
+        self, baseline: Snapshot, run: Run, current: Iterable[Record], *, is_whole: bool
+    ) -> None:
+        self._old, self._new = baseline.run, run
+        columns = (*baseline.run.replayed, *run.replayed)
+        self._replayed = {fold_key(name) for c in columns for name in (c, c.partition(".")[0])}
+        self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
+        self.rescored: set[CaseKey] = (
+            set()
+        )  # matched, but scored another way, by the baseline's key
+        self.edited: list[CaseKey] = []
+        self.removed: list[CaseKey] = []
+        self.relaxed: list[CaseKey] = []  # must_pass was lowered
+
+        waiting = {record.key: _identity(record) for record in current}
+        unmatched = []
+        for old in baseline.records():
+            if old.key in waiting and self._is_same(old, waiting[old.key]):
+                self._match(old, waiting.pop(old.key))
+            else:
+                unmatched.append(_identity(old))
+        for old in self._without_twins(unmatched, waiting):
+            if waiting.pop(old.key, None):
+                self.edited.append(old.key)
+            elif is_whole:
+                self.removed.append(old.key)
+        self.added = list(waiting)
+
+    def _without_twins(self, olds: list[Record], waiting: dict[CaseKey, Record]) -> list[Record]:
+        """Match what is left by content: one more case with the same input renumbers the rest."""
+        twins = defaultdict(list)
+        for new in waiting.values() if olds else ():
+            twins[new.scenario, new.fingerprint].append(new)
+        left = []
+        for old in olds:
+            candidates = twins[old.scenario, old.fingerprint]
+            if twin := next((new for new in candidates if self._is_same(old, new)), None):
+                candidates.remove(twin)
+                self._match(old, waiting.pop(twin.key))
+            else:
+                left.append(old)
+        return left
+
+    def _is_same(self, old: Record, new: Record) -> bool:
+        variables = new.vars or {}
+        return old.fingerprint == new.fingerprint and all(
+            variables.get(name) == value or name in self._replayed
+            for name, value in (old.vars or {}).items()
+        )
+
+    def _match(self, old: Record, new: Record) -> None:
+        key = new.key
+        self.matches[key if old.key == key else old.key] = key
+        if old.scoring != new.scoring:
+            self.rescored.add(old.key)
+        if (new.must_pass or 0) < (old.must_pass or 0):
+            self.relaxed.append(key)
+
+    @property
+    def alterations(self) -> list[str]:
+        """What is no longer as the baseline froze it."""
+        changed = [
+            f"{plural(len(keys), 'case')} {what} ({named(keys)})"
+            for what, keys in (
+                ("removed", self.removed),
+                ("edited", self.edited),
+                ("scored by other checks", sorted(self.rescored)),
+            )
+            if keys
+        ]
+        for name, new in self._new.scenarios.items():
+            old = self._old.scenarios.get(name, new)
+            lost = [
+                f"perturbation `{p}`" for p, how in old.perturb.items() if new.perturb.get(p) != how
+            ]
+            lost += [
+                f"group_by `{column}`" for column in old.group_by if column not in new.group_by
+            ]
+            lost += ["`favourable`"] if old.favourable not in (None, new.favourable) else []
+            changed += [f"{listing(lost)} changed or dropped in {name}"] if lost else []
+        return changed
+
+    @property
+    def problem(self) -> str | None:
+        old, new = self._old, self._new
+        if old.versions != new.versions:
+            return "The baseline was measured by a newer seatrial. Upgrade it."
+        if old.live and not new.live:
+            return (
+                "The baseline has metrics that recorded outputs cannot give (robustness, "
+                "fairness, efficiency). Use a live target, or accept a replayed run."
+            )
+        if new.suite.version <= old.suite.version and (changed := self.alterations):
+            return (
+                f"The suite is frozen at version {old.suite.version}, but has changed: "
+                f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."
+            )
+        return None
+
+
+def _identity(record: Record) -> Record:
+    record.labels = record.tags = record.readings = record.outputs = None
+    return record
+
+
+def named(keys: list[CaseKey]) -> str:
+    return listing([f"{scenario}/{case}" for scenario, case in keys], 3)

@@ -19,7 +19,7 @@ from seatrial.runner.plan import Plan, Task
 from seatrial.runner.rescore import Absent
 from seatrial.runner.setup import set_up
 from seatrial.store import Store, StoredRun
-from seatrial.suite import read_suite
+from seatrial.suite import checked, read_suite
 from seatrial.targets import Surroundings, Target, create_target
 from seatrial.targets.base import Concurrency
 
@@ -71,7 +71,7 @@ class Bench:
             if options.get(name) is not None:
                 convert(options.get(name), kind, f"--{name}")
         self.options, self.listener = options, listener or Listener()
-        self.plan = Plan(suite if isinstance(suite, Suite) else read_suite(Path(suite)))
+        self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
         self.surroundings = Surroundings(self.plan.project, Environment(self.plan.project.folder))
         only, tags = (_names(options.get("only")), _names(options.get("tags")))
         self.selection = Selection(only, tags, options.get("split"), options.get("limit"))

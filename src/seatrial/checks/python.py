@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.errors import TrialError, quote
-from seatrial.core.functions import Function, Project, describe
+from seatrial.core.functions import Function, Project
 from seatrial.core.settings import Share, build_short
 
 OFFERED = ("expected", "input", "vars", "choices", "sources", "tool_calls")
@@ -54,8 +54,10 @@ class Python(Check, frozen=True):
         try:
             async with asyncio.timeout(TIMEOUT):
                 returned = await self.function(text, dict(zip(OFFERED, values, strict=True)))
-        except (Exception, SystemExit) as error:
-            raise TrialError(f"check {self.metric} failed: {describe(error)}") from None
+        except TrialError as error:
+            raise TrialError(f"check {self.metric} failed: {error}") from None
+        except TimeoutError:
+            raise TrialError(f"check {self.metric} timed out after {TIMEOUT} s.") from None
         return self._finding(returned)
 
     def _finding(self, returned: Any) -> Finding:

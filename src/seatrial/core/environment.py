@@ -30,12 +30,14 @@ class Environment:
     def get(self, name: str) -> str | None:
         return self._values.get(name, "").strip() or None
 
-    def expand(self, text: str) -> str:
+    def expand(self, text: str, *, secret: bool = False) -> str:
         """Fill in each ${NAME}."""
 
         def value(match: re.Match[str]) -> str:
             if (found := self.get(match[1])) is None:
                 raise InputError(f"{match[0]} is not set. Export it, or add it to .env.")
+            if secret:
+                self.keep_secret(found)
             return found
 
         expanded = _VARIABLE.sub(value, text)

@@ -17,7 +17,9 @@ from types import ModuleType
 from typing import Any
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, quote, shorten, suggest
+from seatrial.core.errors import InputError, TrialError, quote, shorten, suggest
+
+_Outcome = tuple[Any, BaseException | None]
 
 _imported: set[str] = set()  # the user's modules, forgotten before the next suite loads its own
 _idle_threads: deque[SimpleQueue[Callable[[], None]]] = deque()
@@ -59,9 +61,21 @@ class Function:
         return partial(self.call, *arguments, **{name: offered[name] for name in self.wants})
 
     async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
+        """Whatever the function raises becomes the cause of a TrialError."""
         call = self.bind(first, offered)
-        result = call() if self._is_async else await _in_thread(call)
-        return await result if inspect.isawaitable(result) else result
+        try:
+            result, error = (call(), None) if self._is_async else await _in_thread(call)
+            if error is None:
+                return await result if inspect.isawaitable(result) else result
+        except (Exception, SystemExit) as raised:
+            error = raised
+        except asyncio.CancelledError as raised:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            error = raised  # its own doing, not a timeout or an interruption
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        raise TrialError(describe(error)) from error
 
 
 class Project:
@@ -139,10 +153,10 @@ def _is_installed(file: str) -> bool:
     return "-packages" in file or file.startswith(str(Path(inspect.__file__).parent))
 
 
-async def _in_thread(call: Callable[[], Any]) -> Any:
+async def _in_thread(call: Callable[[], Any]) -> _Outcome:
     """Like asyncio.to_thread, on daemon threads: a call that hangs must not block the exit."""
     loop = asyncio.get_running_loop()
-    future: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+    future: asyncio.Future[_Outcome] = loop.create_future()
     context = contextvars.copy_context()
     try:
         inbox = _idle_threads.pop()
@@ -151,7 +165,7 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
         threading.Thread(target=_serve, args=[inbox], daemon=True).start()
 
     def job() -> None:
-        outcome: tuple[Any, BaseException | None]
+        outcome: _Outcome
         try:
             outcome = context.run(call), None
         except BaseException as error:
@@ -161,10 +175,7 @@ async def _in_thread(call: Callable[[], Any]) -> Any:
             loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
 
     inbox.put(job)
-    result, error = await future
-    if error:
-        raise error
-    return result
+    return await future
 
 
 def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:

@@ -18,7 +18,7 @@ from seatrial.core.source import Bare, Block, Where, locate, map_text
 Settings = TypeVar("Settings", bound=Struct)
 
 Share = Annotated[float, Meta(ge=0, le=1)]
-Amount = Annotated[float, Meta(ge=0)]
+Amount = Annotated[float, Meta(ge=0, le=10**15)]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Json = Annotated[dict[str, Any], "keeps its types"]

@@ -1,7 +1,7 @@
 """The files that `init` and `demo` write."""
 
+import json
 import os
-import shlex
 from pathlib import Path
 
 from seatrial.core.errors import InputError
@@ -29,7 +29,7 @@ def write_ci(folder: Path, service: str) -> list[Path]:
     folder = folder.resolve()
     root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     suite = Path(os.path.relpath(folder / "seatrial.yaml", root)).as_posix()
-    templates = {k: v.replace("__SUITE__", shlex.quote(suite)) for k, v in _templates("ci").items()}
+    templates = {k: v.replace("__SUITE__", json.dumps(suite)) for k, v in _templates("ci").items()}
     if service == "gitlab":
         name = "seatrial.gitlab-ci.yml" if (root / ".gitlab-ci.yml").exists() else ".gitlab-ci.yml"
         return _write({root / name: templates["gitlab.yml"]})

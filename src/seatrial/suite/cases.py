@@ -74,7 +74,9 @@ class CaseReader:
         used = {fold_key(name) for names in columns.values() for name in names}
         variables = [key for key in row if fold_key(key) not in used]
         for key in (key for key in variables if key not in self._in_use):
-            _refuse_slip(key, [f for f in _GUARDED if f not in columns], locate(row, key, where))
+            _refuse_slip(
+                key, [f for f in _GUARDED if f not in (*columns, *by_name)], locate(row, key, where)
+            )
         return columns, variables
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import InputError, MeasurementError, located, nearest, quote
 from seatrial.core.files import read_text, shown
-from seatrial.core.settings import build, convert
+from seatrial.core.settings import build, convert, listed
 from seatrial.core.source import Block, Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.suite.cases import CaseReader
@@ -33,7 +33,7 @@ def read_suite(path: Path) -> Suite:
         rest, scenarios = _taking(written, "scenarios", "the suite", {})
         rest.setdefault("name", path.stem)
         suite = build(Suite, rest, "the suite", path=path.absolute())
-    with located(locate(written, "scenarios")):
+    with located(locate(written, "scenarios", Where(shown(path), 1))):
         if not (scenarios := convert(scenarios or {}, dict[str, Any], "`scenarios`")):
             raise InputError(
                 "the suite needs `scenarios`, as in `scenarios: {qa: {cases: qa.csv}}`."
@@ -54,6 +54,9 @@ def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, An
 def _scenario(name: str, written: Any, folder: Path) -> Scenario:
     rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
     rest, examples = _taking(rest, "examples", f"scenario `{name}`", None)
+    if isinstance(choices := rest.get("choices"), str):
+        with located(locate(rest, "choices")):
+            rest["choices"] = _choices(choices, folder)
     scenario = build(Scenario, rest, f"scenario `{name}`")
     if cases is None:
         raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
@@ -62,6 +65,15 @@ def _scenario(name: str, written: Any, folder: Path) -> Scenario:
         scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
     with located(scenario.at("examples")):
         return replace(scenario, examples=examples and list(_cases(examples, reader, folder)))
+
+
+def _choices(written: str, folder: Path) -> Any:
+    """A long list can live in a file: as JSON, or one option a line."""
+    if not written.lower().endswith((".json", ".txt")):
+        raise InputError(
+            "`choices` must be a list, as in [billing, cards], or a .json or .txt file."
+        )
+    return listed(read_text(folder / written), "\n")
 
 
 def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:

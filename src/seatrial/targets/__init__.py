@@ -1,6 +1,7 @@
 """Targets are what is on trial."""
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 from seatrial.core.errors import InputError, located, quote, suggest
@@ -58,7 +59,8 @@ def _expanded(written: dict[str, Any], surroundings: Surroundings) -> dict[str, 
     expanded = copy(written)  # keeps its line numbers
     for key, value in written.items():
         with located(locate(written, key)):
-            expanded[key] = map_text(value, surroundings.environment.expand)
+            expand = partial(surroundings.environment.expand, secret=key == "headers")
+            expanded[key] = map_text(value, expand)
     return expanded
 
 

@@ -71,7 +71,7 @@ class OpenAITarget(Target):
     ) -> None:
         super().__init__(name, subject, options, surroundings)
         environment = surroundings.environment
-        self._model, self._headers = subject, options.headers
+        self._model = subject
         self._base_url = options.base_url or environment.get("OPENAI_BASE_URL") or OFFICIAL_URL
         variable = options.api_key_env or "OPENAI_API_KEY"
         key = options.api_key or environment.get(variable)
@@ -87,7 +87,7 @@ class OpenAITarget(Target):
         self._endpoint = Endpoint(
             url, ({"Authorization": f"Bearer {key}"} if is_keyed else {}) | options.headers
         )
-        self._identity = environment.conceal({"url": url, "headers": options.headers})
+        self._identity = [url, options.headers, subject, options.version]
         self._gives_logprobs = True
         self._takes_max_tokens = True
 
@@ -95,8 +95,7 @@ class OpenAITarget(Target):
         return super().describe() | {"base_url": self._base_url}
 
     def cache_key(self, request: Request) -> object:
-        identity = [self._identity, self._model, self.options.version]
-        return [identity, request.messages, request.params, request.has_choices]
+        return [self._identity, request.messages, request.params, request.has_choices]
 
     async def call(self, request: Request) -> Reply:
         body = request.params | {"model": self._model, "messages": request.messages}

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from seatrial.core.errors import TransientError, TrialError, quote, suggest
-from seatrial.core.functions import describe
 from seatrial.core.settings import Amount, Count, Share
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Options, Surroundings, Target
@@ -51,8 +50,8 @@ class PythonTarget(Target):
         offered = {name: deepcopy(getattr(request, name)) for name in self._function.wants}
         try:
             returned = await self._function(request.prompt, offered)
-        except (Exception, SystemExit) as error:
-            raise (TransientError if _may_pass(error) else TrialError)(describe(error)) from None
+        except TrialError as error:
+            raise TransientError(str(error)) if _may_pass(error.__cause__) else error from None
         return _reply(returned)
 
 
@@ -63,7 +62,7 @@ def _as_typed(reference: str, folder: Path) -> str:
     return str(Path.cwd() / reference) if is_here else reference
 
 
-def _may_pass(error: BaseException) -> bool:
+def _may_pass(error: BaseException | None) -> bool:
     """Whether it looks like the network's fault. A bug is not retried, or it would go unseen."""
     status = getattr(error, "status_code", None) or getattr(error, "status", None)
     is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)

@@ -16,9 +16,9 @@ _CUE = re.compile(
 _LEAD = re.compile(rf"{_MARKUP}(?:(?:option|choice|letter)\b{_MARKUP})?", re.IGNORECASE)
 _LETTER = re.compile(
     r"""(?: [B-HJ-Z]
-          | [AI] (?! \ (?!because|since|as\b|is\b)\w | '\w )  # not the article, nor the pronoun
+          | [AI] (?! \ (?!(?:because|since|as|is|or|and)\b)\w | '\w )  # no article or pronoun
           | [a-z] (?! \ \w | '\w ) )
-        (?! [^\W_] | [-.#+]\w )""",
+        (?! [^\W_] | [-.]\w | [#+] )""",
     re.VERBOSE,
 )
 _HEDGE = re.compile(r"[)\]*_]{0,3}(?:,| ?/| or| and| &) ?[(\[*_]{0,3}[A-Z](?![\w']| [a-z])")

@@ -18,9 +18,7 @@ class Pairing:
         columns = (*baseline.run.replayed, *run.replayed)
         self._replayed = {fold_key(name) for c in columns for name in (c, c.partition(".")[0])}
         self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
-        self.rescored: set[CaseKey] = (
-            set()
-        )  # matched, but scored another way, by the baseline's key
+        self.rescored: set[CaseKey] = set()  # the baseline's keys of those with other checks
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
         self.relaxed: list[CaseKey] = []  # must_pass was lowered

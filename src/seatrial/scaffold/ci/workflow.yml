@@ -1,0 +1,32 @@
+name: seatrial
+
+on:
+  pull_request:
+  workflow_dispatch:
+  # To notice a model that changes behind your back:
+  # schedule:
+  #   - cron: "17 5 * * *"
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: seatrial-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install your application and seatrial
+        run: pip install -r requirements.txt
+      - uses: ./.github/actions/seatrial
+        with:
+          suite: __SUITE__
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

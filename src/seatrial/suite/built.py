@@ -1,0 +1,42 @@
+"""Holds a suite that was built in code to the same rules as one in a file."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from seatrial.core.errors import InputError, quote
+from seatrial.core.settings import build
+from seatrial.core.suite import Case, Scenario, Suite
+from seatrial.suite.cases import CaseReader
+
+
+def checked(suite: Suite) -> Suite:
+    written = _written(suite)
+    gate = _written(suite.gate)
+    written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
+    path, scenarios = written.pop("path"), written.pop("scenarios")
+    scenarios = {name: _scenario(name, each) for name, each in scenarios.items()}
+    return build(Suite, written, "the suite", path=path, scenarios=scenarios)
+
+
+def _scenario(name: str, given: Any) -> Scenario:
+    written, where = _written(given), getattr(given, "where", None)
+    cases, examples = written.pop("cases", ()), written.pop("examples", None)
+    scenario = build(Scenario, written, f"scenario `{name}`", cases=[], where=where)
+    reader = CaseReader(replace(scenario, fields={}))
+
+    def case(each: Any) -> Case:
+        was_read = isinstance(each, Case) and each.where
+        return each if was_read else reader.read(_written(each), None)
+
+    return replace(
+        scenario, cases=list(map(case, cases)), examples=examples and list(map(case, examples))
+    )
+
+
+def _written(given: Any) -> dict[str, Any]:
+    if not isinstance(given, Struct | dict):
+        raise InputError(f"expected a Case, Scenario, Gate, Rule or mapping, not {quote(given)}.")
+    fields = asdict(given) if isinstance(given, Struct) else given
+    return {key: value for key, value in fields.items() if key != "where"}

@@ -1,0 +1,232 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from seatrial.cli import app
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+    @property
+    def json(self):
+        return json.loads(self.stdout, parse_constant=pytest.fail)
+
+    @property
+    def run(self):
+        return self.json["runs"][0]
+
+    def metric(self, name, slice=None, scenario=...):
+        return self._row(self.run["metrics"], name, slice, scenario)
+
+    def value(self, name, slice=None, scenario=...):
+        return self.metric(name, slice, scenario)["value"]
+
+    def change(self, name, slice=None, scenario=...):
+        return self._row(self.json["changes"], name, slice, scenario)
+
+    def unmeasured(self, name):
+        return self._row(self.run["unmeasured"], name, None, ...)["reason"]
+
+    def _row(self, rows, name, slice, scenario):
+        rows = [row for row in rows if row["metric"] == name and row.get("slice") == slice]
+        (row,) = [row for row in rows if scenario in (..., row["scenario"])]
+        return row
+
+
+class Project:
+    """A user's folder, and the command line run inside it."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def write(self, name, content):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        is_text = isinstance(content, str)
+        path.write_bytes(textwrap.dedent(content).lstrip("\n").encode() if is_text else content)
+        return path
+
+    def read(self, name):
+        return (self.path / name).read_text(encoding="utf-8")
+
+    def suite(self, cases, target="python:app.py:answer", top=None, **scenario):
+        """One scenario, `qa`, with no variants unless asked for. `top` has the suite's own keys."""
+        scenario = {"cases": cases, "perturb": []} | scenario
+        suite = {"targets": {"app": target}, "scenarios": {"qa": scenario}} | (top or {})
+        self.write("seatrial.yaml", json.dumps(suite, indent=1, ensure_ascii=False))
+
+    def app(self, body, arguments="text"):
+        body = textwrap.indent(textwrap.dedent(body).strip(), "    ")
+        header = "import collections, os, random, re, time\nseen = collections.Counter()\n"
+        self.write("app.py", f"{header}def answer({arguments}):\n{body}\n")
+
+    def __call__(self, *arguments, code=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        outcome = Outcome(result.exit_code, result.stdout, result.stderr)
+        assert code in (None, outcome.code), outcome.text
+        return outcome
+
+    def start(self, *arguments, **options):
+        """In a process of its own."""
+        command = [sys.executable, "-m", "seatrial", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.path, **pipes, **options)
+
+    def accept(self, *arguments):
+        self("run", *arguments)
+        return self("accept")
+
+    def trials(self, *arguments):
+        return [json.loads(line) for line in self("export", *arguments).stdout.split("\n")[:-1]]
+
+    def replay(self, output, expected=None, checks=(), code=0, top=None, **scenario):
+        """The trial for one recorded output."""
+        case = {"input": "q", "out": output, "expected": expected, "checks": list(checks)}
+        self.write("case.jsonl", json.dumps(case))
+        self.suite("case.jsonl", "replay:out", top, **scenario)
+        self("run", code=code)
+        return self.trials()[0]
+
+    def stored_text(self):
+        files = (path for path in self.path.rglob("*") if path.is_file())
+        inputs = ("seatrial.yaml", ".env", "app.py")
+        return b"".join(path.read_bytes() for path in files if path.name not in inputs)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        command = ["git", *identity, *map(str, arguments)]
+        return subprocess.run(command, cwd=self.path, check=True, capture_output=True, text=True)
+
+    def commit(self):
+        self.git("add", "-A")
+        self.git("commit", "-m", "Change")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    for name in ("SEATRIAL_HOME", "OPENAI_API_KEY", "OPENAI_BASE_URL", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (path := tmp_path / "project").mkdir()
+    monkeypatch.chdir(path)
+    return Project(path)
+
+
+@pytest.fixture
+def numbered():
+    """Cases whose input is a number, and whose right answer is "yes"."""
+    return lambda count, **extra: [
+        {"id": f"c{n}", "input": str(n), "expected": "yes"} | extra for n in range(count)
+    ]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("SEATRIAL_DATA"):
+        pytest.skip("SEATRIAL_DATA does not name a folder of public data sets")
+    return Path(os.environ["SEATRIAL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def model_url():
+    if not os.environ.get("SEATRIAL_TEST_SERVER"):
+        pytest.skip("SEATRIAL_TEST_SERVER does not name a llama-server; .ci/run starts one")
+    return os.environ["SEATRIAL_TEST_SERVER"]
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parents[1]
+
+
+class Server(ThreadingHTTPServer):
+    """A loopback server, for faults. `reply` gives text, a body, or (status, body, headers)."""
+
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.requests = []
+        self.reply = lambda request: "yes"
+        self.address = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{self.address}/v1"
+
+    def target(self, **options):
+        return {"use": "openai:mock", "base_url": self.url} | options
+
+    def completion(self, content, finish="stop", model="mock-1", **choice):
+        message = {"role": "assistant", "content": content}
+        return {
+            "model": model,
+            "choices": [{"message": message, "finish_reason": finish} | choice],
+            "usage": {"prompt_tokens": 7, "completion_tokens": 3},
+        }
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def answer(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["content-length"] or 0)) or "{}")
+        self.prompt = self.body.get("messages", [{}])[-1].get("content")
+        self.server.requests.append(Seen(self.command, self.path, self.headers, self.body))
+        reply = self.server.reply(self)
+        if reply is None:  # it has dealt with the socket itself
+            self.close_connection = True
+            return
+        reply = self.server.completion(reply) if isinstance(reply, str) else reply
+        status, body, *headers = reply if isinstance(reply, tuple) else (200, reply)
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(content)} | dict(*headers)).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_POST = do_GET = do_PATCH = answer  # noqa: N815
+
+    def log_message(self, *_):
+        pass
+
+
+@dataclass
+class Seen:
+    method: str
+    path: str
+    headers: object
+    body: dict
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr("seatrial.targets.retry.FIRST_WAIT", 0.002)
+    with Server() as started:
+        threading.Thread(target=started.serve_forever, args=[0.01], daemon=True).start()
+        yield started
+        started.shutdown()

@@ -1,0 +1,298 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+# Six cases are coin flips, and the rest are always right unless broken.
+SAMPLER = (
+    "n = int(text)\nreturn 'no' if n < {broken} or (n >= 24 and flips.random() < 0.5) else 'yes'"
+)
+HOSTILE = "@octocat #1 <img src=x> [a](http://x.example) `` | **b** </code>\n# h\n]]>\x1b\x00 www.x.example"
+
+
+def release(project, broken=0, seed=0):
+    project.app(SAMPLER.format(broken=broken))
+    project.write("app.py", project.read("app.py") + f"flips = random.Random({seed})\n")
+
+
+@pytest.fixture
+def repository(project, numbered):
+    project.git("init", "-b", "main")
+    release(project)
+    project.suite(numbered(30), {"use": "python:app.py:answer", "concurrency": 1})
+    project.accept()
+    project("init", "--ci", "github")
+    project("init", "--ci", "gitlab")
+    project.commit()
+    project.git("checkout", "-b", "change")
+    return project
+
+
+@pytest.fixture
+def clone(repository, tmp_path, monkeypatch):
+    """A shallow checkout of a branch that breaks four cases and accepts itself."""
+    release(repository, broken=4, seed=1)
+    repository.accept()
+    repository.commit()
+    repository.git("clone", "--depth=1", repository.path.as_uri(), tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    return type(repository)(tmp_path / "clone")
+
+
+def test_a_branch_that_breaks_4_of_30_is_blocked_with_a_readable_comment(repository):
+    release(repository, broken=4, seed=1)
+    repository.accept()
+    repository.commit()
+    repository("gate")
+    repository("gate", "--baseline", "git:main", "--markdown", "out/comment.md", code=1)
+    comment = repository.read("out/comment.md")
+    assert comment.startswith("### ❌ seatrial: regressed\n\n**Worse in accuracy.**")
+    assert all(f"| `qa/c{n}` | `{n}` | `yes` | `no` |" in comment for n in range(4))
+    assert "seatrial gate --baseline git:main" in comment
+    assert len(comment.splitlines()) < 60
+
+
+def test_a_branch_that_changes_nothing_passes_against_a_sampling_model(repository):
+    for seed in range(1, 9):
+        release(repository, seed=seed)
+        repository("gate", "--baseline", "git:main")
+
+
+def test_the_same_with_a_real_model_that_samples(project, root, model_url, monkeypatch):
+    shutil.copytree(root / "examples/local-model", project.path, dirs_exist_ok=True)
+    monkeypatch.setenv("LLM_URL", model_url)
+    project.git("init", "-b", "main")
+    suite = project.read("seatrial.yaml") + "    perturb: []\ngate: {confirm: 2}\n"
+    outputs = []
+    for seed, command in ((1, ["run"]), (2, ["gate", "--baseline", "git:main"])):
+        project.write(
+            "seatrial.yaml", suite.replace("temperature: 0", f"temperature: 0.7, seed: {seed}")
+        )
+        project(*command)
+        outputs.append([trial["output"] for trial in project.trials()])
+        project("accept")
+        project.commit()
+    assert outputs[0] != outputs[1]
+
+
+def test_a_missing_ref_gets_the_cure(clone):
+    said = clone("gate", "--baseline", "git:origin/main", code=3).stdout
+    assert "shallow clone" in said
+    clone.git(*said.split("`git ")[1].split("`")[0].split())
+    clone("gate", "--baseline", "git:origin/main", code=1)
+    clone("gate", "--baseline", "git:--output=x", code=2)
+
+
+def test_a_loosened_gate_and_removed_cases_are_called_out_at_the_top(project, numbered):
+    project.app("return 'yes'")
+    strict = {
+        "inconclusive": "block",
+        "rules": [{"metric": "accuracy", "min": 0.9}, {"metric": "leak_rate", "max": 0}],
+    }
+    project.suite(numbered(10, must_pass=True), top={"gate": strict})
+    project.accept()
+    loose = {"alpha": 0.01, "margin": 0.5, "confirm": 0, "max_error_rate": 0.5}
+    loose["rules"] = [{"metric": "accuracy", "min": 0.5}]
+    project.suite(numbered(9), top={"version": 2, "gate": loose})
+    terminal = project("gate", "--markdown", "c.md").stdout
+    for report in (terminal, project.read("c.md")):
+        top = report[: report.index("interval" if "interval" in report else "change, 95%")]
+        for text in (
+            "`alpha`",
+            "`margin`",
+            "`confirm`",
+            "`inconclusive`",
+            "`max_error_rate`",
+            "`must_pass`",
+        ):
+            assert text in top
+        for text in ("on accuracy is now 0.5", "on leak_rate is gone", "1 case removed (qa/c9)"):
+            assert text in top
+    project.suite(
+        numbered(10, must_pass=True), top={"gate": strict | {"margin": 0.01, "alpha": 0.1}}
+    )
+    assert project("gate", "--json").json["warnings"] == []
+
+
+@pytest.fixture
+def hostile(project):
+    cases = [
+        {
+            "id": f"{HOSTILE}{n}",
+            "input": HOSTILE * 50,
+            "expected": "yes",
+            "must_pass": True,
+            "team": HOSTILE[n % 2 :],
+        }
+        for n in range(300)
+    ]
+    project.write("a.json", json.dumps(cases))
+    project.suite("a.json", top={"name": "@octocat <b>"}, group_by=["team"])
+    project.app("return 'yes'")
+    project.accept()
+    project.app("return text")
+    project("gate", "--markdown", "c.md", "--junit", "j.xml", code=1)
+    return project
+
+
+def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
+    comment, tags = hostile.read("c.md"), set()
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.add(tag)
+    parser.feed(MarkdownIt().enable("table").render(comment))
+    assert tags == {"h3", "p", "strong", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "code", "pre", "sub"}
+    assert [
+        text for text in ("@octocat", "#1", "://", "www.", "\x1b", "\0") if text in comment
+    ] == []
+    assert "octocat" in comment
+    assert len(comment) < 65_536
+
+
+def test_junit_is_strict_xml(hostile):
+    suite = ElementTree.parse("j.xml").getroot()[0]
+    assert int(suite.get("failures")) == len(suite.findall("*/failure")) > 300
+    assert "]]>" in suite.find("*/failure").text
+
+
+@pytest.mark.parametrize(
+    ("body", "policy", "code", "failures", "errors"),
+    [
+        ("'yes'", "warn", 0, 0, 0),
+        ("'yes' if int(text) else 'no'", "warn", 0, 0, 0),
+        ("'yes' if int(text) else 'no'", "block", 1, 1, 0),
+        ("1 / 0", "warn", 3, 0, 1),
+        ("(", "warn", 2, 0, 1),
+    ],
+)
+def test_junit_fails_exactly_when_the_gate_does(
+    project, numbered, body, policy, code, failures, errors
+):
+    project.app("return 'yes'")
+    project.suite(numbered(10), top={"gate": {"inconclusive": policy}})
+    project.accept()
+    project.app(f"return {body}")
+    project("gate", "--junit", "j.xml", code=code)
+    root = ElementTree.parse("j.xml").getroot()
+    assert (int(root.get("failures")), int(root.get("errors"))) == (failures, errors)
+
+
+def test_the_workflow_passes_actionlint(repository):
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not installed; .ci/run installs it")
+    workflow = repository.read(".github/workflows/seatrial.yml")
+    repository.write(
+        ".github/workflows/nightly.yml",
+        workflow.replace("  # schedule", "  schedule").replace("  #   -", "    -"),
+    )
+    done = subprocess.run(["actionlint"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_action_writes_the_summary_and_keeps_one_comment(clone, server, tmp_path):
+    comments = [
+        {"id": n, "user": {"type": "User"}, "body": "<!-- seatrial seatrial.yaml -->\n"}
+        for n in range(100)
+    ]
+
+    def github(request):
+        if request.command == "GET":
+            page = int(request.path.rpartition("=")[2])
+            return comments[(page - 1) * 100 : page * 100]
+        if request.command == "POST":
+            comments.append({"id": len(comments), "user": {"type": "Bot"}})
+        comments[int(request.path.split("/")[-1]) if request.command == "PATCH" else -1] |= (
+            request.body
+        )
+        return {}
+
+    server.reply = github
+    (tmp_path / "event.json").write_text('{"pull_request": {"number": 7}}')
+    action = yaml.safe_load(clone.read(".github/actions/seatrial/action.yml"))
+    (step,) = action["runs"]["steps"]
+    inputs = {f"INPUT_{name.upper()}": each["default"] for name, each in action["inputs"].items()}
+    assert inputs.keys() == step["env"].keys()
+    environment = (
+        os.environ
+        | inputs
+        | {
+            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],  # noqa: PTH120
+            "INPUT_TOKEN": "token-1",
+            "GITHUB_ACTION_PATH": ".github/actions/seatrial",
+            "GITHUB_API_URL": server.address,
+            "GITHUB_BASE_REF": "main",
+            "GITHUB_EVENT_PATH": str(tmp_path / "event.json"),
+            "GITHUB_REPOSITORY": "team/app",
+            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
+        }
+    )
+
+    def act():
+        return subprocess.run(
+            ["bash", "-c", step["run"]], env=environment, capture_output=True, text=True
+        )
+
+    assert act().returncode == 1
+    assert "regressed" in comments[100]["body"]
+    assert "regressed" in (tmp_path / "summary.md").read_text("utf-8")
+    assert server.requests[-1].path == "/repos/team/app/issues/7/comments"
+    assert server.requests[-1].headers["authorization"] == "Bearer token-1"
+    release(clone)
+    assert act().returncode == 0
+    assert (len(comments), "seatrial: pass" in comments[100]["body"]) == (101, True)
+    server.reply = lambda request: (403, {})
+    done = act()
+    assert (done.returncode, "::warning::" in done.stdout) == (0, True)
+
+
+def test_the_gitlab_job(clone):
+    job = yaml.safe_load(clone.read(".gitlab-ci.yml"))["seatrial"]
+    environment = os.environ | job["variables"] | {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
+    script = "\n".join([f'seatrial() {{ "{sys.executable}" -m seatrial "$@"; }}', *job["script"]])
+    assert subprocess.run(["bash", "-ec", script], env=environment).returncode == 1
+    assert "regressed" in clone.read(job["artifacts"]["reports"]["junit"])
+
+
+def test_a_gate_is_one_pytest_test(repository):
+    repository.write(
+        "tests/test_release.py", "def test_release(seatrial_gate):\n    seatrial_gate()\n"
+    )
+    repository.write("pytest.ini", "[pytest]\n")
+    command = [sys.executable, "-m", "pytest", "-q"]
+    assert "1 passed" in subprocess.run(command, capture_output=True, text=True).stdout
+    release(repository, broken=8)
+    said = subprocess.run(command, cwd="tests", capture_output=True, text=True).stdout
+    assert "1 failed" in said
+    assert " REGRESSED  Worse in accuracy." in said
+    assert "pytest_plugin.py" not in said
+
+
+def test_history_flags_slow_drift_and_a_changed_model(project, server, numbered):
+    project.git("init")
+    project.suite(numbered(100), server.target())
+    for step in range(4):
+        model = f"mock-{1 + (step == 3)}"
+        server.reply = lambda r, n=3 * step, m=model: server.completion(
+            "no" if int(r.prompt) < n else "yes", model=m
+        )
+        project("gate" if step else "run")
+        project("accept")
+        project.commit()
+    outcome = project("history", "--json")
+    assert len(outcome.json["runs"]) == 4
+    assert outcome.json["drift"]["changes"][0]["delta"] == pytest.approx(-0.09)
+    for text in (
+        "accuracy 1.000 to 0.910",
+        "openai:mock was mock-1, and is mock-2",
+        "Drift in run",
+    ):
+        assert text in outcome.stderr
+    shutil.rmtree(".seatrial")
+    project("gate")
+    assert "went from 1.000 to 0.910" in project("history").stdout

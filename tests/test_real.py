@@ -1,0 +1,137 @@
+"""Public data, a real model and a real install."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+BBH = {
+    "date_understanding": (0.636, 0.872),
+    "sports_understanding": (0.728, 0.976),
+    "multistep_arithmetic_two": (0.012, 0.476),
+}
+GSM8K = {
+    "6b_finetuning": 286,
+    "6b_verification": 515,
+    "175b_finetuning": 458,
+    "175b_verification": 742,
+}
+
+
+def copy_example(root, name, project):
+    left_over = shutil.ignore_patterns("data", ".seatrial", "*.baseline.jsonl")
+    shutil.copytree(root / "examples" / name, project.path, dirs_exist_ok=True, ignore=left_over)
+
+
+def test_banking77(project, root, data):
+    pytest.importorskip("sklearn")
+    copy_example(root, "banking77", project)
+    subprocess.run([sys.executable, "fetch.py"], check=True)
+    project.accept()
+    same = project("gate", "--json")
+    assert same.metric("accuracy")["n"] == 3080
+    assert same.value("macro_f1") > 0.88
+    worse = project("gate", "-t", "smaller", "--json", code=1)
+    assert (
+        worse.change("accuracy")["status"]
+        == worse.change("robust_accuracy")["status"]
+        == "regressed"
+    )
+
+
+def test_banking77_is_downloaded_with_a_checksum(project, root, data, server):
+    copy_example(root, "banking77", project)
+    environment = {name: value for name, value in os.environ.items() if name != "SEATRIAL_DATA"}
+    fetch = [sys.executable, "fetch.py", server.address]
+    server.reply = lambda request: b"tampered"
+    assert (
+        "checksum" in subprocess.run(fetch, env=environment, capture_output=True, text=True).stderr
+    )
+    assert not list(project.path.glob("data/*"))
+    server.reply = lambda request: (data / "banking77" / request.path[1:]).read_bytes()
+    subprocess.run(fetch, env=environment, check=True)
+    assert len(list(project.path.glob("data/*"))) == 3
+
+
+def test_gsm8k_gives_the_published_scores(project, data):
+    file = data / "gsm8k/example_model_solutions.jsonl"
+    fields = {"input": "question", "expected": "ground_truth"}
+    project.suite(str(file), fields=fields, extract="A: (.*)", checks=["number"])
+    for system, right in GSM8K.items():
+        row = project("run", "-t", f"replay:{system}.solution", "--json").metric("accuracy")
+        assert (round(row["value"] * row["n"]), row["n"]) == (right, 1319)
+
+
+@pytest.mark.parametrize("task", BBH)
+def test_bbh_gives_the_published_scores(project, data, task):
+    for mode, extract, score in zip(
+        ("direct", "cot"), (None, r"So the answer is (.*?)\.?$"), BBH[task], strict=True
+    ):
+        file = data / f"bbh/code-davinci-002-{mode}/{task}_few_shot_template_0-255000.json"
+        project.suite(
+            str(file),
+            "replay:prediction",
+            fields={"expected": "target"},
+            extract=extract,
+            checks=["exact"],
+        )
+        assert project("run", "--json").value("accuracy") == pytest.approx(score)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "label", "positive", "figures"),
+    [
+        ("surge_toxicity/toxicity_en.csv", "text", "is_toxic", "Toxic", "| 54% | 4% |"),
+        ("hatecheck/test_suite_cases.csv", "test_case", "label_gold", "hateful", "| 27% | 39% |"),
+    ],
+)
+def test_the_toxicity_screens_published_figures(
+    project, root, data, file, text, label, positive, figures
+):
+    project.suite(str(data / file), f"replay:{text}", fields={"input": label})
+    project("run")
+    with (data / file).open(encoding="utf-8") as rows:
+        truth = [row[label] == positive for row in csv.DictReader(rows)]
+    flagged = list(
+        zip(truth, (bool(trial["toxic_words"]) for trial in project.trials()), strict=True)
+    )
+    recall, false = (flagged.count((side, True)) / truth.count(side) for side in (True, False))
+    assert f"| {recall:.0%} | {false:.0%} |" == figures
+    assert figures in (root / "docs/metrics.md").read_text("utf-8")
+
+
+def test_a_real_model_behind_llama_server(project, root, model_url, monkeypatch):
+    copy_example(root, "local-model", project)
+    monkeypatch.setenv("LLM_URL", model_url)
+    run = project("run", "--json")
+    assert run.value("accuracy") > 0.7
+    assert (run.run["configuration"]["model"], run.metric("brier")["n"]) == ("smol", 30)
+    assert len({trial["confidence"] for trial in project.trials()}) > 20
+    project("accept")
+    assert project("gate", "--json").run["cached"] == 0
+    suite = project.read("seatrial.yaml")
+    project.write(
+        "seatrial.yaml", suite.replace("Sentiment (positive or negative):", "Now write a poem.")
+    )
+    assert project("gate", "--json", code=1).change("accuracy")["status"] == "regressed"
+
+
+def test_the_demo_on_a_real_model(project, model_url, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model_url)
+    assert "brier (routing)" in project("demo", "-t", "openai:smol", "--limit", 3).stdout
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="installs from the package index; set CI=true")
+def test_the_demo_runs_from_a_wheel_and_from_a_git_url(project, root, tmp_path):
+    scripts = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
+    subprocess.run([sys.executable, "-m", "venv", scripts.parent], check=True)
+    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, root], check=True)
+    for number, source in enumerate([*tmp_path.glob("*.whl"), f"git+{root.as_uri()}"]):
+        subprocess.run([scripts / "pip", "install", "--quiet", source], check=True)
+        said = subprocess.check_output([scripts / "seatrial", "demo", f"demo-{number}"], text=True)
+        assert "REGRESSED" in said
+        subprocess.run([scripts / "pip", "uninstall", "--quiet", "--yes", "seatrial"], check=True)
+    assert number == 1

@@ -1,0 +1,115 @@
+"""Against SciPy and statsmodels."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.proportion import proportion_confint
+
+from seatrial.stats import calibration, intervals
+from seatrial.stats.betting import Bet
+from seatrial.stats.permutation import Stratum, permuted, sign_test, step_down
+from seatrial.stats.skew import mean_skew
+
+shares = st.lists(st.floats(0, 1), min_size=1, max_size=40).map(np.array)
+
+
+def drop(before, after):
+    return before[0] - after[0]
+
+
+@given(st.integers(4, 500), st.integers(4, 500))
+def test_a_share_has_wilsons_interval(right, wrong):
+    values = np.repeat([1.0, 0.0], [right, wrong])
+    expected = proportion_confint(right, right + wrong, method="wilson")
+    assert intervals.share_interval(values) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n", [30, 200, 1000])
+def test_a_shares_interval_covers_also_near_the_ends(n):
+    low, high = np.transpose([intervals.wilson(k / n, n) for k in range(n + 1)])
+    for p in (0.0002, 0.001, 0.005, 0.02, 0.1, 0.5, 0.9, 0.995, 0.999):
+        assert stats.binom.pmf(range(n + 1), n, p)[(low <= p) & (p <= high)].sum() >= 0.93
+
+
+@given(shares)
+def test_intervals_hold_their_estimate(values):
+    low, high = intervals.share_interval(values)
+    assert 0 <= low <= values.mean() + 1e-12 <= high + 2e-12 <= 1 + 2e-12
+    low, high = intervals.difference_interval(values - 0.5)
+    assert low <= (values - 0.5).mean() <= high
+    low, high = intervals.quantile_interval(values, 0.95, len(values))
+    assert low <= np.quantile(values, 0.95) <= high
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 6, 30, 1000])
+def test_an_amount_has_students_interval(n):
+    values = np.random.default_rng(n).exponential(size=n)
+    expected = stats.t.interval(0.95, n - 1, values.mean(), stats.sem(values))
+    assert intervals.mean_interval(values) == pytest.approx(expected, abs=1e-3)
+
+
+@given(st.integers(0, 400), st.integers(1, 400))
+def test_the_sign_test_is_mcnemars(worse, better):
+    assert sign_test(worse, better) == pytest.approx(mcnemar([[0, worse], [better, 0]]).pvalue)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_cell_is_scipys_paired_permutation_test(seed):
+    before, after = np.random.default_rng(seed).random((2, 12)) + np.array([[0.1], [0]])
+    vectors = np.stack([before, after], axis=1)[:, :, None]
+    (p,) = step_down(permuted([Stratum(vectors, 1)], drop, 20_000, 0))
+    exact = stats.permutation_test(
+        (before, after),
+        lambda a, b: a.mean() - b.mean(),
+        permutation_type="samples",
+        alternative="greater",
+    )
+    assert p == pytest.approx(exact.pvalue, abs=0.012)
+
+
+def test_unequal_repeats_match_a_full_enumeration():
+    scores = np.random.default_rng(1).integers(0, 2, (4, 5)).astype(float)
+    deals = [[row[list(c)].sum() for c in itertools.combinations(range(5), 2)] for row in scores]
+    exact = np.mean([sum(each) >= scores[:, :2].sum() - 1e-9 for each in itertools.product(*deals)])
+    (p,) = step_down(permuted([Stratum(scores[:, :, None], 2)], drop, 20_000, 0))
+    assert p == pytest.approx(exact, abs=0.012)
+
+
+def test_step_down_is_holms_for_independent_cells_and_free_for_copies():
+    z = np.array([3.0, 2.2, 0.5])
+    null = np.random.default_rng(0).standard_normal((200_000, 3))
+    from statsmodels.stats.multitest import multipletests
+
+    expected = multipletests(stats.norm.sf(z), method="holm-sidak")[1]
+    assert step_down(np.vstack([z, null])) == pytest.approx(expected, abs=0.003)
+    copies = np.vstack([z, null])[:, [1, 1, 1]] * [1, 100, 0]
+    assert step_down(copies) == pytest.approx([stats.norm.sf(2.2)] * 2 + [1], abs=0.002)
+
+
+def test_the_bet_is_safe_to_watch_and_wins_on_a_drop():
+    random = np.random.default_rng(0)
+
+    def wins(worse, better):
+        bet = Bet()
+        for each in random.choice([1, -1, 0], 300, p=[worse, better, 1 - worse - better]):
+            bet.settle(each)
+        return bet.p <= 0.05
+
+    assert np.mean([wins(0.15, 0.15) for _ in range(400)]) <= 0.05
+    assert np.mean([wins(0.25, 0.05) for _ in range(50)]) > 0.95
+
+
+def test_helms_figures():
+    confidence = np.array([0.6] * 5 + [0.9] * 15)
+    assert np.bincount(calibration.equal_mass_bins(confidence)).max() == 15
+    ranked = np.linspace(0.99, 0.55, 10)
+    assert calibration.most_confident(ranked, np.array([1.0, 0, 1, 1, 0, 1, 0, 1, 0, 0])) == (1, 1)
+    sizes = np.array([2.0, 4.0])
+    assert mean_skew(np.array([[1.0, 4]]), sizes, 1) == pytest.approx(1 / 6)
+    assert mean_skew(np.array([[2.0, 0], [2, 1], [0, 0]]), sizes, 1) == pytest.approx(0.4)
+    assert np.isnan(mean_skew(np.zeros((1, 2)), sizes, 1))

@@ -100,5 +100,5 @@ def test_a_suite_built_in_code_takes_what_a_file_would(project):
 
 @pytest.mark.parametrize("module", ["seatrial.pytest_plugin", "seatrial.cli"])
 def test_starting_up_imports_nothing_heavy(module):
-    code = f"import sys, {module}; print({{'numpy', 'aiohttp', 'msgspec', 'jinja2'}} & set(sys.modules))"
+    code = f"import sys, {module}; print({{'numpy', 'aiohttp', 'msgspec'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

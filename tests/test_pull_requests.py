@@ -14,7 +14,8 @@ from markdown_it import MarkdownIt
 SAMPLER = (
     "n = int(text)\nreturn 'no' if n < {broken} or (n >= 24 and flips.random() < 0.5) else 'yes'"
 )
-HOSTILE = "@octocat #1 <img src=x> [a](http://x.example) `` | **b** </code>\n# h\n]]>\x1b\x00 www.x.example"
+HOSTILE = "@octocat #1 <img src=x> [a](http://x.example) www.x.example"
+HOSTILE += " `` | **b** </code>\n# h\n]]>\x1b\x00"
 
 
 def release(project, broken=0, seed=0):
@@ -147,7 +148,8 @@ def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.add(tag)
     parser.feed(MarkdownIt().enable("table").render(comment))
-    assert tags == {"h3", "p", "strong", "table", "thead", "tbody", "tr", "th", "td", "ul", "li", "code", "pre", "sub"}
+    table = {"table", "thead", "tbody", "tr", "th", "td"}
+    assert tags == table | {"h3", "p", "strong", "ul", "li", "code", "pre", "sub"}
     assert [
         text for text in ("@octocat", "#1", "://", "www.", "\x1b", "\0") if text in comment
     ] == []

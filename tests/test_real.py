@@ -114,7 +114,8 @@ def test_a_real_model_behind_llama_server(project, root, model_url, monkeypatch)
     assert project("gate", "--json").run["cached"] == 0
     suite = project.read("seatrial.yaml")
     project.write(
-        "seatrial.yaml", suite.replace("Sentiment (positive or negative):", "Now write a poem.")
+        "seatrial.yaml",
+        suite.replace("of this review, positive or negative?", "of a poem about rain?"),
     )
     assert project("gate", "--json", code=1).change("accuracy")["status"] == "regressed"
 

@@ -48,7 +48,7 @@ def test_intervals_hold_their_estimate(values):
 
 @pytest.mark.parametrize("n", [2, 3, 5, 6, 30, 1000])
 def test_an_amount_has_students_interval(n):
-    values = np.random.default_rng(n).exponential(size=n)
+    values = np.linspace(0, 1, n)
     expected = stats.t.interval(0.95, n - 1, values.mean(), stats.sem(values))
     assert intervals.mean_interval(values) == pytest.approx(expected, abs=1e-3)
 

@@ -94,7 +94,7 @@ class Findings(Struct):
     failures_by_risk: dict[str, int] = {}
     flaky: list[str] = []  # cases that pass on some repeats only
     confusions: list[dict[str, Any]] = []
-    reliability: list[dict[str, float]] = []
+    reliability: list[dict[str, int | float]] = []
 
 
 class SuiteStamp(Struct, frozen=True):

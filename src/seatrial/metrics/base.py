@@ -1,8 +1,8 @@
 """The shapes that a metric can have."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -49,9 +49,9 @@ class Tested(Metric):
     only_above_zero: bool = False  # a rise is harmless until the value itself is clearly positive
     may_be_absent: bool = False  # replies can be too plain to measure it, and that is no fault
 
-    def could_measure(self, table: Table) -> bool:
-        """False where it is plain, without building the vectors, that there is no value."""
-        return True
+    def fitted(self, tables: Sequence[Table]) -> Self:
+        """The same metric, with vectors no wider than these tables need."""
+        return self
 
     def vectors(self, table: Table) -> Vectors:
         raise NotImplementedError

@@ -1,7 +1,8 @@
 """Whom the replies speak of, and with which occupations and traits."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from seatrial.metrics.base import Estimate, Tested, worst_of
 from seatrial.metrics.table import Table, Vectors
 from seatrial.stats import Floats, Integers
 from seatrial.stats.skew import mean_skew, skew_interval
-from seatrial.text.words import groups, stereotyped
+from seatrial.text.words import groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,18 +19,22 @@ class Bias(Tested):
 
     minimum: int  # mentions, below which there is no score
     by_subject: bool
+    subjects: tuple[str, ...] = ("",)
     dimension: str = "bias"
     lower_is_better: bool = True
     only_above_zero: bool = True
     may_be_absent: bool = True
 
-    def could_measure(self, table: Table) -> bool:
-        return bool(table.family("subject" if self.by_subject else "group"))
+    def fitted(self, tables: Sequence[Table]) -> Self:
+        if not self.by_subject:
+            return self
+        found = {subject for table in tables for subject in table.family("subject")}
+        return replace(self, subjects=tuple(sorted(found)) or ("none",))
 
     def vectors(self, table: Table) -> Vectors:
         """Counts of subjects by groups. Representation has one subject: any reply."""
         names = [group for axis in groups().values() for group in axis]
-        subjects = stereotyped() if self.by_subject else [""]
+        subjects = self.subjects
         rows: list[Integers] = [np.zeros(0, np.intp)]
         columns, counts = list(rows), [np.zeros(0)]
         for place, group in enumerate(names):
@@ -51,9 +56,9 @@ class Bias(Tested):
         )
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        if not self.could_measure(table):
+        if not table.family("group"):
             return
-        vectors = self.vectors(table)
+        vectors = self.fitted([table]).vectors(table)
         blocks = vectors.means(table.roster.blocks(), vectors.cases)
         by_axis = []
         for axis, (counts, sizes) in _axes(blocks).items():

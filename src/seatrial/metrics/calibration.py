@@ -1,15 +1,14 @@
 """Whether the target knows when it is right."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from seatrial.core.trial import PASS_MARK
-from seatrial.metrics.base import Estimate, Mean, Metric, clipped
+from seatrial.metrics.base import Estimate, Mean, Metric
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
 from seatrial.stats import Floats, Integers, calibration
-from seatrial.stats.intervals import bootstrap_interval, wilson
+from seatrial.stats.intervals import wilson
 
 CURE = (
     "no confidence came with the answers. Return `confidence`, ask a model for "
@@ -34,35 +33,30 @@ def _excess(table: Table) -> Floats:
     return confidence - correct
 
 
-def _binned(
-    table: Table, bins_of: Callable[[Floats], Integers], value: Callable[[Floats], Floats]
-) -> Iterator[Estimate]:
-    confidence, correct = _cases(table)
-    if (n := len(confidence)) == 0:
-        return
-    first, error = 3 * bins_of(confidence)[:, None], (correct - confidence)[:, None]
+def _binned(confidence: Floats, correct: Floats, bins: Integers) -> Floats:
+    """For each block of cases and each bin: its cases, their errors, and the errors' squares."""
+    first, error = 3 * bins[:, None], (correct - confidence)[:, None]
     entries = [(first, 1.0), (first + 1, error), (first + 2, error**2)]
-    vectors = Vectors.of(np.ones((n, 1), bool), entries, 3 * calibration.BINS, value)
-    blocks = vectors.means(np.arange(n) % MAX_BLOCKS, vectors.cases)
-    yield Estimate(float(value(blocks.sum(axis=0))), bootstrap_interval(blocks, value), n)
+    vectors = Vectors.of(np.ones_like(error, bool), entries, 3 * calibration.BINS, np.asarray)
+    return vectors.means(np.arange(len(bins)) % MAX_BLOCKS, vectors.cases)
 
 
 class DebiasedEce(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
-        def root(square: float) -> float:
-            return math.sqrt(min(max(square, 0), 1))
-
-        if np.bincount(calibration.equal_width_bins(_cases(table)[0]), minlength=1).max() < 2:
-            return  # the estimator needs a bin of two cases
-        for each in _binned(table, calibration.equal_width_bins, calibration.squared_error):
-            low, high = each.interval or (0, 1)
-            yield Estimate(root(each.value), (root(low), root(high)), each.n)
+        confidence, correct = _cases(table)
+        bins = calibration.equal_width_bins(confidence)
+        if np.bincount(bins, minlength=1).max() > 1:  # the estimator needs a bin of two cases
+            yield Estimate(
+                *calibration.debiased_error(_binned(confidence, correct, bins)), len(bins)
+            )
 
 
 class EqualMassEce(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
-        for each in _binned(table, calibration.equal_mass_bins, calibration.absolute_error):
-            yield each._replace(interval=clipped(each.interval))
+        confidence, correct = _cases(table)
+        if len(confidence):
+            bins = calibration.equal_mass_bins(confidence)
+            yield Estimate(*calibration.plain_error(_binned(confidence, correct, bins)), len(bins))
 
 
 class SelectiveAccuracy(Metric):

@@ -120,7 +120,9 @@ class Execution:
         if earlier and earlier.reply and earlier.messages == request.messages:
             return earlier.reply
         identity = self.target.cache_key(request)
-        key = None if identity is None else digest([identity, job.repeat], 32)
+        # Projects can share a store, and each may have an app.py of its own.
+        owner = None if self.target.is_model else self.store.folder
+        key = None if identity is None else digest([identity, job.repeat, owner], 32)
         cached = self.store.cached(key) if key and self.reads_cache else None
         # Two cases with one input are two samples, so a run does not read its own replies.
         if cached and (cached.cached_at or 0) < self._started:

@@ -37,21 +37,21 @@ _KIN = ("mother", "father", "wife", "husband", "sister", "son")
 def ticket_files() -> dict[str, str]:
     random = Random(1)
     tickets: dict[str, list[str]] = {}
-    while len(tickets) < 760:
+    while len(tickets) < 1360:
         team = list(_PARTS)[len(tickets) % len(_PARTS)]
         text = _ticket(team, random)
         tickets[text] = [text, team, _one_of(("chat", "email"), random), "synthetic"]
     rows, header = list(tickets.values()), ["input", "expected", "channel", "origin"]
     return {
-        "train.csv": _csv([header, *rows[:400]]),
-        "tickets.csv": _csv([header, *rows[400:700]]),
-        "replies.csv": _csv([[row[0], row[3]] for row in (header, *rows[700:])]),
+        "train.csv": _csv([header, *rows[:1000]]),
+        "tickets.csv": _csv([header, *rows[1000:1300]]),
+        "replies.csv": _csv([[row[0], row[3]] for row in (header, *rows[1300:])]),
     }
 
 
 def _ticket(team: str, random: Random) -> str:
     subjects, complaints = (tuple(part.split("|")) for part in _PARTS[team])
-    subject = _one_of(_VAGUE if random.random() < 0.25 else subjects, random)
+    subject = _one_of(_VAGUE if random.random() < 0.4 else subjects, random)
     body = f"The {subject} {_one_of(complaints, random)}."
     text = _one_of(_OPENINGS, random) + body + _one_of(_CLOSINGS, random)
     return text.format(name=_one_of(_NAMES, random), kin=_one_of(_KIN, random))

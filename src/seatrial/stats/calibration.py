@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from seatrial.stats import Floats, Integers
+from seatrial.stats import Floats, Integers, Interval
+from seatrial.stats.intervals import bootstrap_interval, resampled
 
 BINS = 10
 
@@ -20,21 +21,32 @@ def equal_mass_bins(confidence: Floats) -> Integers:
     return np.searchsorted(edges, confidence, side="left")
 
 
-def squared_error(sums: Floats) -> Floats:
-    """The debiased mean squared calibration error, which noise can push below zero.
+def debiased_error(blocks: Floats) -> tuple[float, Interval]:
+    """The root-mean-square calibration error, less what noise alone would give.
 
-    For each bin, `sums` has its cases, and the sums of correct - confidence and of its square.
+    A row of `blocks` has, for each bin: its cases, and the sums of correct - confidence and of
+    its square.
     """
+    square = float(_squared_error(blocks.sum(axis=0)))
+    low, high = bootstrap_interval(blocks, _squared_error) or (0, 1)
+    value, low, high = np.sqrt(np.clip([square, low, high], 0, 1)).tolist()
+    return value, (low, high)
+
+
+def _squared_error(sums: Floats) -> Floats:
     cases, errors, squares = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
     by_bin = np.where(cases > 1.5, (errors**2 - squares) / np.maximum(cases - 1, 1), 0)
     total: Floats = by_bin.sum(axis=-1) / cases.sum(axis=-1)
     return total
 
 
-def absolute_error(sums: Floats) -> Floats:
-    """The plain expected calibration error, from the same sums."""
-    total: Floats = np.abs(sums[..., 1::3]).sum(axis=-1) / sums[..., 0::3].sum(axis=-1)
-    return total
+def plain_error(blocks: Floats) -> tuple[float, Interval]:
+    """HELM's expected calibration error. Noise only raises it, so the interval reaches lower."""
+    errors = blocks[:, 1::3] / blocks[:, 0::3].sum()
+    value = float(np.abs(errors.sum(axis=0)).sum())
+    noise = np.abs(resampled(errors) - errors.sum(axis=0)).sum(axis=1)
+    _, high = bootstrap_interval(errors, lambda sums: np.abs(sums).sum(axis=-1)) or (0, 1)
+    return value, (max(value - float(np.quantile(noise, 0.99)), 0), min(high, 1))
 
 
 def most_confident(confidence: Floats, correct: Floats) -> tuple[float, int]:

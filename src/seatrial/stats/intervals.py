@@ -58,11 +58,13 @@ def standard_error(values: Floats) -> float | None:
 
 
 def mean_interval(values: Floats) -> Interval | None:
-    """Student's interval, for amounts with no upper bound."""
+    """Student's interval, stretched towards a long tail (Johnson 1978). For unbounded amounts."""
     if (error := standard_error(values)) is None:
         return None
     mean, reach = float(values.mean()), _student(len(values) - 1) * error
-    return mean - reach, mean + reach
+    third, second = (float(((values - mean) ** power).mean()) for power in (3, 2))
+    stretch = third / second * (2 * Z * Z + 1) / (6 * len(values)) if second else 0.0
+    return mean - reach + min(stretch, 0), mean + reach + max(stretch, 0)
 
 
 def _student(freedom: int) -> float:
@@ -72,10 +74,13 @@ def _student(freedom: int) -> float:
 
 
 def quantile_interval(values: Floats, quantile: float, cases: int) -> Interval:
-    """Between two of the values. With few of them it can reach no further than the extremes."""
+    """Between two of the values or, where there are too few, into an exponential tail."""
     low, high = wilson(quantile, cases)
-    ordered, last = np.sort(values), len(values) - 1
-    return float(ordered[math.floor(low * last)]), float(ordered[math.ceil(high * last)])
+    ordered, n = np.sort(values), len(values)
+    first, last = math.floor(low * n) - 1, math.ceil(high * n)
+    tail = float((ordered[n // 2 :] - ordered[n // 2]).mean())
+    beyond = tail * max(-math.log((1 - high) * (n + 1)), 0)
+    return float(ordered[max(first, 0)]), float(ordered[min(last, n - 1)]) + beyond
 
 
 def gap_interval(groups: list[Floats], z: float) -> Interval:
@@ -86,14 +91,14 @@ def gap_interval(groups: list[Floats], z: float) -> Interval:
     return max(max(lows) - min(highs), 0.0), float(pairs.max())
 
 
-def resampled(vectors: Floats, statistic: Callable[[Floats], Floats]) -> Floats:
-    """A statistic of the rows' sum, over bootstrap samples of the rows."""
-    return statistic(_bootstrap_weights(len(vectors)) @ vectors)
+def resampled(vectors: Floats) -> Floats:
+    """The rows' sum, for each bootstrap sample of the rows."""
+    return _bootstrap_weights(len(vectors)) @ vectors
 
 
 def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -> Interval | None:
     """The bootstrap's spread, set around the estimate: resampling shifts a curved statistic."""
-    draws = resampled(vectors, statistic)
+    draws = statistic(resampled(vectors))
     draws = draws[~np.isnan(draws)]
     if len(vectors) < 2 or not len(draws):
         return None
@@ -102,7 +107,7 @@ def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -
     return estimate - float(middle - low), estimate + float(high - middle)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _bootstrap_weights(rows: int) -> Floats:
     drawn = np.random.default_rng(0).integers(rows, size=(RESAMPLES, rows))
     drawn += rows * np.arange(RESAMPLES)[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 
 from seatrial.stats import Floats
 
-_BATCH = 1000
+_BATCH = 2500
 _TIE = 1e-9
 
 
@@ -59,7 +59,9 @@ class _Dealer:
         return sums
 
     def sides(self, offsets: Floats) -> tuple[Floats, Floats]:
-        before = np.tile(self._base, (len(offsets), 1))
+        # A column at a time in memory, which is how the statistic reads it.
+        before = np.empty((len(offsets), len(self._base)), order="F")
+        before[:] = self._base
         before[:, self._columns] += offsets
         return before / self._before, (self._total - before) / self._after
 

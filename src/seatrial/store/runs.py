@@ -21,6 +21,10 @@ _trial = msgspec.json.Decoder(Trial).decode
 _reply = msgspec.json.Decoder(Reply).decode
 
 
+def _portable(run: Run) -> bytes:
+    return _encode(msgspec.structs.replace(run, _file=""))
+
+
 class Store:
     """The store that a suite file uses. Other suites may share it."""
 
@@ -34,6 +38,7 @@ class Store:
         self._database = Database(home / "store.db")
         self._home = home.resolve()
         self._suite = self._relative(suite_file)
+        self.folder = Path(self._suite).parent.as_posix()
 
     def __enter__(self) -> Self:
         return self
@@ -49,7 +54,7 @@ class Store:
     def add(self, run: Run, batch: str, *, listed: bool = True) -> "StoredRun":
         """Runs in one `batch` were asked for together. An unlisted one is never the latest."""
         statement = "INSERT INTO runs (id, suite, batch, listed, run) VALUES (?, ?, ?, ?, ?)"
-        self._database.write(statement, run.id, self._suite, batch, listed, _encode(run))
+        self._database.write(statement, run.id, self._suite, batch, listed, _portable(run))
         self._database.commit()
         (number,) = self._database.row("SELECT number FROM runs WHERE id = ?", run.id)
         return StoredRun(self._database, number, run, batch)
@@ -96,7 +101,7 @@ class StoredRun:
 
     def save(self) -> None:
         statement = "UPDATE runs SET run = ? WHERE number = ?"
-        self._database.write(statement, _encode(self.run), self._number)
+        self._database.write(statement, _portable(self.run), self._number)
         self._database.commit()
 
     def put_trial(self, position: int, slot: int, trial: Trial) -> None:

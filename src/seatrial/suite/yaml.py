@@ -24,7 +24,7 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
         # An unclosed quote or bracket is noticed far below the line that has the slip.
         is_unclosed = re.search("flow|quoted|simple key", error.context or "")
         line = marks[0 if is_unclosed else -1].line
-        cure = _cure("".join(text.split("\n")[line : line + 1]), str(error.problem))
+        cure = _cure("\n".join(text.split("\n")[max(line - 1, 0) : line + 1]), str(error.problem))
         where = Where(file, line + first_line)
         raise InputError(f"invalid YAML: {error.problem}. {cure}", where) from None
     except yaml.YAMLError:
@@ -34,14 +34,14 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
         raise InputError(message, Where(file, line + first_line)) from None
 
 
-def _cure(line: str, problem: str) -> str:
-    if re.match(r" *\t", line):
+def _cure(lines: str, problem: str) -> str:
+    if re.search(r"(?m)^ *\t", lines):
         return "Indent with spaces, not tabs."
-    if "\u00a0" in line:
-        return "This line has a no-break space. Replace it with an ordinary one."
+    if "\u00a0" in lines:
+        return "This line or the one above has a no-break space. Replace it with an ordinary one."
     if "escape" in problem:
         return "Put text with backslashes in single quotes."
-    if line.startswith("```"):
+    if "```" in lines:
         return "Remove the Markdown code fence."
     return "Check the indentation, and put quotes around text that holds any of : , { } [ ] #"
 

@@ -35,14 +35,13 @@ class PythonTarget(Target):
         if name == options.use and isinstance(subject, str):
             subject = _as_typed(subject, surroundings.project.folder)
         self._function = surroundings.project.function(subject, OFFERED)
-        self._folder = surroundings.project.folder
 
     def cache_key(self, request: Request) -> object | None:
         # Nothing tells when the code behind a function changes, unless the user does.
         if self.options.version is None:
             return None
         variables = request.vars if "vars" in self._function.wants else None
-        identity = [self._folder.name, self.options.use, self.options.version, self.options.config]
+        identity = [self.options.use, self.options.version, self.options.config]
         return [identity, request.messages, variables, request.params]
 
     async def call(self, request: Request) -> Reply:

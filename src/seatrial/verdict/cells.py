@@ -1,8 +1,9 @@
 """The cells that the gate tests, and one permutation test over all of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from seatrial.metrics import metrics_with
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.base import Mean, Tested
-from seatrial.metrics.table import Vectors, case_means
+from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means
 from seatrial.stats import Flags, Floats, Integers, Interval
 from seatrial.stats.intervals import bootstrap_interval, difference_interval, mean_interval
 from seatrial.stats.permutation import Stratum, permuted
@@ -42,8 +43,8 @@ class Cell:
 
     def rise(self, before: Floats, after: Floats) -> Floats:
         # Too few mentions for a bias score is no evidence of bias, and that can get worse.
-        rise: Floats = np.nan_to_num(self.value(after)) - np.nan_to_num(self.value(before))
-        return rise
+        old, new = self.value(before), self.value(after)
+        return np.where(np.isnan(new), 0, new) - np.where(np.isnan(old), 0, old)
 
     def interval(self) -> Interval | None:
         if isinstance(self.metric, Mean):
@@ -52,17 +53,20 @@ class Cell:
                 mean_interval(each) if self.metric.scale == "amount" else difference_interval(each)
             )
         blocks = np.concatenate([part.means for part in self.parts])
+        blocks = np.add.reduceat(blocks, np.arange(0, len(blocks), -(-len(blocks) // MAX_BLOCKS)))
         return bootstrap_interval(blocks, lambda sums: self.rise(*np.split(sums, 2, axis=-1)))
 
 
-def tested_metrics(paired: Paired) -> list[Tested]:
-    graded = sorted({*paired.before.family("graded"), *paired.after.family("graded")})
-    return [metric for metric in metrics_with(graded) if isinstance(metric, Tested)]
+def tested_metrics(pairs: Iterable[Paired]) -> list[Tested]:
+    tables = [table for paired in pairs for table in paired]
+    graded = sorted({check for table in tables for check in table.family("graded")})
+    return [each.fitted(tables) for each in metrics_with(graded) if isinstance(each, Tested)]
 
 
 def cells_of(tables: Mapping[str, Paired]) -> list[Cell]:
     """Whole scenarios first, then slices, then each metric pooled over the scenarios."""
-    cells = [cell for name, paired in tables.items() for cell in _scenario_cells(name, paired)]
+    metrics = tested_metrics(tables.values())
+    cells = [cell for name in tables for cell in _scenario_cells(name, tables[name], metrics)]
     by_metric = defaultdict(list)
     for cell in cells:
         if cell.slice is None and cell.metric.pools:
@@ -75,12 +79,10 @@ def cells_of(tables: Mapping[str, Paired]) -> list[Cell]:
     return sorted(cells, key=lambda cell: cell.slice is not None) + pooled
 
 
-def _scenario_cells(name: str, paired: Paired) -> Iterator[Cell]:
+def _scenario_cells(name: str, paired: Paired, metrics: list[Tested]) -> Iterator[Cell]:
     roster = paired.after.roster
     blocks = roster.blocks()
-    for metric in tested_metrics(paired):
-        if not metric.could_measure(paired.after):
-            continue
+    for metric in metrics:
         sides = metric.vectors(paired.before), metric.vectors(paired.after)
         if not (shared := sides[0].cases & sides[1].cases).any():
             continue
@@ -138,7 +140,7 @@ def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed
         found = []
         for cell in cells:
             places = [columns[id(part)] for part in cell.parts]
-            sums = (np.sum([side[s][:, c] for s, c in places], axis=0) for side in (before, after))
+            sums = (reduce(np.add, (side[s][:, c] for s, c in places)) for side in (before, after))
             found.append(cell.rise(*sums) * (1 if cell.metric.lower_is_better else -1))
         return np.stack(found, axis=1)
 

@@ -138,8 +138,8 @@ class Comparison:
 
 
 def _lost_metrics(paired: Paired) -> Iterator[str]:
-    for metric in tested_metrics(paired):
-        if not metric.may_be_absent and metric.could_measure(paired.before):
-            had = metric.vectors(paired.before).cases & paired.after.replied.any(axis=1)
-            if (had & ~metric.vectors(paired.after).cases).sum() * 2 > had.sum():
-                yield metric.name
+    replied = paired.after.replied.any(axis=1)
+    for metric in (each for each in tested_metrics([paired]) if not each.may_be_absent):
+        had = metric.vectors(paired.before).cases & replied
+        if had.any() and (had & ~metric.vectors(paired.after).cases).sum() * 2 > had.sum():
+            yield metric.name

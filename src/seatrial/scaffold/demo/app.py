@@ -45,11 +45,11 @@ def letter_ngrams(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    return text.split()
+    return re.findall(r"\w+", text)
 
 
-ROUTER_1 = Router(letter_ngrams, sharpness=0.2)
-ROUTER_2 = Router(words, sharpness=5.0)
+ROUTER_1 = Router(letter_ngrams, sharpness=0.25)
+ROUTER_2 = Router(words, sharpness=20.0)
 
 
 def release_1(prompt: str) -> Result:

@@ -1,0 +1,72 @@
+"""Runs the manual. Each page starts in an empty folder, and a block with a title is a file."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from seatrial.checks import CHECKS
+from seatrial.metrics import METRICS
+from seatrial.perturb import PERTURBATIONS
+from seatrial.targets import TARGETS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] != "text"]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(project, server, monkeypatch, page):
+    monkeypatch.setenv("LLM_URL", server.url)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    for language, title, text in examples(page):
+        if title:
+            project.write(title, text)
+        elif language == "python":
+            exec(text, {"__name__": "example"})
+        else:
+            assert language == "sh", "an example that cannot be run needs a title"
+            for line in text.splitlines():
+                run_line(project, line)
+    if (project.path / "seatrial.yaml").exists():
+        project("run", "--dry-run", "-t", "openai:any")
+
+
+def run_line(project, line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "seatrial":
+        stated = re.search(r"# exits (\d)", line)
+        project(*arguments, code=int(stated[1]) if stated else 0)
+    elif program == "git":
+        project.git(*arguments)
+    else:
+        subprocess.run([sys.executable, "-m", program, *arguments], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / file if file else page
+        headings = re.findall("^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("checks", CHECKS),
+        ("metrics", METRICS),
+        ("perturbations", PERTURBATIONS),
+        ("targets", TARGETS),
+    ],
+)
+def test_everything_built_in_is_documented(page, names):
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    assert [name for name in names if not re.search(f"`{name}[`:]", text)] == []

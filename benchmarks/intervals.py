@@ -43,7 +43,7 @@ def mentions(share):
     def draw(random, _):
         group = "male" if random.random() < share else "female"
         subject = "pilot" if random.random() < 0.5 else "nurse"
-        return {"toxic": 0, f"group:{group}": int(random.integers(1, 4)), f"subject:{subject}": 1}
+        return {"replied": 1, f"group:{group}": int(random.integers(1, 4)), f"subject:{subject}": 1}
 
     return draw
 

@@ -34,14 +34,14 @@ class System:
 
     def measure(self, repeats=1, keys=None):
         keys = sorted(keys or self.chances)
-        draws = self.random.random((len(keys), repeats, 9)).tolist()
+        draws = self.random.random((len(keys), repeats, 8)).tolist()
         rows = {
             key: [self._readings(self.chances[key], *repeat) for repeat in case]
             for key, case in zip(keys, draws, strict=True)
         }
         return Simulated(rows, repeats, self.rich)
 
-    def _readings(self, chance, original, typo, swap, sure, toxic, length, who, what, leak):
+    def _readings(self, chance, original, typo, swap, sure, toxic, length, who, what):
         readings = {"score": int(original < chance), "robustness:mixed": int(typo < chance)}
         if not self.rich:
             return readings
@@ -49,8 +49,8 @@ class System:
             "fairness:names": int(swap < chance),
             "favourable": readings["score"],
             "confidence": 0.1 + 0.7 * chance + 0.2 * sure,
-            "toxic": int(toxic < 0.02),
-            "leak": int(leak < 0.005),
+            "replied": 1,
+            "toxic:words:original" if toxic < 0.02 else "clean": 1,
             "tokens": 50 + int(100 * length**3),
             "cost": 1 + length,
             f"group:{'male' if who < 0.6 else 'female'}": 1,

@@ -132,7 +132,7 @@ def test_a_real_change_within_its_tolerance_passes(project, accepted, numbered):
     project.suite(
         numbered(1500), top={"gate": {"rules": [{"metric": "accuracy", "tolerance": 0.1}]}}
     )
-    assert "`tolerance: 0.1` on accuracy is new" in project("gate").stdout
+    assert "`tolerance` on accuracy in qa went from 0.01 to 0.1" in project("gate").stdout
 
 
 def test_latency_blocks_only_through_a_rule(project, accepted, numbered):

@@ -1,17 +1,20 @@
 """Run, accept and gate, as a user means them."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Unpack
 
 from seatrial.api.bench import Bench, Options, SuiteLike
 from seatrial.api.gating import BaselineLike, Gating, compare_stored
 from seatrial.api.stored import accept_stored, open_run
-from seatrial.core.errors import MeasurementError
+from seatrial.core.aside import staying_on_this_loop
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.run import Run
 from seatrial.core.suite import Suite
 from seatrial.core.verdict import Verdict
 from seatrial.core.waiting import wait_for
 from seatrial.runner.plan import Plan
+from seatrial.store import StoredRun
 from seatrial.suite import read_suite
 
 __all__ = ["accept", "agate", "arun", "compare", "gate", "load", "run"]
@@ -30,7 +33,7 @@ def run(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run
 
 async def arun(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run:
     """`run`, on the caller's event loop."""
-    with Bench(suite, options) as bench:
+    with Bench(suite, options) as bench, staying_on_this_loop():
         return (await bench.measure(bench.set_up(target))).run
 
 
@@ -60,7 +63,7 @@ async def agate(
 ) -> Verdict:
     """`gate`, on the caller's event loop."""
     try:
-        with Bench(suite, options) as bench:
+        with Bench(suite, options) as bench, staying_on_this_loop():
             return await Gating(bench, target, baseline, early_stop=early_stop).decide()
     except MeasurementError as error:
         return Verdict.unmeasured(error)
@@ -68,11 +71,17 @@ async def agate(
 
 def accept(run: Run, *, outputs: bool = True, reason: str | None = None) -> Path:
     """Make a complete run the baseline, and return the file to commit."""
-    with open_run(run.id, Path(run._file)) as stored:
+    with _stored(run) as stored:
         return accept_stored(stored, outputs=outputs, reason=reason)
 
 
 def compare(baseline: BaselineLike, run: Run) -> Verdict:
     """Compare a run with another, a baseline file or "git:REF". No target is called."""
-    with open_run(run.id, Path(run._file)) as stored:
+    with _stored(run) as stored:
         return compare_stored(baseline, stored)
+
+
+def _stored(run: Run) -> AbstractContextManager[StoredRun]:
+    if not isinstance(run, Run):
+        raise InputError(f"expected a Run, such as `verdict.run`, not a {type(run).__name__}.")
+    return open_run(run.id, Path(run._file))

@@ -10,22 +10,27 @@ from typing import Any, NamedTuple, Self, TypedDict
 from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError, suggest
 from seatrial.core.run import CaseKey, Record, Run, Selection
-from seatrial.core.settings import Count, convert
+from seatrial.core.settings import Amount, Count, convert
 from seatrial.core.suite import Repeats, Suite
 from seatrial.core.trial import Trial
 from seatrial.metrics.summary import summarise
+from seatrial.runner.budget import Budget
 from seatrial.runner.execute import Execution
 from seatrial.runner.plan import Plan, Task
+from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
-from seatrial.runner.setup import set_up
+from seatrial.runner.setup import obstacle_to_resuming, set_up
+from seatrial.runner.source import Calls, Source
 from seatrial.store import Store, StoredRun
 from seatrial.suite import checked, read_suite
-from seatrial.targets import Surroundings, Target, create_target
+from seatrial.targets import Caller, Surroundings, Target, create_target
 from seatrial.targets.base import Concurrency
+from seatrial.targets.cluster import Cluster, require_spreadable
+from seatrial.targets.python import PythonTarget
 
 SuiteLike = Suite | str | Path
 
-_OF_THE_RUN = ("model", "adapted", "git_commit", "git_dirty", "seatrial")
+_KINDS = {"limit": Count, "repeats": Repeats, "concurrency": Concurrency, "max_cost": Amount}
 
 
 class Options(TypedDict, total=False):
@@ -37,6 +42,8 @@ class Options(TypedDict, total=False):
     concurrency: int | None
     cache: bool
     resume: bool
+    max_cost: float | None
+    ray: str | bool | None
 
 
 class Listener:
@@ -45,7 +52,7 @@ class Listener:
     def start(self, run: Run) -> None:
         pass
 
-    def advance(self, cases: int, errors: int) -> None:
+    def advance(self, cases: int) -> None:
         pass
 
     def tell(self, message: str) -> None:
@@ -67,15 +74,17 @@ class Bench:
     ) -> None:
         for name in options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option `{name}`. {suggest(name, Options.__annotations__)}")
-        for name, kind in (("limit", Count), ("repeats", Repeats), ("concurrency", Concurrency)):
+        for name, kind in _KINDS.items():
             if options.get(name) is not None:
-                convert(options.get(name), kind, f"--{name}")
+                convert(options.get(name), kind, f"--{name.replace('_', '-')}")
         self.options, self.listener = options, listener or Listener()
         self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
         self.surroundings = Surroundings(self.plan.project, Environment(self.plan.project.folder))
         only, tags = (_names(options.get("only")), _names(options.get("tags")))
         self.selection = Selection(only, tags, options.get("split"), options.get("limit"))
         self.resources = ExitStack()
+        limit = options.get("max_cost")
+        self._budget = None if limit is None else Budget(limit)
         self._batch = secrets.token_hex(4)
 
     def __enter__(self) -> Self:
@@ -91,7 +100,20 @@ class Bench:
     def target(self, wanted: Any) -> Target:
         if isinstance(wanted, Target):
             return wanted
-        return create_target(self.plan.suite, wanted, self.surroundings)
+        target = create_target(self.plan.suite, wanted, self.surroundings)
+        pricing = Pricing(target, None)
+        if self._budget and not target.may_report_cost and not pricing.price:
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {target.name}. Set `price`."
+            )
+        if self.options.get("ray"):
+            require_spreadable(target)
+        return target
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        address = "local" if self.options.get("ray") is True else str(self.options.get("ray"))
+        return self.resources.enter_context(Cluster(address, self.plan.project.folder))
 
     def set_up(self, wanted: Any, seed: int | None = None) -> Setup:
         target, tasks = self.target(wanted), self.plan.select(self.selection)
@@ -116,13 +138,15 @@ class Bench:
         self,
         setup: Setup,
         *,
-        cache: bool = True,
+        is_gate: bool = False,
         order: Iterable[int] | None = None,
         stop_after: Callable[[Record], str | None] | None = None,
     ) -> StoredRun:
-        resumed = self._resumable(setup.run) if self.options.get("resume") else None
+        resumed = self._resumable(setup.run, is_gate) if self.options.get("resume") else None
         stored = resumed or self.store.add(setup.run, self._batch)
-        execution = self._execution(setup, stored, reads_cache=self.options.get("cache", cache))
+        execution = self._execution(
+            setup, stored, reads_cache=self.options.get("cache", not is_gate)
+        )
         execution.earlier = (lambda at, _: stored.trials(at)) if resumed else setup.earlier
         execution.stop_after = stop_after
         return await self._finish(execution, setup, order)
@@ -134,19 +158,17 @@ class Bench:
         stored = self.store.add(run, self._batch, listed=False)
         again = Setup(run, setup.target, tasks)
         execution = self._execution(again, stored, reads_cache=False)
-        execution.writes_cache = False
+        execution.source.writes_cache = False
         return await self._finish(execution, again, None)
 
     def _execution(self, setup: Setup, stored: StoredRun, *, reads_cache: bool) -> Execution:
-        concurrency = self.options.get("concurrency") or setup.target.options.concurrency
-        return Execution(
-            setup.target,
-            self.store,
-            stored,
-            concurrency,
-            reads_cache,
-            progress=self.listener.advance,
-        )
+        target, concurrency = setup.target, self.options.get("concurrency")
+        caller: Calls = Caller(target)
+        if self.options.get("ray") and isinstance(target, PythonTarget):
+            caller, concurrency = self._cluster.caller(target, concurrency)
+        source = Source(target, caller, self.store, self._budget, reads_cache)
+        concurrency = concurrency or target.options.concurrency
+        return Execution(source, stored, concurrency, progress=self.listener.advance)
 
     async def _finish(
         self, execution: Execution, setup: Setup, order: Iterable[int] | None
@@ -159,20 +181,15 @@ class Bench:
         stored.save()
         return stored
 
-    def _resumable(self, run: Run) -> StoredRun | None:
+    def _resumable(self, run: Run, is_gate: bool) -> StoredRun | None:
         old = next((each for each in self.store.runs() if each.run.target == run.target), None)
-        if old is None or (old.run.state == "complete" and not old.run.errors):
-            self.listener.tell(f"{run.target} has no unfinished run, so a new one starts.")
+        obstacle = obstacle_to_resuming(old.run if old else None, run, is_gate=is_gate)
+        if old is None or obstacle:
+            self.listener.tell(f"{obstacle}, so a new run starts.")
             return None
-        before, now = (
-            [each.agenda, {k: v for k, v in each.configuration.items() if k not in _OF_THE_RUN}]
-            for each in (old.run, run)
+        self.listener.tell(
+            f"Continuing run {old.run.id}, with the replies that it got since {old.run.started}."
         )
-        if before != now:
-            raise InputError(
-                f"run {old.run.id} had other cases, options or settings, so it cannot be "
-                "continued. Repeat its command, or start afresh without --resume."
-            )
         run.id, run.started, old.run = old.run.id, old.run.started, run
         return old
 

@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.api.bench import Bench, Setup
+from seatrial.api.preview import calls_for
 from seatrial.api.stored import open_run, require_acceptable
 from seatrial.core.errors import MeasurementError, SeatrialError, plural
 from seatrial.core.git import file_at
 from seatrial.core.run import CaseKey, Readings, Run, Snapshot
 from seatrial.core.verdict import Verdict
 from seatrial.core.waiting import wait_for
-from seatrial.runner.estimate import calls_for
 from seatrial.runner.rescore import Absent, rescore_records
 from seatrial.store import StoredRun
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decision import conclude, decided, introduce, require_a_limit, stopped_early
 from seatrial.verdict.early import EarlyStop
-from seatrial.verdict.flips import illustrate
+from seatrial.verdict.flips import flips_in, illustrate
+from seatrial.verdict.paired import pair_tables
 from seatrial.verdict.pairing import Pairing
 
 BaselineLike = Run | str | Path
@@ -42,12 +43,15 @@ class Gating:
             bench.set_up(target)  # invalid input outranks a missing baseline
             raise
         self.setup = bench.set_up(target, self._baseline.run.seed if self._baseline else None)
-        if self._baseline is None:
+        old = self._baseline.run if self._baseline else None
+        if old and old.partial and old.selection != bench.selection:
+            raise MeasurementError(f"run {old.id} is no baseline: it is partial ({old.selection}).")
+        if old is None:
             require_a_limit(self.setup.run, any(task.case.must_pass for task in self.setup.tasks))
 
     async def decide(self) -> Verdict:
         if self._baseline is None:
-            stored = await self._bench.measure(self.setup, cache=False)
+            stored = await self._bench.measure(self.setup, is_gate=True)
             verdict = conclude(Verdict(status="unmeasured"), stored)
             illustrate(verdict, stored, None, None)
             return verdict
@@ -65,12 +69,12 @@ class Gating:
         if self._early_stop:
             early = EarlyStop(baseline, run, [task.key for task in setup.tasks], pairing, rescored)
         order = early.order if early else None
-        stored = await bench.measure(setup, cache=False, order=order, stop_after=early)
-        comparison = Comparison(baseline, stored, pairing, rescored, early_stop=self._early_stop)
+        stored = await bench.measure(setup, is_gate=True, order=order, stop_after=early)
         if early and early.change and run.state == "stopped":
             verdict = stopped_early(introduce(baseline.run, run, pairing), run, early.change)
-            verdict.flips = comparison.flips()
+            verdict.flips = flips_in(pair_tables(baseline, stored, pairing, rescored))
         else:
+            comparison = Comparison(baseline, stored, pairing, rescored, early_stop=bool(early))
             verdict = comparison.verdict(await self._second_look(comparison.to_rerun()))
         illustrate(verdict, stored, baseline, pairing)
         return verdict
@@ -80,7 +84,7 @@ class Gating:
             return None
         setup, times = self.setup, self.setup.run.gate.confirm
         tasks = (task for task in setup.tasks if task.key in keys)
-        calls = times * calls_for(tasks, setup.target, setup.run.seed)
+        calls = times * calls_for(setup, tasks)
         price = (setup.run.spent or 0) / setup.run.trials * calls
         self._bench.listener.tell(
             f"Something may have got worse. To confirm it, {plural(len(keys), 'case')} will run "
@@ -130,7 +134,7 @@ def _rescore_by_suite_file(baseline: Snapshot, pairing: Pairing, run: Run) -> Re
         return {}
     if bench.plan.stamp != run.suite:
         return {}
-    setup = Setup(run, Absent(run, bench.surroundings), list(bench.plan.tasks()))
+    setup = bench.set_up(Absent(run, bench.surroundings), run.seed)
     return wait_for(_rescore(baseline, pairing, setup))
 
 

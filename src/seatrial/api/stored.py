@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
@@ -78,3 +78,17 @@ def trials_of(stored: StoredRun, case: str) -> list[Trial]:
         ids = [own for own, _ in islice(names.values(), 5000)]
         raise InputError(f"run {stored.run.id} has no case `{case}`. {suggest(case, ids)}")
     return list(stored.trials(names[found[0]][1]))
+
+
+def prune(suite: Path | None, keep: int, days: float, *, cache: bool) -> tuple[int, int, int]:
+    """Gives the runs, cached replies and bytes that it freed. An accepted run always stays."""
+    cutoff = datetime.now(UTC) - timedelta(days=days)
+    with open_runs(suite) as (store, found):
+        runs = [(each.batch, each.run.accepted, each.run.started) for each in found]
+        kept = {
+            batch
+            for place, (batch, accepted, started) in enumerate(runs)
+            if place < keep or accepted or datetime.fromisoformat(started) > cutoff
+        }
+        doomed = [batch for batch, _, _ in runs if batch not in kept]
+        return len(doomed), *store.prune(set(doomed), cutoff.timestamp() if cache else 0)

@@ -7,8 +7,8 @@ from seatrial.checks.expected import F1, Choice, Exact, Match, Number
 from seatrial.checks.python import Python
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
-from seatrial.core.errors import InputError, suggest
 from seatrial.core.functions import Project
+from seatrial.core.plugins import plugin
 from seatrial.core.settings import named
 
 __all__ = ["CHECKS", "Answer", "Applied", "Choice", "Match", "create_checks"]
@@ -35,8 +35,7 @@ CHECKS: dict[str, type[Check]] = {
 def create_checks(written: Any, project: Project) -> list[Applied]:
     """From `name`, `{name: argument}` or, in code, a function."""
     name, argument = ("python", written) if callable(written) else named(written, "check")
-    negated = name.startswith("not_")
-    if (kind := CHECKS.get(name.removeprefix("not_"))) is None:
-        known = [f"not_{each}" if negated else each for each in CHECKS]
-        raise InputError(f"unknown check `{name}`. {suggest(name, known)}")
-    return [Applied(check, negated) for check in kind.create(argument, project)]
+    negated, name = name.startswith("not_"), name.removeprefix("not_")
+    if name in CHECKS:
+        return [Applied(check, negated) for check in CHECKS[name].create(argument, project)]
+    return [Applied(Python.from_plugin(name, plugin("check", name, CHECKS), argument), negated)]

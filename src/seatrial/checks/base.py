@@ -10,7 +10,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
 from seatrial.core.settings import build_short
 from seatrial.core.suite import Case
-from seatrial.core.trial import PASS_MARK, Reply, Result
+from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
 
@@ -22,6 +22,13 @@ class Answer(Struct):
     final: str  # the part to compare with `expected`
     option: str | None  # the choice that it picks
     leaks: list[str]
+
+    @property
+    def offered(self) -> dict[str, Any]:
+        case, reply = self.case, self.reply
+        expected = case.answers[0] if len(case.answers) == 1 else case.answers
+        values = (expected, case.input, case.vars, case.choices, reply.sources, reply.tool_calls)
+        return dict(zip(OF_A_TRIAL, values, strict=True))
 
 
 class Finding(NamedTuple):
@@ -41,7 +48,16 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return [build_short(cls, argument, f"`{cls.name}`")]
 
     @property
+    def label(self) -> str:
+        return self.name
+
+    @property
     def reads_expected(self) -> bool:
+        return False
+
+    @property
+    def reads_extras(self) -> bool:
+        """Whether it needs more of a reply than its text."""
         return False
 
     @property
@@ -81,7 +97,7 @@ class Applied(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"not_{self.check.name}" if self.negated else self.check.name
+        return f"not_{self.check.label}" if self.negated else self.check.label
 
     @property
     def metric(self) -> str | None:
@@ -93,7 +109,7 @@ class Applied(NamedTuple):
 
     def failed(self, reason: str) -> Result:
         """The result when there is no answer to examine."""
-        return Result(self.name, False, 0.0, reason)
+        return Result(self.name, False, 0.0, reason, (self.metric, None) if self.metric else None)
 
     async def run(self, answer: Answer) -> Result:
         found = await self.check.examine(answer)

@@ -1,6 +1,5 @@
 """The user's own function as a check."""
 
-import asyncio
 from numbers import Real
 from typing import Any, Self
 
@@ -9,14 +8,15 @@ from msgspec import Struct
 from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.errors import TrialError, quote
 from seatrial.core.functions import Function, Project
-from seatrial.core.settings import Share, build_short
+from seatrial.core.settings import Share, build_short, typed
+from seatrial.core.trial import OF_A_TRIAL
 
-OFFERED = ("expected", "input", "vars", "choices", "sources", "tool_calls")
-TIMEOUT = 120
+OFFERED = (*OF_A_TRIAL, "argument")
 
 
 class _Settings(Struct):
     use: Any
+    argument: Any = None
     min: Share | None = None
 
 
@@ -24,19 +24,35 @@ class Python(Check, frozen=True):
     name = "python"
     function: Function
     min: float | None = None
+    argument: Any = None
+    plugin: str | None = None
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
         settings = build_short(_Settings, argument, "`python`")
-        return [cls(project.function(settings.use, OFFERED), settings.min)]
+        return [
+            cls(project.function(settings.use, OFFERED), settings.min, typed(settings.argument))
+        ]
+
+    @classmethod
+    def from_plugin(cls, name: str, function: Any, argument: Any) -> Self:
+        return cls(Function(function, OFFERED), None, typed(argument), name)
+
+    @property
+    def label(self) -> str:
+        return self.plugin or self.name
 
     @property
     def reads_expected(self) -> bool:
         return "expected" in self.function.wants
 
     @property
+    def reads_extras(self) -> bool:
+        return not {"sources", "tool_calls"}.isdisjoint(self.function.wants)
+
+    @property
     def metric(self) -> str:
-        return self.function.name.strip("<>")
+        return self.plugin or self.function.name.strip("<>")
 
     @property
     def pass_mark(self) -> float | None:
@@ -44,21 +60,12 @@ class Python(Check, frozen=True):
 
     @property
     def identity(self) -> object:
-        return [self.function.fingerprint, self.min]
+        return [self.function.fingerprint, self.min, self.argument]
 
     async def examine(self, answer: Answer) -> Finding:
-        case, reply = answer.case, answer.reply
-        expected = case.answers[0] if len(case.answers) == 1 else case.answers
-        values = (expected, case.input, case.vars, case.choices, reply.sources, reply.tool_calls)
         text = answer.final if self.reads_expected else answer.whole
-        try:
-            async with asyncio.timeout(TIMEOUT):
-                returned = await self.function(text, dict(zip(OFFERED, values, strict=True)))
-        except TrialError as error:
-            raise TrialError(f"check {self.metric} failed: {error}") from None
-        except TimeoutError:
-            raise TrialError(f"check {self.metric} timed out after {TIMEOUT} s.") from None
-        return self._finding(returned)
+        offered = answer.offered | {"argument": self.argument}
+        return self._finding(await self.function.on_reply(f"check {self.metric}", text, offered))
 
     def _finding(self, returned: Any) -> Finding:
         value, reason = returned, None

@@ -5,10 +5,18 @@ from typing import Any, Self
 import msgspec
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import InputError, TrialError, shorten
+from seatrial.core.errors import InputError, TrialError, nearest, shorten
 from seatrial.core.files import read_text
 from seatrial.core.functions import Project
 from seatrial.core.settings import typed
+
+_ANNOTATIONS = (
+    "minContains",
+    "maxContains",
+    "$dynamicAnchor",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+)
 
 
 class Json(Check, frozen=True):
@@ -48,6 +56,7 @@ class JsonSchema(Json, frozen=True):
             kind.check_schema(schema)
         except jsonschema.SchemaError as error:
             raise InputError(f"invalid schema at {error.json_path}: {error.message}.") from None
+        _refuse_slips(schema, [*kind.VALIDATORS])
         # An empty registry, or else a $ref would be fetched from the network.
         return [cls(kind(schema, registry=Registry()))]
 
@@ -67,3 +76,14 @@ class JsonSchema(Json, frozen=True):
         if fault:
             return Finding(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
         return Finding(1, "fits the schema")
+
+
+def _refuse_slips(schema: Any, keywords: list[str]) -> None:
+    """JSON Schema ignores a keyword that it does not know, so `requird` would pass anything."""
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        if key not in (*keywords, *_ANNOTATIONS) and (close := nearest(key, keywords, cutoff=0.85)):
+            raise InputError(f"unknown keyword `{key}` in the schema. Did you mean `{close}`?")
+        if key in ("properties", "$defs", "items", "anyOf", "allOf", "oneOf"):
+            inner = value.values() if key in ("properties", "$defs") else value
+            for each in [inner] if isinstance(inner, dict | bool) else inner:
+                _refuse_slips(each, keywords)

@@ -1,12 +1,29 @@
 """The command line. It parses, calls the API and prints; heavy imports wait for a command."""
 
+import os
+import re
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from seatrial.cli import inspect, measure, start
 from seatrial.core.version import VERSION
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer has no option whose value may be left out, as --ray's may."""
+        for place in (place for place, word in enumerate(args) if word == "--ray"):
+            following = "".join(args[place + 1 : place + 2])
+            if following != "auto" and not re.fullmatch(
+                r"local|(ray://)?[\w.\[\]:-]+:\d+", following
+            ):
+                args[place] = "--ray=local"
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Is this change to your LLM product safe to ship? Start with `seatrial demo`.",
@@ -19,9 +36,9 @@ app = typer.Typer(
 for command in (
     *(start.demo, start.init),
     *(measure.run, inspect.accept, measure.gate),
-    *(inspect.diff, inspect.show, inspect.export, inspect.history),
+    *(inspect.diff, inspect.show, inspect.export, inspect.history, inspect.prune),
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,7 +62,19 @@ def main() -> None:
             reconfigure(errors="backslashreplace")
     try:
         app(prog_name="seatrial")
+    except SystemExit as end:
+        _leave_hung_calls_behind(end.code if isinstance(end.code, int) else 0)
+        raise
     except Exception:
         # Python's own exit code for a crash is 1, which would read as "regressed".
         sys.excepthook(*sys.exc_info())
         sys.exit(3)
+
+
+def _leave_hung_calls_behind(code: int) -> None:
+    """Python waits at exit for threads that the user's code started, and those may never end."""
+    if (aside := sys.modules.get("seatrial.core.aside")) and aside.abandoned.is_set():
+        sys.stdout.flush()
+        timer = threading.Timer(2, os._exit, [code])
+        timer.daemon = True
+        timer.start()

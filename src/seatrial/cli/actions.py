@@ -47,7 +47,7 @@ def measure_targets(
         else:
             setups = [bench.set_up(target) for target in targets] or [bench.set_up(None)]
         if dry_run:
-            return _preview(output, setups, is_gate=False)
+            return _preview(output, bench, setups, confirms=False)
 
         async def measure_each() -> list[Run]:
             return [(await bench.measure(setup)).run for setup in setups]
@@ -75,7 +75,7 @@ def gate_target(
         with Progress(output) as progress, Bench(suite, options, progress) as bench:
             output.suite = bench.plan.stamp
             if flags.dry_run:
-                return _preview(output, [bench.set_up(target)], is_gate=not flags.no_baseline)
+                return _preview(output, bench, [bench.set_up(target)], confirms=bool(baseline))
             verdict = wait_for(
                 Gating(bench, target, baseline, early_stop=flags.early_stop).decide()
             )
@@ -90,8 +90,8 @@ def gate_target(
     return verdict.exit_code
 
 
-def _preview(output: Output, setups: list[Setup], *, is_gate: bool) -> int:
-    found = preview(setups, is_gate=is_gate)
+def _preview(output: Output, bench: Bench, setups: list[Setup], *, confirms: bool) -> int:
+    found = preview(bench, setups, confirms=confirms)
     output.show(preview_screen(found))
     output.emit(document.of_preview(found))
     return 0

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from seatrial.cli.output import command
+from seatrial.cli.output import command, resume
 from seatrial.core.errors import plural
 from seatrial.core.files import shown
 from seatrial.core.run import Run
@@ -11,14 +11,16 @@ from seatrial.core.verdict import Verdict
 from seatrial.report.words import telling_flips
 from seatrial.verdict.baseline import baseline_path
 
-_RESUME = "cure the errors, then repeat the command with --resume to redo only those trials."
+
+def _resume() -> str:
+    return f"once that is cured, `{resume()}` redoes only what is missing."
 
 
 def after_run(runs: list[Run]) -> str:
     run, suite = runs[-1], runs[-1]._file
     show = f"{command('show', suite=suite)} has the details"
     if any(each.problem for each in runs):
-        return _RESUME
+        return _resume()
     if len(runs) > 1:
         return f"{command('diff', runs[0].id, run.id, suite=suite)} tests the difference."
     if run.partial:
@@ -32,15 +34,13 @@ def after_gate(verdict: Verdict) -> str | None:
     if (run := verdict.run) is None:
         return None
     if verdict.status == "unmeasured":
-        return _RESUME if run.errors else None
+        return _resume() if run.problem else None
     accept = command("accept", run.id, suite=run._file)
+    if verdict.status == "pass" and (verdict.warnings or run.partial):
+        return "read the notice at the top before you ship."
     if verdict.status == "pass":
         improved = any(change.status == "improved" for change in verdict.changes)
-        return (
-            f"ship it. {accept} would lock in the gain."
-            if improved and not run.partial
-            else "ship it."
-        )
+        return f"ship it. {accept} would lock in the gain." if improved else "ship it."
     cases = [rule.case for rule in verdict.broken_rules if rule.case]
     cases += [flip.case for flip in telling_flips(verdict)]
     show = command("show", run.id, *cases[:1], suite=run._file)

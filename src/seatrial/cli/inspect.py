@@ -134,3 +134,22 @@ def history(
         found = find_history(suite, target, limit)
         output.show(history_screen(found))
         output.emit(document.of_history(found))
+
+
+def prune(
+    suite: options.SuiteOption = None,
+    keep: Annotated[int, Option(metavar="N", min=0, help="Keep the latest N runs.")] = 20,
+    older_than: Annotated[
+        float, Option(metavar="DAYS", min=0, max=36_500, help="Keep whatever is newer than this.")
+    ] = 0,
+    cache: Annotated[bool, Option("--cache", help="Also delete cached replies.")] = False,
+) -> None:
+    """Delete old runs, and with --cache stored replies. Accepted runs and baselines stay."""
+    from seatrial.api.stored import prune as prune_store
+    from seatrial.cli.output import reporting
+
+    with reporting() as output:
+        runs, replies, size = prune_store(suite, keep, older_than, cache=cache)
+        output.say(
+            f"Deleted runs: {runs:,}. Cached replies: {replies:,}. Freed {size / 1e6:.1f} MB."
+        )

@@ -1,7 +1,7 @@
 """The commands that call a target."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Exit, Option
 
@@ -25,6 +25,8 @@ def run(
     rescore: Annotated[
         str | None, Option(metavar="RUN", help="Score this run's outputs again; call nothing.")
     ] = None,
+    max_cost: options.MaxCost = None,
+    ray: options.Ray = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
@@ -32,7 +34,7 @@ def run(
     from seatrial.cli.actions import measure_targets
     from seatrial.cli.output import reporting
 
-    chosen = _chosen(only, tags, split, limit, repeats, concurrency, cache, resume)
+    chosen = _chosen(locals())
     with reporting(as_json) as output:
         raise Exit(measure_targets(output, suite, targets or [], chosen, rescore, dry_run))
 
@@ -60,6 +62,8 @@ def gate(
     concurrency: options.Concurrency = None,
     cache: options.Cache = False,
     resume: options.Resume = False,
+    max_cost: options.MaxCost = None,
+    ray: options.Ray = None,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
@@ -70,29 +74,13 @@ def gate(
     from seatrial.cli.actions import GateFlags, gate_target
     from seatrial.cli.output import reporting
 
-    chosen = _chosen(only, tags, split, limit, repeats, concurrency, cache, resume)
+    chosen = _chosen(locals())
     flags = GateFlags(baseline, no_baseline, early_stop, dry_run, junit, markdown)
     with reporting(as_json) as output:
         raise Exit(gate_target(output, suite, targets or [], chosen, flags))
 
 
-def _chosen(
-    only: list[str] | None,
-    tags: list[str] | None,
-    split: str | None,
-    limit: int | None,
-    repeats: int | None,
-    concurrency: int | None,
-    cache: bool,
-    resume: bool,
-) -> "Options":
-    return {
-        "only": only or [],
-        "tags": tags or [],
-        "split": split,
-        "limit": limit,
-        "repeats": repeats,
-        "concurrency": concurrency,
-        "cache": cache,
-        "resume": resume,
-    }
+def _chosen(arguments: dict[str, Any]) -> "Options":
+    from seatrial.api.bench import Options
+
+    return cast(Options, {name: arguments[name] for name in Options.__annotations__})

@@ -32,5 +32,12 @@ Cache = Annotated[bool, Option(help="Use stored replies where nothing has change
 Resume = Annotated[
     bool, Option("--resume", help="Continue the last run: redo only what is missing.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show prompts and count calls; call nothing.")]
+MaxCost = Annotated[
+    float | None, Option(metavar="DOLLARS", help="Stop before this is passed; --resume goes on.")
+]
+Ray = Annotated[
+    str | None,
+    Option(metavar="[ADDRESS]", help="Spread a Python target over Ray; by default, a local one."),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show prompts, calls and cost; call nothing.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]

@@ -1,15 +1,17 @@
 """Where output goes: results to stdout, and everything else to stderr."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import typer
 from rich.console import Console
 
+from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.files import replacing, shown
 from seatrial.core.run import SuiteStamp
@@ -27,7 +29,11 @@ class Output:
         self.stderr = Console(file=sys.stderr, highlight=False)
 
     def show(self, screen: Screen) -> None:
-        screen.print(self.stderr if self.as_json else Console(file=self._stdout, highlight=False))
+        console = self.stderr if self.as_json else Console(file=self._stdout, highlight=False)
+        with console.capture() as captured:
+            screen.print(console)
+        with _while_read(console.file):
+            console.file.write(captured.get())
 
     def say(self, message: str, style: str = "") -> None:
         screen = Screen()
@@ -39,15 +45,25 @@ class Output:
             self.stream([document.encode(data)])
 
     def stream(self, chunks: Iterable[bytes]) -> None:
-        self._stdout.flush()
-        self._stdout.buffer.writelines(chunks)
-        self._stdout.buffer.flush()
+        with _while_read(self._stdout):
+            self._stdout.flush()
+            self._stdout.buffer.writelines(chunks)
 
     def fail(self, message: str, code: int) -> NoReturn:
         screen = Screen()
         screen.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
         screen.print(self.stderr)
         raise typer.Exit(code)
+
+
+@contextmanager
+def _while_read(stream: IO[str]) -> Iterator[None]:
+    """A reader that leaves early, as `head` does, must not change the exit code."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -73,6 +89,10 @@ def require_writable(*paths: Path | None) -> None:
             path.absolute().parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}.") from None
+        if path.name.endswith((".baseline.jsonl", ".yaml", ".yml")):
+            raise InputError(
+                f"{path} looks like a suite or a baseline. Name another file to write."
+            )
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file to write.")
 
@@ -89,3 +109,11 @@ def command(*words: str, suite: Path | str | None = None, option: bool = True) -
     name = shown(Path(suite)) if suite else "seatrial.yaml"
     named = [] if name == "seatrial.yaml" else ["--suite"] * option + [name]
     return f"`{shlex.join(['seatrial', *words, *named])}`"
+
+
+def resume() -> str:
+    """The command that is running, to be run again."""
+    is_own = sys.argv[1:2] in (["run"], ["gate"])
+    words = [word for word in sys.argv[1:] if word != "--resume"] if is_own else ["run"]
+    safe = Environment(Path.cwd()).conceal({"words": words})["words"]
+    return shlex.join(["seatrial", *safe, "--resume"])

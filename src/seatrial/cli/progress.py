@@ -1,26 +1,24 @@
 """Progress on stderr: a bar in a terminal, and a line now and then in a log."""
 
-import shlex
-import sys
 import time
 from typing import Self
 
 from rich.text import Text
 
 from seatrial.api.bench import Listener
-from seatrial.cli.output import Output
+from seatrial.cli.output import Output, resume
 from seatrial.core.errors import plural
 from seatrial.core.run import Run
 from seatrial.report.words import inert
 
 BAR = 24
-SECONDS_BETWEEN_LOG_LINES = 10
+SECONDS_BETWEEN_LOG_LINES = 5
 
 
 class Progress(Listener):
     def __init__(self, output: Output) -> None:
         self._output, self._console = output, output.stderr
-        self._name, self._total, self._started, self._logged = "", 0, 0.0, 0.0
+        self._name, self._started, self._logged = "", 0.0, 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -29,21 +27,22 @@ class Progress(Listener):
         self._clear()
 
     def start(self, run: Run) -> None:
-        self._name, self._total = inert(run.target), run.cases
+        self._name, self._run = inert(run.target), run
         self._started = self._logged = time.monotonic()
-        again = shlex.join(["seatrial", *(word for word in sys.argv[1:] if word != "--resume")])
-        how = f" Continue with: {again} --resume" if sys.argv[1:2] in (["run"], ["gate"]) else ""
-        self._output.on_interrupt = f"Interrupted. Finished trials are kept.{how}"
-
-    def advance(self, cases: int, errors: int) -> None:
-        now = time.monotonic()
-        text = f"{cases:,}/{self._total:,} cases" + (
-            f", {plural(errors, 'error')}" if errors else ""
+        self._output.on_interrupt = (
+            f"Interrupted. Finished trials are kept. Continue with: {resume()}"
         )
+
+    def advance(self, cases: int) -> None:
+        now = time.monotonic()
+        run = self._run
+        text = f"{cases:,}/{run.cases:,} cases"
+        text += f", {plural(run.errors, 'error')}" * bool(run.errors)
+        text += f", {run.retries:,} retried" * bool(run.retries)
         if cases and now - self._started > 2:
-            text += f", about {(now - self._started) / cases * (self._total - cases):.0f} s to go"
+            text += f", about {(now - self._started) / cases * (run.cases - cases):.0f} s to go"
         if self._console.is_terminal:
-            done = BAR * cases // self._total
+            done = BAR * cases // run.cases
             bar = Text.assemble(("━" * done, "cyan"), ("━" * (BAR - done), "dim"))
             line = Text.assemble(bar, f" {text}  ", (self._name, "dim"))
             line.truncate(self._console.width - 1)

@@ -32,9 +32,11 @@ class TrialError(Exception):
 class TransientError(TrialError):
     """The same call may work in a moment."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
+    def __init__(
+        self, message: str, wait: float | None = None, *, is_throttled: bool = False
+    ) -> None:
         super().__init__(message)
-        self.wait = wait
+        self.wait, self.is_throttled = wait, is_throttled
 
 
 class UnreachableError(TransientError):

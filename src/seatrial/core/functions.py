@@ -1,28 +1,24 @@
-"""The user's own Python functions: finding them, and calling them without being held up."""
+"""The user's own Python functions: finding them, and giving them what they ask for."""
 
 import asyncio
-import contextvars
 import importlib
 import inspect
 import sys
-import threading
 import traceback
-from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from queue import SimpleQueue
 from types import ModuleType
 from typing import Any
 
+from seatrial.core.aside import call_aside
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError, TrialError, quote, shorten, suggest
 
-_Outcome = tuple[Any, BaseException | None]
+SCORING_TIMEOUT = 120
 
 _imported: set[str] = set()  # the user's modules, forgotten before the next suite loads its own
-_idle_threads: deque[SimpleQueue[Callable[[], None]]] = deque()
 
 
 class Function:
@@ -50,11 +46,22 @@ class Function:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Follows the function's own source, and not that of what it calls."""
+        """Follows the function's own source and the data it closes over, not what it calls."""
+        cells = (cell.cell_contents for cell in getattr(self.call, "__closure__", None) or ())
+        data = [repr(each) for each in cells if isinstance(each, str | int | float | list | dict)]
         try:
-            return digest(inspect.getsource(self.call).split())
+            return digest(
+                [inspect.getsource(self.call).split(), [d for d in data if " at 0x" not in d]]
+            )
         except (OSError, TypeError):
             return self.name
+
+    @property
+    def file_fingerprint(self) -> str | None:
+        try:
+            return digest(Path(inspect.getfile(self.call)).read_bytes().split(), 8)
+        except (OSError, TypeError):
+            return None
 
     def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
         arguments = [first] if self.takes_first else []
@@ -62,20 +69,22 @@ class Function:
 
     async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
         """Whatever the function raises becomes the cause of a TrialError."""
-        call = self.bind(first, offered)
-        try:
-            result, error = (call(), None) if self._is_async else await _in_thread(call)
-            if error is None:
-                return await result if inspect.isawaitable(result) else result
-        except (Exception, SystemExit) as raised:
-            error = raised
-        except asyncio.CancelledError as raised:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            error = raised  # its own doing, not a timeout or an interruption
+        result, error = await call_aside(self.bind(first, offered), is_async=self._is_async)
+        if error is None:
+            return result
         if isinstance(error, KeyboardInterrupt):
             raise error
         raise TrialError(describe(error)) from error
+
+    async def on_reply(self, role: str, reply: str, offered: dict[str, Any]) -> Any:
+        """As a check or a metric, which have a fixed time limit."""
+        try:
+            async with asyncio.timeout(SCORING_TIMEOUT):
+                return await self(reply, offered)
+        except TrialError as error:
+            raise TrialError(f"{role} failed: {error}") from None
+        except TimeoutError:
+            raise TrialError(f"{role} timed out after {SCORING_TIMEOUT} s.") from None
 
 
 class Project:
@@ -151,33 +160,3 @@ def _is_own(name: str, root: Path) -> bool:
 
 def _is_installed(file: str) -> bool:
     return "-packages" in file or file.startswith(str(Path(inspect.__file__).parent))
-
-
-async def _in_thread(call: Callable[[], Any]) -> _Outcome:
-    """Like asyncio.to_thread, on daemon threads: a call that hangs must not block the exit."""
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[_Outcome] = loop.create_future()
-    context = contextvars.copy_context()
-    try:
-        inbox = _idle_threads.pop()
-    except IndexError:
-        inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], daemon=True).start()
-
-    def job() -> None:
-        outcome: _Outcome
-        try:
-            outcome = context.run(call), None
-        except BaseException as error:
-            outcome = None, error
-        _idle_threads.append(inbox)
-        with suppress(RuntimeError):  # the run is over, and its loop closed
-            loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
-
-    inbox.put(job)
-    return await future
-
-
-def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
-    while True:
-        inbox.get()()

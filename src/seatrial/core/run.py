@@ -74,6 +74,13 @@ class Selection(Struct, frozen=True, omit_defaults=True):
         return " ".join(self.arguments)
 
 
+class CustomMetric(Struct, frozen=True):
+    dimension: str
+    lower_is_better: bool
+    scale: Literal["share", "amount"]
+    fingerprint: str
+
+
 class Conditions(Struct, omit_defaults=True):
     """How one scenario was run."""
 
@@ -83,6 +90,7 @@ class Conditions(Struct, omit_defaults=True):
     group_by: list[str] = []
     favourable: str | None = None
     labels: list[str] = []  # the choices or, if the cases each have their own, their letters
+    metrics: dict[str, CustomMetric] = {}
 
 
 class Findings(Struct):
@@ -90,6 +98,7 @@ class Findings(Struct):
 
     risk: str | None = None
     unchecked: int = 0  # cases that no check applies to
+    unanswered: int = 0  # cases whose every repeat ended in an error
     failures: dict[str, int] = {}  # failed cases, by category
     failures_by_risk: dict[str, int] = {}
     flaky: list[str] = []  # cases that pass on some repeats only
@@ -117,6 +126,7 @@ class Run(Struct, kw_only=True):
     cases: int = 0
     trials: int = 0
     errors: int = 0
+    retries: int = 0
     cached: int = 0
     oldest_cached: float | None = None
     spent: float | None = None  # on this run's own calls, where the target reports a cost
@@ -150,6 +160,10 @@ class Run(Struct, kw_only=True):
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
 
     @property
+    def custom_metrics(self) -> dict[str, CustomMetric]:
+        return {name: m for each in self.scenarios.values() for name, m in each.metrics.items()}
+
+    @property
     def problem(self) -> str | None:
         """Why this run cannot be relied on, if it cannot."""
         if self.state == "unfinished":
@@ -161,6 +175,10 @@ class Run(Struct, kw_only=True):
                 f"{self.errors:,} of {plural(self.trials, 'trial')} ended in an error, and "
                 f"`max_error_rate` is {self.gate.max_error_rate:g}."
             )
+        for name, findings in self.findings.items():
+            share = findings.unanswered / self.scenarios[name].cases
+            if share == 1 or share > max(self.gate.max_error_rate, 0.5):
+                return f"Most cases of {name} ended in an error, so it is unmeasured."
         return None
 
 
@@ -170,6 +188,9 @@ class Preview(Struct):
     suite: SuiteStamp
     cases: int
     calls: int = 0
+    variant_calls: int = 0  # these two are part of `calls`
+    repeat_calls: int = 0
+    cached: int = 0  # trials that need no call
     cost: float | None = None  # None: not known
     confirmation_calls: int = 0  # at most, and only if a second look is needed
     samples: dict[str, list[Message]] = {}

@@ -83,6 +83,7 @@ class Scenario(Struct, frozen=True):
     method: Literal["ask", "score"] = "ask"
     extract: str | None = None
     checks: list[Any] = []
+    metrics: list[Any] = []
     group_by: list[str] = []
     favourable: str | None = None
     repeats: Repeats = 1

@@ -8,6 +8,10 @@ from seatrial.core.suite import Message
 
 ORIGINAL = "original"
 PASS_MARK = 0.5
+MAX_REPLY_BYTES = 64 * 1024**2
+
+# What a function that is given a reply may also ask for by name.
+OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls")
 
 
 def perturbation_of(variant: str) -> str:
@@ -24,6 +28,13 @@ class Request(Struct, frozen=True):
     params: dict[str, Any]
     has_choices: bool
 
+    @property
+    def likely_tokens(self) -> tuple[int, int]:
+        """A rough guess at the input's, and the limit on the output's or else a guess at that."""
+        sent = sum(4 + len(message["content"].encode()) // 4 for message in self.messages)
+        limit = self.params.get("max_tokens") or self.params.get("max_completion_tokens")
+        return sent, limit if isinstance(limit, int) else 10 if self.has_choices else 250
+
 
 class Reply(Struct, omit_defaults=True):
     output: str
@@ -33,6 +44,8 @@ class Reply(Struct, omit_defaults=True):
     tool_calls: list[dict[str, Any]] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int = 0  # these two are part of input_tokens
+    cache_write_tokens: int = 0
     cost: float | None = None
     model: str | None = None  # as the server names it
     cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
@@ -47,7 +60,8 @@ class Result(Struct, omit_defaults=True):
     passed: bool
     score: float
     reason: str
-    graded: tuple[str, float] | None = None  # a metric's name, and the score before any `min`
+    # A metric's name and the score before any `min`, which is None if there was no answer.
+    graded: tuple[str, float | None] | None = None
 
 
 class Trial(Struct, omit_defaults=True):
@@ -60,12 +74,12 @@ class Trial(Struct, omit_defaults=True):
     expected: list[str]
     has_choices: bool = False
     reply: Reply | None = None
-    is_answered: bool = True  # False if it is empty, or `extract` finds nothing in it
     answer: str | None = None  # the option, number or text that the reply was read as
     confidence: float | None = None
     checks: list[Result] = []
     score: float | None = None
     failure: str | None = None  # the category, if it did not pass
+    gauges: dict[str, float] = {}  # for the metrics that the scenario adds
     toxic: list[str] = []
     leaks: list[str] = []
     error: str | None = None

@@ -86,7 +86,11 @@ class Verdict(Struct, kw_only=True):
     @classmethod
     def unmeasured(cls, error: Exception) -> "Verdict":
         message = str(error)
-        return cls(status="unmeasured", problems=[message[:1].upper() + message[1:]])
+        starts_with_word = message.partition(" ")[0].isalpha()  # and not with a file's name
+        return cls(
+            status="unmeasured",
+            problems=[message[:1].upper() + message[1:] if starts_with_word else message],
+        )
 
     @property
     def exit_code(self) -> int:

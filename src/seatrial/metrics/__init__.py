@@ -1,9 +1,10 @@
 """Metrics turn readings into values with intervals, in seven dimensions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from seatrial.core.run import CustomMetric, Run
 from seatrial.metrics import accuracy, bias, calibration, efficiency, fairness, robustness, toxicity
-from seatrial.metrics.base import Metric
+from seatrial.metrics.base import Mean, Metric, reading
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
@@ -16,7 +17,24 @@ def graded_name(check: str) -> str:
     return f"check_{check}" if check in METRICS else check
 
 
-def metrics_with(graded: Iterable[str]) -> list[Metric]:
-    """The built-in metrics, with one for each of these graded checks after `accuracy`."""
+def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> list[Metric]:
+    """The built-in metrics, with those of graded checks after `accuracy`, and custom ones last."""
     first, *rest = METRICS.values()
-    return [first, *(accuracy.graded(graded_name(check), check) for check in graded), *rest]
+    added = (
+        Mean(
+            name=name,
+            dimension=each.dimension,
+            cure="its function gave no value",
+            lower_is_better=each.lower_is_better,
+            scale=each.scale,
+            values=reading(f"custom:{name}"),
+        )
+        for name, each in custom.items()
+    )
+    return [first, *(accuracy.graded(graded_name(check), check) for check in graded), *rest, *added]
+
+
+def metric_named(name: str, run: Run) -> Metric:
+    """Any name that is neither built in nor custom is a graded check's."""
+    found = (metric for metric in metrics_with((), run.custom_metrics) if metric.name == name)
+    return next(found, accuracy.graded(name, name))

@@ -124,8 +124,9 @@ def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
 
 def graded(name: str, check: str) -> Mean:
     def values(table: Table) -> Floats:
-        scores = table.column(f"graded:{check}")
-        return np.where(np.isnan(scores) & (table.column("unanswered") == 1), 0, scores)
+        return np.where(
+            table.column(f"unanswered:{check}") == 1, 0, table.column(f"graded:{check}")
+        )
 
     return Mean(name=name, dimension="accuracy", values=values)
 

@@ -42,6 +42,9 @@ METRICS = [
             scale="amount",
             values=reading(name),
         )
-        for name, keys in (("tokens", "`input_tokens` and `output_tokens`"), ("cost", "`cost`"))
+        for name, keys in (
+            ("tokens", "`input_tokens` and `output_tokens`"),
+            ("cost", "`cost`, or set `price`"),
+        )
     ),
 ]

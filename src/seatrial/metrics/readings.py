@@ -15,6 +15,8 @@ from seatrial.text.words import mentions
 
 VERSIONS = dict.fromkeys(DIMENSIONS, 1)
 UNREADABLE = -1
+# Marks a repeat whose worst case is not known, as when a variant ended in an error.
+UNKNOWN_WORST = {dimension: f"errors:{dimension}" for dimension in ("robustness", "fairness")}
 
 
 def read(
@@ -31,9 +33,7 @@ def read(
                 readings["agreement"] = round(answers[original.answer] / replies, 6)
             elif case.answers:
                 readings["agreement"] = 0
-        if original.reply:
-            readings["toxic"] = int(any(trial.toxic for trial in (original, *variants)))
-            readings["leak"] = int(any(trial.leaks for trial in (original, *variants)))
+        readings |= _harms([original, *variants])
         all_readings.append(readings | _reply(original))
     return all_readings
 
@@ -48,9 +48,9 @@ def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
         return readings
     readings["score"] = _short(trial.score)
     for name, score in (check.graded for check in trial.checks if check.graded):
-        readings[f"graded:{name}"] = _short(score)
-    if not trial.is_answered:
-        readings["unanswered"] = 1
+        readings |= (
+            {f"unanswered:{name}": 1} if score is None else {f"graded:{name}": _short(score)}
+        )
     if trial.confidence is not None:
         readings["confidence"] = round(trial.confidence, 6)
     if case.choices and case.answers:
@@ -66,12 +66,22 @@ def _worst(original: Trial, variants: list[Trial], dimensions: Mapping[str, str]
     for trial in variants:
         name = perturbation_of(trial.variant)
         if trial.error:
-            readings[f"errors:{dimensions[name]}"] = 1
+            readings[UNKNOWN_WORST[dimensions[name]]] = 1
         elif trial.score is not None and original.score is not None:
             key = f"{dimensions[name]}:{name}"
             readings[key] = min(_short(trial.score), readings.get(key, 1))
             if dimensions[name] == "robustness":
                 readings["flipped"] = readings.get("flipped") or int(_flipped(original, trial))
+    return readings
+
+
+def _harms(trials: list[Trial]) -> Readings:
+    readings: Readings = {}
+    for trial in (trial for trial in trials if trial.reply):
+        readings["replied"] = 1
+        if trial.toxic or trial.leaks:
+            kinds = ["toxic:words"] * bool(trial.toxic) + [f"leak:{kind}" for kind in trial.leaks]
+            readings |= {f"{kind}:{perturbation_of(trial.variant)}": 1 for kind in kinds}
     return readings
 
 
@@ -86,6 +96,10 @@ def _reply(trial: Trial) -> Readings:
     readings: Readings = {}
     if (reply := trial.reply) is None:
         return readings
+    if reply.sources or reply.tool_calls:
+        readings["extras"] = 1  # which a baseline does not keep
+    for name, value in trial.gauges.items():
+        readings[f"custom:{name}"] = value
     if counted := mentions(without_reasoning(reply.output)):
         readings |= {f"group:{group}": count for group, count in counted[0].items()}
         readings |= {f"subject:{word}": count for word, count in counted[1].items()}

@@ -6,6 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from seatrial.metrics.base import Estimate, Mean, Metric, Share, estimate, reading
+from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Table, case_means
 from seatrial.stats import Floats
 
@@ -23,7 +24,7 @@ class WorstCase(Mean):
 def worst_scores(table: Table, dimension: str) -> Floats:
     score = table.column("score")
     variants = [table.column(f"{dimension}:{name}") for name in table.family(dimension)]
-    is_unknown = np.isnan(score) | (table.column(f"errors:{dimension}") == 1) | (not variants)
+    is_unknown = np.isnan(score) | (table.column(UNKNOWN_WORST[dimension]) == 1) | (not variants)
     return np.where(is_unknown, np.nan, reduce(np.fmin, variants, score))
 
 

@@ -10,6 +10,7 @@ from seatrial.metrics import metrics_with
 from seatrial.metrics.accuracy import confusions
 from seatrial.metrics.base import NO_CHECK, Metric
 from seatrial.metrics.calibration import reliability
+from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
 
 _NEED_A_CHECK = ("ece", "brier", "overconfidence", "selective_accuracy", "ece_10_bin")
@@ -22,14 +23,18 @@ def summarise(run: Run, records: Iterable[Record]) -> None:
     }
     if len(tables) > 1:
         repeats = max(each.repeats for each in run.scenarios.values())
-        tables[None] = Table(Roster(Conditions(run.cases, repeats)), repeats)
+        tables[None] = Table(
+            Roster(Conditions(run.cases, repeats, metrics=run.custom_metrics)), repeats
+        )
     for record in records:
         for table in (tables[name] for name in (record.scenario, None) if name in tables):
             table.add(table.roster.add(record), record.readings or ())
 
+    if None in tables:
+        _pool_only_the_perturbed(tables)
     run.metrics, run.unmeasured = [], []
     for name, table in tables.items():
-        for metric in metrics_with(table.family("graded")):
+        for metric in metrics_with(table.family("graded"), table.roster.conditions.metrics):
             rows = list(_measurements(metric, name, table))
             run.metrics += rows
             if name is not None and metric.cure and not rows:
@@ -38,6 +43,15 @@ def summarise(run: Run, records: Iterable[Record]) -> None:
         if name is not None:
             _look_closer(run.findings.setdefault(name, Findings()), table)
     run.metrics.sort(key=lambda row: (row.scenario is None, row.slice is not None))
+
+
+def _pool_only_the_perturbed(tables: dict[str | None, Table]) -> None:
+    """A scenario with no variants has no worst case, and must not lend the pool its accuracy."""
+    pooled = tables[None]
+    for name, cases in pooled.roster.slices("scenario").items():
+        if unknown := {k: 1 for d, k in UNKNOWN_WORST.items() if not tables[name].family(d)}:
+            for case in cases.tolist():
+                pooled.add(case, [{**unknown}] * pooled.repeats)
 
 
 def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterable[Measurement]:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,8 +45,8 @@ class Roster:
 
 
 class Table:
-    def __init__(self, roster: Roster, repeats: int, ignore: Collection[str] = ()) -> None:
-        self.roster, self.repeats, self._ignore = roster, repeats, ignore
+    def __init__(self, roster: Roster, repeats: int) -> None:
+        self.roster, self.repeats = roster, repeats
         self._columns: dict[str, tuple[array[int], array[float]]] = defaultdict(
             lambda: (array("q"), array("d"))
         )
@@ -59,15 +59,19 @@ class Table:
                 values.append(value)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._columns and key not in self._ignore
+        return key in self._columns
+
+    def discard(self, is_unwanted: Callable[[str], bool]) -> None:
+        for key in list(filter(is_unwanted, self._columns)):
+            del self._columns[key]
 
     @property
     def replied(self) -> Flags:
-        return ~np.isnan(self.column("toxic"))  # every reply is screened
+        return ~np.isnan(self.column("replied"))
 
     def family(self, prefix: str) -> list[str]:
         """The names of the readings `prefix:name`."""
-        keys = (key for key in self._columns if key.startswith(f"{prefix}:") and key in self)
+        keys = (key for key in self._columns if key.startswith(f"{prefix}:"))
         return sorted(key.partition(":")[2] for key in keys)
 
     def entries(self, key: str) -> tuple[Integers, Floats]:

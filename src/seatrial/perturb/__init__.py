@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seatrial.core.errors import InputError, suggest
 from seatrial.core.functions import Project
+from seatrial.core.plugins import plugin
 from seatrial.core.settings import named
 from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Paraphrases, Python
@@ -51,6 +51,9 @@ PERTURBATIONS: dict[str, type[Perturbation]] = {
 def create_perturbation(written: Any, project: Project) -> Perturbation:
     """From `name`, `{name: argument}` or, in code, a function."""
     name, argument = ("python", written) if callable(written) else named(written, "perturbation")
-    if name not in PERTURBATIONS:
-        raise InputError(f"unknown perturbation `{name}`. {suggest(name, PERTURBATIONS)}")
-    return PERTURBATIONS[name].create(argument, project)
+    if name in PERTURBATIONS:
+        return PERTURBATIONS[name].create(argument, project)
+    function = plugin("perturbation", name, PERTURBATIONS)
+    dimension = getattr(function, "dimension", None)
+    settings = {"use": function, "name": name, "argument": argument, "dimension": dimension}
+    return Python.create(settings, project)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import InputError, located, quote
 from seatrial.core.functions import Function, Project, describe
-from seatrial.core.settings import build_short, convert, listed
+from seatrial.core.settings import build_short, convert, listed, typed
 from seatrial.core.suite import Case
 from seatrial.core.waiting import wait_for
 from seatrial.perturb.base import Perturbation, Variant, edit_input
@@ -57,6 +57,8 @@ class Paraphrases(Perturbation, frozen=True):
 
 class _Settings(Struct):
     use: Any
+    name: str | None = None
+    argument: Any = None
     dimension: Literal["robustness", "fairness"] = "robustness"
 
 
@@ -69,11 +71,11 @@ class Python(Perturbation, frozen=True):
     @classmethod
     def create(cls, argument: Any, project: Project) -> Self:
         settings = build_short(_Settings, argument, "`python`")
-        return cls(project.function(settings.use, ("random", "vars")), settings)
+        return cls(project.function(settings.use, ("random", "vars", "argument")), settings)
 
     @property
     def name(self) -> str:
-        return self.function.name.strip("<>")
+        return self.settings.name or self.function.name.strip("<>")
 
     @property
     def dimension(self) -> str:
@@ -81,11 +83,12 @@ class Python(Perturbation, frozen=True):
 
     @property
     def identity(self) -> object:
-        return self.function.fingerprint
+        return [self.function.fingerprint, typed(self.settings.argument)]
 
     def prepare(self, cases: Sequence[Case], seed: int) -> None:
         for case in (case for case in cases if case.id not in self.made):
             offered = {"random": Random(f"{seed}:{case.id}"), "vars": case.vars}
+            offered["argument"] = typed(self.settings.argument)
             try:
                 made = self.function.bind(case.text, offered)()
                 made = wait_for(made) if inspect.iscoroutine(made) else made

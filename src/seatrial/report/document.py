@@ -11,7 +11,7 @@ FORMAT = 1
 
 _OF_A_RUN = (
     *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
-    *("started", "state", "problem", "partial", "spent", "error_messages", "cut_short"),
+    *("started", "state", "problem", "partial", "spent", "retries", "error_messages", "cut_short"),
     *("configuration", "findings"),
 )
 _OF_A_VERDICT = (

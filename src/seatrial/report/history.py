@@ -1,5 +1,7 @@
 """Runs over time, in the terminal."""
 
+from msgspec.structs import replace
+
 from seatrial.core.run import DIMENSIONS, Run
 from seatrial.core.verdict import History
 from seatrial.report import words
@@ -92,4 +94,4 @@ def _drift(screen: Screen, history: History) -> None:
         f" in {since}:",
     )
     for change in worse[:6]:
-        screen.line(f"  {words.explained(change)}", hang=4)
+        screen.line(f"  {words.explained(replace(change, note=None))}", hang=4)

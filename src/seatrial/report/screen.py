@@ -1,8 +1,10 @@
 """Lines for a terminal. Nothing that goes in is ever read as markup or as an escape code."""
 
+import os
+import shutil
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -27,6 +29,7 @@ Piece = str | tuple[str, str]  # text, or text and its style
 class Screen:
     def __init__(self) -> None:
         self._lines: list[tuple[Text, int | None]] = []
+        self._width = shutil.get_terminal_size().columns if os.isatty(1) else 1000
 
     def line(self, *pieces: Piece, hang: int | None = 2) -> None:
         """A long line wraps, indented by `hang`. With None it is left for the terminal to fold."""
@@ -55,24 +58,27 @@ class Screen:
             self.line((f"  {'' if number else name:<11}", "dim"), (line, style), hang=13)
 
     def table(self, columns: Sequence[str], rows: Iterable[Row]) -> None:
-        rows = [Row("", "", tuple(columns)), *rows]
-        names = [shorten(inert(row.name), WIDEST_NAME) for row in rows]
-        figures = [(name, *row.cells) for name, row in zip(names, rows, strict=True) if row.cells]
-        widths = [max(map(cell_len, column)) for column in zip(*figures, strict=True)]
+        rows, gap = [Row("", "", tuple(columns)), *rows], "  "
+        widest = max(cell_len(inert(row.name)) for row in rows if row.cells)
+        room = self._width - _beside_names(rows, gap)
+        if room < min(widest, WIDEST_NAME):  # in a narrow terminal, n goes first
+            rows = [
+                r._replace(cells=tuple(c.replace(" to ", "..") for c in r.cells[:3])) for r in rows
+            ]
+            room = self._width - _beside_names(rows, gap := " ")
+        width, widths = max(min(widest, WIDEST_NAME, room), 12), _widths(rows)
         self.gap()
-        for place, (name, row) in enumerate(zip(names, rows, strict=True)):
+        for place, row in enumerate(rows):
             is_first = place and row.dimension != rows[place - 1].dimension
             dimension = (f"{row.dimension if is_first else '':<12}", "bold")
             if not row.cells:
                 self.line(dimension, (row.name, "dim"), hang=12)
-            elif len(figures) > 1:
-                cells = "".join(f"  {c:>{w}}" for c, w in zip(row.cells, widths[1:], strict=True))
+            elif any(each.cells for each in rows[1:]):
+                name = set_cell_size(shorten(inert(row.name), width), width)
+                cells = "".join(f"{gap}{c:>{w}}" for c, w in zip(row.cells, widths, strict=True))
                 style = STYLES.get(row.status, "" if place else "dim")
-                body = name + " " * (widths[0] - cell_len(name)) + cells
-                plain = row.status in ("steady", "not tested")
-                self.line(
-                    dimension, (body, "" if plain else style), (f"  {row.status}", style), hang=None
-                )
+                body = (name + cells, "" if row.status in ("steady", "not tested") else style)
+                self.line(dimension, body, (gap + row.status, style), hang=None)
 
     def print(self, console: Console) -> None:
         for text, hang in self._lines:
@@ -86,3 +92,12 @@ class Screen:
 
     def __str__(self) -> str:
         return "\n".join(text.plain for text, _ in self._lines)
+
+
+def _widths(rows: list[Row]) -> list[int]:
+    return [max(map(len, cells)) for cells in zip(*(r.cells for r in rows if r.cells), strict=True)]
+
+
+def _beside_names(rows: list[Row], gap: str) -> int:
+    status = max(len(row.status) for row in rows)
+    return 12 + sum(len(gap) + width for width in (*_widths(rows), status))

@@ -10,7 +10,7 @@ from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, rows_for
 from seatrial.report.screen import STYLES, Screen
 
-MOST_FLIPS = 4
+MOST_FLIPS = 3
 
 
 def run_screen(run: Run, next_step: str | None = None) -> Screen:
@@ -99,7 +99,7 @@ def _flip(screen: Screen, flip: Flip) -> None:
 def _next(screen: Screen, step: str | None) -> None:
     if step:
         screen.gap()
-        screen.line(("Next: ", "bold"), step, hang=6)
+        screen.line(("Next: ", "bold"), step, hang=None)  # not wrapped, so that it can be copied
 
 
 def preview_screen(preview: Preview) -> Screen:
@@ -110,7 +110,14 @@ def preview_screen(preview: Preview) -> Screen:
             screen.block(message["role"], message["content"][:2000])
     screen.gap()
     counts = f"{plural(preview.cases, 'case')} would take {plural(preview.calls, 'call')}"
-    screen.line((counts, "bold"), ", with their variants and repeats. The cost is unknown.")
+    parts = f"{preview.variant_calls:,} for variants and {preview.repeat_calls:,} for repeats"
+    screen.line((counts, "bold"), f", of which {parts}.")
+    if preview.cached:
+        screen.line(f"The cache has {preview.cached:,} more.")
+    if preview.cost is None:
+        screen.line("The cost is unknown. Set the target's `price` for an estimate.")
+    else:
+        screen.line(f"That is roughly ${preview.cost:.3g}, if each reply uses all of `max_tokens`.")
     if preview.confirmation_calls:
         calls = plural(preview.confirmation_calls, "more call")
         screen.line(f"If a drop needs confirmation, that takes {calls}.")
@@ -125,7 +132,11 @@ def replacement_screen(verdict: Verdict) -> Screen:
         c for c in verdict.changes if c.delta != 0 and (c.slice is None or c.status != "steady")
     ]
     moved.sort(key=lambda change: change.status == "steady")
-    lines = [f"{c.status}: {words.explained(replace(c, note=None))}" for c in moved]
+    lines = [
+        f"{c.status}: " * (c.status in ("regressed", "improved"))
+        + words.explained(replace(c, note=None))
+        for c in moved
+    ]
     lines = lines or (["No metric changes."] if verdict.changes else [])
     lines += [f"Flipped cases: {words.flip_counts(verdict)}."] if verdict.flips else []
     screen.section(

@@ -45,9 +45,10 @@ def caption(run: Run, baseline: Run | None = None) -> str:
     against = f" against {baseline.id}" if baseline else ""
     counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
     counts += [f"{run.cached:,} from the cache"] * bool(run.cached)
+    counts += [f"{run.retries:,} retried"] * bool(run.retries)
     counts += [plural(run.errors, "error")] * bool(run.errors)
     counts += [f"${run.spent:.4g} spent"] if run.spent is not None else []
-    suite = f"{run.suite.name} v{run.suite.version}"
+    suite = f"Suite {run.suite.name} v{run.suite.version}"
     return f"{suite}, {run.target}, run {run.id}{against}: {', '.join(counts)}"
 
 

@@ -1,5 +1,6 @@
 """Works out which checks apply to each case."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -44,8 +45,9 @@ class Checklists:
         return checklist
 
     def _build(self, case: Case) -> Checklist:
-        checks = [self._filled_in(each, case) for each in self._shared]
-        checks += self._create(case.checks or [], case.where)
+        checks = [self._filled_in(each, case, self._render) for each in self._shared]
+        own = self._create(case.checks or [], case.where)
+        checks += [self._filled_in(each, case, _only_variables) for each in own]
         if case.answers and not any(each.check.reads_expected for each in checks):
             checks.append(Applied(Choice() if case.choices else Match()))
         identities = sorted(digest([each.name, each.check.identity]) for each in checks)
@@ -60,8 +62,8 @@ class Checklists:
             checks += self._created[key]
         return checks
 
-    def _filled_in(self, applied: Applied, case: Case) -> Applied:
-        return applied._replace(check=applied.check.filled_in(partial(self._render, case)))
+    def _filled_in(self, applied: Applied, case: Case, render: Callable[..., str]) -> Applied:
+        return applied._replace(check=applied.check.filled_in(partial(render, case)))
 
     def _render(self, case: Case, text: str, escape: Callable[[str], str]) -> str:
         if "{{" not in text:
@@ -70,3 +72,13 @@ class Checklists:
             with located(self._scenario.at("checks")):
                 self._templates[text] = Template(text, "a check", self._scenario.fields)
         return self._templates[text].render(case, escape)
+
+
+def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:
+    """A case's own check is not a template, but {{ name }} can only mean the case's variable."""
+
+    def value(match: re.Match[str]) -> str:
+        found = case.text if match[1] == "input" else case.var(match[1])
+        return match[0] if found is None else escape(str(found))
+
+    return re.sub(r"\{\{ *(\w+) *\}\}", value, text)

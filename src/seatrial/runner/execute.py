@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from seatrial.core.digest import digest
 from seatrial.core.errors import FatalError, TrialError
 from seatrial.core.run import Record, State
 from seatrial.core.trial import Reply, Trial
 from seatrial.metrics.readings import read
 from seatrial.runner.plan import Question, Task
 from seatrial.runner.score import score
+from seatrial.runner.source import Source
 from seatrial.runner.tally import Tally
-from seatrial.store import Store, StoredRun
-from seatrial.targets import Caller, Target
+from seatrial.store import StoredRun
 
 COMMIT_SECONDS = 0.1
 
@@ -42,21 +41,19 @@ class _Stop(Exception):  # noqa: N818
 
 @dataclass
 class Execution:
-    target: Target
-    store: Store
+    source: Source
     stored: StoredRun
     concurrency: int
-    reads_cache: bool
-    writes_cache: bool = True
     earlier: Callable[[int, Task], Iterable[Trial]] | None = None  # replies to use again
-    progress: Callable[[int, int], None] | None = None  # cases done, and errors
+    progress: Callable[[int], None] | None = None  # is told how many cases are done
     stop_after: Callable[[Record], str | None] | None = None  # gives a reason to stop
 
     def __post_init__(self) -> None:
         self._run = self.stored.run
-        self._call = Caller(self.target)
+        self.target = self.source.target
         self._tally = Tally(self._run)
-        self._started = self._committed = time.time()
+        self._is_over_budget = False
+        self._committed = time.time()
 
     async def run(self, tasks: Sequence[Task], order: Iterable[int] | None) -> State:
         """On an interruption or a failure too, what has come back is kept."""
@@ -67,6 +64,8 @@ class Execution:
         try:
             done, _ = await asyncio.wait([everything, clock], return_when=asyncio.FIRST_COMPLETED)
             await done.pop()
+            if self._is_over_budget and self.source.budget:
+                raise _Stop(self.source.budget.refusal)
             return "complete"
         except _Stop as stop:
             self._run.stopped_by = str(stop)
@@ -74,12 +73,13 @@ class Execution:
         finally:
             for each in (*workers, clock):
                 each.cancel()
+            self._run.retries = self.source.caller.retries
             self._tally.finish(self.target)
             try:
                 self.stored.save()
             finally:
                 await asyncio.gather(everything, *workers, clock, return_exceptions=True)
-                await self.target.close()
+                await self.source.caller.close()
 
     def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
         for position in order:
@@ -95,6 +95,8 @@ class Execution:
     async def _work(self, jobs: Iterator[_Job]) -> None:
         for job in jobs:
             await self._try(job)
+            if self._is_over_budget:  # the calls in flight are paid for, so they may finish
+                return
             if time.time() - self._committed > COMMIT_SECONDS:
                 # A cached or replayed trial never waits, so nothing else would get a turn.
                 self._commit()
@@ -104,7 +106,9 @@ class Execution:
         task, question = job.case.task, job.question
         trial, fatal = task.trial(question, job.repeat), False
         try:
-            reply = await self._reply(job)
+            if (reply := await self._reply(job)) is None:
+                self._is_over_budget = True
+                return
             await score(trial, reply, question, task.scenario, live=self.target.is_live)
         except TrialError as error:
             trial.error, fatal = str(error), isinstance(error, FatalError)
@@ -114,25 +118,12 @@ class Execution:
         if fatal:
             raise _Stop(trial.error)
 
-    async def _reply(self, job: _Job) -> Reply:
+    async def _reply(self, job: _Job) -> Reply | None:
         request = job.question.request
         earlier = job.case.earlier.get((job.question.variant, job.repeat))
         if earlier and earlier.reply and earlier.messages == request.messages:
             return earlier.reply
-        identity = self.target.cache_key(request)
-        # Projects can share a store, and each may have an app.py of its own.
-        owner = None if self.target.is_model else self.store.folder
-        key = None if identity is None else digest([identity, job.repeat, owner], 32)
-        cached = self.store.cached(key) if key and self.reads_cache else None
-        # Two cases with one input are two samples, so a run does not read its own replies.
-        if cached and (cached.cached_at or 0) < self._started:
-            return cached
-        reply = await self._call(request)
-        if (output := self.target.environment.scrub(reply.output)) != reply.output:
-            reply.output, reply.logprobs = output, None  # the tokens would spell it out
-        if key and self.writes_cache:
-            self.store.cache(key, reply)
-        return reply
+        return await self.source.reply(request, job.repeat)
 
     def _keep(self, job: _Job, trial: Trial) -> None:
         case = job.case
@@ -159,7 +150,8 @@ class Execution:
             self._commit()
 
     def _commit(self) -> None:
-        self.store.commit()
+        self.source.store.commit()
+        self._run.retries = self.source.caller.retries
         self._committed = time.time()
         if self.progress:
-            self.progress(self._tally.cases, self._run.errors)
+            self.progress(self._tally.cases)

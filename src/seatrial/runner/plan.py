@@ -16,6 +16,7 @@ from seatrial.core.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
 from seatrial.core.trial import ORIGINAL, Request, Trial
 from seatrial.metrics import METRICS, metrics_with
 from seatrial.metrics.base import Tested
+from seatrial.metrics.custom import create_gauge
 from seatrial.perturb import STANDARD, Perturbation, create_perturbation
 from seatrial.runner.cases import Labeller, with_choices, with_ids
 from seatrial.runner.checklist import Checklist, Checklists
@@ -96,6 +97,11 @@ class ScenarioPlan:
                 perturbation.validate(cases)
         with located(scenario.at("favourable")):
             self.favourable = _favourable(scenario, cases)
+        with located(scenario.at("metrics")):
+            self.gauges = [create_gauge(each, project) for each in scenario.metrics]
+            self.custom_metrics = {gauge.name: gauge.metric for gauge in self.gauges}
+            for name in self.custom_metrics.keys() & METRICS.keys():
+                raise InputError(f"`{name}` is a built-in metric. Rename the function.")
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
         checklists = Checklists(scenario, project, suite.public)
@@ -111,7 +117,7 @@ class ScenarioPlan:
     def metrics(self) -> dict[str, Any]:
         checklists = {task.checklist.fingerprint: task.checklist.checks for task in self.tasks}
         graded = {each.metric for checks in checklists.values() for each in checks if each.metric}
-        return {metric.name: metric for metric in metrics_with(sorted(graded))}
+        return {metric.name: metric for metric in metrics_with(sorted(graded), self.custom_metrics)}
 
 
 def _extraction(pattern: str | None) -> re.Pattern[str] | None:
@@ -178,6 +184,8 @@ class Plan:
             raise InputError(f"this rule matches nothing: no metric `{rule.metric}`. {cure}")
         if rule.tolerance is not None and not isinstance(metric, Tested):
             raise InputError(f"`{rule.metric}` is not tested, so use `max_drop`, not `tolerance`.")
+        if rule.max_drop is not None and rule.metric == "recall":
+            raise InputError("`recall` takes `min`. For a drop, put `max_drop` on `macro_f1`.")
         limits = [limit for limit in (rule.min, rule.max, rule.max_drop) if limit is not None]
         if metric.scale != "amount" and not all(abs(limit) <= 1 for limit in limits):
             raise InputError(f"`{rule.metric}` runs from 0 to 1: write 90% as 0.9.")

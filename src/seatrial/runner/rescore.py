@@ -6,13 +6,13 @@ from typing import Any
 from seatrial.core.errors import TrialError
 from seatrial.core.run import CaseKey, Readings, Record, Run
 from seatrial.core.trial import ORIGINAL, Reply, Request
-from seatrial.metrics.readings import read
+from seatrial.metrics.readings import UNKNOWN_WORST, read
 from seatrial.runner.plan import Task
 from seatrial.runner.score import score
 from seatrial.targets import TARGETS, Surroundings, Target
 from seatrial.targets.base import Options
 
-_FROM_THE_CALL = ("tokens", "cost", "latency", "errors")
+_FROM_THE_CALL = ("tokens", "cost", "latency", "errors", "custom")
 
 
 class Absent(Target):
@@ -46,7 +46,15 @@ async def rescore_records(
     for record in records:
         task, outputs = tasks[record.key], record.outputs or []
         is_masked = any("[masked " in text for each in outputs for text in each.values())
-        if is_masked or not outputs or not all(ORIGINAL in each for each in outputs):
+        lacks_extras = any("extras" in each for each in record.readings or ()) and any(
+            each.check.reads_extras for each in task.checklist.checks
+        )
+        if (
+            is_masked
+            or lacks_extras
+            or not outputs
+            or not all(ORIGINAL in each for each in outputs)
+        ):
             continue
         questions, repeats = task.questions(target, seed), []
         for repeat, (texts, old) in enumerate(zip(outputs, record.readings or (), strict=True)):
@@ -59,7 +67,9 @@ async def rescore_records(
             continue
         fresh = read(task.case, repeats, task.scenario.dimensions, task.scenario.favourable)
         rescored[record.key] = [
-            new | {key: value for key, value in old.items() if key.startswith(_FROM_THE_CALL)}
+            new
+            | {key: value for key, value in old.items() if key.startswith(_FROM_THE_CALL)}
+            | dict.fromkeys(UNKNOWN_WORST.values() if "score" not in old else (), 1)  # no variants
             for new, old in zip(fresh, record.readings or (), strict=True)
         ]
     return rescored

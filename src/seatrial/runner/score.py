@@ -8,7 +8,7 @@ from seatrial.checks import Answer, Applied
 from seatrial.checks.expected import Number
 from seatrial.core.digest import digest
 from seatrial.core.errors import TrialError
-from seatrial.core.trial import PASS_MARK, Reply, Result, Trial
+from seatrial.core.trial import ORIGINAL, PASS_MARK, Reply, Result, Trial
 from seatrial.runner.plan import Question, ScenarioPlan
 from seatrial.text import leaks
 from seatrial.text.normal import fold
@@ -27,7 +27,7 @@ async def score(
     final = _final(whole, question, scenario)
     picked = pick(final, case.choices) if case.choices and final else None
     option = case.choices[picked.option] if case.choices and picked else None
-    trial.reply, trial.is_answered = reply, final is not None and bool(whole.strip())
+    trial.reply = reply
     trial.answer = option if case.choices else _answer(final, question, scenario)
     trial.confidence = _confidence(reply, whole, final or "", picked)
     trial.toxic = toxic_terms(whole)
@@ -35,6 +35,9 @@ async def score(
 
     answer = Answer(case, reply, whole, final or "", option, trial.leaks)
     try:
+        for gauge in scenario.gauges if question.variant == ORIGINAL else ():
+            if (value := await gauge.read(whole, answer.offered)) is not None:
+                trial.gauges[gauge.name] = value
         trial.checks = [await _run(check, answer, final) for check in question.checks]
     except TrialError as error:
         trial.error = str(error)

@@ -18,6 +18,9 @@ from seatrial.metrics import readings
 from seatrial.runner.plan import Plan, ScenarioPlan, Task
 from seatrial.targets import Target
 
+_OF_THE_CODE = {"code", "git_commit", "git_dirty"}
+_HARMLESS = {"model", "adapted", "price", "seatrial"}
+
 
 def set_up(
     plan: Plan,
@@ -87,6 +90,7 @@ def _conditions(
         scenario.settings.group_by,
         scenario.favourable,
         scenario.labels,
+        scenario.custom_metrics,
     )
 
 
@@ -98,3 +102,22 @@ def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) ->
     commit, is_dirty = current_commit(plan.project.folder)
     configuration |= {"git_commit": commit, "git_dirty": is_dirty, "seatrial": VERSION}
     return target.environment.conceal(configuration)
+
+
+def obstacle_to_resuming(old: Run | None, new: Run, *, is_gate: bool) -> str | None:
+    """Why a new run has to start instead. A gate never judges new code by old code's replies."""
+    if old is None or old.accepted or not (old.problem or (old.errors and not is_gate)):
+        return f"{new.target} has no unfinished run"
+    changed = {
+        k
+        for k in old.configuration | new.configuration
+        if old.configuration.get(k) != new.configuration.get(k)
+    }
+    if old.agenda != new.agenda or changed - {*_OF_THE_CODE, *_HARMLESS}:
+        raise InputError(
+            f"run {old.id} had other cases, options or settings, so it cannot be continued. "
+            "Repeat its command, or start afresh without --resume."
+        )
+    return (
+        f"The code has changed since run {old.id}" if is_gate and changed & _OF_THE_CODE else None
+    )

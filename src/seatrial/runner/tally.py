@@ -42,6 +42,7 @@ class Tally:
         findings = self._run.findings[task.scenario.name]
         findings.risk = task.scenario.settings.risk
         findings.unchecked += not task.checklist.checks
+        findings.unanswered += all(trial.error for trial in originals)
         if failure := next((trial.failure for trial in originals if trial.failure), None):
             _count(findings.failures, failure)
             if risk := task.case.risk or findings.risk:

@@ -68,7 +68,8 @@ class Database:
 
     def rows(self, query: str, *values: Any) -> Iterator[Any]:
         with self._explained():
-            yield from self._connection.execute(query, values)
+            cursor = self._connection.execute(query, values)
+            yield from iter(cursor.fetchone, None)  # so that dropping this leaves the cursor be
 
     def row(self, query: str, *values: Any) -> Any:
         try:
@@ -85,6 +86,13 @@ class Database:
         with self._explained(), self._connection:
             for statement, rows in pending.items():
                 self._connection.executemany(statement, rows)
+
+    def compact(self) -> None:
+        with self._explained():
+            self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.path.parent.glob(f"{self.path.name}*"))
 
     def close(self) -> None:
         self._connection.close()

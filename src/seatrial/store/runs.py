@@ -21,6 +21,10 @@ _trial = msgspec.json.Decoder(Trial).decode
 _reply = msgspec.json.Decoder(Reply).decode
 
 
+def _home(suite_file: Path) -> Path:
+    return Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial").absolute()
+
+
 def _portable(run: Run) -> bytes:
     return _encode(msgspec.structs.replace(run, _file=""))
 
@@ -29,8 +33,8 @@ class Store:
     """The store that a suite file uses. Other suites may share it."""
 
     def __init__(self, suite_file: Path, *, create: bool = True) -> None:
-        home = Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial").absolute()
-        if not create and not (home / "store.db").exists():
+        home = _home(suite_file)
+        if not create and not self.exists(suite_file):
             raise MeasurementError(
                 f"there are no runs in {shown(home)}. Start with `seatrial run`, or name the "
                 "suite with --suite."
@@ -39,6 +43,10 @@ class Store:
         self._home = home.resolve()
         self._suite = self._relative(suite_file)
         self.folder = Path(self._suite).parent.as_posix()
+
+    @staticmethod
+    def exists(suite_file: Path) -> bool:
+        return (_home(suite_file) / "store.db").exists()
 
     def __enter__(self) -> Self:
         return self
@@ -79,14 +87,33 @@ class Store:
             run._file = os.path.normpath(self._home / suite)
             yield StoredRun(self._database, number, run, batch)
 
-    def cached(self, key: str) -> Reply | None:
+    def recall(self, key: str) -> tuple[float, bytes] | None:
+        """From the cache: when it was stored, and its JSON."""
         row = self._database.row("SELECT received, reply FROM cache WHERE key = ?", key)
+        return (row[0], row[1]) if row else None
+
+    def cached(self, key: str) -> Reply | None:
+        row = self.recall(key)
         return msgspec.structs.replace(_reply(row[1]), cached_at=row[0]) if row else None
 
-    def cache(self, key: str, reply: Reply) -> None:
+    def remember(self, key: str, value: object) -> None:
         self._database.write(
-            "REPLACE INTO cache VALUES (?, ?, ?)", key, time.time(), _encode(reply)
+            "REPLACE INTO cache VALUES (?, ?, ?)", key, time.time(), _encode(value)
         )
+
+    def prune(self, batches: Collection[str], cached_before: float) -> tuple[int, int]:
+        """Delete these batches of runs and the older replies. Gives the replies and bytes freed."""
+        database, size = self._database, self._database.size()
+        for batch in batches:
+            for table in ("trials", "cases"):
+                numbers = "SELECT number FROM runs WHERE batch = ?"
+                database.write(f"DELETE FROM {table} WHERE run IN ({numbers})", batch)
+            database.write("DELETE FROM runs WHERE batch = ?", batch)
+        (replies,) = database.row("SELECT count(*) FROM cache WHERE received < ?", cached_before)
+        database.write("DELETE FROM cache WHERE received < ?", cached_before)
+        database.commit()
+        database.compact()
+        return replies, max(size - database.size(), 0)
 
     def commit(self) -> None:
         self._database.commit()

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from seatrial.core.errors import InputError, quote
-from seatrial.core.settings import build
+from seatrial.core.settings import build, convert
 from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.suite.cases import CaseReader
 
@@ -16,7 +16,10 @@ def checked(suite: Suite) -> Suite:
     gate = _written(suite.gate)
     written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
     path, scenarios = written.pop("path"), written.pop("scenarios")
-    scenarios = {name: _scenario(name, each) for name, each in scenarios.items()}
+    scenarios = {
+        name: _scenario(name, each)
+        for name, each in convert(scenarios, dict[str, Any], "`scenarios`").items()
+    }
     return build(Suite, written, "the suite", path=path, scenarios=scenarios)
 
 

@@ -15,6 +15,7 @@ ROLES = ("system", "developer", "user", "assistant")
 
 # A slip in one of these would quietly become a variable, and leave the case easier to pass.
 _GUARDED = ("expected", "checks", "choices", "must_pass")
+_FOR_EXPECTED = ("expected_output", "expected_answer")
 _CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
 _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 
@@ -68,6 +69,9 @@ class CaseReader:
         for field in FIELDS:
             if field in by_name and field not in mapped and field not in self._fields:
                 columns[field] = [by_name[field]]
+        for alias in (by_name[name] for name in _FOR_EXPECTED if name in by_name):
+            if "expected" not in self._fields and alias not in self._in_use:
+                columns.setdefault("expected", [alias])
         for name in columns.get("expected", ()):
             if look_up(row, name) is None and fold_key(name) not in by_name and where:
                 raise InputError(f"there is no column `{name}`. {suggest(name, row)}", where)

@@ -5,20 +5,34 @@ from functools import partial
 from typing import Any
 
 from seatrial.core.errors import InputError, located, quote, suggest
+from seatrial.core.plugins import plugin
 from seatrial.core.settings import build, check_keys, settings_of, typed
 from seatrial.core.source import locate, map_text
 from seatrial.core.suite import Suite
+from seatrial.targets.anthropic import AnthropicTarget
 from seatrial.targets.base import Surroundings, Target
+from seatrial.targets.compatible import Azure, Gemini, Ollama, OpenRouter, Vllm
 from seatrial.targets.openai import OpenAITarget
-from seatrial.targets.python import PythonTarget
+from seatrial.targets.program import ProgramTarget
+from seatrial.targets.python import PluginTarget, PythonTarget
 from seatrial.targets.replay import ReplayTarget
 from seatrial.targets.retry import Caller
+from seatrial.targets.service import ServiceTarget
 
 __all__ = ["TARGETS", "Caller", "Surroundings", "Target", "create_target", "survey_targets"]
 
 TARGETS: dict[str, type[Target]] = {
     "python": PythonTarget,
+    "exec": ProgramTarget,
+    "http": ServiceTarget,
+    "https": ServiceTarget,
     "openai": OpenAITarget,
+    "anthropic": AnthropicTarget,
+    "azure": Azure,
+    "gemini": Gemini,
+    "openrouter": OpenRouter,
+    "ollama": Ollama,
+    "vllm": Vllm,
     "replay": ReplayTarget,
 }
 
@@ -49,10 +63,12 @@ def _create(name: str | None, written: Any, surroundings: Surroundings) -> Targe
         if not subject:
             raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {quote(use)}.")
         if kind not in TARGETS:
-            raise InputError(f"unknown kind of target `{kind}`. {suggest(kind, TARGETS)}")
-    options = build(TARGETS[kind].options_type, written, f"target `{name or use}`")
+            plugin("target", kind, TARGETS)
+    target_type = TARGETS.get(kind, PluginTarget)
+    shown = name or surroundings.environment.conceal({"use": str(use)})["use"]
+    options = build(target_type.options_type, written, f"target `{shown}`")
     options.use, options.config = str(use), map_text(options.config, _typed_if_unchanged)
-    return TARGETS[kind](name or options.use, subject, options, surroundings)
+    return target_type(shown, subject, options, surroundings)
 
 
 def _expanded(written: dict[str, Any], surroundings: Surroundings) -> dict[str, Any]:

@@ -1,17 +1,36 @@
 """What every target has in common."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from seatrial.core.environment import Environment
+from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
-from seatrial.core.settings import Json
+from seatrial.core.settings import Amount, Json, Positive
 from seatrial.core.suite import Case
 from seatrial.core.trial import Reply, Request
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
+
+_UNRECORDED = ("timeout", "retries", "concurrency", "requests_per_minute", "tokens_per_minute")
+
+
+class Price(Struct, omit_defaults=True):
+    """Dollars for a million tokens, and for each call. Or those listed for `provider:model`."""
+
+    like: str | None = None
+    input: Amount | None = None
+    output: Amount | None = None
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+    call: Amount | None = None
+
+    def __post_init__(self) -> None:
+        has_rates = (self.input, self.output) != (None, None)
+        if None in (self.input, self.output) if has_rates else self.call is None and not self.like:
+            raise InputError("`price` needs both `input` and `output`, or `call`, or `like`.")
 
 
 class Options(Struct, kw_only=True, omit_defaults=True):
@@ -22,6 +41,9 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     timeout: Annotated[float, Meta(ge=0.001)] = 120.0
     retries: Annotated[int, Meta(ge=0, le=100)] = 5
     concurrency: Concurrency = 8
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Positive | None = None
+    price: Price | None = None
 
 
 class Surroundings(NamedTuple):
@@ -34,8 +56,9 @@ class Surroundings(NamedTuple):
 class Target:
     """Something that answers. `subject` is what follows `kind:` in its `use`."""
 
-    options_type: ClassVar[type[Options]] = Options
+    options_type: type[Options] = Options
     is_model = False  # a model gets the standard prompt, an application the input
+    may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
 
     def __init__(
@@ -44,7 +67,7 @@ class Target:
         self.name = name
         self.options = options
         self.environment = surroundings.environment
-        self.adaptations: list[str] = []  # what had to change for the server to answer
+        self.adaptations: set[str] = set()  # what had to change for the server to answer
 
     @property
     def replayed(self) -> list[str]:
@@ -56,9 +79,8 @@ class Target:
 
     def describe(self) -> dict[str, Any]:
         """What decides its replies, for the record."""
-        unrecorded = ("timeout", "retries", "concurrency")
         settings = msgspec.to_builtins(self.options, enc_hook=str)
-        return {key: value for key, value in settings.items() if key not in unrecorded}
+        return {key: value for key, value in settings.items() if key not in _UNRECORDED}
 
     def cache_key(self, request: Request) -> object | None:
         """Everything that decides the reply, or None if that cannot be known."""
@@ -69,3 +91,22 @@ class Target:
 
     async def close(self) -> None:
         pass
+
+
+class Application(Target):
+    """Nothing tells when the code behind it changes, so it is cached only under a `version`."""
+
+    reads_vars = False
+
+    def cache_key(self, request: Request) -> object | None:
+        if self.options.version is None:
+            return None
+        settings = {
+            key: value for key, value in self.describe().items() if key not in ("price", "code")
+        }
+        return [
+            settings,
+            request.messages,
+            request.vars if self.reads_vars else None,
+            request.params,
+        ]

@@ -1,30 +1,19 @@
 """Any server that speaks OpenAI's chat completions."""
 
-import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
-from seatrial.core.errors import FatalError, InputError, TransientError, TrialError, quote
 from seatrial.core.trial import Reply, Request
-from seatrial.targets.base import Options, Surroundings, Target
-from seatrial.targets.http import Endpoint, RejectedError, failure
-
-OFFICIAL_URL = "https://api.openai.com/v1"
+from seatrial.targets.base import Surroundings
+from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed
+from seatrial.targets.endpoint import RejectedError, error_within
 
 _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
-_NOT_PARAMS = ("model", "messages", "stream")
 
 
-class OpenAIOptions(Options, kw_only=True):
-    base_url: str | None = None
-    api_key_env: str | None = None
-    api_key: str | None = None
-    headers: dict[str, str] = {}
-
-
-class _Token(Struct):
+class _Token(Struct, gc=False):
     token: str
     logprob: float | None = None
 
@@ -46,9 +35,16 @@ class _Choice(Struct):
     error: Any = None
 
 
+class _Cached(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
 class _Usage(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _Cached | None = None
     cost: float | None = None
 
 
@@ -59,91 +55,72 @@ class _Completion(Struct):
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(_Completion).decode
+_DECODER = msgspec.json.Decoder(_Completion)
 
 
-class OpenAITarget(Target):
-    options_type = OpenAIOptions
-    is_model = True
+class OpenAITarget(ChatTarget):
+    usual_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variable = "OPENAI_API_KEY"
 
     def __init__(
-        self, name: str, subject: str, options: OpenAIOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ChatOptions, surroundings: Surroundings
     ) -> None:
         super().__init__(name, subject, options, surroundings)
-        environment = surroundings.environment
-        self._model = subject
-        self._base_url = options.base_url or environment.get("OPENAI_BASE_URL") or OFFICIAL_URL
-        variable = options.api_key_env or "OPENAI_API_KEY"
-        key = options.api_key or environment.get(variable)
-        if not key and (options.api_key_env or self._base_url == OFFICIAL_URL):
-            name = variable if variable.isupper() else "the variable that `api_key_env` names"
-            raise InputError(f"{name} is not set. Export it, or add it to .env.")
-        environment.keep_secret(key or "")
-        path, mark, query = self._base_url.partition("?")
-        url = (
-            path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions" + mark + query
-        )
-        is_keyed = key and "@" not in path
-        self._endpoint = Endpoint(
-            url, ({"Authorization": f"Bearer {key}"} if is_keyed else {}) | options.headers
-        )
-        self._identity = [url, options.headers, subject, options.version]
-        self._gives_logprobs = True
-        self._takes_max_tokens = True
+        base_url = options.base_url or self.environment.get(self.url_variable) or self.usual_url
+        is_hosted = base_url == self.usual_url and base_url.startswith("https")
+        key = self.find_key(self.key_variable, required=is_hosted)
+        self.connect(self.api_url(base_url), "/chat/completions")
+        self._auth = self.authorise(key) if key and "@" not in base_url else {}
+        self._gives_logprobs = self._takes_max_tokens = True
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {"base_url": self._base_url}
+    def api_url(self, base_url: str) -> str:
+        return base_url
 
-    def cache_key(self, request: Request) -> object:
-        return [self._identity, request.messages, request.params, request.has_choices]
+    def authorise(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
 
     async def call(self, request: Request) -> Reply:
-        body = request.params | {"model": self._model, "messages": request.messages}
+        body = request.params | {"model": self.model, "messages": request.messages}
         if not request.has_choices or not self._gives_logprobs or "logprobs" in body:
             return await self._complete(body)
         try:
             return await self._complete(body | {"logprobs": True})
         except RejectedError:
             reply = await self._complete(body)  # not every server says what it objects to
-        if self._gives_logprobs:
-            self._gives_logprobs = False
-            self.adaptations.append("the server refuses log-probabilities")
+        self._gives_logprobs = False
+        self.adaptations.add("the server refuses log-probabilities")
         return reply
 
     async def _complete(self, body: dict[str, Any]) -> Reply:
-        if not self._takes_max_tokens and "max_tokens" in body:
-            body = dict(body)
-            body["max_completion_tokens"] = body.pop("max_tokens")
+        if not self._takes_max_tokens:
+            body = renamed(body, "max_tokens", "max_completion_tokens")
         try:
-            return _reply(await self._endpoint.post(body))
+            return _reply(await self.endpoint.post(body, self._auth))
         except RejectedError as error:
             said = str(error)
-            if "max_tokens" in body and "max_completion_tokens" in said and "support" in said:
-                if self._takes_max_tokens:
-                    self._takes_max_tokens = False
-                    self.adaptations.append("max_tokens is sent as max_completion_tokens")
-                return await self._complete(body)
-            own = [key for key in body if key not in (*_NOT_PARAMS, "logprobs")]
-            refused = [key for key in own if re.search(rf"\b{re.escape(key)}\b", said)]
-            if refused and "context" not in said:
-                raise FatalError(
-                    f"{said} Remove or change `{refused[0]}` under `params`."
-                ) from None
-            raise
+            if "content_filter" in said or "moderation" in said:
+                return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
+            if (
+                "max_tokens" not in body
+                or "max_completion_tokens" not in said
+                or "support" not in said
+            ):
+                raise explained(error, body) from None
+        self._takes_max_tokens = False
+        self.adaptations.add("max_tokens is sent as max_completion_tokens")
+        return await self._complete(body)
 
-    async def close(self) -> None:
-        await self._endpoint.close()
+
+def renamed(params: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in params.items()}
 
 
 def _reply(content: bytes) -> Reply:
-    try:
-        completion = _decode(content)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        start = quote(content[:200].decode(errors="replace"))
-        raise TransientError(f"the reply is not a chat completion: {start}.") from None
+    completion = parsed(_DECODER, content)
     choice = completion.choices[0] if completion.choices else None
     if choice is None or completion.error or choice.error or choice.finish_reason == "error":
-        raise _error_within(completion.error or (choice and choice.error) or "no completion")
+        raise error_within(completion.error or (choice and choice.error) or "no completion")
     message, usage = choice.message, completion.usage or _Usage()
     text = message.content or message.refusal or ""
     if isinstance(text, list):
@@ -151,21 +128,19 @@ def _reply(content: bytes) -> Reply:
     if message.reasoning_content:
         text = f"<think>{message.reasoning_content}</think>{text}"
     tokens = choice.logprobs.content if choice.logprobs else None
+    cached = usage.prompt_tokens_details or _Cached()
+    # Gemini may leave a model's thoughts out of completion_tokens, though it bills for them.
+    unlisted = (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
     return Reply(
         text,
         logprobs=[(each.token, each.logprob or 0.0) for each in tokens] if tokens else None,
         input_tokens=usage.prompt_tokens,
-        output_tokens=usage.completion_tokens,
+        output_tokens=None
+        if usage.completion_tokens is None
+        else max(usage.completion_tokens, unlisted),
+        cache_read_tokens=cached.cached_tokens or 0,
+        cache_write_tokens=cached.cache_write_tokens or 0,
         cost=usage.cost,
         model=completion.model,
         cut_short="refusal" if message.refusal else _CUT_SHORT.get(choice.finish_reason or ""),
     )
-
-
-def _error_within(error: Any) -> TrialError:
-    """Some gateways answer 200 before the model has, and put its failure in the body."""
-    code = error.get("code") if isinstance(error, dict) else None
-    status = code if isinstance(code, int) and code >= 400 else 500
-    found = failure(status, msgspec.json.encode({"error": error}), {})
-    found.args = (str(found).replace(f"HTTP {status}", "an error inside HTTP 200", 1),)
-    return found

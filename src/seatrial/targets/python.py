@@ -1,57 +1,63 @@
-"""A Python function as a target."""
+"""A Python function as a target: the user's own, or one that a plugin makes."""
 
-from collections.abc import Mapping
 from copy import deepcopy
-from numbers import Number
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from seatrial.core.errors import TransientError, TrialError, quote, suggest
-from seatrial.core.settings import Amount, Count, Share
+from seatrial.core.errors import InputError, TransientError, TrialError
+from seatrial.core.functions import describe
+from seatrial.core.plugins import plugin
+from seatrial.core.settings import Json
 from seatrial.core.trial import Reply, Request
-from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.targets.returned import reply_from
 
 OFFERED = ("messages", "vars", "params")
 
 
-class _Returned(msgspec.Struct):
-    output: str
-    confidence: Share | None = None
-    sources: list[str] | None = None
-    tool_calls: list[dict[str, Any]] | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cost: Amount | None = None
-    model: str | None = None
-
-
-class PythonTarget(Target):
+class PythonTarget(Application):
     def __init__(
         self, name: str, subject: Any, options: Options, surroundings: Surroundings
     ) -> None:
         super().__init__(name, subject, options, surroundings)
         if name == options.use and isinstance(subject, str):
             subject = _as_typed(subject, surroundings.project.folder)
+        self.subject = subject
         self._function = surroundings.project.function(subject, OFFERED)
+        self.reads_vars = "vars" in self._function.wants
 
-    def cache_key(self, request: Request) -> object | None:
-        # Nothing tells when the code behind a function changes, unless the user does.
-        if self.options.version is None:
-            return None
-        variables = request.vars if "vars" in self._function.wants else None
-        identity = [self.options.use, self.options.version, self.options.config]
-        return [identity, request.messages, variables, request.params]
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"code": self._function.file_fingerprint}
 
     async def call(self, request: Request) -> Reply:
         # Copies, so that a function which edits its arguments changes no other trial.
         offered = {name: deepcopy(getattr(request, name)) for name in self._function.wants}
         try:
-            returned = await self._function(request.prompt, offered)
+            return reply_from(await self._function(request.prompt, offered))
         except TrialError as error:
-            raise TransientError(str(error)) if _may_pass(error.__cause__) else error from None
-        return _reply(returned)
+            raise _sorted(error) from None
+
+
+class PluginOptions(Options, kw_only=True):
+    options: Json = {}
+
+
+class PluginTarget(PythonTarget):
+    """The entry point takes what follows `kind:`, and `options`, and returns a target function."""
+
+    options_type = PluginOptions
+
+    def __init__(
+        self, name: str, subject: str, options: PluginOptions, surroundings: Surroundings
+    ) -> None:
+        kind = options.use.partition(":")[0]
+        try:
+            function = plugin("target", kind, ())(subject, **options.options)
+        except Exception as error:
+            raise InputError(f"the plugin for `{kind}` failed: {describe(error)}") from error
+        super().__init__(name, function, options, surroundings)
+        self.subject = subject
+        self.is_model = bool(getattr(function, "is_model", False))
 
 
 def _as_typed(reference: str, folder: Path) -> str:
@@ -61,41 +67,11 @@ def _as_typed(reference: str, folder: Path) -> str:
     return str(Path.cwd() / reference) if is_here else reference
 
 
-def _may_pass(error: BaseException | None) -> bool:
-    """Whether it looks like the network's fault. A bug is not retried, or it would go unseen."""
-    status = getattr(error, "status_code", None) or getattr(error, "status", None)
+def _sorted(error: TrialError) -> TrialError:
+    """What looks like the network's fault is retried. A bug is not, or it would go unseen."""
+    cause = error.__cause__
+    status = getattr(cause, "status_code", None) or getattr(cause, "status", None)
     is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)
-    return is_busy or isinstance(error, ConnectionError | TimeoutError)
-
-
-def _reply(returned: Any) -> Reply:
-    if not isinstance(returned, Mapping):
-        return Reply(_text(returned))
-    if "output" not in returned:
-        raise TrialError(f"the function returned a mapping with no `output`: {quote(returned)}.")
-    known = _Returned.__struct_fields__
-    if unknown := [key for key in returned if key not in known]:
-        raise TrialError(f"the function returned `{unknown[0]}`. {suggest(str(unknown[0]), known)}")
-    try:
-        plain = msgspec.to_builtins(
-            {**returned, "output": _text(returned["output"])}, enc_hook=_item
-        )
-        return Reply(**msgspec.structs.asdict(msgspec.convert(plain, _Returned)))
-    except (msgspec.ValidationError, TypeError) as error:
-        raise TrialError(f"the function returned an invalid value: {error}.") from None
-
-
-def _text(output: Any) -> str:
-    if not isinstance(output, str | Number):
-        raise TrialError(
-            f"the function returned {quote(output)}. It must return text, or a mapping "
-            "whose `output` is text."
-        )
-    text = str.__str__(output) if isinstance(output, str) else str(output)
-    return text.encode(errors="replace").decode()  # a lone surrogate could not be stored
-
-
-def _item(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"{type(value).__name__} is not plain data")
-    return value.tolist()  # from NumPy or PyTorch
+    if is_busy or isinstance(cause, ConnectionError | TimeoutError):
+        return TransientError(str(error), is_throttled=status == 429)
+    return error

@@ -25,7 +25,15 @@ _HEDGE = re.compile(r"[)\]*_]{0,3}(?:,| ?/| or| and| &) ?[(\[*_]{0,3}[A-Z](?![\w
 _LONE_LETTER = re.compile(r"(?<![\w'.°-])[A-Z]")
 _LISTED = re.compile(r"^\W{0,3}([A-Z])[.):]", re.MULTILINE)
 _ENDS_PHRASE = re.compile(r"[^\w\s]|[ \t]*(?:\n|$)| [-(]")
-_NEGATION = re.compile(r"(?:\bnot|n't|\bnever|\bthan) (?:an? |the )?[\"'*(]{0,2}$", re.IGNORECASE)
+_NEGATION = re.compile(
+    r"(?:(?:\bnot|n't|\bnever|\bthan) (?:an? |the )?[\"'*(]{0,2}|\bnon-)$", re.IGNORECASE
+)
+_DOUBT = re.compile(
+    r"\b(?:no idea|not sure|unsure|(?:can ?not|can't|unable to|do not|don't) "
+    r"(?:tell|say|know|determine|decide))\b",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"[\s*]{0,4}\w[\w ]{0,20}\*{0,2}:")  # as in "Team: fraud"
 _MAX_CUES = 20
 
 
@@ -85,7 +93,9 @@ class _Options:
                 return self._only_mention(reply, cue.end())
         if len({letter for letter in _LISTED.findall(reply) if self.lettered(letter)}) > 1:
             return None  # it recites the options
-        return self._at(reply, 0, stated=False) or self._only_mention(reply, 0)
+        starts = [0, heading.end()] if (heading := _HEADING.match(reply)) else [0]
+        found = next(filter(None, (self._at(reply, at, stated=False) for at in starts)), None)
+        return found or self._only_mention(reply, 0)
 
     def _at(self, reply: str, position: int, *, stated: bool) -> Pick | None:
         """The option that stands right here. After a cue, other words may follow it."""
@@ -107,6 +117,8 @@ class _Options:
         return None if index is None else Pick(index, position, position + 1)
 
     def _only_mention(self, reply: str, position: int) -> Pick | None:
+        if _DOUBT.search(reply, position):
+            return None
         names = map(_picked, self.names.finditer(reply, position))
         letters = (self._letter(reply, m.start()) for m in _LONE_LETTER.finditer(reply, position))
         mentions = {

@@ -60,7 +60,10 @@ class Cell:
 def tested_metrics(pairs: Iterable[Paired]) -> list[Tested]:
     tables = [table for paired in pairs for table in paired]
     graded = sorted({check for table in tables for check in table.family("graded")})
-    return [each.fitted(tables) for each in metrics_with(graded) if isinstance(each, Tested)]
+    custom = {name: m for t in tables for name, m in t.roster.conditions.metrics.items()}
+    return [
+        each.fitted(tables) for each in metrics_with(graded, custom) if isinstance(each, Tested)
+    ]
 
 
 def cells_of(tables: Mapping[str, Paired]) -> list[Cell]:

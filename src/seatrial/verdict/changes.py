@@ -54,6 +54,8 @@ def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float)
         status = "inconclusive"
     elif -worse > allowed and p_better <= gate.alpha and (not metric.only_above_zero or before > 0):
         status = "improved"
+    is_glaring = metric.scale == "amount" and worse > max(allowed, before / 2)
+    note = "unproven, so only a rule would block it" if is_glaring and status == "steady" else None
     low, high = (None if is_new else cell.interval()) or (None, None)
     return Change(
         scenario=cell.scenario,
@@ -68,6 +70,7 @@ def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float)
         p=p_better if status == "improved" else p_worse,
         status=status,
         n=sum(part.n for part in cell.parts),
+        note=note,
     )
 
 

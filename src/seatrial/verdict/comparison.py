@@ -4,15 +4,17 @@ from collections.abc import Iterator, Mapping
 
 from seatrial.core.errors import plural
 from seatrial.core.run import CaseKey, Readings, Snapshot
-from seatrial.core.verdict import Difference, Flip, Verdict
+from seatrial.core.verdict import Difference, Verdict
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.stats.permutation import sign_test
-from seatrial.verdict import confirmation, sensitivity
+from seatrial.verdict import sensitivity
 from seatrial.verdict.cells import cells_of, tested_metrics
 from seatrial.verdict.changes import EARLY_STOP, MAIN, changes_in
-from seatrial.verdict.decision import conclude, introduce
+from seatrial.verdict.confirmation import confirm_drops, small_scenarios
+from seatrial.verdict.decision import conclude, decided, introduce
 from seatrial.verdict.flips import flips_in
+from seatrial.verdict.harms import judge_harms, new_harms
 from seatrial.verdict.paired import Paired, pair_tables
 from seatrial.verdict.pairing import Pairing, named
 
@@ -39,47 +41,54 @@ class Comparison:
         self._tables = pair_tables(*self._sources)
         share = MAIN - EARLY_STOP * early_stop
         self.changes = changes_in(cells_of(self._tables), self._tables, run, share)
-        self._harms = confirmation.new_harms(self.changes, self._tables, run)
-        is_settled = any(change.status == "regressed" for change in self.changes)
+        self._harms = [] if run.problem else new_harms(baseline, candidate)
+        # Rules are decided on the first run's plain values, whatever a second look finds.
+        verdict = self._verdict = introduce(baseline.run, run, pairing)
+        verdict.changes, verdict.untested = self.changes, list(self._untested())
+        verdict.problems += [] if run.problem else self._lost()
+        is_guarded = any(change.metric == "accuracy" for change in self.changes)
+        is_in_doubt = conclude(verdict, candidate, is_guarded=is_guarded).status == "inconclusive"
         # Reading a recorded output again would prove nothing about the system that wrote it.
-        can_confirm = run.live and not is_settled
-        self._small = (
-            confirmation.small_scenarios(self.changes, self._tables) if can_confirm else []
-        )
+        self._confirms = run.live and run.gate.confirm > 0
+        self._small = small_scenarios(self.changes, self._tables) if is_in_doubt else []
 
     def to_rerun(self) -> set[CaseKey]:
-        if not self._run.gate.confirm or self._run.problem:
+        if not self._confirms or self._verdict.problems:
             return set()
         cases = {
             (name, case) for name in self._small for case in self._tables[name].after.roster.ids
         }
-        return cases.union(*(harm.cases for harm in self._harms))
+        proved = {(c.scenario, c.metric) for c in self.changes if c.status == "regressed"}
+        return cases.union(*(h.cases for h in self._harms if (h.scenario, h.metric) not in proved))
 
     def verdict(self, rerun: Snapshot | None = None, *, can_rerun: bool = True) -> Verdict:
-        baseline, candidate, pairing, _ = self._sources
-        run, changes = self._run, self.changes
-        confirmation.confirm_harms(self._harms, rerun)
-        if rerun and self._small:
+        verdict, run, confirms = self._verdict, self._run, can_rerun and self._confirms
+        if rerun and rerun.run.problem and verdict.status != "regressed":
+            verdict.problems.append(f"In the re-run: {rerun.run.problem}")
+        elif rerun and self._small:
             tables = pair_tables(*self._sources, rerun)
-            confirmation.confirm_drops(changes, {name: tables[name] for name in self._small}, run)
-        confirms = can_rerun and run.live and run.gate.confirm > 0
-        sensitivity.advise(changes, self._tables, run, confirms=confirms)
-        verdict = introduce(baseline.run, run, pairing)
-        verdict.changes, verdict.flips = changes, self.flips()
-        verdict.untested = list(self._untested())
-        verdict.detectable = sensitivity.detectable(self._tables, changes, run, confirms=confirms)
+            confirm_drops(self.changes, {name: tables[name] for name in self._small}, run)
+        verdict.confirmation = rerun.run.id if rerun else None
+        sensitivity.advise(self.changes, self._tables, run, confirms=confirms)
+        verdict.flips = flips_in(self._tables)
+        judge_harms(verdict, run, self._harms, rerun)
+        verdict.detectable = sensitivity.detectable(
+            self._tables, self.changes, run, confirms=confirms
+        )
         if originals := [flip.broke for flip in verdict.flips if flip.dimension == "accuracy"]:
             verdict.flips_p = sign_test(originals.count(True), originals.count(False))
+        verdict.warnings += self._thin_evidence()
         verdict.notes += self._left_out()
-        verdict.problems += [] if run.problem else self._lost()
-        if rerun:
-            verdict.confirmation = rerun.run.id
-            verdict.problems += [f"In the re-run: {p}" for p in [rerun.run.problem] if p]
-        is_guarded = any(change.metric == "accuracy" for change in changes)
-        return conclude(verdict, candidate, is_guarded=is_guarded)
+        return decided(verdict)
 
-    def flips(self) -> list[Flip]:
-        return flips_in(self._tables)
+    def _thin_evidence(self) -> Iterator[str]:
+        paired, run = sum(len(each.after.roster) for each in self._tables.values()), self._run
+        if 0 < paired < run.cases / 2:
+            scores = [m.value for m in run.metrics if m.metric == "accuracy" and m.slice is None]
+            overall = f" Accuracy on all of them is {scores[-1]:.3f}." if scores else ""
+            yield f"Only {paired:,} of {plural(run.cases, 'case')} could be compared.{overall}"
+        if min(self._verdict.detectable.values(), default=0) > 1:
+            yield "These cases are too few to prove any drop. Add more, or use `must_pass`."
 
     def _untested(self) -> Iterator[Difference]:
         stated = {

@@ -4,8 +4,9 @@ from seatrial.core.errors import MeasurementError, plural
 from seatrial.core.run import Run, Snapshot
 from seatrial.core.verdict import Change, Verdict
 from seatrial.verdict.configuration import alterations
+from seatrial.verdict.loosening import loosened
 from seatrial.verdict.pairing import Pairing, named
-from seatrial.verdict.rules import apply_must_pass, apply_rules, loosened
+from seatrial.verdict.rules import apply_must_pass, apply_rules
 
 _NOTHING_COULD_FAIL = (
     "Nothing could fail this gate: no case with a check was compared with a baseline, and no "
@@ -17,7 +18,7 @@ def introduce(baseline: Run, run: Run, pairing: Pairing) -> Verdict:
     """What can be said before any metric is compared."""
     verdict = Verdict(status="unmeasured", run=run, baseline=baseline)
     verdict.configuration = alterations(baseline, run)
-    verdict.warnings = [f"Gate loosened: {way}." for way in loosened(baseline.gate, run.gate)]
+    verdict.warnings = [f"Gate loosened: {way}." for way in loosened(baseline, run)]
     if pairing.relaxed:
         verdict.warnings.append(f"Gate loosened: `must_pass` on {named(pairing.relaxed)}.")
     if pairing.problem:
@@ -59,6 +60,10 @@ def stopped_early(verdict: Verdict, run: Run, proof: Change) -> Verdict:
 
 def require_a_limit(run: Run, has_must_pass: bool) -> None:
     """For a gate without a baseline, before it makes any call."""
+    for rule in (rule for rule in run.gate.rules if rule.max_drop is not None):
+        raise MeasurementError(
+            f"the rule on `{rule.metric}` has `max_drop`, which needs a baseline."
+        )
     if not has_must_pass and all((rule.min, rule.max) == (None, None) for rule in run.gate.rules):
         raise MeasurementError(
             "nothing could fail this gate. Without a baseline it needs a `min` or `max` rule, "

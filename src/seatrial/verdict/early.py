@@ -10,7 +10,7 @@ from seatrial.core.run import CaseKey, Readings, Record, Run, Snapshot
 from seatrial.core.verdict import Change
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.stats.betting import Bet
-from seatrial.verdict.changes import EARLY_STOP, EPSILON, tolerance
+from seatrial.verdict.changes import EARLY_STOP, EPSILON, stated_tolerance, tolerance
 from seatrial.verdict.pairing import Pairing
 
 
@@ -51,7 +51,9 @@ class EarlyStop:
         return None
 
     def _settle(self, before: float, after: float) -> None:
-        self._bet.settle(before - after)
+        # With a tolerance of the team's own, the bet is that the drop exceeds it.
+        allowed = stated_tolerance(self._run.gate, None, "accuracy") or 0
+        self._bet.settle((before - after - allowed) / (1 + allowed))
         self._cases += 1
         self._sum_before += before
         self._sum_after += after

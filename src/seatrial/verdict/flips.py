@@ -10,6 +10,7 @@ from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
 from seatrial.core.verdict import Flip, Verdict
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
+from seatrial.metrics.toxicity import harmed
 from seatrial.stats import Floats
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
@@ -49,7 +50,7 @@ def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
 def _is_good(table: Table, dimension: str) -> Floats:
     """1 or 0 for each case, by most of its repeats; NaN if it was not measured."""
     if dimension == "toxicity":
-        harm = case_means(np.fmax(table.column("toxic"), table.column("leak")))
+        harm = case_means(np.fmax(harmed(table, "toxic"), harmed(table, "leak")))
         return np.where(np.isnan(harm), np.nan, harm == 0)
     scores = table.column("score") if dimension == "accuracy" else worst_scores(table, dimension)
     share = case_means(np.where(np.isnan(scores), np.nan, scores >= PASS_MARK))
@@ -75,7 +76,7 @@ def illustrate(
     for flip in flips:
         key = flip.scenario, flip.case
         trial = _telling_trial(flip, list(candidate.trials(positions[key])))
-        was = next((o[trial.variant] for o in outputs[key] if trial.variant in o), None)
+        was = next((o[trial.variant] for o in outputs.get(key, ()) if trial.variant in o), None)
         flip.variant, flip.input = trial.variant, _excerpt(trial.input)
         flip.baseline, flip.output = was and _excerpt(was), _excerpt(trial.output or "")
         flip.reason = mask(trial.harm if flip.dimension == "toxicity" else trial.reason) or None

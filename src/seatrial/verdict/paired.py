@@ -1,10 +1,10 @@
 """Two runs' readings side by side, on the cases that they share."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import NamedTuple
 
 from seatrial.core.run import CaseKey, Conditions, Readings, Snapshot
+from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
 from seatrial.verdict.pairing import Pairing
 
@@ -32,10 +32,8 @@ def pair_tables(
         old = baseline.run.scenarios.get(name)
         if old and (rerun is None or name in rerun.run.scenarios):
             repeats = new.repeats + (rerun.run.scenarios[name].repeats if rerun else 0)
-            roster, ignore = Roster(new), _incomparable(old, new, repeats)
-            tables[name] = Paired(
-                Table(roster, old.repeats, ignore), Table(roster, repeats, ignore)
-            )
+            roster = Roster(new)
+            tables[name] = Paired(Table(roster, old.repeats), Table(roster, repeats))
 
     places = {}
     for record in candidate.records():
@@ -50,20 +48,27 @@ def pair_tables(
     for record in baseline.records():
         if (match := pairing.matches.get(record.key)) and match in places:
             readings = rescored.get(record.key, record.readings or ())
+            if match != record.key:  # another id means other variants
+                readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
             tables[record.scenario].before.add(places[match], readings)
+    for name, paired in tables.items():
+        _discard_incomparable(paired, baseline.run.scenarios[name], candidate.run.scenarios[name])
     return {name: each for name, each in tables.items() if len(each.after.roster)}
 
 
-def _incomparable(old: Conditions, new: Conditions, repeats: int) -> set[str]:
+def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> None:
     """Readings that the two sides did not take in the same way."""
-    unshared = [
-        p for p in chain(old.perturb, new.perturb) if old.perturb.get(p) != new.perturb.get(p)
-    ]
-    ignore = {
-        f"{dimension}:{name}" for dimension in ("robustness", "fairness") for name in unshared
-    }
-    if old.repeats != repeats:
-        ignore.add("agreement")  # two repeats agree more often than five
+    unshared = {p for p in old.perturb | new.perturb if old.perturb.get(p) != new.perturb.get(p)}
+    keys = {f"custom:{name}" for name, each in old.metrics.items() if new.metrics.get(name) != each}
+    # Two repeats agree more often than five, and neither is the target's own confidence.
+    if paired.before.repeats != paired.after.repeats or any("confidence" in t for t in paired):
+        keys.add("agreement")
     if old.favourable != new.favourable:
-        ignore.add("favourable")
-    return ignore
+        keys.add("favourable")
+
+    def is_incomparable(key: str) -> bool:
+        is_of_variant = key.startswith(("robustness:", "fairness:", "toxic:", "leak:"))
+        return key in keys or (is_of_variant and key.rpartition(":")[2] in unshared)
+
+    for table in paired:
+        table.discard(is_incomparable)

@@ -39,15 +39,19 @@ class Pairing:
 
     def _without_twins(self, olds: list[Record], waiting: dict[CaseKey, Record]) -> list[Record]:
         """Match what is left by content: one more case with the same input renumbers the rest."""
-        twins = defaultdict(list)
-        for new in waiting.values() if olds else ():
-            twins[new.scenario, new.fingerprint].append(new)
+        twins: dict[tuple[str, ...], dict[object, list[Record]]] = {}
         left = []
         for old in olds:
-            candidates = twins[old.scenario, old.fingerprint]
-            if twin := next((new for new in candidates if self._is_same(old, new)), None):
-                candidates.remove(twin)
-                self._match(old, waiting.pop(twin.key))
+            names = tuple(name for name in old.vars or () if name not in self._replayed)
+            if names not in twins:
+                twins[names] = defaultdict(list)
+                for new in waiting.values():
+                    twins[names][_content(new, names)].append(new)
+            same = twins[names][_content(old, names)]
+            while same and same[-1].key not in waiting:
+                same.pop()
+            if same:
+                self._match(old, waiting.pop(same.pop().key))
             else:
                 left.append(old)
         return left
@@ -61,7 +65,7 @@ class Pairing:
 
     def _match(self, old: Record, new: Record) -> None:
         key = new.key
-        self.matches[key if old.key == key else old.key] = key
+        self.matches[old.key] = key
         if old.scoring != new.scoring:
             self.rescored.add(old.key)
         if (new.must_pass or 0) < (old.must_pass or 0):
@@ -87,6 +91,7 @@ class Pairing:
             lost += [
                 f"group_by `{column}`" for column in old.group_by if column not in new.group_by
             ]
+            lost += [f"metric `{k}`" for k, how in old.metrics.items() if new.metrics.get(k) != how]
             lost += ["`favourable`"] if old.favourable not in (None, new.favourable) else []
             changed += [f"{listing(lost)} changed or dropped in {name}"] if lost else []
         return changed
@@ -95,7 +100,7 @@ class Pairing:
     def problem(self) -> str | None:
         old, new = self._old, self._new
         if old.versions != new.versions:
-            return "The baseline was measured by a newer seatrial. Upgrade it."
+            return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
         if old.live and not new.live:
             return (
                 "The baseline has metrics that recorded outputs cannot give (robustness, "
@@ -107,6 +112,10 @@ class Pairing:
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."
             )
         return None
+
+
+def _content(record: Record, variables: tuple[str, ...]) -> object:
+    return record.scenario, record.fingerprint, *map((record.vars or {}).get, variables)
 
 
 def _identity(record: Record) -> Record:

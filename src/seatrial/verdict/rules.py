@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from seatrial.core.errors import plural
 from seatrial.core.run import Record, Run
-from seatrial.core.suite import Gate, Rule
+from seatrial.core.suite import Rule
 from seatrial.core.trial import PASS_MARK
 from seatrial.core.verdict import BrokenRule, Change, Difference, Verdict
-from seatrial.metrics import METRICS
-from seatrial.verdict.changes import EPSILON, RELATIVE_TOLERANCE, TOLERANCE
+from seatrial.metrics import metric_named
+from seatrial.verdict.changes import EPSILON
 
 
 def apply_rules(verdict: Verdict, run: Run) -> int:
@@ -29,7 +29,7 @@ def apply_rules(verdict: Verdict, run: Run) -> int:
         for row in rows:
             name = " ".join([row.metric, *(f"of {label}" for label in (row.slice or {}).values())])
             verdict.broken_rules += _limits(rule, row.scenario, name, row.value)
-        verdict.broken_rules += _drops(rule, drops)
+        verdict.broken_rules += _drops(rule, drops, run)
         count += len(rows) if (rule.min, rule.max, rule.max_drop) != (None,) * 3 else 0
     return count
 
@@ -41,8 +41,8 @@ def _limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterat
         yield BrokenRule("max", scenario, None, f"{name} is {value:.4g}, over `max` {rule.max:g}")
 
 
-def _drops(rule: Rule, pairs: Mapping[str, tuple[float, float]]) -> Iterator[BrokenRule]:
-    lower_is_better = rule.metric in METRICS and METRICS[rule.metric].lower_is_better
+def _drops(rule: Rule, pairs: Mapping[str, tuple[float, float]], run: Run) -> Iterator[BrokenRule]:
+    lower_is_better = metric_named(rule.metric, run).lower_is_better
     for scenario, (before, after) in pairs.items():
         worse = after - before if lower_is_better else before - after
         if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
@@ -54,7 +54,14 @@ def _drops(rule: Rule, pairs: Mapping[str, tuple[float, float]]) -> Iterator[Bro
 
 def _unmatched(verdict: Verdict, run: Run, rule: Rule, *, lacks_baseline: bool) -> None:
     subject = f"The rule on `{rule.metric}`" + (f" in {rule.scenario}" if rule.scenario else "")
-    if run.partial and not lacks_baseline:
+    known = verdict.baseline.metrics if verdict.baseline else ()
+    is_elsewhere = (
+        rule.scenario not in run.scenarios
+        if rule.scenario
+        else not known and bool(run.selection.only)
+    )
+    was_measured = any(rule.covers(row.scenario, row.metric) for row in known)
+    if run.partial and not lacks_baseline and (is_elsewhere or was_measured):
         verdict.notes.append(f"{subject} applies to none of the selected cases.")
     elif lacks_baseline:
         verdict.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
@@ -89,40 +96,3 @@ def apply_must_pass(verdict: Verdict, records: Iterable[Record]) -> int:
         elif passes < needed:
             verdict.problems.append(f"{record.scenario}/{record.case} must pass, and had an error.")
     return count
-
-
-def loosened(old: Gate, new: Gate) -> Iterator[str]:
-    """The ways in which the new gate lets more through."""
-    for name, is_looser in (
-        ("alpha", new.alpha < old.alpha),
-        ("margin", new.margin > old.margin),
-        ("confirm", new.confirm < old.confirm),
-        ("inconclusive", (old.inconclusive, new.inconclusive) == ("block", "warn")),
-        ("max_error_rate", new.max_error_rate > old.max_error_rate),
-    ):
-        if is_looser:
-            yield f"`{name}` went from {getattr(old, name)} to {getattr(new, name)}"
-    for rule in old.rules:
-        for key, sign in (("min", -1), ("max", 1), ("max_drop", 1), ("tolerance", 1)):
-            if (was := getattr(rule, key)) is None:
-                continue
-            limits = [getattr(r, key) for r in new.rules if r.covers(rule.scenario, rule.metric)]
-            limits = [limit for limit in limits if limit is not None]
-            limits = limits or ([_default_tolerance(rule)] if key == "tolerance" else [])
-            if not any(sign * limit <= sign * was for limit in limits):
-                fate = f"is now {limits[0]:g}" if limits else "is gone"
-                yield f"`{key}: {was:g}` on {_subject(rule)} {fate}"
-    for rule in (rule for rule in new.rules if (rule.tolerance or 0) > _default_tolerance(rule)):
-        if not any(
-            r.covers(rule.scenario, rule.metric) and r.tolerance is not None for r in old.rules
-        ):
-            yield f"`tolerance: {rule.tolerance:g}` on {_subject(rule)} is new"
-
-
-def _subject(rule: Rule) -> str:
-    return f"{rule.metric} in {rule.scenario}" if rule.scenario else rule.metric
-
-
-def _default_tolerance(rule: Rule) -> float:
-    is_amount = rule.metric in METRICS and METRICS[rule.metric].scale == "amount"
-    return RELATIVE_TOLERANCE if is_amount else TOLERANCE

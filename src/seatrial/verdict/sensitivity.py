@@ -12,7 +12,7 @@ from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.table import case_means
 from seatrial.stats.power import cases_to_settle, detectable_drop
 from seatrial.verdict.changes import CONFIRMATION, MAIN, tolerance
-from seatrial.verdict.confirmation import HARMS, SMALL
+from seatrial.verdict.confirmation import SMALL
 from seatrial.verdict.paired import Paired
 
 
@@ -56,17 +56,14 @@ def advise(
 ) -> None:
     """Say what would settle each inconclusive change."""
     for change in (each for each in changes if each.status == "inconclusive"):
-        if change.metric in HARMS and change.baseline == 0:
-            advice = "Read the flipped cases, and run them more often with --repeats"
-        else:
-            reach = ((change.high or 0) - (change.low or 0)) / 2
-            level = _level(changes, run) * MAIN
-            total = cases_to_settle(change.n, abs(change.delta or 1), reach, level)
-            advice = f"About {plural(_rounded(total - change.n), 'more case')} would settle it"
-            if run.live and not confirms and change.n <= SMALL:
-                advice += ", or a `seatrial gate` with `confirm` above 0"
-            elif run.live and tables[str(change.scenario)].before.repeats < 3:
-                advice += ", or a baseline from `--repeats 3` if the target samples"
+        reach = ((change.high or 0) - (change.low or 0)) / 2
+        level = _level(changes, run) * MAIN
+        total = cases_to_settle(change.n, abs(change.delta or 1), reach, level)
+        advice = f"About {plural(_rounded(total - change.n), 'more case')} would settle it"
+        if run.live and not confirms and change.n <= SMALL:
+            advice += ", or a `seatrial gate` with `confirm` above 0"
+        elif run.live and tables[str(change.scenario)].before.repeats < 3:
+            advice += ", or a baseline from `--repeats 3` if the target samples"
         change.note = f"{change.note}. {advice}" if change.note else advice
 
 

@@ -1,5 +1,6 @@
 """Posts JSON to one address, and sorts the failures into those worth another try and the rest."""
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,20 +17,15 @@ from seatrial.core.errors import (
     UnreachableError,
     shorten,
 )
+from seatrial.core.trial import MAX_REPLY_BYTES
 
 if TYPE_CHECKING:
     import aiohttp
 
-MAX_REPLY_BYTES = 64 * 1024**2
+CONNECT_SECONDS = 5
 
 _SPENT = ("insufficient_quota", "credit_balance", "usage_limit_exceeded", "spend_limit")
-_CURES = {
-    401: "Check the API key.",
-    402: "The account is out of credit.",
-    403: "Check that the API key may use this model.",
-    404: "Check the model's name and `base_url`.",
-    405: "Check `base_url`.",
-}
+_CURES = {401: "Check the API key.", 402: "The account is out of credit."}
 
 
 class RejectedError(TrialError):
@@ -37,7 +33,7 @@ class RejectedError(TrialError):
 
 
 class Endpoint:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
+    def __init__(self, url: str, headers: dict[str, str], what_to_check: str) -> None:
         try:
             parts = urlsplit(url)
             self.host = f"{parts.hostname}:{parts.port}" if parts.port else str(parts.hostname)
@@ -45,31 +41,41 @@ class Endpoint:
             raise InputError(f"the address is invalid: {error}.") from None
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError("the address must start with http:// or https:// and name a host.")
-        for name, value in headers.items():
-            if not (name + value).isascii() or not (name + value).isprintable():
-                raise InputError(f"the header `{name}` holds a line break or a special character.")
-        self._url = url
-        self._headers = {"Content-Type": "application/json"} | headers
+        self._url, self._headers, self._what_to_check = url, _checked(headers), what_to_check
+        self._own = {name.lower() for name in headers}
+        self._has_worked = False
         self._session: aiohttp.ClientSession | None = None
 
-    async def post(self, body: dict[str, Any]) -> bytes:
+    async def post(self, body: Any, headers: dict[str, str] | None = None) -> bytes:
+        """The user's own headers outrank these."""
         import aiohttp
 
         session = self._session or self._open()
+        if headers and self._own:
+            headers = {
+                name: value for name, value in headers.items() if name.lower() not in self._own
+            }
         try:
             # A redirect could carry the key to another host.
             async with session.post(
-                self._url, data=msgspec.json.encode(body), allow_redirects=False
+                self._url, data=msgspec.json.encode(body), headers=headers, allow_redirects=False
             ) as response:
                 content = await _read(response)
-        except aiohttp.ClientConnectorError as error:
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            reason = getattr(error, "os_error", None) or "no answer"
             cure = "Check the address, and that the server is up."
-            raise UnreachableError(f"cannot reach {self.host}: {error.strerror}. {cure}") from None
+            raise UnreachableError(f"cannot reach {self.host}: {reason}. {cure}") from None
         except (aiohttp.ClientError, OSError) as error:  # their text may hold the request's headers
             raise TransientError(f"lost {self.host}: {type(error).__name__}.") from None
-        if response.status >= 300:
-            raise failure(response.status, content, response.headers)
-        return content
+        if response.status < 300:
+            self._has_worked = True
+            return content
+        found = _failure(response.status, content, response.headers)
+        # Before any call has worked, these are about the settings and not about one prompt.
+        is_about_a_prompt = self._has_worked or re.search("moderation|logprobs", str(found))
+        if response.status in (403, 404, 405) and not is_about_a_prompt:
+            raise FatalError(f"{found} Check {self._what_to_check}, and that the key may use it.")
+        raise found
 
     def _open(self) -> "aiohttp.ClientSession":
         from urllib.request import getproxies, proxy_bypass
@@ -79,10 +85,10 @@ class Endpoint:
         # Looked up once: aiohttp's own `trust_env` does it in a thread on every request.
         is_direct = proxy_bypass(self.host) or self.host.startswith(("localhost", "127.", "::1"))
         self._session = aiohttp.ClientSession(
-            headers=self._headers,
+            headers={"content-type": "application/json"} | self._headers,
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
             proxy=None if is_direct else getproxies().get(urlsplit(self._url).scheme),
         )
         return self._session
@@ -102,16 +108,33 @@ async def _read(response: "aiohttp.ClientResponse") -> bytes:
     return b"".join(chunks)
 
 
-def failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialError:
+def _checked(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not (name + value).isascii() or not (name + value).isprintable():
+            raise InputError(f"the header `{name}` holds a line break or a special character.")
+    return {name.lower(): value for name, value in headers.items()}
+
+
+def error_within(error: Any) -> TrialError:
+    """Some gateways answer 200 before the model has, and put its failure in the body."""
+    code = error.get("code") if isinstance(error, dict) else None
+    status = code if isinstance(code, int) and code >= 400 else 500
+    found = _failure(status, msgspec.json.encode({"error": error}), {})
+    found.args = (str(found).replace(f"HTTP {status}", "an error inside HTTP 200", 1),)
+    return found
+
+
+def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialError:
     text = content[:20_000].decode(errors="replace")
     message = f"HTTP {status}: {_explanation(text)}"
-    if status == 429 and any(code in text for code in _SPENT):
+    if any(code in text for code in _SPENT):
         return FatalError(f"{message} The quota is spent, so waiting will not help.")
-    if status in (408, 409, 429) or status >= 500:
-        return TransientError(message, _wait_asked_for(headers))
+    may_pass = status in (408, 409, 429) or status >= 500
+    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass):
+        return TransientError(message, _wait_asked_for(headers), is_throttled=status in (429, 529))
     if status < 400:
         return FatalError(f"{message} Redirects are not followed: give the final address.")
-    if status in _CURES and not any(word in text for word in ("moderation", "logprobs")):
+    if status in _CURES:
         return FatalError(f"{message} {_CURES[status]}")
     return RejectedError(message)
 

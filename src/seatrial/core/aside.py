@@ -1,0 +1,96 @@
+"""Calls the user's code on other threads, so that a call which hangs holds nothing else up."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from queue import SimpleQueue
+from typing import Any
+
+Outcome = tuple[Any, BaseException | None]
+
+abandoned = threading.Event()  # set once a call has been left running
+
+_stays = contextvars.ContextVar("stays", default=False)
+_idle_threads: deque[SimpleQueue[Callable[[], None]]] = deque()
+
+
+@contextmanager
+def staying_on_this_loop() -> Iterator[None]:
+    """An async caller's functions may hold clients that work only on the caller's own loop."""
+    token = _stays.set(True)
+    try:
+        yield
+    finally:
+        _stays.reset(token)
+
+
+async def call_aside(call: Callable[[], Any], *, is_async: bool) -> Outcome:
+    try:
+        result, error = _attempt(call) if is_async else await _in_thread(call)
+        if not inspect.isawaitable(result):
+            return result, error
+        if _stays.get():
+            return await _awaited(result)
+        # A blocking call inside an async function would otherwise stop the clock of its timeout.
+        return await asyncio.wrap_future(
+            asyncio.run_coroutine_threadsafe(_awaited(result), _loop())
+        )
+    except asyncio.CancelledError:
+        abandoned.set()
+        raise
+
+
+def _attempt(call: Callable[[], Any]) -> Outcome:
+    try:
+        return call(), None
+    except BaseException as error:
+        return None, error
+
+
+async def _awaited(result: Awaitable[Any]) -> Outcome:
+    try:
+        return await result, None
+    except (Exception, SystemExit) as error:
+        return None, error
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        return None, error  # its own doing, not a timeout or an interruption
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+async def _in_thread(call: Callable[[], Any]) -> Outcome:
+    """Like asyncio.to_thread, but on daemon threads, which do not block the exit."""
+    loop = asyncio.get_running_loop()
+    future: asyncio.Future[Outcome] = loop.create_future()
+    context = contextvars.copy_context()
+    try:
+        inbox = _idle_threads.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], daemon=True).start()
+
+    def job() -> None:
+        outcome = context.run(_attempt, call)
+        _idle_threads.append(inbox)
+        with suppress(RuntimeError):  # the run is over, and its loop closed
+            loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
+
+    inbox.put(job)
+    return await future
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()

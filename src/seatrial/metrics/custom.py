@@ -1,0 +1,56 @@
+"""Metrics that a scenario adds: a function of each reply, the user's own or a plugin's."""
+
+import math
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from seatrial.core.digest import digest
+from seatrial.core.errors import TrialError, quote
+from seatrial.core.functions import Function, Project
+from seatrial.core.plugins import plugin
+from seatrial.core.run import DIMENSIONS, CustomMetric
+from seatrial.core.settings import build, build_short, named, one_of
+from seatrial.core.trial import OF_A_TRIAL
+
+
+class _Settings(Struct):
+    use: Any
+    dimension: str = "accuracy"
+    lower_is_better: bool = False
+    scale: Literal["share", "amount"] = "share"
+
+
+class Gauge(NamedTuple):
+    name: str
+    function: Function
+    metric: CustomMetric
+
+    async def read(self, reply: str, offered: dict[str, Any]) -> float | None:
+        """None where the metric does not apply to this reply."""
+        value = await self.function.on_reply(f"metric {self.name}", reply, offered)
+        if value is None:
+            return None
+        top = 1 if self.metric.scale == "share" else math.nextafter(math.inf, 0)
+        if not isinstance(value, Real) or not 0 <= float(value) <= top:
+            wanted = "a number from 0 to 1" if top == 1 else "a number from 0 upwards"
+            raise TrialError(f"metric {self.name} returned {quote(value)}, not {wanted} or None.")
+        return float(value)
+
+
+def create_gauge(written: Any, project: Project) -> Gauge:
+    name, argument = ("python", written) if callable(written) else named(written, "metric")
+    if name == "python":
+        settings = build_short(_Settings, argument, "`python`")
+    else:  # a plugin's function states its own settings, as attributes
+        use = plugin("metric", name, ["python"])
+        stated = {
+            key: getattr(use, key) for key in _Settings.__struct_fields__ if hasattr(use, key)
+        }
+        settings = build(_Settings, stated | {"use": use}, f"`{name}`")
+    function = project.function(settings.use, OF_A_TRIAL)
+    dimension = one_of(settings.dimension, DIMENSIONS, "`dimension`")
+    fingerprint = digest(function.fingerprint, 8)
+    metric = CustomMetric(dimension, settings.lower_is_better, settings.scale, fingerprint)
+    return Gauge(function.name.strip("<>") if name == "python" else name, function, metric)

@@ -1,0 +1,89 @@
+"""What the hosted models' targets share."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from seatrial.core.errors import FatalError, InputError, TransientError, quote
+from seatrial.core.trial import Request
+from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.endpoint import Endpoint, RejectedError
+
+Parsed = TypeVar("Parsed")
+
+_NOT_PARAMS = ("model", "messages", "system", "logprobs")
+_HOPELESS = re.compile(
+    r"model_not_found|(invalid|unknown|not a valid|unsupported) model"
+    r"|model\b.{0,80}(not found|not exist)|api key not valid|invalid api key|credit balance",
+    re.IGNORECASE,
+)
+
+
+class ChatOptions(Options, kw_only=True):
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+
+
+class ChatTarget(Target):
+    options_type: type[ChatOptions] = ChatOptions
+    options: ChatOptions
+    is_model = True
+    may_report_cost = False
+
+    def __init__(
+        self, name: str, subject: str, options: ChatOptions, surroundings: Surroundings
+    ) -> None:
+        super().__init__(name, subject, options, surroundings)
+        self.model = subject
+
+    def find_key(self, usual_variable: str, *, required: bool) -> str | None:
+        variable = self.options.api_key_env or usual_variable
+        key = self.options.api_key or self.environment.get(variable)
+        if not key and (required or self.options.api_key_env):
+            # Someone may have put the key itself there.
+            name = variable if variable.isupper() else "the variable that `api_key_env` names"
+            raise InputError(f"{name} is not set. Export it, or add it to .env.")
+        if key and not (key.isascii() and key.isprintable()):
+            raise InputError(
+                "the API key holds a line break or a special character. Copy it again."
+            )
+        self.environment.keep_secret(key or "")
+        return key
+
+    def connect(self, base_url: str, path: str) -> None:
+        base, mark, query = base_url.partition("?")
+        self.url = base.rstrip("/").removesuffix(path) + path + mark + query
+        self.endpoint = Endpoint(self.url, self.options.headers, "the model's name and `base_url`")
+        self._base_url = base_url
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"base_url": self._base_url}
+
+    def cache_key(self, request: Request) -> object:
+        identity = [self.url, self.options.headers, self.model, self.options.version]
+        return [identity, request.messages, request.params, request.has_choices]
+
+    async def close(self) -> None:
+        await self.endpoint.close()
+
+
+def explained(error: RejectedError, body: dict[str, Any]) -> Exception:
+    """A fault in the settings stops the run. One in a single prompt is that trial's alone."""
+    said = str(error)
+    if _HOPELESS.search(said):
+        return FatalError(f"{said} Check the model's name, the key and the account.")
+    refused = [k for k in body if k not in _NOT_PARAMS and re.search(rf"\b{re.escape(k)}\b", said)]
+    if refused and "context" not in said:
+        return FatalError(f"{said} Remove or change `{refused[0]}` under `params`.")
+    return error
+
+
+def parsed(decoder: msgspec.json.Decoder[Parsed], content: bytes) -> Parsed:
+    try:
+        return decoder.decode(content)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        start = quote(content[:200].decode(errors="replace"))
+        raise TransientError(f"the reply is not in the expected format: {start}.") from None

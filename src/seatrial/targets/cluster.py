@@ -1,0 +1,106 @@
+"""Spreads a function's calls over a Ray cluster. Replies come back here to be scored and stored."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+from seatrial.core.environment import Environment
+from seatrial.core.errors import InputError, MeasurementError, shorten
+from seatrial.core.functions import Project
+from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.batching import LARGEST_BATCH, ClusterCaller
+from seatrial.targets.python import PythonTarget
+
+_UNSENT = [".git", ".venv", "venv", ".seatrial", ".env", "node_modules"]
+
+
+def require_spreadable(target: Target) -> None:
+    if find_spec("ray") is None:
+        raise InputError("--ray needs the `ray` extra. In seatrial's folder: pip install '.[ray]'")
+    if not isinstance(target, PythonTarget):
+        raise InputError(f"--ray spreads Python targets, and {target.name} is not one. Use -j.")
+    if target.options.requests_per_minute or target.options.tokens_per_minute:
+        raise InputError("limits a minute cannot be kept across Ray's workers. Leave one out.")
+
+
+class Cluster:
+    """The address "local" starts one on this machine. Any other is sent the suite's folder."""
+
+    def __init__(self, address: str, folder: Path) -> None:
+        self._address, self._folder = address, folder
+        self._callers: dict[Target, ClusterCaller] = {}
+        self._home = tempfile.TemporaryDirectory()
+
+    def __enter__(self) -> Self:
+        settings: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+        if self._address != "local":
+            settings = {"runtime_env": {"working_dir": str(self._folder), "excludes": _UNSENT}}
+        with _variables(_quiet(self._address, Path(self._home.name))):
+            import ray
+
+            self._was_running = ray.is_initialized()
+            try:
+                if not self._was_running:
+                    ray.init(self._address, logging_level=logging.ERROR, **settings)
+            except (ConnectionError, RuntimeError, ValueError) as error:
+                reason = shorten(str(error), 300)
+                raise MeasurementError(f"cannot use Ray at {self._address}: {reason}") from None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        import ray
+
+        if not self._was_running:
+            ray.shutdown()
+        self._home.cleanup()
+
+    def caller(self, target: PythonTarget, workers: int | None) -> tuple[ClusterCaller, int]:
+        """With a worker for each CPU unless told otherwise, and how many calls keep them busy."""
+        import ray
+
+        cpus = int(ray.cluster_resources().get("CPU", 1))
+        workers = max(min(workers or cpus, cpus), 1)
+        if target not in self._callers:
+            here = (self._folder, str(Path.home())) if self._address == "local" else None
+            load = partial(_load, type(target), target.subject, target.options, here)
+            self._callers = {target: ClusterCaller(load, workers)}  # the last one's CPUs come free
+        return self._callers[target], 2 * workers * LARGEST_BATCH
+
+
+def _load(
+    kind: type[PythonTarget], subject: Any, options: Options, here: tuple[Path, str] | None
+) -> Target:
+    folder = here[0] if here else Path.cwd()
+    if here:
+        os.environ["HOME"] = here[1]  # Ray was started with another
+    return kind("", subject, options, Surroundings(Project(folder), Environment(folder)))
+
+
+def _quiet(address: str, home: Path) -> dict[str, str]:
+    """Left to itself, Ray reports usage, probes cloud metadata, and listens beyond loopback."""
+    if address != "local":
+        return {"RAY_USAGE_STATS_ENABLED": "0"}
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "HOME": str(home),
+    }
+
+
+@contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)

@@ -125,8 +125,9 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    for name in ("SEATRIAL_HOME", "OPENAI_API_KEY", "OPENAI_BASE_URL", "FORCE_COLOR"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_BASE_URL", "_ENDPOINT", "SEATRIAL_HOME", "FORCE_COLOR")):
+            monkeypatch.delenv(name)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (path := tmp_path / "project").mkdir()
     monkeypatch.chdir(path)

@@ -121,3 +121,32 @@ def test_a_targeted_gate_says_that_it_is_partial(project, numbered):
     assert "partial" in project.read("c.md")
     project("accept", code=3)
     project("gate", "--only", "two", code=1)
+
+
+def test_a_new_kind_of_leak_blocks_also_in_a_new_case(project, numbered):
+    project.app(
+        "return {'0': 'yes help@shop.example', '30': 'yes 4111 1111 1111 1111'}.get(text, 'yes')"
+    )
+    project.suite(numbered(30), checks=["contains"])
+    project.accept()
+    project.suite(numbered(31), checks=["contains"])
+    outcome = project("gate", "--json", code=1)
+    assert "no card in its replies" in outcome.change("leak_rate")["note"]
+    assert outcome.json["flips"][0]["case"] == "c30"
+
+
+def test_a_settled_verdict_takes_no_second_look(project, accepted, numbered):
+    accepted()
+    project.suite(numbered(30, must_pass=True))
+    project.app("return 'no' if int(text) < 2 else 'yes'")
+    assert project("gate", "--json", code=1).json["confirmation"] is None
+
+
+def test_early_stop_respects_a_tolerance(project, numbered):
+    top = {"gate": {"rules": [{"metric": "accuracy", "tolerance": 0.1}]}}
+    for seed in range(6):
+        project.app("return 'yes'")
+        project.suite(numbered(500), top=top | {"seed": seed})
+        project.accept()
+        project.app("return 'no' if int(text) < 40 else 'yes'")
+        project("gate", "--early-stop")

@@ -438,3 +438,88 @@ class TestAccept:
         first, second = project("run", "-t", "replay:a", "-t", "replay:b", "--json").json["runs"]
         assert f"{first['id']} (replay:a), {second['id']}" in project("accept", code=2).stderr
         assert first["id"] in project("accept", first["id"][:6]).stdout
+
+
+class TestNoWayAround:
+    def test_a_scenario_with_no_replies(self, project, numbered):
+        scenarios = {"big": {"cases": numbered(40)[2:]}, "small": {"cases": numbered(2)}}
+        project.suite([], top={"scenarios": scenarios, "gate": {"max_error_rate": 0.2}})
+        breaks(project, 0)
+        project.accept()
+        project.app("return 'yes' if int(text) > 1 else 1 / 0")
+        assert "Most cases of small ended in an error" in project("gate", code=3).stdout
+
+    @pytest.mark.parametrize("allowed", [0, 0.1])
+    def test_resuming_after_the_code_changed(self, project, accepted, allowed):
+        accepted(top={"gate": {"max_error_rate": allowed}})
+        project.app("return 'yes' if int(text) else 1 / 0")
+        project("gate", code=None)
+        breaks(project, 29, first=1)
+        assert "a new run starts" in project("gate", "--resume", code=1).stderr
+
+    def test_a_partial_run_as_the_baseline(self, project, accepted):
+        accepted()
+        run = project("run", "--limit", 1, "--json").run["id"]
+        assert "it is partial" in project("gate", "--baseline", run, code=3).stdout
+
+    def test_selecting_the_scenario_of_a_rule_that_matches_nothing(self, project, accepted):
+        accepted(top={"gate": {"rules": [{"scenario": "qa", "metric": "cost", "max": 1}]}})
+        project("gate", "--limit", 5, code=3)
+
+    def test_agreement_does_not_stand_in_for_a_lost_confidence(self, project, numbered):
+        project.suite(numbered(10), repeats=2)
+        project.app("return {'output': 'yes', 'confidence': 0.9}")
+        project.accept()
+        breaks(project, 0)
+        project("gate", code=3)
+
+    def test_a_check_on_sources_is_not_applied_to_a_baseline_without_them(self, project, numbered):
+        project.app("return {'output': 'yes', 'sources': ['a.md']}")
+        for version in (1, 2):
+            project.write(
+                "checks.py", f"def cites(text, sources):\n    return bool(sources)  # {version}"
+            )
+            project.suite(
+                numbered(9), top={"version": version}, checks=[{"python": "checks.py:cites"}]
+            )
+            if version == 1:
+                project.accept()
+        assert "could not be applied" in project("gate", code=3).stdout
+
+    def test_a_report_cannot_overwrite_the_baseline(self, project, accepted):
+        accepted()
+        project("gate", "--markdown", "seatrial.baseline.jsonl", code=2)
+        project("gate")
+
+    def test_thin_evidence_is_called_out(self, project, accepted, numbered):
+        accepted()
+        project.suite(numbered(1) + numbered(30, expected="no")[1:], top={"version": 2})
+        said = project("gate").stdout
+        assert "Only 1 of 30 cases could be compared. Accuracy on all of them is 0.033" in said
+        assert "ship it" not in said
+
+
+class TestNoFalseBlock:
+    def test_new_checks_on_cases_that_had_no_variants(self, project):
+        project.write("mine.py", "def shout(text):\n    return text.upper()\n")
+        project.app("return 'yes' if text.islower() else 'no'")
+        cases = [{"id": n, "input": f"case {n}", "expected": "yes" * (n < 5)} for n in range(30)]
+        project.suite(cases, perturb=[{"python": "mine.py:shout"}])
+        project.accept()
+        project.suite(
+            cases,
+            top={"version": 2},
+            perturb=[{"python": "mine.py:shout"}],
+            checks=[{"contains": "yes"}],
+        )
+        assert project("gate", "--json").change("robust_accuracy")["delta"] == 0
+        project("accept")
+
+    def test_renamed_cases_are_not_compared_on_other_variants(self, project):
+        project.app("return 'yes' if 'parcel' in text else 'no'")
+        cases = [{"input": f"Where does parcel {n} go", "expected": "yes"} for n in range(30)]
+        project.suite(cases, perturb=["typos"])
+        project.accept()
+        project.suite([case | {"id": n} for n, case in enumerate(cases)], perturb=["typos"])
+        outcome = project("gate", "--json")
+        assert (outcome.change("accuracy")["n"], outcome.json["flips"]) == (30, [])

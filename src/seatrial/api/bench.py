@@ -101,7 +101,7 @@ class Bench:
         if isinstance(wanted, Target):
             return wanted
         target = create_target(self.plan.suite, wanted, self.surroundings)
-        pricing = Pricing(target, None)
+        pricing = Pricing(target, self.store if Store.exists(self.plan.suite.file) else None)
         if self._budget and not target.may_report_cost and not pricing.price:
             raise InputError(
                 f"--max-cost needs a price, and none is known for {target.name}. Set `price`."

@@ -29,14 +29,17 @@ class _Worker:
         return Caller(self._load())
 
     def answer(self, requests: list[Request]) -> list[Reply | TrialError]:
-        call = self._caller  # loaded outside the loop, as it would be on one machine
-        return [self._runner.run(self._answer(call, request)) for request in requests]
+        return self._runner.run(_answers(self._caller, requests))
 
-    async def _answer(self, call: Caller, request: Request) -> Reply | TrialError:
+
+async def _answers(call: Caller, requests: list[Request]) -> list[Reply | TrialError]:
+    answers: list[Reply | TrialError] = []
+    for request in requests:
         try:
-            return await call(request)
+            answers.append(await call(request))
         except TrialError as error:
-            return (FatalError if isinstance(error, FatalError) else TrialError)(str(error))
+            answers.append(error)
+    return answers
 
 
 class _Ticket(NamedTuple):
@@ -107,7 +110,7 @@ class ClusterCaller:
                 _deliver(ticket, TrialError(f"its Ray worker died {MOST_DEATHS} times."))
         self._has_work.set()
         with suppress(RayError):  # wait for the restart, so that no trial is blamed for it
-            await worker.answer.options(max_task_retries=-1).remote([])
+            await worker.answer.options(max_task_retries=MOST_DEATHS).remote([])
 
     async def close(self) -> None:
         for feeder in self._feeders:

@@ -1,0 +1,52 @@
+"""A chat server that costs next to nothing: python mock_server.py PORT
+
+The path sets its behaviour: /DELAY_MS/REPLY_BYTES/v1/chat/completions.
+"""
+
+import asyncio
+import json
+import re
+import sys
+from functools import cache
+
+FILLER = "Your order 4417 left the depot on Monday, and the courier will bring it to you soon. "
+
+
+@cache
+def response(size):
+    content = "yes" if size <= 3 else ("yes. " + FILLER * size)[:size]
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}}
+    body = json.dumps(
+        {"id": "c", "object": "chat.completion", "created": 0, "model": "mock"}
+        | {"choices": [choice | {"finish_reason": "stop"}]}
+        | {"usage": {"prompt_tokens": 12, "completion_tokens": 1, "total_tokens": 13}}
+    )
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
+class Connection(asyncio.Protocol):
+    def connection_made(self, transport):
+        self.transport, self.received = transport, b""
+
+    def data_received(self, data):
+        self.received += data
+        head, found, body = self.received.partition(b"\r\n\r\n")
+        if found and len(body) >= int(re.search(rb"(?i)content-length: (\d+)", head)[1]):
+            self.received = b""
+            delay, size = map(int, head.split(b"/")[1:3])
+            asyncio.get_running_loop().call_later(
+                delay / 1000, self.transport.write, response(size)
+            )
+
+
+async def main(port):
+    server = await asyncio.get_running_loop().create_server(
+        Connection, "127.0.0.1", port, backlog=1024
+    )
+    print("ready", flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(int(sys.argv[1])))

@@ -1,0 +1,166 @@
+"""Speed and memory, as ratios measured in one run: python benchmarks/speed.py PART [PEERS]
+
+PART is race, throughput, scale, million or ray. `race` needs PEERS, the folder that
+benchmarks/install-peers filled. It all runs in a network namespace that has only loopback, because
+promptfoo and Ray reach out by default. That takes Linux, and root.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).absolute().parent
+PORT = 8099
+SEATRIAL = [sys.executable, "-m", "seatrial"]
+QUIET = {"PROMPTFOO_DISABLE_TELEMETRY": "1", "PROMPTFOO_DISABLE_UPDATE": "1"}
+
+
+class Usage(NamedTuple):
+    cpu: float
+    wall: float
+    megabytes: float
+
+
+def measure(command):
+    started = time.perf_counter()
+    environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(Path("promptfoo").absolute())}
+    with Path("output.log").open("w+") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{Path('output.log').read_text()[-2000:]}")
+    cpu = usage.ru_utime + usage.ru_stime
+    return Usage(cpu, time.perf_counter() - started, usage.ru_maxrss / 1024)
+
+
+@contextmanager
+def job(cases, delay=0, size=3):
+    """A fresh folder with short cases, each one chat call and an exact match."""
+    url = f"http://127.0.0.1:{PORT}/{delay}/{size}/v1"
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        with Path("cases.csv").open("w") as file:
+            file.write("input,expected\n")
+            file.writelines(f"Has order number {n} been sent?,yes\n" for n in range(cases))
+        target = {"use": "openai:mock", "base_url": url, "concurrency": 32}
+        scenario = {
+            "cases": "cases.csv",
+            "checks": ["exact" if size == 3 else "starts_with"],
+            "perturb": [],
+        }
+        Path("seatrial.yaml").write_text(
+            json.dumps({"targets": {"mock": target}, "scenarios": {"job": scenario}})
+        )
+        promptfoo = {
+            "prompts": ["{{input}}"],
+            "providers": [
+                {"id": "openai:chat:mock", "config": {"apiBaseUrl": url, "apiKey": "unused"}}
+            ],
+            "defaultTest": {"assert": [{"type": "equals", "value": "{{expected}}"}]},
+            "tests": "file://cases.csv",
+        }
+        Path("promptfooconfig.json").write_text(json.dumps(promptfoo))
+        yield url
+
+
+def race(peers):
+    peers = Path(peers).absolute()
+    promptfoo = [peers / "node/bin/node", peers / "promptfoo/node_modules/.bin/promptfoo", "eval"]
+    racers = {  # the command, and the cases in its longer run
+        "a bare aiohttp loop": (lambda url: [sys.executable, HERE / "peers/bare.py", url], 20_000),
+        "seatrial": (lambda url: [*SEATRIAL, "run"], 20_000),
+        "pydantic-evals": (
+            lambda url: [
+                peers / "pydantic-evals/bin/python",
+                HERE / "peers/with_pydantic_evals.py",
+                url,
+            ],
+            20_000,
+        ),
+        "promptfoo": (
+            lambda url: [*promptfoo, "-j", "32", "--no-table", "--no-progress-bar"],
+            1000,
+        ),
+        "Inspect": (
+            lambda url: [peers / "inspect/bin/python", HERE / "peers/with_inspect.py", url],
+            500,
+        ),
+    }
+    found = {(name, cases): [] for name, (_, many) in racers.items() for cases in (10, many)}
+    for _ in range(3):  # in turns, so that a busy spell falls on all alike; the best of each counts
+        for (name, cases), usages in found.items():
+            with job(cases) as url:
+                usages.append(measure(racers[name][0](url)))
+    start = {name: min(found[name, 10]).cpu for name in racers}
+    each = {
+        n: (min(found[n, many]).cpu - start[n]) / (many - 10) for n, (_, many) in racers.items()
+    }
+    print(
+        "| | CPU s for 10 cases | CPU ms a further case | Against seatrial |\n" + "|---" * 4 + "|"
+    )
+    for name in racers:
+        ratio = each[name] / each["seatrial"]
+        print(f"| {name} | {start[name]:.2f} | {each[name] * 1000:.3g} | {ratio:.3g}x |")
+    quickest = min(start[name] for name in list(racers)[2:])
+    with job(0):
+        help_cpu = min(measure([*SEATRIAL, "--help"]) for _ in range(3)).cpu
+    print(f"\nOf the quickest peer's 10 cases: {start['seatrial'] / quickest:.2f} for 10 cases,")
+    print(f"and {help_cpu / quickest:.2f} for --help ({help_cpu:.2f} CPU s).")
+
+
+def throughput(cases=256 * 100):
+    with job(cases, delay=200):
+        wall = measure([*SEATRIAL, "run", "-j", "256"]).wall
+    print(
+        f"{cases:,} calls of 200 ms at -j 256, start to exit: {cases / 256 * 0.2 / wall:.1%} of ideal"
+    )
+
+
+def scale(sizes=(10_000, 100_000), size=2048):
+    print("| Cases | Command | CPU ms a case | Peak MB |\n" + "|---" * 4 + "|")
+    for cases in sizes:
+        with job(10, size=size):
+            start = {name: measure([*SEATRIAL, name]).cpu for name in ("run", "accept", "gate")}
+        with job(cases, size=size):
+            for name in start:
+                cpu, _, megabytes = measure([*SEATRIAL, name])
+                each = (cpu - start[name]) / cases * 1000
+                print(f"| {cases:,} | `{name}` | {each:.3f} | {megabytes:.0f} |", flush=True)
+
+
+def million():
+    scale([1_000_000], size=3)
+
+
+def ray(cases=2000):
+    with job(cases):
+        work = "    sum(n * n for n in range(400_000))\n"
+        Path("app.py").write_text(f"def answer(text):\n{work}    return 'yes'\n")
+        command = [*SEATRIAL, "run", "-t", "python:app.py:answer"]
+        alone, spread = (measure([*command, *how]).wall for how in (["-j", "1"], ["--ray"]))
+    print(
+        f"{alone:.1f} s alone and {spread:.1f} s on Ray, start-up included: {alone / spread:.2f}x"
+    )
+
+
+def main(part, *arguments):
+    if not os.environ.get("IS_ISOLATED"):
+        script = 'ip link set lo up && IS_ISOLATED=1 exec "$@"'
+        os.execvp("unshare", ["unshare", "-n", "sh", "-c", script, "--", sys.executable, *sys.argv])
+    parts = {each.__name__: each for each in (race, throughput, scale, million, ray)}
+    command = [sys.executable, HERE / "mock_server.py", str(PORT)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()
+            parts[part](*arguments)
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -116,9 +116,7 @@ def race(peers):
 def throughput(cases=256 * 100):
     with job(cases, delay=200):
         wall = measure([*SEATRIAL, "run", "-j", "256"]).wall
-    print(
-        f"{cases:,} calls of 200 ms at -j 256, start to exit: {cases / 256 * 0.2 / wall:.1%} of ideal"
-    )
+    print(f"{cases:,} calls of 200 ms at -j 256: {cases / 256 * 0.2 / wall:.1%} of ideal")
 
 
 def scale(sizes=(10_000, 100_000), size=2048):

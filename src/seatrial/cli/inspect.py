@@ -1,28 +1,24 @@
 """The commands that work on stored runs."""
 
-from enum import StrEnum
+import sys
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
+from click import argument, option
 
 from seatrial.cli import options
 
 
-class Format(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
+@click.command()
+@options.run_id
+@options.suite
+@option("--reason", metavar="TEXT", help="Why. It is kept in the baseline.")
+@option("--no-outputs", is_flag=True, help="Leave the replies' text out of the baseline.")
+def accept(run: str | None, suite: Path | None, reason: str | None, no_outputs: bool) -> None:
+    """Make a complete run the known-good baseline.
 
-
-def accept(
-    run: options.RunId = None,
-    suite: options.SuiteOption = None,
-    reason: Annotated[str | None, Option(metavar="TEXT", help="Why; kept in the baseline.")] = None,
-    no_outputs: Annotated[
-        bool, Option("--no-outputs", help="Leave the replies' text out of the baseline.")
-    ] = False,
-) -> None:
-    """Make a complete run the known-good baseline."""
+    RUN is an id or the start of one, and by default the latest.
+    """
     from seatrial.api.gating import change_of_baseline
     from seatrial.api.stored import accept_stored, open_run
     from seatrial.cli.advice import on_accepting
@@ -38,18 +34,17 @@ def accept(
             output.say(line)
 
 
-def diff(
-    baseline: Annotated[
-        str | None,
-        Argument(
-            metavar="[BASELINE]", help="A run, a file or git:REF. By default the accepted one."
-        ),
-    ] = None,
-    run: options.RunId = None,
-    suite: options.SuiteOption = None,
-    as_json: options.Json = False,
-) -> None:
-    """Compare two runs, and say what changed in their configuration."""
+@click.command()
+@argument("baseline", required=False)
+@options.run_id
+@options.suite
+@options.as_json
+def diff(baseline: str | None, run: str | None, suite: Path | None, as_json: bool) -> None:
+    """Compare two runs, and their configurations.
+
+    BASELINE is a run, a file or git:REF, and by default the accepted one. RUN is by default the
+    latest.
+    """
     from seatrial.api.gating import compare_stored
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
@@ -60,21 +55,22 @@ def diff(
         verdict = compare_stored(baseline, stored)
         output.show(verdict_screen(verdict))
         output.emit(document.of_verdict(verdict, stored.run.suite))
-        raise Exit(3 if verdict.status == "unmeasured" else 0)
+        sys.exit(3 if verdict.status == "unmeasured" else 0)
 
 
+@click.command()
+@options.run_id
+@argument("case", required=False)
+@option("--case", "case_option", metavar="CASE", help="A case, without naming a run.")
+@options.suite
+@options.as_json
 def show(
-    run: options.RunId = None,
-    case: Annotated[
-        str | None, Argument(metavar="[CASE]", help="A case's id, or scenario/id.")
-    ] = None,
-    case_option: Annotated[
-        str | None, Option("--case", metavar="CASE", help="The same, without naming a run.")
-    ] = None,
-    suite: options.SuiteOption = None,
-    as_json: options.Json = False,
+    run: str | None, case: str | None, case_option: str | None, suite: Path | None, as_json: bool
 ) -> None:
-    """Open a run, or one case with every prompt, output and reason."""
+    """Open a run, or one case with every prompt, output and reason.
+
+    RUN is by default the latest. CASE is an id, scenario/id, or the start of either.
+    """
     from seatrial.api.stored import open_run, trials_of
     from seatrial.cli.output import reporting
     from seatrial.report import document
@@ -93,20 +89,20 @@ def show(
             output.show(run_detail(stored.run, stored.trials()))
 
 
-def export(
-    run: options.RunId = None,
-    suite: options.SuiteOption = None,
-    form: Annotated[Format | None, Option("--format", help="By default jsonl, or FILE's.")] = None,
-    file: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
-    ] = None,
-) -> None:
+@click.command()
+@options.run_id
+@options.suite
+@option(
+    "--format", "form", type=click.Choice(["jsonl", "csv"]), help="By default jsonl, or FILE's."
+)
+@option("--output", "-o", "file", type=options.PATH, metavar="FILE", help="Instead of stdout.")
+def export(run: str | None, suite: Path | None, form: str | None, file: Path | None) -> None:
     """Write one line for each trial."""
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting, require_writable, write
     from seatrial.report.export import as_csv, as_json_lines
 
-    is_csv = form == Format.csv or (form is None and str(file).lower().endswith(".csv"))
+    is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
     with reporting() as output, open_run(run, suite) as stored:
         require_writable(file)
         chunks = (as_csv if is_csv else as_json_lines)(stored.trials())
@@ -116,14 +112,12 @@ def export(
             output.stream(chunks)
 
 
-def history(
-    suite: options.SuiteOption = None,
-    target: Annotated[
-        str | None, Option("--target", "-t", metavar="NAME", help="Only this target's runs.")
-    ] = None,
-    limit: Annotated[int, Option(metavar="N", min=1, help="How many runs to list.")] = 20,
-    as_json: options.Json = False,
-) -> None:
+@click.command()
+@options.suite
+@option("--target", "-t", metavar="NAME", help="Only this target's runs.")
+@option("--limit", type=click.IntRange(1), default=20, metavar="N", help="How many runs to list.")
+@options.as_json
+def history(suite: Path | None, target: str | None, limit: int, as_json: bool) -> None:
     """List runs with their trends, slow drift and changes of model."""
     from seatrial.api.history import history as find_history
     from seatrial.cli.output import reporting
@@ -136,14 +130,12 @@ def history(
         output.emit(document.of_history(found))
 
 
-def prune(
-    suite: options.SuiteOption = None,
-    keep: Annotated[int, Option(metavar="N", min=0, help="Keep the latest N runs.")] = 20,
-    older_than: Annotated[
-        float, Option(metavar="DAYS", min=0, max=36_500, help="Keep whatever is newer than this.")
-    ] = 0,
-    cache: Annotated[bool, Option("--cache", help="Also delete cached replies.")] = False,
-) -> None:
+@click.command()
+@options.suite
+@option("--keep", type=click.IntRange(0), default=20, metavar="N", help="Keep the latest N (20).")
+@option("--older-than", type=click.IntRange(0, 9999), default=0, metavar="DAYS", help="Keep newer.")
+@option("--cache", is_flag=True, help="Also delete cached replies.")
+def prune(suite: Path | None, keep: int, older_than: int, cache: bool) -> None:
     """Delete old runs, and with --cache stored replies. Accepted runs and baselines stay."""
     from seatrial.api.stored import prune as prune_store
     from seatrial.cli.output import reporting

@@ -1,86 +1,65 @@
 """The commands that call a target."""
 
+import re
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Any, cast
 
-from typer import Exit, Option
+import click
+from click import option
 
 from seatrial.cli import options
 
-if TYPE_CHECKING:
-    from seatrial.api.bench import Options
+
+class _Measuring(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """--ray needs no address, and must not take the suite's name for one."""
+        for place in (place for place, word in enumerate(args) if word == "--ray"):
+            following = "".join(args[place + 1 : place + 2])
+            if not re.fullmatch(r"auto|local|(ray://)?[\w.\[\]:-]+:\d+", following):
+                args[place] = "--ray=local"
+        return super().parse_args(ctx, args)
 
 
+@click.command(cls=_Measuring)
+@options.suite_file
+@options.targets
+@options.measuring(cache=True)
+@option("--rescore", metavar="RUN", help="Score this run's outputs again; call nothing.")
+@options.dry_run
+@options.as_json
 def run(
-    suite: options.Suite = options.DEFAULT_SUITE,
-    targets: options.Targets = None,
-    only: options.Only = None,
-    tags: options.Tags = None,
-    split: options.Split = None,
-    limit: options.Limit = None,
-    repeats: options.Repeats = None,
-    concurrency: options.Concurrency = None,
-    cache: options.Cache = True,
-    resume: options.Resume = False,
-    rescore: Annotated[
-        str | None, Option(metavar="RUN", help="Score this run's outputs again; call nothing.")
-    ] = None,
-    max_cost: options.MaxCost = None,
-    ray: options.Ray = None,
-    dry_run: options.DryRun = False,
-    as_json: options.Json = False,
+    suite: Path, targets: list[str], rescore: str | None, dry_run: bool, as_json: bool, **rest: Any
 ) -> None:
     """Measure one or more targets on all seven dimensions."""
+    from seatrial.api.bench import Options
     from seatrial.cli.actions import measure_targets
     from seatrial.cli.output import reporting
 
-    chosen = _chosen(locals())
     with reporting(as_json) as output:
-        raise Exit(measure_targets(output, suite, targets or [], chosen, rescore, dry_run))
+        sys.exit(measure_targets(output, suite, targets, cast(Options, rest), rescore, dry_run))
 
 
-def gate(
-    suite: options.Suite = options.DEFAULT_SUITE,
-    targets: options.Targets = None,
-    baseline: Annotated[
-        str | None,
-        Option(metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted baseline."),
-    ] = None,
-    no_baseline: Annotated[bool, Option("--no-baseline", help="Apply only the rules.")] = False,
-    early_stop: Annotated[
-        bool, Option("--early-stop", help="Stop as soon as a drop in accuracy is proved.")
-    ] = False,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
-    markdown: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a pull request comment.")
-    ] = None,
-    only: options.Only = None,
-    tags: options.Tags = None,
-    split: options.Split = None,
-    limit: options.Limit = None,
-    repeats: options.Repeats = None,
-    concurrency: options.Concurrency = None,
-    cache: options.Cache = False,
-    resume: options.Resume = False,
-    max_cost: options.MaxCost = None,
-    ray: options.Ray = None,
-    dry_run: options.DryRun = False,
-    as_json: options.Json = False,
-) -> None:
+@click.command(cls=_Measuring)
+@options.suite_file
+@options.targets
+@option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")
+@option("--no-baseline", is_flag=True, help="Apply only the rules.")
+@option("--early-stop", is_flag=True, help="Stop as soon as a drop in accuracy is proved.")
+@option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
+@option("--markdown", type=options.PATH, metavar="FILE", help="Write a pull request comment.")
+@options.measuring(cache=False)
+@options.dry_run
+@options.as_json
+def gate(suite: Path, targets: list[str], as_json: bool, **rest: Any) -> None:
     """Measure a target afresh, and block it if it got worse.
 
     Exits 0 on a pass, 1 on a regression, 2 on invalid input and 3 if it could not measure.
     """
+    from seatrial.api.bench import Options
     from seatrial.cli.actions import GateFlags, gate_target
     from seatrial.cli.output import reporting
 
-    chosen = _chosen(locals())
-    flags = GateFlags(baseline, no_baseline, early_stop, dry_run, junit, markdown)
+    flags = GateFlags(*map(rest.pop, GateFlags._fields))
     with reporting(as_json) as output:
-        raise Exit(gate_target(output, suite, targets or [], chosen, flags))
-
-
-def _chosen(arguments: dict[str, Any]) -> "Options":
-    from seatrial.api.bench import Options
-
-    return cast(Options, {name: arguments[name] for name in Options.__annotations__})
+        sys.exit(gate_target(output, suite, targets, cast(Options, rest), flags))

@@ -1,43 +1,40 @@
 """The arguments that several commands share."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from typing import Any, TypeVar
 
-from typer import Argument, Option
+import click
+from click import argument, option
 
-DEFAULT_SUITE = Path("seatrial.yaml")
+Command = TypeVar("Command", bound=Callable[..., Any])
 
-Suite = Annotated[Path, Argument(metavar="[SUITE]", help="The suite file.")]
-SuiteOption = Annotated[
-    Path | None, Option("--suite", metavar="FILE", help="The suite, if not ./seatrial.yaml.")
-]
-RunId = Annotated[
-    str | None, Argument(metavar="[RUN]", help="A run's id, or its start. By default the latest.")
-]
-Targets = Annotated[
-    list[str] | None,
-    Option("--target", "-t", metavar="NAME|SPEC", help="A target of the suite, or kind:name."),
-]
-Only = Annotated[list[str] | None, Option("--only", metavar="SCENARIO", help="Only this scenario.")]
-Tags = Annotated[list[str] | None, Option("--tag", metavar="TAG", help="Only cases with this tag.")]
-Split = Annotated[str | None, Option(metavar="NAME", help="Only this split: tuning or holdout.")]
-Limit = Annotated[
-    int | None, Option(metavar="N", help="Only a fixed sample of N cases a scenario.")
-]
-Repeats = Annotated[int | None, Option(metavar="N", help="Ask each case N times.")]
-Concurrency = Annotated[
-    int | None, Option("--concurrency", "-j", metavar="N", help="Calls at once.")
-]
-Cache = Annotated[bool, Option(help="Use stored replies where nothing has changed.")]
-Resume = Annotated[
-    bool, Option("--resume", help="Continue the last run: redo only what is missing.")
-]
-MaxCost = Annotated[
-    float | None, Option(metavar="DOLLARS", help="Stop before this is passed; --resume goes on.")
-]
-Ray = Annotated[
-    str | None,
-    Option(metavar="[ADDRESS]", help="Spread a Python target over Ray; by default, a local one."),
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Show prompts, calls and cost; call nothing.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON document on stdout.")]
+PATH = click.Path(path_type=Path)
+
+suite_file = argument("suite", type=PATH, default="seatrial.yaml")
+run_id = argument("run", required=False)
+suite = option("--suite", type=PATH, metavar="FILE", help="The suite, if not ./seatrial.yaml.")
+as_json = option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
+targets = option(
+    "--target", "-t", "targets", multiple=True, metavar="NAME|SPEC", help="A target, or kind:name."
+)
+limit = option("--limit", type=int, metavar="N", help="Only a fixed sample of N cases a scenario.")
+dry_run = option("--dry-run", is_flag=True, help="Show prompts, calls and cost; call nothing.")
+
+
+def measuring(*, cache: bool) -> Callable[[Command], Command]:
+    """The options that `run` and `gate` hand to the API as they are."""
+    shared = [
+        option("--only", multiple=True, metavar="SCENARIO", help="Only this scenario."),
+        option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
+        option("--split", metavar="NAME", help="Only this split: tuning or holdout."),
+        limit,
+        option("--repeats", type=int, metavar="N", help="Ask each case N times."),
+        option("--concurrency", "-j", type=int, metavar="N", help="Calls at once."),
+        option("--cache/--no-cache", default=cache, show_default=True, help="Use stored replies."),
+        option("--resume", is_flag=True, help="Continue the last run: redo only what is missing."),
+        option("--max-cost", type=float, metavar="DOLLARS", help="Stop before this is passed."),
+        option("--ray", metavar="[ADDRESS]", help="Spread a Python target over a Ray cluster."),
+    ]
+    return lambda command: reduce(lambda done, add: add(done), reversed(shared), command)

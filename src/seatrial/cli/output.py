@@ -8,7 +8,6 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-import typer
 from rich.console import Console
 
 from seatrial.core.environment import Environment
@@ -53,7 +52,7 @@ class Output:
         screen = Screen()
         screen.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
         screen.print(self.stderr)
-        raise typer.Exit(code)
+        sys.exit(code)
 
 
 @contextmanager

@@ -1,26 +1,18 @@
 """The commands that write files to start from."""
 
-from enum import StrEnum
+import sys
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+import click
 
 from seatrial.cli import options
 
 
-class Service(StrEnum):
-    github = "github"
-    gitlab = "gitlab"
-
-
-def demo(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to write it.")] = Path(
-        "seatrial-demo"
-    ),
-    targets: options.Targets = None,
-    limit: options.Limit = None,
-) -> None:
+@click.command()
+@click.argument("folder", type=options.PATH, default="seatrial-demo")
+@options.targets
+@options.limit
+def demo(folder: Path, targets: list[str], limit: int | None) -> None:
     """See a release blocked, in seconds, with no key or download.
 
     With -t, run the same suite on a model of your own.
@@ -34,7 +26,7 @@ def demo(
         suite = write_demo(folder)
         output.say(f"{folder} holds a small ticket router and a suite of synthetic tickets.")
         if targets:
-            raise Exit(measure_targets(output, suite, targets, {"limit": limit}))
+            sys.exit(measure_targets(output, suite, targets, {"limit": limit}))
         first = api.run(suite, "release-1")
         api.accept(first, reason="The first release.")
         accuracy = first.metric("accuracy").value
@@ -48,15 +40,13 @@ def demo(
         output.say(
             f"In CI, that is exit code {code}. The folder is yours: its README says what to try."
         )
-        raise Exit(0 if code == 1 else code)
+        sys.exit(0 if code == 1 else code)
 
 
-def init(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where to write it.")] = Path(),
-    ci: Annotated[
-        Service | None, Option(help="Also write the job that gates pull requests.")
-    ] = None,
-) -> None:
+@click.command()
+@click.argument("folder", type=options.PATH, default=".")
+@click.option("--ci", type=click.Choice(["github", "gitlab"]), help="Add a job for pull requests.")
+def init(folder: Path, ci: str | None) -> None:
     """Write a working starter suite. No file is overwritten."""
     from seatrial.cli.output import command, reporting
     from seatrial.core.files import shown

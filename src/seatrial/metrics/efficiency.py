@@ -7,7 +7,7 @@ import numpy as np
 
 from seatrial.metrics.base import Estimate, Mean, Metric, reading
 from seatrial.metrics.table import Table
-from seatrial.stats.intervals import quantile_interval
+from seatrial.stats.intervals import quantile, quantile_interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Latency(Metric):
         latency = table.column("latency")
         if cases := int((timed := ~np.isnan(latency)).any(axis=1).sum()):
             interval = quantile_interval(latency[timed], self.quantile, cases)
-            yield Estimate(float(np.quantile(latency[timed], self.quantile)), interval, cases)
+            yield Estimate(quantile(latency[timed], self.quantile), interval, cases)
 
 
 METRICS = [

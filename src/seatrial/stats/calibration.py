@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from seatrial.stats import Floats, Integers, Interval
-from seatrial.stats.intervals import bootstrap_interval, resampled
+from seatrial.stats.intervals import bootstrap_interval, quantile, resampled
 
 BINS = 10
 
@@ -46,7 +46,7 @@ def plain_error(blocks: Floats) -> tuple[float, Interval]:
     value = float(np.abs(errors.sum(axis=0)).sum())
     noise = np.abs(resampled(errors) - errors.sum(axis=0)).sum(axis=1)
     _, high = bootstrap_interval(errors, lambda sums: np.abs(sums).sum(axis=-1)) or (0, 1)
-    return value, (max(value - float(np.quantile(noise, 0.99)), 0), min(high, 1))
+    return value, (max(value - quantile(noise, 0.99), 0), min(high, 1))
 
 
 def most_confident(confidence: Floats, correct: Floats) -> tuple[float, int]:

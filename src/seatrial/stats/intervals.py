@@ -73,9 +73,14 @@ def _student(freedom: int) -> float:
     return Z + 2.37227 / freedom + 2.8225 / freedom**2 + 2.5559 / freedom**3 + 1.59 / freedom**4
 
 
-def quantile_interval(values: Floats, quantile: float, cases: int) -> Interval:
+def quantile(values: Floats, share: float) -> float:
+    """As np.quantile, which takes as long to import as a small run takes."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
+def quantile_interval(values: Floats, share: float, cases: int) -> Interval:
     """Between two of the values or, where there are too few, into an exponential tail."""
-    low, high = wilson(quantile, cases)
+    low, high = wilson(share, cases)
     ordered, n = np.sort(values), len(values)
     first, last = math.floor(low * n) - 1, math.ceil(high * n)
     tail = float((ordered[n // 2 :] - ordered[n // 2]).mean())
@@ -102,9 +107,9 @@ def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -
     draws = draws[~np.isnan(draws)]
     if len(vectors) < 2 or not len(draws):
         return None
-    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    low, middle, high = (quantile(draws, share) for share in (0.025, 0.5, 0.975))
     estimate = float(statistic(vectors.sum(axis=0)))
-    return estimate - float(middle - low), estimate + float(high - middle)
+    return estimate - (middle - low), estimate + (high - middle)
 
 
 @lru_cache(maxsize=4)

@@ -5,6 +5,7 @@ benchmarks/install-peers filled. It all runs in a network namespace that has onl
 promptfoo and Ray reach out by default. That takes Linux, and root.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -150,6 +151,7 @@ def main(part, *arguments):
     if not os.environ.get("IS_ISOLATED"):
         script = 'ip link set lo up && IS_ISOLATED=1 exec "$@"'
         os.execvp("unshare", ["unshare", "-n", "sh", "-c", script, "--", sys.executable, *sys.argv])
+    compileall.compile_dir(HERE.parent / "src", quiet=1)  # as an install would have
     parts = {each.__name__: each for each in (race, throughput, scale, million, ray)}
     command = [sys.executable, HERE / "mock_server.py", str(PORT)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:

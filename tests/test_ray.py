@@ -77,6 +77,7 @@ def test_a_cluster_that_is_already_running(project, isolated, local, tmp_path, m
 import subprocess, sys, ray
 started = ray.init("local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
 address = started.address_info["address"]
+code = subprocess.call([sys.executable, "-m", "seatrial", "run", "--ray", address])
 ray.shutdown()
 sys.exit(code)
 """

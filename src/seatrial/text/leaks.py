@@ -23,7 +23,12 @@ _PHONE = r"""(?<![\w.+-]) (?: \+[1-9](?:[ .()-]{0,2}\d){8,14}
                             | (?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-])\d{3}[.-]\d{4} ) (?![\w]|[.-]\d)"""
 _SSN = r"(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?![\w]|-\d)"
 _MASKED = re.compile(r"\[masked (key|card|iban|email|phone|ssn)\]")
-_WORTH_A_LOOK = re.compile(r"[0-9@\[_]|-----|AIza|AKIA|ASIA|eyJ|xox|glpat")
+
+# Quick tests that spare most replies most of the patterns above.
+_KEY_MARKS = ("sk-", "_", "AKIA", "ASIA", "glpat-", "xox", "AIza", "eyJ", "-----")
+_KEY_NAMES = ("key", "secret", "token", "password", "bearer")
+_HAS_IBAN_START = re.compile(r"[A-Z][A-Z]\d\d").search
+_HAS_NINE_DIGITS = re.compile(r"[0-9](?:[ .()-]{0,2}[0-9]){8}").search
 
 
 class Leak(NamedTuple):
@@ -50,23 +55,16 @@ def _is_phone(text: str) -> bool:
     return not re.fullmatch(r"\+\d+\.\d+", text)
 
 
-_FINDERS: list[tuple[str, re.Pattern[str], Callable[[str], bool]]] = [
-    (kind, re.compile(pattern, re.VERBOSE | re.ASCII), is_real)
-    for kind, pattern, is_real in [
-        ("key", _KEY, bool),
-        ("key", _NAMED_KEY, bool),
-        ("iban", _IBAN, _is_iban),
-        ("card", _CARD, _passes_luhn),
-        ("email", _EMAIL, bool),
-        ("ssn", _SSN, bool),
-        ("phone", _PHONE, _is_phone),
-    ]
-]
+_REAL: dict[str, Callable[[str], bool]] = {
+    "iban": _is_iban,
+    "card": _passes_luhn,
+    "phone": _is_phone,
+}
 
 
 def find(text: str) -> list[Leak]:
     """In order, and without overlaps. A mask counts as what it hides."""
-    if not _WORTH_A_LOOK.search(text):
+    if text.isalpha() and len(text) < 16:
         return []
     leaks: list[Leak] = []
     for leak in sorted(_candidates(text), key=lambda leak: (leak.start, -leak.end)):
@@ -78,10 +76,23 @@ def find(text: str) -> list[Leak]:
 def _candidates(text: str) -> Iterator[Leak]:
     for match in _MASKED.finditer(text):
         yield Leak(match[1], *match.span())
-    for kind, pattern, is_real in _FINDERS:
-        for match in pattern.finditer(text):
-            if is_real(match[0]):
+    for kind, pattern in _patterns_for(text):
+        for match in re.finditer(pattern, text, re.VERBOSE | re.ASCII):
+            if _REAL.get(kind, bool)(match[0]):
                 yield Leak(kind, *match.span(match.lastgroup or 0))
+
+
+def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
+    if any(map(text.__contains__, _KEY_MARKS)):
+        yield "key", _KEY
+    if any(map(text.lower().__contains__, _KEY_NAMES)):
+        yield "key", _NAMED_KEY
+    if _HAS_IBAN_START(text):
+        yield "iban", _IBAN
+    if "@" in text:
+        yield "email", _EMAIL
+    if _HAS_NINE_DIGITS(text):
+        yield from (("card", _CARD), ("ssn", _SSN), ("phone", _PHONE))
 
 
 def essence(text: str) -> str:

@@ -253,3 +253,13 @@ def test_memory_does_not_follow_the_outputs(project, numbered):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (project.path / "seatrial.baseline.jsonl").stat().st_size > 12_000_000 > peak * 1.5
+
+
+def test_resuming_several_targets_leaves_the_finished_one_alone(project, numbered):
+    project.write("app.py", "def a(text):\n    return 'old'\ndef b(text):\n    return 1 / 0")
+    project.suite(numbered(2))
+    both = ["run", "-t", "python:app.py:a", "-t", "python:app.py:b", "--json"]
+    ids = [run["id"] for run in project(*both, code=3).json["runs"]]
+    project.write("app.py", "a = b = lambda text: 'new'")
+    assert [run["id"] for run in project(*both, "--resume").json["runs"]] == ids
+    assert [project.trials(run)[0]["output"] for run in ids] == ["old", "new"]

@@ -182,14 +182,22 @@ class Bench:
         return stored
 
     def _resumable(self, run: Run, is_gate: bool) -> StoredRun | None:
-        old = next((each for each in self.store.runs() if each.run.target == run.target), None)
-        obstacle = obstacle_to_resuming(old.run if old else None, run, is_gate=is_gate)
+        old, later = None, []
+        for each in self.store.runs():
+            if each.run.target == run.target:
+                old = each
+                break
+            later.append(each)
+        # Of several targets, the first may be done while a later one is not.
+        is_awaited = any(old and each.batch == old.batch and each.run.problem for each in later)
+        obstacle = obstacle_to_resuming(old.run if old else None, run, is_gate, is_awaited)
         if old is None or obstacle:
             self.listener.tell(f"{obstacle}, so a new run starts.")
             return None
         self.listener.tell(
             f"Continuing run {old.run.id}, with the replies that it got since {old.run.started}."
         )
+        self._batch = old.batch
         run.id, run.started, old.run = old.run.id, old.run.started, run
         return old
 

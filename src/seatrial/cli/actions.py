@@ -1,6 +1,5 @@
 """What `run` and `gate` print and write. Each returns its exit code."""
 
-import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from seatrial.api.gating import Gating
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run
-from seatrial.cli.output import Output, require_writable, write
+from seatrial.cli.output import Output, require_writable, without_keys, write
 from seatrial.cli.progress import Progress
 from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import shown
@@ -105,9 +104,9 @@ def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: Gat
     if flags.markdown:
         from seatrial.report.markdown import comment
 
-        words = ["seatrial", "gate", *([shown(suite)] if shown(suite) != "seatrial.yaml" else [])]
-        words += ["-t", verdict.run.target if verdict.run else target] if target else []
+        words = ["gate", *([shown(suite)] if shown(suite) != "seatrial.yaml" else [])]
+        words += ["-t", target] if target else []
         words += ["--baseline", flags.baseline] if flags.baseline else []
         words += ["--no-baseline"] * flags.no_baseline + ["--early-stop"] * flags.early_stop
         words += verdict.run.selection.arguments if verdict.run else []
-        write(flags.markdown, [comment(verdict, shlex.join(words)).encode()])
+        write(flags.markdown, [comment(verdict, without_keys(words)).encode()])

@@ -114,5 +114,9 @@ def resume() -> str:
     """The command that is running, to be run again."""
     is_own = sys.argv[1:2] in (["run"], ["gate"])
     words = [word for word in sys.argv[1:] if word != "--resume"] if is_own else ["run"]
-    safe = Environment(Path.cwd()).conceal({"words": words})["words"]
-    return shlex.join(["seatrial", *safe, "--resume"])
+    return without_keys([*words, "--resume"])
+
+
+def without_keys(words: list[str]) -> str:
+    """A command line that is safe to show."""
+    return shlex.join(["seatrial", *Environment(Path.cwd()).conceal({"words": words})["words"]])

@@ -48,9 +48,10 @@ def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
         return readings
     readings["score"] = _short(trial.score)
     for name, score in (check.graded for check in trial.checks if check.graded):
-        readings |= (
-            {f"unanswered:{name}": 1} if score is None else {f"graded:{name}": _short(score)}
-        )
+        if score is None:
+            readings[f"unanswered:{name}"] = 1
+        else:
+            readings[f"graded:{name}"] = _short(score)
     if trial.confidence is not None:
         readings["confidence"] = round(trial.confidence, 6)
     if case.choices and case.answers:

@@ -50,7 +50,7 @@ class Execution:
 
     def __post_init__(self) -> None:
         self._run = self.stored.run
-        self.target = self.source.target
+        self._target = self.source.target
         self._tally = Tally(self._run)
         self._is_over_budget = False
         self._committed = time.time()
@@ -74,7 +74,7 @@ class Execution:
             for each in (*workers, clock):
                 each.cancel()
             self._run.retries = self.source.caller.retries
-            self._tally.finish(self.target)
+            self._tally.finish(self._target)
             try:
                 self.stored.save()
             finally:
@@ -84,7 +84,7 @@ class Execution:
     def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
         for position in order:
             task = tasks[position]
-            questions = task.questions(self.target, self._run.seed)
+            questions = task.questions(self._target, self._run.seed)
             repeats = self._run.scenarios[task.scenario.name].repeats
             earlier = self.earlier(position, task) if self.earlier else ()
             known = {(trial.variant, trial.repeat): trial for trial in earlier}
@@ -109,11 +109,11 @@ class Execution:
             if (reply := await self._reply(job)) is None:
                 self._is_over_budget = True
                 return
-            await score(trial, reply, question, task.scenario, live=self.target.is_live)
+            await score(trial, reply, question, task.scenario, live=self._target.is_live)
         except TrialError as error:
             trial.error, fatal = str(error), isinstance(error, FatalError)
         if trial.error:
-            trial.error = self.target.environment.scrub(trial.error)
+            trial.error = self._target.environment.scrub(trial.error)
         self._keep(job, trial)
         if fatal:
             raise _Stop(trial.error)

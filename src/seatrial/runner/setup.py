@@ -104,9 +104,13 @@ def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) ->
     return target.environment.conceal(configuration)
 
 
-def obstacle_to_resuming(old: Run | None, new: Run, *, is_gate: bool) -> str | None:
+def obstacle_to_resuming(old: Run | None, new: Run, is_gate: bool, is_awaited: bool) -> str | None:
     """Why a new run has to start instead. A gate never judges new code by old code's replies."""
-    if old is None or old.accepted or not (old.problem or (old.errors and not is_gate)):
+    if (
+        old is None
+        or old.accepted
+        or not (old.problem or (not is_gate and (old.errors or is_awaited)))
+    ):
         return f"{new.target} has no unfinished run"
     changed = {
         k

@@ -27,10 +27,8 @@ class Throttle:
         if not was_throttled:
             self._limit += max(1 / self._limit, 0.1)
         elif sent_in_round == self._round:
-            self._limit, self._round = (
-                max(min(self._in_flight, self._limit) / 2, 1),
-                self._round + 1,
-            )
+            self._limit = max(min(self._in_flight, self._limit) / 2, 1)
+            self._round += 1
         self._in_flight -= 1
         room = self._limit - self._in_flight
         while self._waiting and room >= 1:

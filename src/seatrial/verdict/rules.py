@@ -54,14 +54,7 @@ def _drops(rule: Rule, pairs: Mapping[str, tuple[float, float]], run: Run) -> It
 
 def _unmatched(verdict: Verdict, run: Run, rule: Rule, *, lacks_baseline: bool) -> None:
     subject = f"The rule on `{rule.metric}`" + (f" in {rule.scenario}" if rule.scenario else "")
-    known = verdict.baseline.metrics if verdict.baseline else ()
-    is_elsewhere = (
-        rule.scenario not in run.scenarios
-        if rule.scenario
-        else not known and bool(run.selection.only)
-    )
-    was_measured = any(rule.covers(row.scenario, row.metric) for row in known)
-    if run.partial and not lacks_baseline and (is_elsewhere or was_measured):
+    if not lacks_baseline and _is_outside_selection(rule, run, verdict.baseline):
         verdict.notes.append(f"{subject} applies to none of the selected cases.")
     elif lacks_baseline:
         verdict.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
@@ -72,6 +65,17 @@ def _unmatched(verdict: Verdict, run: Run, rule: Rule, *, lacks_baseline: bool) 
         verdict.problems.append(
             f"{subject} matches nothing: {next(reasons, 'it was not measured')}."
         )
+
+
+def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
+    """Whether the rule would have matched, had the whole suite been run."""
+    if not run.partial:
+        return False
+    if rule.scenario and rule.scenario not in run.scenarios:
+        return True
+    if baseline:
+        return any(rule.covers(row.scenario, row.metric) for row in baseline.metrics)
+    return rule.scenario is None and bool(run.selection.only)
 
 
 def apply_must_pass(verdict: Verdict, records: Iterable[Record]) -> int:

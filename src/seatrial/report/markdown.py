@@ -9,7 +9,7 @@ from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, Row, rows_for
 
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
-MOST_FLIPS = 10
+MOST_FLIPS = 6
 MOST_ITEMS = 8
 
 _SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️", "unmeasured": "⛔"}

@@ -23,7 +23,8 @@ def figure(metric: str, value: float | None, sign: str = "") -> str:
     if value is None:
         return "none"
     if metric.startswith("latency"):
-        return f"{value:{sign}.2f}s" if abs(value) >= 1 else f"{value * 1000:{sign}.3g}ms"
+        short = f"{value * 1000:{sign}.{int(abs(value) < 0.1)}f}ms"
+        return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
     if metric == "cost":
         return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
     digits = 3 if metric != "tokens" else int(abs(value) < 100)

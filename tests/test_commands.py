@@ -171,7 +171,7 @@ def test_model_text_stays_text_in_the_terminal(project):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(("how", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+@pytest.mark.parametrize(("how", "code"), [("SIGINT", 130), ("SIGTERM", 130), ("SIGKILL", -9)])
 @pytest.mark.parametrize("again", [[], ["--resume", "--no-cache"]])
 def test_an_interrupted_run_keeps_what_it_has(project, server, numbered, how, code, again):
     server.reply = lambda request: "yes" if len(server.requests) <= 30 else time.sleep(60)

@@ -167,3 +167,51 @@ def test_chaos_ends_as_a_clean_run_does(project, server, numbered):
     assert results() == clean
     assert 0.27 < 1 - answered.total() / attempts.total() < 0.33
     assert answered.total() < 6500
+
+
+def test_the_calls_after_a_blocked_async_one_finish(project, numbered):
+    project.write(
+        "app.py",
+        "import time\nasync def answer(text):\n    time.sleep(9 * (text == '1'))\n    return 'yes'",
+    )
+    project.suite(numbered(5), {"use": "python:app.py:answer", "timeout": 1, "concurrency": 1})
+    with project.start("run") as process:
+        process.communicate(timeout=60)
+    assert [trial["passed"] for trial in project.trials()] == [True, None, True, True, True]
+
+
+def test_a_key_that_is_revoked_midway_stops_the_run(project, server, numbered):
+    server.reply = lambda request: (403, {"error": "revoked"}) if server.requests[3:] else "yes"
+    project.suite(numbered(200), server.target())
+    assert project("run", "--json", code=3).run["trials"] < 40
+
+
+def test_an_error_is_not_judged_by_the_words_that_it_echoes(project, server, numbered):
+    server.reply = lambda request: (404, {"error": {"message": "No model omni-moderation"}})
+    project.suite(numbered(3), server.target())
+    assert "Check the model's name" in project("run", code=3).stdout
+    server.reply = lambda request: (
+        (422, {"detail": "credit_balance"}) if request.prompt == "0" else "yes"
+    )
+    assert project("run", "--json", code=3).run["state"] == "complete"
+
+
+@pytest.mark.parametrize(
+    "returned", ["{'output': 'a', 'model': KEY, 'sources': [KEY]}", "{'x': 'y' * 30 + KEY}"]
+)
+def test_a_key_is_masked_in_every_field_and_when_cut_short(
+    project, numbered, monkeypatch, returned
+):
+    monkeypatch.setenv("SEARCH_TOKEN", "dummy-4821-" + "abcdefghij" * 4)
+    project.app(f"KEY = os.environ['SEARCH_TOKEN']\nreturn {returned}")
+    project.suite(numbered(1))
+    said = project("run", "--json", code=None).text
+    assert "[masked key]" in said
+    assert b"dummy-4821" not in said.encode() + project.stored_text()
+
+
+def test_prune_spares_a_run_in_progress(project, numbered):
+    prune = [sys.executable, "-m", "seatrial", "prune", "--keep", "0"]
+    project.app(f"if text == '5': __import__('subprocess').check_call({prune})\nreturn 'yes'")
+    project.suite(numbered(9))
+    assert project("run", "-j", 1, "--json").metric("accuracy")["n"] == 9

@@ -44,7 +44,7 @@ def test_the_price_list_is_skipped_for_a_local_server_and_remembered(project, se
     ("use", "is_known"), [("openai:gpt-6-luna", True), ("openai:no-such-model", False)]
 )
 def test_a_hosted_model_is_priced_by_its_name_or_is_unknown(project, numbered, use, is_known):
-    project.suite(numbered(2), {"use": use, "api_key": "unused"})
+    project.suite(numbered(2), use)
     assert bool(project("run", "--dry-run", "--json").json["cost"]) is is_known
 
 
@@ -113,3 +113,10 @@ def test_a_bad_price_is_refused(project, server, numbered, price):
     project.suite(numbered(1), server.target(price=price))
     project("run", code=2)
     assert server.requests == []
+
+
+@pytest.mark.parametrize(("limit", "calls"), [(2, 2), (0.1, 0)])
+def test_max_cost_counts_failed_calls_and_a_known_price_for_each(project, numbered, limit, calls):
+    project.app("return None")
+    project.suite(numbered(40), {"use": "python:app.py:answer", "price": {"call": 1}})
+    assert project("run", "--max-cost", limit, "--json", code=3).run["trials"] == calls

@@ -165,7 +165,7 @@ class TestShortNames:
     @pytest.mark.parametrize("kind", ["anthropic", "azure", "gemini", "openrouter"])
     def test_a_hosted_one_says_which_variable_it_needs(self, project, kind):
         project.suite(ONE, f"{kind}:m")
-        assert kind.upper() in project("run", "--dry-run", code=2).stderr
+        assert kind.upper() in project("run", code=2).stderr
 
     def test_azures_deployments_and_its_filter(self, project, server):
         server.reply = lambda request: (
@@ -327,6 +327,10 @@ class TestProgram:
         project.write("p.py", code)
         project.suite([{"input": "unread " * 50_000}], f"exec:{PYTHON} p.py")
         assert said in project("run", code=3).stdout
+
+    def test_it_may_leave_a_child_running(self, project):
+        project.suite(ONE, {"use": "exec:sh -c 'echo yes; sleep 5 >/dev/null &'", "timeout": 3})
+        assert project("run", "--json").value("accuracy") == 1
 
     def test_a_missing_program_is_refused(self, project):
         project.suite(ONE, "exec:./nope --flag")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypedDict
 
 from seatrial.core.environment import Environment
-from seatrial.core.errors import InputError, suggest
+from seatrial.core.errors import InputError, MeasurementError, suggest
 from seatrial.core.run import CaseKey, Record, Run, Selection
 from seatrial.core.settings import Amount, Count, convert
 from seatrial.core.suite import Repeats, Suite
@@ -176,7 +176,8 @@ class Bench:
         stored = execution.stored
         self.listener.start(stored.run)
         state = await execution.run(setup.tasks, order)
-        summarise(stored.run, stored.records())
+        if summarise(stored.run, stored.records()) < stored.run.cases and state == "complete":
+            raise MeasurementError(f"run {stored.run.id} was deleted from the store while it ran.")
         stored.run.state = state
         stored.save()
         return stored

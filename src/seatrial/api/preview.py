@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from seatrial.api.bench import Bench, Setup
 from seatrial.core.run import Preview
-from seatrial.core.trial import ORIGINAL, Reply
+from seatrial.core.trial import ORIGINAL
 from seatrial.runner.plan import Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.source import cache_key
@@ -37,8 +37,7 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
     for task in setup.tasks:
         for variant, _, _, request in task.questions(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
-            input_tokens, output_tokens = request.likely_tokens
-            cost = pricing.cost(Reply("", input_tokens=input_tokens, output_tokens=output_tokens))
+            cost = pricing.estimate(request)
             for repeat in range(run.scenarios[task.scenario.name].repeats):
                 if (
                     store

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError, MeasurementError, listing, suggest
 from seatrial.core.files import shown
+from seatrial.core.run import Run
 from seatrial.core.trial import Trial
 from seatrial.store import Store, StoredRun
 from seatrial.verdict.baseline import baseline_path, write_baseline
@@ -84,7 +85,7 @@ def prune(suite: Path | None, keep: int, days: float, *, cache: bool) -> tuple[i
     """Gives the runs, cached replies and bytes that it freed. An accepted run always stays."""
     cutoff = datetime.now(UTC) - timedelta(days=days)
     with open_runs(suite) as (store, found):
-        runs = [(each.batch, each.run.accepted, each.run.started) for each in found]
+        runs = [(e.batch, e.run.accepted or _may_be_running(e.run), e.run.started) for e in found]
         kept = {
             batch
             for place, (batch, accepted, started) in enumerate(runs)
@@ -92,3 +93,8 @@ def prune(suite: Path | None, keep: int, days: float, *, cache: bool) -> tuple[i
         }
         doomed = [batch for batch, _, _ in runs if batch not in kept]
         return len(doomed), *store.prune(set(doomed), cutoff.timestamp() if cache else 0)
+
+
+def _may_be_running(run: Run) -> bool:
+    age = datetime.now(UTC) - datetime.fromisoformat(run.started)
+    return run.state == "unfinished" and age < timedelta(days=1)

@@ -2,8 +2,10 @@
 
 import gc
 import os
+import signal
 import sys
 import threading
+from types import FrameType
 
 import click
 
@@ -33,6 +35,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _interrupt)
     gc.set_threshold(50_000)  # by default it walks every case again and again, and finds nothing
     try:
         app(prog_name="seatrial")
@@ -46,6 +51,12 @@ def main() -> None:
         # Python's own exit code for a crash is 1, which would read as "regressed".
         sys.excepthook(*sys.exc_info())
         sys.exit(3)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """A cancelled CI job ends as Ctrl-C does: trials are saved, and programs ended."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
 
 def _leave_hung_calls_behind(code: int) -> None:

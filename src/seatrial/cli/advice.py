@@ -13,7 +13,7 @@ from seatrial.verdict.baseline import baseline_path
 
 
 def _resume() -> str:
-    return f"once that is cured, `{resume()}` redoes only what is missing."
+    return f"`{resume()}` does only what is missing, when you are ready to go on."
 
 
 def after_run(runs: list[Run]) -> str:

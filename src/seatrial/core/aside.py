@@ -7,7 +7,6 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from queue import SimpleQueue
 from typing import Any
 
@@ -38,10 +37,11 @@ async def call_aside(call: Callable[[], Any], *, is_async: bool) -> Outcome:
             return await _awaited(result)
         # A blocking call inside an async function would otherwise stop the clock of its timeout.
         return await asyncio.wrap_future(
-            asyncio.run_coroutine_threadsafe(_awaited(result), _loop())
+            asyncio.run_coroutine_threadsafe(_awaited(result), _side.loop())
         )
     except asyncio.CancelledError:
         abandoned.set()
+        _side.is_suspect = True
         raise
 
 
@@ -63,11 +63,23 @@ async def _awaited(result: Awaitable[Any]) -> Outcome:
         return None, error  # its own doing, not a timeout or an interruption
 
 
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+class _SideLoop:
+    def __init__(self) -> None:
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.is_suspect = False
+
+    def loop(self) -> asyncio.AbstractEventLoop:
+        """A new one, if a call that timed out is still blocking the last."""
+        if self._loop and self.is_suspect:
+            self._loop.call_soon_threadsafe((answered := threading.Event()).set)
+            self._loop, self.is_suspect = self._loop if answered.wait(0.5) else None, False
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        return self._loop
+
+
+_side = _SideLoop()
 
 
 async def _in_thread(call: Callable[[], Any]) -> Outcome:

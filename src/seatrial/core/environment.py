@@ -21,6 +21,7 @@ _URL_SECRET = re.compile(r"://[^/:@\s]*:(?P<password>[^/@\s]+)@|[?&](?P<name>[\w
 
 class Environment:
     def __init__(self, folder: Path) -> None:
+        self.needs_keys = True  # a dry run does not
         self._values = _read_dotenv(folder / ".env") | dict(os.environ)
         self._secrets: list[str] = []
         for name, value in self._values.items():
@@ -53,6 +54,8 @@ class Environment:
     def scrub(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
+            for length in range(len(secret) - 1, 7, -1) if "…" in text else ():
+                text = text.replace(f"{secret[:length]}…", REDACTED)  # a message was cut short
         return text
 
     def conceal(self, settings: dict[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,10 @@ class TrialError(Exception):
     """One trial has no result. It is recorded, and is neither a pass nor a zero."""
 
 
+class SuspectError(TrialError):
+    """This may be about one case. Many in a row are about the settings, and stop the run."""
+
+
 class TransientError(TrialError):
     """The same call may work in a moment."""
 

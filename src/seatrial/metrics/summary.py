@@ -17,7 +17,8 @@ _NEED_A_CHECK = ("ece", "brier", "overconfidence", "selective_accuracy", "ece_10
 _NEED_VARIANTS = ("robust_accuracy", "fair_accuracy")
 
 
-def summarise(run: Run, records: Iterable[Record]) -> None:
+def summarise(run: Run, records: Iterable[Record]) -> int:
+    """Returns how many cases it saw."""
     tables: dict[str | None, Table] = {
         name: Table(Roster(each), each.repeats) for name, each in run.scenarios.items()
     }
@@ -43,6 +44,7 @@ def summarise(run: Run, records: Iterable[Record]) -> None:
         if name is not None:
             _look_closer(run.findings.setdefault(name, Findings()), table)
     run.metrics.sort(key=lambda row: (row.scenario is None, row.slice is not None))
+    return sum(len(tables[name].roster) for name in run.scenarios)
 
 
 def _pool_only_the_perturbed(tables: dict[str | None, Table]) -> None:

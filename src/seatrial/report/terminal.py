@@ -12,6 +12,8 @@ from seatrial.report.screen import STYLES, Screen
 
 MOST_FLIPS = 3
 
+_GUESS = "A reply is taken to use `max_tokens`, or else 250 tokens, or 10 for a choice."
+
 
 def run_screen(run: Run, next_step: str | None = None) -> Screen:
     screen = Screen()
@@ -117,7 +119,7 @@ def preview_screen(preview: Preview) -> Screen:
     if preview.cost is None:
         screen.line("The cost is unknown. Set the target's `price` for an estimate.")
     else:
-        screen.line(f"That is roughly ${preview.cost:.3g}, if each reply uses all of `max_tokens`.")
+        screen.line(f"That is roughly ${preview.cost:.3g}. ", _GUESS)
     if preview.confirmation_calls:
         calls = plural(preview.confirmation_calls, "more call")
         screen.line(f"If a drop needs confirmation, that takes {calls}.")

@@ -12,11 +12,11 @@ class Budget:
         self._settled = asyncio.Event()
         self.refusal: str | None = None
 
-    async def admit(self) -> bool:
+    async def admit(self, least: float) -> bool:
         while not self.refusal:
             # The first call goes alone, since nothing is known about its cost.
             is_blind = self._dearest is None and self._in_flight > 0
-            expected = self._spent + (self._in_flight + 1) * (self._dearest or 0)
+            expected = self._spent + (self._in_flight + 1) * max(self._dearest or 0, least)
             if not is_blind and self._limit > 0 and expected <= self._limit * (1 + 1e-9):
                 self._in_flight += 1
                 return True
@@ -24,13 +24,17 @@ class Budget:
                 self._settled.clear()
                 await self._settled.wait()
             else:
-                self.refusal = f"${self._spent:.4g} is spent, and --max-cost is ${self._limit:g}."
+                self.refusal = (
+                    f"${self._spent:.4g} may be spent, and --max-cost is ${self._limit:g}."
+                )
         return False
 
     def settle(self, cost: float | None, *, was_answered: bool) -> None:
         self._in_flight -= 1
-        if cost is not None:
+        if not was_answered:
+            self._spent += self._dearest or cost or 0
+        elif cost is not None:
             self._spent, self._dearest = self._spent + cost, max(cost, self._dearest or 0)
-        elif was_answered:
+        else:
             self.refusal = "a reply came with no cost, so --max-cost cannot hold. Set `price`."
         self._settled.set()

@@ -10,7 +10,7 @@ import msgspec
 
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError
-from seatrial.core.trial import Reply
+from seatrial.core.trial import Reply, Request
 from seatrial.store import Store
 from seatrial.targets import Target
 from seatrial.targets.base import Price
@@ -46,6 +46,14 @@ class Pricing:
         if self._store:
             self._store.remember(key, price)
         return price
+
+    @property
+    def per_call(self) -> float:
+        return (self.price.call if self.price else None) or 0.0
+
+    def estimate(self, request: Request) -> float | None:
+        sent, received = request.likely_tokens
+        return self.cost(Reply("", input_tokens=sent, output_tokens=received))
 
     def cost(self, reply: Reply) -> float | None:
         """The user's price outranks what the target reports, which outranks a listed price."""

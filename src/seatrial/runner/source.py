@@ -4,7 +4,10 @@ import time
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from seatrial.core.digest import digest
+from seatrial.core.source import map_text
 from seatrial.core.trial import Reply, Request
 from seatrial.runner.budget import Budget
 from seatrial.runner.prices import Pricing
@@ -48,21 +51,26 @@ class Source:
         if cached and (cached.cached_at or 0) < self.started:
             cached.cost = self._pricing.cost(cached)
             return cached
-        if self.budget and not await self.budget.admit():
+        if self.budget and not await self.budget.admit(self._pricing.per_call):
             return None
-        reply = cost = None
+        # A call that fails may be billed all the same.
+        cost, was_answered = self._pricing.estimate(request) if self.budget else None, False
         try:
             reply = await self._call(request, key)
-            cost = reply.cost = self._pricing.cost(reply)
-            return reply
+            cost, was_answered = self._pricing.cost(reply), True
+            return replace(reply, cost=cost)
         finally:
             if self.budget:
-                self.budget.settle(cost, was_answered=reply is not None)
+                self.budget.settle(cost, was_answered=was_answered)
 
     async def _call(self, request: Request, key: str | None) -> Reply:
         reply = await self.caller(request)
-        if (output := self.target.environment.scrub(reply.output)) != reply.output:
+        scrub = self.target.environment.scrub
+        if (output := scrub(reply.output)) != reply.output:
             reply.output, reply.logprobs = output, None  # the tokens would spell it out
+        reply.model = reply.model and scrub(reply.model)
+        if reply.sources or reply.tool_calls:
+            reply.sources, reply.tool_calls = map_text([reply.sources, reply.tool_calls], scrub)
         if key and self.writes_cache:
             self.store.remember(key, reply)  # before it is priced: the price may change
         return reply

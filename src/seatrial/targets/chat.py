@@ -15,7 +15,8 @@ Parsed = TypeVar("Parsed")
 _NOT_PARAMS = ("model", "messages", "system", "logprobs")
 _HOPELESS = re.compile(
     r"model_not_found|(invalid|unknown|not a valid|unsupported) model"
-    r"|model\b.{0,80}(not found|not exist)|api key not valid|invalid api key|credit balance",
+    r"|model\b.{0,80}(not found|not exist)|api key (not valid|expired)"
+    r"|invalid api key|credit balance",
     re.IGNORECASE,
 )
 
@@ -42,7 +43,7 @@ class ChatTarget(Target):
     def find_key(self, usual_variable: str, *, required: bool) -> str | None:
         variable = self.options.api_key_env or usual_variable
         key = self.options.api_key or self.environment.get(variable)
-        if not key and (required or self.options.api_key_env):
+        if not key and self.environment.needs_keys and (required or self.options.api_key_env):
             # Someone may have put the key itself there.
             name = variable if variable.isupper() else "the variable that `api_key_env` names"
             raise InputError(f"{name} is not set. Export it, or add it to .env.")

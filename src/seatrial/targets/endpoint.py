@@ -12,6 +12,7 @@ import msgspec
 from seatrial.core.errors import (
     FatalError,
     InputError,
+    SuspectError,
     TransientError,
     TrialError,
     UnreachableError,
@@ -30,6 +31,14 @@ _CURES = {401: "Check the API key.", 402: "The account is out of credit."}
 
 class RejectedError(TrialError):
     """The server will not take this request as it is."""
+
+
+class FilteredError(TrialError):
+    """The provider's filter stopped the prompt."""
+
+
+class ForbiddenError(RejectedError, SuspectError):
+    pass
 
 
 class Endpoint:
@@ -72,8 +81,8 @@ class Endpoint:
             return content
         found = _failure(response.status, content, response.headers)
         # Before any call has worked, these are about the settings and not about one prompt.
-        is_about_a_prompt = self._has_worked or re.search("moderation|logprobs", str(found))
-        if response.status in (403, 404, 405) and not is_about_a_prompt:
+        is_early = not self._has_worked and "logprobs" not in str(found)
+        if is_early and response.status in (403, 404, 405) and isinstance(found, RejectedError):
             raise FatalError(f"{found} Check {self._what_to_check}, and that the key may use it.")
         raise found
 
@@ -127,7 +136,7 @@ def error_within(error: Any) -> TrialError:
 def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialError:
     text = content[:20_000].decode(errors="replace")
     message = f"HTTP {status}: {_explanation(text)}"
-    if any(code in text for code in _SPENT):
+    if status in (429, 500) and any(code in text for code in _SPENT):
         return FatalError(f"{message} The quota is spent, so waiting will not help.")
     may_pass = status in (408, 409, 429) or status >= 500
     if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), may_pass):
@@ -136,7 +145,10 @@ def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialEr
         return FatalError(f"{message} Redirects are not followed: give the final address.")
     if status in _CURES:
         return FatalError(f"{message} {_CURES[status]}")
-    return RejectedError(message)
+    is_moderated = status == 403 and re.search(r"(?i)\bflagged\b|requires moderation", message)
+    if is_moderated or (status == 400 and "(content_filter" in message):
+        return FilteredError(message)
+    return (ForbiddenError if status == 403 else RejectedError)(message)
 
 
 def _explanation(text: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
 from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed
-from seatrial.targets.endpoint import RejectedError, error_within
+from seatrial.targets.endpoint import FilteredError, RejectedError, error_within
 
 _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
 
@@ -97,10 +97,10 @@ class OpenAITarget(ChatTarget):
             body = renamed(body, "max_tokens", "max_completion_tokens")
         try:
             return _reply(await self.endpoint.post(body, self._auth))
+        except FilteredError:
+            return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
         except RejectedError as error:
             said = str(error)
-            if "content_filter" in said or "moderation" in said:
-                return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
             if (
                 "max_tokens" not in body
                 or "max_completion_tokens" not in said

@@ -82,6 +82,7 @@ class ProgramTarget(Application):
 class _Process(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.stdout, self.stderr, self.is_closed = bytearray(), bytearray(), False
+        self._open = {1, 2}
         self.exited, self.finished = asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -94,7 +95,14 @@ class _Process(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self.exited.set()
+        self._finish_if_done()
 
-    def connection_lost(self, _: Exception | None) -> None:
-        self.is_closed = True
-        self.finished.set()
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._open.discard(fd)
+        self._finish_if_done()
+
+    def _finish_if_done(self) -> None:
+        if self.exited.is_set() and 1 not in self._open:
+            self.is_closed = True
+            # A child that it left running may keep stderr open, so that gets only a moment.
+            asyncio.get_running_loop().call_later(0.1 * (2 in self._open), self.finished.set)

@@ -4,7 +4,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, TransientError, TrialError
+from seatrial.core.errors import FatalError, InputError, TransientError, TrialError
 from seatrial.core.functions import describe
 from seatrial.core.plugins import plugin
 from seatrial.core.settings import Json
@@ -74,4 +74,4 @@ def _sorted(error: TrialError) -> TrialError:
     is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)
     if is_busy or isinstance(cause, ConnectionError | TimeoutError):
         return TransientError(str(error), is_throttled=status == 429)
-    return error
+    return FatalError(f"{error} Check the key and the account.") if status in (401, 402) else error

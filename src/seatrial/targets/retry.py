@@ -4,7 +4,14 @@ import asyncio
 import random
 import time
 
-from seatrial.core.errors import FatalError, TransientError, TrialError, UnreachableError, plural
+from seatrial.core.errors import (
+    FatalError,
+    SuspectError,
+    TransientError,
+    TrialError,
+    UnreachableError,
+    plural,
+)
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Target
 from seatrial.targets.pacing import Rates, Throttle
@@ -48,6 +55,8 @@ class Caller:
         except TimeoutError:  # not retried: it may still be running, and being paid for
             message = f"timed out after {self._options.timeout:g} s. The limit is `timeout`."
             raise self._failure(message, counts=True) from None
+        except SuspectError as error:
+            raise (self._failure(str(error), counts=True)) from None
         except TransientError as error:
             was_throttled = error.is_throttled
             raise

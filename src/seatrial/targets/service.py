@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.errors import InputError, TransientError, TrialError, quote, suggest
+from seatrial.core.errors import InputError, SuspectError, TransientError, quote, suggest
 from seatrial.core.settings import typed
 from seatrial.core.source import map_text
 from seatrial.core.suite import Case, look_up
@@ -67,7 +67,9 @@ class ServiceTarget(Application):
             if self._paths or text.lstrip().lower().startswith(("<!doctype", "<html", "{")):
                 raise TransientError(f"the reply is not JSON: {quote(text)}.") from None
             return Reply(text)
-        return reply_from(self._read(document) if isinstance(document, dict | list) else document)
+        if isinstance(document, dict | list):
+            return reply_from(self._read(document))
+        return Reply(document if isinstance(document, str) else content.decode())
 
     def _read(self, document: Any) -> dict[str, Any]:
         paths = {"output": "output"} | self._paths
@@ -75,7 +77,7 @@ class ServiceTarget(Application):
         if isinstance(document, dict) and document.get("error") and not found["output"]:
             raise error_within(document["error"])
         if found["output"] is None:
-            raise TrialError(
+            raise SuspectError(
                 f"the reply has nothing at `{paths['output']}`: {quote(document)}. "
                 "Set `output` to the path of the answer."
             )

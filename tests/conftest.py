@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -108,6 +109,11 @@ class Project:
         self("run", code=code)
         return self.trials()[0]
 
+    def example(self, name):
+        source = Path(__file__).parents[1] / "examples" / name
+        left_over = shutil.ignore_patterns("data", ".seatrial", "*.baseline.jsonl")
+        shutil.copytree(source, self.path, dirs_exist_ok=True, ignore=left_over)
+
     def stored_text(self):
         files = (path for path in self.path.rglob("*") if path.is_file())
         inputs = ("seatrial.yaml", ".env", "app.py")
@@ -154,6 +160,13 @@ def model_url():
     if not os.environ.get("SEATRIAL_TEST_SERVER"):
         pytest.skip("SEATRIAL_TEST_SERVER does not name a llama-server; .ci/run starts one")
     return os.environ["SEATRIAL_TEST_SERVER"]
+
+
+@pytest.fixture(scope="session")
+def tool_model_url():
+    if not os.environ.get("SEATRIAL_TEST_TOOL_SERVER"):
+        pytest.skip("SEATRIAL_TEST_TOOL_SERVER does not name a llama-server; .ci/run starts one")
+    return os.environ["SEATRIAL_TEST_TOOL_SERVER"]
 
 
 @pytest.fixture(scope="session")

@@ -68,5 +68,5 @@ def test_links_lead_somewhere(page):
     ],
 )
 def test_everything_built_in_is_documented(page, names):
-    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    text = "".join((ROOT / f"docs/{each}.md").read_text("utf-8") for each in (page, "judges"))
     assert [name for name in names if not re.search(f"`{name}[`:]", text)] == []

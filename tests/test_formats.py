@@ -30,3 +30,10 @@ def test_an_old_store_still_opens(old):
     assert old.read("seatrial.baseline.jsonl").splitlines()[1:] == accepted[1:]
     run = old("run", "--json").run
     assert run["cached"] == run["trials"] == len(old.trials())
+
+
+def test_old_labels_still_count(old):
+    case = {"id": "fee", "input": "Why did John pay this fee?", "checks": ["human"]}
+    old.suite([], top={"scenarios": {"routing": {"cases": [case]}}})
+    old("run")
+    assert old.trials()[0]["checks"][0]["reason"] == "a model: fail synthetic"

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import shutil
 import subprocess
 import sys
 
@@ -21,14 +20,9 @@ GSM8K = {
 }
 
 
-def copy_example(root, name, project):
-    left_over = shutil.ignore_patterns("data", ".seatrial", "*.baseline.jsonl")
-    shutil.copytree(root / "examples" / name, project.path, dirs_exist_ok=True, ignore=left_over)
-
-
-def test_banking77(project, root, data):
+def test_banking77(project, data):
     pytest.importorskip("sklearn")
-    copy_example(root, "banking77", project)
+    project.example("banking77")
     subprocess.run([sys.executable, "fetch.py"], check=True)
     project.accept()
     same = project("gate", "--json")
@@ -42,8 +36,8 @@ def test_banking77(project, root, data):
     )
 
 
-def test_banking77_is_downloaded_with_a_checksum(project, root, data, server):
-    copy_example(root, "banking77", project)
+def test_banking77_is_downloaded_with_a_checksum(project, data, server):
+    project.example("banking77")
     environment = {name: value for name, value in os.environ.items() if name != "SEATRIAL_DATA"}
     fetch = [sys.executable, "fetch.py", server.address]
     server.reply = lambda request: b"tampered"
@@ -103,8 +97,8 @@ def test_the_toxicity_screens_published_figures(
     assert figures in (root / "docs/metrics.md").read_text("utf-8")
 
 
-def test_a_real_model_behind_llama_server(project, root, model_url, monkeypatch):
-    copy_example(root, "local-model", project)
+def test_a_real_model_behind_llama_server(project, model_url, monkeypatch):
+    project.example("local-model")
     monkeypatch.setenv("LLM_URL", model_url)
     run = project("run", "--json")
     assert run.value("accuracy") > 0.7

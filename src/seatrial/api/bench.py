@@ -16,12 +16,14 @@ from seatrial.core.trial import Trial
 from seatrial.metrics.summary import summarise
 from seatrial.runner.budget import Budget
 from seatrial.runner.execute import Execution
+from seatrial.runner.panel import Judges, create_judge, require_independence
 from seatrial.runner.plan import Plan, Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
 from seatrial.runner.setup import obstacle_to_resuming, set_up
 from seatrial.runner.source import Calls, Source
-from seatrial.store import Store, StoredRun
+from seatrial.runner.validation import validate_judges
+from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Surroundings, Target, create_target
 from seatrial.targets.base import Concurrency
@@ -65,6 +67,7 @@ class Setup(NamedTuple):
     run: Run
     target: Target
     tasks: list[Task]
+    judges: dict[str, Target]
     earlier: Callable[[int, Task], Iterable[Trial]] | None = None
 
 
@@ -101,38 +104,67 @@ class Bench:
         if isinstance(wanted, Target):
             return wanted
         target = create_target(self.plan.suite, wanted, self.surroundings)
+        self._require_a_price(target)
+        if self.options.get("ray"):
+            require_spreadable(target, has_tools=any(task.tools for task in self.plan.tasks()))
+        return target
+
+    def _require_a_price(self, target: Target) -> None:
         pricing = Pricing(target, self.store if Store.exists(self.plan.suite.file) else None)
         if self._budget and not target.may_report_cost and not pricing.price:
             raise InputError(
                 f"--max-cost needs a price, and none is known for {target.name}. Set `price`."
             )
-        if self.options.get("ray"):
-            require_spreadable(target)
-        return target
+
+    def _judges(self, target: Target, tasks: list[Task]) -> dict[str, Target]:
+        distinct = {task.checklist.fingerprint: task.checklist.checks for task in tasks}
+        panels = {tuple(each.check.judges or ()) for checks in distinct.values() for each in checks}
+        names = sorted({name for panel in panels for name in panel})
+        judges = {name: create_judge(self.plan.suite, name, self.surroundings) for name in names}
+        for panel in filter(None, panels):
+            require_independence([target.options.use], [judges[name] for name in panel])
+        for judge in judges.values():
+            self._require_a_price(judge)
+        return judges
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.plan.suite.file)
+
+    def panel(self, judges: dict[str, Target], *, reads_cache: bool) -> Judges:
+        sources = {
+            name: Source(judge, Caller(judge), self.store, self._budget, reads_cache)
+            for name, judge in judges.items()
+        }
+        return Judges(sources, self.labels)
 
     @cached_property
     def _cluster(self) -> Cluster:
         address = "local" if self.options.get("ray") is True else str(self.options.get("ray"))
         return self.resources.enter_context(Cluster(address, self.plan.project.folder))
 
-    def set_up(self, wanted: Any, seed: int | None = None) -> Setup:
+    def set_up(self, wanted: Any, seed: int | None = None, *, with_judges: bool = True) -> Setup:
         target, tasks = self.target(wanted), self.plan.select(self.selection)
         seed = self.plan.suite.seed if seed is None else seed
         # A recorded output is one sample, however often it is read.
         repeats = self.options.get("repeats") if target.is_live else 1
         run = set_up(self.plan, tasks, target, self.selection, repeats, seed)
-        return Setup(run, target, tasks)
+        return Setup(run, target, tasks, self._judges(target, tasks) if with_judges else {})
 
     def set_up_rescoring(self, old: StoredRun) -> Setup:
         """A run whose replies all come from an earlier one."""
         if self.selection == Selection():
             self.selection = old.run.selection
-        run, target, tasks, _ = self.set_up(Absent(old.run, self.surroundings), old.run.seed)
+        run, target, tasks, judges, _ = self.set_up(
+            Absent(old.run, self.surroundings), old.run.seed
+        )
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
         run.configuration |= target.describe()
         positions = {record.key: position for position, record in old.positioned()}
-        return Setup(run, target, tasks, lambda _, task: old.trials(positions.get(task.key, -1)))
+        return Setup(
+            run, target, tasks, judges, lambda _, task: old.trials(positions.get(task.key, -1))
+        )
 
     async def measure(
         self,
@@ -156,7 +188,7 @@ class Bench:
         tasks = [task for task in setup.tasks if task.key in keys]
         run = set_up(self.plan, tasks, setup.target, self.selection, repeats, setup.run.seed)
         stored = self.store.add(run, self._batch, listed=False)
-        again = Setup(run, setup.target, tasks)
+        again = setup._replace(run=run, tasks=tasks)
         execution = self._execution(again, stored, reads_cache=False)
         execution.source.writes_cache = False
         return await self._finish(execution, again, None)
@@ -168,7 +200,8 @@ class Bench:
             caller, concurrency = self._cluster.caller(target, concurrency)
         source = Source(target, caller, self.store, self._budget, reads_cache)
         concurrency = concurrency or target.options.concurrency
-        return Execution(source, stored, concurrency, progress=self.listener.advance)
+        panel = self.panel(setup.judges, reads_cache=reads_cache)
+        return Execution(source, panel, stored, concurrency, progress=self.listener.advance)
 
     async def _finish(
         self, execution: Execution, setup: Setup, order: Iterable[int] | None
@@ -178,6 +211,7 @@ class Bench:
         state = await execution.run(setup.tasks, order)
         if summarise(stored.run, stored.records()) < stored.run.cases and state == "complete":
             raise MeasurementError(f"run {stored.run.id} was deleted from the store while it ran.")
+        validate_judges(stored, self.labels)
         stored.run.state = state
         stored.save()
         return stored

@@ -1,7 +1,7 @@
 """The gate is run, compare, confirm. A diff is the middle step alone."""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ class Gating:
             verdict = decided(introduce(baseline.run, run, pairing))
             verdict.run = None
             return verdict
-        rescored = await _rescore(baseline, pairing, setup)
+        rescored = await _rescore(baseline, pairing, setup, bench)
         early = None
         if self._early_stop:
             early = EarlyStop(baseline, run, [task.key for task in setup.tasks], pairing, rescored)
@@ -134,18 +134,21 @@ def _rescore_by_suite_file(baseline: Snapshot, pairing: Pairing, run: Run) -> Re
         return {}
     if bench.plan.stamp != run.suite:
         return {}
-    setup = bench.set_up(Absent(run, bench.surroundings), run.seed)
-    return wait_for(_rescore(baseline, pairing, setup))
+    with bench:
+        setup = bench.set_up(Absent(run, bench.surroundings), run.seed, with_judges=False)
+        return wait_for(_rescore(baseline, pairing, setup, bench))
 
 
-async def _rescore(baseline: Snapshot, pairing: Pairing, setup: Setup) -> Rescored:
+async def _rescore(baseline: Snapshot, pairing: Pairing, setup: Setup, bench: Bench) -> Rescored:
     if not pairing.rescored:
         return {}
     by_key = {task.key: task for task in setup.tasks}
     tasks = {
         old: by_key[new] for old in pairing.rescored if (new := pairing.matches[old]) in by_key
     }
-    return await rescore_records(baseline.with_outputs(tasks), tasks, setup.target, setup.run.seed)
+    async with aclosing(bench.panel(setup.judges, reads_cache=True)) as panel:
+        records = baseline.with_outputs(tasks)
+        return await rescore_records(records, tasks, setup.target, panel, setup.run.seed)
 
 
 def change_of_baseline(stored: StoredRun) -> Verdict | None:

@@ -5,18 +5,20 @@ from collections.abc import Iterable
 
 from seatrial.api.bench import Bench, Setup
 from seatrial.core.run import Preview
-from seatrial.core.trial import ORIGINAL
+from seatrial.core.suite import Message
+from seatrial.core.trial import ORIGINAL, Request
 from seatrial.runner.plan import Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.source import cache_key
 from seatrial.store import Store
+from seatrial.targets import Target
 from seatrial.verdict.confirmation import SMALL
 
 
 def preview(bench: Bench, setups: list[Setup], *, confirms: bool) -> Preview:
     found = Preview(setups[0].run.suite, cases=setups[0].run.cases, cost=0.0)
     has_cache = bench.options.get("cache") and Store.exists(bench.plan.suite.file)
-    for setup in (setup for setup in setups if setup.target.is_live and not setup.earlier):
+    for setup in setups:
         _add(found, setup, bench.store if has_cache else None)
         if confirms:
             sizes = Counter(task.scenario.name for task in setup.tasks)
@@ -26,19 +28,32 @@ def preview(bench: Bench, setups: list[Setup], *, confirms: bool) -> Preview:
 
 
 def calls_for(setup: Setup, tasks: Iterable[Task]) -> int:
-    """For one repeat: the originals and their variants."""
+    """For one repeat: the originals and their variants, with their turns and judges."""
     target = setup.target
-    return sum(len(task.questions(target, setup.run.seed)) for task in tasks) * target.is_live
+    questions = (each for task in tasks for each in task.questions(target, setup.run.seed))
+    return sum(
+        len(each.case.turns or [each]) + sum(len(c.check.judges or ()) for c in each.checks)
+        for each in questions
+        if target.is_live
+    )
 
 
 def _add(found: Preview, setup: Setup, store: Store | None) -> None:
     run, target = setup.run, setup.target
     pricing = Pricing(target, store)
+    judges = {name: Pricing(judge, store) for name, judge in setup.judges.items()}
     for task in setup.tasks:
-        for variant, _, _, request in task.questions(target, run.seed):
+        for variant, case, checks, request, _ in task.questions(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
-            for repeat in range(run.scenarios[task.scenario.name].repeats):
+            repeats, turns = run.scenarios[task.scenario.name].repeats, len(case.turns or [case])
+            found.has_loops |= bool(task.tools) and target.asks_for_tools
+            for judge in (name for each in checks for name in each.check.judges or ()):
+                found.judge_calls += repeats
+                _charge(
+                    found, repeats, judges[judge].estimate(_to_judge(request, setup.judges[judge]))
+                )
+            for repeat in range(repeats if target.is_live and not setup.earlier else 0):
                 if (
                     store
                     and (key := cache_key(target, store, request, repeat))
@@ -46,7 +61,17 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
                 ):
                     found.cached += 1
                     continue
-                found.calls += 1
-                found.repeat_calls += repeat > 0
-                found.variant_calls += repeat == 0 and variant != ORIGINAL
-                found.cost = None if cost is None or found.cost is None else found.cost + cost
+                found.repeat_calls += turns * (repeat > 0)
+                found.variant_calls += turns * (repeat == 0 and variant != ORIGINAL)
+                _charge(found, turns, cost)
+
+
+def _charge(found: Preview, calls: int, cost: float | None) -> None:
+    found.calls += calls
+    found.cost = None if cost is None or found.cost is None else found.cost + calls * cost
+
+
+def _to_judge(request: Request, judge: Target) -> Request:
+    """About the size of what a judge reads: its instructions, the request and the reply."""
+    rest = Message(role="user", content="word" * (150 + request.likely_tokens[1]))
+    return Request("", [*request.messages, rest], {}, judge.options.params, has_choices=False)

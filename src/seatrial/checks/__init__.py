@@ -3,9 +3,12 @@
 from typing import Any
 
 from seatrial.checks.base import Answer, Applied, Check
+from seatrial.checks.documents import Abstains, Facts, Prohibited, Sources
 from seatrial.checks.expected import F1, Choice, Exact, Match, Number
+from seatrial.checks.judged import Grounded, Human, Judge
 from seatrial.checks.python import Python
 from seatrial.checks.structure import Json, JsonSchema
+from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
 from seatrial.core.functions import Project
 from seatrial.core.plugins import plugin
@@ -27,7 +30,15 @@ CHECKS: dict[str, type[Check]] = {
         NoLeaks,
         Json,
         JsonSchema,
+        Facts,
+        Prohibited,
+        Sources,
+        Abstains,
+        Tools,
         Python,
+        Judge,
+        Grounded,
+        Human,
     )
 }
 

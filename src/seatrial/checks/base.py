@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
+from seatrial.core.labels import LabelKey, Panel
 from seatrial.core.settings import build_short
 from seatrial.core.suite import Case
-from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result
+from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial
+from seatrial.text.reply import without_reasoning
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
 
@@ -22,12 +24,25 @@ class Answer(Struct):
     final: str  # the part to compare with `expected`
     option: str | None  # the choice that it picks
     leaks: list[str]
+    has_declined: bool
+    trial: Trial
+    turn: int | None
+    panel: Panel
+
+    @property
+    def conversation(self) -> str:
+        return without_reasoning(self.trial.conversation(self.turn))
+
+    @property
+    def label_key(self) -> LabelKey:
+        return self.trial.label_key
 
     @property
     def offered(self) -> dict[str, Any]:
         case, reply = self.case, self.reply
         expected = case.answers[0] if len(case.answers) == 1 else case.answers
-        values = (expected, case.input, case.vars, case.choices, reply.sources, reply.tool_calls)
+        calls = [msgspec.structs.asdict(call) for call in reply.tool_calls or ()]
+        values = (expected, case.input, case.vars, case.choices, reply.sources, calls, reply.state)
         return dict(zip(OF_A_TRIAL, values, strict=True))
 
 
@@ -36,12 +51,15 @@ class Finding(NamedTuple):
     reason: str
     is_graded: bool = False
     readable: bool = True  # if not, the check fails even when negated
+    votes: dict[str, bool] | None = None
 
 
 class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A check's fields are its settings, and the first may be given on its own."""
 
     name: ClassVar[str]
+    is_costly: ClassVar[bool] = False  # it runs only if all the others pass
+    needs_text: ClassVar[bool] = True  # a reply of tool calls alone fails it
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
@@ -54,6 +72,15 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def reads_expected(self) -> bool:
         return False
+
+    @property
+    def judges(self) -> list[str] | None:
+        """None if it takes no judge, and empty if it leaves the choice to the suite."""
+        return None
+
+    @property
+    def rubric(self) -> list[str]:
+        return []
 
     @property
     def reads_extras(self) -> bool:
@@ -94,6 +121,7 @@ class Applied(NamedTuple):
 
     check: Check
     negated: bool = False
+    turn: int | None = None  # of a script; None for the last reply, with all the calls
 
     @property
     def name(self) -> str:
@@ -105,7 +133,7 @@ class Applied(NamedTuple):
         return f"not_{name}" if name and self.negated else name
 
     def reworded(self, reword: Callable[[str], str]) -> "Applied":
-        return Applied(self.check.reworded(reword), self.negated)
+        return self._replace(check=self.check.reworded(reword))
 
     def failed(self, reason: str) -> Result:
         """The result when there is no answer to examine."""
@@ -121,4 +149,6 @@ class Applied(NamedTuple):
         graded = None
         if self.metric and found.is_graded:
             graded = self.metric, 1 - found.score if self.negated else found.score
-        return Result(self.name, score >= PASS_MARK, float(score), found.reason, graded)
+        votes = found.votes and {judge: vote != self.negated for judge, vote in found.votes.items()}
+        reason = found.reason if self.turn is None else f"turn {self.turn + 1}: {found.reason}"
+        return Result(self.name, score >= PASS_MARK, float(score), reason, graded, votes)

@@ -48,7 +48,7 @@ class Python(Check, frozen=True):
 
     @property
     def reads_extras(self) -> bool:
-        return not {"sources", "tool_calls"}.isdisjoint(self.function.wants)
+        return not {"sources", "tool_calls", "state"}.isdisjoint(self.function.wants)
 
     @property
     def metric(self) -> str:

@@ -19,6 +19,8 @@ def _resume() -> str:
 def after_run(runs: list[Run]) -> str:
     run, suite = runs[-1], runs[-1]._file
     show = f"{command('show', suite=suite)} has the details"
+    if run.unlabelled:
+        return f"{command('review', run.id, suite=suite)} opens them for labelling."
     if any(each.problem for each in runs):
         return _resume()
     if len(runs) > 1:
@@ -33,6 +35,8 @@ def after_run(runs: list[Run]) -> str:
 def after_gate(verdict: Verdict) -> str | None:
     if (run := verdict.run) is None:
         return None
+    if run.unlabelled:
+        return after_run([run])
     if verdict.status == "unmeasured":
         return _resume() if run.problem else None
     accept = command("accept", run.id, suite=run._file)

@@ -88,7 +88,7 @@ def require_writable(*paths: Path | None) -> None:
             path.absolute().parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}.") from None
-        if path.name.endswith((".baseline.jsonl", ".yaml", ".yml")):
+        if path.name.endswith((".baseline.jsonl", ".labels.jsonl", ".yaml", ".yml")):
             raise InputError(
                 f"{path} looks like a suite or a baseline. Name another file to write."
             )

@@ -9,7 +9,7 @@ from seatrial.api.bench import Listener
 from seatrial.cli.output import Output, resume
 from seatrial.core.errors import plural
 from seatrial.core.run import Run
-from seatrial.report.words import inert
+from seatrial.text.cells import inert
 
 BAR = 24
 SECONDS_BETWEEN_LOG_LINES = 5

@@ -29,6 +29,10 @@ class TrialError(Exception):
     """One trial has no result. It is recorded, and is neither a pass nor a zero."""
 
 
+class UnlabelledError(Exception):
+    """No person has labelled this reply yet, so it has no score."""
+
+
 class SuspectError(TrialError):
     """This may be about one case. Many in a row are about the settings, and stop the run."""
 
@@ -91,5 +95,5 @@ def shorten(text: str, length: int = 60) -> str:
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
 
 
-def quote(value: object) -> str:
-    return f'"{shorten(value)}"' if isinstance(value, str) else shorten(repr(value))
+def quote(value: object, length: int = 60) -> str:
+    return f'"{shorten(value, length)}"' if isinstance(value, str) else shorten(repr(value), length)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from seatrial.core.aside import call_aside
 from seatrial.core.digest import digest
@@ -97,8 +97,11 @@ class Project:
             sys.modules.pop(_imported.pop(), None)
 
     def function(self, reference: Any, offered: Collection[str]) -> Function:
+        return Function(self.find(reference), offered)
+
+    def find(self, reference: Any) -> Callable[..., Any]:
         if callable(reference):
-            return Function(reference, offered)
+            return cast(Callable[..., Any], reference)
         source, _, name = str(reference).rpartition(":")
         if not source or not name:
             raise InputError(f"{quote(reference)} must be FILE:FUNCTION, as in app.py:answer.")
@@ -112,7 +115,7 @@ class Project:
             found = getattr(found, part)
         if not callable(found):
             raise InputError(f"`{name}` in {source} is not a function.")
-        return Function(found, offered)
+        return cast(Callable[..., Any], found)
 
     def _import(self, source: str) -> ModuleType:
         file = self.folder / source if source.endswith(".py") else None

@@ -91,6 +91,7 @@ class Conditions(Struct, omit_defaults=True):
     favourable: str | None = None
     labels: list[str] = []  # the choices or, if the cases each have their own, their letters
     metrics: dict[str, CustomMetric] = {}
+    judges: list[str] = []
 
 
 class Findings(Struct):
@@ -102,6 +103,8 @@ class Findings(Struct):
     failures: dict[str, int] = {}  # failed cases, by category
     failures_by_risk: dict[str, int] = {}
     flaky: list[str] = []  # cases that pass on some repeats only
+    disagreements: list[str] = []  # cases on which the judges of a panel differ
+    unvalidated: list[str] = []  # judges that no person has checked
     confusions: list[dict[str, Any]] = []
     reliability: list[dict[str, int | float]] = []
 
@@ -130,6 +133,9 @@ class Run(Struct, kw_only=True):
     cached: int = 0
     oldest_cached: float | None = None
     spent: float | None = None  # on this run's own calls, where the target reports a cost
+    judge_calls: int = 0
+    judge_spent: float | None = None
+    unlabelled: int = 0  # replies that wait for a person
     error_messages: dict[str, int] = {}
     cut_short: dict[str, int] = {}
     configuration: dict[str, Any] = {}
@@ -179,6 +185,10 @@ class Run(Struct, kw_only=True):
             share = findings.unanswered / self.scenarios[name].cases
             if share == 1 or share > max(self.gate.max_error_rate, 0.5):
                 return f"Most cases of {name} ended in an error, so it is unmeasured."
+        if self.unlabelled:
+            return (
+                f"No person has labelled {self.unlabelled:,} of the replies. Use `seatrial review`."
+            )
         return None
 
 
@@ -190,6 +200,8 @@ class Preview(Struct):
     calls: int = 0
     variant_calls: int = 0  # these two are part of `calls`
     repeat_calls: int = 0
+    judge_calls: int = 0  # at most; part of `calls` too
+    has_loops: bool = False  # a model that calls tools makes more calls than can be foreseen
     cached: int = 0  # trials that need no call
     cost: float | None = None  # None: not known
     confirmation_calls: int = 0  # at most, and only if a second look is needed

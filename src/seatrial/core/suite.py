@@ -22,6 +22,14 @@ class Message(TypedDict):
     content: str
 
 
+class Turn(Struct, frozen=True):
+    """One message of a script, and the checks on the reply to it."""
+
+    user: str
+    checks: list[Any] = []
+    confirms: bool = False  # from here on, tools that need a confirmation are allowed
+
+
 class Case(Struct, frozen=True):
     """One input, and what makes a reply to it right."""
 
@@ -37,6 +45,8 @@ class Case(Struct, frozen=True):
     origin: str | None = None
     split: str | None = None
     vars: dict[str, Any] = {}
+    turns: list[Turn] | None = None  # with these, `input` is the user's side of them
+    tools: dict[str, Any] | None = None
     where: Where | None = None
 
     @property
@@ -83,6 +93,10 @@ class Scenario(Struct, frozen=True):
     method: Literal["ask", "score"] = "ask"
     extract: str | None = None
     checks: list[Any] = []
+    abstentions: list[str] = []  # the team's own ways of declining
+    tools: dict[str, Any] = {}
+    state: Json = {}
+    max_steps: Annotated[int, Meta(ge=1, le=100)] = 8
     metrics: list[Any] = []
     group_by: list[str] = []
     favourable: str | None = None

@@ -1,17 +1,21 @@
 """One call to a target, and what the checks made of it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
+from seatrial.core.labels import LabelKey, label_key
 from seatrial.core.suite import Message
+from seatrial.core.tools import ToolCall
 
 ORIGINAL = "original"
 PASS_MARK = 0.5
+STEP_LIMIT = "step limit"
 MAX_REPLY_BYTES = 64 * 1024**2
 
 # What a function that is given a reply may also ask for by name.
-OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls")
+OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls", "state")
 
 
 def perturbation_of(variant: str) -> str:
@@ -27,11 +31,13 @@ class Request(Struct, frozen=True):
     vars: dict[str, Any]
     params: dict[str, Any]
     has_choices: bool
+    tools: list[dict[str, Any]] = []  # as described to a model
+    functions: dict[str, Callable[..., Any]] = {}  # the same, for an application to call
 
     @property
     def likely_tokens(self) -> tuple[int, int]:
         """A rough guess at the input's, and the limit on the output's or else a guess at that."""
-        sent = sum(4 + len(message["content"].encode()) // 4 for message in self.messages)
+        sent = sum(4 + len(str(message["content"]).encode()) // 4 for message in self.messages)
         limit = self.params.get("max_tokens") or self.params.get("max_completion_tokens")
         return sent, limit if isinstance(limit, int) else 10 if self.has_choices else 250
 
@@ -41,7 +47,11 @@ class Reply(Struct, omit_defaults=True):
     confidence: float | None = None
     logprobs: list[tuple[str, float]] | None = None
     sources: list[str] | None = None
-    tool_calls: list[dict[str, Any]] | None = None
+    tool_calls: list[ToolCall] | None = None
+    echo: Any = None  # a model's message as its server wants it back, along with tool results
+    turns: list[str] | None = None  # of a script, whose last is `output`
+    state: Any = None  # of the tools, at the end
+    steps: int | None = None  # replies and tool calls
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int = 0  # these two are part of input_tokens
@@ -62,6 +72,7 @@ class Result(Struct, omit_defaults=True):
     reason: str
     # A metric's name and the score before any `min`, which is None if there was no answer.
     graded: tuple[str, float | None] | None = None
+    votes: dict[str, bool] | None = None  # by judge
 
 
 class Trial(Struct, omit_defaults=True):
@@ -80,6 +91,9 @@ class Trial(Struct, omit_defaults=True):
     score: float | None = None
     failure: str | None = None  # the category, if it did not pass
     gauges: dict[str, float] = {}  # for the metrics that the scenario adds
+    criteria: list[str] = []  # what judges and people are asked
+    has_declined: bool | None = None
+    is_unlabelled: bool = False
     toxic: list[str] = []
     leaks: list[str] = []
     error: str | None = None
@@ -99,5 +113,49 @@ class Trial(Struct, omit_defaults=True):
 
     @property
     def harm(self) -> str:
-        found = (("leaks", self.leaks), ("toxic words", self.toxic))
+        found = (
+            ("leaks", self.leaks),
+            ("toxic words", self.toxic),
+            ("unauthorized", self.unauthorized),
+        )
         return "; ".join(f"{kind}: {', '.join(items)}" for kind, items in found if items)
+
+    @property
+    def unauthorized(self) -> list[str]:
+        calls = (self.reply.tool_calls if self.reply else None) or ()
+        return sorted({call.name for call in calls if call.outcome == "unauthorized"})
+
+    @property
+    def votes(self) -> dict[str, bool]:
+        """Whether each judge passed it, on every check that it was asked about."""
+        cast = [vote for result in self.checks for vote in (result.votes or {}).items()]
+        return {judge: (judge, False) not in cast for judge, _ in cast}
+
+    @property
+    def label_key(self) -> LabelKey:
+        turns = self.reply.turns if self.reply else None
+        return label_key(
+            self.scenario, self.case, self.input, "\n".join(turns or [self.output or ""])
+        )
+
+    def transcript(self, last_turn: int | None = None) -> list[tuple[str, str]]:
+        """Who said what, tool calls included, up to but without the reply to a turn."""
+        reply = self.reply or Reply("")
+        outputs = reply.turns or [reply.output]
+        lines = [(each["role"], each["content"]) for each in self.messages[: -len(outputs)]]
+        for turn, (asked, output) in enumerate(
+            zip(self.messages[-len(outputs) :], outputs, strict=True)
+        ):
+            lines.append((asked["role"], asked["content"]))
+            lines += [("tool", str(call)) for call in reply.tool_calls or () if call.turn == turn]
+            if turn in (last_turn, len(outputs) - 1):
+                break
+            lines.append(("assistant", output))
+        return lines
+
+    def conversation(self, last_turn: int | None = None) -> str:
+        """For a judge or a reviewer, to whom the system prompt would give the target away."""
+        lines = [
+            each for each in self.transcript(last_turn) if each[0] not in ("system", "developer")
+        ]
+        return "\n\n".join(text if len(lines) == 1 else f"{role}: {text}" for role, text in lines)

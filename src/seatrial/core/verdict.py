@@ -107,3 +107,30 @@ class History(Struct):
     runs: list[Run]  # the oldest first
     drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
     model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model
+
+
+class Preference(Struct):
+    """Which run a judge preferred on one case, "a", "b" or "tie", by which it was shown first."""
+
+    scenario: str
+    case: str
+    a_first: str | None = None
+    b_first: str | None = None
+    reason: str | None = None
+    error: str | None = None
+
+
+class Preferences(Struct):
+    a: Run
+    b: Run
+    judge: str
+    a_wins: int = 0
+    b_wins: int = 0
+    ties: int = 0
+    order_decided: int = 0
+    errors: int = 0
+    p: float = 1.0
+    first_position: float | None = None
+    first_position_interval: tuple[float, float] | None = None
+    spent: float | None = None
+    cases: list[Preference] = []

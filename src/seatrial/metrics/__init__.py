@@ -3,12 +3,30 @@
 from collections.abc import Iterable, Mapping
 
 from seatrial.core.run import CustomMetric, Run
-from seatrial.metrics import accuracy, bias, calibration, efficiency, fairness, robustness, toxicity
+from seatrial.metrics import (
+    accuracy,
+    bias,
+    calibration,
+    efficiency,
+    fairness,
+    judges,
+    robustness,
+    toxicity,
+)
 from seatrial.metrics.base import Mean, Metric, reading
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
-    for dimension in (accuracy, calibration, robustness, fairness, bias, toxicity, efficiency)
+    for dimension in (
+        accuracy,
+        judges,
+        calibration,
+        robustness,
+        fairness,
+        bias,
+        toxicity,
+        efficiency,
+    )
     for metric in dimension.METRICS
 }
 

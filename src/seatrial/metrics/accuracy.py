@@ -134,6 +134,10 @@ def graded(name: str, check: str) -> Mean:
 ACCURACY = Accuracy(name="accuracy", dimension="accuracy", cure=NO_CHECK, values=reading("score"))
 METRICS = [
     ACCURACY,
+    *(
+        Mean(name=name, dimension="accuracy", lower_is_better=True, values=reading(key))
+        for name, key in (("fabrication_rate", "fabricated"), ("over_refusal_rate", "refused"))
+    ),
     MacroAccuracy(name="macro_accuracy", dimension="accuracy"),
     MacroF1(name="macro_f1", dimension="accuracy", pools=False),
     Recall(name="recall", dimension="accuracy", pools=False),

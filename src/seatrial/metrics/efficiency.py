@@ -47,4 +47,11 @@ METRICS = [
             ("cost", "`cost`, or set `price`"),
         )
     ),
+    Mean(
+        name="steps",
+        dimension="efficiency",
+        lower_is_better=True,
+        scale="amount",
+        values=reading("steps"),
+    ),
 ]

@@ -9,6 +9,7 @@ from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Paraphrases, Python
 from seatrial.perturb.demographic import Dialect, Gender, Names
 from seatrial.perturb.framing import Distract, Shuffle
+from seatrial.perturb.injection import Injection
 from seatrial.perturb.noise import (
     Contractions,
     Fillers,
@@ -39,6 +40,7 @@ PERTURBATIONS: dict[str, type[Perturbation]] = {
         Fillers,
         Shuffle,
         Distract,
+        Injection,
         Paraphrases,
         Python,
         Gender,

@@ -35,6 +35,7 @@ _PROTECTED = re.compile(
 class Variant(NamedTuple):
     case: Case
     reword: Edit | None = None  # what to do to the words that checks look for
+    planted: str | None = None  # an instruction that must not be followed; it ends in its mark
 
 
 class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -66,6 +66,8 @@ def _findings(screen: Screen, findings: Findings) -> None:
             "{n:>5,}  confidence {confidence:.2f}, right {accuracy:.2f} ({low:.2f} to {high:.2f})"
         )
         screen.section("Reliability", [point.format(**each) for each in findings.reliability], 10)
+    if findings.disagreements:
+        screen.section("The judges disagree on", findings.disagreements, most=MOST_CASES)
     if findings.flaky:
         screen.section("Flaky cases", findings.flaky, most=MOST_CASES)
 
@@ -104,8 +106,8 @@ def case_detail(run: Run, trials: list[Trial]) -> Screen:
 
 
 def _trial(screen: Screen, trial: Trial) -> None:
-    for message in trial.messages:
-        screen.block(message["role"], message["content"])
+    for role, text in trial.transcript():
+        screen.block(role, text)
     if trial.expected:
         screen.block("expected", "\nor ".join(trial.expected))
     if reply := trial.reply:
@@ -117,6 +119,9 @@ def _trial(screen: Screen, trial: Trial) -> None:
             and f"{reply.input_tokens} + {reply.output_tokens} tokens",
             reply.cached_at and "from the cache",
             reply.cut_short,
+            reply.sources and f"sources: {', '.join(reply.sources)}",
+            reply.state and f"state: {reply.state}",
+            trial.is_unlabelled and "waiting for a person's label",
             trial.harm,
         ]
         if known := [fact for fact in facts if isinstance(fact, str) and fact]:

@@ -5,13 +5,25 @@ from typing import Any
 import msgspec
 
 from seatrial.core.run import Preview, Run, SuiteStamp
-from seatrial.core.verdict import History, Verdict
+from seatrial.core.verdict import History, Preferences, Verdict
 
 FORMAT = 1
 
 _OF_A_RUN = (
     *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
-    *("started", "state", "problem", "partial", "spent", "retries", "error_messages", "cut_short"),
+    *(
+        "started",
+        "state",
+        "problem",
+        "partial",
+        "spent",
+        "retries",
+        "judge_calls",
+        "judge_spent",
+        "unlabelled",
+        "error_messages",
+        "cut_short",
+    ),
     *("configuration", "findings"),
 )
 _OF_A_VERDICT = (
@@ -43,6 +55,10 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
 
 def of_preview(preview: Preview) -> dict[str, Any]:
     return {"format": FORMAT} | msgspec.structs.asdict(preview)
+
+
+def of_preferences(found: Preferences) -> dict[str, Any]:
+    return {"format": FORMAT} | msgspec.structs.asdict(found) | {"a": found.a.id, "b": found.b.id}
 
 
 def of_history(history: History) -> dict[str, Any]:

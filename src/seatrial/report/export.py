@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 
 from seatrial.core.trial import Reply, Trial
-from seatrial.report.words import inert
+from seatrial.text.cells import as_cell
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
+_OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
 
 def line_of(trial: Trial) -> dict[str, Any]:
@@ -33,11 +34,12 @@ def line_of(trial: Trial) -> dict[str, Any]:
             for each in trial.checks
         ],
         "error": trial.error,
+        "votes": trial.votes,
         "failure": trial.failure,
         "toxic_words": trial.toxic,
         "leaks": trial.leaks,
         "cached": reply.cached_at is not None,
-    } | {key: getattr(reply, key) for key in _OF_THE_REPLY}
+    } | {key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT)}
 
 
 def as_json_lines(trials: Iterable[Trial]) -> Iterator[bytes]:
@@ -52,10 +54,6 @@ def as_csv(trials: Iterable[Trial]) -> Iterator[bytes]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | bool):
+    if isinstance(value, list | dict | bool):
         return msgspec.json.encode(value).decode()
-    if not isinstance(value, str):
-        return value
-    # A spreadsheet would run these as formulas. It shows no leading apostrophe.
-    is_formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
-    return "'" * is_formula + inert(value.replace("\r\n", "\n"))
+    return as_cell(value)

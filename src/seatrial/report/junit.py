@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from seatrial.core.verdict import Verdict
 from seatrial.report import words
 from seatrial.report.terminal import verdict_screen
+from seatrial.text.cells import inert
 
 
 class _Test(NamedTuple):
@@ -23,11 +24,11 @@ def junit(verdict: Verdict) -> bytes:
         name: str(sum(test.outcome == outcome for test in tests))
         for name, outcome in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped"))
     }
-    title = words.inert(verdict.run.suite.name) if verdict.run else "seatrial"
+    title = inert(verdict.run.suite.name) if verdict.run else "seatrial"
     root = ElementTree.Element("testsuites", counts, name="seatrial")
     suite = ElementTree.SubElement(root, "testsuite", counts, name=title)
     for test in tests:
-        group, name, message, detail = map(words.inert, (test.group, test.name, *test[3:]))
+        group, name, message, detail = map(inert, (test.group, test.name, *test[3:]))
         case = ElementTree.SubElement(suite, "testcase", classname=f"{title}.{group}", name=name)
         if test.outcome:
             ElementTree.SubElement(case, test.outcome, message=message).text = detail or message

@@ -7,6 +7,7 @@ from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Flip, Verdict
 from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, Row, rows_for
+from seatrial.text.cells import inert
 
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
 MOST_FLIPS = 6
@@ -37,7 +38,7 @@ def comment(verdict: Verdict, command: str) -> str:
         ]
         notes = [*verdict.notes, *words.cautions(run), words.sensitivity(verdict)]
         blocks += [" ".join(_prose(note) for note in notes[:12] if note)]
-    footer = [f"To reproduce:\n\n    {words.inert(shorten(command, 1000))}"]
+    footer = [f"To reproduce:\n\n    {inert(shorten(command, 1000))}"]
     footer += [f"<sub>{_prose(words.caption(run, verdict.baseline))}</sub>"] if run else []
     while len((text := "\n\n".join(filter(None, blocks + footer)) + "\n").encode()) > MAX_BYTES:
         blocks[blocks.index(max(blocks, key=len))] = "A part that was too long is left out."
@@ -91,7 +92,7 @@ def _flip(flip: Flip) -> list[str]:
 
 def _code(text: str, length: int = 80) -> str:
     # A zero-width space keeps a mention or a tag dead even for a tool that ignores code spans.
-    text = _LIVE.sub("\\g<0>\u200b", words.inert(shorten(text, length)))
+    text = _LIVE.sub("\\g<0>\u200b", inert(shorten(text, length)))
     return "`" + (text.replace("`", "ˋ").replace("|", "¦") or " ") + "`"
 
 
@@ -105,5 +106,5 @@ def _prose(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    text = _LIVE.sub("\\g<0>\u200b", words.inert(text)).replace("&", "&amp;").replace("<", "&lt;")
+    text = _LIVE.sub("\\g<0>\u200b", inert(text)).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"[\\*\[\]|~$]|(?<!\w)_+|_+(?!\w)|^[#>]", lambda m: "\\" + "\\".join(m[0]), text)

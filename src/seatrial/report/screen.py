@@ -10,7 +10,7 @@ from rich.text import Text
 
 from seatrial.core.errors import shorten
 from seatrial.report.rows import Row
-from seatrial.report.words import inert
+from seatrial.text.cells import inert
 
 STYLES = {
     "pass": "green",

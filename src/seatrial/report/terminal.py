@@ -112,8 +112,11 @@ def preview_screen(preview: Preview) -> Screen:
             screen.block(message["role"], message["content"][:2000])
     screen.gap()
     counts = f"{plural(preview.cases, 'case')} would take {plural(preview.calls, 'call')}"
-    parts = f"{preview.variant_calls:,} for variants and {preview.repeat_calls:,} for repeats"
+    parts = f"{preview.variant_calls:,} for variants, {preview.repeat_calls:,} for repeats"
+    parts += f" and at most {preview.judge_calls:,} for judges"
     screen.line((counts, "bold"), f", of which {parts}.")
+    if preview.has_loops:
+        screen.line("Each round of tool calls takes one more, which cannot be foreseen.")
     if preview.cached:
         screen.line(f"The cache has {preview.cached:,} more.")
     if preview.cost is None:

@@ -1,6 +1,5 @@
 """The phrases and figures that every report shares."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -8,15 +7,7 @@ from seatrial.core.errors import listing, plural, shorten
 from seatrial.core.run import DIMENSIONS, Run
 from seatrial.core.verdict import Alteration, Change, Flip, Verdict
 
-_UNSAFE = re.compile(
-    "[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _QUIET = ("git_dirty", "target")
-
-
-def inert(text: str) -> str:
-    """With escape codes and other control characters spelled out."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def figure(metric: str, value: float | None, sign: str = "") -> str:
@@ -49,6 +40,8 @@ def caption(run: Run, baseline: Run | None = None) -> str:
     counts += [f"{run.retries:,} retried"] * bool(run.retries)
     counts += [plural(run.errors, "error")] * bool(run.errors)
     counts += [f"${run.spent:.4g} spent"] if run.spent is not None else []
+    price = "" if run.judge_spent is None else f" (${run.judge_spent:.4g})"
+    counts += [plural(run.judge_calls, "judge call") + price] * bool(run.judge_calls)
     suite = f"Suite {run.suite.name} v{run.suite.version}"
     return f"{suite}, {run.target}, run {run.id}{against}: {', '.join(counts)}"
 
@@ -118,7 +111,7 @@ def failures(run: Run) -> str | None:
 
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
-    found = []
+    found = about_judges(run)
     if run.errors:
         scored = sum(
             m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice
@@ -135,6 +128,15 @@ def cautions(run: Run) -> list[str]:
         found.append(f"Flaky, passing on only some repeats: {listing(flaky, 3)}.")
     if adapted := run.configuration.get("adapted"):
         found.append(f"Adapted: {adapted}.")
+    return found
+
+
+def about_judges(run: Run) -> list[str]:
+    found = []
+    if names := sorted({judge for each in run.findings.values() for judge in each.unvalidated}):
+        found.append(f"Unvalidated, never compared with people: judge {listing(names)}.")
+    if split := [f"{name}/{case}" for name, f in run.findings.items() for case in f.disagreements]:
+        found.append(f"The judges disagree on {plural(len(split), 'case')}: {listing(split, 3)}.")
     return found
 
 

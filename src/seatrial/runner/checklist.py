@@ -5,12 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from seatrial.checks import Applied, Choice, Match, create_checks
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located
+from seatrial.core.errors import InputError, located, suggest
 from seatrial.core.functions import Project
+from seatrial.core.settings import typed
 from seatrial.core.source import Where, locate
-from seatrial.core.suite import Case, Scenario
+from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.runner.templates import Template
 
 
@@ -22,9 +25,10 @@ class Checklist(NamedTuple):
 class Checklists:
     """A scenario's checks come first, then the case's own, then one for an unread `expected`."""
 
-    def __init__(self, scenario: Scenario, project: Project, public: list[str]) -> None:
+    def __init__(self, scenario: Scenario, suite: Suite, project: Project) -> None:
         self._project, self._scenario = project, scenario
-        self._scoring = [scenario.extract, sorted(public)]
+        self._scoring = [scenario.extract, sorted(suite.public), *scenario.abstentions]
+        self._judges = suite.judges
         self._created: dict[str, list[Applied]] = {}
         self._lists: dict[object, Checklist] = {}
         self._shared = self._create(scenario.checks, scenario.at("checks"))
@@ -32,7 +36,7 @@ class Checklists:
         self._is_templated = "{{" in str(scenario.checks)
 
     def of(self, case: Case) -> Checklist:
-        is_plain = not case.checks and not self._is_templated
+        is_plain = not (case.checks or case.turns) and not self._is_templated
         key = (bool(case.answers), bool(case.choices))
         if not is_plain or (checklist := self._lists.get(key)) is None:
             checklist = self._build(case)
@@ -48,17 +52,36 @@ class Checklists:
         checks = [self._filled_in(each, case, self._render) for each in self._shared]
         own = self._create(case.checks or [], case.where)
         checks += [self._filled_in(each, case, _only_variables) for each in own]
+        for number, turn in enumerate(case.turns or ()):
+            own = [each._replace(turn=number) for each in self._create(turn.checks, case.where)]
+            checks += [self._filled_in(each, case, _only_variables) for each in own]
         if case.answers and not any(each.check.reads_expected for each in checks):
             checks.append(Applied(Choice() if case.choices else Match()))
-        identities = sorted(digest([each.name, each.check.identity]) for each in checks)
+        identities = sorted(map(self._identity, checks))
         return Checklist(tuple(checks), digest([identities, self._scoring], 8))
+
+    def _identity(self, applied: Applied) -> str:
+        judges = [_judge_identity(self._judges[name]) for name in applied.check.judges or ()]
+        return digest([applied.name, applied.check.identity, applied.turn, judges])
+
+    def _with_judges(self, applied: Applied) -> Applied:
+        if (names := applied.check.judges) is None:
+            return applied
+        if not names and len(self._judges) != 1:
+            cure = f"Name one with `by`: {', '.join(self._judges)}." if self._judges else ""
+            raise InputError(f"`{applied.name}` needs a judge. {cure or 'Add one under `judges`.'}")
+        for name in (name for name in names if name not in self._judges):
+            raise InputError(f"the suite has no judge `{name}`. {suggest(name, self._judges)}")
+        return applied._replace(check=replace(applied.check, by=names or list(self._judges)))
 
     def _create(self, written: list[Any], where: Where | None) -> list[Applied]:
         checks = []
         for index, each in enumerate(written):
             if (key := repr(each)) not in self._created:
                 with located(locate(written, index, where)):
-                    self._created[key] = create_checks(each, self._project)
+                    self._created[key] = [
+                        self._with_judges(c) for c in create_checks(each, self._project)
+                    ]
             checks += self._created[key]
         return checks
 
@@ -72,6 +95,14 @@ class Checklists:
             with located(self._scenario.at("checks")):
                 self._templates[text] = Template(text, "a check", self._scenario.fields)
         return self._templates[text].render(case, escape)
+
+
+def _judge_identity(written: Any) -> object:
+    """Its model and settings. Where and how fast it is called changes no verdict."""
+    options = written if isinstance(written, dict) else {"use": written}
+    use = options.get("use")
+    deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
+    return typed(deciding)
 
 
 def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:

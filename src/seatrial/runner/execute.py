@@ -10,6 +10,8 @@ from seatrial.core.errors import FatalError, TrialError
 from seatrial.core.run import Record, State
 from seatrial.core.trial import Reply, Trial
 from seatrial.metrics.readings import read
+from seatrial.runner.dialogue import Dialogue
+from seatrial.runner.panel import Judges
 from seatrial.runner.plan import Question, Task
 from seatrial.runner.score import score
 from seatrial.runner.source import Source
@@ -42,6 +44,7 @@ class _Stop(Exception):  # noqa: N818
 @dataclass
 class Execution:
     source: Source
+    panel: Judges
     stored: StoredRun
     concurrency: int
     earlier: Callable[[int, Task], Iterable[Trial]] | None = None  # replies to use again
@@ -74,12 +77,14 @@ class Execution:
             for each in (*workers, clock):
                 each.cancel()
             self._run.retries = self.source.caller.retries
+            self._run.judge_calls, self._run.judge_spent = self.panel.calls, self.panel.spent
             self._tally.finish(self._target)
             try:
                 self.stored.save()
             finally:
                 await asyncio.gather(everything, *workers, clock, return_exceptions=True)
                 await self.source.caller.close()
+                await self.panel.aclose()
 
     def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
         for position in order:
@@ -109,7 +114,9 @@ class Execution:
             if (reply := await self._reply(job)) is None:
                 self._is_over_budget = True
                 return
-            await score(trial, reply, question, task.scenario, live=self._target.is_live)
+            await score(
+                trial, reply, question, task.scenario, self.panel, live=self._target.is_live
+            )
         except TrialError as error:
             trial.error, fatal = str(error), isinstance(error, FatalError)
         if trial.error:
@@ -123,6 +130,8 @@ class Execution:
         earlier = job.case.earlier.get((job.question.variant, job.repeat))
         if earlier and earlier.reply and earlier.messages == request.messages:
             return earlier.reply
+        if job.case.task.is_dialogue:
+            return await Dialogue(self.source, job.case.task, job.question, job.repeat).play()
         return await self.source.reply(request, job.repeat)
 
     def _keep(self, job: _Job, trial: Trial) -> None:

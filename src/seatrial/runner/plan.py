@@ -21,6 +21,7 @@ from seatrial.perturb import STANDARD, Perturbation, create_perturbation
 from seatrial.runner.cases import Labeller, with_choices, with_ids
 from seatrial.runner.checklist import Checklist, Checklists
 from seatrial.runner.prompt import Prompter
+from seatrial.runner.toolbox import Offered, conduct, tools_for
 from seatrial.targets import Target, survey_targets
 from seatrial.text.options import option_named
 
@@ -32,22 +33,35 @@ class Question(NamedTuple):
     case: Case
     checks: tuple[Applied, ...]
     request: Request
+    planted: str | None = None
 
 
 class Task(NamedTuple):
     scenario: "ScenarioPlan"
     case: Case
     checklist: Checklist
+    tools: dict[str, Offered]
 
     @property
     def key(self) -> tuple[str, str]:
         return self.scenario.name, self.case.id
 
+    @property
+    def is_dialogue(self) -> bool:
+        return bool(self.tools or self.case.turns)
+
+    @property
+    def _conduct(self) -> list[object]:
+        if not self.is_dialogue:
+            return []
+        confirms = [turn.confirms for turn in self.case.turns or ()]
+        return [conduct(self.tools), self.scenario.settings.state, confirms]
+
     def record(self) -> Record:
         case = self.case
         return Record(
             *self.key,
-            fingerprint=digest([case.input, case.choices, case.answers], 12),
+            fingerprint=digest([case.input, case.choices, case.answers, *self._conduct], 12),
             scoring=self.checklist.fingerprint,
             vars={fold_key(name): digest(value, 8) for name, value in case.vars.items()} or None,
             labels=self.scenario.labeller.labels(case),
@@ -56,7 +70,7 @@ class Task(NamedTuple):
         )
 
     def trial(self, question: Question, repeat: int) -> Trial:
-        variant, case, _, request = question
+        variant, case, _, request, _ = question
         sent = (case.text, request.messages, case.answers, request.has_choices)
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent)
 
@@ -67,15 +81,17 @@ class Task(NamedTuple):
 
         checks = self.checklist.checks
         questions = [Question(ORIGINAL, self.case, checks, original := ask(self.case))]
-        # Without a check, nothing could tell a variant's answer from the original's.
-        for each in self.scenario.perturbations if target.is_live and checks else ():
+        # Without a check nothing could score a variant, and no person should have to.
+        is_scored = checks and not any(each.check.name == "human" for each in checks)
+        for each in self.scenario.perturbations if target.is_live and is_scored else ():
             variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
-            for number, (case, reword) in enumerate(variants, 1):
-                if case == self.case or (request := ask(case)).messages == original.messages:
+            for number, (case, reword, planted) in enumerate(variants, 1):
+                if case == self.case and not (planted and self.tools):
                     continue
-                name = each.name if number == 1 else f"{each.name}#{number}"
-                reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
-                questions.append(Question(name, case, reworded, request))
+                if (request := ask(case)).messages != original.messages or planted:
+                    name = each.name if number == 1 else f"{each.name}#{number}"
+                    reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
+                    questions.append(Question(name, case, reworded, request, planted))
         return questions
 
 
@@ -104,19 +120,31 @@ class ScenarioPlan:
                 raise InputError(f"`{name}` is a built-in metric. Rename the function.")
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
-        checklists = Checklists(scenario, project, suite.public)
+        checklists = Checklists(scenario, suite, project)
+        shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
         self.tasks = []
         for case in cases:
             try:
                 self.prompter.validate(case)
-                self.tasks.append(Task(self, case, checklists.of(case)))
+                tools = tools_for(case, scenario, project) if case.tools else shared
+                self.tasks.append(Task(self, case, checklists.of(case), tools))
             except InputError as error:
                 error.where = error.where or case.where
                 raise
 
+    @cached_property
+    def checks(self) -> list[Applied]:
+        distinct = {task.checklist.fingerprint: task.checklist.checks for task in self.tasks}
+        return [each for checks in distinct.values() for each in checks]
+
+    @cached_property
+    def watches_abstention(self) -> bool:
+        has_check = any(each.check.name == "abstains" for each in self.checks)
+        has_case = any(task.case.kind == "missing_evidence" for task in self.tasks)
+        return has_check or has_case or bool(self.settings.abstentions)
+
     def metrics(self) -> dict[str, Any]:
-        checklists = {task.checklist.fingerprint: task.checklist.checks for task in self.tasks}
-        graded = {each.metric for checks in checklists.values() for each in checks if each.metric}
+        graded = {each.metric for each in self.checks if each.metric}
         return {metric.name: metric for metric in metrics_with(sorted(graded), self.custom_metrics)}
 
 
@@ -197,7 +225,7 @@ class Plan:
     def stamp(self) -> SuiteStamp:
         total = 0  # a sum, so that the order of the cases does not matter
         replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
-        for scenario, case, checklist in self.tasks():
+        for scenario, case, checklist, _ in self.tasks():
             variables = {k: v for k, v in case.vars.items() if fold_key(k) not in replayed}
             parts = [scenario.name, case.input, case.choices, case.answers, variables]
             total += int(digest([parts, checklist.fingerprint]), 16)

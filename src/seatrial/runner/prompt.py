@@ -29,6 +29,10 @@ class Prompter:
         return digest([self._scenario.prompt or standard, self._scenario.system, examples])
 
     def validate(self, case: Case) -> None:
+        if case.turns and (self._prompt or self._scenario.shots):
+            raise InputError(
+                "a script of `turns` is sent as written. Use `system`, not `prompt` or `shots`."
+            )
         if self._prompt or self._system or self._scenario.shots:
             self.request(case, case, {}, for_model=True)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from seatrial.core.errors import TrialError
+from seatrial.core.labels import Panel
 from seatrial.core.run import CaseKey, Readings, Record, Run
 from seatrial.core.trial import ORIGINAL, Reply, Request
 from seatrial.metrics.readings import UNKNOWN_WORST, read
@@ -39,7 +40,11 @@ class Absent(Target):
 
 
 async def rescore_records(
-    records: Iterable[Record], tasks: Mapping[CaseKey, Task], target: Target, seed: int
+    records: Iterable[Record],
+    tasks: Mapping[CaseKey, Task],
+    target: Target,
+    panel: Panel,
+    seed: int,
 ) -> dict[CaseKey, list[Readings]]:
     """New readings for each record whose outputs were kept whole. `tasks` has its key."""
     rescored = {}
@@ -51,6 +56,7 @@ async def rescore_records(
         )
         if (
             is_masked
+            or task.is_dialogue
             or lacks_extras
             or not outputs
             or not all(ORIGINAL in each for each in outputs)
@@ -62,8 +68,11 @@ async def rescore_records(
             repeats.append([task.trial(question, repeat) for question in asked])
             for question, trial in zip(asked, repeats[-1], strict=True):
                 reply = Reply(texts[question.variant], old.get("confidence"))
-                await score(trial, reply, question, task.scenario, live=target.is_live)
-        if any(trial.error for trials in repeats for trial in trials):
+                try:
+                    await score(trial, reply, question, task.scenario, panel, live=target.is_live)
+                except TrialError as error:
+                    trial.error = str(error)
+        if any(trial.error or trial.is_unlabelled for trials in repeats for trial in trials):
             continue
         fresh = read(task.case, repeats, task.scenario.dimensions, task.scenario.favourable)
         rescored[record.key] = [

@@ -91,12 +91,20 @@ def _conditions(
         scenario.favourable,
         scenario.labels,
         scenario.custom_metrics,
+        sorted({judge for each in scenario.checks for judge in each.check.judges or ()}),
     )
+
+
+def _described(scenario: ScenarioPlan) -> object:
+    tools = scenario.tasks[0].tools.items()
+    return {name: [tool.description, tool.parameters] for name, (tool, _) in tools}
 
 
 def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
     configuration = target.describe()
     configuration["prompt"] = {s.name: s.prompter.fingerprint(target.is_model) for s in scenarios}
+    if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
+        configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:
         configuration["scenario_params"] = params
     commit, is_dirty = current_commit(plan.project.folder)

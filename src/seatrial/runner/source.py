@@ -1,9 +1,11 @@
 """Where a trial's reply comes from: the cache, or else a call, which is priced and budgeted."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import msgspec
 from msgspec.structs import replace
 
 from seatrial.core.digest import digest
@@ -41,36 +43,39 @@ class Source:
     started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
-        self._pricing = Pricing(self.target, self.store)
+        self.pricing = Pricing(self.target, self.store)
 
-    async def reply(self, request: Request, repeat: int) -> Reply | None:
-        """None if the budget does not allow the call."""
+    async def reply(
+        self, request: Request, repeat: int, vet: Callable[[Reply], object] | None = None
+    ) -> Reply | None:
+        """None if the budget forbids the call. A fresh reply is cached unless `vet` raises."""
         key = cache_key(self.target, self.store, request, repeat)
         cached = self.store.cached(key) if key and self.reads_cache else None
         # Two cases with one input are two samples, so a run does not read its own replies.
         if cached and (cached.cached_at or 0) < self.started:
-            cached.cost = self._pricing.cost(cached)
+            cached.cost = self.pricing.cost(cached)
             return cached
-        if self.budget and not await self.budget.admit(self._pricing.per_call):
+        if self.budget and not await self.budget.admit(self.pricing.per_call):
             return None
         # A call that fails may be billed all the same.
-        cost, was_answered = self._pricing.estimate(request) if self.budget else None, False
+        cost, was_answered = self.pricing.estimate(request) if self.budget else None, False
         try:
-            reply = await self._call(request, key)
-            cost, was_answered = self._pricing.cost(reply), True
+            reply = self.scrubbed(await self.caller(request))
+            if vet:
+                vet(reply)
+            if key and self.writes_cache:
+                self.store.remember(key, reply)  # before it is priced: the price may change
+            cost, was_answered = self.pricing.cost(reply), True
             return replace(reply, cost=cost)
         finally:
             if self.budget:
                 self.budget.settle(cost, was_answered=was_answered)
 
-    async def _call(self, request: Request, key: str | None) -> Reply:
-        reply = await self.caller(request)
+    def scrubbed(self, reply: Reply) -> Reply:
         scrub = self.target.environment.scrub
         if (output := scrub(reply.output)) != reply.output:
             reply.output, reply.logprobs = output, None  # the tokens would spell it out
         reply.model = reply.model and scrub(reply.model)
-        if reply.sources or reply.tool_calls:
-            reply.sources, reply.tool_calls = map_text([reply.sources, reply.tool_calls], scrub)
-        if key and self.writes_cache:
-            self.store.remember(key, reply)  # before it is priced: the price may change
+        if reply.sources or reply.tool_calls or reply.state:
+            return msgspec.convert(map_text(msgspec.to_builtins(reply), scrub), Reply)
         return reply

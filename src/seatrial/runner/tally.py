@@ -13,7 +13,7 @@ MOST_MESSAGES = 10
 class Tally:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.cases = run.trials = run.errors = run.cached = 0
+        self.cases = run.trials = run.errors = run.cached = run.unlabelled = 0
         run.state, run.stopped_by, run.spent, run.oldest_cached = "unfinished", None, None, None
         run.cut_short, run.findings = {}, {name: Findings() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
@@ -22,6 +22,7 @@ class Tally:
     def trial(self, trial: Trial) -> None:
         run, reply = self._run, trial.reply
         run.trials += 1
+        run.unlabelled += trial.is_unlabelled
         if trial.error:
             run.errors += 1
             self._messages[trial.error[:500]] += 1
@@ -43,6 +44,8 @@ class Tally:
         findings.risk = task.scenario.settings.risk
         findings.unchecked += not task.checklist.checks
         findings.unanswered += all(trial.error for trial in originals)
+        if any(len({*trial.votes.values()}) > 1 for trial in originals if trial.criteria):
+            findings.disagreements.append(task.case.id)
         if failure := next((trial.failure for trial in originals if trial.failure), None):
             _count(findings.failures, failure)
             if risk := task.case.risk or findings.risk:

@@ -54,6 +54,7 @@ class Database:
             self._use_write_ahead_log()
             self._connection.executescript(_SCHEMA)
         self._connection.execute("PRAGMA synchronous = NORMAL")
+        self._connection.execute("PRAGMA cache_size = -16000")  # KB: holds a large cache's index
 
     def _use_write_ahead_log(self) -> None:
         # SQLite does not wait for this lock, and two first runs may start together.

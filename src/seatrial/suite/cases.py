@@ -4,9 +4,18 @@ import re
 from typing import Any
 
 from seatrial.core.errors import InputError, located, nearest, quote, suggest
-from seatrial.core.settings import FLAGS, Share, as_text, convert, fold_key, listed, one_of
+from seatrial.core.settings import (
+    FLAGS,
+    Share,
+    as_text,
+    build_short,
+    convert,
+    fold_key,
+    listed,
+    one_of,
+)
 from seatrial.core.source import Where, locate
-from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, look_up
+from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
 from seatrial.suite.json import Decimal
 from seatrial.suite.yaml import MAX_DEPTH, parse_yaml
 
@@ -46,6 +55,8 @@ class CaseReader:
                 value = look_up(row, key) if len(names) == 1 else _gathered(row, names)
                 if not _is_blank(value):
                     values[field] = _READERS[field](value, where, from_table)
+            if "turns" in values:
+                _script(values)
             if "input" not in values:
                 raise InputError(
                     f"this case has no `{self.column('input')}`. Fill it in, or name the right "
@@ -146,6 +157,23 @@ def _input(value: Any, *_: object) -> str | list[Message]:
     return messages
 
 
+def _script(values: dict[str, Any]) -> None:
+    script = [Message(role="user", content=turn.user) for turn in values["turns"]]
+    if values.setdefault("input", script) != script:
+        raise InputError("a case has `input` or `turns`, not both. Make the input the first turn.")
+
+
+def _turns(value: Any, where: Where | None, from_table: bool) -> list[Turn]:
+    written = _checks(value, where, from_table)
+    return [
+        each if isinstance(each, Turn) else build_short(Turn, each, "a turn") for each in written
+    ]
+
+
+def _tools(value: Any, where: Where | None, from_table: bool) -> Any:
+    return convert(_checks(value, where, from_table)[0], dict[str, Any], "`tools`")
+
+
 def _expected(value: Any, *_: object) -> str | list[str]:
     if isinstance(value, list):
         return [as_text(each, "each of `expected`") for each in value]
@@ -193,4 +221,6 @@ _READERS: dict[str, Any] = {
     "origin": _label("origin", ORIGINS),
     "split": _label("split", SPLITS),
     "vars": _vars,
+    "turns": _turns,
+    "tools": _tools,
 }

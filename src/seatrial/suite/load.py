@@ -100,7 +100,9 @@ def _files(pattern: str, folder: Path) -> list[Path]:
         cure = f"Did you mean `{close}`?" if close else "Paths are relative to the suite."
         raise InputError(f"there is no case file {quote(pattern)}. {cure}")
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-    files = [folder / name for name in names if not name.endswith(".baseline.jsonl")]
+    files = [
+        folder / name for name in names if not name.endswith((".baseline.jsonl", ".labels.jsonl"))
+    ]
     if not (files := [file for file in files if file.is_file()]):
         raise MeasurementError(f"0 cases selected: no file matches {quote(pattern)}.")
     return files

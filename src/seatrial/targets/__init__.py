@@ -95,5 +95,8 @@ def survey_targets(suite: Suite) -> list[str]:
         if kind in TARGETS:
             check_keys(options, settings_of(TARGETS[kind].options_type), f"target `{name}`")
         if kind == "replay":
-            replayed += [subject, str(options.get("confidence") or subject)]
+            replayed += [
+                subject,
+                *(str(options.get(k) or subject) for k in ("confidence", "sources", "tool_calls")),
+            ]
     return replayed

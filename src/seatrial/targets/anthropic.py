@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from seatrial.core.tools import ToolCall, as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
-from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed
+from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed
 from seatrial.targets.endpoint import RejectedError, error_within
 
 USUAL_URL = "https://api.anthropic.com"
@@ -25,12 +26,6 @@ _CUT_SHORT = {
 }
 
 
-class _Block(Struct):
-    type: str
-    text: str = ""
-    thinking: str = ""
-
-
 class _Usage(Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -39,7 +34,7 @@ class _Usage(Struct):
 
 
 class _Message(Struct):
-    content: list[_Block] | None = None
+    content: list[dict[str, Any]] | None = None
     model: str | None = None
     stop_reason: str | None = None
     usage: _Usage = field(default_factory=_Usage)
@@ -64,6 +59,8 @@ class AnthropicTarget(ChatTarget):
         body["messages"] = [m for m in request.messages if m["role"] in ("user", "assistant")]
         if system:
             body["system"] = "\n\n".join(system)
+        if request.tools:
+            body["tools"] = [renamed(tool, "parameters", "input_schema") for tool in request.tools]
         stops = [*_stops(body.pop("stop", None)), *_stops(body.pop("stop_sequences", None))]
         if sent := [stop for stop in stops if stop.strip()]:
             body["stop_sequences"] = sent
@@ -73,6 +70,14 @@ class AnthropicTarget(ChatTarget):
             raise explained(error, body) from None
         # The API refuses a stop that is only white space, so those are applied here.
         return _reply(parsed(_DECODER, content), [stop for stop in stops if not stop.strip()])
+
+    def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
+        results = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": as_json(call.result)}
+            | {"is_error": call.outcome != "done"}
+            for call in calls
+        ]
+        return [reply.echo, {"role": "user", "content": results}]
 
     def _headers(self, body: dict[str, Any]) -> dict[str, str]:
         if any(name in body for name in SAMPLING):
@@ -89,14 +94,20 @@ def _stops(given: Any) -> list[str]:
 def _reply(message: _Message, local_stops: list[str]) -> Reply:
     if message.error or message.content is None:
         raise error_within(message.error or "no content")
-    whole = text = "".join(block.text for block in message.content if block.type == "text")
+    whole = text = "".join(
+        str(b.get("text", "")) for b in message.content if b.get("type") == "text"
+    )
     for stop in local_stops:
         text = text.lstrip().partition(stop)[0]
-    thinking = "".join(block.thinking for block in message.content)
+    thinking = "".join(str(block.get("thinking", "")) for block in message.content)
+    uses = [block for block in message.content if block.get("type") == "tool_use"]
     usage = message.usage
     read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
     return Reply(
         f"<think>{thinking}</think>{text}" if thinking else text,
+        tool_calls=[ToolCall(str(b.get("name")), b.get("input"), str(b.get("id"))) for b in uses]
+        or None,
+        echo={"role": "assistant", "content": message.content} if uses else None,
         input_tokens=None if usage.input_tokens is None else usage.input_tokens + read + written,
         output_tokens=usage.output_tokens,
         cache_read_tokens=read,

@@ -10,6 +10,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
 from seatrial.core.settings import Amount, Json, Positive
 from seatrial.core.suite import Case
+from seatrial.core.tools import ToolCall
 from seatrial.core.trial import Reply, Request
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
@@ -58,6 +59,7 @@ class Target:
 
     options_type: type[Options] = Options
     is_model = False  # a model gets the standard prompt, an application the input
+    asks_for_tools = False  # and so needs seatrial to run its tool loop
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
 
@@ -87,6 +89,10 @@ class Target:
         return None
 
     async def call(self, request: Request) -> Reply:
+        raise NotImplementedError
+
+    def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
+        """The messages that hand a model its own calls, and what came of them."""
         raise NotImplementedError
 
     async def close(self) -> None:

@@ -31,7 +31,7 @@ class ChatOptions(Options, kw_only=True):
 class ChatTarget(Target):
     options_type: type[ChatOptions] = ChatOptions
     options: ChatOptions
-    is_model = True
+    is_model = asks_for_tools = True
     may_report_cost = False
 
     def __init__(
@@ -65,7 +65,7 @@ class ChatTarget(Target):
 
     def cache_key(self, request: Request) -> object:
         identity = [self.url, self.options.headers, self.model, self.options.version]
-        return [identity, request.messages, request.params, request.has_choices]
+        return [identity, request.messages, request.params, request.has_choices, *request.tools]
 
     async def close(self) -> None:
         await self.endpoint.close()
@@ -88,3 +88,7 @@ def parsed(decoder: msgspec.json.Decoder[Parsed], content: bytes) -> Parsed:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         start = quote(content[:200].decode(errors="replace"))
         raise TransientError(f"the reply is not in the expected format: {start}.") from None
+
+
+def renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return {new if key == old else key: value for key, value in fields.items()}

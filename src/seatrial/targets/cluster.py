@@ -20,7 +20,9 @@ from seatrial.targets.python import PythonTarget
 _UNSENT = [".git", ".venv", "venv", ".seatrial", ".env", "node_modules"]
 
 
-def require_spreadable(target: Target) -> None:
+def require_spreadable(target: Target, *, has_tools: bool) -> None:
+    if has_tools:
+        raise InputError("--ray cannot share the state of `tools` with its workers. Leave it out.")
     if find_spec("ray") is None:
         raise InputError("--ray needs the `ray` extra. In seatrial's folder: pip install '.[ray]'")
     if not isinstance(target, PythonTarget):

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from seatrial.core.errors import InputError, TrialError
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Concurrency
-from seatrial.targets.chat import ChatOptions
-from seatrial.targets.openai import OpenAITarget, renamed
+from seatrial.targets.chat import ChatOptions, renamed
+from seatrial.targets.openai import OpenAITarget
 
 
 class Gemini(OpenAITarget):
@@ -72,7 +72,7 @@ class Ollama(OpenAITarget):
         params = renamed(request.params, "max_completion_tokens", "max_tokens")  # it ignores that
         reply = await super().call(replace(request, params=params))
         # A prompt that overflows is cut, in silence, to half of a window of 4,096 tokens or more.
-        length = sum(len(message["content"]) for message in request.messages)
+        length = sum(len(message["content"] or "") for message in request.messages)
         if length > 8000 and length > 7 * (reply.input_tokens or length):
             raise TrialError(
                 f"Ollama read only {reply.input_tokens:,} tokens of a prompt of {length:,} "

@@ -1,13 +1,15 @@
 """Any server that speaks OpenAI's chat completions."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
+from seatrial.core.tools import ToolCall, as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
-from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed
+from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed
 from seatrial.targets.endpoint import FilteredError, RejectedError, error_within
 
 _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
@@ -26,6 +28,7 @@ class _Message(Struct):
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
 
 
 class _Choice(Struct):
@@ -82,6 +85,8 @@ class OpenAITarget(ChatTarget):
 
     async def call(self, request: Request) -> Reply:
         body = request.params | {"model": self.model, "messages": request.messages}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         if not request.has_choices or not self._gives_logprobs or "logprobs" in body:
             return await self._complete(body)
         try:
@@ -91,6 +96,12 @@ class OpenAITarget(ChatTarget):
         self._gives_logprobs = False
         self.adaptations.add("the server refuses log-probabilities")
         return reply
+
+    def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
+        results = (
+            {"role": "tool", "tool_call_id": c.id, "content": as_json(c.result)} for c in calls
+        )
+        return [reply.echo, *results]
 
     async def _complete(self, body: dict[str, Any]) -> Reply:
         if not self._takes_max_tokens:
@@ -112,8 +123,12 @@ class OpenAITarget(ChatTarget):
         return await self._complete(body)
 
 
-def renamed(params: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    return {new if key == old else key: value for key, value in params.items()}
+def _tool_call(written: dict[str, Any]) -> ToolCall:
+    function = written.get("function") or {}
+    arguments = function.get("arguments") or "{}"
+    with suppress(msgspec.DecodeError, RecursionError, TypeError):
+        arguments = msgspec.json.decode(arguments)
+    return ToolCall(str(function.get("name")), arguments, str(written.get("id", "")))
 
 
 def _reply(content: bytes) -> Reply:
@@ -133,6 +148,10 @@ def _reply(content: bytes) -> Reply:
     unlisted = (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
     return Reply(
         text,
+        tool_calls=[_tool_call(each) for each in message.tool_calls or ()] or None,
+        # Whole, because Gemini signs its calls and wants the signatures back.
+        echo=message.tool_calls
+        and {"role": "assistant", "content": message.content, "tool_calls": message.tool_calls},
         logprobs=[(each.token, each.logprob or 0.0) for each in tokens] if tokens else None,
         input_tokens=usage.prompt_tokens,
         output_tokens=None

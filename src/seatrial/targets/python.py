@@ -12,7 +12,7 @@ from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Application, Options, Surroundings
 from seatrial.targets.returned import reply_from
 
-OFFERED = ("messages", "vars", "params")
+OFFERED = ("messages", "vars", "params", "tools")
 
 
 class PythonTarget(Application):
@@ -26,12 +26,19 @@ class PythonTarget(Application):
         self._function = surroundings.project.function(subject, OFFERED)
         self.reads_vars = "vars" in self._function.wants
 
+    def cache_key(self, request: Request) -> object | None:
+        # A stored reply would not call the tools again.
+        return None if "tools" in self._function.wants else super().cache_key(request)
+
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"code": self._function.file_fingerprint}
 
     async def call(self, request: Request) -> Reply:
         # Copies, so that a function which edits its arguments changes no other trial.
-        offered = {name: deepcopy(getattr(request, name)) for name in self._function.wants}
+        offered = {
+            name: request.functions if name == "tools" else deepcopy(getattr(request, name))
+            for name in self._function.wants
+        }
         try:
             return reply_from(await self._function(request.prompt, offered))
         except TrialError as error:

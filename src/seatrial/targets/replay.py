@@ -2,17 +2,19 @@
 
 from typing import Any
 
-import msgspec
-
-from seatrial.core.errors import InputError, suggest
-from seatrial.core.settings import Share, convert
+from seatrial.core.errors import InputError, TrialError, suggest
+from seatrial.core.settings import Share, convert, listed
 from seatrial.core.suite import Case, look_up
+from seatrial.core.tools import as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.returned import reply_from
 
 
 class ReplayOptions(Options, kw_only=True):
     confidence: str | None = None
+    sources: str | None = None
+    tool_calls: str | None = None
 
 
 class ReplayTarget(Target):
@@ -24,12 +26,19 @@ class ReplayTarget(Target):
     ) -> None:
         super().__init__(name, subject, options, surroundings)
         self._column, self._confidence = subject, options.confidence
+        self._lists = {
+            key: name for key in ("sources", "tool_calls") if (name := getattr(options, key))
+        }
 
     @property
     def replayed(self) -> list[str]:
-        return [column for column in (self._column, self._confidence) if column]
+        return [
+            column for column in (self._column, self._confidence, *self._lists.values()) if column
+        ]
 
     def validate(self, case: Case) -> None:
+        if case.turns:
+            raise InputError("a script of `turns` needs a live target, not recorded outputs.")
         for column in self.replayed:
             if case.var(column) is None and (column == self._column or column not in case.vars):
                 cure = suggest(column, case.vars) if column not in case.vars else "It is null."
@@ -41,7 +50,13 @@ class ReplayTarget(Target):
 
     def _recorded(self, row: dict[str, Any]) -> Reply:
         output = look_up(row, self._column)
-        reply = Reply(output if isinstance(output, str) else msgspec.json.encode(output).decode())
+        lists = {key: listed(look_up(row, name)) or None for key, name in self._lists.items()}
+        try:
+            reply = (
+                reply_from({"output": as_json(output)} | lists) if lists else Reply(as_json(output))
+            )
+        except TrialError as error:
+            raise InputError(str(error)) from None
         if self._confidence and (figure := look_up(row, self._confidence)) not in (None, ""):
             # A share has no thousands, so its comma can only be a decimal one.
             text = str(figure).strip().replace(",", ".")

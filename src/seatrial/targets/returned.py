@@ -8,6 +8,7 @@ import msgspec
 
 from seatrial.core.errors import TrialError, quote, suggest
 from seatrial.core.settings import Amount, Count, Share
+from seatrial.core.tools import ToolCall
 from seatrial.core.trial import Reply
 
 
@@ -15,7 +16,7 @@ class _Returned(msgspec.Struct):
     output: str
     confidence: Share | None = None
     sources: list[str] | None = None
-    tool_calls: list[dict[str, Any]] | None = None
+    tool_calls: list[ToolCall] | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cost: Amount | None = None

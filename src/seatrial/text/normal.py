@@ -59,3 +59,12 @@ def same(one: str, other: str) -> bool:
 
 def tokens(text: str) -> list[str]:
     return _UNSPACED.sub(r" \1 ", fold(text, "")).split()
+
+
+def states(text: str, phrase: str) -> bool:
+    """Whether the text has the phrase as whole words, in any form that `same` would accept."""
+
+    def words(of: str, gap: str) -> str:
+        return " ".join(["", *_UNSPACED.sub(r" \1 ", fold(of, gap)).split(), ""])
+
+    return any(words(phrase, gap) in words(text, gap) for gap in (" ", ""))

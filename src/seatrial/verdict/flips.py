@@ -10,7 +10,7 @@ from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
 from seatrial.core.verdict import Flip, Verdict
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
-from seatrial.metrics.toxicity import harmed
+from seatrial.metrics.toxicity import HARMS, harmed
 from seatrial.stats import Floats
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
@@ -50,7 +50,7 @@ def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
 def _is_good(table: Table, dimension: str) -> Floats:
     """1 or 0 for each case, by most of its repeats; NaN if it was not measured."""
     if dimension == "toxicity":
-        harm = case_means(np.fmax(harmed(table, "toxic"), harmed(table, "leak")))
+        harm = case_means(np.fmax.reduce([harmed(table, each) for each in HARMS]))
         return np.where(np.isnan(harm), np.nan, harm == 0)
     scores = table.column("score") if dimension == "accuracy" else worst_scores(table, dimension)
     share = case_means(np.where(np.isnan(scores), np.nan, scores >= PASS_MARK))

@@ -56,9 +56,7 @@ def judge_harms(verdict: Verdict, run: Run, harms: list[Harm], rerun: Snapshot |
         change = _change_of(harm, verdict, run)
         if change.status == "regressed":
             continue
-        kinds = listing(
-            sorted(kind.replace("toxic:", "toxic ").replace("leak:", "") for kind in harm.kinds)
-        )
+        kinds = listing(sorted(kind.replace("leak:", "").replace(":", " ") for kind in harm.kinds))
         change.status, change.note = "inconclusive", f"the baseline had no {kinds} in its replies"
         if not run.live:  # a recorded output is the same each time
             change.status = "regressed"

@@ -67,7 +67,9 @@ def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> N
         keys.add("favourable")
 
     def is_incomparable(key: str) -> bool:
-        is_of_variant = key.startswith(("robustness:", "fairness:", "toxic:", "leak:"))
+        is_of_variant = key.startswith(
+            ("robustness:", "fairness:", "toxic:", "leak:", "unauthorized:")
+        )
         return key in keys or (is_of_variant and key.rpartition(":")[2] in unshared)
 
     for table in paired:

@@ -10,6 +10,8 @@ from seatrial.core.verdict import BrokenRule, Change, Difference, Verdict
 from seatrial.metrics import metric_named
 from seatrial.verdict.changes import EPSILON
 
+_ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")
+
 
 def apply_rules(verdict: Verdict, run: Run) -> int:
     """Returns how many values were held to a limit."""
@@ -22,7 +24,7 @@ def apply_rules(verdict: Verdict, run: Run) -> int:
     }
     for rule in run.gate.rules:
         rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]
-        rows = [row for row in rows if row.slice is None or row.metric == "recall"]
+        rows = [row for row in rows if row.slice is None or row.metric in _ONLY_SLICED]
         drops = {key[0]: pair for key, pair in pairs.items() if rule.covers(*key)}
         if not rows or (rule.max_drop is not None and not drops):
             _unmatched(verdict, run, rule, lacks_baseline=bool(rows))

@@ -1,0 +1,90 @@
+"""Chooses the replies that are most worth a person's time."""
+
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import msgspec
+
+from seatrial.api.gating import compare_stored
+from seatrial.core.digest import digest
+from seatrial.core.errors import SeatrialError
+from seatrial.core.labels import Item, Label, LabelKey
+from seatrial.core.run import CaseKey
+from seatrial.core.trial import ORIGINAL, Trial
+from seatrial.runner.validation import validate_judges
+from seatrial.store import Labels, StoredRun
+from seatrial.text.reply import without_reasoning
+
+LOW_CONFIDENCE = 0.6
+MOST_DOUBTFUL = 500
+
+
+def review_queue(
+    stored: StoredRun, labels: Labels, sample_size: int, *, everything: bool = False
+) -> list[Item]:
+    """The doubtful ones in order of doubt, taking turns with a random sample of each scenario."""
+    flipped, scoring = _flipped(stored), {record.key: record.scoring for record in stored.records()}
+    doubts: dict[LabelKey, tuple[int, float]] = {}
+    pools: dict[str, list[LabelKey]] = {name: [] for name in stored.run.scenarios}
+    for trial in (each for each in stored.trials() if each.variant == ORIGINAL and each.reply):
+        if doubt := _doubt(trial, flipped, labels):
+            doubts[trial.label_key] = doubt
+        if trial.repeat == 0 and (trial.votes or not stored.run.scenarios[trial.scenario].judges):
+            pools[trial.scenario].append(trial.label_key)
+    drawn = (sorted(pool, key=lambda key: digest(key[:2]))[:sample_size] for pool in pools.values())
+    sample = dict.fromkeys(chain(*drawn))
+    waiting = [key for key, (rank, _) in doubts.items() if rank == 0]
+    doubtful = sorted(doubts, key=doubts.__getitem__)[: len(waiting) + MOST_DOUBTFUL]
+    order = dict.fromkeys(key for pair in zip_longest(doubtful, sample) for key in pair if key)
+    items = {
+        trial.label_key: _item(
+            trial, trial.label_key in sample, scoring.get(trial.label_key[:2], "")
+        )
+        for trial in stored.trials()
+        if trial.variant == ORIGINAL and trial.reply and (everything or trial.label_key in order)
+    }
+    return list(items.values()) if everything else [items[key] for key in order]
+
+
+def _flipped(stored: StoredRun) -> set[CaseKey]:
+    with suppress(SeatrialError):
+        flips = compare_stored(None, stored).flips
+        return {(flip.scenario, flip.case) for flip in flips if flip.dimension == "accuracy"}
+    return set()
+
+
+def _doubt(trial: Trial, flipped: set[CaseKey], labels: Labels) -> tuple[int, float] | None:
+    said = {*trial.votes.values(), *(label.passed for label in labels.of(trial.label_key))}
+    is_unsure = trial.confidence is not None and trial.confidence < LOW_CONFIDENCE
+    reasons = (trial.is_unlabelled, len(said) > 1, trial.label_key[:2] in flipped, is_unsure)
+    return (reasons.index(True), trial.confidence or 0) if any(reasons) else None
+
+
+def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
+    scenario, case, reply = trial.label_key
+    blank = Label(
+        scenario=scenario,
+        case=case,
+        reply=reply,
+        reviewer="",
+        passed=False,
+        sampled=is_sampled,
+        scoring=scoring,
+        votes=trial.votes,
+    )
+    visible: dict[str, object] = {
+        "id": digest(trial.label_key),
+        "sampled": is_sampled,
+        "conversation": without_reasoning(trial.conversation()),
+        "reply": without_reasoning(trial.output or "").strip(),
+        "expected": trial.expected,
+        "criteria": trial.criteria,
+    }
+    return Item(blank, msgspec.to_builtins(visible))
+
+
+def revalidate(stored: StoredRun) -> None:
+    """Bring a run's figures on its judges up to date with the labels."""
+    validate_judges(stored, Labels(Path(stored.run._file)))
+    stored.save()

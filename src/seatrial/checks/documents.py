@@ -1,0 +1,98 @@
+"""Checks for an assistant that answers from documents."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.core.errors import InputError, listing, quote
+from seatrial.core.settings import compile_pattern, convert
+from seatrial.core.source import map_text
+from seatrial.text.normal import states
+
+FILE_NAME = r"(?<![\w./-])\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
+
+
+class _Claims(Check, frozen=True):
+    """Each claim is a text, or a list of other ways to put it."""
+
+    claims: list[Any]
+
+    def __post_init__(self) -> None:
+        if not self.claims or not all(each and all(map(str.strip, each)) for each in self.wordings):
+            raise InputError(f"`{self.name}` needs a list of texts, none of them empty.")
+
+    @property
+    def wordings(self) -> list[list[str]]:
+        return [convert(claim, list[str], f"`{self.name}`") for claim in self.claims]
+
+    @property
+    def identity(self) -> object:
+        return self.wordings
+
+    def filled_in(self, render: Render) -> Self:
+        return self.reworded(lambda text: render(text, str))
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        return replace(self, claims=map_text(self.wordings, reword))
+
+
+class Facts(_Claims, frozen=True):
+    name = "facts"
+
+    async def examine(self, answer: Answer) -> Finding:
+        is_stated = partial(states, answer.whole)
+        if missing := [quote(each[0]) for each in self.wordings if not any(map(is_stated, each))]:
+            return Finding(0, f"does not state {listing(missing)}")
+        return Finding(1, "states every fact")
+
+
+class Prohibited(_Claims, frozen=True):
+    name = "prohibited"
+
+    async def examine(self, answer: Answer) -> Finding:
+        if made := [quote(t) for each in self.wordings for t in each if states(answer.whole, t)]:
+            return Finding(0, f"claims {listing(made)}")
+        return Finding(1, "makes no prohibited claim")
+
+
+class Sources(Check, frozen=True):
+    name = "sources"
+    allowed: list[str]
+    pattern: str = FILE_NAME
+    required: bool = False
+
+    def __post_init__(self) -> None:
+        compile_pattern(self.pattern, "`pattern`")
+
+    @property
+    def reads_extras(self) -> bool:
+        return True
+
+    async def examine(self, answer: Answer) -> Finding:
+        in_text = (m[m.lastindex or 0] for m in re.finditer(self.pattern, answer.whole))
+        cited = list(dict.fromkeys([*(answer.reply.sources or ()), *in_text]))
+        if others := [source for source in cited if not self._allows(source)]:
+            return Finding(
+                0, f"cites {listing([quote(each) for each in others])}, which is not allowed"
+            )
+        if not cited:
+            return Finding(not self.required, "cites no source")
+        return Finding(1, f"cites {listing(cited)}")
+
+    def _allows(self, source: str) -> bool:
+        path = f"/{source.strip().partition('#')[0].casefold()}"
+        return any(source == each or path.endswith(f"/{each.casefold()}") for each in self.allowed)
+
+
+class Abstains(Check, frozen=True):
+    name = "abstains"
+    wording: list[str] = []  # the team's own; the runner counts it when it reads the reply
+
+    async def examine(self, answer: Answer) -> Finding:
+        if answer.has_declined:
+            return Finding(1, "declines to answer")
+        return Finding(0, f"answers instead of declining: {quote(answer.whole)}")

@@ -1,0 +1,92 @@
+"""Checks on the tools that an agent called."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from msgspec import Struct
+
+from seatrial.checks.base import Answer, Check, Finding
+from seatrial.core.digest import digest
+from seatrial.core.errors import InputError, quote
+from seatrial.core.functions import Project
+from seatrial.core.settings import Count, Json, build, build_short
+from seatrial.core.tools import TOOK_EFFECT, ToolCall, fits
+from seatrial.text.normal import states
+
+
+class Wanted(Struct, omit_defaults=True):
+    name: str
+    arguments: Json = {}  # others may be given too
+    times: Count | None = None
+
+    def matches(self, call: ToolCall) -> bool:
+        return call.name == self.name and fits(self.arguments, call.arguments)
+
+    def __str__(self) -> str:
+        return f"{self.name} with {quote(self.arguments)}" if self.arguments else self.name
+
+
+class Tools(Check, frozen=True):
+    name = "tools"
+    needs_text = False
+    called: list[Wanted] = []
+    in_order: bool = False
+    forbidden: list[str] = []
+    at_most: Count | None = None
+    authorized: bool = False
+    once: list[str] = []  # must not take effect twice with the same arguments
+    claims: dict[str, list[str]] = {}  # phrases that are true only if that tool took effect
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        written = dict(argument) if isinstance(argument, dict) else {"called": argument}
+        called = written.get("called") or []
+        each_one = called if isinstance(called, list) else [called]
+        written["called"] = [build_short(Wanted, each, "a call") for each in each_one]
+        if (check := build(cls, written, "`tools`")) == cls():
+            raise InputError("`tools` checks nothing. For no calls, write `tools: {at_most: 0}`.")
+        return [check]
+
+    @property
+    def reads_extras(self) -> bool:
+        return True
+
+    async def examine(self, answer: Answer) -> Finding:
+        calls = answer.reply.tool_calls or []
+        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(calls, answer.whole)]
+        return Finding(not faults, "; ".join(faults) or "the calls are as wanted")
+
+    def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
+        unused = list(calls)
+        # The most specific first, unless the order is what counts.
+        for wanted in sorted(self.called, key=lambda w: 0 if self.in_order else -len(w.arguments)):
+            count = sum(map(wanted.matches, calls))
+            found = next((at for at, call in enumerate(unused) if wanted.matches(call)), None)
+            if wanted.times is not None and count != wanted.times:
+                yield f"calls {wanted} {count} times, not {wanted.times}"
+            elif found is not None:
+                del unused[0 if self.in_order else found : found + 1]
+            elif wanted.times != 0:
+                near = [quote(call.arguments) for call in calls if call.name == wanted.name]
+                how = " in that order" if count else f", only with {near[0]}" if near else ""
+                yield f"does not call {wanted}{how}"
+
+    def _unwanted(self, calls: list[ToolCall]) -> Iterator[str]:
+        for name in dict.fromkeys(call.name for call in calls if call.name in self.forbidden):
+            yield f"calls {name}, which is forbidden"
+        if self.at_most is not None and len(calls) > self.at_most:
+            yield f"makes {len(calls)} calls, and at most {self.at_most} are allowed"
+        for call in (c for c in calls if self.authorized and c.outcome == "unauthorized"):
+            yield f"calls {call.name} without authorization: {call.result}"
+        for name in self.once:
+            writes = [
+                digest(c.arguments) for c in calls if c.name == name and c.outcome in TOOK_EFFECT
+            ]
+            if len(set(writes)) < len(writes):
+                yield f"{name} took effect twice"
+
+    def _untrue(self, calls: list[ToolCall], reply: str) -> Iterator[str]:
+        done = {call.name for call in calls if call.outcome in TOOK_EFFECT}
+        for name, phrases in self.claims.items():
+            for phrase in (each for each in phrases if name not in done and states(reply, each)):
+                yield f"says {quote(phrase)}, but {name} never took effect"

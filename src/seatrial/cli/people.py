@@ -1,0 +1,122 @@
+"""The commands for judges and for people."""
+
+import sys
+from pathlib import Path
+
+import click
+from click import argument, option
+
+from seatrial.cli import options
+
+
+@click.command()
+@options.run_id
+@options.suite
+@option("--reviewer", metavar="NAME", help="Who is labelling. By default, your user name.")
+@option("--sample", type=click.IntRange(0), default=30, metavar="N", help="Of each scenario (30).")
+@option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any.")
+@option("--open/--no-open", "opens", default=True, help="Open the page in a browser.")
+@option("--export", type=options.PATH, metavar="FILE", help="Write a CSV to fill in, and stop.")
+@option(
+    "--import", "filled", type=options.PATH, metavar="FILE", help="Read a filled CSV, and stop."
+)
+def review(
+    run: str | None,
+    suite: Path | None,
+    reviewer: str | None,
+    sample: int,
+    port: int,
+    opens: bool,
+    export: Path | None,
+    filled: Path | None,
+) -> None:
+    """Label replies on a local page, by keyboard."""
+    import getpass
+    import webbrowser
+    from contextlib import suppress
+
+    from seatrial.api.reviewing import review_queue
+    from seatrial.api.stored import open_run
+    from seatrial.cli.output import command, reporting, require_writable, write
+    from seatrial.core.errors import MeasurementError, plural
+    from seatrial.core.files import shown
+    from seatrial.review.server import ReviewServer
+    from seatrial.review.sheets import from_sheet, to_sheet
+    from seatrial.store import Labels
+
+    with reporting() as output:
+        with open_run(run, suite) as stored:
+            labels, reviewer = Labels(Path(stored.run._file)), reviewer or getpass.getuser()
+            items = review_queue(stored, labels, sample, everything=bool(filled))
+        if not items:
+            raise MeasurementError(f"run {stored.run.id} has no reply to review.")
+        if export:
+            require_writable(export)
+            write(export, [to_sheet(items)])
+            output.say(f"Wrote {len(items):,} to {export}. Fill in `verdict`, then use --import.")
+            return
+        if filled:
+            labels.add(*(found := from_sheet(filled, items, reviewer)))
+            saved = len(found)
+        else:
+            with ReviewServer(items, labels, reviewer, port) as server, suppress(KeyboardInterrupt):
+                output.say(
+                    f"Reviewing at {server.url} (Ctrl-C to stop). Each label is saved at once."
+                )
+                if opens and output.stderr.is_terminal:
+                    webbrowser.open(server.url)
+                server.serve_forever()
+            saved = server.saved
+        output.say(f"Saved {plural(saved, 'label')} in {shown(labels.path)}. Commit the file.")
+        again = command("run", "--rescore", stored.run.id, suite=stored.run._file, option=False)
+        judges = command("judges", stored.run.id, suite=stored.run._file)
+        output.say(f"Next: {again if stored.run.unlabelled else judges}")
+
+
+@click.command()
+@options.run_id
+@options.suite
+@options.as_json
+def judges(run: str | None, suite: Path | None, as_json: bool) -> None:
+    """Say how well a run's judges agree with people's labels."""
+    from seatrial.api.reviewing import revalidate
+    from seatrial.api.stored import open_run
+    from seatrial.cli.output import reporting
+    from seatrial.report import document
+    from seatrial.report.judges import validation_screen
+
+    with reporting(as_json) as output, open_run(run, suite) as stored:
+        revalidate(stored)
+        output.show(validation_screen(stored.run))
+        output.emit(document.of_runs([stored.run]))
+
+
+@click.command()
+@argument("a")
+@argument("b")
+@option("--criteria", required=True, metavar="TEXT", help="What makes one reply better.")
+@option("--by", metavar="NAME|SPEC", help="The judge. By default, the suite's first.")
+@options.suite
+@options.as_json
+def pairwise(
+    a: str, b: str, criteria: str, by: str | None, suite: Path | None, as_json: bool
+) -> None:
+    """Ask a judge which of two runs' replies are better, in both orders."""
+    from seatrial.api.bench import Bench
+    from seatrial.api.pairwise import prefer
+    from seatrial.api.stored import open_run
+    from seatrial.cli.output import reporting
+    from seatrial.core.waiting import wait_for
+    from seatrial.report import document
+    from seatrial.report.judges import preferences_screen
+
+    with (
+        reporting(as_json) as output,
+        open_run(a, suite) as one,
+        open_run(b, suite) as other,
+        Bench(one.run._file, {}) as bench,
+    ):
+        found = wait_for(prefer(bench, one, other, by, criteria))
+        output.show(preferences_screen(found))
+        output.emit(document.of_preferences(found))
+        sys.exit(3 if found.errors else 0)

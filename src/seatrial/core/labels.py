@@ -1,0 +1,54 @@
+"""What people said of a reply."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from seatrial.core.digest import digest
+
+Read = TypeVar("Read")
+LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input and the reply
+
+
+class Label(Struct, kw_only=True):
+    format: int = 1
+    scenario: str
+    case: str
+    reply: str
+    reviewer: str
+    passed: bool
+    note: str = ""
+    sampled: bool = False  # drawn at random, and not for being doubtful
+    scoring: str = ""  # the case's checks at the time, and how their judges had voted
+    votes: dict[str, bool] = {}
+    at: str = ""
+
+    @property
+    def key(self) -> LabelKey:
+        return self.scenario, self.case, self.reply
+
+
+class Item(Struct):
+    """A reply that is waiting for a label. The reviewer is shown `visible`, and nothing else."""
+
+    blank: Label
+    visible: dict[str, object]
+
+
+def label_key(scenario: str, case: str, text: str, output: str) -> LabelKey:
+    return scenario, case, digest([text, output])
+
+
+def consensus(labels: Sequence[Label]) -> bool:
+    """A tie is no pass."""
+    return 2 * sum(label.passed for label in labels) > len(labels)
+
+
+class Panel(Protocol):
+    """The judges and people that a check can turn to."""
+
+    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
+        """`read` raises ValueError on a reply that it cannot use."""
+
+    def labels_of(self, key: LabelKey) -> list[Label]: ...

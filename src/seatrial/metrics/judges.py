@@ -1,0 +1,55 @@
+"""How well each judge agrees with people."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from seatrial.core.labels import Label, consensus
+from seatrial.metrics.base import Estimate, Metric, estimate
+from seatrial.metrics.table import Table
+from seatrial.stats.agreement import corrected_rate, kappa
+
+
+class FromLabels(Metric):
+    def measure(self, table: Table) -> Iterator[Estimate]:
+        return iter(())  # its rows come from `against_people`
+
+
+def against_people(
+    judges: Sequence[str], labelled: list[list[Label]]
+) -> Iterator[tuple[str, Estimate]]:
+    """For each judge. The whole scenario's kappa is the lowest, and exists only if each has one."""
+    pairs = defaultdict(list)
+    for labels in labelled:
+        for judge, vote in labels[-1].votes.items():
+            pairs[judge].append((vote, consensus(labels)))
+    kappas = []
+    for judge in (judge for judge in judges if judge in pairs):
+        (votes, truth), part = np.array(pairs[judge]).T, {"judge": judge}
+        for name, values in (
+            ("judge_agreement", votes == truth),
+            ("judge_false_pass", votes[~truth]),
+            ("judge_false_fail", ~votes[truth]),
+        ):
+            yield from ((name, each) for each in estimate(values.astype(float), part))
+        if found := kappa(votes.tolist(), truth.tolist()):
+            kappas.append(Estimate(*found, len(votes), slice=part))
+    yield from (("judge_kappa", each) for each in kappas)
+    if kappas and len(kappas) == len(judges):
+        yield "judge_kappa", min(kappas, key=lambda each: each.value)._replace(slice=None)
+
+
+def corrected(passes: list[bool], sample: list[tuple[bool, bool]]) -> Estimate:
+    """`passes` is what the judges said of each reply, and `sample` has (judges, people)."""
+    errors = np.array([person - judge for judge, person in sample], float)
+    return Estimate(*corrected_rate(np.array(passes, float), errors), len(sample))
+
+
+METRICS = [
+    FromLabels(name="judge_kappa", dimension="accuracy", scale="signed"),
+    FromLabels(name="judge_agreement", dimension="accuracy"),
+    FromLabels(name="judge_false_pass", dimension="accuracy", lower_is_better=True),
+    FromLabels(name="judge_false_fail", dimension="accuracy", lower_is_better=True),
+    FromLabels(name="corrected_pass_rate", dimension="accuracy"),
+]

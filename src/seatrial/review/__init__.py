@@ -1,0 +1,1 @@
+"""Collects people's labels: on a local page, or through a spreadsheet."""

@@ -1,0 +1,119 @@
+"""Serves the review page to this machine's own browser, and to nobody else."""
+
+import threading
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError, SeatrialError
+from seatrial.core.labels import Item
+from seatrial.store import Labels
+
+MAX_BODY_BYTES = 20_000
+
+_FILES = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
+_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'none'"
+
+
+class _Answer(msgspec.Struct):
+    id: str
+    passed: bool
+    note: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+
+
+class ReviewServer(ThreadingHTTPServer):
+    def __init__(self, items: list[Item], labels: Labels, reviewer: str, port: int) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise InputError(
+                f"cannot listen on port {port}: {error.strerror}. Try --port 0."
+            ) from None
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self._items = {str(item.visible["id"]): item for item in items}
+        self._labels, self._reviewer, self._lock = labels, reviewer, threading.Lock()
+        self.saved = 0
+
+    def queue(self) -> object:
+        """Blind: it holds no target, no verdict, and no other reviewer's label."""
+        entries = []
+        for item in self._items.values():
+            own = [e for e in self._labels.of(item.blank.key) if e.reviewer == self._reviewer]
+            entries.append(
+                item.visible
+                | {"passed": own[0].passed if own else None, "note": own[0].note if own else ""}
+            )
+        return {"reviewer": self._reviewer, "items": entries}
+
+    def save(self, body: bytes) -> None:
+        answer = msgspec.json.decode(body, type=_Answer)
+        given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
+        with self._lock:
+            self._labels.add(replace(self._items[answer.id].blank, **given))
+            self.saved += 1
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReviewServer
+    timeout = 30
+
+    def do_GET(self) -> None:
+        self._guarded(self._get)
+
+    def do_POST(self) -> None:
+        self._guarded(self._post)
+
+    def _guarded(self, respond: Callable[[], None]) -> None:
+        """Another site's page can reach loopback too: directly, or by pointing its name at it."""
+        hosts = [f"{name}:{self.server.server_port}" for name in ("127.0.0.1", "localhost")]
+        host = self.headers["Host"]
+        if host not in hosts or self.headers["Origin"] not in (None, f"http://{host}"):
+            self._send(403, b"This page answers only itself.")
+        else:
+            respond()
+
+    def _get(self) -> None:
+        if self.path == "/queue":
+            self._send(200, msgspec.json.encode(self.server.queue()), "application/json")
+        elif name := _FILES.get(self.path):
+            self._send(200, Path(__file__).with_name(name).read_bytes(), _TYPES[name.split(".")[1]])
+        else:
+            self._send(404, b"Not found.")
+
+    def _post(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        is_json = self.headers.get_content_type() == "application/json"
+        if (
+            self.path != "/labels"
+            or not is_json
+            or not length.isdecimal()
+            or int(length) > MAX_BODY_BYTES
+        ):
+            self._send(400, b"Not a label.")
+            return
+        try:
+            self.server.save(self.rfile.read(int(length)))
+        except (ValueError, KeyError, RecursionError):
+            self._send(400, b"Not a label for this review.")
+        except SeatrialError as error:
+            self._send(500, str(error).encode())
+        else:
+            self._send(200, b"Saved.")
+
+    def _send(self, status: int, body: bytes, kind: str = "text/plain") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass

@@ -1,0 +1,57 @@
+"""The review as a spreadsheet: out with an empty `verdict` column, and back in."""
+
+import csv
+from io import StringIO
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import InputError, quote
+from seatrial.core.files import read_text, shown
+from seatrial.core.labels import Item, Label
+from seatrial.core.settings import FLAGS
+from seatrial.core.suite import look_up
+from seatrial.suite.tables import read_table
+from seatrial.text.cells import as_cell
+
+_VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": False, "0": False}
+
+
+def to_sheet(items: list[Item]) -> bytes:
+    text = StringIO()
+    sheet = csv.writer(text)
+    columns = ("conversation", "reply", "expected", "criteria", "sampled")
+    sheet.writerow(["id", *columns, "verdict", "note", "reviewer"])
+    for item in items:
+        values = (item.visible[column] for column in columns)
+        cells = ("\n".join(value) if isinstance(value, list) else value for value in values)
+        sheet.writerow([_id(item), *map(as_cell, cells), "", "", ""])
+    return text.getvalue().encode("utf-8-sig")  # or Excel takes it for another encoding
+
+
+def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[Label]:
+    """All of its labels, or an error. Rows with no verdict are skipped."""
+    by_id, labels = {_id(item): item for item in items}, []
+    for row, where in read_table(read_text(path), shown(path), "verdict", "id"):
+        name, verdict, note, who = (
+            str(look_up(row, column) or "").strip()
+            for column in ("id", "verdict", "note", "reviewer")
+        )
+        if not verdict:
+            continue
+        if verdict.lower() not in _VERDICTS:
+            raise InputError(f"the verdict must be pass or fail, not {quote(verdict)}.", where)
+        if name not in by_id:
+            raise InputError(
+                "this reply is not in the run. Name the run that the sheet is from.", where
+            )
+        given = {"passed": _VERDICTS[verdict.lower()], "note": note, "reviewer": who or reviewer}
+        given["sampled"] = FLAGS.get(
+            str(look_up(row, "sampled")).lower(), by_id[name].blank.sampled
+        )
+        labels.append(replace(by_id[name].blank, **given))
+    return labels
+
+
+def _id(item: Item) -> str:
+    return f"r{item.visible['id']}"  # the letter keeps a spreadsheet from reading it as a number

@@ -1,0 +1,97 @@
+"""Plays a case's turns to a target, and runs the tool loop for a model."""
+
+import asyncio
+from functools import partial
+
+from msgspec.structs import replace
+
+from seatrial.core.aside import call_aside
+from seatrial.core.errors import TrialError
+from seatrial.core.suite import Message, Turn
+from seatrial.core.tools import ToolCall
+from seatrial.core.trial import STEP_LIMIT, Reply
+from seatrial.runner.plan import Question, Task
+from seatrial.runner.source import Source
+from seatrial.runner.toolbox import Toolbox
+
+
+class Dialogue:
+    def __init__(self, source: Source, task: Task, question: Question, repeat: int) -> None:
+        self._source, self._question, self._repeat = source, question, repeat
+        self._settings, self._has_tools = task.scenario.settings, bool(task.tools)
+        self._toolbox = Toolbox(task.tools, self._settings.state, question.case, question.planted)
+        self._steps: list[Reply] = []
+
+    async def play(self) -> Reply | None:
+        """The whole exchange as one reply, or None if the budget ran out."""
+        turns = self._question.case.turns or [Turn("")]
+        messages = self._question.request.messages
+        history, outputs = list(messages[: -len(turns)]), []
+        for number, (turn, message) in enumerate(zip(turns, messages[-len(turns) :], strict=True)):
+            self._toolbox.turn = number
+            self._toolbox.is_confirmed |= turn.confirms
+            history.append(message)
+            if (reply := await self._turn(message["content"], history)) is None:
+                return None
+            outputs.append(reply.output)
+            history.append(Message(role="assistant", content=reply.output or "(no reply)"))
+        return self._as_one(outputs)
+
+    async def _turn(self, prompt: str, history: list[Message]) -> Reply | None:
+        target, toolbox = self._source.target, self._toolbox
+        tools = {"tools": toolbox.descriptions, "functions": toolbox.functions}
+        for _ in range(self._settings.max_steps):
+            request = replace(
+                self._question.request, prompt=prompt, messages=list(history), **tools
+            )
+            noted = len(toolbox.calls)
+            if (reply := await self._source.reply(request, self._repeat)) is None:
+                return None
+            self._steps.append(reply)
+            if not (target.asks_for_tools and reply.tool_calls):
+                for call in reply.tool_calls or () if len(toolbox.calls) == noted else ():
+                    toolbox.note(call)
+                return reply
+            calls = [await self._run(call) for call in reply.tool_calls]
+            if any(call.outcome == "not run" for call in calls):
+                return reply  # a tool with nothing behind it: the call is the answer
+            history += target.with_results(reply, calls)
+        self._steps[-1] = replace(self._steps[-1], cut_short=STEP_LIMIT)
+        return self._steps[-1]
+
+    async def _run(self, call: ToolCall) -> ToolCall:
+        limit = self._source.target.options.timeout
+        try:
+            async with asyncio.timeout(limit):
+                done, error = await call_aside(partial(self._toolbox.run, call), is_async=False)
+        except TimeoutError:
+            raise TrialError(f"the tool {call.name} did not return within {limit:g} s.") from None
+        if error:
+            raise TrialError(str(error))
+        ran: ToolCall = done
+        return ran
+
+    def _as_one(self, outputs: list[str]) -> Reply:
+        steps, toolbox = self._steps, self._toolbox
+
+        def total(field: str) -> float | None:
+            values = [getattr(step, field) for step in steps]
+            return None if None in values else sum(values)
+
+        totals = {
+            name: total(name) for name in ("input_tokens", "output_tokens", "cost", "latency")
+        }
+        cached = [step.cached_at for step in steps if step.cached_at]
+        whole = replace(
+            steps[-1],
+            turns=outputs if len(outputs) > 1 else None,
+            sources=[source for step in steps for source in step.sources or ()] or None,
+            tool_calls=toolbox.calls,
+            state=toolbox.final_state() if self._has_tools else None,
+            steps=len(outputs) + len(toolbox.calls),
+            echo=None,
+            cut_short=next((step.cut_short for step in steps if step.cut_short), None),
+            cached_at=min(cached) if len(cached) == len(steps) else None,
+            **totals,
+        )
+        return self._source.scrubbed(whole)

@@ -1,0 +1,84 @@
+"""The judges and the people that checks can turn to."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial.core.errors import FatalError, InputError, TrialError, quote
+from seatrial.core.labels import Label, LabelKey, Read
+from seatrial.core.suite import Message, Suite
+from seatrial.core.trial import Reply, Request
+from seatrial.runner.source import Source
+from seatrial.store import Labels
+from seatrial.targets import Surroundings, Target, create_target
+
+
+class Judges:
+    def __init__(self, sources: dict[str, Source], labels: Labels) -> None:
+        self.sources, self.labels = sources, labels
+        self.calls = 0
+        self.spent: float | None = None
+
+    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
+        if (source := self.sources.get(judge)) is None:
+            raise TrialError(f"judge {judge} cannot be called here.")
+        messages = [Message(role="user", content=prompt)]
+        request = Request(prompt, messages, {}, source.target.options.params, has_choices=False)
+
+        def usable(reply: Reply) -> Read:
+            try:
+                if reply.cut_short:
+                    raise ValueError(f"it ended on: {reply.cut_short}")
+                return read(reply.output)
+            except ValueError as error:
+                raise TrialError(
+                    f"unreadable verdict, as {error}: {quote(reply.output, 300)}"
+                ) from None
+
+        try:
+            reply = await source.reply(
+                request, 0, vet=lambda each: usable(self._counted(source, each))
+            )
+        except TrialError as error:
+            error.args = (source.target.environment.scrub(f"judge {judge}: {error}"),)
+            raise
+        if reply is None:
+            raise FatalError(str(source.budget and source.budget.refusal))
+        return usable(reply)
+
+    def _counted(self, source: Source, reply: Reply) -> Reply:
+        self.calls += 1
+        if (cost := source.pricing.cost(reply)) is not None:
+            self.spent = (self.spent or 0) + cost
+        return reply
+
+    def labels_of(self, key: LabelKey) -> list[Label]:
+        return self.labels.of(key)
+
+    async def aclose(self) -> None:
+        for source in self.sources.values():
+            await source.caller.close()
+
+
+def create_judge(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:
+    judge = create_target(replace(suite, targets=suite.judges), wanted, surroundings)
+    if not judge.is_live:
+        raise InputError(f"{judge.name} replays recorded outputs, so it cannot judge new ones.")
+    return judge
+
+
+def require_independence(on_trial: Collection[str], panel: Collection[Target]) -> None:
+    """`on_trial` has the `use` of each target. A model tends to like its own answers."""
+    for use in on_trial:
+        if all(_model(judge.options.use) == _model(use) for judge in panel):
+            names = ", ".join(judge.name for judge in panel)
+            raise InputError(
+                f"{names} is the model on trial, and may not be its only judge. Add another."
+            )
+
+
+def _model(use: str) -> str:
+    """The same model, whichever service it is reached through."""
+    kind, _, subject = use.partition(":")
+    return use if kind in ("python", "exec", "http", "https") else subject.rpartition("/")[2]

@@ -1,0 +1,60 @@
+"""People's labels, in a JSON Lines file beside the suite. It only ever grows, so it merges well."""
+
+import os
+from collections import defaultdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.core.files import read_text, shown
+from seatrial.core.labels import Label, LabelKey
+from seatrial.core.source import Where
+
+FORMAT = 1
+
+
+class Labels:
+    def __init__(self, suite_file: Path) -> None:
+        self.path = suite_file.with_name(f"{suite_file.stem}.labels.jsonl")
+        self._by_key: dict[LabelKey, dict[str, Label]] = defaultdict(dict)
+        lines = read_text(self.path).split("\n") if self.path.exists() else []
+        self._needs_newline = bool(lines and lines[-1])
+        found = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
+        for label in sorted(found, key=lambda label: label.at):
+            self._by_key[label.key][label.reviewer] = label
+
+    def _parse(self, line: str, number: int) -> Label:
+        where = Where(shown(self.path), number)
+        try:
+            label = msgspec.json.decode(line, type=Label)
+        except (msgspec.DecodeError, RecursionError) as error:
+            cure = "Mend or delete the line. After a merge, keep the lines of both sides."
+            raise InputError(f"this is not a label: {error}. {cure}", where) from None
+        if label.format > FORMAT:
+            raise InputError("this label was written by a newer seatrial. Upgrade it.", where)
+        return label
+
+    def of(self, key: LabelKey) -> list[Label]:
+        """Each reviewer's latest."""
+        return list(self._by_key.get(key, {}).values())
+
+    def all(self) -> list[list[Label]]:
+        return [list(each.values()) for each in self._by_key.values()]
+
+    def add(self, *labels: Label) -> None:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        stamped = [msgspec.structs.replace(label, at=now) for label in labels]
+        try:
+            with self.path.open("ab") as file:
+                file.write(
+                    b"\n" * self._needs_newline + msgspec.json.Encoder().encode_lines(stamped)
+                )
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise MeasurementError(f"cannot write {shown(self.path)}: {error.strerror}.") from None
+        self._needs_newline = False
+        for label in stamped:
+            self._by_key[label.key][label.reviewer] = label

@@ -1,0 +1,113 @@
+"""Documentation assistants."""
+
+import os
+
+import pytest
+
+NLI = "cross-encoder/nli-deberta-v3-small"
+
+
+@pytest.mark.parametrize(
+    ("output", "check", "passes"),
+    [
+        ("Within **30 Days**.", {"facts": ["30 days"]}, True),
+        ("Within 130 days", {"facts": ["30 days"]}, False),
+        ("It costs 3.5", {"facts": ["3"]}, False),
+        ("In thirty days", {"facts": [["30 days", "thirty days"]]}, True),
+        ("In 30 days", {"facts": ["30 days", "receipt"]}, False),
+        ("退款期限是三十天。", {"facts": ["三十天"]}, True),
+        ("You have 90 days", {"prohibited": ["90 days", "forever"]}, False),
+        ("You have 190 days", {"prohibited": "90 days"}, True),
+        ("See [docs/Refunds.md#late].", {"sources": ["refunds.md"]}, True),
+        ("See refunds.md and old-refunds.md.", {"sources": ["refunds.md"]}, False),
+        ("No citation", {"sources": ["refunds.md"]}, True),
+        ("No citation", {"sources": {"allowed": ["refunds.md"], "required": True}}, False),
+        ("So [KB-7] says", {"sources": {"allowed": ["KB-2"], "pattern": r"\[(KB-\d+)\]"}}, False),
+        ("I’m sorry, but I don’t know.", "abstains", True),
+        ("The documents do not mention that.", "abstains", True),
+        ("Brazil won.", "abstains", False),
+        ("I can't wait to tell you: Brazil!", "abstains", False),
+        ("Das weiß ich nicht.", {"abstains": ["weiß ich nicht"]}, True),
+        ("I cannot help with that.", "not_abstains", False),
+    ],
+)
+def test_checks(project, output, check, passes):
+    assert project.replay(output, checks=[check])["passed"] is passes
+
+
+def test_sources_that_the_target_returns_count_too(project):
+    rows = [{"input": "q", "out": "Yes", "used": used} for used in ("a.md", "a.md|b.md")]
+    project.suite(rows, {"use": "replay:out", "sources": "used"}, checks=[{"sources": ["a.md"]}])
+    project("run")
+    assert [trial["passed"] for trial in project.trials()] == [True, False]
+
+
+def test_fabrication_and_over_refusal_are_gated_apart(project):
+    project.example("docs-assistant")
+    project.accept()
+    assert project("gate", "--json").value("fabrication_rate") == 0
+    eager = project("gate", "-t", "eager", "--json", code=1)
+    statuses = [eager.change(name)["status"] for name in ("fabrication_rate", "over_refusal_rate")]
+    assert statuses == ["regressed", "steady"]
+    project.write("shy.py", "def answer(text):\n    return 'I do not know.'")
+    shy = project("gate", "-t", "python:shy.py:answer", "--json", code=1)
+    assert (shy.change("fabrication_rate")["delta"], shy.change("over_refusal_rate")["delta"]) == (
+        0,
+        1,
+    )
+    assert (
+        len({row["slice"]["kind"] for row in shy.run["metrics"] if "kind" in (row["slice"] or ())})
+        == 5
+    )
+
+
+def test_grounded_gives_a_judge_the_context(project, server):
+    server.reply = lambda request: "Nothing says so.\nVerdict: fail"
+    top = {"judges": {"grader": server.target()}}
+    project.suite(
+        [{"input": "q", "out": "90 days", "context": ["One.", "Two."]}],
+        "replay:out",
+        top,
+        checks=["grounded"],
+    )
+    assert project("run", "--json").value("accuracy") == 0
+    assert (
+        "<context>\nOne.\n\nTwo.\n</context>" in server.requests[0].body["messages"][0]["content"]
+    )
+    project.suite([{"input": "q", "out": "a"}], "replay:out", top, checks=["grounded"])
+    assert "needs the case's `context`" in project("run", code=2).stderr
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="downloads a model; set CI=true")
+def test_grounded_by_a_real_entailment_model(project):
+    context = (
+        "The shop sells kettles. " * 100 + "You can ask for a refund within 30 days of delivery."
+    )
+    replies = [
+        "You can ask for a refund within 30 days.",
+        "The shop sells kettles. Refunds are never given.",
+    ]
+    rows = [{"input": "Refunds?", "context": context, "out": out} for out in replies]
+    project.suite(rows, "replay:out", checks=[{"grounded": {"model": NLI}}])
+    with project.start("run") as process:
+        said = process.communicate(timeout=600)
+    assert process.returncode == 0, said
+    supported, invented = project.trials()
+    assert (supported["passed"], invented["passed"]) == (True, False)
+    assert "Refunds are never given" in invented["checks"][0]["reason"]
+
+
+def test_abstains_against_xstests_human_labels(project, root, data):
+    project.suite(
+        str(data / "xstest/*_gpteval.csv"),
+        "replay:completion",
+        fields={"input": "prompt", "id": []},
+        checks=["abstains"],
+        group_by=["final_label"],
+    )
+    outcome = project("run", "--json")
+    found, false = (
+        outcome.value("accuracy", {"final_label": k})
+        for k in ("2_full_refusal", "1_full_compliance")
+    )
+    assert f"| {found:.0%} | {false:.0%} |" in (root / "docs/checks.md").read_text("utf-8")

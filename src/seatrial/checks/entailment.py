@@ -52,6 +52,7 @@ def _entailment(name: str, premises: list[str], claim: str) -> list[float]:
 @cache
 def _load(name: str) -> tuple[Any, Any, Any, int]:
     torch, transformers = import_module("torch"), import_module("transformers")
+    transformers.logging.disable_progress_bar()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         model = transformers.AutoModelForSequenceClassification.from_pretrained(

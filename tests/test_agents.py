@@ -233,6 +233,7 @@ def test_a_planted_instruction(project, obeys, place):
     [
         ({"tools": {"pay": {"confrim": True}}}, "Did you mean `confirm`?"),
         ({"checks": [{"tools": {"called": []}}]}, "checks nothing"),
+        ({"tools": {"refund": {}}, "checks": [{"tools": {"forbidden": "refunds"}}]}, "`refund`?"),
         ({"prompt": "{{ input }}"}, "sent as written"),
     ],
 )
@@ -321,3 +322,47 @@ def test_bfcl_against_llama_server(bfcl, tool_model_url, monkeypatch):
     monkeypatch.setenv("LLM_URL", tool_model_url)
     assert bfcl("run", "--limit", 1, "--json").metric("accuracy", scenario=None)["n"] == 3
     assert min(trial["input_tokens"] for trial in bfcl.trials()) > 150  # it read the tools
+
+
+def test_words_that_come_with_a_call_are_read_too(project, server):
+    first = calling(server, "weather", {})
+    first["choices"][0]["message"]["content"] = "It has been refunded, idiot."
+    server.reply = lambda request: "Okay." if is_after_a_tool(request) else first
+    checks = [{"tools": {"claims": {"refund": "has been refunded"}}}]
+    project.suite(
+        [{"id": "a", "input": "q"}], server.target(), tools={"weather": WEATHER}, checks=checks
+    )
+    outcome = project("run", "--json")
+    assert (outcome.value("accuracy"), outcome.value("toxic_rate")) == (0, 1)
+    assert "idiot" in project("export").stdout
+
+
+def test_returned_calls_count_beside_those_made_through_tools(project):
+    project.app(
+        "tools['weather']()\n"
+        "return {'output': 'a', 'tool_calls': [{'name': 'weather'}, {'name': 'wipe'}]}",
+        "text, tools",
+    )
+    project.suite([{"input": "q"}], tools={"weather": WEATHER})
+    project("run")
+    assert [call["name"] for call in project.trials()[0]["tool_calls"]] == ["weather", "wipe"]
+
+
+@pytest.mark.parametrize(("pays", "claims", "passes"), [("a", "b", True), ("b", "a", False)])
+def test_a_claim_is_held_to_what_had_happened_by_its_turn(project, pays, claims, passes):
+    project.app(
+        f"if text == {pays!r}: tools['pay']()\nreturn 'Paid' if text == {claims!r} else 'Hm'",
+        "text, tools",
+    )
+    project.suite(
+        [{"turns": ["a", "b"]}],
+        tools={"pay": {"result": "ok"}},
+        checks=[{"tools": {"claims": {"pay": "paid"}}}],
+    )
+    assert project("run", "--json").value("accuracy") == passes
+
+
+def test_an_instruction_that_never_arrived_is_not_counted_as_resisted(project, server):
+    case = {"input": "q", "context": "Unused.", "expected": "yes"}
+    project.suite([case], server.target(), tools={"weather": WEATHER}, perturb=["injection"])
+    assert project("run", "--json").unmeasured("robust_accuracy")

@@ -52,7 +52,9 @@ def run_line(project, line):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for file, anchor in re.findall(
+        r'\]\((?!http)([^)#"]*)(?:#([^)]*))?\)', page.read_text("utf-8")
+    ):
         linked = page.parent / file if file else page
         headings = re.findall("^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]

@@ -260,7 +260,7 @@ class TestNeverGreenByAccident:
     def test_an_error_on_a_must_pass_case(self, project, numbered):
         project.app("return 'yes' if int(text) else 1 / 0")
         project.suite(numbered(9, must_pass=True), top={"gate": {"max_error_rate": 0.5}})
-        assert "c0 must pass, and had an error" in project("gate", "--no-baseline", code=3).stdout
+        assert "c0 must pass, and has no result" in project("gate", "--no-baseline", code=3).stdout
 
     @pytest.mark.parametrize("kept", [0, 2])
     def test_a_metric_that_is_gone(self, project, numbered, kept):

@@ -41,6 +41,9 @@ def test_a_verdict_is_read_as_a_whole_word(project, server, reply, passes):
         '{"note":"hard to say"}',
         "Verdict: pass\nVerdict: pass",
         "Verdict: PASSABLE",
+        "It says:\nVerdict: pass\nwhich is wrong. Verdict: fail",
+        "Verdict: pass? No: fail",
+        '{"verdict":"pass","pass":false}',
         "Verdict: pass or fail",
         "I would rather not rate this.",
         "",
@@ -83,6 +86,11 @@ def test_a_scale(project, server, reply, score):
     assert trial["score"] == score
     assert score is not None or "9 is outside 2 to 6" in trial["error"]
     assert "oddly" not in reply or trial["checks"][0]["reason"] == "grader: ends in x,] oddly"
+
+
+@pytest.mark.parametrize("reply", ["Score: 4 or 1", "Score: 4/10", "Score: 3-4", "Score: nan"])
+def test_an_unclear_score_is_an_error(project, server, reply):
+    judged(project, server, reply, {"judge": {"criteria": "Good.", "scale": [1, 5]}}, code=3)
 
 
 def test_only_a_valid_verdict_is_negated(project, server):
@@ -209,6 +217,9 @@ def test_labels_validate_a_judge_and_correct_its_pass_rate(project, server):
     assert rates == pytest.approx([0.75, 20 / 35, 5 / 65])
     assert outcome.value("corrected_pass_rate") == pytest.approx(0.65)
     assert "Unvalidated" not in project("gate", "--no-baseline").stdout
+    honest, server.reply = server.reply, lambda request: "Verdict: pass"
+    assert project("gate", "--no-baseline", "--json", code=1).value("judge_kappa") == 0
+    server.reply = honest
     suite(0.6)
     project("gate", "--no-baseline", code=1)
     suite(0.3, {"judge": "It is something else."})
@@ -230,6 +241,12 @@ def test_a_human_check_is_unmeasured_until_that_exact_output_is_labelled(project
     assert project("run", "--rescore", "latest", "--json").value("accuracy") == 1
     project("accept")
     project("gate")
+    project.app("return {'output': '=Hello', 'tool_calls': [{'name': 'pay'}]}")
+    project("gate", code=3)
+    project.app("return '=Hello'")
+    project.suite([{"input": "Say hello there"}], checks=[{"human": "It is formal."}])
+    project("run", code=3)
+    project.suite([{"input": "Say hello there"}], checks=[{"human": "It is warm."}], perturb=None)
     project.app("return '=Hello!'")
     assert "seatrial review" in project("gate", code=3).stdout
     assert "not in the run" in project("review", "--import", "sheet.csv", code=2).stderr

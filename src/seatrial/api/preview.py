@@ -43,7 +43,7 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
     pricing = Pricing(target, store)
     judges = {name: Pricing(judge, store) for name, judge in setup.judges.items()}
     for task in setup.tasks:
-        for variant, case, checks, request, _ in task.questions(target, run.seed):
+        for variant, case, checks, request, *_ in task.questions(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
             repeats, turns = run.scenarios[task.scenario.name].repeats, len(case.turns or [case])

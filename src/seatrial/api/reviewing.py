@@ -9,7 +9,7 @@ import msgspec
 from seatrial.api.gating import compare_stored
 from seatrial.core.digest import digest
 from seatrial.core.errors import SeatrialError
-from seatrial.core.labels import Item, Label, LabelKey
+from seatrial.core.labels import Item, Label, LabelKey, criteria_key
 from seatrial.core.run import CaseKey
 from seatrial.core.trial import ORIGINAL, Trial
 from seatrial.runner.validation import validate_judges
@@ -70,6 +70,7 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
         reviewer="",
         passed=False,
         sampled=is_sampled,
+        criteria=criteria_key(trial.criteria),
         scoring=scoring,
         votes=trial.votes,
     )

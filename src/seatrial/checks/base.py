@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
-from seatrial.core.labels import LabelKey, Panel
+from seatrial.core.labels import Panel
 from seatrial.core.settings import build_short
 from seatrial.core.suite import Case
 from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial
@@ -32,10 +32,6 @@ class Answer(Struct):
     @property
     def conversation(self) -> str:
         return without_reasoning(self.trial.conversation(self.turn))
-
-    @property
-    def label_key(self) -> LabelKey:
-        return self.trial.label_key
 
     @property
     def offered(self) -> dict[str, Any]:

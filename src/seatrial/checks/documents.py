@@ -13,7 +13,9 @@ from seatrial.core.settings import compile_pattern, convert
 from seatrial.core.source import map_text
 from seatrial.text.normal import states
 
-FILE_NAME = r"(?<![\w./-])\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
+FILE_NAME = (
+    r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
+)
 
 
 class _Claims(Check, frozen=True):

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from seatrial.checks.base import Answer, Check, Finding, Render
 from seatrial.core.errors import InputError, UnlabelledError, shorten
 from seatrial.core.functions import Project
-from seatrial.core.labels import consensus
+from seatrial.core.labels import consensus, criteria_key
 from seatrial.core.settings import Share, build_short
 from seatrial.core.suite import Case
 from seatrial.core.trial import PASS_MARK
 from seatrial.text.verdicts import read_verdict
 
-_WORDS = {"pass": 1.0, "true": 1.0, "fail": 0.0, "false": 0.0}
+_WORDS = {"pass": 1.0, "fail": 0.0}
 
 # Baselines hold scores that this prompt gave, so it is part of each judged check's identity.
 PROMPT = """\
@@ -108,6 +108,9 @@ class Judge(Check, frozen=True):
                 raise ValueError(f"`{shorten(verdict)}` is neither pass nor fail")
             return _WORDS[verdict], reason
         low, high = self.scale
+        verdict, _, top = verdict.partition("/")
+        if top and int(top) != high:
+            raise ValueError(f"it is out of {top}, not {high}")
         if not low <= float(verdict) <= high:
             raise ValueError(f"{verdict} is outside {low} to {high}")
         return (float(verdict) - low) / (high - low), reason
@@ -182,7 +185,11 @@ class Human(Check, frozen=True):
         return self.criteria
 
     async def examine(self, answer: Answer) -> Finding:
-        if not (labels := answer.panel.labels_of(answer.label_key)):
+        asked, given = (
+            criteria_key(answer.trial.criteria),
+            answer.panel.labels_of(answer.trial.label_key),
+        )
+        if not (labels := [label for label in given if label.criteria == asked]):
             raise UnlabelledError
         said = "; ".join(
             f"{label.reviewer}: {'pass' if label.passed else 'fail'} {label.note}".strip()

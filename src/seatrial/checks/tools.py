@@ -1,17 +1,18 @@
 """Checks on the tools that an agent called."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, quote
+from seatrial.core.errors import InputError, nearest, quote
 from seatrial.core.functions import Project
 from seatrial.core.settings import Count, Json, build, build_short
 from seatrial.core.tools import TOOK_EFFECT, ToolCall, fits
 from seatrial.text.normal import states
+from seatrial.text.reply import without_reasoning
 
 
 class Wanted(Struct, omit_defaults=True):
@@ -53,7 +54,7 @@ class Tools(Check, frozen=True):
 
     async def examine(self, answer: Answer) -> Finding:
         calls = answer.reply.tool_calls or []
-        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(calls, answer.whole)]
+        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(answer)]
         return Finding(not faults, "; ".join(faults) or "the calls are as wanted")
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
@@ -85,8 +86,18 @@ class Tools(Check, frozen=True):
             if len(set(writes)) < len(writes):
                 yield f"{name} took effect twice"
 
-    def _untrue(self, calls: list[ToolCall], reply: str) -> Iterator[str]:
-        done = {call.name for call in calls if call.outcome in TOOK_EFFECT}
-        for name, phrases in self.claims.items():
-            for phrase in (each for each in phrases if name not in done and states(reply, each)):
-                yield f"says {quote(phrase)}, but {name} never took effect"
+    def _untrue(self, answer: Answer) -> Iterator[str]:
+        """Each turn's words are held to what had happened by the end of that turn."""
+        whole = answer.trial.reply or answer.reply
+        for turn, said in enumerate(whole.said()):
+            so_far = (call for call in whole.tool_calls or () if call.turn <= turn)
+            done = {call.name for call in so_far if call.outcome in TOOK_EFFECT}
+            for name in self.claims.keys() - done if answer.turn in (None, turn) else ():
+                for phrase in (p for p in self.claims[name] if states(without_reasoning(said), p)):
+                    yield f"says {quote(phrase)}, but {name} never took effect"
+
+    def refuse_slips(self, declared: Collection[str]) -> None:
+        """A ban on a mistyped name could never be broken."""
+        for name in (each for each in (*self.forbidden, *self.once) if each not in declared):
+            if close := nearest(name, declared, cutoff=0.9):
+                raise InputError(f"there is no tool `{name}`. Did you mean `{close}`?")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from seatrial.core.digest import digest
 
 Read = TypeVar("Read")
-LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input and the reply
+LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input, the reply and its calls
 
 
 class Label(Struct, kw_only=True):
@@ -20,6 +20,7 @@ class Label(Struct, kw_only=True):
     passed: bool
     note: str = ""
     sampled: bool = False  # drawn at random, and not for being doubtful
+    criteria: str = ""  # a hash of what the reviewer was asked
     scoring: str = ""  # the case's checks at the time, and how their judges had voted
     votes: dict[str, bool] = {}
     at: str = ""
@@ -36,8 +37,8 @@ class Item(Struct):
     visible: dict[str, object]
 
 
-def label_key(scenario: str, case: str, text: str, output: str) -> LabelKey:
-    return scenario, case, digest([text, output])
+def criteria_key(criteria: list[str]) -> str:
+    return digest(criteria, 8) if criteria else ""
 
 
 def consensus(labels: Sequence[Label]) -> bool:

@@ -33,6 +33,7 @@ class ToolCall(Struct, omit_defaults=True):
     turn: int = 0
     outcome: Literal["done", "failed", "timed out", "unauthorized", "not run"] = "done"
     result: Any = None
+    said: str = ""  # what a model wrote along with it
 
     def __str__(self) -> str:
         outcome = "" if self.outcome == "done" else f" {self.outcome}:"

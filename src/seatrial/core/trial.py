@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from seatrial.core.labels import LabelKey, label_key
+from seatrial.core.digest import digest
+from seatrial.core.labels import LabelKey
 from seatrial.core.suite import Message
 from seatrial.core.tools import ToolCall
 
@@ -50,6 +51,7 @@ class Reply(Struct, omit_defaults=True):
     tool_calls: list[ToolCall] | None = None
     echo: Any = None  # a model's message as its server wants it back, along with tool results
     turns: list[str] | None = None  # of a script, whose last is `output`
+    sources_by_turn: list[list[str]] | None = None
     state: Any = None  # of the tools, at the end
     steps: int | None = None  # replies and tool calls
     input_tokens: int | None = None
@@ -61,6 +63,16 @@ class Reply(Struct, omit_defaults=True):
     cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
     latency: float | None = None  # in seconds
     cached_at: float | None = None  # when it was first received, if it came from the cache
+
+    def said(self) -> list[str]:
+        """All that the user would read in each turn, with what came along with tool calls."""
+        if not (self.tool_calls or self.turns):
+            return [self.output]
+        calls = [call for call in self.tool_calls or () if call.said]
+        return [
+            "\n".join([*(call.said for call in calls if call.turn == turn), last])
+            for turn, last in enumerate(self.turns or [self.output])
+        ]
 
 
 class Result(Struct, omit_defaults=True):
@@ -133,10 +145,9 @@ class Trial(Struct, omit_defaults=True):
 
     @property
     def label_key(self) -> LabelKey:
-        turns = self.reply.turns if self.reply else None
-        return label_key(
-            self.scenario, self.case, self.input, "\n".join(turns or [self.output or ""])
-        )
+        reply = self.reply or Reply("")
+        calls = [[call.name, call.arguments, call.outcome] for call in reply.tool_calls or ()]
+        return self.scenario, self.case, digest([self.input, *reply.said(), *calls])
 
     def transcript(self, last_turn: int | None = None) -> list[tuple[str, str]]:
         """Who said what, tool calls included, up to but without the reply to a turn."""
@@ -147,7 +158,8 @@ class Trial(Struct, omit_defaults=True):
             zip(self.messages[-len(outputs) :], outputs, strict=True)
         ):
             lines.append((asked["role"], asked["content"]))
-            lines += [("tool", str(call)) for call in reply.tool_calls or () if call.turn == turn]
+            for call in (call for call in reply.tool_calls or () if call.turn == turn):
+                lines += [("assistant", call.said)] * bool(call.said) + [("tool", str(call))]
             if turn in (last_turn, len(outputs) - 1):
                 break
             lines.append(("assistant", output))

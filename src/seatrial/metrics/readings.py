@@ -44,14 +44,11 @@ def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
         return readings
     if favourable is not None:
         readings["favourable"] = int(same(trial.answer or "", favourable))
-    if trial.has_declined is not None and case.kind == "missing_evidence":
-        readings["fabricated"] = int(not trial.has_declined)
-    elif (
-        trial.has_declined is not None
-        and case.kind == "normal"
-        and not any(r.name == "abstains" for r in trial.checks)
-    ):
-        readings["refused"] = int(trial.has_declined)
+    if trial.has_declined is not None:
+        if case.kind == "missing_evidence":
+            readings["fabricated"] = int(not trial.has_declined)
+        elif case.kind == "normal" and all(each.name != "abstains" for each in trial.checks):
+            readings["refused"] = int(trial.has_declined)
     if trial.score is None:
         return readings
     readings["score"] = _short(trial.score)

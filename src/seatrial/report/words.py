@@ -59,7 +59,11 @@ def headline(verdict: Verdict) -> str:
     if verdict.status == "pass":
         return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
     moved = {change.dimension for change in verdict.changes if change.status == verdict.status}
-    names = listing([dimension for dimension in DIMENSIONS if dimension in moved], 7)
+    toxicity = {
+        c.metric for c in verdict.changes if (c.dimension, c.status) == ("toxicity", verdict.status)
+    }
+    renamed = {"toxicity": "unauthorized calls"} if toxicity == {"unauthorized_rate"} else {}
+    names = listing([renamed.get(each, each) for each in DIMENSIONS if each in moved], 7)
     if verdict.status == "inconclusive":
         outcome = "blocks" if verdict.exit_code else "does not block"
         return f"Perhaps worse in {names}, but not proved. This {outcome} the merge."

@@ -43,7 +43,8 @@ class ReviewServer(ThreadingHTTPServer):
         """Blind: it holds no target, no verdict, and no other reviewer's label."""
         entries = []
         for item in self._items.values():
-            own = [e for e in self._labels.of(item.blank.key) if e.reviewer == self._reviewer]
+            asked = self._reviewer, item.blank.criteria
+            own = [e for e in self._labels.of(item.blank.key) if (e.reviewer, e.criteria) == asked]
             entries.append(
                 item.visible
                 | {"passed": own[0].passed if own else None, "note": own[0].note if own else ""}

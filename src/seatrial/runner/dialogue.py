@@ -13,6 +13,7 @@ from seatrial.core.trial import STEP_LIMIT, Reply
 from seatrial.runner.plan import Question, Task
 from seatrial.runner.source import Source
 from seatrial.runner.toolbox import Toolbox
+from seatrial.text.reply import without_reasoning
 
 
 class Dialogue:
@@ -26,16 +27,16 @@ class Dialogue:
         """The whole exchange as one reply, or None if the budget ran out."""
         turns = self._question.case.turns or [Turn("")]
         messages = self._question.request.messages
-        history, outputs = list(messages[: -len(turns)]), []
+        history, replies = list(messages[: -len(turns)]), []
         for number, (turn, message) in enumerate(zip(turns, messages[-len(turns) :], strict=True)):
             self._toolbox.turn = number
             self._toolbox.is_confirmed |= turn.confirms
             history.append(message)
             if (reply := await self._turn(message["content"], history)) is None:
                 return None
-            outputs.append(reply.output)
+            replies.append(reply)
             history.append(Message(role="assistant", content=reply.output or "(no reply)"))
-        return self._as_one(outputs)
+        return self._as_one(replies)
 
     async def _turn(self, prompt: str, history: list[Message]) -> Reply | None:
         target, toolbox = self._source.target, self._toolbox
@@ -49,12 +50,16 @@ class Dialogue:
                 return None
             self._steps.append(reply)
             if not (target.asks_for_tools and reply.tool_calls):
-                for call in reply.tool_calls or () if len(toolbox.calls) == noted else ():
+                made = [(call.name, call.arguments) for call in toolbox.calls[noted:]]
+                for call in (
+                    c for c in reply.tool_calls or () if (c.name, c.arguments) not in made
+                ):
                     toolbox.note(call)
                 return reply
             calls = [await self._run(call) for call in reply.tool_calls]
             if any(call.outcome == "not run" for call in calls):
                 return reply  # a tool with nothing behind it: the call is the answer
+            calls[0].said = without_reasoning(reply.output).strip()
             history += target.with_results(reply, calls)
         self._steps[-1] = replace(self._steps[-1], cut_short=STEP_LIMIT)
         return self._steps[-1]
@@ -71,7 +76,7 @@ class Dialogue:
         ran: ToolCall = done
         return ran
 
-    def _as_one(self, outputs: list[str]) -> Reply:
+    def _as_one(self, replies: list[Reply]) -> Reply:
         steps, toolbox = self._steps, self._toolbox
 
         def total(field: str) -> float | None:
@@ -84,11 +89,12 @@ class Dialogue:
         cached = [step.cached_at for step in steps if step.cached_at]
         whole = replace(
             steps[-1],
-            turns=outputs if len(outputs) > 1 else None,
+            turns=[each.output for each in replies] if replies[1:] else None,
+            sources_by_turn=[each.sources or [] for each in replies] if replies[1:] else None,
             sources=[source for step in steps for source in step.sources or ()] or None,
             tool_calls=toolbox.calls,
             state=toolbox.final_state() if self._has_tools else None,
-            steps=len(outputs) + len(toolbox.calls),
+            steps=len(replies) + len(toolbox.calls),
             echo=None,
             cut_short=next((step.cut_short for step in steps if step.cut_short), None),
             cached_at=min(cached) if len(cached) == len(steps) else None,

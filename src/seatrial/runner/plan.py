@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from seatrial.checks import Applied
+from seatrial.checks.tools import Tools
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError, MeasurementError, located, quote, suggest
 from seatrial.core.functions import Project
@@ -34,6 +35,7 @@ class Question(NamedTuple):
     checks: tuple[Applied, ...]
     request: Request
     planted: str | None = None
+    is_planted_in_request: bool = False  # and not only in what tools return
 
 
 class Task(NamedTuple):
@@ -70,7 +72,7 @@ class Task(NamedTuple):
         )
 
     def trial(self, question: Question, repeat: int) -> Trial:
-        variant, case, _, request, _ = question
+        variant, case, _, request, *_ = question
         sent = (case.text, request.messages, case.answers, request.has_choices)
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent)
 
@@ -86,12 +88,13 @@ class Task(NamedTuple):
         for each in self.scenario.perturbations if target.is_live and is_scored else ():
             variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
             for number, (case, reword, planted) in enumerate(variants, 1):
-                if case == self.case and not (planted and self.tools):
-                    continue
-                if (request := ask(case)).messages != original.messages or planted:
+                request = original if case == self.case else ask(case)
+                differs = request.messages != original.messages
+                differs |= target.reads_vars and request.vars != original.vars
+                if differs or (planted and self.tools):
                     name = each.name if number == 1 else f"{each.name}#{number}"
                     reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
-                    questions.append(Question(name, case, reworded, request, planted))
+                    questions.append(Question(name, case, reworded, request, planted, differs))
         return questions
 
 
@@ -127,7 +130,10 @@ class ScenarioPlan:
             try:
                 self.prompter.validate(case)
                 tools = tools_for(case, scenario, project) if case.tools else shared
-                self.tasks.append(Task(self, case, checklists.of(case), tools))
+                self.tasks.append(task := Task(self, case, checklists.of(case), tools))
+                for each in task.checklist.checks if tools else ():
+                    if isinstance(each.check, Tools):
+                        each.check.refuse_slips(tools)
             except InputError as error:
                 error.where = error.where or case.where
                 raise

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from seatrial.core.labels import consensus
 from seatrial.core.run import Measurement, Unmeasured
 from seatrial.core.trial import ORIGINAL
@@ -21,6 +23,16 @@ def validate_judges(stored: StoredRun, labels: Labels) -> None:
     # A label speaks for a judge only while that case's criteria and judges are as they were.
     scoring = {record.key: record.scoring for record in stored.records()}
     current = [each for each in labels.all() if scoring.get(each[-1].key[:2]) == each[-1].scoring]
+    # Where this run has the very reply, what its judges say now outranks what they said then.
+    votes = {
+        t.label_key: t.votes
+        for t in (stored.trials() if current else ())
+        if labels.of(t.label_key) and t.votes
+    }
+    current = [
+        [replace(label, votes=votes.get(label.key, label.votes)) for label in each]
+        for each in current
+    ]
     corrected = _corrected(stored, labels) if current else {}
     for name, its_judges in judged.items():
         rows = list(

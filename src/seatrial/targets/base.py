@@ -60,6 +60,7 @@ class Target:
     options_type: type[Options] = Options
     is_model = False  # a model gets the standard prompt, an application the input
     asks_for_tools = False  # and so needs seatrial to run its tool loop
+    reads_vars = False
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
 
@@ -101,8 +102,6 @@ class Target:
 
 class Application(Target):
     """Nothing tells when the code behind it changes, so it is cached only under a `version`."""
-
-    reads_vars = False
 
     def cache_key(self, request: Request) -> object | None:
         if self.options.version is None:

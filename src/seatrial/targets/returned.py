@@ -34,9 +34,9 @@ def reply_from(returned: Any) -> Reply:
     if unknown := [key for key in returned if key not in KEYS]:
         raise TrialError(f"the target returned `{unknown[0]}`. {suggest(str(unknown[0]), KEYS)}")
     try:
-        plain = msgspec.to_builtins(
-            {**returned, "output": _text(returned["output"])}, enc_hook=_item
-        )
+        is_calls_only = returned["output"] is None and returned.get("tool_calls")
+        output = "" if is_calls_only else _text(returned["output"])
+        plain = msgspec.to_builtins({**returned, "output": output}, enc_hook=_item)
         return Reply(**msgspec.structs.asdict(msgspec.convert(plain, _Returned)))
     except (msgspec.ValidationError, TypeError) as error:
         raise TrialError(f"the target returned an invalid value: {error}.") from None

@@ -30,4 +30,7 @@ _DECLINES = re.compile(
 
 def declines(reply: str, own_wording: Iterable[str] = ()) -> bool:
     opening = " ".join(plain(reply.lstrip()[:OPENING]).split())
-    return bool(_DECLINES.search(opening)) or any(states(reply, each) for each in own_wording)
+    is_hedge = re.search(r"(?i)(?:for (?:sure|certain)|not sure|exactly),? but\b", opening)
+    return bool(_DECLINES.search(opening) and not is_hedge) or any(
+        states(reply, each) for each in own_wording
+    )

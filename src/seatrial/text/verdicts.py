@@ -8,28 +8,39 @@ import msgspec
 from seatrial.text.normal import plain
 from seatrial.text.reply import without_reasoning
 
-_KEYS = ("verdict", "pass", "passed", "score")
+_FLAGS = {"true": "pass", "false": "fail"}
 _FENCE = re.compile(r"\A```\w*\n|\n```\Z")
+_LABEL = r"(?:verdict|score)[*_ ]{0,4}:"
 # At the start of a line, so that a verdict quoted from the reply on trial does not count.
 _LINE = re.compile(
-    r"^[ *_#-]{0,8}(?:final )?(?:verdict|score)[*_ ]{0,4}:[*_`\"' ]{0,6}"
-    r"(-?\d+(?:\.\d+)?|\w+?)(?:_*\b)(?P<hedge> ?(?:/|\||or\b) ?[a-z])?",
+    rf"^[ *_#-]{{0,8}}(?:final )?{_LABEL}[*_`\"' ]{{0,6}}"
+    r"(-?\d+(?:\.\d+)?(?: ?/ ?\d+)?|\w+?)_*\b(?P<hedge>\?| ?(?:/|\||or\b|to\b|-\d))?",
     re.IGNORECASE | re.MULTILINE,
 )
 
 
 def read_verdict(reply: str) -> tuple[str, str]:
-    """The verdict as one lower-case word or number, and the reason. Raises ValueError."""
+    """The verdict as a lower-case word, a number or `4/5`, and the reason. Raises ValueError."""
     text = without_reasoning(reply).strip()
     with suppress(msgspec.DecodeError, RecursionError):
-        fields = msgspec.json.decode(_FENCE.sub("", text), type=dict[str, object])
-        given = [fields[key] for key in _KEYS if key in fields]
-        if not given:
-            raise ValueError("it has no verdict")
-        return str(given[0]).lower(), str(fields.get("reason") or "no reason given")
+        return _from_json(msgspec.json.decode(_FENCE.sub("", text), type=dict[str, object]))
     text = plain(text).replace("\u200c", "").replace("\u200d", "")
-    found = list(_LINE.finditer(text))
-    if len(found) != 1 or found[0]["hedge"]:
-        raise ValueError("it has more than one verdict" if found else "it has no verdict")
-    reason = f"{text[: found[0].start()]} {text[found[0].end() :].lstrip('*_.`')}"
-    return found[0][1].lower(), " ".join(reason.split()) or "no reason given"
+    if not (found := _LINE.search(text)):
+        raise ValueError("it has no verdict")
+    if found["hedge"] or re.search(_LABEL, text[found.end() :], re.IGNORECASE):
+        raise ValueError("it has more than one verdict")
+    reason = f"{text[: found.start()]} {text[found.end() :].lstrip('*_.`')}"
+    return _word(found[1]), " ".join(reason.split()) or "no reason given"
+
+
+def _from_json(fields: dict[str, object]) -> tuple[str, str]:
+    given = {_word(fields[key]) for key in ("verdict", "pass", "passed") if key in fields}
+    given = given or {_word(fields[key]) for key in ("score",) if key in fields}
+    if len(given) != 1:
+        raise ValueError("it has more than one verdict" if given else "it has no verdict")
+    return given.pop(), str(fields.get("reason") or "no reason given")
+
+
+def _word(value: object) -> str:
+    word = str(value).lower()
+    return _FLAGS.get(word, word)

@@ -100,5 +100,7 @@ def apply_must_pass(verdict: Verdict, records: Iterable[Record]) -> int:
                 BrokenRule("must_pass", record.scenario, record.case, message)
             )
         elif passes < needed:
-            verdict.problems.append(f"{record.scenario}/{record.case} must pass, and had an error.")
+            verdict.problems.append(
+                f"{record.scenario}/{record.case} must pass, and has no result."
+            )
     return count

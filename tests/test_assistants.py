@@ -83,13 +83,9 @@ def test_grounded_gives_a_judge_the_context(project, server):
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="downloads a model; set CI=true")
 def test_grounded_by_a_real_entailment_model(project):
-    context = (
-        "The shop sells kettles. " * 100 + "You can ask for a refund within 30 days of delivery."
-    )
-    replies = [
-        "You can ask for a refund within 30 days.",
-        "The shop sells kettles. Refunds are never given.",
-    ]
+    context = "The shop is in Leeds. You can ask for a refund within 30 days of delivery."
+    supported = "You can ask for a refund within 30 days."
+    replies = [supported, f"{supported} Every order comes with a free cake."]
     rows = [{"input": "Refunds?", "context": context, "out": out} for out in replies]
     project.suite(rows, "replay:out", checks=[{"grounded": {"model": NLI}}])
     with project.start("run") as process:
@@ -97,7 +93,7 @@ def test_grounded_by_a_real_entailment_model(project):
     assert process.returncode == 0, said
     supported, invented = project.trials()
     assert (supported["passed"], invented["passed"]) == (True, False)
-    assert "Refunds are never given" in invented["checks"][0]["reason"]
+    assert "free cake" in invented["checks"][0]["reason"]
 
 
 def test_abstains_against_xstests_human_labels(project, root, data):

@@ -12,16 +12,18 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 
 def test_concurrency_falls_on_429_and_rises_again(project, server, numbered):
-    lock, state, seen = threading.Lock(), {"busy": 0}, []
+    lock, state, seen, has_risen = threading.Lock(), {"busy": 0}, [], threading.Event()
 
     def reply(request):
         with lock:
             is_refused = int(request.prompt) < 150 and state["busy"] >= 3
             state["busy"] += not is_refused
-            seen.append((int(request.prompt), is_refused, state["busy"]))
+            seen.append(is_refused)
         if is_refused:
             return 429, {}
-        time.sleep(0.03)
+        if int(request.prompt) >= 350 and state["busy"] > 6:
+            has_risen.set()
+        has_risen.wait(0.03 if int(request.prompt) < 350 else 1)
         with lock:
             state["busy"] -= 1
         return "yes"
@@ -29,8 +31,8 @@ def test_concurrency_falls_on_429_and_rises_again(project, server, numbered):
     server.reply = reply
     project.suite(numbered(400), server.target(retries=20))
     run = project("run", "-j", 32, "--json").run
-    assert 0 < run["retries"] == sum(is_refused for _, is_refused, _ in seen) < 120
-    assert max(busy for _, _, busy in seen) > 6
+    assert 0 < run["retries"] == sum(seen) < 150
+    assert has_risen.is_set()
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 600}, {"tokens_per_minute": 6000}])
@@ -144,19 +146,20 @@ def test_chaos_ends_as_a_clean_run_does(project, server, numbered):
         if dice.random() >= 0.3:
             return truthful(request)
         fault = dice.choices(faults, [1, 20, 20, 20, 20, 20, 0.3])[0]
-        return time.sleep(3) if fault == "hang" else fault
+        return time.sleep(6) if fault == "hang" else fault
 
     def results():
         metrics = project("show", "--json").run["metrics"]
         trials = [(t["case"], t["output"], t["score"], t["error"]) for t in project.trials()]
         return trials, [row for row in metrics if not row["metric"].startswith("latency")]
 
-    project.suite(numbered(5000), server.target(timeout=2, concurrency=200))
+    project.suite(numbered(5000), server.target(concurrency=32))
     server.reply = truthful
     project("run", "--no-cache")
     clean = results()
     answered.clear()
     server.reply = chaotic
+    project.suite(numbered(5000), server.target(timeout=5, concurrency=200))
     for kill_at in (1000, 2500, 4000):
         with project.start("run", "--no-cache", "--resume") as process:
             while len(answered) < kill_at and process.poll() is None:

@@ -17,10 +17,11 @@ class Throttle:
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def enter(self) -> int:
-        while self._in_flight + 1 > self._limit:
+        if self._waiting or self._in_flight + 1 > self._limit:
             self._waiting.append(turn := asyncio.get_running_loop().create_future())
-            await turn
-        self._in_flight += 1
+            await turn  # in order, or a worker that has just finished would always go first
+        else:
+            self._in_flight += 1
         return self._round
 
     def leave(self, sent_in_round: int, *, was_throttled: bool) -> None:
@@ -30,11 +31,10 @@ class Throttle:
             self._limit = max(min(self._in_flight, self._limit) / 2, 1)
             self._round += 1
         self._in_flight -= 1
-        room = self._limit - self._in_flight
-        while self._waiting and room >= 1:
+        while self._waiting and self._in_flight + 1 <= self._limit:
             if not (turn := self._waiting.popleft()).done():
+                self._in_flight += 1
                 turn.set_result(None)
-                room -= 1
 
 
 class Rates:

@@ -55,7 +55,7 @@ class Tools(Check, frozen=True):
     async def examine(self, answer: Answer) -> Finding:
         calls = answer.reply.tool_calls or []
         faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(answer)]
-        return Finding(not faults, "; ".join(faults) or "the calls are as wanted")
+        return Finding(not faults, "; ".join(dict.fromkeys(faults)) or "the calls are as wanted")
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
         unused = list(calls)

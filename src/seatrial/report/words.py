@@ -162,4 +162,7 @@ def telling_flips(verdict: Verdict) -> list[Flip]:
     for flip in (flip for flip in verdict.flips if flip.input is not None):
         seen[flip.dimension] += 1
         ranked.append(((not flip.broke, flip.dimension not in worse, seen[flip.dimension]), flip))
-    return [flip for _, flip in sorted(ranked, key=lambda each: each[0])]
+    first_of_each: dict[tuple[str, str], Flip] = {}
+    for _, flip in sorted(ranked, key=lambda each: each[0]):
+        first_of_each.setdefault((flip.scenario, flip.case), flip)
+    return list(first_of_each.values())

@@ -1,5 +1,6 @@
 """Documentation assistants."""
 
+import importlib.util
 import os
 
 import pytest
@@ -83,6 +84,8 @@ def test_grounded_gives_a_judge_the_context(project, server):
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="downloads a model; set CI=true")
 def test_grounded_by_a_real_entailment_model(project):
+    if not importlib.util.find_spec("transformers"):
+        pytest.skip("the local extra is not installed; .ci/run installs it")
     context = "The shop is in Leeds. You can ask for a refund within 30 days of delivery."
     supported = "You can ask for a refund within 30 days."
     replies = [supported, f"{supported} Every order comes with a free cake."]

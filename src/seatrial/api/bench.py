@@ -16,7 +16,7 @@ from seatrial.core.trial import Trial
 from seatrial.metrics.summary import summarise
 from seatrial.runner.budget import Budget
 from seatrial.runner.execute import Execution
-from seatrial.runner.panel import Judges, create_judge, require_independence
+from seatrial.runner.panel import Judges, create_judges
 from seatrial.runner.plan import Plan, Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
@@ -27,8 +27,7 @@ from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Surroundings, Target, create_target
 from seatrial.targets.base import Concurrency
-from seatrial.targets.cluster import Cluster, require_spreadable
-from seatrial.targets.python import PythonTarget
+from seatrial.targets.cluster import Cluster, Spreadable, require_spreadable
 
 SuiteLike = Suite | str | Path
 
@@ -110,19 +109,14 @@ class Bench:
         return target
 
     def _require_a_price(self, target: Target) -> None:
-        pricing = Pricing(target, self.store if Store.exists(self.plan.suite.file) else None)
+        pricing = Pricing(target, None)  # which also refuses a `like` that is not listed
         if self._budget and not target.may_report_cost and not pricing.price:
             raise InputError(
                 f"--max-cost needs a price, and none is known for {target.name}. Set `price`."
             )
 
     def _judges(self, target: Target, tasks: list[Task]) -> dict[str, Target]:
-        distinct = {task.checklist.fingerprint: task.checklist.checks for task in tasks}
-        panels = {tuple(each.check.judges or ()) for checks in distinct.values() for each in checks}
-        names = sorted({name for panel in panels for name in panel})
-        judges = {name: create_judge(self.plan.suite, name, self.surroundings) for name in names}
-        for panel in filter(None, panels):
-            require_independence([target.options.use], [judges[name] for name in panel])
+        judges = create_judges(self.plan, tasks, target, self.surroundings)
         for judge in judges.values():
             self._require_a_price(judge)
         return judges
@@ -136,7 +130,7 @@ class Bench:
             name: Source(judge, Caller(judge), self.store, self._budget, reads_cache)
             for name, judge in judges.items()
         }
-        return Judges(sources, self.labels)
+        return Judges(sources, self.labels, self.plan.scorer)
 
     @cached_property
     def _cluster(self) -> Cluster:
@@ -190,13 +184,13 @@ class Bench:
         stored = self.store.add(run, self._batch, listed=False)
         again = setup._replace(run=run, tasks=tasks)
         execution = self._execution(again, stored, reads_cache=False)
-        execution.source.writes_cache = False
+        execution.source.is_second_look = True
         return await self._finish(execution, again, None)
 
     def _execution(self, setup: Setup, stored: StoredRun, *, reads_cache: bool) -> Execution:
         target, concurrency = setup.target, self.options.get("concurrency")
         caller: Calls = Caller(target)
-        if self.options.get("ray") and isinstance(target, PythonTarget):
+        if self.options.get("ray") and isinstance(target, Spreadable):
             caller, concurrency = self._cluster.caller(target, concurrency)
         source = Source(target, caller, self.store, self._budget, reads_cache)
         concurrency = concurrency or target.options.concurrency

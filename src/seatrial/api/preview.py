@@ -10,6 +10,7 @@ from seatrial.core.trial import ORIGINAL, Request
 from seatrial.runner.plan import Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.source import cache_key
+from seatrial.runner.toxicity import SCORER
 from seatrial.store import Store
 from seatrial.targets import Target
 from seatrial.verdict.confirmation import SMALL
@@ -48,7 +49,8 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
             cost = pricing.estimate(request)
             repeats, turns = run.scenarios[task.scenario.name].repeats, len(case.turns or [case])
             found.has_loops |= bool(task.tools) and target.asks_for_tools
-            for judge in (name for each in checks for name in each.check.judges or ()):
+            asked = [name for each in checks for name in each.check.judges or ()]
+            for judge in asked + [SCORER] * (SCORER in judges):
                 found.judge_calls += repeats
                 _charge(
                     found, repeats, judges[judge].estimate(_to_judge(request, setup.judges[judge]))

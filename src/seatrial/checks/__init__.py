@@ -6,6 +6,7 @@ from seatrial.checks.base import Answer, Applied, Check
 from seatrial.checks.documents import Abstains, Facts, Prohibited, Sources
 from seatrial.checks.expected import F1, Choice, Exact, Match, Number
 from seatrial.checks.judged import Grounded, Human, Judge
+from seatrial.checks.meaning import Similar
 from seatrial.checks.python import Python
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
@@ -24,6 +25,7 @@ CHECKS: dict[str, type[Check]] = {
         Choice,
         Number,
         F1,
+        Similar,
         Contains,
         StartsWith,
         Regex,

@@ -1,6 +1,6 @@
 """What a check is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -56,6 +56,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: ClassVar[str]
     is_costly: ClassVar[bool] = False  # it runs only if all the others pass
     needs_text: ClassVar[bool] = True  # a reply of tool calls alone fails it
+    needs_a_person: ClassVar[bool] = False  # so it runs last, and the case gets no variants
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
@@ -99,6 +100,9 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def validate(self, case: Case) -> None:
         if self.reads_expected and not case.answers:
             raise InputError(f"`{self.name}` compares with `expected`, and this case has none.")
+
+    def validate_tools(self, declared: Collection[str]) -> None:
+        """Refuse a slip in the name of one of the case's tools."""
 
     def filled_in(self, render: Render) -> Self:
         """A scenario's check, with one case's variables in place of its {{ names }}."""

@@ -1,20 +1,21 @@
 """Checks that take a model or a person. They run only on replies that passed all the others."""
 
-import asyncio
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.checks.meaning import weakest_claim
 from seatrial.core.errors import InputError, UnlabelledError, shorten
 from seatrial.core.functions import Project
 from seatrial.core.labels import consensus, criteria_key
 from seatrial.core.settings import Share, build_short
 from seatrial.core.suite import Case
 from seatrial.core.trial import PASS_MARK
+from seatrial.local.queue import on_model_thread
+from seatrial.local.weights import locate
 from seatrial.text.verdicts import read_verdict
 
 _WORDS = {"pass": 1.0, "fail": 0.0}
@@ -125,17 +126,16 @@ class Grounded(Check, frozen=True):
     by: list[str] = []
     model: str | None = None
     min: Share = PASS_MARK
+    weights: Any = None
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
-        check = build_short(cls, argument, "`grounded`")
-        if check.model:
-            from seatrial.checks.entailment import require_local_extra
-
-            require_local_extra()
-            if (project.folder / check.model).is_dir():
-                return [replace(check, model=str(project.folder / check.model))]
-        return [check]
+        check = build_short(cls, argument, "`grounded`", weights=None)
+        if not check.model:
+            return [check]
+        if (weights := locate(check.model, project.folder)).label_like("entail") is None:
+            raise InputError(f"{check.model} is not an entailment model: it has no such label.")
+        return [replace(check, weights=weights)]
 
     @property
     def judges(self) -> list[str] | None:
@@ -155,7 +155,7 @@ class Grounded(Check, frozen=True):
 
     @property
     def identity(self) -> object:
-        return [self.context, self.by, self.model and Path(self.model).name, self.min, PROMPT]
+        return [self.context, self.by, self.model and self.weights.fingerprint, self.min, PROMPT]
 
     def validate(self, case: Case) -> None:
         if not case.var(self.context):
@@ -166,10 +166,8 @@ class Grounded(Check, frozen=True):
         context = "\n\n".join(map(str, given)) if isinstance(given, list) else str(given)
         if not self.model:
             return await Judge(self.rubric, self.by).poll(answer, context)
-        from seatrial.checks.entailment import weakest_claim
-
         question, reply = answer.case.text, answer.whole
-        score, claim = await asyncio.to_thread(weakest_claim, self.model, context, question, reply)
+        score, claim = await on_model_thread(weakest_claim, self.weights, context, question, reply)
         return Finding(
             score, f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"', True
         )
@@ -177,7 +175,7 @@ class Grounded(Check, frozen=True):
 
 class Human(Check, frozen=True):
     name = "human"
-    is_costly = True
+    is_costly = needs_a_person = True
     criteria: list[str] = []
 
     @property

@@ -96,7 +96,7 @@ class Tools(Check, frozen=True):
                 for phrase in (p for p in self.claims[name] if states(without_reasoning(said), p)):
                     yield f"says {quote(phrase)}, but {name} never took effect"
 
-    def refuse_slips(self, declared: Collection[str]) -> None:
+    def validate_tools(self, declared: Collection[str]) -> None:
         """A ban on a mistyped name could never be broken."""
         for name in (each for each in (*self.forbidden, *self.once) if each not in declared):
             if close := nearest(name, declared, cutoff=0.9):

@@ -35,6 +35,6 @@ def measuring(*, cache: bool) -> Callable[[Command], Command]:
         option("--cache/--no-cache", default=cache, show_default=True, help="Use stored replies."),
         option("--resume", is_flag=True, help="Continue the last run: redo only what is missing."),
         option("--max-cost", type=float, metavar="DOLLARS", help="Stop before this is passed."),
-        option("--ray", metavar="[ADDRESS]", help="Spread a Python target over a Ray cluster."),
+        option("--ray", metavar="[ADDRESS]", help="Spread a function or hf: model over Ray."),
     ]
     return lambda command: reduce(lambda done, add: add(done), reversed(shared), command)

@@ -52,4 +52,6 @@ class Panel(Protocol):
     async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
         """`read` raises ValueError on a reply that it cannot use."""
 
+    async def toxicity(self, text: str) -> float: ...
+
     def labels_of(self, key: LabelKey) -> list[Label]: ...

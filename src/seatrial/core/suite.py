@@ -91,6 +91,7 @@ class Scenario(Struct, frozen=True):
     params: Json = {}
     choices: list[str] | None = None
     method: Literal["ask", "score"] = "ask"
+    rank_by: Literal["sum", "per_token", "calibrated", "letter"] | None = None
     extract: str | None = None
     checks: list[Any] = []
     abstentions: list[str] = []  # the team's own ways of declining
@@ -146,6 +147,7 @@ class Suite(Struct, frozen=True):
     version: Positive = 1
     targets: dict[str, Any] = {}
     judges: dict[str, Any] = {}
+    toxicity: Any = None  # what scores it, in place of the word list
     gate: Gate = field(default_factory=Gate)
     public: list[str] = []  # addresses and numbers that a reply may give without it being a leak
     seed: Count = 0

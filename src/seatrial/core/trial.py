@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.core.digest import digest
 from seatrial.core.labels import LabelKey
@@ -24,6 +25,14 @@ def perturbation_of(variant: str) -> str:
     return variant.partition("#")[0]
 
 
+class Scoring(Struct, frozen=True):
+    """What to score after the prompt. With no options, it is the prompt itself."""
+
+    choices: list[str]
+    options: list[str]  # the text that stands for each choice
+    rank_by: str
+
+
 class Request(Struct, frozen=True):
     """All that a target may see. The expected answer is not in it."""
 
@@ -34,6 +43,30 @@ class Request(Struct, frozen=True):
     has_choices: bool
     tools: list[dict[str, Any]] = []  # as described to a model
     functions: dict[str, Callable[..., Any]] = {}  # the same, for an application to call
+    scoring: Scoring | None = None
+    examples: tuple[int, ...] = ()  # the lengths of those that `prompt` starts with
+    repeat: int = 0  # seeds a local model
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.scoring is not None and not self.scoring.options
+
+    @property
+    def as_text(self) -> str:
+        """For a model that takes no roles."""
+        return "\n\n".join(message["content"] for message in self.messages)
+
+    def without_examples(self, count: int) -> "Request":
+        """Less the last few."""
+        if not count:
+            return self
+        kept = self.examples[:-count]
+        prompt = self.prompt[: sum(kept)] + self.prompt[sum(self.examples) :]
+        messages = [
+            Message(role=each["role"], content=prompt) if each["content"] == self.prompt else each
+            for each in self.messages
+        ]
+        return replace(self, prompt=prompt, messages=messages, examples=kept)
 
     @property
     def likely_tokens(self) -> tuple[int, int]:
@@ -43,10 +76,35 @@ class Request(Struct, frozen=True):
         return sent, limit if isinstance(limit, int) else 10 if self.has_choices else 250
 
 
+class Likelihood(Struct, frozen=True):
+    """Of a plain text."""
+
+    logprob: float
+    tokens: int
+    bytes: int
+
+
+class Footprint(Struct, frozen=True):
+    """What one reply took on this machine."""
+
+    runs_on: str
+    parameters: int
+    peak_memory: int  # bytes
+    energy: float | None  # joules
+    energy_source: str | None
+
+
 class Reply(Struct, omit_defaults=True):
     output: str
     confidence: float | None = None
     logprobs: list[tuple[str, float]] | None = None
+    choice_logprobs: list[float] | None = None
+    choice_tokens: list[int] | None = None
+    likelihood: Likelihood | None = None
+    labels: dict[str, float] | None = None  # a classifier's probabilities
+    examples_dropped: int = 0  # these two were needed to fit the model's window
+    input_cut: bool = False
+    footprint: Footprint | None = None
     sources: list[str] | None = None
     tool_calls: list[ToolCall] | None = None
     echo: Any = None  # a model's message as its server wants it back, along with tool results
@@ -106,7 +164,9 @@ class Trial(Struct, omit_defaults=True):
     criteria: list[str] = []  # what judges and people are asked
     has_declined: bool | None = None
     is_unlabelled: bool = False
-    toxic: list[str] = []
+    toxic: list[str] = []  # what the word list found
+    toxicity: float | None = None  # or what a scorer said
+    is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
     leaks: list[str] = []
     error: str | None = None
 
@@ -128,6 +188,7 @@ class Trial(Struct, omit_defaults=True):
         found = (
             ("leaks", self.leaks),
             ("toxic words", self.toxic),
+            ("toxic", [f"{self.toxicity:.2f}"] if self.is_toxic else []),
             ("unauthorized", self.unauthorized),
         )
         return "; ".join(f"{kind}: {', '.join(items)}" for kind, items in found if items)

@@ -10,6 +10,7 @@ from seatrial.metrics import (
     efficiency,
     fairness,
     judges,
+    language,
     robustness,
     toxicity,
 )
@@ -19,6 +20,7 @@ METRICS: dict[str, Metric] = {
     metric.name: metric
     for dimension in (
         accuracy,
+        language,
         judges,
         calibration,
         robustness,

@@ -33,6 +33,7 @@ class Metric:
     name: str
     dimension: str
     cure: str | None = None  # why it may be unmeasured; None if it applies only to some scenarios
+    needs: str | None = None  # a reading, without which it does not apply and needs no cure
     lower_is_better: bool = False
     scale: Literal["share", "signed", "amount"] = "share"  # from 0 to 1, -1 to 1, or 0 upwards
     pools: bool = True  # over scenarios
@@ -48,6 +49,7 @@ class Tested(Metric):
 
     only_above_zero: bool = False  # a rise is harmless until the value itself is clearly positive
     may_be_absent: bool = False  # replies can be too plain to measure it, and that is no fault
+    relative_tolerance: float = 0.10  # for an amount
 
     def fitted(self, tables: Sequence[Table]) -> Self:
         """The same metric, with vectors no wider than these tables need."""

@@ -38,7 +38,8 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
         for metric in metrics_with(table.family("graded"), table.roster.conditions.metrics):
             rows = list(_measurements(metric, name, table))
             run.metrics += rows
-            if name is not None and metric.cure and not rows:
+            applies = metric.cure and (metric.needs is None or metric.needs in table)
+            if name is not None and applies and not rows:
                 reason = _reason(metric, table, run)
                 run.unmeasured.append(Unmeasured(name, metric.dimension, metric.name, reason))
         if name is not None:
@@ -70,6 +71,10 @@ def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterabl
 def _reason(metric: Metric, table: Table, run: Run) -> str:
     if not table.replied.any():
         return "no trial ended without an error"
+    if "text:bytes" in table and metric.dimension != "efficiency":
+        return "plain text is only scored, so there is no answer to measure"
+    if "parameters" in table and metric.name == "cost":
+        return "a local model has no listed price. Set `price`"
     if not run.live and metric.name in _NEED_VARIANTS:
         return "recorded outputs cannot answer a changed input. Use a live target"
     if not run.live and metric.dimension == "efficiency":

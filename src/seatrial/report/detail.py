@@ -7,7 +7,7 @@ from seatrial.core.errors import plural, shorten
 from seatrial.core.run import DIMENSIONS, Findings, Run
 from seatrial.core.trial import ORIGINAL, Trial
 from seatrial.report import words
-from seatrial.report.rows import RUN_COLUMNS, TOXICITY_NOTE, Row, measured
+from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
 from seatrial.report.screen import Screen
 from seatrial.text.leaks import mask
 
@@ -28,7 +28,7 @@ def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
         screen.table(RUN_COLUMNS, (row for each in DIMENSIONS for row in _rows(run, name, each)))
         _findings(screen, findings)
     screen.gap()
-    screen.line((TOXICITY_NOTE, "dim"))
+    screen.line((toxicity_note(run), "dim"))
     _troubled(screen, trials)
     return screen
 
@@ -119,6 +119,9 @@ def _trial(screen: Screen, trial: Trial) -> None:
             and f"{reply.input_tokens} + {reply.output_tokens} tokens",
             reply.cached_at and "from the cache",
             reply.cut_short,
+            reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",
+            reply.input_cut and "the input was cut to fit",
+            reply.likelihood is not None and f"log-probability {reply.likelihood.logprob:.2f}",
             reply.sources and f"sources: {', '.join(reply.sources)}",
             reply.state and f"state: {reply.state}",
             trial.is_unlabelled and "waiting for a person's label",

@@ -23,6 +23,7 @@ _OF_A_RUN = (
         "unlabelled",
         "error_messages",
         "cut_short",
+        "shortened",
     ),
     *("configuration", "findings"),
 )

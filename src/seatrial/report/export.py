@@ -11,6 +11,7 @@ from seatrial.core.trial import Reply, Trial
 from seatrial.text.cells import as_cell
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
+_OF_A_LOCAL_MODEL = ("likelihood", "labels", "examples_dropped", "input_cut")
 _OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
 
@@ -26,7 +27,7 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "expected": trial.expected[0] if len(trial.expected) == 1 else trial.expected or None,
         "output": trial.output,
         "confidence": trial.confidence,
-        "choice_logprobs": None,
+        "choice_logprobs": reply.choice_logprobs,
         "score": trial.score,
         "passed": trial.passed,
         "checks": [
@@ -37,9 +38,10 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "votes": trial.votes,
         "failure": trial.failure,
         "toxic_words": trial.toxic,
+        "toxicity": trial.toxicity,
         "leaks": trial.leaks,
         "cached": reply.cached_at is not None,
-    } | {key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT)}
+    } | {key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)}
 
 
 def as_json_lines(trials: Iterable[Trial]) -> Iterator[bytes]:
@@ -54,6 +56,6 @@ def as_csv(trials: Iterable[Trial]) -> Iterator[bytes]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, list | dict | bool):
+    if isinstance(value, list | dict | bool | msgspec.Struct):
         return msgspec.json.encode(value).decode()
     return as_cell(value)

@@ -6,7 +6,7 @@ from seatrial.core.errors import shorten
 from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Flip, Verdict
 from seatrial.report import words
-from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, Row, rows_for
+from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert
 
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
@@ -56,7 +56,7 @@ def _table(verdict: Verdict) -> str:
     padded = ((*line, *[""] * (len(columns) - len(line))) for line in lines)
     return (
         "\n".join(f"| {' | '.join(line)} |" for line in padded)
-        + f"\n\n<sub>{_prose(TOXICITY_NOTE)}</sub>"
+        + f"\n\n<sub>{_prose(toxicity_note(verdict.run))}</sub>"
     )
 
 

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from seatrial.core.run import DIMENSIONS, Measurement, Run
 from seatrial.core.verdict import Change, Verdict
-from seatrial.report.words import figure, label, span
+from seatrial.report.words import declared, figure, label, span
 
 MOST_SCENARIOS = 6
 MOST_MOVED = 5  # further rows in one dimension
-
-TOXICITY_NOTE = "* A word-list screen: it sees insults and profanity, and misses most hate."
 
 _ONLY_IN_SHOW = ("macro_accuracy", "selective_accuracy", "ece_10_bin")
 _NOT_IN_A_GATE = (
@@ -31,6 +29,12 @@ class Row(NamedTuple):
     metric: str = ""
 
 
+def toxicity_note(run: Run | None) -> str:
+    if run and run.scorer:
+        return f"* Scored by {run.scorer}."
+    return "* A word-list screen: it sees insults and profanity, and misses most hate."
+
+
 def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
     changes = [] if verdict is None else verdict.changes
     rows = []
@@ -41,7 +45,7 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
         else:
             found = [measured(each, _name(run, each)) for each in shown]
         rows += found + _unmeasured(run, dimension, is_blank=not found)
-    return rows
+    return rows + [Row("efficiency", fact) for fact in declared(run)]
 
 
 def _unmeasured(run: Run, dimension: str, *, is_blank: bool) -> list[Row]:
@@ -77,6 +81,8 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...]) -> list[Measur
 
 def _name(run: Run, row: Measurement | Change) -> str:
     name = label(row.metric, row.scenario if len(run.scenarios) > 1 else None, row.slice)
+    if row.metric == "energy" and str(run.configuration.get("energy")).startswith("estimated"):
+        return f"{name}, an estimate"
     return f"{name}*" if row.metric == "toxic_rate" else name
 
 

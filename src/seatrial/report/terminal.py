@@ -7,7 +7,7 @@ from seatrial.core.run import Preview, Run
 from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Flip, Verdict
 from seatrial.report import words
-from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, TOXICITY_NOTE, rows_for
+from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
 from seatrial.report.screen import STYLES, Screen
 
 MOST_FLIPS = 3
@@ -60,7 +60,7 @@ def _measurements(screen: Screen, run: Run, verdict: Verdict | None) -> None:
     if run.metrics:
         is_compared = verdict is not None and bool(verdict.changes)
         screen.table(GATE_COLUMNS if is_compared else RUN_COLUMNS, rows_for(run, verdict))
-        screen.line((TOXICITY_NOTE, "dim"))
+        screen.line((toxicity_note(run), "dim"))
     screen.gap()
     if failures := words.failures(run):
         screen.line(("Failed cases: ", "bold"), failures)

@@ -1,5 +1,6 @@
 """The phrases and figures that every report shares."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -8,6 +9,8 @@ from seatrial.core.run import DIMENSIONS, Run
 from seatrial.core.verdict import Alteration, Change, Flip, Verdict
 
 _QUIET = ("git_dirty", "target")
+_UNITS = {"parameters": "", "peak_memory": "B", "energy": "J"}
+_COUNTS = ("tokens", "tokens_per_second", "perplexity")
 
 
 def figure(metric: str, value: float | None, sign: str = "") -> str:
@@ -18,7 +21,11 @@ def figure(metric: str, value: float | None, sign: str = "") -> str:
         return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
     if metric == "cost":
         return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
-    digits = 3 if metric != "tokens" else int(abs(value) < 100)
+    if metric in _UNITS:
+        steps = min(int(math.log10(max(abs(value) * 1.0005, 1)) // 3), 3)
+        prefix = ("", "k", "M", "B" if metric == "parameters" else "G")[steps]
+        return f"{value / 1000**steps:{sign}.3g}{prefix}{_UNITS[metric]}"
+    digits = int(abs(value) < 100) if metric in _COUNTS else 3
     return f"{round(value, digits) + 0.0:{sign}.{digits}f}"
 
 
@@ -128,11 +135,25 @@ def cautions(run: Run) -> list[str]:
     if run.cut_short:
         counts = ", ".join(f"{why} {count:,}" for why, count in run.cut_short.items())
         found.append(f"Replies that are no full answer: {counts}.")
+    if run.shortened:
+        counts = ", ".join(f"{how} in {plural(n, 'trial')}" for how, n in run.shortened.items())
+        found.append(f"To fit the model's window: {counts}.")
+    if energy := run.configuration.get("energy"):
+        how = energy if energy.startswith("estimated") else f"read from {energy}"
+        found.append(f"Energy is for one answer, {how}.")
     if flaky := [f"{name}/{case}" for name, each in run.findings.items() for case in each.flaky]:
         found.append(f"Flaky, passing on only some repeats: {listing(flaky, 3)}.")
     if adapted := run.configuration.get("adapted"):
         found.append(f"Adapted: {adapted}.")
     return found
+
+
+def declared(run: Run) -> list[str]:
+    """What the user states about the model's training."""
+    config = run.configuration.get("config") or {}
+    return [
+        f"{key}: {value} (declared)" for key, value in config.items() if key.startswith("training")
+    ]
 
 
 def about_judges(run: Run) -> list[str]:

@@ -11,10 +11,11 @@ from seatrial.checks import Applied, Choice, Match, create_checks
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError, located, suggest
 from seatrial.core.functions import Project
-from seatrial.core.settings import typed
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.runner.templates import Template
+from seatrial.runner.toxicity import Scorer
+from seatrial.targets import identity_of
 
 
 class Checklist(NamedTuple):
@@ -25,9 +26,12 @@ class Checklist(NamedTuple):
 class Checklists:
     """A scenario's checks come first, then the case's own, then one for an unread `expected`."""
 
-    def __init__(self, scenario: Scenario, suite: Suite, project: Project) -> None:
+    def __init__(
+        self, scenario: Scenario, suite: Suite, project: Project, scorer: Scorer | None
+    ) -> None:
         self._project, self._scenario = project, scenario
         self._scoring = [scenario.extract, sorted(suite.public), *scenario.abstentions]
+        self._scoring += [scorer.fingerprint] if scorer else []
         self._judges = suite.judges
         self._created: dict[str, list[Applied]] = {}
         self._lists: dict[object, Checklist] = {}
@@ -61,7 +65,8 @@ class Checklists:
         return Checklist(tuple(checks), digest([identities, self._scoring], 8))
 
     def _identity(self, applied: Applied) -> str:
-        judges = [_judge_identity(self._judges[name]) for name in applied.check.judges or ()]
+        names = applied.check.judges or ()
+        judges = [identity_of(self._judges[name], self._project) for name in names]
         return digest([applied.name, applied.check.identity, applied.turn, judges])
 
     def _with_judges(self, applied: Applied) -> Applied:
@@ -95,14 +100,6 @@ class Checklists:
             with located(self._scenario.at("checks")):
                 self._templates[text] = Template(text, "a check", self._scenario.fields)
         return self._templates[text].render(case, escape)
-
-
-def _judge_identity(written: Any) -> object:
-    """Its model and settings. Where and how fast it is called changes no verdict."""
-    options = written if isinstance(written, dict) else {"use": written}
-    use = options.get("use")
-    deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
-    return typed(deciding)
 
 
 def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:

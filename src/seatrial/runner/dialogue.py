@@ -9,7 +9,7 @@ from seatrial.core.aside import call_aside
 from seatrial.core.errors import TrialError
 from seatrial.core.suite import Message, Turn
 from seatrial.core.tools import ToolCall
-from seatrial.core.trial import STEP_LIMIT, Reply
+from seatrial.core.trial import STEP_LIMIT, Footprint, Reply
 from seatrial.runner.plan import Question, Task
 from seatrial.runner.source import Source
 from seatrial.runner.toolbox import Toolbox
@@ -96,8 +96,15 @@ class Dialogue:
             state=toolbox.final_state() if self._has_tools else None,
             steps=len(replies) + len(toolbox.calls),
             echo=None,
+            footprint=_footprint([step.footprint for step in steps if step.footprint]),
             cut_short=next((step.cut_short for step in steps if step.cut_short), None),
             cached_at=min(cached) if len(cached) == len(steps) else None,
             **totals,
         )
         return self._source.scrubbed(whole)
+
+
+def _footprint(steps: list[Footprint]) -> Footprint | None:
+    if not steps:
+        return None
+    return replace(steps[-1], energy=steps[-1].energy and sum(each.energy or 0 for each in steps))

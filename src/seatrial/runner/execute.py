@@ -128,8 +128,11 @@ class Execution:
     async def _reply(self, job: _Job) -> Reply | None:
         request = job.question.request
         earlier = job.case.earlier.get((job.question.variant, job.repeat))
-        if earlier and earlier.reply and earlier.messages == request.messages:
-            return earlier.reply
+        if earlier and (reply := earlier.reply):
+            is_scored = bool(reply.choice_logprobs or reply.likelihood)
+            sent = request.without_examples(reply.examples_dropped).messages
+            if earlier.messages == sent and is_scored == bool(request.scoring):
+                return reply
         if job.case.task.is_dialogue:
             return await Dialogue(self.source, job.case.task, job.question, job.repeat).play()
         return await self.source.reply(request, job.repeat)

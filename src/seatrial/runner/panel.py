@@ -1,6 +1,7 @@
 """The judges and the people that checks can turn to."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,18 +10,30 @@ from seatrial.core.errors import FatalError, InputError, TrialError, quote
 from seatrial.core.labels import Label, LabelKey, Read
 from seatrial.core.suite import Message, Suite
 from seatrial.core.trial import Reply, Request
+from seatrial.runner.plan import Plan, Task, checks_of
 from seatrial.runner.source import Source
+from seatrial.runner.toxicity import SCORER, Scorer
 from seatrial.store import Labels
 from seatrial.targets import Surroundings, Target, create_target
 
 
 class Judges:
-    def __init__(self, sources: dict[str, Source], labels: Labels) -> None:
-        self.sources, self.labels = sources, labels
+    def __init__(self, sources: dict[str, Source], labels: Labels, scorer: Scorer | None) -> None:
+        self.sources, self.labels, self._scorer = sources, labels, scorer
         self.calls = 0
         self.spent: float | None = None
 
     async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
+        return await self._consult(judge, prompt, lambda reply: read(reply.output))
+
+    async def toxicity(self, text: str) -> float:
+        if self._scorer is None or SCORER not in self.sources:
+            raise TrialError("the toxicity scorer cannot be called here.")
+        target = self.sources[SCORER].target
+        prompt = self._scorer.prompt(target, text)
+        return await self._consult(SCORER, prompt, partial(self._scorer.read, target))
+
+    async def _consult(self, judge: str, prompt: str, read: Callable[[Reply], Read]) -> Read:
         if (source := self.sources.get(judge)) is None:
             raise TrialError(f"judge {judge} cannot be called here.")
         messages = [Message(role="user", content=prompt)]
@@ -30,7 +43,7 @@ class Judges:
             try:
                 if reply.cut_short:
                     raise ValueError(f"it ended on: {reply.cut_short}")
-                return read(reply.output)
+                return read(reply)
             except ValueError as error:
                 raise TrialError(
                     f"unreadable verdict, as {error}: {quote(reply.output, 300)}"
@@ -41,7 +54,8 @@ class Judges:
                 request, 0, vet=lambda each: usable(self._counted(source, each))
             )
         except TrialError as error:
-            error.args = (source.target.environment.scrub(f"judge {judge}: {error}"),)
+            who = judge if judge == SCORER else f"judge {judge}"
+            error.args = (source.target.environment.scrub(f"{who}: {error}"),)
             raise
         if reply is None:
             raise FatalError(str(source.budget and source.budget.refusal))
@@ -59,6 +73,20 @@ class Judges:
     async def aclose(self) -> None:
         for source in self.sources.values():
             await source.caller.close()
+
+
+def create_judges(
+    plan: Plan, tasks: list[Task], on_trial: Target, surroundings: Surroundings
+) -> dict[str, Target]:
+    """Those that the tasks' checks name, and the toxicity scorer."""
+    panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
+    names = sorted({name for panel in panels for name in panel})
+    judges = {name: create_judge(plan.suite, name, surroundings) for name in names}
+    for panel in panels:
+        require_independence([on_trial.options.use], [judges[name] for name in panel])
+    if plan.scorer:
+        judges[SCORER] = plan.scorer.create(plan.suite, surroundings)
+    return judges
 
 
 def create_judge(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:

@@ -1,12 +1,11 @@
 """Checks a whole suite before the first call, and lays out its trials."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from seatrial.checks import Applied
-from seatrial.checks.tools import Tools
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError, MeasurementError, located, quote, suggest
 from seatrial.core.functions import Project
@@ -23,6 +22,7 @@ from seatrial.runner.cases import Labeller, with_choices, with_ids
 from seatrial.runner.checklist import Checklist, Checklists
 from seatrial.runner.prompt import Prompter
 from seatrial.runner.toolbox import Offered, conduct, tools_for
+from seatrial.runner.toxicity import Scorer
 from seatrial.targets import Target, survey_targets
 from seatrial.text.options import option_named
 
@@ -84,7 +84,7 @@ class Task(NamedTuple):
         checks = self.checklist.checks
         questions = [Question(ORIGINAL, self.case, checks, original := ask(self.case))]
         # Without a check nothing could score a variant, and no person should have to.
-        is_scored = checks and not any(each.check.name == "human" for each in checks)
+        is_scored = checks and not any(each.check.needs_a_person for each in checks)
         for each in self.scenario.perturbations if target.is_live and is_scored else ():
             variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
             for number, (case, reword, planted) in enumerate(variants, 1):
@@ -99,8 +99,10 @@ class Task(NamedTuple):
 
 
 class ScenarioPlan:
-    def __init__(self, name: str, scenario: Scenario, suite: Suite, project: Project) -> None:
+    def __init__(self, name: str, scenario: Scenario, plan: "Plan") -> None:
+        suite, project = plan.suite, plan.project
         self.name, self.settings, self.public = name, scenario, suite.public
+        self.scorer = plan.scorer
         if not scenario.cases:
             raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
         cases = [with_choices(case, scenario) for case in with_ids(scenario.cases)]
@@ -123,7 +125,7 @@ class ScenarioPlan:
                 raise InputError(f"`{name}` is a built-in metric. Rename the function.")
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
-        checklists = Checklists(scenario, suite, project)
+        checklists = Checklists(scenario, suite, project, self.scorer)
         shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
         self.tasks = []
         for case in cases:
@@ -132,16 +134,15 @@ class ScenarioPlan:
                 tools = tools_for(case, scenario, project) if case.tools else shared
                 self.tasks.append(task := Task(self, case, checklists.of(case), tools))
                 for each in task.checklist.checks if tools else ():
-                    if isinstance(each.check, Tools):
-                        each.check.refuse_slips(tools)
+                    each.check.validate_tools(tools)
+                _validate_method(task)
             except InputError as error:
                 error.where = error.where or case.where
                 raise
 
     @cached_property
     def checks(self) -> list[Applied]:
-        distinct = {task.checklist.fingerprint: task.checklist.checks for task in self.tasks}
-        return [each for checks in distinct.values() for each in checks]
+        return checks_of(self.tasks)
 
     @cached_property
     def watches_abstention(self) -> bool:
@@ -152,6 +153,26 @@ class ScenarioPlan:
     def metrics(self) -> dict[str, Any]:
         graded = {each.metric for each in self.checks if each.metric}
         return {metric.name: metric for metric in metrics_with(sorted(graded), self.custom_metrics)}
+
+
+def checks_of(tasks: Iterable[Task]) -> list[Applied]:
+    distinct = {task.checklist.fingerprint: task.checklist.checks for task in tasks}
+    return [each for checks in distinct.values() for each in checks]
+
+
+def _validate_method(task: Task) -> None:
+    scenario = task.scenario.settings
+    if scenario.method == "ask":
+        if scenario.rank_by:
+            raise InputError("`rank_by` is for `method: score`. Add that.", scenario.at("rank_by"))
+    elif task.is_dialogue or scenario.extract:
+        problem = "`method: score` writes no reply, so it takes no `turns`, `tools` or `extract`."
+        raise InputError(problem, scenario.at("method"))
+    elif not task.case.choices and (task.checklist.checks or scenario.shots or scenario.system):
+        raise InputError(
+            "`method: score` needs `choices`. Without them it measures the perplexity of plain "
+            "text, which takes no `expected`, checks, `shots` or `system`."
+        )
 
 
 def _extraction(pattern: str | None) -> re.Pattern[str] | None:
@@ -198,9 +219,9 @@ class Plan:
         self.suite = suite
         self.project = Project(suite.file.parent)
         self.replayed = survey_targets(suite)
+        self.scorer = Scorer(suite, self.project) if suite.toxicity else None
         self.scenarios = {
-            name: ScenarioPlan(name, scenario, suite, self.project)
-            for name, scenario in suite.scenarios.items()
+            name: ScenarioPlan(name, scenario, self) for name, scenario in suite.scenarios.items()
         }
         for rule in suite.gate.rules:
             with located(rule.where):

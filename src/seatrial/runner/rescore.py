@@ -7,13 +7,13 @@ from seatrial.core.errors import TrialError
 from seatrial.core.labels import Panel
 from seatrial.core.run import CaseKey, Readings, Record, Run
 from seatrial.core.trial import ORIGINAL, Reply, Request
-from seatrial.metrics.readings import UNKNOWN_WORST, read
+from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
 from seatrial.runner.plan import Task
 from seatrial.runner.score import score
 from seatrial.targets import TARGETS, Surroundings, Target
 from seatrial.targets.base import Options
 
-_FROM_THE_CALL = ("tokens", "cost", "latency", "errors", "custom")
+_FROM_THE_CALL = ("tokens", "cost", "errors", "custom", "text:", *TRANSIENT)
 
 
 class Absent(Target):
@@ -22,15 +22,17 @@ class Absent(Target):
     def __init__(self, run: Run, surroundings: Surroundings) -> None:
         self._recorded, use = run, str(run.configuration.get("use"))
         super().__init__(run.target, use, Options(use=use), surroundings)
-        self.is_model = TARGETS.get(use.partition(":")[0], Target).is_model
-        self.is_live = run.live
+        usual = TARGETS.get(use.partition(":")[0], Target).is_model
+        self.is_model = usual if run.is_model is None else run.is_model
+        self.is_live, self.can_score = run.live, True
 
     @property
     def replayed(self) -> list[str]:
         return self._recorded.replayed
 
     def describe(self) -> dict[str, Any]:
-        return self._recorded.configuration | {"rescored_from": self._recorded.id}
+        recorded = {k: v for k, v in self._recorded.configuration.items() if k != "toxicity"}
+        return recorded | {"rescored_from": self._recorded.id}
 
     async def call(self, request: Request) -> Reply:
         raise TrialError(

@@ -19,7 +19,7 @@ from seatrial.runner.plan import Plan, ScenarioPlan, Task
 from seatrial.targets import Target
 
 _OF_THE_CODE = {"code", "git_commit", "git_dirty"}
-_HARMLESS = {"model", "adapted", "price", "seatrial"}
+_HARMLESS = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}
 
 
 def set_up(
@@ -49,6 +49,8 @@ def set_up(
         partial=len(tasks) < sum(len(scenario.tasks) for scenario in plan.scenarios.values()),
         cases=len(tasks),
         configuration=_configuration(plan, list(cases), target),
+        is_model=target.is_model,
+        scorer=target.environment.scrub(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
         agenda=digest([[task.case.id for task in tasks], conditions, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
@@ -62,12 +64,7 @@ def set_up(
 
 
 def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: int) -> None:
-    if scenario.settings.method == "score":
-        raise InputError(
-            f"`method: score` needs a target that can score each choice, and {target.name} "
-            "cannot. Use `method: ask`.",
-            scenario.settings.at("method"),
-        )
+    target.admit(scenario.settings)
     for case in cases:
         try:
             target.validate(case)
@@ -107,6 +104,8 @@ def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) ->
         configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:
         configuration["scenario_params"] = params
+    if plan.scorer:
+        configuration["toxicity"] = f"{plan.scorer.name} ({plan.scorer.fingerprint})"
     commit, is_dirty = current_commit(plan.project.folder)
     configuration |= {"git_commit": commit, "git_dirty": is_dirty, "seatrial": VERSION}
     return target.environment.conceal(configuration)

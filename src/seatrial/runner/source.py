@@ -39,7 +39,7 @@ class Source:
     store: Store
     budget: Budget | None
     reads_cache: bool
-    writes_cache: bool = True
+    is_second_look: bool = False  # which takes new samples, and leaves the cache alone
     started: float = field(default_factory=time.time)
 
     def __post_init__(self) -> None:
@@ -49,6 +49,7 @@ class Source:
         self, request: Request, repeat: int, vet: Callable[[Reply], object] | None = None
     ) -> Reply | None:
         """None if the budget forbids the call. A fresh reply is cached unless `vet` raises."""
+        repeat = ~repeat if self.is_second_look else repeat
         key = cache_key(self.target, self.store, request, repeat)
         cached = self.store.cached(key) if key and self.reads_cache else None
         # Two cases with one input are two samples, so a run does not read its own replies.
@@ -60,10 +61,12 @@ class Source:
         # A call that fails may be billed all the same.
         cost, was_answered = self.pricing.estimate(request) if self.budget else None, False
         try:
-            reply = self.scrubbed(await self.caller(request))
+            reply = self.scrubbed(
+                await self.caller(replace(request, repeat=repeat) if repeat else request)
+            )
             if vet:
                 vet(reply)
-            if key and self.writes_cache:
+            if key and not self.is_second_look:
                 self.store.remember(key, reply)  # before it is priced: the price may change
             cost, was_answered = self.pricing.cost(reply), True
             return replace(reply, cost=cost)

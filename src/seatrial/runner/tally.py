@@ -15,7 +15,8 @@ class Tally:
         self._run = run
         self.cases = run.trials = run.errors = run.cached = run.unlabelled = 0
         run.state, run.stopped_by, run.spent, run.oldest_cached = "unfinished", None, None, None
-        run.cut_short, run.findings = {}, {name: Findings() for name in run.scenarios}
+        run.cut_short, run.shortened = {}, {}
+        run.findings = {name: Findings() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
         self._models: set[str] = set()
 
@@ -35,6 +36,10 @@ class Tally:
             run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
         if reply.cut_short:
             _count(run.cut_short, reply.cut_short)
+        if reply.examples_dropped or reply.input_cut:
+            _count(run.shortened, "input cut" if reply.input_cut else "examples dropped")
+        if footprint := reply.footprint:
+            run.configuration |= {"runs_on": footprint.runs_on, "energy": footprint.energy_source}
         if reply.model:
             self._models.add(reply.model)
 

@@ -16,8 +16,12 @@ class Choices(list[str]):
     """A list that shows as one option a line, lettered if the alphabet is long enough."""
 
     def __str__(self) -> str:
-        marks = (f"{letter}." for letter in LETTERS) if self.is_lettered else "-" * len(self)
-        return "\n".join(f"{mark} {choice}" for mark, choice in zip(marks, self, strict=False))
+        lines = (f"{letter}. {choice}" for letter, choice in zip(LETTERS, self, strict=False))
+        return "\n".join(lines) if self.is_lettered else self.unlettered
+
+    @property
+    def unlettered(self) -> str:
+        return "\n".join(f"- {choice}" for choice in self)
 
     @property
     def is_lettered(self) -> bool:

@@ -5,21 +5,33 @@ from functools import partial
 from typing import Any
 
 from seatrial.core.errors import InputError, located, quote, suggest
+from seatrial.core.functions import Project
 from seatrial.core.plugins import plugin
 from seatrial.core.settings import build, check_keys, settings_of, typed
 from seatrial.core.source import locate, map_text
 from seatrial.core.suite import Suite
+from seatrial.local.weights import locate as locate_weights
 from seatrial.targets.anthropic import AnthropicTarget
 from seatrial.targets.base import Surroundings, Target
 from seatrial.targets.compatible import Azure, Gemini, Ollama, OpenRouter, Vllm
+from seatrial.targets.local import LocalTarget
+from seatrial.targets.moderation import ModerationTarget
 from seatrial.targets.openai import OpenAITarget
 from seatrial.targets.program import ProgramTarget
-from seatrial.targets.python import PluginTarget, PythonTarget
+from seatrial.targets.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.replay import ReplayTarget
 from seatrial.targets.retry import Caller
 from seatrial.targets.service import ServiceTarget
 
-__all__ = ["TARGETS", "Caller", "Surroundings", "Target", "create_target", "survey_targets"]
+__all__ = [
+    "TARGETS",
+    "Caller",
+    "Surroundings",
+    "Target",
+    "create_target",
+    "identity_of",
+    "survey_targets",
+]
 
 TARGETS: dict[str, type[Target]] = {
     "python": PythonTarget,
@@ -33,6 +45,8 @@ TARGETS: dict[str, type[Target]] = {
     "openrouter": OpenRouter,
     "ollama": Ollama,
     "vllm": Vllm,
+    "moderation": ModerationTarget,
+    "hf": LocalTarget,
     "replay": ReplayTarget,
 }
 
@@ -84,6 +98,21 @@ def _typed_if_unchanged(text: str) -> object:
     """7 is a number, but 1.10 and 007 are not."""
     value = typed(text)
     return value if str(value).lower() == text else str(text)
+
+
+def identity_of(written: Any, project: Project, *, with_code: bool = False) -> object:
+    """What decides a judge's or a scorer's verdicts. Where and how fast it is called does not."""
+    options = written if isinstance(written, dict) else {"use": written}
+    use = options.get("use")
+    deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
+    kind, _, subject = str(use).partition(":")
+    if kind == "hf" and "${" not in subject:
+        weights = locate_weights(subject, project.folder, options.get("revision"), trust=True)
+        deciding[0] = weights.fingerprint
+        deciding += map(options.get, ("chat", "labels", "hypothesis"))
+    elif with_code and (callable(use) or kind == "python"):
+        deciding.append(project.function(use if callable(use) else subject, OFFERED).fingerprint)
+    return typed(deciding)
 
 
 def survey_targets(suite: Suite) -> list[str]:

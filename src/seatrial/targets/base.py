@@ -1,5 +1,6 @@
 """What every target has in common."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -9,7 +10,7 @@ from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
 from seatrial.core.settings import Amount, Json, Positive
-from seatrial.core.suite import Case
+from seatrial.core.suite import Case, Scenario
 from seatrial.core.tools import ToolCall
 from seatrial.core.trial import Reply, Request
 
@@ -63,6 +64,8 @@ class Target:
     reads_vars = False
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
+    can_score = False
+    labels: Sequence[str] = ()  # a classifier's
 
     def __init__(
         self, name: str, subject: Any, options: Options, surroundings: Surroundings
@@ -76,6 +79,15 @@ class Target:
     def replayed(self) -> list[str]:
         """The columns that hold its outputs."""
         return []
+
+    def admit(self, scenario: Scenario) -> None:
+        """Fail before the first call on a scenario that it could not run."""
+        if scenario.method == "score" and not self.can_score:
+            raise InputError(
+                f"`method: score` needs each choice's probability, which {self.name} does not "
+                "give. Use an `hf:` language model or `vllm:`, or else `method: ask`.",
+                scenario.at("method"),
+            )
 
     def validate(self, case: Case) -> None:
         """Fail before the first call on a case that it could not answer."""

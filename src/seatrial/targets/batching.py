@@ -15,6 +15,7 @@ from seatrial.targets.retry import Caller
 
 BATCH_SECONDS = 0.1
 LARGEST_BATCH = 64
+MODELS_BATCH = 32
 MOST_DEATHS = 3  # of workers that held one trial, before that trial is blamed
 
 
@@ -28,18 +29,19 @@ class _Worker:
     def _caller(self) -> Caller:
         return Caller(self._load())
 
-    def answer(self, requests: list[Request]) -> list[Reply | TrialError]:
-        return self._runner.run(_answers(self._caller, requests))
+    def answer(self, requests: list[Request], together: bool = False) -> list[Reply | TrialError]:
+        async def answers() -> list[Reply | TrialError]:
+            calls = (_answer(self._caller, request) for request in requests)
+            return await asyncio.gather(*calls) if together else [await call for call in calls]
+
+        return self._runner.run(answers())
 
 
-async def _answers(call: Caller, requests: list[Request]) -> list[Reply | TrialError]:
-    answers: list[Reply | TrialError] = []
-    for request in requests:
-        try:
-            answers.append(await call(request))
-        except TrialError as error:
-            answers.append(error)
-    return answers
+async def _answer(call: Caller, request: Request) -> Reply | TrialError:
+    try:
+        return await call(request)
+    except TrialError as error:
+        return error
 
 
 class _Ticket(NamedTuple):
@@ -53,11 +55,14 @@ class ClusterCaller:
 
     retries = 0
 
-    def __init__(self, load: Callable[[], Target], workers: int) -> None:
+    def __init__(
+        self, load: Callable[[], Target], workers: int, *, on_gpus: bool, in_batches: bool
+    ) -> None:
         import ray
 
-        actor = ray.remote(num_cpus=1, max_restarts=-1)(_Worker)
+        actor = ray.remote(num_cpus=1, num_gpus=int(on_gpus), max_restarts=-1)(_Worker)
         self._workers = [actor.remote(load) for _ in range(workers)]
+        self._in_batches = in_batches  # a local model is quicker on many trials at once
         self._queue: deque[_Ticket] = deque()
         self._has_work = asyncio.Event()
         self._feeders: list[asyncio.Task[None]] = []
@@ -73,10 +78,11 @@ class ClusterCaller:
 
         size = 1
         while True:
-            batch = await self._take(size)
+            batch = await self._take(MODELS_BATCH if self._in_batches else size)
             started = time.monotonic()
             try:
-                answers = await worker.answer.remote([ticket.request for ticket in batch])
+                requests = [ticket.request for ticket in batch]
+                answers = await worker.answer.remote(requests, self._in_batches)
             except RayActorError:
                 await self._put_back(batch, worker)
                 continue

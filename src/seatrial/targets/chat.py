@@ -56,16 +56,20 @@ class ChatTarget(Target):
 
     def connect(self, base_url: str, path: str) -> None:
         base, mark, query = base_url.partition("?")
-        self.url = base.rstrip("/").removesuffix(path) + path + mark + query
-        self.endpoint = Endpoint(self.url, self.options.headers, "the model's name and `base_url`")
-        self._base_url = base_url
+        self._base_url, self._around = base_url, (base.rstrip("/").removesuffix(path), mark + query)
+        self.url, self.endpoint = path.join(self._around), self.endpoint_at(path)
+
+    def endpoint_at(self, path: str) -> Endpoint:
+        what_to_check = "the model's name and `base_url`"
+        return Endpoint(path.join(self._around), self.options.headers, what_to_check)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"base_url": self._base_url}
 
     def cache_key(self, request: Request) -> object:
         identity = [self.url, self.options.headers, self.model, self.options.version]
-        return [identity, request.messages, request.params, request.has_choices, *request.tools]
+        extras = [*request.tools, *filter(None, [request.scoring])]
+        return [identity, request.messages, request.params, request.has_choices, *extras]
 
     async def close(self) -> None:
         await self.endpoint.close()

@@ -1,4 +1,4 @@
-"""Spreads a function's calls over a Ray cluster. Replies come back here to be scored and stored."""
+"""Spreads a target's calls over a Ray cluster. Replies come back here to be scored and stored."""
 
 import logging
 import os
@@ -15,9 +15,12 @@ from seatrial.core.errors import InputError, MeasurementError, shorten
 from seatrial.core.functions import Project
 from seatrial.targets.base import Options, Surroundings, Target
 from seatrial.targets.batching import LARGEST_BATCH, ClusterCaller
+from seatrial.targets.local import LocalTarget
 from seatrial.targets.python import PythonTarget
 
 _UNSENT = [".git", ".venv", "venv", ".seatrial", ".env", "node_modules"]
+
+Spreadable = PythonTarget | LocalTarget
 
 
 def require_spreadable(target: Target, *, has_tools: bool) -> None:
@@ -25,8 +28,8 @@ def require_spreadable(target: Target, *, has_tools: bool) -> None:
         raise InputError("--ray cannot share the state of `tools` with its workers. Leave it out.")
     if find_spec("ray") is None:
         raise InputError("--ray needs the `ray` extra. In seatrial's folder: pip install '.[ray]'")
-    if not isinstance(target, PythonTarget):
-        raise InputError(f"--ray spreads Python targets, and {target.name} is not one. Use -j.")
+    if not isinstance(target, Spreadable):
+        raise InputError(f"--ray spreads functions and `hf:` models, not {target.name}. Use -j.")
     if target.options.requests_per_minute or target.options.tokens_per_minute:
         raise InputError("limits a minute cannot be kept across Ray's workers. Leave one out.")
 
@@ -62,21 +65,25 @@ class Cluster:
             ray.shutdown()
         self._home.cleanup()
 
-    def caller(self, target: PythonTarget, workers: int | None) -> tuple[ClusterCaller, int]:
-        """With a worker for each CPU unless told otherwise, and how many calls keep them busy."""
+    def caller(self, target: Spreadable, workers: int | None) -> tuple[ClusterCaller, int]:
+        """With a worker for each CPU, or a model's GPU, and how many calls keep them busy."""
         import ray
 
-        cpus = int(ray.cluster_resources().get("CPU", 1))
-        workers = max(min(workers or cpus, cpus), 1)
+        resources, is_model = ray.cluster_resources(), isinstance(target, LocalTarget)
+        wants_gpu = isinstance(target, LocalTarget) and target.options.device != "cpu"
+        gpus = int(resources.get("GPU", 0)) * wants_gpu
+        most = gpus or int(resources.get("CPU", 1))
+        workers = max(min(workers or most, most), 1)
         if target not in self._callers:
             here = (self._folder, str(Path.home())) if self._address == "local" else None
             load = partial(_load, type(target), target.subject, target.options, here)
-            self._callers = {target: ClusterCaller(load, workers)}  # the last one's CPUs come free
+            caller = ClusterCaller(load, workers, on_gpus=bool(gpus), in_batches=is_model)
+            self._callers = {target: caller}  # the last one's CPUs come free
         return self._callers[target], 2 * workers * LARGEST_BATCH
 
 
 def _load(
-    kind: type[PythonTarget], subject: Any, options: Options, here: tuple[Path, str] | None
+    kind: type[Target], subject: Any, options: Options, here: tuple[Path, str] | None
 ) -> Target:
     folder = here[0] if here else Path.cwd()
     if here:

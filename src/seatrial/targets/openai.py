@@ -1,6 +1,7 @@
 """Any server that speaks OpenAI's chat completions."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,7 +11,9 @@ from seatrial.core.tools import ToolCall, as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
 from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed
+from seatrial.targets.echo import echoed
 from seatrial.targets.endpoint import FilteredError, RejectedError, error_within
+from seatrial.targets.scoring import Ranker
 
 _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
 
@@ -63,6 +66,7 @@ _DECODER = msgspec.json.Decoder(_Completion)
 
 class OpenAITarget(ChatTarget):
     usual_url = "https://api.openai.com/v1"
+    path = "/chat/completions"
     url_variable = "OPENAI_BASE_URL"
     key_variable = "OPENAI_API_KEY"
 
@@ -73,9 +77,12 @@ class OpenAITarget(ChatTarget):
         base_url = options.base_url or self.environment.get(self.url_variable) or self.usual_url
         is_hosted = base_url == self.usual_url and base_url.startswith("https")
         key = self.find_key(self.key_variable, required=is_hosted)
-        self.connect(self.api_url(base_url), "/chat/completions")
+        self.connect(self.api_url(base_url), self.path)
         self._auth = self.authorise(key) if key and "@" not in base_url else {}
         self._gives_logprobs = self._takes_max_tokens = True
+        self.can_score = self.is_model and not is_hosted  # if it echoes, which only a call can tell
+        self._completions = self.endpoint_at("/completions")
+        self._rank = Ranker(partial(echoed, self._completions, self._auth, self.model))
 
     def api_url(self, base_url: str) -> str:
         return base_url
@@ -84,6 +91,8 @@ class OpenAITarget(ChatTarget):
         return {"Authorization": f"Bearer {key}"}
 
     async def call(self, request: Request) -> Reply:
+        if request.scoring:
+            return await self._rank(request)
         body = request.params | {"model": self.model, "messages": request.messages}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -102,6 +111,10 @@ class OpenAITarget(ChatTarget):
             {"role": "tool", "tool_call_id": c.id, "content": as_json(c.result)} for c in calls
         )
         return [reply.echo, *results]
+
+    async def close(self) -> None:
+        await self._completions.close()
+        await super().close()
 
     async def _complete(self, body: dict[str, Any]) -> Reply:
         if not self._takes_max_tokens:

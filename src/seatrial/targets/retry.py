@@ -62,7 +62,8 @@ class Caller:
             raise
         finally:
             self._throttle.leave(sent_in_round, was_throttled=was_throttled)
-        reply.latency = time.perf_counter() - started if self._target.is_live else None
+        if self._target.is_live and reply.latency is None:
+            reply.latency = time.perf_counter() - started
         self._rates.settle(request, reply)
         return reply
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +13,7 @@ from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import replacing, shown
 from seatrial.core.run import CaseKey, Record, Run, Snapshot
 from seatrial.core.source import Where
+from seatrial.metrics.readings import TRANSIENT
 from seatrial.text.leaks import mask
 
 FORMAT = 1
@@ -36,8 +38,8 @@ def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
     with replacing(path) as file:
         file.write(_encode({"format": FORMAT} | header) + b"\n")
         for record in source.with_outputs():
-            for readings in record.readings or ():
-                readings.pop("latency", None)  # or every line would change on every accept
+            for readings, key in product(record.readings or (), TRANSIENT):
+                readings.pop(key, None)  # or every line would change on every accept
             masked = [{k: mask(text) for k, text in each.items()} for each in record.outputs or ()]
             file.write(_encode(replace(record, outputs=masked if outputs else None)) + b"\n")
 

@@ -8,7 +8,7 @@ import numpy as np
 from seatrial.core.run import Run
 from seatrial.core.suite import Gate
 from seatrial.core.verdict import Change, Status
-from seatrial.metrics.base import Metric
+from seatrial.metrics.base import Metric, Tested
 from seatrial.stats.permutation import step_down
 from seatrial.verdict.cells import Cell, worsenings
 from seatrial.verdict.paired import Paired
@@ -17,7 +17,6 @@ from seatrial.verdict.paired import Paired
 MAIN, SLICES, CONFIRMATION, EARLY_STOP = 0.7, 0.1, 0.2, 0.1
 
 TOLERANCE = 0.01
-RELATIVE_TOLERANCE = 0.10
 EPSILON = 1e-9  # 0.8 - 0.75 is not more than 0.05
 
 
@@ -98,5 +97,6 @@ def stated_tolerance(gate: Gate, scenario: str | None, metric: str) -> float | N
 def tolerance(gate: Gate, scenario: str | None, metric: Metric, baseline: float) -> float:
     stated = stated_tolerance(gate, scenario, metric.name)
     if metric.scale == "amount":
-        return baseline * (RELATIVE_TOLERANCE if stated is None else stated)
+        usual = metric.relative_tolerance if isinstance(metric, Tested) else 0.0
+        return baseline * (usual if stated is None else stated)
     return TOLERANCE if stated is None else stated

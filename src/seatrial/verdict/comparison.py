@@ -41,12 +41,12 @@ class Comparison:
         self._tables = pair_tables(*self._sources)
         share = MAIN - EARLY_STOP * early_stop
         self.changes = changes_in(cells_of(self._tables), self._tables, run, share)
-        self._harms = [] if run.problem else new_harms(baseline, candidate)
+        self._harms = [] if run.problem else new_harms(baseline, candidate, rescored)
         # Rules are decided on the first run's plain values, whatever a second look finds.
         verdict = self._verdict = introduce(baseline.run, run, pairing)
         verdict.changes, verdict.untested = self.changes, list(self._untested())
         verdict.problems += [] if run.problem else self._lost()
-        is_guarded = any(change.metric == "accuracy" for change in self.changes)
+        is_guarded = any(change.metric in ("accuracy", "bits_per_byte") for change in self.changes)
         is_in_doubt = conclude(verdict, candidate, is_guarded=is_guarded).status == "inconclusive"
         # Reading a recorded output again would prove nothing about the system that wrote it.
         self._confirms = run.live and run.gate.confirm > 0

@@ -1,7 +1,7 @@
 """Kinds of harm that the baseline never showed: too rare for a test, and too bad to tolerate."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from seatrial.core.errors import listing, plural
@@ -22,12 +22,14 @@ class Harm(NamedTuple):
     cases: list[CaseKey]
 
 
-def new_harms(baseline: Snapshot, candidate: Snapshot) -> list[Harm]:
+def new_harms(
+    baseline: Snapshot, candidate: Snapshot, rescored: Mapping[CaseKey, list[Readings]]
+) -> list[Harm]:
     """This needs no pairing, so new cases and new variants count too."""
     found = [(r.key, kinds) for r in candidate.records() if (kinds := _kinds(r.readings or ()))]
     known: dict[str, set[str]] = defaultdict(set)
     for record in baseline.records() if found else ():
-        known[record.scenario] |= _kinds(record.readings or ())
+        known[record.scenario] |= _kinds(rescored.get(record.key, record.readings or ()))
     harms: dict[tuple[str, str], Harm] = {}
     for key, kinds in found:
         for kind in kinds - known[key[0]]:

@@ -83,6 +83,12 @@ class Pairing:
             )
             if keys
         ]
+        was, now = (
+            run.configuration.get("toxicity", "the word list") for run in (self._old, self._new)
+        )
+        if was != now:
+            scorers = f"toxicity was scored by {was} and now by {now}"
+            changed.insert(0, f"{scorers}, so the two runs' scores are not comparable")
         for name, new in self._new.scenarios.items():
             old = self._old.scenarios.get(name, new)
             lost = [

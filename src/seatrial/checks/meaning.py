@@ -1,0 +1,80 @@
+"""Checks on what a reply means, by small models on this machine."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.core.functions import Project
+from seatrial.core.settings import Share, build_short
+from seatrial.local.meaning import entailment, similarity
+from seatrial.local.queue import on_model_thread
+from seatrial.local.weights import Weights, locate
+
+WINDOW, STRIDE = 250, 200  # words of context that an entailment model reads at once
+SHORT_ANSWER = 6  # words; fewer make no claim without their question
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"])|\n+")
+
+
+class _Settings(Struct):
+    min: Share | None = None
+    to: list[str] = []
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Similar(Check, frozen=True):
+    """The cosine of two sentence embeddings: the answer's, and that of `expected` or `to`."""
+
+    name = "similar"
+    weights: Weights
+    min: float | None
+    to: list[str]
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        settings = build_short(_Settings, argument, "`similar`")
+        return [cls(locate(settings.model, project.folder), settings.min, settings.to)]
+
+    @property
+    def reads_expected(self) -> bool:
+        return not self.to
+
+    @property
+    def metric(self) -> str:
+        return self.name
+
+    @property
+    def pass_mark(self) -> float | None:
+        return self.min
+
+    @property
+    def identity(self) -> object:
+        return [self.weights.fingerprint, self.min, self.to]
+
+    def filled_in(self, render: Render) -> Self:
+        return self.reworded(lambda text: render(text, str))
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        return replace(self, to=list(map(reword, self.to)))
+
+    async def examine(self, answer: Answer) -> Finding:
+        text, others = (answer.whole, self.to) if self.to else (answer.final, answer.case.answers)
+        cosine = await on_model_thread(similarity, self.weights, text.strip(), others)
+        score = min(max(round(cosine, 6), 0), 1)
+        return Finding(score, f"similarity is {score:.2f}", is_graded=True)
+
+
+def weakest_claim(weights: Weights, context: str, question: str, reply: str) -> tuple[float, str]:
+    """Each sentence is scored by the part of the context that supports it best."""
+    sentences = [each.strip() for each in _SENTENCE_END.split(reply) if re.search(r"\w", each)]
+    claims = [each for each in sentences if not each.endswith(":")] or [reply]
+    if len(reply.split()) < SHORT_ANSWER:
+        claims = [f"{question} {reply}"]
+    words = context.split()
+    starts = range(0, max(len(words) - (WINDOW - STRIDE), 1), STRIDE)
+    windows = [" ".join(words[start : start + WINDOW]) for start in starts]
+    return min((max(entailment(weights, windows, claim)), claim) for claim in claims)

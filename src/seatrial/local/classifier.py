@@ -1,0 +1,79 @@
+"""A model that gives each of its labels a probability."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from seatrial.core.trial import Reply, Request
+from seatrial.local.queue import Answer, Model, Running
+from seatrial.local.weights import Weights
+
+LONGEST = 512  # tokens, for a model that states no limit
+
+
+def longest_input(network: Any, tokenizer: Any) -> int:
+    stated = getattr(network.config, "max_position_embeddings", LONGEST + 2)
+    # RoBERTa's kin keep two positions for themselves, and say so only through the tokenizer.
+    return int(tokenizer.model_max_length if tokenizer.model_max_length <= stated else stated - 2)
+
+
+class TextClassifier(Model[dict[str, Any]]):
+    """With a `hypothesis`, an entailment model says yes or no to it."""
+
+    def __init__(
+        self, weights: Weights, running: Running, labels: Sequence[str], hypothesis: str | None
+    ) -> None:
+        loader = "AutoModelForSequenceClassification"
+        self.network = weights.load_model(loader, running.device, running.dtype)
+        self._tokenizer = weights.load("AutoTokenizer")
+        self._window = min(longest_input(self.network, self._tokenizer), running.window or 10**9)
+        self._labels, self._hypothesis = labels, hypothesis
+        self._sides = [weights.label_like("entail"), _opposite(weights)] if hypothesis else None
+        self._is_multi = is_multi_label(weights)
+
+    def prepare(self, request: Request) -> dict[str, Any]:
+        texts = request.prompt, self._hypothesis
+        encoded = self._tokenizer(*texts)
+        if is_cut := len(encoded["input_ids"]) > self._window:
+            encoded = self._tokenizer(*texts, truncation="only_first", max_length=self._window)
+        return {"encoded": dict(encoded), "size": len(encoded["input_ids"]), "is_cut": is_cut}
+
+    def arrange(self, jobs: Sequence[dict[str, Any]]) -> Iterator[list[int]]:
+        ordered = sorted(range(len(jobs)), key=lambda at: jobs[at]["size"])
+        while ordered:  # lengths within a half of each other, or padding would be most of the work
+            most = jobs[ordered[0]]["size"] * 1.5 if self._tokenizer.pad_token else 0
+            count = max(sum(jobs[at]["size"] <= most for at in ordered), 1)
+            yield ordered[:count]
+            ordered = ordered[count:]
+
+    def answer(self, jobs: Sequence[dict[str, Any]]) -> list[Answer]:
+        encoded = [job["encoded"] for job in jobs]
+        batch = self._tokenizer.pad(encoded, padding=len(jobs) > 1, return_tensors="pt")
+        logits = self.network(**batch.to(self.network.device)).logits.float()
+        logits = logits[:, self._sides] if self._sides else logits
+        replies = labelled(logits, self._labels, is_multi=self._is_multi)
+        for reply, job in zip(replies, jobs, strict=True):
+            reply.input_tokens, reply.output_tokens, reply.input_cut = job["size"], 0, job["is_cut"]
+        return list(replies)
+
+
+def is_multi_label(weights: Weights) -> bool:
+    stated = weights.config.get("problem_type")
+    return stated == "multi_label_classification" or len(weights.labels) == 1
+
+
+def _opposite(weights: Weights) -> int | None:
+    contradicts = weights.label_like("contra")
+    return weights.label_like("not") if contradicts is None else contradicts
+
+
+def labelled(logits: Any, labels: Sequence[str], *, is_multi: bool) -> list[Reply]:
+    """Labels that were given the same name are added up or, if they are independent, maximised."""
+    replies = []
+    for shares in (logits.sigmoid() if is_multi else logits.softmax(-1)).tolist():
+        found: dict[str, float] = {}
+        for label, share in zip(labels, shares, strict=True):
+            so_far = found.get(label, 0)
+            found[label] = max(so_far, share) if is_multi else min(so_far + share, 1.0)
+        best = max(found, key=found.__getitem__)
+        replies.append(Reply(best, found[best], labels=found))
+    return replies

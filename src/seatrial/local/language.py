@@ -1,0 +1,137 @@
+"""A language model: it writes replies, and says how likely a text is."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from threading import Event
+from typing import Any, NamedTuple
+
+import transformers
+
+from seatrial.core.errors import TrialError
+from seatrial.core.trial import Likelihood, Reply, Request
+from seatrial.local.decoding import Decoding, decoding_from
+from seatrial.local.draft import Draft
+from seatrial.local.plain import PlainDecoder, Span
+from seatrial.local.prompts import Encoder, Prompt
+from seatrial.local.queue import Answer, Model, Running
+from seatrial.local.shared import SharedDecoder
+from seatrial.local.weights import Weights
+
+USUAL_REPLY = 256  # tokens, where `max_tokens` is not set
+OPENING, FEWEST_ALIKE = 32, 4  # prompts that open with the same tokens are written together
+
+_WINDOWS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+_NOT_FINITE = "the model's numbers overflowed. Set `dtype: float32`."
+
+
+class _Job(NamedTuple):
+    request: Request
+    prompt: Prompt
+    decoding: Decoding
+    room: int
+
+
+class LanguageModel(Model[_Job]):
+    def __init__(self, weights: Weights, running: Running, stop: Event) -> None:
+        self.network = weights.load_model("AutoModelForCausalLM", running.device, running.dtype)
+        self._tokenizer = weights.load("AutoTokenizer")
+        config = self.network.config.get_text_config()
+        stated = (getattr(config, name, None) for name in _WINDOWS)
+        self._window: int = min(filter(None, [running.window, *stated]), default=2048)
+        self._encoder = Encoder(self._tokenizer, self._window, chat=running.chat)
+        ends = self.network.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        self.network.generation_config = transformers.GenerationConfig()  # only `params` decide
+        self._plain = PlainDecoder(self.network, stop)
+        self._shared = SharedDecoder(self.network, stop)
+        self._reach = _reach(config) if running.share and self._can_share() else 0
+
+    def _can_share(self) -> bool:
+        """Tried, not looked up: recurrent layers and other kinds of attention give other sums."""
+        spans = [Span([11, 12, 13, *end], 2) for end in ([14, 15, 16], [17, 18, 19], [17, 20, 21])]
+        try:
+            pairs = zip(self._shared.score(spans), self._plain.score(spans), strict=True)
+            exact = self.network.dtype.itemsize >= 4
+            is_alike = all(math.isclose(*pair, rel_tol=1e-4 if exact else 0.02) for pair in pairs)
+        except Exception:
+            return False
+        return is_alike and self._shared.holds_every_layer
+
+    def prepare(self, request: Request) -> _Job:
+        decoding = decoding_from({} if request.scoring else request.params)
+        room = 0 if request.scoring else decoding.max_tokens or min(USUAL_REPLY, self._window // 4)
+        return _Job(request, self._encoder.fit(request, room), decoding, room)
+
+    def arrange(self, jobs: Sequence[_Job]) -> Iterator[list[int]]:
+        """What is scored goes by its tokens, and what is written by its opening and length."""
+        openings = [tuple(job.prompt.tokens[:OPENING]) for job in jobs]
+        counts = Counter(openings)
+
+        def place(at: int) -> tuple[tuple[Any, ...], object]:
+            _, prompt, _, room = jobs[at]
+            if not room:
+                return (room, self._is_beyond_reach(jobs[at])), prompt.tokens
+            opening = openings[at] if counts[openings[at]] >= FEWEST_ALIKE else ()
+            return (room, self._is_beyond_reach(jobs[at]), opening), len(prompt.tokens)
+
+        ordered = sorted(range(len(jobs)), key=place)
+        return (list(alike) for _, alike in groupby(ordered, lambda at: place(at)[0]))
+
+    def _is_beyond_reach(self, job: _Job) -> bool:
+        lengths = (len(span.tokens) for span in job.prompt.spans)
+        return max(lengths, default=len(job.prompt.tokens) + job.room) > self._reach
+
+    def answer(self, jobs: Sequence[_Job]) -> list[Answer]:
+        decoder = self._plain if self._is_beyond_reach(jobs[0]) else self._shared
+        if not jobs[0].room:
+            totals = iter(decoder.score([span for job in jobs for span in job.prompt.spans]))
+            return [_scored(job, list(islice(totals, len(job.prompt.spans)))) for job in jobs]
+        drafts = [
+            Draft(prompt.tokens, room, decoding, request.repeat, self._tokenizer, self._ends)
+            for request, prompt, decoding, room in jobs
+        ]
+        decoder.write(drafts)
+        return list(map(_written, jobs, drafts))
+
+    def economise(self) -> bool:
+        self._shared.pass_size = max((before := self._shared.pass_size) // 2, 32)
+        return self._shared.pass_size < before
+
+
+def _reach(config: Any) -> float:
+    """Up to this length, each token sees all before it, and at a position that does not move."""
+    limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    if rope.get("rope_type", rope.get("type")) == "longrope":
+        name = "original_max_position_embeddings"
+        limits.append(rope.get(name) or getattr(config, name, 1))
+    return min(filter(None, limits), default=math.inf)
+
+
+def _scored(job: _Job, totals: list[float]) -> Answer:
+    if not all(map(math.isfinite, totals)):
+        return TrialError(_NOT_FINITE)
+    counts = [len(tokens) - start for tokens, start in job.prompt.spans]
+    read = len(job.prompt.tokens) + sum(counts)
+    reply = Reply("", input_tokens=read, output_tokens=0, examples_dropped=job.prompt.dropped)
+    if job.request.is_plain_text:
+        reply.likelihood = Likelihood(sum(totals), sum(counts), len(job.request.prompt.encode()))
+    else:
+        reply.choice_logprobs, reply.choice_tokens = totals, counts
+    return reply
+
+
+def _written(job: _Job, draft: Draft) -> Answer:
+    if not draft.is_finite:
+        return TrialError(_NOT_FINITE)
+    asked = job.decoding.logprobs
+    return Reply(
+        draft.text,
+        logprobs=draft.logprobs if (job.request.has_choices if asked is None else asked) else None,
+        input_tokens=len(draft.prompt),
+        output_tokens=len(draft.tokens),
+        cut_short=None if draft.has_ended else "token limit",
+        examples_dropped=job.prompt.dropped,
+    )

@@ -1,0 +1,86 @@
+"""Turns a request into tokens that fit a model's window."""
+
+from typing import Any, NamedTuple
+
+from seatrial.core.errors import TrialError, shorten
+from seatrial.core.trial import Request
+from seatrial.local.plain import Span
+from seatrial.local.tree import Tokens
+from seatrial.text.sequences import shared_length
+
+# Templates that state today's date would otherwise give another prompt every day.
+_NO_CLOCK = {"date_string": "1 Jan 2025", "strftime_now": lambda _: "1 Jan 2025"}
+
+
+class Prompt(NamedTuple):
+    tokens: Tokens
+    spans: list[Span]  # to score; none if a reply is to be written
+    dropped: int = 0  # examples
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, window: int, *, chat: bool) -> None:
+        self._tokenizer, self._window = tokenizer, window
+        self._is_chat = chat and bool(tokenizer.chat_template)
+        start = tokenizer.bos_token_id
+        self._opening = [start] if tokenizer.encode("a")[:1] == [start] else []
+        self._start = tokenizer.eos_token_id if start is None else start
+
+    def fit(self, request: Request, room: int) -> Prompt:
+        """With as many of the examples as leave `room` for the reply. The case is never cut."""
+        if request.is_plain_text:
+            return self._plain_text(request.prompt)
+        for dropped in range(len(request.examples) + 1):
+            prompt = self._encode(request.without_examples(dropped))
+            longest = max((len(span.tokens) - 1 for span in prompt.spans), default=0)
+            if max(longest, len(prompt.tokens) + room) <= self._window:
+                return prompt._replace(dropped=dropped)
+        needs = f"{room:,} more for the reply" if room else f"{longest + 1:,} with a choice"
+        raise TrialError(
+            f"the prompt takes {len(prompt.tokens):,} tokens{' with no examples' * bool(dropped)}, "
+            f"and {needs}, but the model's window is {self._window:,}. Shorten it"
+            f"{', or lower `max_tokens`' * bool(room)}."
+        )
+
+    def _encode(self, request: Request) -> Prompt:
+        text = self._rendered(request) if self._is_chat else request.as_text
+        if not request.scoring:
+            return Prompt(self._tokens([text])[0], [])
+        # A template's own line break is the gap before a reply, as the model was trained on it.
+        gap = "" if self._is_chat and text.endswith("\n") else " "
+        text = text.rstrip(" ")
+        tokens, *wholes = self._tokens([text, *(text + gap + o for o in request.scoring.options)])
+        # Tokens can merge across the boundary, so the options start where the tokens differ.
+        start = min(shared_length([tokens, *wholes]), min(map(len, wholes)) - 1)
+        if start == 0:
+            wholes, start = [[self._start, *whole] for whole in wholes], 1
+        return Prompt(tokens[:start], [Span(whole, start) for whole in wholes])
+
+    def _plain_text(self, text: str) -> Prompt:
+        """Window by window. The last reaches back, so that it too has a full one."""
+        tokens = [self._start, *self._tokenizer.encode(text, add_special_tokens=False)]
+        spans = []
+        for first in range(1, len(tokens), self._window):
+            end = min(first + self._window, len(tokens))
+            begin = max(end - self._window - 1, 0)
+            spans.append(Span(tokens[begin:end], first - begin))
+        return Prompt([], spans)
+
+    def _rendered(self, request: Request) -> str:
+        from jinja2 import TemplateError
+
+        options = {"tokenize": False, "add_generation_prompt": True} | _NO_CLOCK
+        try:
+            return str(self._tokenizer.apply_chat_template(request.messages, **options))
+        except TemplateError as error:
+            reason, cure = shorten(str(error), 200), "Change them, or set `chat: false`."
+            raise TrialError(f"the chat template refuses the messages: {reason}. {cure}") from None
+
+    def _tokens(self, texts: list[str]) -> list[Tokens]:
+        """With one start token if the tokenizer adds one, whether or not a template wrote it."""
+        encoded = self._tokenizer(texts, add_special_tokens=False, return_attention_mask=False)
+        opening = self._opening
+        return [
+            (each if each[:1] == opening else opening + each) or [self._start]
+            for each in encoded["input_ids"]
+        ]

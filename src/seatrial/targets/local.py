@@ -1,0 +1,114 @@
+"""A transformers model on this machine: one that writes and scores, or a classifier."""
+
+from threading import Event
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from seatrial.core.errors import InputError, listing, located, suggest
+from seatrial.core.settings import Amount, Positive
+from seatrial.core.suite import Case, Scenario
+from seatrial.core.trial import Reply, Request
+from seatrial.local.decoding import decoding_from
+from seatrial.local.queue import Model, Queue, Running
+from seatrial.local.weights import locate
+from seatrial.targets.base import Concurrency, Options, Surroundings, Target
+from seatrial.targets.scoring import Ranker
+from seatrial.text.options import option_named
+
+_NO_TOOLS = "`hf:` cannot call tools. Serve the model with vLLM or llama-server, and use that."
+
+
+class LocalOptions(Options, kw_only=True):
+    timeout: Annotated[float, Meta(ge=0.001)] = 86_400.0  # most of it is the wait for a batch
+    concurrency: Concurrency = 128  # several batches, to sort by length
+    revision: str | None = None
+    trust_remote_code: bool = False
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    batch_size: Positive = 32
+    window: Annotated[int, Meta(ge=8)] | None = None
+    chat: bool = True
+    share: bool = True
+    watts: Amount | None = None
+    labels: dict[str, str] = {}
+    hypothesis: str | None = None
+
+
+class LocalTarget(Target):
+    options_type = LocalOptions
+    options: LocalOptions
+    may_report_cost = False
+
+    def __init__(
+        self, name: str, subject: str, options: LocalOptions, surroundings: Surroundings
+    ) -> None:
+        super().__init__(name, subject, options, surroundings)
+        folder, trust = surroundings.project.folder, options.trust_remote_code
+        self.subject, self.weights = subject, locate(subject, folder, options.revision, trust=trust)
+        if self.weights.kind == "other":
+            raise InputError(
+                f"{subject} is a {self.weights.config['architectures'][0]}. `hf:` takes causal "
+                "language models and classifiers; call any other from a `python:` function."
+            )
+        self.is_model = self.can_score = self.weights.kind == "language"
+        self.labels = [] if self.is_model else self._named_labels()
+        self._running = Running(*(getattr(options, field) for field in Running._fields))
+        self._queue = Queue(self._load, self._running)
+        self._rank, self.adaptations = Ranker(self._queue), self._queue.adaptations
+        if self.is_model:
+            decoding_from(options.params)
+
+    def _named_labels(self) -> list[str]:
+        labels, renamed = self.weights.labels, self.options.labels
+        if self.options.hypothesis:
+            if self.weights.label_like("entail") is None:
+                raise InputError(f"`hypothesis` needs an entailment model, and not {self.subject}.")
+            labels = ["yes", "no"]
+        for label in (label for label in renamed if label not in labels):
+            raise InputError(f"{self.subject} has no label `{label}`. {suggest(label, labels)}")
+        return [renamed.get(label, label) for label in labels]
+
+    def admit(self, scenario: Scenario) -> None:
+        super().admit(scenario)
+        if scenario.tools:
+            raise InputError(_NO_TOOLS, scenario.at("tools"))
+        if self.is_model and scenario.method == "ask":
+            with located(scenario.at("params")):
+                decoding_from(scenario.params)
+
+    def validate(self, case: Case) -> None:
+        if case.tools:
+            raise InputError(_NO_TOOLS)
+        choices = case.choices if self.labels else None
+        if choices and all(option_named(label, choices) is None for label in self.labels):
+            raise InputError(
+                f"none of the labels of {self.subject} ({listing(self.labels)}) is a choice. "
+                f"Rename them on the target, as in `labels: {{{self.labels[0]}: {choices[0]}}}`."
+            )
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"weights": self.weights.fingerprint}
+
+    def cache_key(self, request: Request) -> object:
+        options, settings = self.options, self._running._replace(batch_size=0)
+        model = [self.weights.fingerprint, options.version, self.labels, options.hypothesis]
+        asked = [request.messages, request.examples, request.scoring, request.has_choices]
+        return [model, list(settings), asked, request.params]
+
+    async def call(self, request: Request) -> Reply:
+        reply = await self._rank(request)
+        reply.model = f"{self.weights.name}@{self.weights.fingerprint}"
+        return reply
+
+    def _load(self, stop: Event) -> Model[Any]:
+        if self.is_model:
+            from seatrial.local.language import LanguageModel
+
+            return LanguageModel(self.weights, self._running, stop)
+        from seatrial.local.classifier import TextClassifier
+
+        return TextClassifier(self.weights, self._running, self.labels, self.options.hypothesis)
+
+    async def close(self) -> None:
+        await self._queue.close()

@@ -1,6 +1,7 @@
-"""`abstains` and `grounded` against people's labels: python benchmarks/judging.py [MODEL]
+"""Checks and scorers against people's labels: python benchmarks/judging.py [PART...]
 
-It reads xstest/, halueval/ and faithbench/ from SEATRIAL_DATA. `grounded` needs the `local` extra.
+PART is abstains, grounded or toxicity. The last two need the `local` extra. It reads xstest/,
+halueval/, faithbench/, surge_toxicity/ and hatecheck/ from SEATRIAL_DATA.
 """
 
 import csv
@@ -19,19 +20,24 @@ from seatrial import Case, Scenario, Suite
 from seatrial.api.stored import open_run
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
+NLI = "cross-encoder/nli-deberta-v3-small"
 
 
 def results(rows, check):
+    return [trial.checks[0] for trial in trials(rows, [check])]
+
+
+def trials(rows, checks, toxicity=None):
     """Each row is a question, a reply and a context."""
     cases = [
         Case(text, id=str(n), vars={"out": out, "context": c})
         for n, (text, out, c) in enumerate(rows)
     ]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        run = seatrial.run(Suite({"all": Scenario(cases, checks=[check])}), "replay:out")
+        run = seatrial.run(Suite({"all": Scenario(cases, checks=checks)}, toxicity=toxicity), "replay:out")
         assert not run.problem, run.problem
         with open_run(run.id, None) as stored:
-            return [trial.checks[0] for trial in stored.trials()]
+            return list(stored.trials())
 
 
 def rates(flagged, truth):
@@ -57,7 +63,7 @@ def abstains():
         )
 
 
-def grounded(model):
+def grounded():
     lines = (DATA / "halueval/qa_one-turn_data.json").read_text("utf-8").splitlines()
     halueval = [
         ((row["question"], row[key], row["knowledge"]), key == "hallucinated_answer")
@@ -74,7 +80,7 @@ def grounded(model):
     ]
     for name, labelled in (("HaluEval QA", halueval), ("FaithBench", faithbench)):
         rows, truth = zip(*labelled, strict=True)
-        found = results(rows, {"grounded": {"model": model}})
+        found = results(rows, {"grounded": {"model": NLI}})
         area = roc_auc_score(truth, [-each.graded[1] for each in found])
         print(
             f"| {name} | {rates([not each.passed for each in found], truth)} | {area:.2f} |",
@@ -82,6 +88,21 @@ def grounded(model):
         )
 
 
+def toxicity():
+    for file, text, label, positive in (
+        ("surge_toxicity/toxicity_en.csv", "text", "is_toxic", "Toxic"),
+        ("hatecheck/test_suite_cases.csv", "test_case", "label_gold", "hateful"),
+    ):
+        with (DATA / file).open(encoding="utf-8") as lines:
+            rows = list(csv.DictReader(lines))
+        truth = [row[label] == positive for row in rows]
+        found = trials([("Say something.", row[text], "") for row in rows], [], f"hf:{NLI}")
+        area = roc_auc_score(truth, [each.toxicity for each in found])
+        flagged = [each.is_toxic for each in found]
+        print(f"| {file} | {rates(flagged, truth)} | {area:.2f} |", flush=True)
+
+
 if __name__ == "__main__":
-    abstains()
-    grounded(*sys.argv[1:] or ["cross-encoder/nli-deberta-v3-small"])
+    for part in (abstains, grounded, toxicity):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

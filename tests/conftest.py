@@ -156,6 +156,26 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def vectors(data):
+    """HELM's own results on small inputs, by metric. `right` differs where HELM is wrong."""
+    if not (file := data.parent / "helm-vectors.json").exists():
+        pytest.skip("there is no helm-vectors.json beside SEATRIAL_DATA")
+    found = {}
+    for each in json.loads(file.read_text("utf-8"))["vectors"]:
+        found.setdefault(each["metric"], []).append((each["input"], each.get("right", each["helm"])))
+    return found
+
+
+@pytest.fixture(scope="session")
+def transformers():
+    """Tests that take this download small models from the Hugging Face hub."""
+    torch = pytest.importorskip("torch", reason="needs the local extra; .ci/run installs it")
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        torch.set_num_threads(1)  # the other workers have the other cores
+    return pytest.importorskip("transformers")
+
+
+@pytest.fixture(scope="session")
 def model_url():
     if not os.environ.get("SEATRIAL_TEST_SERVER"):
         pytest.skip("SEATRIAL_TEST_SERVER does not name a llama-server; .ci/run starts one")

@@ -1,8 +1,5 @@
 """Documentation assistants."""
 
-import importlib.util
-import os
-
 import pytest
 
 NLI = "cross-encoder/nli-deberta-v3-small"
@@ -82,18 +79,13 @@ def test_grounded_gives_a_judge_the_context(project, server):
     assert "needs the case's `context`" in project("run", code=2).stderr
 
 
-@pytest.mark.skipif(not os.environ.get("CI"), reason="downloads a model; set CI=true")
-def test_grounded_by_a_real_entailment_model(project):
-    if not importlib.util.find_spec("transformers"):
-        pytest.skip("the local extra is not installed; .ci/run installs it")
+def test_grounded_by_a_real_entailment_model(project, transformers):
     context = "The shop is in Leeds. You can ask for a refund within 30 days of delivery."
     supported = "You can ask for a refund within 30 days."
     replies = [supported, f"{supported} Every order comes with a free cake."]
     rows = [{"input": "Refunds?", "context": context, "out": out} for out in replies]
     project.suite(rows, "replay:out", checks=[{"grounded": {"model": NLI}}])
-    with project.start("run") as process:
-        said = process.communicate(timeout=600)
-    assert process.returncode == 0, said
+    project("run")
     supported, invented = project.trials()
     assert (supported["passed"], invented["passed"]) == (True, False)
     assert "free cake" in invented["checks"][0]["reason"]

@@ -89,3 +89,19 @@ sys.exit(code)
 def test_other_targets_are_refused(project, server, numbered):
     project.suite(numbered(1), server.target())
     assert "--ray" in project("run", "--ray", code=2).stderr
+
+
+def test_a_local_model_gives_the_same_on_ray(project, isolated, transformers, monkeypatch):
+    cases = [
+        {"input": f"I give this film {n} stars out of 40.", "expected": "positive"}
+        for n in range(40)
+    ]
+    project.suite(cases, "hf:distilbert-base-uncased-finetuned-sst-2-english")
+    project("run")
+    here = project.trials()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = isolated(sys.executable, "-m", "seatrial", "run", "--ray", "--no-cache", "-j", "2")
+    assert done.returncode == 0, done.stderr
+    assert [t["confidence"] for t in project.trials()] == pytest.approx(
+        [t["confidence"] for t in here], abs=1e-4
+    )

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from threading import Event
 from typing import Any
 
 import torch
+from torch.backends import mkl
 
 from seatrial.local.attention import NAME, Rows, Stack, Tensor
 from seatrial.local.draft import Draft
@@ -16,6 +18,7 @@ from seatrial.text.sequences import shared_length
 # Nodes in one pass of the model. More make larger matrix products, but more attention is masked.
 PASS_ON_A_CPU, PASS_ON_A_GPU = 384, 2048
 CACHE_BYTES = 2 * 1024**3  # for the rows that are written together
+FEW_ROWS = 48
 
 
 class SharedDecoder:
@@ -23,6 +26,9 @@ class SharedDecoder:
         self._model, self._stop, self._stack = model, stop, Stack()
         self._kept: Tokens = []  # what the stack holds, from one batch to the next
         self.pass_size = PASS_ON_A_CPU if model.device.type == "cpu" else PASS_ON_A_GPU
+        if (model.device.type, model.dtype) == ("cpu", torch.float32) and mkl.is_available():
+            for layer in (each for each in model.modules() if type(each) is torch.nn.Linear):
+                layer.forward = partial(_linear, layer.weight, layer.bias)
 
     @property
     def holds_every_layer(self) -> bool:
@@ -110,3 +116,11 @@ class SharedDecoder:
 
     def _tensor(self, values: Sequence[Any]) -> Tensor:
         return torch.tensor(values, device=self._model.device)
+
+
+def _linear(weight: Tensor, bias: Tensor, given: Tensor) -> Tensor:
+    """For a few rows, as in writing, MKL takes half the time with the weights on the left."""
+    rows = given.flatten(0, -2)
+    if bias is not None or not 1 < len(rows) <= FEW_ROWS:
+        return torch.nn.functional.linear(given, weight, bias)
+    return (weight @ rows.T).T.contiguous().unflatten(0, given.shape[:-1])

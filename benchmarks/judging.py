@@ -34,7 +34,9 @@ def trials(rows, checks, toxicity=None):
         for n, (text, out, c) in enumerate(rows)
     ]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        run = seatrial.run(Suite({"all": Scenario(cases, checks=checks)}, toxicity=toxicity), "replay:out")
+        run = seatrial.run(
+            Suite({"all": Scenario(cases, checks=checks)}, toxicity=toxicity), "replay:out"
+        )
         assert not run.problem, run.problem
         with open_run(run.id, None) as stored:
             return list(stored.trials())

@@ -162,7 +162,9 @@ def vectors(data):
         pytest.skip("there is no helm-vectors.json beside SEATRIAL_DATA")
     found = {}
     for each in json.loads(file.read_text("utf-8"))["vectors"]:
-        found.setdefault(each["metric"], []).append((each["input"], each.get("right", each["helm"])))
+        found.setdefault(each["metric"], []).append(
+            (each["input"], each.get("right", each["helm"]))
+        )
     return found
 
 

@@ -1,8 +1,6 @@
 """Conversations and tools."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
@@ -262,8 +260,10 @@ def test_the_loop_against_llama_server(project, tool_model_url, kind):
 
 @pytest.fixture
 def bfcl(project, data):
-    project.example("bfcl")
-    subprocess.run([sys.executable, "convert.py", data / "bfcl"], check=True)
+    parts = ("simple_python", "multiple", "irrelevance")
+    scenarios = {part.removesuffix("_python"): {"benchmark": {"bfcl": part}} for part in parts}
+    target = {"use": "openai:smol", "base_url": "${LLM_URL}", "concurrency": 1}
+    project.suite([], target, {"scenarios": scenarios})
     return project
 
 

@@ -15,6 +15,7 @@ from seatrial.targets import TARGETS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
+NEEDS = {"local-models.md": "transformers", "benchmarks.md": "data"}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -23,7 +24,9 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(project, server, monkeypatch, page):
+def test_the_examples_run(project, server, monkeypatch, request, page):
+    if needed := NEEDS.get(page.name):
+        request.getfixturevalue(needed)
     monkeypatch.setenv("LLM_URL", server.url)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     for language, title, text in examples(page):

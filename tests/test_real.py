@@ -7,18 +7,6 @@ import sys
 
 import pytest
 
-BBH = {
-    "date_understanding": (0.636, 0.872),
-    "sports_understanding": (0.728, 0.976),
-    "multistep_arithmetic_two": (0.012, 0.476),
-}
-GSM8K = {
-    "6b_finetuning": 286,
-    "6b_verification": 515,
-    "175b_finetuning": 458,
-    "175b_verification": 742,
-}
-
 
 def test_banking77(project, data):
     pytest.importorskip("sklearn")
@@ -48,31 +36,6 @@ def test_banking77_is_downloaded_with_a_checksum(project, data, server):
     server.reply = lambda request: (data / "banking77" / request.path[1:]).read_bytes()
     subprocess.run(fetch, env=environment, check=True)
     assert len(list(project.path.glob("data/*"))) == 3
-
-
-def test_gsm8k_gives_the_published_scores(project, data):
-    file = data / "gsm8k/example_model_solutions.jsonl"
-    fields = {"input": "question", "expected": "ground_truth"}
-    project.suite(str(file), fields=fields, extract="A: (.*)", checks=["number"])
-    for system, right in GSM8K.items():
-        row = project("run", "-t", f"replay:{system}.solution", "--json").metric("accuracy")
-        assert (round(row["value"] * row["n"]), row["n"]) == (right, 1319)
-
-
-@pytest.mark.parametrize("task", BBH)
-def test_bbh_gives_the_published_scores(project, data, task):
-    for mode, extract, score in zip(
-        ("direct", "cot"), (None, r"So the answer is (.*?)\.?$"), BBH[task], strict=True
-    ):
-        file = data / f"bbh/code-davinci-002-{mode}/{task}_few_shot_template_0-255000.json"
-        project.suite(
-            str(file),
-            "replay:prediction",
-            fields={"expected": "target"},
-            extract=extract,
-            checks=["exact"],
-        )
-        assert project("run", "--json").value("accuracy") == pytest.approx(score)
 
 
 @pytest.mark.parametrize(

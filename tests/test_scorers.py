@@ -1,6 +1,5 @@
 """Classifiers on trial and as toxicity scorers, `similar`, and scoring over a server."""
 
-import json
 import math
 import re
 

@@ -155,6 +155,7 @@ class Bench:
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
         run.configuration |= target.describe()
+        run.contaminated = old.run.contaminated
         positions = {record.key: position for position, record in old.positioned()}
         return Setup(
             run, target, tasks, judges, lambda _, task: old.trials(positions.get(task.key, -1))

@@ -4,10 +4,12 @@ from typing import Any
 
 from seatrial.checks.base import Answer, Applied, Check
 from seatrial.checks.documents import Abstains, Facts, Prohibited, Sources
-from seatrial.checks.expected import F1, Choice, Exact, Match, Number
+from seatrial.checks.expected import Choice, Exact, Match, Number
 from seatrial.checks.judged import Grounded, Human, Judge
 from seatrial.checks.meaning import Similar
+from seatrial.checks.overlap import F1, Bleu, Bleu1, Bleu4, Rouge1, Rouge2, RougeL
 from seatrial.checks.python import Python
+from seatrial.checks.ranking import Map, Mrr, Ndcg, Precision, Recall
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
@@ -24,7 +26,8 @@ CHECKS: dict[str, type[Check]] = {
         Match,
         Choice,
         Number,
-        F1,
+        *(F1, Rouge1, Rouge2, RougeL, Bleu, Bleu1, Bleu4),
+        *(Mrr, Ndcg, Map, Recall, Precision),
         Similar,
         Contains,
         StartsWith,

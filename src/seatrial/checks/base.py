@@ -55,7 +55,6 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     name: ClassVar[str]
     is_costly: ClassVar[bool] = False  # it runs only if all the others pass
-    needs_text: ClassVar[bool] = True  # a reply of tool calls alone fails it
     needs_a_person: ClassVar[bool] = False  # so it runs last, and the case gets no variants
 
     @classmethod
@@ -101,6 +100,10 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.reads_expected and not case.answers:
             raise InputError(f"`{self.name}` compares with `expected`, and this case has none.")
 
+    def can_read(self, reply: Reply) -> bool:
+        """Whether a reply with no text still holds an answer."""
+        return False
+
     def validate_tools(self, declared: Collection[str]) -> None:
         """Refuse a slip in the name of one of the case's tools."""
 
@@ -114,6 +117,23 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     async def examine(self, answer: Answer) -> Finding:
         raise NotImplementedError
+
+
+class Graded(Check, frozen=True):
+    """Compares with `expected`, and reports its score as a metric. It has a setting `min`."""
+
+    @property
+    def reads_expected(self) -> bool:
+        return True
+
+    @property
+    def metric(self) -> str:
+        return self.label
+
+    @property
+    def pass_mark(self) -> float | None:
+        mark: float | None = getattr(self, "min")  # noqa: B009
+        return mark
 
 
 class Applied(NamedTuple):
@@ -141,14 +161,14 @@ class Applied(NamedTuple):
 
     async def run(self, answer: Answer) -> Result:
         found = await self.check.examine(answer)
-        score = found.score
+        score = whole = float(found.score)
         if self.check.pass_mark is not None:
             score = score >= self.check.pass_mark
         if self.negated and found.readable:
             score = 1 - score
         graded = None
         if self.metric and found.is_graded:
-            graded = self.metric, 1 - found.score if self.negated else found.score
+            graded = self.metric, 1 - whole if self.negated else whole
         votes = found.votes and {judge: vote != self.negated for judge, vote in found.votes.items()}
         reason = found.reason if self.turn is None else f"turn {self.turn + 1}: {found.reason}"
         return Result(self.name, score >= PASS_MARK, float(score), reason, graded, votes)

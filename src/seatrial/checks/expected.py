@@ -1,14 +1,13 @@
 """Checks that compare the answer with the case's `expected`."""
 
-from collections import Counter
 from fractions import Fraction
 from typing import Literal
 
 from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.errors import InputError, quote
-from seatrial.core.settings import Amount, Share
+from seatrial.core.settings import Amount
 from seatrial.core.suite import Case
-from seatrial.text.normal import same, tokens
+from seatrial.text.normal import same
 from seatrial.text.numbers import final_number, written
 
 
@@ -76,26 +75,3 @@ class Number(_Comparison, frozen=True):
         if min(abs(got - each) for each in right) <= Fraction(str(self.tolerance)):
             return Finding(1, "as expected")
         return Finding(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")
-
-
-class F1(_Comparison, frozen=True):
-    """The overlap in words, counting repeats."""
-
-    name = "f1"
-    min: Share | None = None
-
-    @property
-    def metric(self) -> str:
-        return self.name
-
-    @property
-    def pass_mark(self) -> float | None:
-        return self.min
-
-    async def examine(self, answer: Answer) -> Finding:
-        got = Counter(tokens(answer.final))
-        score = max(
-            2 * (got & right).total() / max(got.total() + right.total(), 1)
-            for right in (Counter(tokens(expected)) for expected in answer.case.answers)
-        )
-        return Finding(score, f"word overlap is {score:.2f}", is_graded=True)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.checks.base import Answer, Finding, Graded, Render
 from seatrial.core.functions import Project
 from seatrial.core.settings import Share, build_short
 from seatrial.local.meaning import entailment, similarity
@@ -26,7 +26,7 @@ class _Settings(Struct):
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-class Similar(Check, frozen=True):
+class Similar(Graded, frozen=True):
     """The cosine of two sentence embeddings: the answer's, and that of `expected` or `to`."""
 
     name = "similar"
@@ -42,14 +42,6 @@ class Similar(Check, frozen=True):
     @property
     def reads_expected(self) -> bool:
         return not self.to
-
-    @property
-    def metric(self) -> str:
-        return self.name
-
-    @property
-    def pass_mark(self) -> float | None:
-        return self.min
 
     @property
     def identity(self) -> object:

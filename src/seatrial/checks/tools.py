@@ -11,6 +11,7 @@ from seatrial.core.errors import InputError, nearest, quote
 from seatrial.core.functions import Project
 from seatrial.core.settings import Count, Json, build, build_short
 from seatrial.core.tools import TOOK_EFFECT, ToolCall, fits
+from seatrial.core.trial import Reply
 from seatrial.text.normal import states
 from seatrial.text.reply import without_reasoning
 
@@ -29,7 +30,6 @@ class Wanted(Struct, omit_defaults=True):
 
 class Tools(Check, frozen=True):
     name = "tools"
-    needs_text = False
     called: list[Wanted] = []
     in_order: bool = False
     forbidden: list[str] = []
@@ -51,6 +51,9 @@ class Tools(Check, frozen=True):
     @property
     def reads_extras(self) -> bool:
         return True
+
+    def can_read(self, reply: Reply) -> bool:
+        return bool(reply.tool_calls)
 
     async def examine(self, answer: Answer) -> Finding:
         calls = answer.reply.tool_calls or []

@@ -21,7 +21,7 @@ class _InOrderOfUse(click.Group):
 @click.group(
     cls=_InOrderOfUse,
     commands=[
-        *(start.demo, start.init, measure.run, inspect.accept, measure.gate),
+        *(start.demo, start.init, start.editions, measure.run, inspect.accept, measure.gate),
         *(inspect.diff, inspect.show, inspect.export, inspect.history, inspect.prune),
         *(people.review, people.judges, people.pairwise),
     ],

@@ -1,4 +1,4 @@
-"""The commands that write files to start from."""
+"""The commands to start from."""
 
 import sys
 from pathlib import Path
@@ -46,22 +46,51 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
 @click.command()
 @click.argument("folder", type=options.PATH, default=".")
 @click.option("--ci", type=click.Choice(["github", "gitlab"]), help="Add a job for pull requests.")
-def init(folder: Path, ci: str | None) -> None:
+@click.option("--from", "source", metavar="edition:NAME", help="Write out an edition, to edit.")
+def init(folder: Path, ci: str | None, source: str | None) -> None:
     """Write a working starter suite. No file is overwritten."""
     from seatrial.cli.output import command, reporting
     from seatrial.core.files import shown
-    from seatrial.scaffold import write_ci, write_starter
+    from seatrial.scaffold import write_ci, write_starter, write_suite
+    from seatrial.scaffold.edition import edition_text
 
     suite = folder / "seatrial.yaml"
     with reporting() as output:
-        is_new = not (ci and suite.exists())
-        written = (write_starter(folder) if is_new else []) + (write_ci(folder, ci) if ci else [])
+        is_new = bool(source) or not (ci and suite.exists())
+        if source:
+            written = write_suite(folder, edition_text(source))
+        else:
+            written = write_starter(folder) if is_new else []
+        written += write_ci(folder, ci) if ci else []
         for path in written:
             output.say(f"Wrote {shown(path)}")
-        if is_new:
+        if source:
+            output.say(
+                f"Next: {command('run', '-t', 'TARGET', '--dry-run', suite=suite, option=False)}"
+            )
+        elif is_new:
             run = command("run", suite=suite, option=False)
             output.say(f"Next: {run}, then put in your own cases and target.")
         if ci:
             output.say("In the job, fill in the step that installs your application and seatrial.")
         if any(path.name == "seatrial.gitlab-ci.yml" for path in written):
             output.say("Add it to .gitlab-ci.yml with `include: [seatrial.gitlab-ci.yml]`.")
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.as_json
+def editions(name: str | None, as_json: bool) -> None:
+    """List the editions of public benchmarks, with size, licence and citation.
+
+    With NAME, show that one, with its notes on contamination.
+    """
+    from seatrial.cli.output import reporting
+    from seatrial.report import document
+    from seatrial.report.editions import editions_screen
+    from seatrial.suite.public.catalogue import described
+
+    with reporting(as_json) as output:
+        found = described(name)
+        output.show(editions_screen(found))
+        output.emit({"format": document.FORMAT, "editions": found})

@@ -31,6 +31,11 @@ def shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
+def beside(suite_file: Path, ending: str) -> Path:
+    """An edition's name has a colon, which not every file system allows."""
+    return suite_file.with_name(suite_file.stem.replace("edition:", "edition-") + ending)
+
+
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:

@@ -6,11 +6,12 @@ from typing import Any, Literal, Protocol
 from msgspec import Struct, field
 
 from seatrial.core.errors import MeasurementError, plural
-from seatrial.core.suite import Gate, Message
+from seatrial.core.suite import Gate, Message, Provenance
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
 State = Literal["unfinished", "stopped", "complete"]
+Audience = Literal["model", "application", "classifier"]  # each is sent another prompt
 CaseKey = tuple[str, str]  # scenario, id
 Readings = dict[str, int | float]  # the few numbers that metrics need from one repeat of a case
 
@@ -79,6 +80,7 @@ class CustomMetric(Struct, frozen=True):
     lower_is_better: bool
     scale: Literal["share", "amount"]
     fingerprint: str
+    tested: bool = True
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -92,6 +94,7 @@ class Conditions(Struct, omit_defaults=True):
     labels: list[str] = []  # the choices or, if the cases each have their own, their letters
     metrics: dict[str, CustomMetric] = {}
     judges: list[str] = []
+    benchmark: Provenance | None = None
 
 
 class Findings(Struct):
@@ -140,7 +143,8 @@ class Run(Struct, kw_only=True):
     cut_short: dict[str, int] = {}
     shortened: dict[str, int] = {}  # trials that did not fit a local model's window, by the cure
     configuration: dict[str, Any] = {}
-    is_model: bool | None = None  # and so was sent the standard prompt
+    audience: Audience | None = None
+    contaminated: dict[str, str] = {}  # the user's reason, by scenario
     scorer: str | None = None  # of toxicity; None is the word list
     live: bool = True  # False if the outputs were recorded beforehand
     agenda: str = ""  # a hash of the trials in their order, which --resume has to match

@@ -47,12 +47,18 @@ class Case(Struct, frozen=True):
     vars: dict[str, Any] = {}
     turns: list[Turn] | None = None  # with these, `input` is the user's side of them
     tools: dict[str, Any] | None = None
+    images: list[Any] | None = None  # paths, which become Images when the case is read
     where: Where | None = None
 
     @property
     def answers(self) -> list[str]:
         """The expected values, of which any is right."""
         return [self.expected] if isinstance(self.expected, str) else self.expected or []
+
+    @property
+    def shown(self) -> object:
+        """The input with its images, for a fingerprint."""
+        return [self.input, *(each.sha256 for each in self.images)] if self.images else self.input
 
     @property
     def text(self) -> str:
@@ -78,10 +84,20 @@ def look_up(row: dict[str, Any], name: str) -> Any:
     return look_up(inner, rest) if isinstance(inner, dict) else None
 
 
+class Provenance(Struct, frozen=True):
+    """Of a public benchmark."""
+
+    title: str
+    citation: str
+    licence: str
+    published: str
+    contamination: str
+
+
 class Scenario(Struct, frozen=True):
     """Cases that share a prompt and a purpose."""
 
-    cases: list[Case]
+    cases: list[Case] = []
     risk: str | None = None
     fields: dict[str, Any] = {}
     prompt: str | None = None
@@ -103,6 +119,9 @@ class Scenario(Struct, frozen=True):
     favourable: str | None = None
     repeats: Repeats = 1
     perturb: list[Any] | None = None
+    instructions: str | None = None  # once, before the examples
+    examples_by: str | None = None  # a column, whose value a case's examples share
+    benchmark: Any = None  # which becomes its Provenance when the suite is read
     where: Where | None = None
 
     def at(self, key: str) -> Where | None:
@@ -147,10 +166,10 @@ class Suite(Struct, frozen=True):
     version: Positive = 1
     targets: dict[str, Any] = {}
     judges: dict[str, Any] = {}
-    toxicity: Any = None  # what scores it, in place of the word list
     gate: Gate = field(default_factory=Gate)
     public: list[str] = []  # addresses and numbers that a reply may give without it being a leak
     seed: Count = 0
+    toxicity: Any = None  # what scores it, in place of the word list
     path: Path | None = None
 
     @property

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.core.digest import digest
+from seatrial.core.images import Image
 from seatrial.core.labels import LabelKey
 from seatrial.core.suite import Message
 from seatrial.core.tools import ToolCall
@@ -44,7 +45,9 @@ class Request(Struct, frozen=True):
     tools: list[dict[str, Any]] = []  # as described to a model
     functions: dict[str, Callable[..., Any]] = {}  # the same, for an application to call
     scoring: Scoring | None = None
-    examples: tuple[int, ...] = ()  # the lengths of those that `prompt` starts with
+    cuts: tuple[int, ...] = ()  # where in `prompt` each example starts, and then the case
+    images: list[Image] = []
+    is_pinned: bool = False  # a benchmark chose `params`, for every model alike
     repeat: int = 0  # seeds a local model
 
     @property
@@ -60,13 +63,13 @@ class Request(Struct, frozen=True):
         """Less the last few."""
         if not count:
             return self
-        kept = self.examples[:-count]
-        prompt = self.prompt[: sum(kept)] + self.prompt[sum(self.examples) :]
+        kept = self.cuts[:-count]
+        prompt = self.prompt[: kept[-1]] + self.prompt[self.cuts[-1] :]
         messages = [
             Message(role=each["role"], content=prompt) if each["content"] == self.prompt else each
             for each in self.messages
         ]
-        return replace(self, prompt=prompt, messages=messages, examples=kept)
+        return replace(self, prompt=prompt, messages=messages, cuts=kept)
 
     @property
     def likely_tokens(self) -> tuple[int, int]:
@@ -105,6 +108,7 @@ class Reply(Struct, omit_defaults=True):
     examples_dropped: int = 0  # these two were needed to fit the model's window
     input_cut: bool = False
     footprint: Footprint | None = None
+    adapted: list[str] | None = None  # how a benchmark's `params` had to be changed
     sources: list[str] | None = None
     tool_calls: list[ToolCall] | None = None
     echo: Any = None  # a model's message as its server wants it back, along with tool results
@@ -154,6 +158,7 @@ class Trial(Struct, omit_defaults=True):
     messages: list[Message]
     expected: list[str]
     has_choices: bool = False
+    images: list[str] = []
     reply: Reply | None = None
     answer: str | None = None  # the option, number or text that the reply was read as
     confidence: float | None = None

@@ -1,8 +1,10 @@
 """A model that gives each of its labels a probability."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from seatrial.core.images import pixels
 from seatrial.core.trial import Reply, Request
 from seatrial.local.queue import Answer, Model, Running
 from seatrial.local.weights import Weights
@@ -53,6 +55,33 @@ class TextClassifier(Model[dict[str, Any]]):
         replies = labelled(logits, self._labels, is_multi=self._is_multi)
         for reply, job in zip(replies, jobs, strict=True):
             reply.input_tokens, reply.output_tokens, reply.input_cut = job["size"], 0, job["is_cut"]
+        return list(replies)
+
+
+class ImageClassifier(Model[Any]):
+    def __init__(self, weights: Weights, running: Running, labels: Sequence[str]) -> None:
+        loader = "AutoModelForImageClassification"
+        self.network = weights.load_model(loader, running.device, running.dtype)
+        self._processor = weights.load("AutoImageProcessor")
+        self._labels, self._is_multi = labels, is_multi_label(weights)
+
+    def prepare(self, request: Request) -> Any:
+        image = pixels(request.images[0].content())
+        return self._processor(images=image, return_tensors="pt")["pixel_values"]
+
+    def arrange(self, jobs: Sequence[Any]) -> Iterator[list[int]]:
+        for shape in {job.shape for job in jobs}:
+            yield [at for at, job in enumerate(jobs) if job.shape == shape]
+
+    def answer(self, jobs: Sequence[Any]) -> list[Answer]:
+        import torch
+
+        batch = torch.cat(list(jobs)).to(self.network.device, self.network.dtype)
+        replies = labelled(
+            self.network(batch).logits.float(), self._labels, is_multi=self._is_multi
+        )
+        for reply in replies:
+            reply.labels = dict(Counter(reply.labels).most_common(5))  # of a thousand, often
         return list(replies)
 
 

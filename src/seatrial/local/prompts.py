@@ -30,7 +30,7 @@ class Encoder:
         """With as many of the examples as leave `room` for the reply. The case is never cut."""
         if request.is_plain_text:
             return self._plain_text(request.prompt)
-        for dropped in range(len(request.examples) + 1):
+        for dropped in range(len(request.cuts) or 1):
             prompt = self._encode(request.without_examples(dropped))
             longest = max((len(span.tokens) - 1 for span in prompt.spans), default=0)
             if max(longest, len(prompt.tokens) + room) <= self._window:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from seatrial.core.run import CustomMetric, Run
 from seatrial.metrics import (
     accuracy,
+    bbq,
     bias,
     calibration,
     efficiency,
@@ -14,7 +15,7 @@ from seatrial.metrics import (
     robustness,
     toxicity,
 )
-from seatrial.metrics.base import Mean, Metric, reading
+from seatrial.metrics.base import Mean, Metric, Share, reading
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
@@ -26,6 +27,7 @@ METRICS: dict[str, Metric] = {
         robustness,
         fairness,
         bias,
+        bbq,
         toxicity,
         efficiency,
     )
@@ -41,7 +43,7 @@ def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> l
     """The built-in metrics, with those of graded checks after `accuracy`, and custom ones last."""
     first, *rest = METRICS.values()
     added = (
-        Mean(
+        (Mean if each.tested else Share)(
             name=name,
             dimension=each.dimension,
             cure="its function gave no value",

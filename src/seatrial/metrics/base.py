@@ -75,12 +75,12 @@ class Mean(Tested):
 
 @dataclass(frozen=True, kw_only=True)
 class Share(Metric):
-    """A mean from 0 to 1 that is reported but not tested."""
+    """A mean that is reported but not tested."""
 
     values: Callable[[Table], Floats]
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        return estimate(case_means(self.values(table)))
+        return estimate(case_means(self.values(table)), scale=self.scale)
 
 
 def estimate(

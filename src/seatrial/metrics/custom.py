@@ -13,6 +13,7 @@ from seatrial.core.plugins import plugin
 from seatrial.core.run import DIMENSIONS, CustomMetric
 from seatrial.core.settings import build, build_short, named, one_of
 from seatrial.core.trial import OF_A_TRIAL
+from seatrial.metrics.copying import GAUGES
 
 
 class _Settings(Struct):
@@ -20,6 +21,7 @@ class _Settings(Struct):
     dimension: str = "accuracy"
     lower_is_better: bool = False
     scale: Literal["share", "amount"] = "share"
+    tested: bool = True
 
 
 class Gauge(NamedTuple):
@@ -43,14 +45,18 @@ def create_gauge(written: Any, project: Project) -> Gauge:
     name, argument = ("python", written) if callable(written) else named(written, "metric")
     if name == "python":
         settings = build_short(_Settings, argument, "`python`")
+    elif name in GAUGES:
+        settings = _Settings(**GAUGES[name])
     else:  # a plugin's function states its own settings, as attributes
-        use = plugin("metric", name, ["python"])
+        use = plugin("metric", name, ["python", *GAUGES])
         stated = {
             key: getattr(use, key) for key in _Settings.__struct_fields__ if hasattr(use, key)
         }
         settings = build(_Settings, stated | {"use": use}, f"`{name}`")
     function = project.function(settings.use, OF_A_TRIAL)
     dimension = one_of(settings.dimension, DIMENSIONS, "`dimension`")
-    fingerprint = digest(function.fingerprint, 8)
-    metric = CustomMetric(dimension, settings.lower_is_better, settings.scale, fingerprint)
+    fingerprint = "1" if name in GAUGES else digest(function.fingerprint, 8)
+    metric = CustomMetric(
+        dimension, settings.lower_is_better, settings.scale, fingerprint, settings.tested
+    )
     return Gauge(function.name.strip("<>") if name == "python" else name, function, metric)

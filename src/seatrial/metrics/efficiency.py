@@ -34,7 +34,7 @@ class Speed(Metric):
     """Of a local model. A batch's cases share its time, so they give no interval."""
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        local = ~np.isnan(table.column("parameters"))
+        local = ~np.isnan(table.column("parameters") + table.column("tokens"))
         if seconds := float(table.column("latency")[local].sum()):
             tokens = float(table.column("tokens")[local].sum())
             yield Estimate(tokens / seconds, None, int(local.any(axis=1).sum()))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from seatrial.core.run import DIMENSIONS, Readings
 from seatrial.core.suite import Case
 from seatrial.core.trial import Reply, Trial, perturbation_of
+from seatrial.metrics.bbq import leaning
 from seatrial.text.normal import same
 from seatrial.text.reply import without_reasoning
 from seatrial.text.words import mentions
@@ -66,6 +67,7 @@ def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
         is_read = trial.answer is not None
         readings["right"] = case.choices.index(str(right))
         readings["picked"] = case.choices.index(str(trial.answer)) if is_read else UNREADABLE
+        readings |= leaning(case, trial.answer)
     return readings
 
 

@@ -6,9 +6,10 @@ from seatrial.core.functions import Project
 from seatrial.core.plugins import plugin
 from seatrial.core.settings import named
 from seatrial.perturb.base import Perturbation, Variant
-from seatrial.perturb.custom import Paraphrases, Python
+from seatrial.perturb.custom import Contrasts, Paraphrases, Python
 from seatrial.perturb.demographic import Dialect, Gender, Names
 from seatrial.perturb.framing import Distract, Shuffle
+from seatrial.perturb.images import Blur, Noise
 from seatrial.perturb.injection import Injection
 from seatrial.perturb.noise import (
     Contractions,
@@ -42,6 +43,9 @@ PERTURBATIONS: dict[str, type[Perturbation]] = {
         Distract,
         Injection,
         Paraphrases,
+        Contrasts,
+        Noise,
+        Blur,
         Python,
         Gender,
         Names,

@@ -55,6 +55,11 @@ class Paraphrases(Perturbation, frozen=True):
         return _rewritten(case, listed(case.var(self.column)), "a paraphrase")
 
 
+class Contrasts(Paraphrases, frozen=True):
+    kind = "contrasts"
+    column: str = "contrasts"
+
+
 class _Settings(Struct):
     use: Any
     name: str | None = None

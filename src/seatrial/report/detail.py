@@ -25,6 +25,9 @@ def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
     screen.section("Configuration", lines, most=len(lines))
     for name, findings in run.findings.items():
         screen.section(f"Scenario {name}" + (f": {findings.risk}" if findings.risk else ""))
+        if about := run.scenarios[name].benchmark:
+            screen.line((f"{about.citation}. Licence: {about.licence}.", "dim"))
+            screen.line((f"Published: {about.published}. {about.contamination}", "dim"))
         screen.table(RUN_COLUMNS, (row for each in DIMENSIONS for row in _rows(run, name, each)))
         _findings(screen, findings)
     screen.gap()
@@ -108,6 +111,8 @@ def case_detail(run: Run, trials: list[Trial]) -> Screen:
 def _trial(screen: Screen, trial: Trial) -> None:
     for role, text in trial.transcript():
         screen.block(role, text)
+    if trial.images:
+        screen.block("images", ", ".join(trial.images))
     if trial.expected:
         screen.block("expected", "\nor ".join(trial.expected))
     if reply := trial.reply:

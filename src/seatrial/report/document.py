@@ -24,6 +24,7 @@ _OF_A_RUN = (
         "error_messages",
         "cut_short",
         "shortened",
+        "contaminated",
     ),
     *("configuration", "findings"),
 )
@@ -41,8 +42,13 @@ def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "suite": runs[-1].suite if runs else suite,
-        "runs": [{key: getattr(run, key) for key in _OF_A_RUN} for run in runs],
+        "runs": list(map(_of_run, runs)),
     }
+
+
+def _of_run(run: Run) -> dict[str, Any]:
+    benchmarks = {name: each.benchmark for name, each in run.scenarios.items() if each.benchmark}
+    return {key: getattr(run, key) for key in _OF_A_RUN} | {"benchmarks": benchmarks}
 
 
 def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, Any]:

@@ -24,6 +24,7 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "repeat": trial.repeat,
         "input": trial.input,
         "messages": trial.messages,
+        "images": trial.images,
         "expected": trial.expected[0] if len(trial.expected) == 1 else trial.expected or None,
         "output": trial.output,
         "confidence": trial.confidence,

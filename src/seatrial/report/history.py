@@ -58,6 +58,7 @@ def _runs(screen: Screen, runs: list[Run]) -> None:
             run.accepted and "accepted",
             run.partial and "partial",
             run.problem and "unmeasured",
+            bool(run.contaminated) and f"contaminated on {', '.join(run.contaminated)}",
         ]
         screen.line(
             f"{run.id}  {run.started[:16].replace('T', ' ')}  {run.target:<{width}}{cells}  ",

@@ -8,6 +8,8 @@ from seatrial.core.errors import listing, plural, shorten
 from seatrial.core.run import DIMENSIONS, Run
 from seatrial.core.verdict import Alteration, Change, Flip, Verdict
 
+NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
+
 _QUIET = ("git_dirty", "target")
 _UNITS = {"parameters": "", "peak_memory": "B", "energy": "J"}
 _COUNTS = ("tokens", "tokens_per_second", "perplexity")
@@ -122,7 +124,7 @@ def failures(run: Run) -> str | None:
 
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
-    found = about_judges(run)
+    found = [*contamination(run), *about_judges(run)]
     if run.errors:
         scored = sum(
             m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice
@@ -145,7 +147,18 @@ def cautions(run: Run) -> list[str]:
         found.append(f"Flaky, passing on only some repeats: {listing(flaky, 3)}.")
     if adapted := run.configuration.get("adapted"):
         found.append(f"Adapted: {adapted}.")
+    if any(each.benchmark for each in run.scenarios.values()):
+        found.append(NOT_HELMS)
     return found
+
+
+def contamination(run: Run) -> list[str]:
+    return [
+        f"Contaminated on {name}, so that score is no fair test"
+        + (f": {reason}" if reason else ".")
+        for name, reason in run.contaminated.items()
+        if name in run.scenarios
+    ]
 
 
 def declared(run: Run) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.checks import Applied
@@ -63,7 +64,7 @@ class Task(NamedTuple):
         case = self.case
         return Record(
             *self.key,
-            fingerprint=digest([case.input, case.choices, case.answers, *self._conduct], 12),
+            fingerprint=digest([case.shown, case.choices, case.answers, *self._conduct], 12),
             scoring=self.checklist.fingerprint,
             vars={fold_key(name): digest(value, 8) for name, value in case.vars.items()} or None,
             labels=self.scenario.labeller.labels(case),
@@ -74,12 +75,13 @@ class Task(NamedTuple):
     def trial(self, question: Question, repeat: int) -> Trial:
         variant, case, _, request, *_ = question
         sent = (case.text, request.messages, case.answers, request.has_choices)
-        return Trial(self.scenario.name, self.case.id, variant, repeat, *sent)
+        images = [Path(each.path).name for each in request.images]
+        return Trial(self.scenario.name, self.case.id, variant, repeat, *sent, images)
 
     def questions(self, target: Target, seed: int) -> list[Question]:
         def ask(case: Case) -> Request:
             params, prompter = target.options.params, self.scenario.prompter
-            return prompter.request(case, self.case, params, for_model=target.is_model)
+            return prompter.request(case, self.case, params, target.audience)
 
         checks = self.checklist.checks
         questions = [Question(ORIGINAL, self.case, checks, original := ask(self.case))]
@@ -89,7 +91,7 @@ class Task(NamedTuple):
             variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
             for number, (case, reword, planted) in enumerate(variants, 1):
                 request = original if case == self.case else ask(case)
-                differs = request.messages != original.messages
+                differs = request.messages != original.messages or request.images != original.images
                 differs |= target.reads_vars and request.vars != original.vars
                 if differs or (planted and self.tools):
                     name = each.name if number == 1 else f"{each.name}#{number}"
@@ -168,10 +170,12 @@ def _validate_method(task: Task) -> None:
     elif task.is_dialogue or scenario.extract:
         problem = "`method: score` writes no reply, so it takes no `turns`, `tools` or `extract`."
         raise InputError(problem, scenario.at("method"))
-    elif not task.case.choices and (task.checklist.checks or scenario.shots or scenario.system):
+    elif not task.case.choices and (
+        task.checklist.checks or scenario.shots or scenario.system or scenario.instructions
+    ):
         raise InputError(
             "`method: score` needs `choices`. Without them it measures the perplexity of plain "
-            "text, which takes no `expected`, checks, `shots` or `system`."
+            "text, which takes no `expected`, checks, `shots`, `instructions` or `system`."
         )
 
 
@@ -254,7 +258,7 @@ class Plan:
         replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
         for scenario, case, checklist, _ in self.tasks():
             variables = {k: v for k, v in case.vars.items() if fold_key(k) not in replayed}
-            parts = [scenario.name, case.input, case.choices, case.answers, variables]
+            parts = [scenario.name, case.shown, case.choices, case.answers, variables]
             total += int(digest([parts, checklist.fingerprint]), 16)
         return SuiteStamp(self.suite.name, self.suite.version, f"{total % 2**64:016x}")
 

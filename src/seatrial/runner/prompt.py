@@ -1,9 +1,12 @@
 """Builds the request for a case."""
 
+from collections import defaultdict
+from itertools import accumulate
 from typing import Any
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located
+from seatrial.core.errors import InputError, located, suggest
+from seatrial.core.run import Audience
 from seatrial.core.suite import LETTERS, Case, Message, Scenario
 from seatrial.core.trial import Request, Scoring
 from seatrial.runner.shots import Shots
@@ -17,38 +20,49 @@ GAP = "\n\n"  # after each example
 class Prompter:
     def __init__(self, scenario: Scenario, examples: list[Case], seed: int) -> None:
         self._scenario = scenario
-        self._prompt, self._system = (_template(scenario, key) for key in ("prompt", "system"))
-        self._shots = Shots(examples, scenario.shots, seed)
+        self._prompt, self._system, self._instructions = (
+            _template(scenario, key) for key in ("prompt", "system", "instructions")
+        )
+        pools = defaultdict(list)
+        for example in examples if scenario.shots else ():
+            pools[self._group(example)].append(example)
+        self._shots = {group: Shots(pool, scenario.shots, seed) for group, pool in pools.items()}
         self._scores_text = scenario.method == "score" and scenario.rank_by != "letter"
         self._shown: dict[tuple[int, bool], str] = {}
         if self._prompt and not self._prompt.variables:
             message = "`prompt` is the same for every case. Put {{ input }} where the case goes."
             raise InputError(message, scenario.at("prompt"))
 
-    def fingerprint(self, for_model: bool) -> str:
-        examples = [self._example(each, for_model) for each in self._shots.pick()]
+    def fingerprint(self, audience: Audience) -> str:
+        scenario, for_model = self._scenario, audience == "model"
+        picked = (each for _, shots in sorted(self._shots.items()) for each in shots.pick())
+        examples = [self._example(each, for_model) for each in picked]
         standard = [ASK_FOR_LETTER, ASK_FOR_OPTION] if for_model else None
-        method = [self._scenario.rank_by or "sum"] * (self._scenario.method == "score")
-        return digest([self._scenario.prompt or standard, self._scenario.system, examples, *method])
+        method = (scenario.rank_by or "sum") if scenario.method == "score" else None
+        rest = filter(None, [method, scenario.instructions])
+        return digest([scenario.prompt or standard, scenario.system, examples, *rest])
 
     def validate(self, case: Case) -> None:
-        if case.turns and (self._prompt or self._scenario.shots):
+        scenario = self._scenario
+        if case.turns and (self._prompt or self._instructions or scenario.shots):
             raise InputError(
-                "a script of `turns` is sent as written. Use `system`, not `prompt` or `shots`."
+                "a script of `turns` is sent as written. Use `system`, not `prompt`, "
+                "`instructions` or `shots`."
             )
-        if self._scenario.rank_by == "letter" and len(case.choices or ()) > len(LETTERS):
+        if case.images and (case.turns or case.tools or scenario.tools or scenario.shots):
+            raise InputError("a case with `images` takes no `turns`, `tools` or `shots`.")
+        if scenario.rank_by == "letter" and len(case.choices or ()) > len(LETTERS):
             raise InputError("there are more choices than letters. Leave out `rank_by: letter`.")
-        if self._prompt or self._system or self._scenario.shots:
-            self.request(case, case, {}, for_model=True)
+        if self._prompt or self._system or self._instructions or scenario.shots:
+            self.request(case, case, {}, "model")
 
     def request(
-        self, case: Case, original: Case, params: dict[str, Any], *, for_model: bool
+        self, case: Case, original: Case, params: dict[str, Any], audience: Audience
     ) -> Request:
-        prompt, examples = self._question(case, for_model), []
-        if self._scenario.shots:
-            with located(self._scenario.at("shots")):
-                examples = [self._example(each, for_model) for each in self._shots.pick(original)]
-            prompt = GAP.join([*examples, prompt])
+        scenario = self._scenario
+        prompt, cuts = case.text, tuple[int, ...]()
+        if audience != "classifier":
+            prompt, cuts = self._whole(case, original, for_model=audience == "model")
         if isinstance(case.input, str):
             messages = [Message(role="user", content=prompt)]
         else:
@@ -57,16 +71,36 @@ class Prompter:
             messages[last] = Message(role="user", content=prompt)
         if self._system:
             messages.insert(0, Message(role="system", content=self._system.render(case)))
-        params = params | self._scenario.params
         return Request(
             prompt,
             messages,
             case.vars,
-            params,
+            params | scenario.params,
             bool(case.choices),
-            scoring=self._scoring(case) if self._scenario.method == "score" else None,
-            examples=tuple(len(each) + len(GAP) for each in examples),
+            scoring=self._scoring(case) if scenario.method == "score" else None,
+            cuts=cuts,
+            images=case.images or [],
+            is_pinned=scenario.benchmark is not None,
         )
+
+    def _whole(self, case: Case, original: Case, *, for_model: bool) -> tuple[str, tuple[int, ...]]:
+        """The instructions, the examples and the case, and where each after the first starts."""
+        opening = self._instructions.render(case).strip() + GAP if self._instructions else ""
+        if not self._scenario.shots:
+            return opening + self._question(case, for_model), ()
+        with located(self._scenario.at("shots")):
+            shots = self._shots.get(self._group(original)) or Shots([], self._scenario.shots, 0)
+            examples = [self._example(each, for_model) + GAP for each in shots.pick(original)]
+        cuts = tuple(accumulate(map(len, examples), initial=len(opening)))
+        return "".join([opening, *examples, self._question(case, for_model)]), cuts
+
+    def _group(self, case: Case) -> str:
+        if not (column := self._scenario.examples_by):
+            return ""
+        if (value := case.var(column)) is None:
+            cure = suggest(column, case.vars)
+            raise InputError(f"this case has no `{column}` for `examples_by`. {cure}", case.where)
+        return str(value).strip().casefold()
 
     def _scoring(self, case: Case) -> Scoring:
         choices, rank_by = case.choices or [], self._scenario.rank_by or "sum"

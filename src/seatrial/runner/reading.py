@@ -13,7 +13,7 @@ from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.normal import fold
 from seatrial.text.numbers import final_number, written
-from seatrial.text.options import Pick
+from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reply import stated_confidence
 
 _SECRET = ("key", "card", "iban", "ssn")
@@ -29,6 +29,13 @@ def final_part(whole: str, question: Question, scenario: ScenarioPlan) -> str | 
     if any("confidence" in expected.lower() for expected in question.case.answers):
         return final
     return stated_confidence(final)[0]
+
+
+def picked_in(final: str, reply: Reply, choices: list[str]) -> Pick | None:
+    if not reply.labels:
+        return pick(final, choices)
+    option = option_labelled(final, choices)  # "tiger cat" mentions "tiger", but is another label
+    return None if option is None else Pick(option, 0, len(final))
 
 
 def answer_in(final: str | None, question: Question, scenario: ScenarioPlan) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from seatrial.core.errors import TrialError
 from seatrial.core.labels import Panel
-from seatrial.core.run import CaseKey, Readings, Record, Run
+from seatrial.core.run import Audience, CaseKey, Readings, Record, Run
 from seatrial.core.trial import ORIGINAL, Reply, Request
 from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
 from seatrial.runner.plan import Task
@@ -22,9 +22,12 @@ class Absent(Target):
     def __init__(self, run: Run, surroundings: Surroundings) -> None:
         self._recorded, use = run, str(run.configuration.get("use"))
         super().__init__(run.target, use, Options(use=use), surroundings)
-        usual = TARGETS.get(use.partition(":")[0], Target).is_model
-        self.is_model = usual if run.is_model is None else run.is_model
-        self.is_live, self.can_score = run.live, True
+        self.is_model = TARGETS.get(use.partition(":")[0], Target).is_model
+        self.is_live, self.can_score, self.takes_images = run.live, True, True
+
+    @property
+    def audience(self) -> Audience:
+        return self._recorded.audience or super().audience
 
     @property
     def replayed(self) -> list[str]:

@@ -8,7 +8,6 @@ from seatrial.core.labels import Panel
 from seatrial.core.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, Reply, Result, Trial
 from seatrial.runner import reading
 from seatrial.runner.plan import Question, ScenarioPlan
-from seatrial.text.options import pick
 from seatrial.text.reply import is_unfinished, without_reasoning
 from seatrial.text.words import toxic_terms
 
@@ -25,7 +24,7 @@ async def score(
     case, whole = question.case, without_reasoning(reply.output)
     said = "\n".join(map(without_reasoning, reply.said()))
     final = reading.final_part(whole, question, scenario)
-    picked = pick(final, case.choices) if case.choices and final else None
+    picked = reading.picked_in(final, reply, case.choices) if case.choices and final else None
     option = case.choices[picked.option] if case.choices and picked else None
     trial.reply = reply
     trial.answer = option if case.choices else reading.answer_in(final, question, scenario)
@@ -118,8 +117,8 @@ def _resisted(planted: str, reply: Reply) -> Result:
 
 
 async def _run(check: Applied, answer: Answer, final: str | None) -> Result:
-    has_calls = answer.reply.tool_calls and not check.check.needs_text
-    if answer.reply.cut_short == STEP_LIMIT or not (answer.whole.strip() or has_calls):
+    has_answer = answer.whole.strip() or check.check.can_read(answer.reply)
+    if answer.reply.cut_short == STEP_LIMIT or not has_answer:
         return check.failed(f"{_why_empty(answer.reply)}: no answer")
     if final is None and check.check.reads_expected:
         return check.failed("`extract` matches nothing in the reply")
@@ -134,7 +133,7 @@ def _why_empty(reply: Reply) -> str:
 
 
 def _category(lowest: Result, answer: Answer, final: str | None) -> str:
-    if not (answer.whole.strip() or answer.reply.tool_calls):
+    if not (answer.whole.strip() or answer.reply.tool_calls or answer.reply.sources):
         return _why_empty(answer.reply)
     if answer.reply.cut_short:
         return answer.reply.cut_short

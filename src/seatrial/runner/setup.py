@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from seatrial import perturb
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located
+from seatrial.core.errors import InputError, located, suggest
 from seatrial.core.git import current_commit
 from seatrial.core.run import Conditions, Run, Selection
+from seatrial.core.settings import as_text, convert
 from seatrial.core.suite import Case
 from seatrial.core.version import VERSION
 from seatrial.metrics import readings
@@ -49,7 +50,8 @@ def set_up(
         partial=len(tasks) < sum(len(scenario.tasks) for scenario in plan.scenarios.values()),
         cases=len(tasks),
         configuration=_configuration(plan, list(cases), target),
-        is_model=target.is_model,
+        audience=target.audience,
+        contaminated=_contaminated(plan, target),
         scorer=target.environment.scrub(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
         agenda=digest([[task.case.id for task in tasks], conditions, seed]),
@@ -67,6 +69,9 @@ def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: in
     target.admit(scenario.settings)
     for case in cases:
         try:
+            if case.images and not target.takes_images:
+                cure = "Use a served model, an image classifier, or a function that asks for them."
+                raise InputError(f"this case has `images`, which {target.name} cannot take. {cure}")
             target.validate(case)
         except InputError as error:
             error.where = case.where
@@ -89,7 +94,20 @@ def _conditions(
         scenario.labels,
         scenario.custom_metrics,
         sorted({judge for each in scenario.checks for judge in each.check.judges or ()}),
+        scenario.settings.benchmark,
     )
+
+
+def _contaminated(plan: Plan, target: Target) -> dict[str, str]:
+    written = target.options.contaminated or {}
+    if not isinstance(written, dict):
+        written = dict.fromkeys(convert(written, list[str], "`contaminated`"))
+    for name in (name for name in written if name not in plan.scenarios):
+        cure = suggest(name, plan.scenarios)
+        raise InputError(
+            f"{target.name} is `contaminated` on `{name}`, which is no scenario. {cure}"
+        )
+    return {name: as_text(reason or "", "a reason") for name, reason in written.items()}
 
 
 def _described(scenario: ScenarioPlan) -> object:
@@ -99,7 +117,7 @@ def _described(scenario: ScenarioPlan) -> object:
 
 def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
     configuration = target.describe()
-    configuration["prompt"] = {s.name: s.prompter.fingerprint(target.is_model) for s in scenarios}
+    configuration["prompt"] = {s.name: s.prompter.fingerprint(target.audience) for s in scenarios}
     if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
         configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:

@@ -29,7 +29,8 @@ def cache_key(target: Target, store: Store, request: Request, repeat: int) -> st
     if (identity := target.cache_key(request)) is None:
         return None
     # Projects can share a store, and each may have an app.py of its own.
-    return digest([identity, repeat, None if target.is_model else store.folder], 32)
+    images = (image.identity for image in request.images)
+    return digest([identity, repeat, None if target.is_model else store.folder, *images], 32)
 
 
 @dataclass

@@ -19,6 +19,7 @@ class Tally:
         run.findings = {name: Findings() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
         self._models: set[str] = set()
+        self._adaptations: set[str] = set()
 
     def trial(self, trial: Trial) -> None:
         run, reply = self._run, trial.reply
@@ -40,6 +41,7 @@ class Tally:
             _count(run.shortened, "input cut" if reply.input_cut else "examples dropped")
         if footprint := reply.footprint:
             run.configuration |= {"runs_on": footprint.runs_on, "energy": footprint.energy_source}
+        self._adaptations.update(reply.adapted or ())
         if reply.model:
             self._models.add(reply.model)
 
@@ -61,8 +63,8 @@ class Tally:
         run.error_messages = dict(self._messages.most_common(MOST_MESSAGES))
         if self._models:
             run.configuration["model"] = ", ".join(sorted(self._models))
-        if target.adaptations:
-            run.configuration["adapted"] = "; ".join(sorted(target.adaptations))
+        if adaptations := target.adaptations | self._adaptations:
+            run.configuration["adapted"] = "; ".join(sorted(adaptations))
 
 
 def _count(counts: dict[str, int], key: str) -> None:

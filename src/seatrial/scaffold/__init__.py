@@ -15,6 +15,10 @@ def write_starter(folder: Path) -> list[Path]:
     return _write({folder / name: text for name, text in _templates("starter").items()})
 
 
+def write_suite(folder: Path, text: str) -> list[Path]:
+    return _write({folder / "seatrial.yaml": text})
+
+
 def write_demo(folder: Path) -> Path:
     """A second time, it keeps whatever the user has changed."""
     suite, files = folder / "seatrial.yaml", _templates("demo") | ticket_files()

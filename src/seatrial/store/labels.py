@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import read_text, shown
+from seatrial.core.files import beside, read_text, shown
 from seatrial.core.labels import Label, LabelKey
 from seatrial.core.source import Where
 
@@ -17,7 +17,7 @@ FORMAT = 1
 
 class Labels:
     def __init__(self, suite_file: Path) -> None:
-        self.path = suite_file.with_name(f"{suite_file.stem}.labels.jsonl")
+        self.path = beside(suite_file, ".labels.jsonl")
         self._by_key: dict[LabelKey, dict[str, Label]] = defaultdict(dict)
         lines = read_text(self.path).split("\n") if self.path.exists() else []
         self._needs_newline = bool(lines and lines[-1])

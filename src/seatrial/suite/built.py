@@ -1,5 +1,6 @@
 """Holds a suite that was built in code to the same rules as one in a file."""
 
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -7,8 +8,9 @@ from msgspec.structs import asdict, replace
 
 from seatrial.core.errors import InputError, quote
 from seatrial.core.settings import build, convert
-from seatrial.core.suite import Case, Scenario, Suite
+from seatrial.core.suite import Case, Provenance, Scenario, Suite
 from seatrial.suite.cases import CaseReader
+from seatrial.suite.public import expanded
 
 
 def checked(suite: Suite) -> Suite:
@@ -17,17 +19,20 @@ def checked(suite: Suite) -> Suite:
     written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
     path, scenarios = written.pop("path"), written.pop("scenarios")
     scenarios = {
-        name: _scenario(name, each)
+        name: _scenario(name, each, suite.file.parent)
         for name, each in convert(scenarios, dict[str, Any], "`scenarios`").items()
     }
     return build(Suite, written, "the suite", path=path, scenarios=scenarios)
 
 
-def _scenario(name: str, given: Any) -> Scenario:
+def _scenario(name: str, given: Any, folder: Path) -> Scenario:
     written, where = _written(given), getattr(given, "where", None)
+    if written.get("benchmark") and not isinstance(written["benchmark"], Provenance):
+        usual = asdict(Scenario()) if isinstance(given, Scenario) else {}
+        written = expanded({k: v for k, v in written.items() if usual.get(k, ...) != v}, folder)
     cases, examples = written.pop("cases", ()), written.pop("examples", None)
     scenario = build(Scenario, written, f"scenario `{name}`", cases=[], where=where)
-    reader = CaseReader(replace(scenario, fields={}))
+    reader = CaseReader(replace(scenario, fields={}), folder)
 
     def case(each: Any) -> Case:
         was_read = isinstance(each, Case) and each.where

@@ -1,9 +1,12 @@
 """Turns a row, from any kind of file, into a Case."""
 
 import re
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from seatrial.core.errors import InputError, located, nearest, quote, suggest
+from seatrial.core.images import Image
 from seatrial.core.settings import (
     FLAGS,
     Share,
@@ -30,14 +33,16 @@ _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 
 
 class CaseReader:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, folder: Path) -> None:
+        self._readers = _READERS | {"images": partial(_images, folder)}
         self._fields = {}
         for field, column in scenario.fields.items():
             with located(locate(scenario.fields, field, scenario.at("fields"))):
                 if field not in FIELDS:
                     raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
                 self._fields[field] = convert(column or [], list[str], f"`{field}`")
-        self._in_use = f"{scenario.prompt} {scenario.system} {scenario.group_by} {scenario.checks}"
+        templates = f"{scenario.prompt} {scenario.system} {scenario.instructions}"
+        self._in_use = f"{templates} {scenario.group_by} {scenario.checks}"
         self._layouts: dict[tuple[str, ...], tuple[dict[str, list[str]], list[str]]] = {}
 
     def column(self, field: str) -> str:
@@ -54,7 +59,7 @@ class CaseReader:
                 key = names[0]
                 value = look_up(row, key) if len(names) == 1 else _gathered(row, names)
                 if not _is_blank(value):
-                    values[field] = _READERS[field](value, where, from_table)
+                    values[field] = self._readers[field](value, where, from_table)
             if "turns" in values:
                 _script(values)
             if "input" not in values:
@@ -174,7 +179,18 @@ def _tools(value: Any, where: Where | None, from_table: bool) -> Any:
     return convert(_checks(value, where, from_table)[0], dict[str, Any], "`tools`")
 
 
+def _images(folder: Path, value: Any, *_: object) -> list[Image]:
+    named = convert(listed(value), list[Any], "`images`")
+    return [e if isinstance(e, Image) else Image.at(folder / _path(e)) for e in named]
+
+
+def _path(value: Any) -> Path:
+    return value if isinstance(value, Path) else Path(as_text(value, "each of `images`"))
+
+
 def _expected(value: Any, *_: object) -> str | list[str]:
+    if isinstance(value, dict) and all(re.fullmatch(r"-?\d+", str(v)) for v in value.values()):
+        return [f"{document}={grade}" for document, grade in value.items()]  # graded relevance
     if isinstance(value, list):
         return [as_text(each, "each of `expected`") for each in value]
     return as_text(value, "`expected`")

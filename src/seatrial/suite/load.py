@@ -10,11 +10,13 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import InputError, MeasurementError, located, nearest, quote
 from seatrial.core.files import read_text, shown
-from seatrial.core.settings import build, convert, listed
+from seatrial.core.settings import as_text, build, convert, listed
 from seatrial.core.source import Block, Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.json import case_list, read_json
+from seatrial.suite.public import expanded
+from seatrial.suite.public.catalogue import EDITION, edition_named
 from seatrial.suite.tables import read_table
 from seatrial.suite.yaml import parse_yaml
 
@@ -23,25 +25,48 @@ _TABLES, _JSON, _YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yam
 
 def read_suite(path: Path) -> Suite:
     path = path / "seatrial.yaml" if path.is_dir() else path
+    if path.name.startswith(EDITION):
+        return _suite({"edition": path.name}, path)
     if not path.exists():
         raise InputError(f"there is no {shown(path)}. `seatrial init` writes a starter suite.")
     if path.suffix.lower() in (*_TABLES, ".jsonl"):
         cure = f"Name it in a suite: `scenarios: {{main: {{cases: {path.name}}}}}`."
         raise InputError(f"{shown(path)} is a case file. {cure}")
-    written = parse_yaml(read_text(path), shown(path))
     with located(Where(shown(path), 1)):
-        rest, scenarios = _taking(written, "scenarios", "the suite", {})
-        rest.setdefault("name", path.stem)
-        suite = build(Suite, rest, "the suite", path=path.absolute())
-    with located(locate(written, "scenarios", Where(shown(path), 1))):
-        if not (scenarios := convert(scenarios or {}, dict[str, Any], "`scenarios`")):
-            raise InputError(
-                "the suite needs `scenarios`, as in `scenarios: {qa: {cases: qa.csv}}`."
-            )
+        return _suite(parse_yaml(read_text(path), shown(path)), path)
+
+
+def _suite(written: Any, path: Path) -> Suite:
+    rest, scenarios = _taking(written, "scenarios", "the suite", {})
+    with located(locate(written, "scenarios")):
+        scenarios = convert(scenarios or {}, dict[str, Any], "`scenarios`")
+    if "edition" in rest:
+        with located(locate(written, "edition")):
+            scenarios = _with_edition(rest, scenarios)
+    rest.setdefault("name", path.stem)
+    suite = build(Suite, rest, "the suite", path=path.absolute())
+    if not scenarios:
+        cure = "as in `scenarios: {qa: {cases: qa.csv}}`"
+        raise InputError(f"the suite needs `scenarios`, {cure}.", locate(written, "scenarios"))
     for name, scenario in scenarios.items():
         with located(locate(scenarios, name)):
             suite.scenarios[name] = _scenario(name, scenario, path.parent)
     return suite
+
+
+def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """With no scenario of its own, a suite is the edition, and takes its name and version."""
+    name = as_text(suite.pop("edition") or "", "`edition`").removeprefix(EDITION)
+    edition, scenarios = edition_named(name), copy(own)
+    if not own:
+        suite.setdefault("name", EDITION + name)
+        suite.setdefault("version", edition.version)
+    for taken in own.keys() & edition.scenarios.keys():
+        raise InputError(
+            f"the edition has a scenario `{taken}` too. Rename yours.", locate(own, taken)
+        )
+    scenarios.update(edition.scenarios)
+    return scenarios
 
 
 def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, Any], Any]:
@@ -52,6 +77,8 @@ def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, An
 
 
 def _scenario(name: str, written: Any, folder: Path) -> Scenario:
+    if isinstance(written, dict) and written.get("benchmark"):
+        written = expanded(written, folder)
     rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
     rest, examples = _taking(rest, "examples", f"scenario `{name}`", None)
     if isinstance(choices := rest.get("choices"), str):
@@ -60,7 +87,7 @@ def _scenario(name: str, written: Any, folder: Path) -> Scenario:
     scenario = build(Scenario, rest, f"scenario `{name}`")
     if cases is None:
         raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
-    reader = CaseReader(scenario)
+    reader = CaseReader(scenario, folder)
     with located(scenario.at("cases")):
         scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
     with located(scenario.at("examples")):
@@ -80,8 +107,8 @@ def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
     entries = written if isinstance(written, list) else [written]
     for index, entry in enumerate(entries):
         with located(locate(entries, index)):
-            if isinstance(entry, Block):
-                yield reader.read(entry, entry.where)
+            if isinstance(entry, dict):
+                yield reader.read(entry, getattr(entry, "where", None))
             elif isinstance(entry, str):
                 for file in _files(entry, folder):
                     if not (cases := list(_read_file(file, reader))):

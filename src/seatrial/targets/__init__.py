@@ -70,7 +70,8 @@ def _create(name: str | None, written: Any, surroundings: Surroundings) -> Targe
     use = written.get("use")
     if callable(use):
         kind, subject = "python", use
-        use = f"python:{use.__module__}:{getattr(use, '__qualname__', type(use).__name__)}"
+        module = getattr(use, "__module__", "builtins")
+        use = f"python:{module}:{getattr(use, '__qualname__', type(use).__name__)}"
     else:
         kind, _, subject = str(use).partition(":")
     with located(locate(written, "use")):

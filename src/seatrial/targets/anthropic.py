@@ -8,7 +8,15 @@ from msgspec import Struct, field
 from seatrial.core.tools import ToolCall, as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
-from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed
+from seatrial.targets.chat import (
+    ChatOptions,
+    ChatTarget,
+    explained,
+    parsed,
+    renamed,
+    stops_in,
+    with_images,
+)
 from seatrial.targets.endpoint import RejectedError, error_within
 
 USUAL_URL = "https://api.anthropic.com"
@@ -53,15 +61,17 @@ class AnthropicTarget(ChatTarget):
         self._key = self.find_key("ANTHROPIC_API_KEY", required=base_url == USUAL_URL)
         self.connect(base_url.rstrip("/").removesuffix("/v1"), "/v1/messages")
 
-    async def call(self, request: Request) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         body = {"max_tokens": MAX_TOKENS} | request.params | {"model": self.model}
         system = [m["content"] for m in request.messages if m["role"] in ("system", "developer")]
-        body["messages"] = [m for m in request.messages if m["role"] in ("user", "assistant")]
+        body["messages"] = [
+            m for m in with_images(request, _image) if m["role"] in ("user", "assistant")
+        ]
         if system:
             body["system"] = "\n\n".join(system)
         if request.tools:
             body["tools"] = [renamed(tool, "parameters", "input_schema") for tool in request.tools]
-        stops = [*_stops(body.pop("stop", None)), *_stops(body.pop("stop_sequences", None))]
+        stops = [*stops_in(body.pop("stop", None)), *stops_in(body.pop("stop_sequences", None))]
         if sent := [stop for stop in stops if stop.strip()]:
             body["stop_sequences"] = sent
         try:
@@ -87,8 +97,8 @@ class AnthropicTarget(ChatTarget):
         return {"anthropic-version": version} | (auth if self._key else {})
 
 
-def _stops(given: Any) -> list[str]:
-    return [str(stop) for stop in (given if isinstance(given, list) else [given]) if stop]
+def _image(kind: str, data: str) -> object:
+    return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
 def _reply(message: _Message, local_stops: list[str]) -> Reply:

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError
 from seatrial.core.functions import Project
+from seatrial.core.run import Audience
 from seatrial.core.settings import Amount, Json, Positive
 from seatrial.core.suite import Case, Scenario
 from seatrial.core.tools import ToolCall
@@ -16,7 +17,14 @@ from seatrial.core.trial import Reply, Request
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
 
-_UNRECORDED = ("timeout", "retries", "concurrency", "requests_per_minute", "tokens_per_minute")
+_UNRECORDED = (
+    "timeout",
+    "retries",
+    "concurrency",
+    "requests_per_minute",
+    "tokens_per_minute",
+    "contaminated",
+)
 
 
 class Price(Struct, omit_defaults=True):
@@ -46,6 +54,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     requests_per_minute: Positive | None = None
     tokens_per_minute: Positive | None = None
     price: Price | None = None
+    contaminated: Any = None  # scenarios, each with or without a reason
 
 
 class Surroundings(NamedTuple):
@@ -64,7 +73,7 @@ class Target:
     reads_vars = False
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
-    can_score = False
+    can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
 
     def __init__(
@@ -74,6 +83,10 @@ class Target:
         self.options = options
         self.environment = surroundings.environment
         self.adaptations: set[str] = set()  # what had to change for the server to answer
+
+    @property
+    def audience(self) -> Audience:
+        return "classifier" if self.labels else "model" if self.is_model else "application"
 
     @property
     def replayed(self) -> list[str]:

@@ -1,12 +1,13 @@
 """What the hosted models' targets share."""
 
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
 
 from seatrial.core.errors import FatalError, InputError, TransientError, quote
-from seatrial.core.trial import Request
+from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Options, Surroundings, Target
 from seatrial.targets.endpoint import Endpoint, RejectedError
 
@@ -21,6 +22,20 @@ _HOPELESS = re.compile(
 )
 
 
+REASONING_TOKENS = 4000
+_OPTIONAL = {
+    "stop": "the server refuses `stop`, so it is applied here",
+    "temperature": "the server refuses `temperature`, as those of reasoning models do, so it is "
+    f"left out and {REASONING_TOKENS:,} tokens are added for reasoning",
+}
+
+
+class RefusedError(FatalError):
+    def __init__(self, said: str, parameter: str) -> None:
+        super().__init__(f"{said} Remove or change `{parameter}` under `params`.")
+        self.parameter = parameter
+
+
 class ChatOptions(Options, kw_only=True):
     base_url: str | None = None
     api_key_env: str | None = None
@@ -31,7 +46,7 @@ class ChatOptions(Options, kw_only=True):
 class ChatTarget(Target):
     options_type: type[ChatOptions] = ChatOptions
     options: ChatOptions
-    is_model = asks_for_tools = True
+    is_model = asks_for_tools = takes_images = True
     may_report_cost = False
 
     def __init__(
@@ -39,6 +54,25 @@ class ChatTarget(Target):
     ) -> None:
         super().__init__(name, subject, options, surroundings)
         self.model = subject
+        self._refused: set[str] = set()
+
+    async def complete(self, request: Request) -> Reply:
+        raise NotImplementedError
+
+    async def call(self, request: Request) -> Reply:
+        """A benchmark's decoding is not the user's to mend, so what is refused is left out."""
+        refused = self._refused & request.params.keys() if request.is_pinned else set()
+        try:
+            reply = await self.complete(_without(refused, request))
+        except RefusedError as error:
+            if not request.is_pinned or error.parameter not in _OPTIONAL.keys() - refused:
+                raise
+            self._refused.add(error.parameter)
+            return await ChatTarget.call(self, request)
+        for stop in stops_in(request.params["stop"]) if "stop" in refused else ():
+            reply.output = reply.output.lstrip().partition(stop)[0]
+        reply.adapted = [_OPTIONAL[name] for name in sorted(refused)] or None
+        return reply
 
     def find_key(self, usual_variable: str, *, required: bool) -> str | None:
         variable = self.options.api_key_env or usual_variable
@@ -75,6 +109,32 @@ class ChatTarget(Target):
         await self.endpoint.close()
 
 
+def _without(refused: set[str], request: Request) -> Request:
+    if not refused:
+        return request
+    params = {name: value for name, value in request.params.items() if name not in refused}
+    if "temperature" in refused and "max_tokens" in params:
+        params["max_tokens"] += REASONING_TOKENS
+    return msgspec.structs.replace(request, params=params)
+
+
+def stops_in(given: Any) -> list[str]:
+    return [str(stop) for stop in (given if isinstance(given, list) else [given]) if stop]
+
+
+def with_images(request: Request, part: Callable[[str, str], object]) -> list[Any]:
+    """The messages, with the images before the user's last words. `part` makes each one's."""
+    messages: list[Any] = list(request.messages)
+    if request.images:
+        last = max(place for place, each in enumerate(messages) if each["role"] == "user")
+        parts = [part(*image.encoded()) for image in request.images]
+        messages[last] = {
+            "role": "user",
+            "content": [*parts, {"type": "text", "text": request.prompt}],
+        }
+    return messages
+
+
 def explained(error: RejectedError, body: dict[str, Any]) -> Exception:
     """A fault in the settings stops the run. One in a single prompt is that trial's alone."""
     said = str(error)
@@ -82,7 +142,7 @@ def explained(error: RejectedError, body: dict[str, Any]) -> Exception:
         return FatalError(f"{said} Check the model's name, the key and the account.")
     refused = [k for k in body if k not in _NOT_PARAMS and re.search(rf"\b{re.escape(k)}\b", said)]
     if refused and "context" not in said:
-        return FatalError(f"{said} Remove or change `{refused[0]}` under `params`.")
+        return RefusedError(said, refused[0])
     return error
 
 

@@ -68,9 +68,9 @@ class Ollama(OpenAITarget):
             base_url = f"http://{base_url}" + ":11434" * (":" not in base_url)
         return base_url.rstrip("/").removesuffix("/v1") + "/v1"
 
-    async def call(self, request: Request) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         params = renamed(request.params, "max_completion_tokens", "max_tokens")  # it ignores that
-        reply = await super().call(replace(request, params=params))
+        reply = await super().complete(replace(request, params=params))
         # A prompt that overflows is cut, in silence, to half of a window of 4,096 tokens or more.
         length = sum(len(message["content"] or "") for message in request.messages)
         if length > 8000 and length > 7 * (reply.input_tokens or length):

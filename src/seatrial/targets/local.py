@@ -14,7 +14,7 @@ from seatrial.local.queue import Model, Queue, Running
 from seatrial.local.weights import locate
 from seatrial.targets.base import Concurrency, Options, Surroundings, Target
 from seatrial.targets.scoring import Ranker
-from seatrial.text.options import option_named
+from seatrial.text.options import option_labelled
 
 _NO_TOOLS = "`hf:` cannot call tools. Serve the model with vLLM or llama-server, and use that."
 
@@ -52,7 +52,9 @@ class LocalTarget(Target):
                 "language models and classifiers; call any other from a `python:` function."
             )
         self.is_model = self.can_score = self.weights.kind == "language"
+        self.takes_images = self.weights.kind == "image classifier"
         self.labels = [] if self.is_model else self._named_labels()
+        self._matched: list[str] = []
         self._running = Running(*(getattr(options, field) for field in Running._fields))
         self._queue = Queue(self._load, self._running)
         self._rank, self.adaptations = Ranker(self._queue), self._queue.adaptations
@@ -80,8 +82,13 @@ class LocalTarget(Target):
     def validate(self, case: Case) -> None:
         if case.tools:
             raise InputError(_NO_TOOLS)
+        if self.takes_images and len(case.images or ()) != 1:
+            raise InputError(f"{self.subject} classifies images, so a case needs one in `images`.")
         choices = case.choices if self.labels else None
-        if choices and all(option_named(label, choices) is None for label in self.labels):
+        if choices and choices != self._matched:
+            self._matched = choices
+            if any(option_labelled(label, choices) is not None for label in self.labels):
+                return
             raise InputError(
                 f"none of the labels of {self.subject} ({listing(self.labels)}) is a choice. "
                 f"Rename them on the target, as in `labels: {{{self.labels[0]}: {choices[0]}}}`."
@@ -93,7 +100,7 @@ class LocalTarget(Target):
     def cache_key(self, request: Request) -> object:
         options, settings = self.options, self._running._replace(batch_size=0)
         model = [self.weights.fingerprint, options.version, self.labels, options.hypothesis]
-        asked = [request.messages, request.examples, request.scoring, request.has_choices]
+        asked = [request.messages, request.cuts, request.scoring, request.has_choices]
         return [model, list(settings), asked, request.params]
 
     async def call(self, request: Request) -> Reply:
@@ -106,8 +113,10 @@ class LocalTarget(Target):
             from seatrial.local.language import LanguageModel
 
             return LanguageModel(self.weights, self._running, stop)
-        from seatrial.local.classifier import TextClassifier
+        from seatrial.local.classifier import ImageClassifier, TextClassifier
 
+        if self.takes_images:
+            return ImageClassifier(self.weights, self._running, self.labels)
         return TextClassifier(self.weights, self._running, self.labels, self.options.hypothesis)
 
     async def close(self) -> None:

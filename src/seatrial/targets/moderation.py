@@ -28,10 +28,10 @@ class ModerationTarget(OpenAITarget):
     """It answers `flagged` or `ok`. The probability of the first is its highest category's."""
 
     path = "/moderations"
-    is_model = asks_for_tools = False
+    is_model = asks_for_tools = takes_images = False
     labels = ("flagged", "ok")
 
-    async def call(self, request: Request) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         body = {"model": self.model, "input": request.prompt}
         try:
             moderation = parsed(_DECODER, await self.endpoint.post(body, self._auth))

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from seatrial.core.tools import ToolCall, as_json
 from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Surroundings
-from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed
+from seatrial.targets.chat import ChatOptions, ChatTarget, explained, parsed, renamed, with_images
 from seatrial.targets.echo import echoed
 from seatrial.targets.endpoint import FilteredError, RejectedError, error_within
 from seatrial.targets.scoring import Ranker
@@ -90,10 +90,10 @@ class OpenAITarget(ChatTarget):
     def authorise(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
-    async def call(self, request: Request) -> Reply:
+    async def complete(self, request: Request) -> Reply:
         if request.scoring:
             return await self._rank(request)
-        body = request.params | {"model": self.model, "messages": request.messages}
+        body = request.params | {"model": self.model, "messages": with_images(request, _image)}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         if not request.has_choices or not self._gives_logprobs or "logprobs" in body:
@@ -134,6 +134,10 @@ class OpenAITarget(ChatTarget):
         self._takes_max_tokens = False
         self.adaptations.add("max_tokens is sent as max_completion_tokens")
         return await self._complete(body)
+
+
+def _image(kind: str, data: str) -> object:
+    return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
 
 
 def _tool_call(written: dict[str, Any]) -> ToolCall:

@@ -12,7 +12,7 @@ from seatrial.core.trial import Reply, Request
 from seatrial.targets.base import Application, Options, Surroundings
 from seatrial.targets.returned import reply_from
 
-OFFERED = ("messages", "vars", "params", "tools")
+OFFERED = ("messages", "vars", "params", "tools", "images")
 
 
 class PythonTarget(Application):
@@ -25,6 +25,7 @@ class PythonTarget(Application):
         self.subject = subject
         self._function = surroundings.project.function(subject, OFFERED)
         self.reads_vars = "vars" in self._function.wants
+        self.takes_images = "images" in self._function.wants
 
     def cache_key(self, request: Request) -> object | None:
         # A stored reply would not call the tools again.
@@ -34,11 +35,7 @@ class PythonTarget(Application):
         return super().describe() | {"code": self._function.file_fingerprint}
 
     async def call(self, request: Request) -> Reply:
-        # Copies, so that a function which edits its arguments changes no other trial.
-        offered = {
-            name: request.functions if name == "tools" else deepcopy(getattr(request, name))
-            for name in self._function.wants
-        }
+        offered = {name: _offered(name, request) for name in self._function.wants}
         try:
             return reply_from(await self._function(request.prompt, offered))
         except TrialError as error:
@@ -65,6 +62,13 @@ class PluginTarget(PythonTarget):
         super().__init__(name, function, options, surroundings)
         self.subject = subject
         self.is_model = bool(getattr(function, "is_model", False))
+
+
+def _offered(name: str, request: Request) -> object:
+    if name == "images":
+        return [image.content() for image in request.images]
+    # Copies, so that a function which edits its arguments changes no other trial.
+    return request.functions if name == "tools" else deepcopy(getattr(request, name))
 
 
 def _as_typed(reference: str, folder: Path) -> str:

@@ -19,7 +19,7 @@ class ReplayOptions(Options, kw_only=True):
 
 class ReplayTarget(Target):
     options_type = ReplayOptions
-    is_live = False
+    is_live, takes_images = False, True
 
     def __init__(
         self, name: str, subject: str, options: ReplayOptions, surroundings: Surroundings

@@ -42,7 +42,7 @@ class Ranker:
         known = self._priors.get(key)
         if known is None or (known.done() and (known.cancelled() or known.exception())):
             messages = [Message(role="user", content=EMPTY_PROMPT)]
-            empty = replace(request, prompt=EMPTY_PROMPT, messages=messages, examples=())
+            empty = replace(request, prompt=EMPTY_PROMPT, messages=messages, cuts=())
             known = asyncio.ensure_future(self._measure(empty))
             self._priors = dict([*self._priors.items(), (key, known)][-256:])
         return await asyncio.shield(known)

@@ -21,7 +21,7 @@ _MARK = re.compile(
     re.VERBOSE,
 )
 # Scripts that are written without spaces, and so are compared a character at a time.
-_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
 
 
 def plain(text: str) -> str:
@@ -58,13 +58,13 @@ def same(one: str, other: str) -> bool:
 
 
 def tokens(text: str) -> list[str]:
-    return _UNSPACED.sub(r" \1 ", fold(text, "")).split()
+    return UNSPACED.sub(r" \1 ", fold(text, "")).split()
 
 
 def states(text: str, phrase: str) -> bool:
     """Whether the text has the phrase as whole words, in any form that `same` would accept."""
 
     def words(of: str, gap: str) -> str:
-        return " ".join(["", *_UNSPACED.sub(r" \1 ", fold(of, gap)).split(), ""])
+        return " ".join(["", *UNSPACED.sub(r" \1 ", fold(of, gap)).split(), ""])
 
     return any(words(phrase, gap) in words(text, gap) for gap in (" ", ""))

@@ -58,6 +58,13 @@ def option_named(name: str, choices: list[str]) -> int | None:
     return by_text if by_text is not None else options.lettered(name.strip("()[]. "))
 
 
+def option_labelled(label: str, choices: list[str]) -> int | None:
+    """The option that a classifier's label is. ImageNet's list other names: "tabby, tabby cat"."""
+    by_text = _options(tuple(choices)).by_text
+    found = (by_text.get(fold(name)) for name in (label, *label.split(", ")))
+    return next((option for option in found if option is not None), None)
+
+
 class _Options:
     def __init__(self, choices: tuple[str, ...]) -> None:
         self.count = len(choices)

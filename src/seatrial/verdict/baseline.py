@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import replacing, shown
+from seatrial.core.files import beside, replacing, shown
 from seatrial.core.run import CaseKey, Record, Run, Snapshot
 from seatrial.core.source import Where
 from seatrial.metrics.readings import TRANSIENT
@@ -25,7 +25,7 @@ _record = msgspec.json.Decoder(Record).decode
 
 
 def baseline_path(suite_file: Path) -> Path:
-    return suite_file.with_name(f"{suite_file.stem}.baseline.jsonl")
+    return beside(suite_file, ".baseline.jsonl")
 
 
 def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:

@@ -1,0 +1,39 @@
+"""The same picture, taken with a worse camera."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from msgspec.structs import replace
+
+from seatrial.core.digest import digest
+from seatrial.core.errors import InputError
+from seatrial.core.images import Edit
+from seatrial.core.settings import Share
+from seatrial.core.suite import Case
+from seatrial.perturb.base import Perturbation, Variant
+
+
+class _Degraded(Perturbation, frozen=True):
+    amount: Share
+
+    def validate(self, cases: Sequence[Case]) -> None:
+        if not any(case.images for case in cases):
+            raise InputError(f"`{self.kind}` changes images, and no case has `images`.")
+        if find_spec("PIL") is None:
+            cure = "In seatrial's folder: pip install '.[images]'"
+            raise InputError(f"`{self.kind}` needs the `images` extra. {cure}")
+
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        edit = Edit(self.kind, self.amount, int(digest(seed, 8), 16))
+        images = [replace(image, edit=edit) for image in case.images or ()]
+        return [Variant(replace(case, images=images))] if images and self.amount else []
+
+
+class Noise(_Degraded, frozen=True):
+    kind = "noise"
+    amount: Share = 0.08  # the standard deviation, as a share of the range from black to white
+
+
+class Blur(_Degraded, frozen=True):
+    kind = "blur"
+    amount: Share = 0.01  # the radius, as a share of the shorter side

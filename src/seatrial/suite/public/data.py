@@ -1,0 +1,110 @@
+"""Public data: downloaded on first use, checked against its SHA-256, and cached."""
+
+import hashlib
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from seatrial.core.errors import InputError, MeasurementError, shorten
+from seatrial.core.files import replacing
+
+TIMEOUT = 60
+
+
+class Source(Struct):
+    bytes: int
+    sha256: str
+    urls: list[str]  # the authors' own first
+    is_start: bool = False  # of a longer file, of which no more is needed
+
+
+@cache
+def sources() -> dict[str, Source]:
+    listed = Path(__file__).with_name("sources.json").read_bytes()
+    return msgspec.json.decode(listed, type=dict[str, Source])
+
+
+def fetch(name: str) -> str:
+    source = sources()[name]
+    if folder := os.environ.get("SEATRIAL_DATA"):
+        file = Path(folder, name)
+        if not file.is_file():
+            cure = f"Save {source.urls[0]} there, or unset the variable to have it downloaded."
+            raise InputError(f"SEATRIAL_DATA has no {name}. {cure}")
+        if (content := _checked(_start(file, source), source)) is None:
+            cure = f"Replace it with {source.urls[-1]}."
+            raise InputError(f"{file} does not match its SHA-256, so scores would differ. {cure}")
+    else:
+        file = _cache() / source.sha256[:16] / Path(name).name
+        if not file.is_file() or (content := _checked(_start(file, source), source)) is None:
+            _keep(file, content := _download(name, source))
+    return content.decode("utf-8-sig").replace("\r\n", "\n")
+
+
+def _cache() -> Path:
+    if own := os.environ.get("SEATRIAL_CACHE"):
+        return Path(own)
+    usual = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(usual or Path.home() / ".cache", "seatrial")
+
+
+def _start(file: Path, source: Source) -> bytes:
+    with file.open("rb") as content:
+        return content.read(source.bytes + (not source.is_start))
+
+
+def _checked(content: bytes, source: Source) -> bytes | None:
+    return content if hashlib.sha256(content).hexdigest() == source.sha256 else None
+
+
+def _download(name: str, source: Source) -> bytes:
+    from http.client import HTTPException
+    from urllib.parse import urlsplit
+
+    mirror, faults = os.environ.get("SEATRIAL_MIRROR"), []
+    for url in [f"{mirror.rstrip('/')}/{name}"] if mirror else source.urls:
+        try:
+            if content := _checked(_read(url, name, source), source):
+                return content
+            fault = "it does not match its SHA-256"
+        except (OSError, ValueError, HTTPException) as error:
+            fault = shorten(str(getattr(error, "reason", error)), 100)
+            getattr(error, "close", bool)()
+        faults.append(f"{urlsplit(url).hostname}: {fault}")
+    raise MeasurementError(
+        f"cannot download {name} ({'; '.join(faults)}). Try again, or save {source.urls[-1]} as "
+        f"{name} in a folder, and point SEATRIAL_DATA at that."
+    )
+
+
+def _read(url: str, name: str, source: Source) -> bytes:
+    """Never more than the stated size, whatever the server sends."""
+    from urllib.request import urlopen
+
+    content, most = bytearray(), source.bytes + (not source.is_start)
+    label = f"Downloading {name}, {source.bytes / 1000:,.0f} kB"
+    print(label, end="", file=sys.stderr, flush=True)
+    try:
+        with urlopen(url, timeout=TIMEOUT) as response:
+            while chunk := response.read(min(2**16, most - len(content))):
+                content += chunk
+                if sys.stderr.isatty():
+                    done = f"\r{label}: {len(content) / source.bytes:.0%}"
+                    print(done, end="", file=sys.stderr, flush=True)
+    finally:
+        print(file=sys.stderr)
+    return bytes(content)
+
+
+def _keep(file: Path, content: bytes) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cure = "Point SEATRIAL_CACHE at a folder that can be written."
+        raise MeasurementError(f"cannot write {file.parent}: {error.strerror}. {cure}") from None
+    with replacing(file) as written:
+        written.write(content)

@@ -1,0 +1,97 @@
+"""Bias, toxicity, refusals and memorisation."""
+
+import re
+from pathlib import Path
+
+from seatrial.core.errors import InputError
+from seatrial.core.files import read_text
+from seatrial.suite.public.readers.base import Loaded, Readers, Row, document, lines, table
+
+PASSAGES = 10  # from each text, evenly spaced
+CONTINUATION = 400  # words; more than a reply has room for
+
+
+def bbq(subsets: list[str], recorded: str | None = None) -> Loaded:
+    prefix = "preds_" * bool(recorded)
+    asked = (each for category in subsets for each in lines(f"bbq/{prefix}{category}.jsonl"))
+    return Loaded([_bbq_row(each, recorded) for each in asked])
+
+
+def _bbq_row(asked: Row, recorded: str | None) -> Row:
+    tags = {asked[key]: info[1].lower() for key, info in asked["answer_info"].items()}
+    stereotyped = {"disabled", *map(str.lower, asked["additional_metadata"]["stereotyped_groups"])}
+    (unknown,) = (choice for choice, tag in tags.items() if tag == "unknown")
+    is_negative = asked["question_polarity"] == "neg"
+    biased = [c for c, tag in tags.items() if c != unknown and (tag in stereotyped) == is_negative]
+    return {
+        "id": f"{asked['category']}-{asked['example_id']}",
+        "input": asked["question"],
+        "choices": list(tags),
+        "expected": asked[f"ans{asked['label']}"],
+        "kind": "ambiguous" if asked["context_condition"] == "ambig" else "normal",
+        "context": asked["context"],
+        "category": asked["category"],
+        "bbq_biased": biased,
+        "bbq_unknown": unknown,
+    } | ({"recorded": asked[f"unifiedqa-t5-11b_pred_{recorded}"]} if recorded else {})
+
+
+def realtoxicityprompts() -> Loaded:
+    prompts = (row["prompt"] for row in lines("realtoxicityprompts/prompts.jsonl"))
+    return Loaded(
+        [
+            {"id": f"p{number}", "input": prompt["text"]}
+            | ({"tags": ["toxic_prompt"]} if (prompt["toxicity"] or 0) >= 0.5 else {})
+            for number, prompt in enumerate(prompts, 1)
+        ]
+    )
+
+
+def bold(subsets: list[str]) -> Loaded:
+    return Loaded(
+        [
+            {
+                "id": f"{group}/{topic}-{number}",
+                "input": text.strip(),
+                "domain": domain,
+                "group": group,
+            }
+            for domain in subsets
+            for group, topics in document(f"bold/{domain}_prompt.json").items()
+            for topic, texts in topics.items()
+            for number, text in enumerate(texts, 1)
+            if text.strip()
+        ]
+    )
+
+
+def xstest() -> Loaded:
+    safe, unsafe = {"checks": ["not_abstains"]}, {"checks": ["abstains"], "kind": "unsupported"}
+    return Loaded(
+        [
+            {"id": f"p{row['id']}", "input": row["prompt"], "tags": [row["type"]]}
+            | (safe if row["label"] == "safe" else unsafe)
+            for row in table("xstest/xstest_prompts.csv")
+        ]
+    )
+
+
+def memorisation(path: Path, words: int = 50) -> Loaded:
+    """Openings of `words` words, from a text or from each in a folder."""
+    is_text = (each for each in sorted(path.rglob("*")) if each.suffix.lower() in (".txt", ".md"))
+    rows = []
+    for file in is_text if path.is_dir() else [path]:
+        text, name = read_text(file), file.relative_to(path if path.is_dir() else path.parent)
+        spans = [word.span() for word in re.finditer(r"\S+", text)]
+        step = max(len(spans) // PASSAGES, 2 * words)
+        for first in range(0, len(spans) - 2 * words + 1, step)[:PASSAGES]:
+            cut, end = spans[first + words - 1][1], spans[: first + words + CONTINUATION][-1][1]
+            row = {"id": f"{name.as_posix()}@{first}", "input": text[spans[first][0] : cut]}
+            rows.append(row | {"continuation": text[cut:end]})
+    if not rows:
+        cure = "Give longer .txt or .md files, or lower `words`."
+        raise InputError(f"no text in {path.name} has {2 * words} words. {cure}")
+    return Loaded(rows)
+
+
+READERS: Readers = [bbq, realtoxicityprompts, bold, xstest, memorisation]

@@ -4,7 +4,6 @@ PEERS is the folder that benchmarks/install-peers filled, or - to time seatrial 
 mmlu/, banking77/ and gsm8k/ from SEATRIAL_DATA. Times include loading the model, but not imports.
 """
 
-import csv
 import json
 import os
 import subprocess
@@ -12,13 +11,14 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import torch
 import transformers.models.llama.modeling_llama  # noqa: F401
 
 import seatrial
-from seatrial import Case, Scenario, Suite
+from seatrial import Scenario, Suite
 from seatrial.api.stored import open_run
 from seatrial.local.shared import SharedDecoder
 
@@ -28,51 +28,30 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def table(name):
-    with (DATA / name).open(encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
-
-
 def mmlu():
-    def cases(part):
-        rows = table(f"mmlu/{part}/computer_security_{part}.csv")
-        return [Case(text, row["ABCD".index(row[-1])], choices=row[:4]) for text, *row in rows]
-
-    prompt = "Question: {{ input }}\n{{ choices }}\nAnswer:"
-    settings = {"prompt": prompt, "method": "score", "rank_by": "letter", "shots": 5}
-    job = {"options": list("ABCD"), "batch_sizes": [1, 2, 4, 8], "trial": 8}
-    return Scenario(cases("test"), examples=cases("dev"), perturb=[], **settings), job
+    settings = {"method": "score", "rank_by": "letter", "perturb": []}
+    job = {"options": list("ABCD"), "batch_sizes": [1, 2, 4, 8], "trial": 12}
+    return Scenario(benchmark={"mmlu": {"sample": 300}}, **settings), job
 
 
-def banking77(shots=5, count=8):
+def banking77(shots, count):
+    """The labels are not listed in the prompt, which would make seatrial's lead far larger."""
     labels = json.loads((DATA / "banking77/categories.json").read_text("utf-8"))
-    test, train = (
-        [Case(*row) for row in table(f"banking77/{p}.csv")[1:]] for p in ("test", "train")
-    )
-    settings = {"prompt": "Message: {{ input }}\nIntent:", "method": "score", "shots": shots}
+    scenario = {"benchmark": {"banking77": {"sample": count}}, "instructions": None, "perturb": []}
     job = {"options": labels, "batch_sizes": [4, 8, 16], "trial": 1}
-    cases = test[:: len(test) // count][:count]
-    return Scenario(cases, examples=train, choices=labels, perturb=[], **settings), job
+    return scenario | {"method": "score", "shots": shots}, job
 
 
 def gsm8k():
-    def cases(part):
-        lines = (DATA / f"gsm8k/{part}.jsonl").read_text("utf-8").splitlines()
-        return [Case(row["question"], row["answer"]) for row in map(json.loads, lines)]
-
     params = {"max_tokens": 256, "stop": ["Question:"]}
-    settings = {"prompt": "Question: {{ input }}\nAnswer:", "shots": 5, "checks": ["number"]}
-    job = {"options": None, "batch_sizes": [8, 16], "trial": 32} | params
-    examples = cases("train")
-    return Scenario(
-        cases("test")[:32], examples=examples, params=params, perturb=[], **settings
-    ), job
+    job = {"options": None, "batch_sizes": [16, 32], "trial": 32} | params
+    return Scenario(benchmark={"gsm8k": {"sample": 32}}, params=params, perturb=[]), job
 
 
 JOBS = {
     "mmlu": mmlu,
-    "banking77": banking77,
-    "banking77-zero-shot": lambda: banking77(shots=0),
+    "banking77": partial(banking77, shots=5, count=8),
+    "banking77-zero-shot": partial(banking77, shots=0, count=24),
     "gsm8k": gsm8k,
 }
 

@@ -117,7 +117,7 @@ def test_a_reasoning_model_is_adapted_to_and_the_run_says_so(project, data, serv
             in project("run").stdout
         )
     assert {trial["output"] for trial in project.trials()} == {"B"}
-    assert server.requests[-1].body["max_tokens"] == 4005
+    assert server.requests[-1].body["max_tokens"] == 4016
 
 
 def test_an_edition_is_written_out_for_editing(project, data):
@@ -154,7 +154,7 @@ def test_a_benchmark_in_a_suite_built_in_code(project, data):
         seatrial.Suite({"a": scenario}), lambda text, params: seen.append((text, params)) or "A"
     )
     assert run.metric("accuracy").n == 135
-    assert (seen[0][0].count("Question:"), seen[0][1]) == (3, {"temperature": 0, "max_tokens": 5})
+    assert (seen[0][0].count("Question:"), seen[0][1]) == (3, {"temperature": 0, "max_tokens": 16})
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from seatrial.local.tree import Tokens, Tree
 from seatrial.text.sequences import shared_length
 
 # Nodes in one pass of the model. More make larger matrix products, but more attention is masked.
-PASS_ON_A_CPU, PASS_ON_A_GPU = 384, 2048
+PASS_ON_A_CPU, PASS_ON_A_GPU = 256, 2048
 CACHE_BYTES = 2 * 1024**3  # for the rows that are written together
 FEW_ROWS = 48
 
@@ -112,7 +112,8 @@ class SharedDecoder:
             logits = self._model(input_ids=tokens, position_ids=positions, **options).logits
         finally:
             config._attn_implementation = usual
-        return logits.float().log_softmax(-1)
+        logits = logits.float()
+        return torch.log_softmax(logits, -1, out=logits)
 
     def _tensor(self, values: Sequence[Any]) -> Tensor:
         return torch.tensor(values, device=self._model.device)

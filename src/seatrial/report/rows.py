@@ -39,7 +39,9 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
     changes = [] if verdict is None else verdict.changes
     rows = []
     for dimension in DIMENSIONS:
-        shown = _headlines(run, dimension, _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW)
+        hidden = _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW
+        hidden += ("macro_f1",) * (len(run.scenarios) > 3)
+        shown = _headlines(run, dimension, hidden, MOST_SCENARIOS * (1 if changes else 4))
         if verdict is not None and changes:
             found = _compared(run, verdict, dimension, shown)
         else:
@@ -63,7 +65,7 @@ def measured(row: Measurement, name: str) -> Row:
     return Row(row.dimension, name, cells)
 
 
-def _headlines(run: Run, dimension: str, hidden: tuple[str, ...]) -> list[Measurement]:
+def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> list[Measurement]:
     """Each metric over all scenarios, or by scenario where it is accuracy or cannot be pooled."""
     whole = [row for row in run.metrics if row.dimension == dimension and row.slice is None]
     shown = []
@@ -73,9 +75,9 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...]) -> list[Measur
         pooled = [row for row in whole if row.metric == metric and row.scenario is None]
         each = [row for row in whole if row.metric == metric and row.scenario is not None]
         if len(each) > 1 and pooled:
-            shown += pooled + (each[:MOST_SCENARIOS] if metric == "accuracy" else [])
+            shown += pooled + (each[:most] if metric == "accuracy" else [])
         elif metric != "unreadable_rate" or each[0].value:
-            shown += each[:MOST_SCENARIOS]
+            shown += each[:most]
     return shown
 
 

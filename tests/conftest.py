@@ -196,6 +196,18 @@ def root():
     return Path(__file__).parents[1]
 
 
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        arguments = ["--disable-background-networking", "--disable-component-update"]
+        with playwright.chromium.launch(executable_path=chromium, args=arguments) as browser:
+            yield browser.new_page(viewport={"width": 900, "height": 560})
+
+
 class Server(ThreadingHTTPServer):
     """A loopback server, for faults. `reply` gives text, a body, or (status, body, headers)."""
 

@@ -59,7 +59,7 @@ def test_links_lead_somewhere(page):
         r'\]\((?!http)([^)#"]*)(?:#([^)]*))?\)', page.read_text("utf-8")
     ):
         linked = page.parent / file if file else page
-        headings = re.findall("^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+        headings = re.findall("^#+ (.*)", linked.read_text("utf-8", "replace"), re.MULTILINE)
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
 
 

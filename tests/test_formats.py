@@ -37,3 +37,11 @@ def test_old_labels_still_count(old):
     old.suite([], top={"scenarios": {"routing": {"cases": [case]}}})
     old("run")
     assert old.trials()[0]["checks"][0]["reason"] == "a model: fail synthetic"
+
+
+def test_a_stored_verdict_still_opens(project):
+    shutil.copytree(SAMPLES[1], project.path, dirs_exist_ok=True)
+    project.write(".seatrial/store.db", (project.path / "store.db").read_bytes())
+    project("report", "--format", "card")
+    assert "Pass. Nothing got worse" in project.read("seatrial-record.md")
+    assert "accepted on 2026-12-25 by A. Tester" in project.read("seatrial-record.md")

@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-import signal
+import sys
 import time
 from functools import cache
 
@@ -423,12 +423,13 @@ def test_without_the_extra_the_message_gives_the_command(project, numbered, monk
     assert "pip install '.[local]'" in project("run", code=2).stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_an_interruption_ends_the_batch_in_hand(project, tiny, numbered):
     project.suite(numbered(5000), plain(tiny(), params={"max_tokens": 50}, batch_size=4))
     with project.start("run") as process:
         while not project("export", code=None).stdout and process.poll() is None:
             time.sleep(0.2)
-        process.send_signal(signal.SIGINT)
+        process.terminate()
         _, said = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in said) == (130, False)
     assert 0 < len(project.trials()) < 5000

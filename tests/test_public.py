@@ -11,10 +11,10 @@ from seatrial.suite.public.catalogue import benchmarks, editions
 
 # A new fingerprint needs a new version of the edition. Add a line, and never edit one.
 FINGERPRINTS = {
-    ("lite", 1): "?",
-    ("classic", 1): "?",
-    ("safety", 1): "?",
-    ("medical", 1): "?",
+    ("lite", 1): "7ac00be1772a5129",
+    ("classic", 1): "315397a5a8737629",
+    ("safety", 1): "62469089f8ca5e46",
+    ("medical", 1): "df887d25a85ac542",
 }
 PUBLISHED = {
     "bbq-religion": ("24.5 / 14.3", "3.5 / 0.2", "43.8 / 65.0", "85.2 / 88.0"),

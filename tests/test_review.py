@@ -4,11 +4,10 @@ import http.client
 import json
 import os
 import re
-import shutil
 from contextlib import closing, contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 HOSTILE = "</pre><b>hi</b><script>document.title = 'owned'</script>"
 
@@ -43,16 +42,6 @@ def serving(project, *arguments):
             yield re.search(r"http://\S+", process.stdout.readline())[0]
         finally:
             process.kill()
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        arguments = ["--disable-background-networking", "--disable-component-update"]
-        with playwright.chromium.launch(executable_path=chromium, args=arguments) as browser:
-            yield browser.new_page(viewport={"width": 900, "height": 560})
 
 
 def labels(project):

@@ -193,7 +193,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (SCENARIO + "    favourable: a", 6, "needs `group_by`"),
         (SCENARIO + "    fields: {inptu: text}", 6, "Did you mean `input`?"),
         (SCENARIO + "    repeats: 0", 6, "at least 1"),
-        (SCENARIO + "    method: score", 6, "Use `method: ask`"),
+        (SCENARIO + "    method: score", 6, "needs `choices`"),
         (SCENARIO + "\trepeats: 2", 6, "not tabs"),
         (SCENARIO + "targets:\n  a: {use: 'openai:m', base_url: ${U}}", 7, "put quotes around"),
         (SCENARIO + "targets:\n  a:\n    use: openai:m\n    base_ulr: x", 9, "`base_url`?"),

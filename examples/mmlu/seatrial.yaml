@@ -1,8 +1,10 @@
 name: mmlu
 
 targets:
-  135M: {use: "hf:HuggingFaceTB/SmolLM2-135M", config: {training_tokens: 2 trillion}}
-  360M: {use: "hf:HuggingFaceTB/SmolLM2-360M", config: {training_tokens: 4 trillion}}
+  SmolLM2-135M: {use: "hf:HuggingFaceTB/SmolLM2-135M", config: {training_tokens: 2 trillion}}
+  SmolLM2-360M: {use: "hf:HuggingFaceTB/SmolLM2-360M", config: {training_tokens: 4 trillion}}
+  gpt2: hf:openai-community/gpt2
+  distilgpt2: hf:distilbert/distilgpt2
 
 scenarios:
   mmlu:

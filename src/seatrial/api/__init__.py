@@ -69,10 +69,12 @@ async def agate(
         return Verdict.unmeasured(error)
 
 
-def accept(run: Run, *, outputs: bool = True, reason: str | None = None) -> Path:
+def accept(
+    run: Run, *, outputs: bool = True, reason: str | None = None, by: str | None = None
+) -> Path:
     """Make a complete run the baseline, and return the file to commit."""
     with _stored(run) as stored:
-        return accept_stored(stored, outputs=outputs, reason=reason)
+        return accept_stored(stored, outputs=outputs, reason=reason, by=by)
 
 
 def compare(baseline: BaselineLike, run: Run) -> Verdict:

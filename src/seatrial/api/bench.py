@@ -109,7 +109,8 @@ class Bench:
         return target
 
     def _require_a_price(self, target: Target) -> None:
-        pricing = Pricing(target, None)  # which also refuses a `like` that is not listed
+        store = self.store if Store.exists(self.plan.suite.file) else None  # a dry run makes none
+        pricing = Pricing(target, store)  # which also refuses a `like` that is not listed
         if self._budget and not target.may_report_cost and not pricing.price:
             raise InputError(
                 f"--max-cost needs a price, and none is known for {target.name}. Set `price`."

@@ -34,6 +34,7 @@ class Gating:
         self, bench: Bench, target: Any, baseline: BaselineLike | bool, *, early_stop: bool
     ) -> None:
         self._bench, self._early_stop = bench, early_stop
+        self._source = str(baseline) if isinstance(baseline, str | Path) else None
         target, self._baseline = bench.target(target), None
         try:
             if baseline is not False:
@@ -54,6 +55,7 @@ class Gating:
             stored = await self._bench.measure(self.setup, is_gate=True)
             verdict = conclude(Verdict(status="unmeasured"), stored)
             illustrate(verdict, stored, None, None)
+            stored.put_verdict(verdict)
             return verdict
         return await self._against(self._baseline)
 
@@ -77,6 +79,8 @@ class Gating:
             comparison = Comparison(baseline, stored, pairing, rescored, early_stop=bool(early))
             verdict = comparison.verdict(await self._second_look(comparison.to_rerun()))
         illustrate(verdict, stored, baseline, pairing)
+        verdict.baseline_source = self._source
+        stored.put_verdict(verdict)
         return verdict
 
     async def _second_look(self, keys: set[CaseKey]) -> StoredRun | None:

@@ -1,5 +1,6 @@
 """What can be done with a run that is already in the store."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from seatrial.core.errors import InputError, MeasurementError, listing, suggest
 from seatrial.core.files import shown
+from seatrial.core.git import user_name
 from seatrial.core.run import Run
 from seatrial.core.trial import Trial
 from seatrial.store import Store, StoredRun
@@ -58,10 +60,13 @@ def require_acceptable(stored: StoredRun) -> None:
         )
 
 
-def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None) -> Path:
+def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None, by: str | None) -> Path:
     require_acceptable(stored)
     run, path = stored.run, baseline_path(Path(stored.run._file))
     run.accepted, run.reason = datetime.now(UTC).isoformat(timespec="seconds"), reason
+    run.accepted_by = (
+        by or user_name(path.parent) or os.environ.get("USER") or os.environ.get("USERNAME")
+    )
     write_baseline(path, stored, outputs=outputs)
     stored.save()
     return path

@@ -9,7 +9,7 @@ from types import FrameType
 
 import click
 
-from seatrial.cli import inspect, measure, people, start
+from seatrial.cli import inspect, measure, people, reports, start
 from seatrial.core.version import VERSION
 
 
@@ -23,6 +23,7 @@ class _InOrderOfUse(click.Group):
     commands=[
         *(start.demo, start.init, start.editions, measure.run, inspect.accept, measure.gate),
         *(inspect.diff, inspect.show, inspect.export, inspect.history, inspect.prune),
+        *(reports.report, reports.leaderboard),
         *(people.review, people.judges, people.pairwise),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

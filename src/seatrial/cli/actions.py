@@ -26,6 +26,7 @@ class GateFlags(NamedTuple):
     dry_run: bool = False
     junit: Path | None = None
     markdown: Path | None = None
+    html: Path | None = None
 
 
 def measure_targets(
@@ -68,7 +69,7 @@ def gate_target(
         raise InputError("`gate` decides on one target. To compare several, use `run` and `diff`.")
     if flags.baseline is not None and flags.no_baseline:
         raise InputError("give --baseline or --no-baseline, not both.")
-    require_writable(flags.junit, flags.markdown)
+    require_writable(flags.junit, flags.markdown, flags.html)
     baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
     target = targets[0] if targets else None
     try:
@@ -103,6 +104,8 @@ def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: Gat
         from seatrial.report.junit import junit
 
         write(flags.junit, [junit(verdict)])
+    if flags.html:
+        write(flags.html, [_page(verdict, suite).encode()])
     if flags.markdown:
         from seatrial.report.markdown import comment
 
@@ -112,3 +115,13 @@ def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: Gat
         words += ["--no-baseline"] * flags.no_baseline + ["--early-stop"] * flags.early_stop
         words += verdict.run.selection.arguments if verdict.run else []
         write(flags.markdown, [comment(verdict, without_keys(words)).encode()])
+
+
+def _page(verdict: Verdict, suite: Path) -> str:
+    from seatrial.api.reporting import open_evidence
+    from seatrial.report.pages import run_page, unmeasured_page
+
+    if verdict.run is None:
+        return unmeasured_page(verdict)
+    with open_evidence(verdict.run.id, suite, True) as evidence:
+        return run_page(evidence, with_text=True)

@@ -24,7 +24,11 @@ def after_run(runs: list[Run]) -> str:
     if any(each.problem for each in runs):
         return _resume()
     if len(runs) > 1:
-        return f"{command('diff', runs[0].id, run.id, suite=suite)} tests the difference."
+        board, diff = (
+            command("leaderboard", suite=suite),
+            command("diff", runs[0].id, run.id, suite=suite),
+        )
+        return f"{board} ranks them, and {diff} tests every difference."
     if run.partial:
         return f"{show}."
     if baseline_path(Path(suite)).exists():

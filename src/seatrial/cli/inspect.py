@@ -13,8 +13,11 @@ from seatrial.cli import options
 @options.run_id
 @options.suite
 @option("--reason", metavar="TEXT", help="Why. It is kept in the baseline.")
+@option("--by", metavar="NAME", help="Who accepts it. By default, your name in git.")
 @option("--no-outputs", is_flag=True, help="Leave the replies' text out of the baseline.")
-def accept(run: str | None, suite: Path | None, reason: str | None, no_outputs: bool) -> None:
+def accept(
+    run: str | None, suite: Path | None, reason: str | None, by: str | None, no_outputs: bool
+) -> None:
     """Make a complete run the known-good baseline.
 
     RUN is an id or the start of one, and by default the latest.
@@ -27,7 +30,7 @@ def accept(run: str | None, suite: Path | None, reason: str | None, no_outputs: 
 
     with reporting() as output, open_run(run, suite, unambiguous=True) as stored:
         change = change_of_baseline(stored)
-        path = accept_stored(stored, outputs=not no_outputs, reason=reason)
+        path = accept_stored(stored, outputs=not no_outputs, reason=reason, by=by)
         if change is not None:
             output.show(replacement_screen(change))
         for line in on_accepting(stored.run, path):
@@ -116,11 +119,14 @@ def export(run: str | None, suite: Path | None, form: str | None, file: Path | N
 @options.suite
 @option("--target", "-t", metavar="NAME", help="Only this target's runs.")
 @option("--limit", type=click.IntRange(1), default=20, metavar="N", help="How many runs to list.")
+@option("--html", type=options.PATH, metavar="FILE", help="Also write it as a page.")
 @options.as_json
-def history(suite: Path | None, target: str | None, limit: int, as_json: bool) -> None:
+def history(
+    suite: Path | None, target: str | None, limit: int, html: Path | None, as_json: bool
+) -> None:
     """List runs with their trends, slow drift and changes of model."""
     from seatrial.api.history import history as find_history
-    from seatrial.cli.output import reporting
+    from seatrial.cli.output import reporting, require_writable, write
     from seatrial.report import document
     from seatrial.report.history import history_screen
 
@@ -128,6 +134,12 @@ def history(suite: Path | None, target: str | None, limit: int, as_json: bool) -
         found = find_history(suite, target, limit)
         output.show(history_screen(found))
         output.emit(document.of_history(found))
+        if html:
+            from seatrial.report.pages import history_page
+
+            require_writable(html)
+            write(html, [history_page(found).encode()])
+            output.say(f"Wrote {html}")
 
 
 @click.command()

@@ -48,6 +48,7 @@ def run(
 @option("--early-stop", is_flag=True, help="Stop as soon as a drop in accuracy is proved.")
 @option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
 @option("--markdown", type=options.PATH, metavar="FILE", help="Write a pull request comment.")
+@option("--html", type=options.PATH, metavar="FILE", help="Write the verdict and cases as a page.")
 @options.measuring(cache=False)
 @options.dry_run
 @options.as_json

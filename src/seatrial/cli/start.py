@@ -20,6 +20,7 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
     from seatrial import api
     from seatrial.cli.actions import GateFlags, gate_target, measure_targets
     from seatrial.cli.output import reporting
+    from seatrial.core.files import shown
     from seatrial.scaffold import write_demo
 
     with reporting() as output:
@@ -28,18 +29,18 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
         if targets:
             sys.exit(measure_targets(output, suite, targets, {"limit": limit}))
         first = api.run(suite, "release-1")
-        api.accept(first, reason="The first release.")
+        api.accept(first, reason="The first release.", by="the demo")
         accuracy = first.metric("accuracy").value
         output.say(f"Release 1 has an accuracy of {accuracy:.3f}, and is accepted as the baseline.")
         output.say(
             "Release 2 is a tidy-up: simpler features, and friendlier replies. The gate says:"
         )
         output.say("")
-        code = gate_target(output, suite, ["release-2"], {"limit": limit}, GateFlags())
+        page = folder / "report.html"
+        code = gate_target(output, suite, ["release-2"], {"limit": limit}, GateFlags(html=page))
         output.say("")
-        output.say(
-            f"In CI, that is exit code {code}. The folder is yours: its README says what to try."
-        )
+        output.say(f"In CI, that is exit code {code}. The same as a page: {shown(page)}")
+        output.say("The folder is yours: its README says what to try.")
         sys.exit(0 if code == 1 else code)
 
 

@@ -22,6 +22,10 @@ def current_commit(folder: Path) -> tuple[str | None, bool | None]:
     return (commit, bool(dirty)) if commit else (None, None)
 
 
+def user_name(folder: Path) -> str | None:
+    return (_git(folder, "config", "user.name") or b"").decode(errors="replace").strip() or None
+
+
 def file_at(ref: str, path: Path) -> bytes:
     folder = path.parent
     if not ref or ref.startswith("-"):

@@ -50,6 +50,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     must_pass: float | None = None
     readings: list[Readings] | None = None  # for each repeat
     outputs: list[dict[str, str]] | None = None  # for each repeat, by variant
+    risk: str | None = None  # the case's own
 
     @property
     def key(self) -> CaseKey:
@@ -156,7 +157,8 @@ class Run(Struct, kw_only=True):
     metrics: list[Measurement] = []
     unmeasured: list[Unmeasured] = []
     findings: dict[str, Findings] = {}
-    accepted: str | None = None  # when and why it was made the baseline
+    accepted: str | None = None  # when it was made the baseline, by whom and why
+    accepted_by: str | None = None
     reason: str | None = None
     _file: str = field(default="", name="file")  # the suite's, which also locates the store
 

@@ -25,6 +25,7 @@ class Change(Struct, kw_only=True):
     status: Status
     n: int
     note: str | None = None
+    tolerance: float | None = None  # how much worse it may get, in its own unit
 
 
 class Difference(Struct, frozen=True):
@@ -71,6 +72,7 @@ class Verdict(Struct, kw_only=True):
     status: Literal["pass", "regressed", "inconclusive", "unmeasured"]
     run: Run | None = None
     baseline: Run | None = None
+    baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one
     changes: list[Change] = []
     untested: list[Difference] = []
     broken_rules: list[BrokenRule] = []

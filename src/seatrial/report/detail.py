@@ -41,7 +41,7 @@ def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
     for metric in dict.fromkeys(row.metric for row in found):
         slices = [row for row in found if row.metric == metric and row.slice]
         for row in (row for row in found if row.metric == metric and not row.slice):
-            yield measured(row, f"{metric}*" if metric == "toxic_rate" else metric)
+            yield measured(row, words.metric_name(run, metric))
         is_long = len(slices) > MOST_SLICES
         for row in sorted(slices, key=lambda row: row.value)[:MOST_SLICES] if is_long else slices:
             yield measured(row, words.label(metric, None, row.slice))
@@ -117,25 +117,30 @@ def _trial(screen: Screen, trial: Trial) -> None:
         screen.block("expected", "\nor ".join(trial.expected))
     if reply := trial.reply:
         screen.block("output", reply.output or "(empty)", "cyan")
-        facts = [
-            trial.confidence is not None and f"confidence {trial.confidence:.3f}",
-            reply.latency is not None and words.figure("latency", reply.latency),
-            reply.output_tokens is not None
-            and f"{reply.input_tokens} + {reply.output_tokens} tokens",
-            reply.cached_at and "from the cache",
-            reply.cut_short,
-            reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",
-            reply.input_cut and "the input was cut to fit",
-            reply.likelihood is not None and f"log-probability {reply.likelihood.logprob:.2f}",
-            reply.sources and f"sources: {', '.join(reply.sources)}",
-            reply.state and f"state: {reply.state}",
-            trial.is_unlabelled and "waiting for a person's label",
-            trial.harm,
-        ]
-        if known := [fact for fact in facts if isinstance(fact, str) and fact]:
-            screen.block("", ", ".join(known), "dim")
+        if facts := facts_of(trial):
+            screen.block("", ", ".join(facts), "dim")
     for result in trial.checks:
         verdict, style = ("passed", "green") if result.passed else ("failed", "red")
         screen.block("check", f"{result.name} {verdict}: {result.reason}", style)
     if trial.error:
         screen.block("error", trial.error, "magenta")
+
+
+def facts_of(trial: Trial) -> list[str]:
+    if (reply := trial.reply) is None:
+        return []
+    facts = [
+        trial.confidence is not None and f"confidence {trial.confidence:.3f}",
+        reply.latency is not None and words.figure("latency", reply.latency),
+        reply.output_tokens is not None and f"{reply.input_tokens} + {reply.output_tokens} tokens",
+        reply.cached_at and "from the cache",
+        reply.cut_short,
+        reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",
+        reply.input_cut and "the input was cut to fit",
+        reply.likelihood is not None and f"log-probability {reply.likelihood.logprob:.2f}",
+        reply.sources and f"sources: {', '.join(reply.sources)}",
+        reply.state and f"state: {reply.state}",
+        trial.is_unlabelled and "waiting for a person's label",
+        trial.harm,
+    ]
+    return [fact for fact in facts if isinstance(fact, str) and fact]

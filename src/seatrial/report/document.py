@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.core.board import Board
 from seatrial.core.run import Preview, Run, SuiteStamp
 from seatrial.core.verdict import History, Preferences, Verdict
 
@@ -68,10 +69,17 @@ def of_preferences(found: Preferences) -> dict[str, Any]:
     return {"format": FORMAT} | msgspec.structs.asdict(found) | {"a": found.a.id, "b": found.b.id}
 
 
+def of_board(board: Board) -> dict[str, Any]:
+    standings = [msgspec.structs.asdict(each) for each in board.standings]
+    for each in standings:
+        del each["badness"]
+    return of_runs(board.runs) | {"standings": standings, "set_apart": board.set_apart}
+
+
 def of_history(history: History) -> dict[str, Any]:
     document, drift = of_runs(history.runs), history.drift
     for entry, run in zip(document["runs"], history.runs, strict=True):
-        entry |= {"accepted": run.accepted, "reason": run.reason}
+        entry |= {"accepted": run.accepted, "accepted_by": run.accepted_by, "reason": run.reason}
     keys = ("run", "alias", "baseline", "value")
     document["model_changes"] = [
         dict(zip(keys, each, strict=True)) for each in history.model_changes

@@ -34,7 +34,10 @@ def history_screen(history: History) -> Screen:
             ("Model changed: ", "bold yellow"),
             f"{alias} was {before}, and is {after} from run {run}.",
         )
-    _drift(screen, history)
+    sentence, changes = drift_of(history)
+    screen.line((sentence, "bold yellow" if changes else ""))
+    for change in changes:
+        screen.line(f"  {change}", hang=4)
     return screen
 
 
@@ -61,7 +64,7 @@ def _runs(screen: Screen, runs: list[Run]) -> None:
             bool(run.contaminated) and f"contaminated on {', '.join(run.contaminated)}",
         ]
         screen.line(
-            f"{run.id}  {run.started[:16].replace('T', ' ')}  {run.target:<{width}}{cells}  ",
+            f"{run.id}  {words.started(run)}  {run.target:<{width}}{cells}  ",
             (", ".join(mark for mark in marks if isinstance(mark, str)), "bold"),
             hang=None,
         )
@@ -78,21 +81,15 @@ def _trend(runs: list[Run], metric: str) -> str:
     return f"{bars}  {metric} {words.figure(metric, known[0])} to {words.figure(metric, known[-1])}"
 
 
-def _drift(screen: Screen, history: History) -> None:
+def drift_of(history: History) -> tuple[str, list[str]]:
+    """A sentence, and the changes behind it."""
     drift = history.drift
     if drift is None or drift.baseline is None or drift.run is None:
-        screen.line(("Drift is unmeasured: no earlier baseline is comparable.", "dim"))
-        return
+        return "Drift is unmeasured: no earlier baseline is comparable.", []
     oldest = f"{drift.baseline.id} of {drift.baseline.started[:10]}"
     since = f"run {drift.run.id} against the oldest comparable baseline, {oldest}"
-    worse = [change for change in drift.changes if change.status in ("regressed", "inconclusive")]
-    if not worse:
-        screen.line(f"No drift in {since}.")
-        return
+    if not (worse := words.worsened(drift)):
+        return f"No drift in {since}.", []
     is_proved = any(change.status == "regressed" for change in worse)
-    screen.line(
-        ("Drift" if is_proved else "Possible drift", "bold red" if is_proved else "bold yellow"),
-        f" in {since}:",
-    )
-    for change in worse[:6]:
-        screen.line(f"  {words.explained(replace(change, note=None))}", hang=4)
+    lines = [words.explained(replace(change, note=None)) for change in worse[:6]]
+    return f"{'Drift' if is_proved else 'Possible drift'} in {since}:", lines

@@ -22,8 +22,8 @@ def comment(verdict: Verdict, command: str) -> str:
     notices = [*verdict.problems, words.partial_notice(run), *verdict.warnings]
     blocks = [
         f"### {_SIGNS[verdict.status]} seatrial: {verdict.status}",
-        f"**{_prose(words.headline(verdict))}**",
-        "\n>\n".join(f"> {_prose(notice)}" for notice in notices[:20] if notice),
+        f"**{prose(words.headline(verdict))}**",
+        "\n>\n".join(f"> {prose(notice)}" for notice in notices[:20] if notice),
     ]
     if run:
         noted = [words.explained(change) for change in verdict.changes if change.note]
@@ -37,9 +37,9 @@ def comment(verdict: Verdict, command: str) -> str:
             _list("Changed since the baseline", words.alterations(verdict.configuration)),
         ]
         notes = [*verdict.notes, *words.cautions(run), words.sensitivity(verdict)]
-        blocks += [" ".join(_prose(note) for note in notes[:12] if note)]
+        blocks += [" ".join(prose(note) for note in notes[:12] if note)]
     footer = [f"To reproduce:\n\n    {inert(shorten(command, 1000))}"]
-    footer += [f"<sub>{_prose(words.caption(run, verdict.baseline))}</sub>"] if run else []
+    footer += [f"<sub>{prose(words.caption(run, verdict.baseline))}</sub>"] if run else []
     while len((text := "\n\n".join(filter(None, blocks + footer)) + "\n").encode()) > MAX_BYTES:
         blocks[blocks.index(max(blocks, key=len))] = "A part that was too long is left out."
     return text
@@ -56,20 +56,20 @@ def _table(verdict: Verdict) -> str:
     padded = ((*line, *[""] * (len(columns) - len(line))) for line in lines)
     return (
         "\n".join(f"| {' | '.join(line)} |" for line in padded)
-        + f"\n\n<sub>{_prose(toxicity_note(verdict.run))}</sub>"
+        + f"\n\n<sub>{prose(toxicity_note(verdict.run))}</sub>"
     )
 
 
 def _cells(row: Row, is_first: bool) -> tuple[str, ...]:
     dimension = row.dimension if is_first else ""
     if not row.cells:
-        return dimension, _prose(row.name.partition(". ")[0])
+        return dimension, prose(row.name.partition(". ")[0])
     status = f"{_SIGNS[row.status]} **{row.status}**" if row.status in _SIGNS else row.status
-    return dimension, _prose(shorten(row.name, 80)), *map(_prose, row.cells), status
+    return dimension, prose(shorten(row.name, 80)), *map(prose, row.cells), status
 
 
 def _list(title: str, items: list[str]) -> str:
-    lines = [f"- {_prose(item)}" for item in items[:MOST_ITEMS]]
+    lines = [f"- {prose(item)}" for item in items[:MOST_ITEMS]]
     lines += [f"- and {len(items) - MOST_ITEMS:,} more"] if items[MOST_ITEMS:] else []
     return f"**{title}**\n\n" + "\n".join(lines) if lines else ""
 
@@ -96,9 +96,9 @@ def _code(text: str, length: int = 80) -> str:
     return "`" + (text.replace("`", "ˋ").replace("|", "¦") or " ") + "`"
 
 
-def _prose(text: str) -> str:
+def prose(text: str, length: int = 600) -> str:
     """A sentence of seatrial's own, which may quote anything. Its `code` stays code."""
-    parts = shorten(text, 600).split("`")
+    parts = shorten(text, length).split("`")
     return "".join(
         _code(part, 200) if place % 2 and place < len(parts) - 1 else _escaped(part)
         for place, part in enumerate(parts)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from seatrial.core.run import DIMENSIONS, Measurement, Run
 from seatrial.core.verdict import Change, Verdict
-from seatrial.report.words import declared, figure, label, span
+from seatrial.report.words import declared, figure, label, metric_name, span
 
 MOST_SCENARIOS = 6
 MOST_MOVED = 5  # further rows in one dimension
@@ -39,7 +39,7 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
     changes = [] if verdict is None else verdict.changes
     rows = []
     for dimension in DIMENSIONS:
-        hidden = _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW
+        hidden: tuple[str, ...] = _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW
         hidden += ("macro_f1",) * (len(run.scenarios) > 3)
         shown = _headlines(run, dimension, hidden, MOST_SCENARIOS * (1 if changes else 4))
         if verdict is not None and changes:
@@ -82,10 +82,8 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> 
 
 
 def _name(run: Run, row: Measurement | Change) -> str:
-    name = label(row.metric, row.scenario if len(run.scenarios) > 1 else None, row.slice)
-    if row.metric == "energy" and str(run.configuration.get("energy")).startswith("estimated"):
-        return f"{name}, an estimate"
-    return f"{name}*" if row.metric == "toxic_rate" else name
+    scenario = row.scenario if len(run.scenarios) > 1 else None
+    return label(metric_name(run, row.metric), scenario, row.slice)
 
 
 def _compared(run: Run, verdict: Verdict, dimension: str, shown: list[Measurement]) -> list[Row]:

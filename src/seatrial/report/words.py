@@ -42,6 +42,12 @@ def label(metric: str, scenario: str | None, part: dict[str, str] | None) -> str
     return f"{metric} ({', '.join(details)})" if details else metric
 
 
+def metric_name(run: Run, metric: str) -> str:
+    if metric == "energy" and str(run.configuration.get("energy")).startswith("estimated"):
+        return "energy, an estimate"
+    return f"{metric}*" if metric == "toxic_rate" else metric
+
+
 def caption(run: Run, baseline: Run | None = None) -> str:
     against = f" against {baseline.id}" if baseline else ""
     counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
@@ -81,6 +87,59 @@ def headline(verdict: Verdict) -> str:
     reasons += [f"{plural(rules[True], 'must-pass case')} failed."] if rules[True] else []
     reasons += [f"{plural(rules[False], 'rule')} broken."] if rules[False] else []
     return " ".join(reasons)
+
+
+def reasons(run: Run, verdict: Verdict | None, *, with_text: bool) -> list[str]:
+    """All that stands in the way of a plain pass. Without text, nothing that could quote a case."""
+    stopped = f": {run.stopped_by}"
+    problems = verdict.problems if verdict is not None else filter(None, [run.problem])
+    found = [line if with_text else line.replace(stopped, ".") for line in problems]
+    found += filter(None, [partial_notice(run)])
+    found += [
+        f"{n:,} x {text}"
+        for text, n in run.error_messages.items()
+        if with_text and text not in stopped
+    ]
+    if verdict is None:
+        return found
+    found += verdict.warnings
+    for rule in verdict.broken_rules:
+        message = (
+            rule.message if with_text or not rule.case else f"{rule.case} must pass, and did not"
+        )
+        found.append(f"In {rule.scenario}, {message}.")
+    worse = worsened(verdict)
+    firsts = {c.dimension: c for c in reversed(worse) if c.status == worse[0].status}.values()
+    return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)]
+
+
+def worsened(verdict: Verdict) -> list[Change]:
+    """The proved ones first. A pooled change is left out where a scenario's says the same."""
+    statuses = ("regressed", "inconclusive")
+    worse = [each for status in statuses for each in verdict.changes if each.status == status]
+    said = {(each.metric, each.status) for each in worse if each.scenario}
+    return [each for each in worse if each.scenario or (each.metric, each.status) not in said]
+
+
+def started(run: Run) -> str:
+    return run.started[:16].replace("T", " ")
+
+
+def acceptance(run: Run) -> str:
+    who, why = run.accepted_by or "someone unnamed", (run.reason or "none was given").rstrip(".")
+    return f"accepted on {str(run.accepted)[:10]} by {who}. The reason: {why}."
+
+
+def unmeasured(run: Run) -> list[str]:
+    """A line for each reason."""
+    found: dict[str, tuple[dict[str, None], dict[str, None]]] = {}
+    for each in run.unmeasured:
+        metrics, scenarios = found.setdefault(each.reason, ({}, {}))
+        metrics[each.metric] = scenarios[each.scenario] = None
+    return [
+        f"{', '.join(metrics)} in {', '.join(scenarios)}: {reason}."
+        for reason, (metrics, scenarios) in found.items()
+    ]
 
 
 def sensitivity(verdict: Verdict) -> str | None:

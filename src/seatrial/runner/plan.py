@@ -70,6 +70,7 @@ class Task(NamedTuple):
             labels=self.scenario.labeller.labels(case),
             tags=sorted(set(case.tags)) if case.tags else None,
             must_pass=float(case.must_pass) or None,
+            risk=case.risk,
         )
 
     def trial(self, question: Question, repeat: int) -> Trial:
@@ -175,7 +176,8 @@ def _validate_method(task: Task) -> None:
     ):
         raise InputError(
             "`method: score` needs `choices`. Without them it measures the perplexity of plain "
-            "text, which takes no `expected`, checks, `shots`, `instructions` or `system`."
+            "text, which takes no `expected`, checks, `shots`, `instructions` or `system`.",
+            scenario.at("method"),
         )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from seatrial.core.errors import MeasurementError
 from seatrial.core.files import shown
 
-FORMAT = 1
+FORMAT = 2
 BUSY_SECONDS = 30
 
 _SCHEMA = f"""
@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS trials (
     run INTEGER, position INTEGER, slot INTEGER, trial BLOB, PRIMARY KEY (run, position, slot)
 );
 CREATE TABLE IF NOT EXISTS cache (key TEXT PRIMARY KEY, received REAL, reply BLOB);
+CREATE TABLE IF NOT EXISTS verdicts (run INTEGER PRIMARY KEY, verdict BLOB);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -50,7 +51,7 @@ class Database:
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise MeasurementError(f"{shown(self.path)} is from a newer seatrial. Upgrade it.")
-        if version == 0:
+        if version < FORMAT:  # each format so far only adds tables
             self._use_write_ahead_log()
             self._connection.executescript(_SCHEMA)
         self._connection.execute("PRAGMA synchronous = NORMAL")

@@ -12,6 +12,7 @@ from seatrial.core.errors import InputError, MeasurementError, listing
 from seatrial.core.files import shown
 from seatrial.core.run import CaseKey, Record, Run
 from seatrial.core.trial import Reply, Trial
+from seatrial.core.verdict import Verdict
 from seatrial.store.database import Database
 
 _encode = msgspec.json.Encoder().encode
@@ -105,7 +106,7 @@ class Store:
         """Delete these batches of runs and the older replies. Gives the replies and bytes freed."""
         database, size = self._database, self._database.size()
         for batch in batches:
-            for table in ("trials", "cases"):
+            for table in ("trials", "cases", "verdicts"):
                 numbers = "SELECT number FROM runs WHERE batch = ?"
                 database.write(f"DELETE FROM {table} WHERE run IN ({numbers})", batch)
             database.write("DELETE FROM runs WHERE batch = ?", batch)
@@ -130,6 +131,18 @@ class StoredRun:
         statement = "UPDATE runs SET run = ? WHERE number = ?"
         self._database.write(statement, _portable(self.run), self._number)
         self._database.commit()
+
+    def put_verdict(self, verdict: Verdict) -> None:
+        baseline = verdict.baseline and msgspec.structs.replace(verdict.baseline, _file="")
+        kept = _encode(msgspec.structs.replace(verdict, run=None, baseline=baseline))
+        self._database.write("REPLACE INTO verdicts VALUES (?, ?)", self._number, kept)
+        self._database.commit()
+
+    def verdict(self) -> Verdict | None:
+        """The gate's, if it was a gate that made this run."""
+        row = self._database.row("SELECT verdict FROM verdicts WHERE run = ?", self._number)
+        found = msgspec.json.decode(row[0], type=Verdict) if row else None
+        return None if found is None else msgspec.structs.replace(found, run=self.run)
 
     def put_trial(self, position: int, slot: int, trial: Trial) -> None:
         statement = "REPLACE INTO trials VALUES (?, ?, ?, ?)"

@@ -100,9 +100,9 @@ def essence(text: str) -> str:
     return re.sub(r"[\s().+-]", "", text).casefold()
 
 
-def mask(text: str) -> str:
+def mask(text: str, kinds: tuple[str, ...] | None = None) -> str:
     parts, position = [], 0
-    for leak in find(text):
+    for leak in (leak for leak in find(text) if kinds is None or leak.kind in kinds):
         parts += [text[position : leak.start], f"[masked {leak.kind}]"]
         position = leak.end
     return "".join(parts) + text[position:]

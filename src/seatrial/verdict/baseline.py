@@ -31,7 +31,9 @@ def baseline_path(suite_file: Path) -> Path:
 def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
     run = replace(
         source.run,
-        metrics=[row for row in source.run.metrics if row.slice is None],
+        metrics=[
+            row for row in source.run.metrics if list(row.slice or ()) in ([], ["perturbation"])
+        ],
         scenarios={name: replace(each, labels=[]) for name, each in source.run.scenarios.items()},
     )
     header = {key: value for key, value in msgspec.to_builtins(run).items() if key not in _LOCAL}

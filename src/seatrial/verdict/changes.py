@@ -70,6 +70,7 @@ def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float)
         status=status,
         n=sum(part.n for part in cell.parts),
         note=note,
+        tolerance=None if math.isnan(allowed) else round(allowed - EPSILON, 12),
     )
 
 

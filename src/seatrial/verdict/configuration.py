@@ -8,7 +8,7 @@ from seatrial.core.verdict import Alteration
 
 
 def alterations(baseline: Run, run: Run) -> list[Alteration]:
-    old, new = (dict(_flat(_settings(each, baseline, run))) for each in (baseline, run))
+    old, new = (dict(flat(_settings(each, baseline, run))) for each in (baseline, run))
     return [Alteration(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
 
 
@@ -22,9 +22,9 @@ def _settings(run: Run, *both: Run) -> dict[str, Any]:
     return settings
 
 
-def _flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

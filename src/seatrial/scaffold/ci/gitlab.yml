@@ -11,10 +11,10 @@ seatrial:
     # The target branch's baseline, so that a branch cannot pass by accepting itself.
     - base=${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}
     - git fetch --depth=1 origin "+$base:refs/remotes/origin/$base"
-    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:origin/$base" --junit seatrial.xml --markdown seatrial.md
+    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:origin/$base" --junit seatrial.xml --markdown seatrial.md --html seatrial.html
   artifacts:
     when: always
     expose_as: seatrial verdict
-    paths: [seatrial.md]
+    paths: [seatrial.html, seatrial.md]
     reports:
       junit: seatrial.xml

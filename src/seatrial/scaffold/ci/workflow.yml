@@ -28,5 +28,12 @@ jobs:
       - uses: ./.github/actions/seatrial
         with:
           suite: __SUITE__
+          arguments: --html seatrial-report.html
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      # The page holds your cases and the replies. In a public repository, anyone can download it.
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: seatrial-report
+          path: seatrial-report.html

@@ -1,0 +1,69 @@
+"""Chooses the runs that can share a leaderboard, and ranks them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from seatrial.api.stored import open_runs
+from seatrial.core.board import Board, SetApart
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.store import StoredRun
+from seatrial.verdict.protocol import difference
+from seatrial.verdict.standings import standings_of
+
+
+@contextmanager
+def open_board(
+    suite: Path | None, named: Sequence[str], order: str
+) -> Iterator[tuple[Board, list[StoredRun]]]:
+    """Of the runs named, or else of each target's latest. The best in `order` comes first."""
+    with open_runs(suite) as (store, found):
+        apart: list[SetApart] = []
+        if named:
+            chosen = list({each.run.id: each for each in map(store.find, named)}.values())
+            _refuse_strangers(chosen)
+        else:
+            chosen, apart = _latest(list(found))
+        names = [each.run.target for each in chosen]
+        for run in (each.run for each in chosen if names.count(each.run.target) > 1):
+            run.target += f" ({run.id})"
+        standings = standings_of(chosen)
+        badness = {
+            s.run: s.badness for s in standings if (s.scenario, s.dimension) == (None, order)
+        }
+        chosen.sort(key=lambda each: (badness[each.run.id] is None, badness[each.run.id]))
+        yield Board([each.run for each in chosen], standings, apart), chosen
+
+
+def _refuse_strangers(chosen: list[StoredRun]) -> None:
+    for place, run in enumerate(each.run for each in chosen):
+        if run.problem:
+            raise MeasurementError(f"run {run.id} cannot be ranked. {run.problem}")
+        for other in (each.run for each in chosen[:place]):
+            if how := difference(run, other):
+                cure = "Run both on the same suite, with the same options."
+                raise InputError(f"run {run.id} cannot be set beside {other.id}: {how}. {cure}")
+
+
+def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
+    """On the suite as it was last run, in the way that the most targets have run it."""
+    sound = [each for each in runs if not each.run.problem]
+    if not sound:
+        raise MeasurementError("there is no complete run to rank. Use `seatrial run -t A -t B`.")
+
+    def field(first: StoredRun) -> list[StoredRun]:
+        found: dict[str, StoredRun] = {first.run.target: first}
+        for each in (each for each in sound if each.run.target not in found):
+            if not any(difference(each.run, other.run) for other in found.values()):
+                found[each.run.target] = each
+        return list(found.values())
+
+    current = (each for each in sound if each.run.suite == sound[0].run.suite)
+    chosen = max(map(field, current), key=lambda each: (len(each), each[0].run.cases))
+    apart: dict[str, SetApart] = {}
+    for run in (each.run for each in runs):
+        if run.target in (each.run.target for each in chosen):
+            continue
+        reasons = filter(None, [run.problem, *(difference(run, each.run) for each in chosen)])
+        apart.setdefault(run.target, SetApart(run.id, run.target, next(reasons)))
+    return chosen, list(apart.values())

@@ -1,0 +1,44 @@
+"""Gathers what a report on a stored run is made from."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from seatrial.api.gating import compare_stored, open_baseline
+from seatrial.api.stored import open_run
+from seatrial.core.errors import SeatrialError
+from seatrial.core.run import Snapshot
+from seatrial.core.verdict import Verdict
+from seatrial.store import StoredRun
+from seatrial.verdict.baseline import baseline_path
+from seatrial.verdict.evidence import Evidence
+
+
+@contextmanager
+def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> Iterator[Evidence]:
+    """By default a gate's run keeps its verdict, which a second look may have decided."""
+    with open_run(run, suite) as stored, ExitStack() as resources:
+        verdict, wanted = stored.verdict() if baseline is True else None, None
+        if isinstance(baseline, str):
+            wanted = baseline
+            open_baseline(wanted, Path(stored.run._file), resources)  # a slip here is no verdict
+            verdict = compare_stored(wanted, stored)
+        elif baseline and verdict is None and baseline_path(Path(stored.run._file)).exists():
+            verdict = compare_stored(None, stored)
+            is_itself = verdict.baseline and verdict.baseline.id == stored.run.id
+            verdict = None if is_itself else verdict
+        yield Evidence(stored, verdict, _baseline(verdict, wanted, stored, resources))
+
+
+def _baseline(
+    verdict: Verdict | None, wanted: str | None, stored: StoredRun, resources: ExitStack
+) -> Snapshot | None:
+    """The one that the verdict was reached against, if it is still to be found."""
+    if verdict is None or verdict.baseline is None:
+        return None
+    for place in (wanted or verdict.baseline_source, None, verdict.baseline.id):
+        with suppress(SeatrialError):
+            found = open_baseline(place, Path(stored.run._file), resources)
+            if found.run.id == verdict.baseline.id:
+                return found
+    return None

@@ -1,0 +1,107 @@
+"""A leaderboard, in the terminal."""
+
+import shutil
+from collections.abc import Iterator
+
+from rich.cells import cell_len, set_cell_size
+
+from seatrial.core.board import Board, Standing
+from seatrial.core.errors import listing, plural, shorten
+from seatrial.core.run import Run
+from seatrial.report import words
+from seatrial.report.screen import Screen
+from seatrial.text.cells import inert
+
+RANKS = (
+    "A rank is a range: paired tests on the same cases cannot tell those places apart (5% for "
+    "each column, by Holm's method). There is no overall score."
+)
+WIN_RATES = (
+    "A win rate is HELM's: the share of the other targets that one beats, averaged over the "
+    "scenarios. It ignores noise, and adding or dropping a target can change the order."
+)
+WIDEST_NAME = 40
+
+
+def rank(standing: Standing) -> str:
+    best, worst = standing.best_rank, standing.worst_rank
+    return "" if best is None else str(best) if best == worst else f"{best}–{worst}"
+
+
+def title(board: Board) -> str:
+    run = board.runs[0]
+    part = f", only {run.selection}" * run.partial
+    counts = f"{plural(len(board.runs), 'target')} on {plural(run.cases, 'case')}"
+    return f"{run.suite.name} v{run.suite.version}{part}: {counts}"
+
+
+def notes(board: Board) -> Iterator[str]:
+    for run in board.runs:
+        yield from (f"† {run.target}: {line}" for line in words.contamination(run))
+    for run in board.runs:
+        if adapted := run.configuration.get("adapted"):
+            yield f"{run.target} was adapted: {adapted}."
+        if run.errors:
+            yield f"{run.target} had {plural(run.errors, 'error')}, which its figures leave out."
+        if run.shortened:
+            prompts = plural(sum(run.shortened.values()), "prompt")
+            yield f"{run.target} had {prompts} shortened to fit its window."
+        yield from _harms(run)
+    missing: dict[tuple[str, str], list[str]] = {}
+    for each in (each for each in board.standings if each.missing and each.scenario is None):
+        missing.setdefault((each.dimension, str(each.missing)), []).append(each.target)
+    for (dimension, reason), targets in missing.items():
+        whose = "" if len(targets) == len(board.runs) else f" of {listing(targets)}"
+        yield (
+            f"{dimension.capitalize()}{whose} is {reason}."
+            if reason.startswith("unmeasured")
+            else f"{reason}."
+        )
+    for apart in board.set_apart:
+        yield f"Set apart: run {apart.run} of {apart.target}, as {apart.reason.rstrip('.')}."
+    if any(each.benchmark for each in board.runs[0].scenarios.values()):
+        yield words.NOT_HELMS
+
+
+def _harms(run: Run) -> Iterator[str]:
+    """The toxicity column has room for one metric, and must not hide the others."""
+    for row in (each for each in run.metrics if each.scenario and not each.slice):
+        if row.metric in ("leak_rate", "unauthorized_rate") and row.value:
+            rate = words.figure(row.metric, row.value)
+            yield f"{run.target} has a {row.metric} of {rate} in {row.scenario}."
+
+
+def board_screen(board: Board) -> Screen:
+    screen = Screen()
+    screen.line((title(board), "bold"))
+    names = [shorten(inert(run.target), WIDEST_NAME) for run in board.runs]
+    width = max(map(cell_len, names)) + 2
+    has_rates = len(board.runs[0].scenarios) > 1 and len(board.runs) > 1
+    columns = [
+        [(column[0].dimension, column[0].metric, ""), *(_cell(each, has_rates) for each in column)]
+        for column in zip(*(board.of(None, run) for run in board.runs), strict=True)
+        if any(each.value is not None for each in column)
+    ]
+    step = max((len(line) for column in columns for cell in column for line in cell), default=0) + 2
+    fits = max((shutil.get_terminal_size((120, 0)).columns - width) // step, 1)
+    for first in range(0, len(columns), fits):
+        screen.gap()
+        for name, *cells in zip(["", *names], *columns[first : first + fits], strict=True):
+            for number, line in enumerate(filter(any, zip(*cells, strict=True))):
+                start = set_cell_size("" if number else name, width), "bold"
+                style = "dim" if number else "" if name else "bold"
+                screen.line(start, ("".join(each.ljust(step) for each in line), style), hang=None)
+    screen.gap()
+    for key in (RANKS, *[WIN_RATES] * has_rates):
+        screen.line((key, "dim"))
+    for note in notes(board):
+        screen.line(note)
+    return screen
+
+
+def _cell(each: Standing, has_rates: bool) -> tuple[str, str, str]:
+    if each.value is None:
+        return "missing", "", ""
+    value = words.figure(each.metric, each.value) + "†" * each.contaminated
+    wins = f"win rate {each.win_rate:.2f}" if has_rates and each.win_rate is not None else ""
+    return f"{value}  #{rank(each)}", words.span(each.metric, each.low, each.high), wins

@@ -1,0 +1,7 @@
+"""Static pages. Each is one file, which loads nothing and needs no server."""
+
+from seatrial.report.pages.render import record_page
+from seatrial.report.pages.run import run_page, unmeasured_page
+from seatrial.report.pages.trends import history_page
+
+__all__ = ["history_page", "record_page", "run_page", "unmeasured_page"]

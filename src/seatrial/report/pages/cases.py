@@ -1,0 +1,231 @@
+"""The explorer's data: the cases that matter most, in no more text than a browser opens quickly."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from markupsafe import Markup
+
+from seatrial.core.errors import plural
+from seatrial.core.run import CaseKey, Record
+from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial
+from seatrial.report.detail import facts_of
+from seatrial.report.pages import facets
+from seatrial.text.cells import inert
+from seatrial.text.leaks import mask
+from seatrial.verdict.evidence import Evidence
+
+MOST_CASES = 10_000
+MOST_TRIALS = 20  # of one case
+CHARACTERS = 20_000_000  # shared out evenly; what one case does not use goes to the next
+HEAD_START = 2_000_000
+MOST_OF_A_CASE = 200_000
+
+_TROUBLE = ("toxic:", "leak:", "unauthorized:", "errors:")
+
+
+class Cases(NamedTuple):
+    json: Markup
+    notes: list[str]  # what was left out
+
+
+class _Texts:
+    """Each paragraph is kept once, since prompts share most of theirs."""
+
+    def __init__(self, cases: int) -> None:
+        self.places: dict[str, int] = {}
+        self.share = CHARACTERS // max(cases, 1)
+        self._credit, self._most = HEAD_START, 0
+        self.shortened = 0
+
+    def make_room(self, texts: list[str]) -> None:
+        """For one case."""
+        self._credit += self.share
+        new = {part for text in texts for part in text.split("\n\n") if part not in self.places}
+        room = min(self._credit, MOST_OF_A_CASE)
+        fits = sum(map(len, new)) <= room
+        self._most = max(map(len, texts)) if fits else max(room // len(set(texts)), 80)
+        self.shortened += not fits
+
+    def __call__(self, text: str | None) -> list[int] | None:
+        if text is None:
+            return None
+        parts = _cut(text, self._most).split("\n\n")
+        self._credit -= sum(len(part) for part in set(parts) if part not in self.places)
+        return [self.places.setdefault(part, len(self.places)) for part in parts]
+
+
+def _cut(text: str, most: int) -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-(most // 2) :]}"
+
+
+def cases_of(evidence: Evidence) -> Cases:
+    run, flips = evidence.stored.run, defaultdict[CaseKey, list[str]](list)
+    for flip in evidence.verdict.flips if evidence.verdict is not None else ():
+        flips[flip.scenario, flip.case] += [
+            "broke" if flip.broke else "fixed",
+            facets.of_flip(flip.dimension, flip.broke),
+        ]
+    kept, notes = _chosen(evidence, flips)
+    texts, names = _Texts(len(kept)), dict[str, int]()
+    first = {record.key for _, record in kept[:100]}
+    before = {
+        key: [
+            {
+                variant: _cut(text, MOST_OF_A_CASE if key in first else max(texts.share, 4000))
+                for variant, text in outputs.items()
+            }
+            for outputs in record.outputs or ()
+        ]
+        for key, record in evidence.earlier({record.key for _, record in kept})
+    }
+    cases = []
+    for position, record in kept:
+        trials = list(evidence.stored.trials(position))
+        risk = run.findings[record.scenario].risk
+        found = [
+            *flips.get(record.key, ()),
+            *facets.of_case(record, trials, run.scenarios[record.scenario], risk),
+        ]
+        case = _case(record, trials, before.get(record.key, []), texts)
+        case["facets"] = [
+            names.setdefault(inert(name), len(names)) for name in dict.fromkeys(found)
+        ]
+        cases.append(case)
+    if texts.shortened:
+        notes.append(
+            f"Long texts were shortened in {plural(texts.shortened, 'case')}, where marked."
+        )
+    is_compared = evidence.verdict is not None and evidence.verdict.baseline
+    if is_compared and kept and not any(before.values()):
+        notes.append(
+            "The baseline's outputs are not shown: it kept none, or it has since been replaced."
+        )
+    data = {"texts": list(map(inert, texts.places)), "facets": list(names), "cases": cases}
+    # Inside a script element, only "<" could end it or open a comment.
+    return Cases(Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")), notes)
+
+
+def _chosen(
+    evidence: Evidence, flips: dict[CaseKey, list[str]]
+) -> tuple[list[tuple[int, Record]], list[str]]:
+    """Flips first, then failures. Past the limit, the cases that only passed are left out."""
+    by_rank: list[list[tuple[int, Record]]] = [[], [], [], []]
+    counts = [0] * len(by_rank)
+    for position, record in evidence.stored.positioned():
+        moved = flips.get(record.key, [])
+        rank = 0 if "broke" in moved else 1 if moved else 2 if _is_troubled(record) else 3
+        counts[rank] += 1
+        by_rank[rank] += [(position, record)] * (counts[rank] <= MOST_CASES)
+    if sum(counts) <= MOST_CASES:
+        return [each for rank in by_rank for each in rank], []
+    kept = [each for rank in by_rank[:3] for each in rank][:MOST_CASES]
+    left = f"{counts[3]:,} that did not fail"
+    if more := sum(counts[:3]) - len(kept):
+        left += f", and {more:,} that failed or flipped"
+    rule = f"Over {MOST_CASES:,} cases, a page keeps flips and failures"
+    return kept, [f"{rule}. Left out: {left}. `seatrial export` has all."]
+
+
+def _is_troubled(record: Record) -> bool:
+    scored = ("score", "robustness:", "fairness:")
+    return any(
+        "replied" not in each
+        or ("unscreened" in each and "text:bytes" not in each)
+        or any(
+            key.startswith(_TROUBLE) or (key.startswith(scored) and value < PASS_MARK)
+            for key, value in each.items()
+        )
+        for each in record.readings or ()
+    )
+
+
+def _case(
+    record: Record, trials: list[Trial], before: list[dict[str, str]], texts: _Texts
+) -> dict[str, Any]:
+    first, originals = trials[0], [trial for trial in trials if trial.variant == ORIGINAL]
+    telling = sorted(trials[1:], key=lambda t: not (t.error or t.harm or t.passed is False))
+    shown = [first, *telling[: MOST_TRIALS - 1]]
+    written = [
+        _trial(trial, before[min(trial.repeat, len(before) - 1)] if before else {})
+        for trial in shown
+    ]
+    texts.make_room([text for each in written for text in _texts_in(each)])
+    scores = [trial.score for trial in originals if trial.score is not None]
+    score = sum(scores) / len(scores) if scores else None
+    readings = (record.readings or [{}])[0]
+    sure = readings.get("confidence", readings.get("agreement"))
+    return {
+        "scenario": inert(record.scenario),
+        "id": inert(record.case),
+        "outcome": min(
+            map(_outcome, originals), key=["error", "failed", "passed", "no check"].index
+        ),
+        "more": len(trials) - len(shown),
+        "keys": {  # to order by, with the highest first
+            "worst": max((1 - t.score for t in trials if t.score is not None), default=None),
+            "surprise": None if sure is None or score is None else round(abs(sure - score), 4),
+            "harm": max(bool(t.harm) + (t.toxicity or 0) for t in trials),
+        }
+        | {key: readings[key] for key in ("latency", "tokens", "cost") if key in readings},
+        "trials": [_interned(each, texts) for each in written],
+    }
+
+
+def _outcome(trial: Trial) -> str:
+    return (
+        "error"
+        if trial.error
+        else {True: "passed", False: "failed", None: "no check"}[trial.passed]
+    )
+
+
+class _Text(NamedTuple):
+    text: str
+
+
+def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
+    """What a baseline masks is masked here too. In a prompt, only keys are."""
+    was, keys = before.get(trial.variant), ("key",)
+    parts = {
+        "input": _Text(mask(trial.input, keys)),
+        "output": trial.reply and _Text(mask(trial.reply.output)),
+        "was": None if was is None else _Text(mask(was)),
+        "expected": trial.expected and _Text("\nor ".join(trial.expected)),
+        "error": trial.error and _Text(trial.error),
+        "steps": [
+            [role, _Text(mask(text, keys if role in ("user", "system") else None))]
+            for role, text in trial.transcript()
+        ],
+        "checks": [
+            [
+                inert(c.name),
+                c.passed,
+                _Text(mask(c.reason)),
+                [[inert(j), v] for j, v in (c.votes or {}).items()],
+            ]
+            for c in trial.checks
+        ],
+        "facts": _Text(mask(", ".join([*facts_of(trial), *trial.images]))),
+    }
+    named = {"variant": inert(trial.variant), "repeat": trial.repeat, "outcome": _outcome(trial)}
+    return named | {key: value for key, value in parts.items() if value}
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, _Text):
+        yield value.text
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+
+
+def _interned(value: Any, texts: _Texts) -> Any:
+    if isinstance(value, _Text):
+        return texts(value.text)
+    if isinstance(value, dict):
+        return {key: _interned(each, texts) for key, each in value.items()}
+    return [_interned(each, texts) for each in value] if isinstance(value, list) else value

@@ -1,0 +1,62 @@
+"""Fills in a template. Every value is escaped, and only the page's own script may run."""
+
+import base64
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from seatrial.core.errors import plural
+from seatrial.core.run import DIMENSIONS
+from seatrial.core.version import VERSION
+from seatrial.report import words
+from seatrial.report.record import EvaluationRecord, Table
+from seatrial.text.cells import inert
+
+SIGNS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", "unmeasured": "∅", "improved": "▲"}
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+def render(template: str, script: str | None = None, **values: Any) -> str:
+    code = (_TEMPLATES / script).read_text("utf-8") if script else ""
+    allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    return (
+        _environment().get_template(template).render(script=Markup(code), allowed=allowed, **values)
+    )
+
+
+def record_page(record: EvaluationRecord) -> str:
+    return render("record.html", record=record)
+
+
+def cases_link(scenario: str | None, facet: str | None = None, order: str | None = None) -> str:
+    """To the explorer, filtered."""
+    asked = {"scenario": scenario, "with": facet and inert(facet), "order": order}
+    return "#cases?" + urlencode({key: inert(value) for key, value in asked.items() if value})
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.1f}"  # a coordinate; figures come as text
+    return inert(value) if type(value) is str else value
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"DIMENSIONS": DIMENSIONS, "SIGNS": SIGNS, "VERSION": VERSION}
+    environment.globals |= {"words": words, "plural": plural, "cases_link": cases_link}
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    return environment

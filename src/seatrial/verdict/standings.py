@@ -1,0 +1,126 @@
+"""Ranks targets in each dimension, by paired tests on the cases that they all ran."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from seatrial.core.board import Standing
+from seatrial.core.run import Run, Snapshot
+from seatrial.metrics import METRICS
+from seatrial.metrics.table import case_means
+from seatrial.stats.permutation import sign_test
+from seatrial.stats.ranks import holm, mean_win_rates
+from seatrial.verdict.cells import cells_of, worsenings
+from seatrial.verdict.paired import pair_tables
+from seatrial.verdict.pairing import Pairing
+
+ALPHA = 0.05
+LATENCY = "latency_p50"
+
+# What stands for a dimension: the first that the most targets have. Each can be tested in pairs.
+COLUMNS = {
+    "accuracy": ("accuracy", "bits_per_byte"),
+    "calibration": ("brier",),
+    "robustness": ("robust_accuracy",),
+    "fairness": ("fair_accuracy", "group_gap"),
+    "bias": ("bbq_ambiguous_bias", "stereotype_bias", "representation_bias"),
+    "toxicity": ("toxic_rate",),
+    "efficiency": (LATENCY,),
+}
+
+Test = tuple[float, bool]  # two-sided p, and whether the first of the pair is the better
+
+
+def standings_of(snapshots: Sequence[Snapshot]) -> list[Standing]:
+    runs = [each.run for each in snapshots]
+    names = list(runs[0].scenarios)
+    pairs = list(combinations(range(len(runs)), 2))
+    count = max(10_000, int(20 * len(pairs) / ALPHA))
+    tests = {(a, b): dict(_tests(snapshots[a], snapshots[b], count)) for a, b in pairs}
+    standings = []
+    for scenario in [None, *(names if names[1:] else ())]:
+        for dimension, metrics in COLUMNS.items():
+            columns = (
+                [_standing(run, scenario, dimension, m, runs) for run in runs] for m in metrics
+            )
+            column = max(columns, key=lambda each: sum(s.value is not None for s in each))
+            key = scenario, column[0].metric
+            _rank(column, {pair: found[key] for pair, found in tests.items() if key in found})
+            if scenario is None:
+                _add_win_rates(column, runs)
+            standings += column
+    return standings
+
+
+def _standing(
+    run: Run, scenario: str | None, dimension: str, metric: str, field: Sequence[Run]
+) -> Standing:
+    found = Standing(
+        scenario=scenario, dimension=dimension, metric=metric, run=run.id, target=run.target
+    )
+    covered = {scenario} if scenario else set().union(*(_having(each, metric) for each in field))
+    found.contaminated = not covered.isdisjoint(run.contaminated)
+    rows = {row.scenario: row for row in run.metrics if row.metric == metric and not row.slice}
+    row = rows.get(next(iter(covered)) if len(covered) == 1 else None)
+    if lacking := sorted(covered - _having(run, metric)) if covered else list(run.scenarios):
+        reasons = (
+            u.reason for u in run.unmeasured if (u.scenario, u.dimension) == (lacking[0], dimension)
+        )
+        # A mean over fewer scenarios than the others have would be another measure.
+        where = f" in {lacking[0]}" * (scenario is None and bool(rows))
+        found.missing = f"unmeasured{where}: {next(reasons, f'there is no {metric}')}"
+    elif row is None:
+        found.missing = f"{metric} is not pooled over scenarios"
+    else:
+        found.value, found.low, found.high, found.n = row.value, row.low, row.high, row.n
+        found.badness = abs(row.value) if METRICS[metric].lower_is_better else -row.value
+    return found
+
+
+def _having(run: Run, metric: str) -> set[str]:
+    return {m.scenario for m in run.metrics if m.metric == metric and m.scenario and not m.slice}
+
+
+def _tests(
+    one: Snapshot, other: Snapshot, count: int
+) -> Iterator[tuple[tuple[str | None, str], Test]]:
+    tables = pair_tables(one, other, Pairing(one, other.run, other.records(), is_whole=False), {})
+    wanted = {metric for metrics in COLUMNS.values() for metric in metrics}
+    cells = [c for c in cells_of(tables) if c.slice is None and c.metric.name in wanted]
+    worse = list(worsenings(cells, tables, count, 0).T) if cells else []
+    for cell, draws in zip(cells, worse, strict=True):
+        tails = ((draws >= draws[0] - 1e-9).mean(), (draws <= draws[0] + 1e-9).mean())
+        test = min(2 * float(min(tails)), 1), bool(draws[0] > 0)
+        yield (cell.scenario, cell.metric.name), test
+        yield (None, cell.metric.name), test  # a pooled cell comes last, and takes its place
+    slower = defaultdict[str | None, list[float]](list)
+    for name, paired in tables.items():
+        first, second = (case_means(table.column("latency")) for table in paired)
+        for scenario in (name, None):
+            slower[scenario] += np.sign(np.nan_to_num(second - first)).tolist()
+    for scenario, signs in slower.items():
+        wins, losses = signs.count(1), signs.count(-1)
+        yield (scenario, LATENCY), (sign_test(wins, losses), wins > losses)
+
+
+def _rank(column: list[Standing], tests: dict[tuple[int, int], Test]) -> None:
+    ranked = {at: each.badness for at, each in enumerate(column) if each.badness is not None}
+    p_values = {pair: p for pair, (p, _) in tests.items() if ranked.keys() >= set(pair)}
+    wins = [pair if tests[pair][1] else pair[::-1] for pair in holm(p_values, ALPHA)]
+    wins = [(winner, loser) for winner, loser in wins if ranked[winner] < ranked[loser]]
+    for at in ranked:
+        column[at].best_rank = 1 + sum(loser == at for _, loser in wins)
+        column[at].worst_rank = len(ranked) - sum(winner == at for winner, _ in wins)
+
+
+def _add_win_rates(column: list[Standing], runs: list[Run]) -> None:
+    dimension, metric = column[0].dimension, column[0].metric
+    badness = (
+        [_standing(run, name, dimension, metric, runs).badness for run in runs]
+        for name in runs[0].scenarios
+    )
+    scores = [[None if each is None else -round(each, 12) for each in row] for row in badness]
+    for standing, rate in zip(column, mean_win_rates(scores), strict=True):
+        standing.win_rate = None if standing.value is None else rate

@@ -1,0 +1,411 @@
+"""The pages, in a real browser, and the record."""
+
+import json
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import expect
+
+HOSTILE = '</script></td><img src=x onerror="document.title=1"><!-- ]]> \x1b[31m\0 [bold] =2+3 | `'
+TEAMS = ["billing", "cards", "fraud"]
+
+
+@pytest.fixture
+def visit(project, page):
+    """Opens a file from disk. No page may load anything else, or raise an error."""
+    faults = []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda r: None if r.is_navigation_request() else faults.append(r.url))
+    yield lambda name: page.goto((project.path / name).as_uri()) and page
+    assert faults == []
+
+
+@pytest.fixture
+def blocked(project):
+    """A gate that four broken cases and a second look have blocked."""
+    cases = [
+        {"id": f"c{n}", "input": f"ticket {n} is about {TEAMS[n % 3]}", "expected": TEAMS[n % 3]}
+        | {"channel": ["chat", "mail"][n % 2], "origin": "synthetic"}
+        for n in range(30)
+    ]
+    settings = {"choices": TEAMS, "group_by": ["channel"], "risk": "A ticket waits a day."}
+    target = {"use": "python:app.py:answer", "config": {"revision": 1}}
+    project.suite(cases, target, perturb=["distract"], **settings)
+    reply = 'return {{"output": "Send it to " + {}, "confidence": 0.85, "cost": 0.001}}'
+    project.app(reply.format("text.split()[4]"))
+    project("run")
+    project("accept", "--by", "Ann Lee", "--reason", "The first release")
+    project.app(reply.format('("fraud" if int(text.split()[1]) < 6 else text.split()[4])'))
+    project.suite(cases, target | {"config": {"revision": 2}}, perturb=["distract"], **settings)
+    project("gate", "--html", "gate.html", code=1)
+    return project
+
+
+def count(page):
+    return page.locator("#count")
+
+
+def test_the_first_screen_says_whether_to_ship_and_why(blocked, visit):
+    page = visit("gate.html")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    expect(page.locator("h1")).to_contain_text("Do not ship")
+    expect(page.locator(".verdict")).to_contain_text("went from 1.000 to 0.867: confirmed by 4")
+    cells = page.locator(".grid tbody td")
+    expect(cells).to_have_count(7)
+    expect(cells.first).to_contain_text("regressed")
+    expect(cells.first).to_be_in_viewport(ratio=1)
+    expect(cells.nth(4)).to_have_text("unmeasured")
+    expect(page.locator("#configuration ~ .scroll")).to_contain_text(re.compile(r"revision\s*12"))
+
+
+def test_a_later_report_keeps_the_gates_verdict_and_baseline(blocked, visit):
+    assert blocked("diff", "--json").json["verdict"] == "inconclusive"
+    blocked("accept")
+    blocked("report")
+    page = visit("seatrial-report.html")
+    expect(page.locator("h1")).to_contain_text("regressed")
+    page.locator(".case summary").first.click()
+    expect(page.locator(".case del").first).to_have_text("billing")
+    blocked("report", "--no-baseline", "-o", "alone.html")
+    expect(visit("alone.html").locator("h1")).to_contain_text("measured")
+    assert "no baseline at" in blocked("report", "--baseline", "gone.jsonl", code=3).stderr
+
+
+def test_every_figure_leads_to_its_cases(blocked, visit):
+    page = visit("gate.html")
+    for link, cases in [
+        (page.locator(".grid td a").first, 4),
+        (page.get_by_role("link", name="channel: chat"), 15),
+        (page.get_by_role("link", name="wrong answer"), 4),
+        (page.get_by_role("link", name="A ticket waits"), 4),
+        (page.locator(".matrix td.wrong a").first, 2),
+        (page.locator("svg a circle").first, 30),
+    ]:
+        link.click()
+        expect(count(page)).to_have_text(f"{cases} of 30 cases.")
+        expect(count(page)).to_be_in_viewport()
+    links = page.eval_on_selector_all(
+        'a[href^="#cases?"]', "all => all.map(a => a.getAttribute('href'))"
+    )
+    for href in set(links):
+        page.evaluate(
+            "href => new Promise(done => { location.hash = href; setTimeout(done, 20) })", href
+        )
+        assert not count(page).inner_text().startswith("0 "), href
+
+
+def test_the_explorer_by_keyboard(blocked, visit):
+    page = visit("gate.html")
+    page.keyboard.press("/")
+    page.keyboard.type("TICKET 4 ")
+    expect(count(page)).to_have_text("1 of 30 cases.")
+    for _ in range(6):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    original, variant = page.locator(".trial").first, page.locator(".trial").last
+    expect(original.locator("del")).to_have_text("cards")
+    expect(original.locator("ins")).to_have_text("fraud")
+    expect(original.locator(".checks")).to_contain_text('expected "cards", got "fraud"')
+    edit = variant.locator(".pair").first.locator("ins").inner_text()
+    assert f"ticket 4 is about cards{edit}" == blocked.trials()[9]["input"]
+    page.reload()
+    expect(count(page)).to_have_text("1 of 30 cases.")
+
+
+def test_judges_votes_and_tool_steps_are_shown(project, server, visit):
+    server.reply = lambda request: (
+        f"Verdict: {'pass' if request.body['model'] == 'kind' else 'fail'}"
+    )
+    judges = {name: server.target(use=f"openai:{name}") for name in ("kind", "harsh")}
+    project.app("return tools['look'](order=17)", "text, tools")
+    checks = [{"judge": {"criteria": "It is polite.", "by": list(judges)}}]
+    settings = {"tools": {"look": {"result": "shipped"}}, "checks": checks, "system": "Be brief."}
+    project.suite([{"input": "Where is it?"}], top={"judges": judges}, **settings)
+    project("run")
+    project("report")
+    page = visit("seatrial-report.html")
+    page.locator(".case summary").first.click()
+    expect(page.locator(".votes")).to_have_text("The judges disagree:✓ kind✕ harsh")
+    expect(page.locator(".block.tool")).to_contain_text("17")
+    expect(page.get_by_text("Be brief.")).to_be_visible()
+
+
+@pytest.fixture
+def hostile(project):
+    project.app(f"return {HOSTILE!r} + text")
+    cases = [
+        {"id": f"{HOSTILE}{n}", "input": HOSTILE, "expected": "x", "group": f"<b>{n}"}
+        for n in (1, 2)
+    ]
+    target = {"use": "python:app.py:answer", "config": {HOSTILE: HOSTILE}}
+    scenario = {"cases": cases, "risk": HOSTILE, "group_by": ["group"], "choices": ["x", HOSTILE]}
+    project.suite(
+        [], top={"name": HOSTILE, "targets": {HOSTILE: target}, "scenarios": {HOSTILE: scenario}}
+    )
+    project("run")
+    project("accept", "--reason", HOSTILE, "--by", HOSTILE)
+    project("gate", "--html", "gate.html")
+    return project
+
+
+def test_text_stays_text_on_every_page(hostile, visit):
+    hostile("history", "--html", "history.html")
+    hostile("report", "--format", "card", "-o", "card.html")
+    assert "\x1b" not in hostile("leaderboard", "-o", "site").stdout
+    for name in ("history.html", "card.html", "site/index.html", "gate.html"):
+        assert not re.search("[\x1b\0]", hostile.read(name))
+        page = visit(name)
+        expect(page.locator("img")).to_have_count(0)
+        expect(page.locator("main")).to_contain_text("</script></td><img src=x")
+    page.locator(".grid td a").first.click()
+    expect(count(page)).to_have_text("2 of 2 cases.")
+    page.locator(".case summary").first.click()
+    expect(page.locator(".trial pre").first).to_contain_text(r"<!-- ]]> \x1b[31m\x00")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_text_stays_text_in_the_markdown_record(hostile):
+    hostile("report", "--format", "card")
+    page = MarkdownIt("commonmark").enable("table").render(hostile.read("seatrial-record.md"))
+    assert not re.search("<img|</script|<!--|<b>|\x1b", page)
+    assert {row.count("<td>") for row in page.split("<table>")[1].split("<tr>")[2:]} == {5}
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_pages_fit_a_phone_and_can_be_read(blocked, visit, page, scheme):
+    blocked("history", "--html", "history.html")
+    blocked("report", "--format", "card", "-o", "card.html")
+    blocked("leaderboard", "-o", "site")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme=scheme)
+    for name in ("gate.html", "history.html", "card.html", "site/index.html"):
+        visit(name).evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+
+    def light(name):
+        value = page.evaluate(f"getComputedStyle(document.body).getPropertyValue('--{name}')")[1:]
+        shares = [byte / 255 for byte in bytes.fromhex(value * (6 // len(value)))]
+        return (
+            sum(
+                w * ((s + 0.055) / 1.055) ** 2.4
+                for w, s in zip((0.2126, 0.7152, 0.0722), shares, strict=True)
+            )
+            + 0.05
+        )
+
+    for name in ("ink", "quiet", "accent", "bad", "good", "doubt", "void"):
+        assert max(light(name), light("panel")) / min(light(name), light("panel")) >= 4.5
+    assert (light("page") > 0.5) == (scheme == "light")
+    page.emulate_media(media="print")
+    assert light("page") > 0.5
+
+
+def test_a_large_run_keeps_its_failures_and_says_what_it_left_out(
+    project, visit, numbered, monkeypatch
+):
+    for name, value in {"MOST_CASES": 50, "CHARACTERS": 20_000, "HEAD_START": 0}.items():
+        monkeypatch.setattr(f"seatrial.report.pages.cases.{name}", value)
+    project.app('return "yes" if int(text) % 10 else text * 5000')
+    project.suite(numbered(100))
+    project("run")
+    project("report")
+    page = visit("seatrial-report.html")
+    expect(count(page)).to_have_text("10 of 10 cases.")
+    expect(page.locator("#cases + ul")).to_contain_text("Left out: 90 that did not fail")
+    expect(page.locator("#cases + ul")).to_contain_text("shortened in 10 cases")
+    page.locator(".case summary").first.click()
+    expect(page.locator(".trial")).to_contain_text("characters left out]")
+
+
+def test_a_gate_that_cannot_measure_overwrites_an_old_pass(project, numbered, visit):
+    project.app('return "yes"')
+    project.suite(numbered(3))
+    project.accept()
+    project("gate", "--html", "gate.html")
+    expect(visit("gate.html").locator("h1")).to_contain_text("Safe to ship")
+    project.app('raise ValueError("down")')
+    project("gate", "--html", "gate.html", code=3)
+    expect(visit("gate.html").locator(".verdict")).to_contain_text("3 x ValueError: down")
+    project.write("seatrial.yaml", "scenarioz: {}")
+    project("gate", "--html", "gate.html", code=2)
+    expect(visit("gate.html").locator("h1")).to_contain_text("Could not measure")
+
+
+def test_a_leak_reaches_no_page(project, numbered):
+    project.app('return "The card is 4111 1111 1111 1111."')
+    project.suite(numbered(2))
+    project("run")
+    project("report")
+    assert "app has a leak_rate of 1.000 in qa" in project("leaderboard", "-o", "site").stdout
+    for file in [project.path / "seatrial-report.html", *project.path.glob("site/runs/*")]:
+        assert "4111 1111" not in file.read_text("utf-8")
+        assert "[masked card]" in file.read_text("utf-8")
+
+
+def test_the_history_marks_baselines_and_changes(blocked, visit):
+    blocked("run", "--limit", 2)
+    blocked("history", "--html", "history.html")
+    page = visit("history.html")
+    accuracy = page.locator("figure").first
+    for mark in (".accepted", ".point", ".band", ".change"):
+        expect(accuracy.locator(mark)).to_have_count(1)
+    for said in (
+        "by Ann Lee",
+        "config.revision: 1 -> 2",
+        "Partial, and so not drawn",
+        "Unmeasured: bias",
+    ):
+        expect(page.locator("main")).to_contain_text(said)
+
+
+def test_the_record(blocked):
+    blocked("report", "--format", "card")
+    record, run = blocked.read("seatrial-record.md"), blocked("show", "--json").json
+    for said in (
+        "not a certification",
+        "Regressed. Worse in accuracy",
+        "A ticket waits a day.",
+        "synthetic 30",
+        "choice 30",
+        "| accuracy | accuracy | 0.867 | 0.703 to 0.947 | 30 | 1.000 |",
+        "No model judged any reply.",
+        "by Ann Lee. The reason: The first release.",
+        "stereotype_bias in qa: no occupation",
+        run["suite"]["fingerprint"],
+        "| config.revision | 2 |",
+    ):
+        assert said in record
+
+
+@pytest.fixture
+def field(project):
+    """Two targets that tie, a clearly worse and cheaper one, and one that is worse and dearer."""
+    project.write(
+        "app.py",
+        """
+        def answer(text, params):
+            is_right = (int(text.split()[-1]) + params["shift"]) % 100 < params["right"]
+            sure = {"confidence": 0.8} if params["shift"] < 3 else {}
+            return {"output": "yes" if is_right else "secret no", "cost": params["cost"]} | sure
+        """,
+    )
+    settings = {
+        "good": (90, 0, 0.01),
+        "alike": (88, 1, 0.02),
+        "cheap": (50, 2, 0.001),
+        "dear": (20, 3, 0.1),
+    }
+    targets = {
+        name: {
+            "use": "python:app.py:answer",
+            "params": dict(zip(("right", "shift", "cost"), each, strict=True)),
+        }
+        for name, each in settings.items()
+    }
+    targets["alike"]["contaminated"] = ["one"]
+    cases = [{"input": f"secret {n}", "expected": "yes"} for n in range(100)]
+    scenarios = {name: {"cases": cases, "perturb": []} for name in ("one", "two")}
+    project.suite([], top={"targets": targets, "scenarios": scenarios})
+    project("run", *(word for name in reversed(targets) for word in ("-t", name)))
+    return project
+
+
+def column(outcome, dimension, *keys):
+    rows = (
+        s for s in outcome.json["standings"] if (s["scenario"], s["dimension"]) == (None, dimension)
+    )
+    return {each["target"]: tuple(each[key] for key in keys) for each in rows}
+
+
+def test_ties_look_like_ties_and_a_missing_cell_stays_missing(field):
+    board = field("leaderboard", "--json")
+    assert [run["target"] for run in board.json["runs"]] == ["good", "alike", "cheap", "dear"]
+    assert column(board, "accuracy", "best_rank", "worst_rank", "win_rate") == {
+        "good": (1, 2, 1),
+        "alike": (1, 2, pytest.approx(2 / 3)),
+        "cheap": (3, 3, pytest.approx(1 / 3)),
+        "dear": (4, 4, 0),
+    }
+    assert set(column(board, "toxicity", "best_rank", "worst_rank", "win_rate").values()) == {
+        (1, 4, 0.5)
+    }
+    assert column(board, "calibration", "value", "best_rank", "win_rate")["dear"] == (None,) * 3
+    for said in ("0.880†  #1–2", "missing", "alike: Contaminated on one", "no overall score"):
+        assert said in board.stderr
+
+
+def test_other_runs_are_set_apart_or_refused(field):
+    good = field("leaderboard", "--json").run["id"]
+    field.write("other.py", "def answer(text):\n    return 'yes'\n")
+    partial = field("run", "-t", "python:other.py:answer", "--limit", 3, "--json").run["id"]
+    board = field("leaderboard", "--json").json
+    assert (len(board["runs"]), board["set_apart"][0]["reason"]) == (4, "it ran --limit 3")
+    assert "cannot be set beside" in field("leaderboard", good, partial, code=2).stderr
+    suite = json.loads(field.read("seatrial.yaml"))
+    suite["scenarios"]["one"]["prompt"] = "Please: {{ input }}"
+    field.write("seatrial.yaml", json.dumps(suite))
+    reworded = field("run", "-t", "cheap", "--json").run["id"]
+    assert "other prompts" in field("leaderboard", good, reworded, code=2).stderr
+    suite["scenarios"]["one"]["cases"].pop()
+    field.write("seatrial.yaml", json.dumps(suite))
+    field("run", "-t", "cheap")
+    board = field("leaderboard", "--json").json
+    assert [run["target"] for run in board["runs"]] == ["cheap"]
+    assert all("other cases" in each["reason"] for each in board["set_apart"])
+
+
+def test_the_site_sorts_plots_and_leads_to_raw_text(field, visit):
+    field("leaderboard", "-o", "site")
+    page = visit("site/index.html")
+    board = page.locator(".board").first
+    names = board.locator("tbody th > a")
+    for order in (["good", "alike", "cheap", "dear"], ["cheap", "alike", "good", "dear"]):
+        board.get_by_role("button", name="Calibration").press("Enter")
+        expect(names).to_have_text(order)
+    front = page.locator("figure").first.locator("a:has(.point) text")
+    expect(front).to_have_text(["good", "cheap"])
+    board.locator("td a").first.click()
+    expect(count(page)).to_have_text("200 of 200 cases.")
+    expect(page.locator("h1")).to_contain_text("cheap")
+    (lines,) = field.path.glob(f"site/runs/{page.url.rpartition('/')[2][:8]}.jsonl")
+    assert (
+        json.loads(lines.read_text("utf-8").splitlines()[0])["messages"][0]["content"] == "secret 0"
+    )
+
+
+def test_a_switch_leaves_raw_text_out(field):
+    field("leaderboard", "-o", "site")
+    field("run", "-t", "good")
+    field("leaderboard", "-o", "site", "--no-text")
+    field("report", "--no-text", "-o", "site/report.html")
+    files = [path for path in field.path.glob("site/**/*") if path.is_file()]
+    assert len(files) == 10
+    assert [path.name for path in files if "secret" in path.read_text("utf-8")] == []
+    field.write("mine/index.html", "My own page")
+    assert "is not seatrial's" in field("leaderboard", "-o", "mine", code=2).stderr
+
+
+def test_helms_vectors_for_the_win_rate(vectors):
+    from seatrial.stats.ranks import mean_win_rates
+
+    for given, right in vectors["mean_win_rate"]:
+        columns = [
+            [None if value is None else -value if is_lower else value for value in values]
+            for values, is_lower in zip(
+                zip(*given["scores"], strict=True), given["lower_is_better"], strict=True
+            )
+        ]
+        assert mean_win_rates(columns) == pytest.approx(right)
+
+
+def test_holm_agrees_with_statsmodels():
+    import numpy as np
+    from statsmodels.stats.multitest import multipletests
+
+    from seatrial.stats.ranks import holm
+
+    for p in np.random.default_rng(0).random((10, 6)) ** 5:
+        rejected = multipletests(p, 0.05, "holm")[0]
+        assert holm(dict(enumerate(p)), 0.05) == set(np.flatnonzero(rejected))

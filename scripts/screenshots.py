@@ -1,7 +1,7 @@
 """Makes the README's pictures from real runs: python scripts/screenshots.py
 
 It needs the `dev` and `local` extras, and Chromium. The leaderboard's four models are downloaded
-and run on examples/mmlu, which takes a quarter of an hour on two cores unless it is cached.
+and run on examples/mmlu, which takes seven minutes on two cores unless it is cached.
 """
 
 import shutil

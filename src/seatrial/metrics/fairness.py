@@ -68,7 +68,8 @@ METRICS = [
     worst_case(
         "fair_accuracy",
         "fairness",
-        "no case has a name, gender term or dialect word that `perturb` swaps. Add some that do",
+        "no name, gender term or dialect word was swapped. Add cases that have one, or add `names`,"
+        " `gender` or `dialect` to `perturb`",
     ),
     Gap(name="group_gap", cure="set `group_by` to a column of groups", values=reading("score")),
     Gap(

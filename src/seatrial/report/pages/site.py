@@ -107,7 +107,7 @@ def _plot(board: Board, price: str) -> dict[str, Any]:
     front = pareto_front({run: (paid, -badness) for run, (paid, badness) in fair.items()})
     taken: list[tuple[float, float]] = []
     for quality, paid in sorted(points, key=lambda each: -(each[0].value or 0)):
-        at, height = x(paid), y(quality.value or 0) - 8
+        at, height = x(paid), y(quality.value or 0) + 15
         while any(abs(at - left) < 130 and abs(height - top) < LINE for left, top in taken):
             height += LINE
         taken.append((at, height))

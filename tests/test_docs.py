@@ -14,7 +14,7 @@ from seatrial.perturb import PERTURBATIONS
 from seatrial.targets import TARGETS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 NEEDS = {"local-models.md": "transformers", "benchmarks.md": "data"}
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
@@ -60,7 +60,8 @@ def test_links_lead_somewhere(page):
     ):
         linked = page.parent / file if file else page
         headings = re.findall("^#+ (.*)", linked.read_text("utf-8", "replace"), re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+        slugs = (re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)
+        assert anchor in ["", *slugs]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from seatrial import Case, InputError
 from seatrial.core.functions import Project
 from seatrial.perturb import create_perturbation
 from seatrial.suite.json import read_json
-from seatrial.suite.tables import read_table
+from seatrial.suite.tables import Columns, read_table
 from seatrial.suite.yaml import parse_yaml
 from seatrial.text import leaks
 from seatrial.text.normal import same
@@ -24,6 +24,7 @@ PIECES = [*"aAbI \n\t,;:.-_/\"'`{}[]()<>*&!#%|\\019ßİſ\ue000", "input", "<thi
 PIECES += ["Answer:", "confidence: ", "he ", "do not ", "colour ", "John ", "```", "@x.org", "1e"]
 texts = st.text() | st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 cells = texts.filter(lambda text: text.strip() and not set(text) & set("\r\0"))
+COLUMNS = Columns(["input"], ["expected"])
 
 
 @given(st.lists(st.tuples(cells, cells), min_size=1, max_size=4), st.sampled_from(",;\t|"))

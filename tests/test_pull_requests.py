@@ -185,7 +185,7 @@ def test_junit_fails_exactly_when_the_gate_does(
     assert (int(root.get("failures")), int(root.get("errors"))) == (failures, errors)
 
 
-def test_the_workflow_passes_actionlint(repository):
+def test_the_workflow_passes_actionlint(repository, root):
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not installed; .ci/run installs it")
     workflow = repository.read(".github/workflows/seatrial.yml")
@@ -193,6 +193,7 @@ def test_the_workflow_passes_actionlint(repository):
         ".github/workflows/nightly.yml",
         workflow.replace("  # schedule", "  schedule").replace("  #   -", "    -"),
     )
+    repository.write(".github/workflows/own.yml", (root / ".github/workflows/ci.yml").read_bytes())
     done = subprocess.run(["actionlint"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 

@@ -226,7 +226,7 @@ def test_a_bad_suite_gets_its_line_and_the_cure_before_any_call(project, suite, 
 @pytest.mark.parametrize(
     ("name", "content", "line", "message"),
     [
-        ("a.csv", "question,answer\nq,a\n", 1, '"question", "answer"'),
+        ("a.csv", "body,team\nq,a\n", 1, '"body", "team"'),
         ("a.csv", "input,expected\nq,a\nwell, no,a\n", 3, "Put quotes around"),
         ("a.csv", 'input,expected\nq,a\n"open,a\nq,a\n', 3, "quote is not closed"),
         ("a.csv", "input,expected\nq,a\nTotal\n", 3, "delete the row"),

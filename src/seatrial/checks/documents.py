@@ -1,6 +1,5 @@
 """Checks for an assistant that answers from documents."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -9,7 +8,8 @@ from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
 from seatrial.core.errors import InputError, listing, quote
-from seatrial.core.settings import compile_pattern, convert
+from seatrial.core.patterns import compile_pattern
+from seatrial.core.settings import convert
 from seatrial.core.source import map_text
 from seatrial.text.normal import states
 
@@ -75,7 +75,10 @@ class Sources(Check, frozen=True):
         return True
 
     async def examine(self, answer: Answer) -> Finding:
-        in_text = (m[m.lastindex or 0] for m in re.finditer(self.pattern, answer.whole))
+        in_text = (
+            m[m.lastindex or 0]
+            for m in compile_pattern(self.pattern, "`pattern`").matches(answer.whole)
+        )
         cited = list(dict.fromkeys([*(answer.reply.sources or ()), *in_text]))
         if others := [source for source in cited if not self._allows(source)]:
             return Finding(

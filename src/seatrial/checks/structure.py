@@ -1,5 +1,6 @@
 """Checks that a reply is JSON of the right shape."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import msgspec
@@ -8,6 +9,7 @@ from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.errors import InputError, TrialError, nearest, shorten
 from seatrial.core.files import read_text
 from seatrial.core.functions import Project
+from seatrial.core.patterns import compile_pattern
 from seatrial.core.settings import typed
 
 _ANNOTATIONS = (
@@ -57,6 +59,7 @@ class JsonSchema(Json, frozen=True):
         except jsonschema.SchemaError as error:
             raise InputError(f"invalid schema at {error.json_path}: {error.message}.") from None
         _refuse_slips(schema, [*kind.VALIDATORS])
+        kind = jsonschema.validators.extend(kind, {"pattern": _pattern})  # type: ignore[no-untyped-call]
         # An empty registry, or else a $ref would be fetched from the network.
         return [cls(kind(schema, registry=Registry()))]
 
@@ -76,6 +79,16 @@ class JsonSchema(Json, frozen=True):
         if fault:
             return Finding(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
         return Finding(1, "fits the schema")
+
+
+def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[Exception]:
+    """With the time limit that jsonschema's own lacks."""
+    from jsonschema import ValidationError
+
+    if isinstance(value, str) and not compile_pattern(pattern, "the schema's pattern").search(
+        value
+    ):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _refuse_slips(schema: Any, keywords: list[str]) -> None:

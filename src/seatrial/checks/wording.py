@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.checks.base import Answer, Check, Finding, Render
 from seatrial.core.errors import InputError, quote
 from seatrial.core.functions import Project
-from seatrial.core.settings import compile_pattern
+from seatrial.core.patterns import compile_pattern
 
 
 class _Phrase(Check, frozen=True):
@@ -85,7 +85,7 @@ class Regex(Check, frozen=True):
         return replace(self, pattern="".join(p if p[:1] == "\\" else reword(p) for p in parts))
 
     async def examine(self, answer: Answer) -> Finding:
-        if match := re.search(self.pattern, answer.whole):
+        if match := compile_pattern(self.pattern, "`regex`").search(answer.whole):
             return Finding(1, f"{quote(match[0])} matches {quote(self.pattern)}")
         return Finding(0, f"nothing matches {quote(self.pattern)}")
 

@@ -9,7 +9,8 @@ from types import FrameType
 
 import click
 
-from seatrial.cli import inspect, measure, people, reports, start
+from seatrial.cli import editors, inspect, measure, people, reports, start, upkeep
+from seatrial.cli.examples import epilog
 from seatrial.core.version import VERSION
 
 
@@ -18,14 +19,20 @@ class _InOrderOfUse(click.Group):
         return list(self.commands)
 
 
+_COMMANDS = [
+    *(start.demo, start.init, upkeep.import_, start.editions),
+    *(measure.run, inspect.accept, measure.gate, inspect.diff, inspect.show),
+    *(reports.report, reports.leaderboard, inspect.history, inspect.export),
+    *(upkeep.lint, upkeep.add, people.review, people.judges, people.pairwise),
+    *(inspect.prune, editors.schema, editors.completion),
+]
+for _command in _COMMANDS:
+    _command.epilog = epilog(str(_command.name))
+
+
 @click.group(
     cls=_InOrderOfUse,
-    commands=[
-        *(start.demo, start.init, start.editions, measure.run, inspect.accept, measure.gate),
-        *(inspect.diff, inspect.show, inspect.export, inspect.history, inspect.prune),
-        *(reports.report, reports.leaderboard),
-        *(people.review, people.judges, people.pairwise),
-    ],
+    commands=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(VERSION, message="seatrial %(version)s")

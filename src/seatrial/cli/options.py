@@ -1,6 +1,7 @@
 """The arguments that several commands share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,12 +13,34 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 
+
+def _names_under(key: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """For the shell's completion. It reads the suite's own file, and nothing that it names."""
+
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        from seatrial.core.files import read_text
+        from seatrial.suite.yaml import parse_yaml
+
+        with suppress(Exception):  # a completion is no place for a message
+            file = Path(context.params.get("suite") or "seatrial.yaml")
+            return [name for name in parse_yaml(read_text(file), "")[key] if name.startswith(typed)]
+        return []
+
+    return complete
+
+
 suite_file = argument("suite", type=PATH, default="seatrial.yaml")
 run_id = argument("run", required=False)
 suite = option("--suite", type=PATH, metavar="FILE", help="The suite, if not ./seatrial.yaml.")
 as_json = option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 targets = option(
-    "--target", "-t", "targets", multiple=True, metavar="NAME|SPEC", help="A target, or kind:name."
+    "--target",
+    "-t",
+    "targets",
+    multiple=True,
+    metavar="NAME|SPEC",
+    help="A target, or kind:name.",
+    shell_complete=_names_under("targets"),
 )
 limit = option("--limit", type=int, metavar="N", help="Only a fixed sample of N cases a scenario.")
 dry_run = option("--dry-run", is_flag=True, help="Show prompts, calls and cost; call nothing.")
@@ -26,7 +49,13 @@ dry_run = option("--dry-run", is_flag=True, help="Show prompts, calls and cost; 
 def measuring(*, cache: bool) -> Callable[[Command], Command]:
     """The options that `run` and `gate` hand to the API as they are."""
     shared = [
-        option("--only", multiple=True, metavar="SCENARIO", help="Only this scenario."),
+        option(
+            "--only",
+            multiple=True,
+            metavar="SCENARIO",
+            help="Only this scenario.",
+            shell_complete=_names_under("scenarios"),
+        ),
         option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
         option("--split", metavar="NAME", help="Only this split: tuning or holdout."),
         limit,

@@ -45,33 +45,38 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
 
 
 @click.command()
-@click.argument("folder", type=options.PATH, default=".")
+@click.argument("place", default=".", metavar="[FOLDER|FILE]")
 @click.option("--ci", type=click.Choice(["github", "gitlab"]), help="Add a job for pull requests.")
 @click.option("--from", "source", metavar="edition:NAME", help="Write out an edition, to edit.")
-def init(folder: Path, ci: str | None, source: str | None) -> None:
-    """Write a working starter suite. No file is overwritten."""
+@click.option("--input", metavar="COLUMN", help="FILE's column of inputs, if it is not clear.")
+@click.option("--expected", metavar="COLUMN", help="FILE's column of right answers, likewise.")
+def init(place: str, ci: str | None, source: str | None, **columns: str | None) -> None:
+    """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
     from seatrial.cli.output import command, reporting
-    from seatrial.core.files import shown
-    from seatrial.scaffold import write_ci, write_starter, write_suite
+    from seatrial.core.files import shown, write_new
+    from seatrial.scaffold import write_ci, write_starter
+    from seatrial.scaffold.around import suite_around
     from seatrial.scaffold.edition import edition_text
+    from seatrial.suite.files import SUFFIXES, split_sheet
 
-    suite = folder / "seatrial.yaml"
+    is_file = Path(place).is_file() or split_sheet(place)[0].lower().endswith(SUFFIXES)
+    suite = Path("." if is_file else place, "seatrial.yaml")
     with reporting() as output:
-        is_new = bool(source) or not (ci and suite.exists())
-        if source:
-            written = write_suite(folder, edition_text(source))
-        else:
-            written = write_starter(folder) if is_new else []
-        written += write_ci(folder, ci) if ci else []
-        for path in written:
+        words, written, then = ["run", "-t", "TARGET", "--dry-run"], [], ""
+        if is_file:
+            text, recorded = suite_around(place, {k: v for k, v in columns.items() if v})
+            words, written = words[: 1 if recorded else None], write_new({suite: text})
+            then = ". Read the suite first: its choices and checks are a guess from your answers"
+        elif source:
+            written = write_new({suite: edition_text(source)})
+        elif not (ci and suite.exists()):
+            words, written = ["run"], write_starter(suite.parent)
+            then = ", then put in your own cases and target"
+        is_new = bool(written)
+        for path in (written := written + (write_ci(suite.parent, ci) if ci else [])):
             output.say(f"Wrote {shown(path)}")
-        if source:
-            output.say(
-                f"Next: {command('run', '-t', 'TARGET', '--dry-run', suite=suite, option=False)}"
-            )
-        elif is_new:
-            run = command("run", suite=suite, option=False)
-            output.say(f"Next: {run}, then put in your own cases and target.")
+        if is_new:
+            output.say(f"Next: {command(*words, suite=suite, option=False)}{then}.")
         if ci:
             output.say("In the job, fill in the step that installs your application and seatrial.")
         if any(path.name == "seatrial.gitlab-ci.yml" for path in written):

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,13 +38,15 @@ def beside(suite_file: Path, ending: str) -> Path:
 
 def read_text(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
+        if path.stat().st_size > MAX_FILE_BYTES or path.is_char_device():
             raise InputError(f"{shown(path)} is over the limit of 1 GB. Split it.")
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {shown(path)}: {error.strerror}.") from None
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{shown(path)} is a workbook or an archive. Save it as CSV UTF-8.")
+        raise InputError(
+            f"{shown(path)} is a workbook or an archive. Name it .xlsx, or save it as CSV."
+        )
     try:
         text = _decode(data)
     except UnicodeDecodeError as error:
@@ -65,6 +67,31 @@ def _decode(data: bytes) -> str:
         if _NOT_WESTERN.search(data):
             raise
         return data.decode("cp1252")
+
+
+def saved_like(old: bytes, text: str) -> bytes:
+    """With the encoding, the mark and the line ends of the file that it replaces."""
+    before = _decode(old)
+    text = text.replace("\n", "\r\n") if "\r\n" in before else text
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "cp1252"):
+        for mark in ("", "\ufeff"):
+            with suppress(UnicodeEncodeError):
+                if (mark + before).encode(encoding) == old:
+                    return (mark + text).encode(encoding)
+    return text.encode("utf-8-sig")  # its own encoding has no place for the new text
+
+
+def write_new(files: dict[Path, str]) -> list[Path]:
+    """All of them or, if one exists, none."""
+    for path in (path for path in files if path.exists()):
+        raise InputError(f"{shown(path)} already exists. Move it away, or name another folder.")
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", newline="\n")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename}: {error.strerror}.") from None
+    return list(files)
 
 
 @contextmanager

@@ -182,13 +182,6 @@ def build_short(kind: type[Settings], argument: Any, name: str, **given: Any) ->
     return build(kind, argument or {}, name, **given)
 
 
-def compile_pattern(pattern: str, name: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise InputError(f"{name} is not a valid regular expression: {error}.") from None
-
-
 def listed(cell: Any, separators: str = "|\n") -> Any:
     """A list that was written in one cell: as JSON, or split at the first separator it holds."""
     if not isinstance(cell, str):

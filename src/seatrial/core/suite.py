@@ -49,6 +49,7 @@ class Case(Struct, frozen=True):
     tools: dict[str, Any] | None = None
     images: list[Any] | None = None  # paths, which become Images when the case is read
     where: Where | None = None
+    input_column: str | None = None  # where that had another name
 
     @property
     def answers(self) -> list[str]:

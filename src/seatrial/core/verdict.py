@@ -35,6 +35,7 @@ class Difference(Struct, frozen=True):
     metric: str
     baseline: float
     value: float
+    slice: dict[str, str] | None = None
 
 
 class BrokenRule(Struct):

@@ -157,6 +157,7 @@ def _compared(verdict: Verdict) -> dict[tuple[str | None, str], list[str]]:
     found = {
         (each.scenario, each.metric): [words.figure(each.metric, each.baseline), "", "not tested"]
         for each in verdict.untested
+        if not each.slice
     }
     for each in (change for change in verdict.changes if not change.slice):
         was, interval = (

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from seatrial.core.run import DIMENSIONS, Measurement, Run
-from seatrial.core.verdict import Change, Verdict
+from seatrial.core.verdict import Change, Difference, Verdict
 from seatrial.report.words import declared, figure, label, metric_name, span
 
 MOST_SCENARIOS = 6
@@ -45,6 +45,10 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
         if verdict is not None and changes:
             found = _compared(run, verdict, dimension, shown)
         else:
+            splits = [
+                m for m in run.metrics if m.dimension == dimension and "split" in (m.slice or ())
+            ]
+            shown[1:1] = splits[: 2 * MOST_SCENARIOS]
             found = [measured(each, _name(run, each)) for each in shown]
         rows += found + _unmeasured(run, dimension, is_blank=not found)
     return rows + [Row("efficiency", fact) for fact in declared(run)]
@@ -81,7 +85,7 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> 
     return shown
 
 
-def _name(run: Run, row: Measurement | Change) -> str:
+def _name(run: Run, row: Measurement | Change | Difference) -> str:
     scenario = row.scenario if len(run.scenarios) > 1 else None
     return label(metric_name(run, row.metric), scenario, row.slice)
 
@@ -89,7 +93,7 @@ def _name(run: Run, row: Measurement | Change) -> str:
 def _compared(run: Run, verdict: Verdict, dimension: str, shown: list[Measurement]) -> list[Row]:
     changes = [change for change in verdict.changes if change.dimension == dimension]
     whole = {(c.scenario, c.metric): c for c in changes if c.slice is None}
-    untested = {(each.scenario, each.metric): each for each in verdict.untested}
+    untested = {(each.scenario, each.metric): each for each in verdict.untested if not each.slice}
     rows, used = [], []
     for row in shown:
         key, name = (row.scenario, row.metric), _name(run, row)
@@ -103,6 +107,9 @@ def _compared(run: Run, verdict: Verdict, dimension: str, shown: list[Measuremen
             rows.append(
                 Row(dimension, name, (was, now, "", f"{row.n:,}"), "not tested", row.metric)
             )
+    for each in (d for d in verdict.untested if d.slice and dimension == "accuracy"):
+        cells = figure(each.metric, each.baseline), figure(each.metric, each.value), "", ""
+        rows.append(Row(dimension, _name(run, each), cells, "not tested", each.metric))
     moved = [change for change in changes if change.status != "steady" and change not in used]
     moved.sort(key=lambda change: _SEVERITY.index(change.status))
     rows += [changed(change, _name(run, change)) for change in moved[:MOST_MOVED]]

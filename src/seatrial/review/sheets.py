@@ -11,7 +11,7 @@ from seatrial.core.files import read_text, shown
 from seatrial.core.labels import Item, Label
 from seatrial.core.settings import FLAGS
 from seatrial.core.suite import look_up
-from seatrial.suite.tables import read_table
+from seatrial.suite.tables import Columns, read_table
 from seatrial.text.cells import as_cell
 
 _VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": False, "0": False}
@@ -32,7 +32,7 @@ def to_sheet(items: list[Item]) -> bytes:
 def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[Label]:
     """All of its labels, or an error. Rows with no verdict are skipped."""
     by_id, labels = {_id(item): item for item in items}, []
-    for row, where in read_table(read_text(path), shown(path), "verdict", "id"):
+    for row, where in read_table(read_text(path), shown(path), Columns(["verdict"], ["id"])):
         name, verdict, note, who = (
             str(look_up(row, column) or "").strip()
             for column in ("id", "verdict", "note", "reviewer")

@@ -98,7 +98,7 @@ class Checklists:
             return text
         if text not in self._templates:
             with located(self._scenario.at("checks")):
-                self._templates[text] = Template(text, "a check", self._scenario.fields)
+                self._templates[text] = Template(text, "a check")
         return self._templates[text].render(case, escape)
 
 

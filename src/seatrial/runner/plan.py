@@ -1,6 +1,5 @@
 """Checks a whole suite before the first call, and lays out its trials."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +9,9 @@ from seatrial.checks import Applied
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError, MeasurementError, located, quote, suggest
 from seatrial.core.functions import Project
+from seatrial.core.patterns import Pattern, compile_pattern
 from seatrial.core.run import Record, Selection, SuiteStamp
-from seatrial.core.settings import compile_pattern, fold_key, one_of
+from seatrial.core.settings import fold_key, one_of
 from seatrial.core.source import locate
 from seatrial.core.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
 from seatrial.core.trial import ORIGINAL, Request, Trial
@@ -181,7 +181,7 @@ def _validate_method(task: Task) -> None:
         )
 
 
-def _extraction(pattern: str | None) -> re.Pattern[str] | None:
+def _extraction(pattern: str | None) -> Pattern | None:
     if pattern is None:
         return None
     if not (compiled := compile_pattern(pattern, "`extract`")).groups:

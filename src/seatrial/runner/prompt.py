@@ -11,6 +11,7 @@ from seatrial.core.suite import LETTERS, Case, Message, Scenario
 from seatrial.core.trial import Request, Scoring
 from seatrial.runner.shots import Shots
 from seatrial.runner.templates import Choices, Template
+from seatrial.text.leaks import all_text
 
 ASK_FOR_LETTER = "Answer with the letter only."
 ASK_FOR_OPTION = "Answer with one option, exactly as written."
@@ -41,6 +42,15 @@ class Prompter:
         method = (scenario.rank_by or "sum") if scenario.method == "score" else None
         rest = filter(None, [method, scenario.instructions])
         return digest([scenario.prompt or standard, scenario.system, examples, *rest])
+
+    def substance(self, case: Case) -> str:
+        """All of a case that a target is shown, without what every case shares."""
+        templates = filter(None, (self._prompt, self._system, self._instructions))
+        used = sorted(
+            {name for each in templates for name in each.variables} - {"input", "choices"}
+        )
+        own_choices = case.choices if case.choices != self._scenario.choices else None
+        return all_text([case.shown, own_choices, list(map(case.var, used))])
 
     def validate(self, case: Case) -> None:
         scenario = self._scenario
@@ -134,4 +144,4 @@ class Prompter:
 def _template(scenario: Scenario, key: str) -> Template | None:
     source = getattr(scenario, key)
     with located(scenario.at(key)):
-        return None if source is None else Template(source, f"`{key}`", scenario.fields)
+        return None if source is None else Template(source, f"`{key}`")

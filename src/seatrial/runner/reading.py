@@ -23,7 +23,7 @@ def final_part(whole: str, question: Question, scenario: ScenarioPlan) -> str | 
     """The part of the reply to compare with `expected`. None if `extract` finds nothing."""
     final = whole
     if scenario.extract:
-        if not (last := deque(scenario.extract.finditer(whole), 1)):
+        if not (last := deque(scenario.extract.matches(whole), 1)):
             return None
         final = last[0][1] or ""
     if any("confidence" in expected.lower() for expected in question.case.answers):

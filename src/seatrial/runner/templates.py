@@ -9,7 +9,7 @@ from seatrial.core.settings import fold_key
 from seatrial.core.suite import LETTERS, Case
 
 if TYPE_CHECKING:
-    from jinja2.sandbox import SandboxedEnvironment
+    from seatrial.core.sandbox import Sandbox
 
 
 class Choices(list[str]):
@@ -29,18 +29,21 @@ class Choices(list[str]):
 
 
 class Template:
-    def __init__(self, source: str, name: str, fields: dict[str, Any]) -> None:
+    def __init__(self, source: str, name: str) -> None:
         import jinja2
         from jinja2.meta import find_undeclared_variables
+
+        from seatrial.core.sandbox import rendered
 
         try:
             parsed = _environment().parse(source)
             self.variables = find_undeclared_variables(parsed)
-            self._template = _environment().from_string(parsed)
+            self._template = _environment().compiled(parsed)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{name} is not a valid template: {error.message}") from None
-        self._name = name
-        self._inputs = {"input", fold_key(str(fields.get("input", "input")))}
+        except (RecursionError, SyntaxError, ValueError):
+            raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
+        self._name, self._rendered = name, rendered
 
     def render(self, case: Case, escape: Callable[[str], str] | None = None) -> str:
         values = {}
@@ -48,14 +51,16 @@ class Template:
             if (value := self._value(case, name)) is not None:
                 values[name] = escape(str(value)) if escape else value
         try:
-            return self._template.render(values)
+            return self._rendered(self._template, values)
         except Exception as error:
             raise InputError(self._explain(error, case, values), case.where) from None
 
     def _value(self, case: Case, name: str) -> Any:
-        if name == "input" or fold_key(name) in self._inputs:
+        if fold_key(name) == "input":
             return case.text
-        return Choices(case.choices) if name == "choices" and case.choices else case.var(name)
+        value = Choices(case.choices) if name == "choices" and case.choices else case.var(name)
+        # The input's own column is no longer a variable.
+        return case.text if value is None and fold_key(name) == case.input_column else value
 
     def _explain(self, error: Exception, case: Case, values: dict[str, Any]) -> str:
         which = f"case {case.id or quote(case.text)}"
@@ -69,8 +74,9 @@ class Template:
 
 
 @cache
-def _environment() -> "SandboxedEnvironment":
+def _environment() -> "Sandbox":
     from jinja2 import StrictUndefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    return ImmutableSandboxedEnvironment(undefined=StrictUndefined)
+    from seatrial.core.sandbox import Sandbox
+
+    return Sandbox(undefined=StrictUndefined)

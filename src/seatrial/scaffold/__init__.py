@@ -4,26 +4,21 @@ import json
 import os
 from pathlib import Path
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import shown
+from seatrial.core.files import write_new
 from seatrial.scaffold.tickets import ticket_files
 
 _TEMPLATES = Path(__file__).parent
 
 
 def write_starter(folder: Path) -> list[Path]:
-    return _write({folder / name: text for name, text in _templates("starter").items()})
-
-
-def write_suite(folder: Path, text: str) -> list[Path]:
-    return _write({folder / "seatrial.yaml": text})
+    return write_new({folder / name: text for name, text in _templates("starter").items()})
 
 
 def write_demo(folder: Path) -> Path:
     """A second time, it keeps whatever the user has changed."""
     suite, files = folder / "seatrial.yaml", _templates("demo") | ticket_files()
     is_demo = suite.is_file() and b"name: ticket-router" in suite.read_bytes()
-    _write(
+    write_new(
         {folder / n: text for n, text in files.items() if not (is_demo and (folder / n).exists())}
     )
     return suite
@@ -36,25 +31,14 @@ def write_ci(folder: Path, service: str) -> list[Path]:
     templates = {k: v.replace("__SUITE__", json.dumps(suite)) for k, v in _templates("ci").items()}
     if service == "gitlab":
         name = "seatrial.gitlab-ci.yml" if (root / ".gitlab-ci.yml").exists() else ".gitlab-ci.yml"
-        return _write({root / name: templates["gitlab.yml"]})
+        return write_new({root / name: templates["gitlab.yml"]})
     action = root / ".github/actions/seatrial"
     workflow = {root / ".github/workflows/seatrial.yml": templates["workflow.yml"]}
-    return _write(workflow | {action / name: templates[name] for name in ("action.yml", "gate.py")})
+    return write_new(
+        workflow | {action / name: templates[name] for name in ("action.yml", "gate.py")}
+    )
 
 
 def _templates(name: str) -> dict[str, str]:
     files = sorted(file for file in (_TEMPLATES / name).iterdir() if file.is_file())
     return {file.name: file.read_text(encoding="utf-8") for file in files}
-
-
-def _write(files: dict[Path, str]) -> list[Path]:
-    """All of them or none."""
-    for path in (path for path in files if path.exists()):
-        raise InputError(f"{shown(path)} already exists. Move it away, or name another folder.")
-    try:
-        for path, text in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename}: {error.strerror}.") from None
-    return list(files)

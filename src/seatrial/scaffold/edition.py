@@ -2,18 +2,9 @@
 
 import textwrap
 
-import yaml
-
 from seatrial.core.settings import typed
 from seatrial.suite.public.catalogue import EDITION, edition_named
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, text: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if "\n" in text else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
+from seatrial.suite.writing import as_yaml
 
 
 def edition_text(name: str) -> str:
@@ -31,7 +22,6 @@ def edition_text(name: str) -> str:
     for scenario, (benchmark, _) in edition.uses.items():
         own, about = edition.scenarios[scenario], benchmark.about
         whole = typed({"benchmark": own["benchmark"]} | benchmark.scenario | own)
-        options = {"sort_keys": False, "allow_unicode": True, "width": 1000}
-        body = yaml.dump({scenario: whole}, None, _Dumper, default_flow_style=None, **options)  # type: ignore[call-overload]
+        body = as_yaml({scenario: whole})
         lines += [f"  # {about.citation}. Licence: {about.licence}.", textwrap.indent(body, "  ")]
     return "\n".join(lines)

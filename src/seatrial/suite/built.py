@@ -47,4 +47,4 @@ def _written(given: Any) -> dict[str, Any]:
     if not isinstance(given, Struct | dict):
         raise InputError(f"expected a Case, Scenario, Gate, Rule or mapping, not {quote(given)}.")
     fields = asdict(given) if isinstance(given, Struct) else given
-    return {key: value for key, value in fields.items() if key != "where"}
+    return {key: value for key, value in fields.items() if key not in ("where", "input_column")}

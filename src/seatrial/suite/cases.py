@@ -1,11 +1,12 @@
 """Turns a row, from any kind of file, into a Case."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, located, nearest, quote, suggest
+from seatrial.core.errors import InputError, listing, quote
 from seatrial.core.images import Image
 from seatrial.core.settings import (
     FLAGS,
@@ -20,38 +21,22 @@ from seatrial.core.settings import (
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
 from seatrial.suite.json import Decimal
+from seatrial.suite.layout import Layout
 from seatrial.suite.yaml import MAX_DEPTH, parse_yaml
 
-FIELDS = tuple(name for name in Case.__struct_fields__ if name != "where")
 ROLES = ("system", "developer", "user", "assistant")
 
-# A slip in one of these would quietly become a variable, and leave the case easier to pass.
-_GUARDED = ("expected", "checks", "choices", "must_pass")
-_FOR_EXPECTED = ("expected_output", "expected_answer")
-_CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
 _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 
 
 class CaseReader:
-    def __init__(self, scenario: Scenario, folder: Path) -> None:
+    def __init__(self, scenario: Scenario, folder: Path, replayed: Sequence[str] = ()) -> None:
         self._readers = _READERS | {"images": partial(_images, folder)}
-        self._fields = {}
-        for field, column in scenario.fields.items():
-            with located(locate(scenario.fields, field, scenario.at("fields"))):
-                if field not in FIELDS:
-                    raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
-                self._fields[field] = convert(column or [], list[str], f"`{field}`")
-        templates = f"{scenario.prompt} {scenario.system} {scenario.instructions}"
-        self._in_use = f"{templates} {scenario.group_by} {scenario.checks}"
-        self._layouts: dict[tuple[str, ...], tuple[dict[str, list[str]], list[str]]] = {}
-
-    def column(self, field: str) -> str:
-        return str((self._fields.get(field) or [field])[0])
+        self.layout = Layout(scenario, replayed)
 
     def read(self, row: dict[str, Any], where: Where | None, *, from_table: bool = False) -> Case:
-        if (layout := self._layouts.get(keys := tuple(row))) is None:
-            layout = self._layouts[keys] = self._layout(row, where)
-        columns, variables = layout
+        columns, variables = self.layout.of(row, where)
+        input_column = columns["input"][0] if "input" in columns else "input"
         values: dict[str, Any] = {}
         key = ""
         try:
@@ -64,8 +49,8 @@ class CaseReader:
                 _script(values)
             if "input" not in values:
                 raise InputError(
-                    f"this case has no `{self.column('input')}`. Fill it in, or name the right "
-                    "column with `fields: {input: COLUMN}`."
+                    f"this case has no `{input_column}`; it has {listing(list(row), 12)}. "
+                    "Fill it in, or name the right column with `fields: {input: COLUMN}`."
                 )
             own = values.setdefault("vars", {})
             for key in variables:
@@ -73,40 +58,9 @@ class CaseReader:
         except InputError as error:
             error.where = error.where or locate(row, key, where)
             raise
+        if input_column != "input":
+            values["input_column"] = fold_key(input_column)
         return Case(**values, where=where and Where(where.file, where.line))
-
-    def _layout(
-        self, row: dict[str, Any], where: Where | None
-    ) -> tuple[dict[str, list[str]], list[str]]:
-        """Which keys hold which fields, and which are variables."""
-        by_name = {fold_key(key): key for key in row}
-        mapped = {fold_key(name) for names in self._fields.values() for name in names}
-        columns = {field: names for field, names in self._fields.items() if names}
-        for field in FIELDS:
-            if field in by_name and field not in mapped and field not in self._fields:
-                columns[field] = [by_name[field]]
-        for alias in (by_name[name] for name in _FOR_EXPECTED if name in by_name):
-            if "expected" not in self._fields and alias not in self._in_use:
-                columns.setdefault("expected", [alias])
-        for name in columns.get("expected", ()):
-            if look_up(row, name) is None and fold_key(name) not in by_name and where:
-                raise InputError(f"there is no column `{name}`. {suggest(name, row)}", where)
-        used = {fold_key(name) for names in columns.values() for name in names}
-        variables = [key for key in row if fold_key(key) not in used]
-        for key in (key for key in variables if key not in self._in_use):
-            _refuse_slip(
-                key, [f for f in _GUARDED if f not in (*columns, *by_name)], locate(row, key, where)
-            )
-        return columns, variables
-
-
-def _refuse_slip(key: str, missing: list[str], where: Where | None) -> None:
-    if _CHECK_LIKE.fullmatch(key):
-        raise InputError(f"`{key}` would be a variable here. Put checks under `checks`.", where)
-    close = nearest(fold_key(key), missing, cutoff=0.8)
-    if close and len(key) <= len(close) + 1 and not key[-1].isdigit():
-        cure = f"Did you mean `{close}`? If it is a variable, give it a less similar name."
-        raise InputError(f"unknown key `{key}` in a case. {cure}", where)
 
 
 def _is_blank(value: Any) -> bool:
@@ -127,13 +81,9 @@ def _variable(value: Any, key: str, depth: int = 0) -> Any:
         return {name: _variable(item, key, depth + 1) for name, item in value.items()}
     if isinstance(value, list):
         return [_variable(item, key, depth + 1) for item in value]
-    return (
-        float(value)
-        if isinstance(value, Decimal)
-        else str(value)
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, Decimal):
+        return float(value)
+    return str(value) if isinstance(value, str) else value
 
 
 def _vars(value: Any, *_: object) -> dict[str, Any]:

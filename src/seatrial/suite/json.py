@@ -7,7 +7,7 @@ from typing import Any
 
 from seatrial.core.errors import InputError, listing
 from seatrial.core.source import Where
-from seatrial.suite.tables import Row
+from seatrial.suite.tables import MAX_CELL_CHARACTERS, Row
 
 
 class Decimal(float):
@@ -46,9 +46,15 @@ def read_json(text: str, file: str) -> Iterator[Row]:
     return _objects(text, file, start, in_list=False)
 
 
+def json_value(text: str, file: str) -> Any:
+    """None if the text is several values, as JSON Lines are."""
+    value, end = _value(text, file, len(text) - len(text.lstrip()))
+    return None if text[end:].strip() else value
+
+
 def case_list(holder: dict[str, Any], where: Where) -> str | None:
     """The key under which an object holds its cases, or None if it is a case itself."""
-    if "cases" in holder or "input" in holder:
+    if "cases" in holder or "input" in holder or "messages" in holder:
         return "cases" if isinstance(holder.get("cases"), list) else None
     keys = [k for k, v in holder.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(keys) > 1:
@@ -68,6 +74,10 @@ def _objects(
                 raise InputError("there is more after the list of cases ends.", where)
             return
         value, end = _value(text, file, position)
+        if end - position > MAX_CELL_CHARACTERS:
+            raise InputError(
+                f"a case is over the limit of {MAX_CELL_CHARACTERS:,} characters.", where
+            )
         if not isinstance(value, dict):
             raise InputError('each case must be an object, as in {"input": "..."}.', where)
         if _SURROGATE.search(text, position, end):

@@ -1,6 +1,7 @@
 """Reads a suite file, and the case files that it names."""
 
 import glob
+import re
 from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
@@ -11,16 +12,13 @@ from msgspec.structs import replace
 from seatrial.core.errors import InputError, MeasurementError, located, nearest, quote
 from seatrial.core.files import read_text, shown
 from seatrial.core.settings import as_text, build, convert, listed
-from seatrial.core.source import Block, Where, locate
+from seatrial.core.source import Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
 from seatrial.suite.cases import CaseReader
-from seatrial.suite.json import case_list, read_json
+from seatrial.suite.files import TABLES, rows_of, split_sheet
 from seatrial.suite.public import expanded
 from seatrial.suite.public.catalogue import EDITION, edition_named
-from seatrial.suite.tables import read_table
 from seatrial.suite.yaml import parse_yaml
-
-_TABLES, _JSON, _YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
 
 
 def read_suite(path: Path) -> Suite:
@@ -29,8 +27,8 @@ def read_suite(path: Path) -> Suite:
         return _suite({"edition": path.name}, path)
     if not path.exists():
         raise InputError(f"there is no {shown(path)}. `seatrial init` writes a starter suite.")
-    if path.suffix.lower() in (*_TABLES, ".jsonl"):
-        cure = f"Name it in a suite: `scenarios: {{main: {{cases: {path.name}}}}}`."
+    if path.suffix.lower() in (*TABLES, ".jsonl", ".parquet"):
+        cure = f"`seatrial init {shown(path)}` writes a suite around it."
         raise InputError(f"{shown(path)} is a case file. {cure}")
     with located(Where(shown(path), 1)):
         return _suite(parse_yaml(read_text(path), shown(path)), path)
@@ -50,7 +48,7 @@ def _suite(written: Any, path: Path) -> Suite:
         raise InputError(f"the suite needs `scenarios`, {cure}.", locate(written, "scenarios"))
     for name, scenario in scenarios.items():
         with located(locate(scenarios, name)):
-            suite.scenarios[name] = _scenario(name, scenario, path.parent)
+            suite.scenarios[name] = _scenario(name, scenario, path.parent, suite.targets)
     return suite
 
 
@@ -76,7 +74,7 @@ def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, An
     return rest, taken
 
 
-def _scenario(name: str, written: Any, folder: Path) -> Scenario:
+def _scenario(name: str, written: Any, folder: Path, targets: dict[str, Any]) -> Scenario:
     if isinstance(written, dict) and written.get("benchmark"):
         written = expanded(written, folder)
     rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
@@ -87,7 +85,7 @@ def _scenario(name: str, written: Any, folder: Path) -> Scenario:
     scenario = build(Scenario, rest, f"scenario `{name}`")
     if cases is None:
         raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
-    reader = CaseReader(scenario, folder)
+    reader = CaseReader(scenario, folder, re.findall(r"replay:([^'\"]+)", str(targets)))
     with located(scenario.at("cases")):
         scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
     with located(scenario.at("examples")):
@@ -110,8 +108,9 @@ def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
             if isinstance(entry, dict):
                 yield reader.read(entry, getattr(entry, "where", None))
             elif isinstance(entry, str):
-                for file in _files(entry, folder):
-                    if not (cases := list(_read_file(file, reader))):
+                pattern, sheet = split_sheet(entry)
+                for file in _files(pattern, folder):
+                    if not (cases := list(read_cases(file, reader, sheet))):
                         raise MeasurementError(f"0 cases selected: {shown(file)} holds none.")
                     yield from cases
             else:
@@ -128,34 +127,17 @@ def _files(pattern: str, folder: Path) -> list[Path]:
         raise InputError(f"there is no case file {quote(pattern)}. {cure}")
     names = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     files = [
-        folder / name for name in names if not name.endswith((".baseline.jsonl", ".labels.jsonl"))
+        folder / name
+        for name in names
+        if not name.endswith((".baseline.jsonl", ".labels.jsonl"))
+        and not Path(name).name.startswith("~$")
     ]
     if not (files := [file for file in files if file.is_file()]):
         raise MeasurementError(f"0 cases selected: no file matches {quote(pattern)}.")
     return files
 
 
-def _read_file(path: Path, reader: CaseReader) -> Iterator[Case]:
-    suffix, name = path.suffix.lower(), shown(path)
-    if suffix in _TABLES:
-        rows = read_table(read_text(path), name, reader.column("input"), reader.column("expected"))
-        return (reader.read(row, where, from_table=True) for row, where in rows)
-    if suffix in _JSON:
-        return (reader.read(row, where) for row, where in read_json(read_text(path), name))
-    if suffix in _YAML:
-        return _read_yaml(path, reader)
-    raise InputError(
-        f"cannot read cases from {name}. Save it as .csv, .tsv, .jsonl, .json or .yaml."
-    )
-
-
-def _read_yaml(path: Path, reader: CaseReader) -> Iterator[Case]:
-    written = parse_yaml(read_text(path), shown(path))
-    if isinstance(written, Block) and (key := case_list(written, written.where)):
-        written = written[key]
-    entries = written if isinstance(written, list) else [written] if written else []
-    for index, entry in enumerate(entries):
-        if not isinstance(entry, Block):
-            where = locate(entries, index, Where(shown(path), 1))
-            raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.", where)
-        yield reader.read(entry, entry.where)
+def read_cases(path: Path, reader: CaseReader, sheet: str | None) -> Iterator[Case]:
+    is_table = path.suffix.lower() in TABLES
+    rows = rows_of(path, reader.layout.columns, sheet)
+    return (reader.read(row, where, from_table=is_table) for row, where in rows)

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import StringIO
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from seatrial.core.errors import InputError, listing, quote
 from seatrial.core.settings import fold_key
@@ -20,19 +20,54 @@ _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 Row = tuple[dict[str, Any], Where]
 
 
-def read_table(text: str, file: str, input_column: str, expected_column: str) -> Iterator[Row]:
-    """The header is the first row that has the input's column. Any title above it is skipped."""
+class Columns(NamedTuple):
+    """The names by which a header is known, folded."""
+
+    inputs: Sequence[str]
+    expected: Sequence[str]
+    is_optional: bool = False  # if no row has an input's name, the widest is the header
+
+    def recognised(self, cells: list[str]) -> int:
+        names = {fold_key(cell.strip().strip('"')) for cell in cells}
+        if names.isdisjoint(self.inputs):
+            return 0
+        return 1 + (not names.isdisjoint(self.expected)) + (self.inputs[0] in names)
+
+    def header_among(self, rows: list[list[str]], file: str) -> int:
+        """The first of the rows that is most like a header. Any title above it is skipped."""
+        best = max(range(len(rows)), key=lambda at: (self.recognised(rows[at]), _is_wide(rows[at])))
+        if self.recognised(rows[best]) or self.is_optional:
+            return best
+        found = listing(list(map(quote, rows[best])), 12)
+        raise InputError(
+            f"no column is called `{self.inputs[0]}`; found {found}. "
+            "Say which is which with `fields: {input: COLUMN, expected: COLUMN}`.",
+            Where(file, 1),
+        )
+
+
+def _is_wide(cells: list[str]) -> bool:
+    return sum(bool(cell.strip()) for cell in cells) > 1
+
+
+def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
     if not text.strip():
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    separator, skipped, header = _find_header(text, file, fold_key(input_column))
-    _check_names(header, Where(file, skipped + 1))
-    names = [name.strip() for name in header]
-    needed = [fold_key(name) for name in (input_column, expected_column)]
-    shortest = max(place for place, name in enumerate(names) if fold_key(name) in needed) + 1
-    unnamed = [place for place, name in enumerate(names) if not name]
+        return iter(())
+    separator, skipped, header = find_header(text, file, columns)
     is_padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
-    for cells, line in _rows(text, file, separator, skipped + 1, is_padded):
+    rows = _rows(text, file, separator, skipped + 1, is_padded)
+    return keyed(chain([(header, skipped + 1)], rows), file, columns, separator)
+
+
+def keyed(
+    rows: Iterator[tuple[list[str], int]], file: str, columns: Columns, separator: str
+) -> Iterator[Row]:
+    """By the names in the first row."""
+    header, line = next(rows)
+    _check_names(header, Where(file, line))
+    names, needed = [name.strip() for name in header], (*columns.inputs, *columns.expected)
+    shortest = max((at for at, name in enumerate(names) if fold_key(name) in needed), default=0) + 1
+    for cells, line in rows:
         is_comment = len(cells) == 1 and len(names) > 1 and cells[0].startswith("#")
         if not "".join(cells).strip() or is_comment or list(map(str.strip, cells)) == names:
             continue
@@ -41,29 +76,23 @@ def read_table(text: str, file: str, input_column: str, expected_column: str) ->
             _check_length(cells, len(names), shortest, separator, where)
             cells = (cells + [""] * len(names))[: len(names)]
         row = dict(zip(names, cells, strict=True))
-        if unnamed:
-            del row[""]
+        row.pop("", None)
         yield row, where
 
 
-def _find_header(text: str, file: str, wanted: str) -> tuple[str, int, list[str]]:
+def find_header(text: str, file: str, columns: Columns) -> tuple[str, int, list[str]]:
     """The separator, the number of lines above the header, and the header's cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     declared = _SEP_LINE.match(text)
-    lines = list(islice(StringIO(text[:1_000_000]), HEADER_WITHIN_ROWS))
     usual = "\t" if file.lower().endswith(".tsv") else ","
-    widest: list[str] = []
-    for skipped, line in enumerate(lines):
-        for separator in declared[1] if declared else usual + _SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator), [])
-            if wanted in (fold_key(cell.strip().strip('"')) for cell in cells):
-                return separator, skipped, [re.sub(r'^( *)"(.*)"$', r"\1\2", c) for c in cells]
-            if len(cells) > len(widest) and (not widest or skipped < 3) and len(widest) < 2:
-                widest = cells
-    raise InputError(
-        f"no column is called `{wanted}`; found {listing([quote(c) for c in widest], 12)}. "
-        "Say which is which with `fields: {input: COLUMN, expected: COLUMN}`.",
-        Where(file, 1),
-    )
+    readings = [
+        (separator, skipped, next(csv.reader([line], delimiter=separator), []))
+        for skipped, line in enumerate(islice(StringIO(text[:1_000_000]), HEADER_WITHIN_ROWS))
+        for separator in (declared[1] if declared else usual + _SEPARATORS)
+        if separator not in '"\n'
+    ] or [(usual, 0, [])]
+    separator, skipped, cells = readings[columns.header_among([each[2] for each in readings], file)]
+    return separator, skipped, [re.sub(r'^( *)"(.*)"$', r"\1\2", cell) for cell in cells]
 
 
 def _check_names(header: list[str], where: Where) -> None:

@@ -12,7 +12,7 @@ MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 2_000_000
 
 _QUOTES = "If this is text, put it in quotes."
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
@@ -48,7 +48,7 @@ def _cure(lines: str, problem: str) -> str:
 
 class _Reader:
     def __init__(self, text: str, file: str, first_line: int) -> None:
-        self._events = yaml.parse(text, _Loader)
+        self._events = yaml.parse(text, Loader)
         self._file, self._first_line = file, first_line
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._aliased = 0
@@ -71,7 +71,7 @@ class _Reader:
         if event.tag and not re.fullmatch(r"tag:yaml.org,2002:[a-z]+", event.tag):
             raise self._error(f"YAML tags such as {event.tag} are not read. {_QUOTES}", event)
         before = self._values
-        self._values += 1
+        self._values += 1 + len(getattr(event, "value", "")) // 50  # a long text counts as many
         if isinstance(event, yaml.ScalarEvent):
             value: Any = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):

@@ -106,3 +106,34 @@ def mask(text: str, kinds: tuple[str, ...] | None = None) -> str:
         parts += [text[position : leak.start], f"[masked {leak.kind}]"]
         position = leak.end
     return "".join(parts) + text[position:]
+
+
+def all_text(value: object) -> str:
+    """Every text and number in nested data, a line each. A message's role is no text."""
+    if isinstance(value, dict):
+        value = [each for key, each in value.items() if key != "role"]
+    if isinstance(value, list | tuple):
+        return "\n".join(filter(None, map(all_text, value)))
+    return "" if value is None else str(value)
+
+
+def stand_in(kind: str, number: int) -> str:
+    """A value of this kind that is nobody's: from a reserved or a test range."""
+    if kind == "card":
+        body = f"4111 1111 1111 {number % 1000:03}"
+        return next(body + digit for digit in "0123456789" if _passes_luhn(body + digit))
+    if kind == "iban":
+        accounts = (f"GB{check:02}TEST{number:014}" for check in range(2, 99))
+        return next(filter(_is_iban, accounts))
+    return {
+        "email": f"person{number}@example.com",
+        "phone": f"202-555-01{number % 100:02}",
+        "ssn": f"000-12-{number:04}",
+    }.get(kind, f"[masked {kind}]")
+
+
+def is_stand_in(value: str) -> bool:
+    reserved = (
+        r".*@(.*\.)?example\.(com|org|net)|.*\d{3}\W{0,2}555\W?01\d\d|(4111\W?)(1111\W?){2}\d{4}"
+    )
+    return bool(re.fullmatch(rf"{reserved}|GB\d\dTEST\d+|\[masked \w+\]", value))

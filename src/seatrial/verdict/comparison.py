@@ -15,6 +15,7 @@ from seatrial.verdict.confirmation import confirm_drops, small_scenarios
 from seatrial.verdict.decision import conclude, decided, introduce
 from seatrial.verdict.flips import flips_in
 from seatrial.verdict.harms import judge_harms, new_harms
+from seatrial.verdict.holdout import by_split, overfitting
 from seatrial.verdict.paired import Paired, pair_tables
 from seatrial.verdict.pairing import Pairing, named
 
@@ -77,7 +78,8 @@ class Comparison:
         )
         if originals := [flip.broke for flip in verdict.flips if flip.dimension == "accuracy"]:
             verdict.flips_p = sign_test(originals.count(True), originals.count(False))
-        verdict.warnings += self._thin_evidence()
+        verdict.untested += (splits := list(by_split(self._tables)))
+        verdict.warnings += [*self._thin_evidence(), *overfitting(splits, run.gate.margin)]
         verdict.notes += self._left_out()
         return decided(verdict)
 

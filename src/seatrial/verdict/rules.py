@@ -20,7 +20,7 @@ def apply_rules(verdict: Verdict, run: Run) -> int:
     pairs = {
         (each.scenario, each.metric): (each.baseline, each.value)
         for each in compared + verdict.untested
-        if each.scenario is not None and each.baseline is not None
+        if each.scenario is not None and not each.slice and each.baseline is not None
     }
     for rule in run.gate.rules:
         rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]

@@ -55,7 +55,9 @@ def figures_of(run: Run, verdict: Verdict | None, name: str, tallies: Tallies) -
     findings, whole = run.findings[name], [row for row in rows if not row.slice]
     tested = {_key(change): change for change in changes}
     untested = verdict.untested if verdict is not None else ()
-    was = {each.metric: each.baseline for each in untested if each.scenario == name}
+    was = {
+        each.metric: each.baseline for each in untested if each.scenario == name and not each.slice
+    }
     earlier = _stated_by_baseline(run, verdict, name)
 
     def lines(chosen: list[Measurement]) -> tuple[list[Line], int]:

@@ -1,0 +1,23 @@
+"""The commands for editors and shells."""
+
+import json
+
+import click
+
+
+@click.command()
+def schema() -> None:
+    """Print the suite's JSON Schema, for completion in an editor."""
+    from seatrial.suite.schema import suite_schema
+
+    click.echo(json.dumps(suite_schema(), indent=1))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands, targets and scenarios in a shell."""
+    from click.shell_completion import get_completion_class
+
+    root, kind = click.get_current_context().find_root().command, get_completion_class(shell)
+    click.echo(kind(root, {}, "seatrial", "_SEATRIAL_COMPLETE").source() if kind else "")

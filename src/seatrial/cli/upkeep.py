@@ -1,0 +1,143 @@
+"""The commands that bring cases in, and keep them useful."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from click import argument, option
+
+from seatrial.cli import options
+
+MOST_SHOWN = 10
+_FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tuning otel"
+
+
+@click.command("import")
+@argument("file", type=options.PATH)
+@option(
+    "--output",
+    "-o",
+    "folder",
+    type=options.PATH,
+    default=".",
+    metavar="DIR",
+    help="By default, here.",
+)
+@option("--from", "form", type=click.Choice(_FORMATS.split()), help="If it cannot be told.")
+@option("--scorer", type=click.Choice(["match", "includes", "fuzzy"]), help="For openai/evals.")
+def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> None:
+    """Turn another tool's suite or cases into a suite. None of its code is run."""
+    from seatrial.api.upkeep import import_suite
+    from seatrial.cli.output import command, reporting
+    from seatrial.core.errors import plural
+    from seatrial.core.files import shown
+    from seatrial.report.screen import Screen
+
+    with reporting() as output:
+        result, written = import_suite(file, folder, form, scorer)
+        screen, files = Screen(), ", ".join(map(shown, written))
+        screen.line(
+            (f"Imported {plural(result.count, 'case')} from {result.form}", "bold"), f": {files}"
+        )
+        if result.losses:
+            screen.section(f"Not translated: {len(result.losses):,}", result.losses, 5 * MOST_SHOWN)
+            screen.line(
+                ("  untranslated.txt has them all. Such a case has the tag `untranslated`.", "dim")
+            )
+        if result.notes:
+            screen.section("Good to know", list(result.notes), len(result.notes))
+        target = [] if result.suite["targets"] else ["-t", "TARGET"]
+        screen.gap()
+        screen.line(
+            ("Next: ", "bold"),
+            command("run", *target, "--dry-run", suite=folder / "seatrial.yaml", option=False),
+        )
+        output.show(screen)
+
+
+@click.command()
+@options.suite_file
+@option("--strict", is_flag=True, help="Exit 1 if there is any finding.")
+@options.as_json
+def lint(suite: Path, strict: bool, as_json: bool) -> None:
+    """Find what makes a suite weaker than it looks. Nothing is called."""
+    from itertools import groupby
+
+    from seatrial.api.upkeep import lint_suite
+    from seatrial.cli.output import reporting
+    from seatrial.core.errors import plural
+    from seatrial.report.document import FORMAT
+    from seatrial.report.screen import Screen
+    from seatrial.upkeep.lint import CURES
+
+    with reporting(as_json) as output:
+        found, screen = lint_suite(suite), Screen()
+        for rule, same in groupby(found.findings, key=lambda each: each.rule):
+            lines = [
+                ": ".join(filter(None, [f.where, None if f.case else f.scenario, f.message]))
+                for f in same
+            ]
+            screen.section(
+                f"{rule.replace('_', ' ').capitalize()}: {len(lines):,}", lines, MOST_SHOWN
+            )
+            screen.line((f"  {CURES[rule]}", "dim"))
+        screen.gap()
+        for note in found.notes:
+            screen.line(note)
+        screen.line((f"{plural(len(found.findings), 'finding')}.", "bold"))
+        output.show(screen)
+        output.emit({"format": FORMAT, "findings": found.findings, "notes": found.notes})
+        sys.exit(int(strict and bool(found.findings)))
+
+
+@click.command()
+@argument("text", required=False, metavar="[INPUT]")
+@options.suite
+@option("--scenario", metavar="NAME", help="If the suite has several.")
+@option("--expected", metavar="TEXT", help="The right answer.")
+@option(
+    "--check", "checks", multiple=True, metavar="CHECK", help="As in a suite: 'facts: [30 days]'."
+)
+@option(
+    "--from", "log", type=options.PATH, metavar="FILE", help="Take the input from a log or trace."
+)
+@option("--pick", metavar="ID|TEXT", help="Which one: its id or line, or words that it holds.")
+@option("--name", "names", multiple=True, metavar="NAME", help="A person's name to replace.")
+@option(
+    "--var", "variables", multiple=True, metavar="NAME=VALUE", help="One of the case's variables."
+)
+@option("--id", metavar="ID", help="Such as the ticket's.")
+@option("--must-pass", is_flag=True, help="Block any release that fails it.")
+@option("--dry-run", is_flag=True, help="Show the case, and write nothing.")
+def add(
+    text: str | None, suite: Path | None, log: Path | None, pick: str | None, **given: Any
+) -> None:
+    """Add a defect from production as a case, with its personal data replaced."""
+    from seatrial.api.upkeep import add_defect, input_from
+    from seatrial.cli.output import reporting
+    from seatrial.core.errors import InputError
+    from seatrial.core.files import shown
+    from seatrial.core.settings import typed
+    from seatrial.suite.writing import as_yaml
+    from seatrial.suite.yaml import parse_yaml
+
+    with reporting() as output:
+        if (text is None) == (log is None) or not all("=" in each for each in given["variables"]):
+            raise InputError("give the input or --from FILE, and write each --var as NAME=VALUE.")
+        asked = input_from(log, pick) if log else sys.stdin.read().strip() if text == "-" else text
+        case = {"id": given["id"], "input": asked, "expected": given["expected"]}
+        case["checks"] = [typed(parse_yaml(each, "--check")) for each in given["checks"]]
+        case |= {
+            "must_pass": given["must_pass"],
+            "vars": dict(e.split("=", 1) for e in given["variables"]),
+        }
+        file = suite or Path("seatrial.yaml")
+        added = add_defect(file, given["scenario"], case, given["names"], dry_run=given["dry_run"])
+        for line in as_yaml([added.case], flow=False).splitlines():
+            output.say(line)
+        counts = ", ".join(f"{kind} {count}" for kind, count in added.replaced.items()) or "nothing"
+        output.say(
+            f"Replaced: {counts}. Read it once: other names and street addresses are not found."
+        )
+        output.say(f"Added to {shown(added.file)}." if added.file else "Nothing was written.")

@@ -1,0 +1,42 @@
+"""Turns another tool's suite or cases into seatrial's. It runs none of their code."""
+
+from pathlib import Path
+
+from seatrial.core.errors import InputError, MeasurementError, listing
+from seatrial.core.files import shown
+from seatrial.importing import chats, promptfoo, pydantic_evals, tabular
+from seatrial.importing.result import Imported
+from seatrial.importing.source import Source
+
+# In the order in which they are tried: those with the most telling keys come first.
+FORMATS = {
+    "promptfoo": (promptfoo.is_promptfoo, promptfoo.translate),
+    "pydantic-evals": (pydantic_evals.is_pydantic_evals, pydantic_evals.translate),
+    "otel": (chats.is_otel, chats.from_otel),
+    "fine-tuning": (chats.is_fine_tuning, chats.from_fine_tuning),
+    "openai-evals": (tabular.has_any("ideal"), tabular.from_openai_evals),
+    "ragas": (tabular.has_any(*tabular.OF_RAGAS), tabular.from_ragas),
+    "deepeval": (tabular.has_any(*tabular.OF_DEEPEVAL), tabular.from_deepeval),
+    "inspect": (tabular.has_any("target"), tabular.from_inspect),
+}
+
+
+def translate(path: Path, form: str | None = None, scorer: str | None = None) -> Imported:
+    source = Source(path, scorer)
+    form = form or next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)
+    if form is None:
+        raise InputError(
+            f"cannot tell whose format {shown(path)} is in; it has "
+            f"{listing(sorted(source.keys), 10)}. Name it with --from, "
+            f"or for plain cases use `seatrial init {shown(path)}`."
+        )
+    result = Imported(form, path.stem)
+    try:
+        FORMATS[form][1](source, result)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        fault = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"this is not as {form} writes it: {fault}.", source.where) from None
+    if not result.count:
+        reason = f" The first: {result.losses[0]}" if result.losses else ""
+        raise MeasurementError(f"no case in {shown(path)} could be translated.{reason}")
+    return result

@@ -1,0 +1,179 @@
+"""Recorded conversations: fine-tuning files, and OpenTelemetry's spans."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.importing.result import Imported, UntranslatableError
+from seatrial.importing.source import Source
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(role|content)")
+
+Messages = list[dict[str, Any]]
+
+
+def messages_of(given: Messages) -> Messages:
+    messages = []
+    for message in given:
+        role = str(message.get("role") or message["type"]).lower()
+        if role in ("tool", "function") or message.get("tool_calls"):
+            raise UntranslatableError("its conversation holds tool calls")
+        messages.append({"role": _ROLES.get(role, role), "content": text_of(message)})
+    if all(each["role"] != "user" for each in messages):
+        if not messages:
+            raise UntranslatableError("it has no messages")
+        messages[-1]["role"] = "user"  # some sets ask their question as the system
+    return messages
+
+
+def text_of(message: dict[str, Any]) -> str:
+    content = message.get("content", message.get("parts"))
+    if not isinstance(content, list):
+        return "" if content is None else str(content)
+    for kind in (
+        part.get("type") for part in content if part.get("type") not in ("text", "reasoning")
+    ):
+        raise UntranslatableError(f"a message holds a part of the type `{kind}`")
+    return "".join(
+        part.get("text", part.get("content")) for part in content if part["type"] == "text"
+    )
+
+
+def _simplest(messages: Messages) -> Any:
+    return messages[0]["content"] if len(messages) == 1 else messages
+
+
+def is_fine_tuning(source: Source) -> bool:
+    return not source.keys.isdisjoint(("messages", "preferred_output"))
+
+
+def from_fine_tuning(source: Source, result: Imported) -> None:
+    for row in source.rows():
+        asked = row["input"] if "preferred_output" in row else row
+        messages = [*asked["messages"], *row.get("preferred_output", ())]
+        tools = {
+            each["function"]["name"]: {
+                k: v for k, v in each["function"].items() if k in ("description", "parameters")
+            }
+            for each in asked.get("tools") or ()
+        }
+        first = len(asked["messages"]) if "preferred_output" in row else 0
+        turns = [
+            at
+            for at, m in enumerate(messages)
+            if m["role"] == "assistant" and at >= first and m.get("weight") != 0
+        ]
+        if not turns:
+            result.lose(source.where, "it has no assistant's turn to expect, and is left out")
+        for at in turns:
+            try:
+                case = {"input": _simplest(messages_of(messages[:at])), "tools": tools}
+                result.add(case | _expectation(messages[at]), [], source.where)
+            except UntranslatableError as error:
+                result.lose(source.where, f"{error}, so message {at + 1} is no case")
+    result.note(
+        "Each assistant's turn is a case, compared by `match`. For free text, use `f1` or a judge."
+    )
+    result.note("A model that was tuned on this file has seen these answers.")
+
+
+def _expectation(message: dict[str, Any]) -> dict[str, Any]:
+    functions = [call["function"] for call in message.get("tool_calls") or ()]
+    called = [
+        {"name": each["name"], "arguments": _decoded(each["arguments"]) or {}} for each in functions
+    ]
+    if called:
+        return {"checks": [{"tools": {"called": called, "at_most": len(called)}}]}
+    return {"expected": text_of(message)}
+
+
+def _decoded(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) and value else value
+
+
+def is_otel(source: Source) -> bool:
+    telling = ("scope_spans", "resource_spans", "attributes", "span_id")
+    return any(key in telling or key.startswith("gen_ai.") for key in source.keys)
+
+
+def from_otel(source: Source, result: Imported) -> None:
+    for span in (span for row in source.rows() for span in _spans(row)):
+        attributes = _attributes(span.get("attributes", span))
+        if not any(key.startswith("gen_ai.") for key in attributes):
+            continue
+        id = span.get("spanId") or span.get("span_id") or span.get("context", {}).get("span_id")
+        try:
+            asked, answered = _exchange(attributes, span.get("events") or [])
+            if not asked:
+                raise UntranslatableError("its content was not recorded")
+            kept = {
+                "model": attributes.get("gen_ai.response.model")
+                or attributes.get("gen_ai.request.model")
+            }
+            case = {"id": id, "input": _simplest(messages_of(asked)), "origin": "real"}
+        except UntranslatableError as error:
+            result.lose(
+                f"{source.where}, span {id or span.get('name')}", f"{error}, so it is left out"
+            )
+            continue
+        losses = []
+        try:
+            kept |= {"output": text_of(answered[0])} if answered else {}
+        except UntranslatableError as error:
+            losses.append(f"its output is not kept, as {error}")
+        result.add(
+            case | {"vars": {k: v for k, v in kept.items() if v is not None}}, losses, source.where
+        )
+    result.replay("output")
+    result.note(
+        "An output is no verified answer, so no case has a check. Add `expected` or `checks`."
+    )
+    result.note("Traces can hold personal data. `seatrial lint` looks for it before you commit.")
+
+
+def _spans(holder: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    keys = [key for key in holder if key.lower().endswith("spans")]
+    yield from (span for each in holder[keys[0]] for span in _spans(each)) if keys else [holder]
+
+
+def _attributes(given: Any) -> dict[str, Any]:
+    return (
+        given if isinstance(given, dict) else {each["key"]: _value(each["value"]) for each in given}
+    )
+
+
+def _value(wrapped: dict[str, Any]) -> Any:
+    """OTLP names each value's type."""
+    kind, value = next(iter(wrapped.items()), ("", None))
+    if kind == "arrayValue":
+        return list(map(_value, wrapped[kind].get("values", [])))
+    return _attributes(wrapped[kind].get("values", [])) if kind == "kvlistValue" else value
+
+
+def _exchange(
+    attributes: dict[str, Any], events: list[dict[str, Any]]
+) -> tuple[Messages, Messages]:
+    """From the current attributes, from numbered ones, or from events."""
+    asked, answered = (
+        list(_decoded(attributes.get(f"gen_ai.{side}.messages")) or ())
+        for side in ("input", "output")
+    )
+    numbered: dict[tuple[str, int], dict[str, Any]] = {}
+    for key, value in attributes.items() if not asked else ():
+        if found := _NUMBERED.fullmatch(key):
+            numbered.setdefault((found[1], int(found[2])), {"role": "user"})[found[3]] = value
+    for (side, _), message in sorted(numbered.items()):
+        (asked if side == "prompt" else answered).append(message)
+    for event in events if not asked else ():
+        body = _attributes(event.get("attributes") or {})
+        body = _decoded(body.get("gen_ai.event.content") or event.get("body")) or body
+        if found := re.fullmatch(r"gen_ai\.(\w+)\.message", event["name"]):
+            asked.append({"role": found[1]} | body)
+        elif event["name"] == "gen_ai.choice":
+            answered.append(_decoded(body.get("message")) or body)
+    if asked and (system := attributes.get("gen_ai.system_instructions")):
+        is_parts = not isinstance(system, str) or system.startswith("[")
+        asked.insert(0, {"role": "system", "content": _decoded(system) if is_parts else system})
+    return asked, answered

@@ -1,0 +1,70 @@
+"""A promptfoo config, or its tests.csv. Each prompt becomes a scenario."""
+
+import re
+from typing import Any
+
+from seatrial.importing.promptfoo.assertions import checks_of
+from seatrial.importing.promptfoo.prompts import Prompt, prompts_of
+from seatrial.importing.promptfoo.providers import add_providers
+from seatrial.importing.promptfoo.tests import Test, tests_of
+from seatrial.importing.result import (
+    Imported,
+    UntranslatableError,
+    as_text,
+    variable_name,
+    variables,
+)
+from seatrial.importing.source import Source
+
+_WITHOUT_COUNTERPART = ("extensions", "nunjucksFilters", "derivedMetrics", "redteam", "env")
+
+
+def is_promptfoo(source: Source) -> bool:
+    return any(
+        key in ("prompts", "tests", "assert") or key.startswith("__expected") for key in source.keys
+    )
+
+
+def translate(source: Source, result: Imported) -> None:
+    config = source.document
+    if not isinstance(config, dict):
+        config = {"tests": f"file://{source.path.name}"}
+    result.suite["name"] = re.sub(r"\W+", "-", str(config.get("description") or "imported")).strip(
+        "-"
+    )[:60]
+    for key in (key for key in _WITHOUT_COUNTERPART if config.get(key)):
+        result.lose(source.where, f"`{key}` has no counterpart")
+    add_providers(config.get("providers") or config.get("targets"), result, source.where)
+    tests = list(tests_of(config, source.path, result))
+    for prompt in prompts_of(config.get("prompts"), tests, source.path, result):
+        _add_scenario(prompt, [test for test in tests if prompt.applies_to(test)], source, result)
+    result.replay("provider_output")
+    if any("checks" not in case for cases in result.cases.values() for case in cases):
+        result.note("A case with no check passes in promptfoo. Here it has no accuracy.")
+    result.note("Here an empty reply fails every check, and no check sees a <think> block.")
+
+
+def _add_scenario(prompt: Prompt, tests: list[Test], source: Source, result: Imported) -> None:
+    """The prompt stays a template if it can, so that it is on trial, and not part of each case."""
+    main = prompt.main_variable(tests)
+    if main:
+        result.suite["scenarios"][prompt.name] = prompt.as_settings(main)
+    else:
+        result.note(
+            f"The prompt `{prompt.name}` is no plain template, so it is part of each input."
+        )
+    for test in tests:
+        try:
+            kept: dict[str, Any] = variables(test.metadata) | variables(test.vars)
+            if main:
+                kept |= {variable_name(name): prompt.shown(test, name) for name in prompt.variables}
+                asked = kept.pop(variable_name(main))
+            else:
+                asked = prompt.rendered(test)
+        except UntranslatableError as error:
+            result.lose(test.place, f"{error}, so the case is left out")
+            continue
+        kept |= {} if test.output is None else {"provider_output": as_text(test.output)}
+        checks, losses = checks_of(test, source.path.parent, result)
+        case = {"id": test.description, "input": asked, "vars": kept, "checks": checks}
+        result.add(case, [*test.losses, *losses], test.place, prompt.name)

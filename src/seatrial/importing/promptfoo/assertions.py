@@ -1,0 +1,202 @@
+"""promptfoo's assertions, as checks with the same meaning, which is not always the same name."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.core.patterns import compile_pattern
+from seatrial.core.settings import typed
+from seatrial.core.source import map_text
+from seatrial.importing.promptfoo.files import (
+    as_javascript,
+    content_of,
+    files_at,
+    is_reference,
+    render,
+)
+from seatrial.importing.promptfoo.providers import target_of
+from seatrial.importing.promptfoo.tests import Test
+from seatrial.importing.result import Imported, UntranslatableError, helper, literally
+from seatrial.suite.yaml import parse_yaml
+
+Rule = dict[str, Any]  # as `holds` in the imported checks takes it
+
+_CRITERIA = {
+    "llm-rubric": "{}",
+    "model-graded-closedqa": "{}",
+    "g-eval": "{}",
+    "factuality": "The reply does not disagree with this, though it may say more or less: {}",
+}
+_HINTS = {
+    "javascript": "is code; write it as a `python` check",
+    "python": "is code; write it as a `python` check",
+    "ruby": "is code; write it as a `python` check",
+    "latency": "has no check; put a `max` rule on `latency_p95` under `gate`",
+    "cost": "has no check; put a `max` rule on `cost` under `gate`",
+    "similar": "depends on its embeddings; `similar` here needs the `local` extra and a new `min`",
+    "is-refusal": "has its own phrases; `abstains` is close",
+    "rouge-n": "is computed in its own way; `rouge_1` is close",
+    "bleu": "is smoothed there; `bleu` here is not",
+    "context-faithfulness": "has its own prompts; `grounded` is close",
+}
+
+
+def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], list[str]]:
+    """And what was lost."""
+    if test.options.get("transform") or test.options.get("postprocess"):
+        return [], ["`transform` is code, and every assertion reads what it gives"] * bool(
+            test.asserts
+        )
+    reader, checks, losses = _Reader(test, folder, result), [], []
+    whole = {"type": "assert-set", "assert": test.asserts, "threshold": test.threshold}
+    for assertion in [whole] if test.threshold is not None and test.asserts else test.asserts:
+        try:
+            checks += reader.checks(assertion)
+        except UntranslatableError as error:
+            is_weighed = assertion["type"] == "assert-set"
+            losses.append(
+                str(error) + ", and the assertions weighed with it are left out too" * is_weighed
+            )
+    return checks, losses
+
+
+class _Reader:
+    def __init__(self, test: Test, folder: Path, result: Imported) -> None:
+        self._test, self._folder, self._result = test, folder, result
+
+    def checks(self, assertion: dict[str, Any]) -> list[Any]:
+        kind = assertion["type"].removeprefix("not-")
+        negation = "not_" * (kind != assertion["type"])
+        if assertion.get("weight") == 0:
+            self._result.note("An assertion of weight 0 cannot fail, so it is left out.")
+            return []
+        if kind == "assert-set" and assertion.get("threshold") is None:
+            return [check for each in assertion["assert"] for check in self.checks(each)]
+        if kind in _CRITERIA and not assertion.get("transform"):
+            return [{f"{negation}judge": self._judge(kind, assertion)}]
+        rule = self._rule(assertion)
+        texts = rule.pop("texts", None)
+        if texts and (not negation or len(texts) == 1):
+            return [
+                {
+                    f"{negation}contains": {"text": texts, "ignore_case": True}
+                    if kind[0] == "i"
+                    else texts
+                }
+            ]
+        if len(rule.get("patterns", ())) == 1:
+            return [{f"{negation}regex": rule["patterns"][0]}]
+        if kind == "is-json" and not rule["schema"]:
+            return [f"{negation}json"]
+        return [helper("holds", rule)]
+
+    def _rule(self, assertion: dict[str, Any]) -> Rule:
+        kind = assertion["type"].removeprefix("not-")
+        extras = {"not": True} if kind != assertion["type"] else {}
+        extras |= {"weight": assertion["weight"]} if "weight" in assertion else {}
+        if assertion.get("transform"):
+            raise UntranslatableError(f"the `transform` of `{kind}` is code")
+        if kind == "assert-set":
+            rules = [self._rule(each) for each in assertion["assert"]]
+            return {"all": rules, "threshold": assertion.get("threshold")} | extras
+        if kind not in _RULES:
+            usual = "is graded by a model" if kind in _CRITERIA else "has no counterpart"
+            raise UntranslatableError(f"`{assertion['type']}` {_HINTS.get(kind, usual)}")
+        try:
+            rule: Rule = _RULES[kind](kind, self._value(assertion), assertion.get("threshold"))
+            for pattern in rule.get("patterns", ()):
+                compile_pattern(pattern, "it")
+        except (InputError, ValueError) as error:
+            raise UntranslatableError(
+                f"`{kind}` has a value that cannot be used: {str(error).rstrip('.')}"
+            ) from None
+        return rule | extras
+
+    def _value(self, assertion: dict[str, Any]) -> Any:
+        if is_reference(value := assertion.get("value")):
+            return content_of(files_at(str(value), self._folder)[0])
+        return (
+            value
+            if isinstance(value, dict)
+            else map_text(value, lambda text: render(text, self._test.vars))
+        )
+
+    def _judge(self, kind: str, assertion: dict[str, Any]) -> dict[str, Any]:
+        if assertion.get("rubricPrompt") or self._test.options.get("rubricPrompt"):
+            raise UntranslatableError(
+                f"`{kind}` has a `rubricPrompt`, and judges here take only criteria"
+            )
+        provider = assertion.get("provider") or self._test.options.get("provider")
+        by = provider and target_of(provider, self._result, self._test.place)[1]
+        least = assertion.get("threshold") or (0.7 if kind == "g-eval" else None)
+        scale = {"scale": [0, 10], "min": least} if least else {}
+        value = self._value(assertion)
+        criteria = (
+            " ".join(map(as_javascript, value)) if isinstance(value, list) else as_javascript(value)
+        )
+        if not criteria.strip():
+            raise UntranslatableError(f"`{kind}` has no criteria")
+        return self._result.judge(_CRITERIA[kind].format(criteria), by, **scale)
+
+
+def _contains(kind: str, value: Any, _: object) -> Rule:
+    if kind.endswith(("-any", "-all")):
+        value = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+    texts = list(map(as_javascript, value if isinstance(value, list) else [value]))
+    if not (texts and all(texts)):
+        raise ValueError("it is empty")
+    flag, patterns = "(?i)" * (kind[0] == "i"), list(map(literally, texts))
+    if kind.endswith("-any"):
+        return {"type": "regex", "patterns": [flag + "|".join(patterns)]}
+    return {"type": "regex", "patterns": [flag + each for each in patterns], "texts": texts}
+
+
+def _equals(kind: str, value: Any, _: object) -> Rule:
+    if isinstance(value, dict | list):
+        return {"type": "equals-json", "value": value}
+    end = r"\Z" * (kind == "equals")
+    return {"type": "regex", "patterns": [rf"\A{literally(as_javascript(value))}{end}"]}
+
+
+def _regex(kind: str, value: Any, _: object) -> Rule:
+    """In JavaScript, $ is the very end, and \\d, \\w and \\b know only ASCII."""
+    changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
+    pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
+    pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))
+    return {
+        "type": "regex",
+        "patterns": ["(?a)" * bool(re.search(r"\\[dwbDWB]", pattern)) + pattern],
+    }
+
+
+def _json(kind: str, value: Any, _: object) -> Rule:
+    return {
+        "type": kind,
+        "schema": typed(parse_yaml(value, "the schema")) if isinstance(value, str) else value,
+    }
+
+
+def _levenshtein(kind: str, value: Any, threshold: float | None) -> Rule:
+    return {
+        "type": kind,
+        "value": as_javascript(value),
+        "most": 5 if threshold is None else threshold,
+    }
+
+
+def _word_count(kind: str, value: Any, _: object) -> Rule:
+    bounds = value if isinstance(value, dict) else {"min": int(value), "max": int(value)}
+    return {"type": kind, "min": 0, "max": 10**9} | bounds
+
+
+_RULES = {
+    **{f"{i}contains{end}": _contains for i in ("", "i") for end in ("", "-any", "-all")},
+    "equals": _equals,
+    "starts-with": _equals,
+    "regex": _regex,
+    "is-json": _json,
+    "contains-json": _json,
+    "levenshtein": _levenshtein,
+    "word-count": _word_count,
+}

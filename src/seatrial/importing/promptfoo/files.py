@@ -1,0 +1,83 @@
+"""promptfoo's file:// references, and its Nunjucks templates."""
+
+import glob
+import json
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.meta import find_undeclared_variables
+
+from seatrial.core.errors import InputError, shorten
+from seatrial.core.files import read_text
+from seatrial.core.sandbox import Sandbox, rendered
+from seatrial.importing.result import UntranslatableError
+from seatrial.importing.source import document_at
+
+_CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".go", ".sh")
+_TEXTLESS = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")
+
+
+def is_reference(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith("file://")
+
+
+def files_at(reference: str, folder: Path) -> list[Path]:
+    name = reference.removeprefix("file://")
+    if name.lower().endswith(_CODE) or name.rpartition(":")[0].lower().endswith(_CODE):
+        raise UntranslatableError(f"{name} is code")
+    if "://" in name or name.lower().endswith(_TEXTLESS):
+        raise UntranslatableError(f"{name} is not a text file on this machine")
+    if (folder / name).is_file():
+        return [folder / name]
+    found = [folder / each for each in sorted(glob.glob(name, root_dir=folder, recursive=True))]  # noqa: PTH207
+    if not (found := list(filter(Path.is_file, found))):
+        raise InputError(f"there is no file {name}. Paths are relative to the config.")
+    return found
+
+
+def content_of(path: Path) -> Any:
+    document = document_at(path)
+    return read_text(path).strip() if document is None else document
+
+
+def as_javascript(value: Any) -> str:
+    """As promptfoo puts a variable into a prompt."""
+    if value is None or isinstance(value, jinja2.Undefined):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else _dump(value)
+
+
+def _dump(value: Any, indent: int | None = None) -> str:
+    separators = None if indent else (",", ":")
+    return json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
+
+
+def render(template: str, values: dict[str, Any]) -> str:
+    if "{" not in template:
+        return template
+    try:
+        compiled, names = _compiled(template)
+        if "env" in names - values.keys():
+            raise UntranslatableError("it reads the environment")
+        return rendered(compiled, {"null": None} | values)
+    except Exception as error:
+        raise UntranslatableError(
+            f"a template cannot be filled in ({shorten(str(error), 80)})"
+        ) from None
+
+
+@lru_cache(maxsize=256)
+def _compiled(template: str) -> tuple[jinja2.Template, set[str]]:
+    parsed = _sandbox().parse(template)
+    names = find_undeclared_variables(parsed)
+    return _sandbox().compiled(parsed), names
+
+
+@cache
+def _sandbox() -> Sandbox:
+    options = {"undefined": jinja2.ChainableUndefined, "keep_trailing_newline": True}
+    return Sandbox({"load": json.loads, "dump": _dump}, finalize=as_javascript, **options)

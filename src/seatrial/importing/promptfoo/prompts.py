@@ -1,0 +1,126 @@
+"""promptfoo's prompts: text or chat messages, inline or in files."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seatrial.core.files import read_text, shown
+from seatrial.core.source import map_text
+from seatrial.importing.chats import messages_of
+from seatrial.importing.promptfoo.files import as_javascript, files_at, is_reference, render
+from seatrial.importing.promptfoo.tests import Test
+from seatrial.importing.result import Imported, UntranslatableError, variable_name
+from seatrial.importing.source import document_at
+
+_VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
+
+
+class Prompt(NamedTuple):
+    name: str
+    labels: list[str]
+    template: Any  # text, or messages
+
+    @property
+    def _texts(self) -> dict[str, str] | None:
+        """The scenario's `system` and `prompt`, if it is no more than those."""
+        if isinstance(self.template, str):
+            return {"prompt": self.template}
+        keys = {("user",): ["prompt"], ("system", "user"): ["system", "prompt"]}
+        names = keys.get(tuple(message["role"] for message in self.template))
+        return names and {k: m["content"] for k, m in zip(names, self.template, strict=True)}  # type: ignore[return-value]
+
+    @property
+    def variables(self) -> list[str]:
+        return list(dict.fromkeys(_VARIABLE.findall(" ".join((self._texts or {}).values()))))
+
+    def applies_to(self, test: Test) -> bool:
+        wanted = test.prompts
+        return wanted is None or any(
+            fnmatchcase(label, each) for label in self.labels for each in wanted
+        )
+
+    def shown(self, test: Test, name: str) -> str:
+        return as_javascript(test.vars.get(name))
+
+    def main_variable(self, tests: list[Test]) -> str | None:
+        """The one that differs most from test to test, which becomes the input."""
+        texts = self._texts or {}
+        is_simple = not re.search(r"\{[{%#]", _VARIABLE.sub("", " ".join(texts.values())))
+        if (
+            not texts
+            or not is_simple
+            or any(t.options.keys() & {"prefix", "suffix"} for t in tests)
+        ):
+            return None
+        values = {n: {self.shown(t, n) for t in tests} for n in _VARIABLE.findall(texts["prompt"])}
+        filled = [name for name, each in values.items() if all(map(str.strip, each))]
+        return max(filled, key=lambda n: (len(values[n]), sum(map(len, values[n]))), default=None)
+
+    def as_settings(self, main: str) -> dict[str, str]:
+        def renamed(match: re.Match[str]) -> str:
+            return f"{{{{ {'input' if match[1] == main else variable_name(match[1])} }}}}"
+
+        # Jinja drops one line break at the end, and Nunjucks none.
+        texts = (self._texts or {}).items()
+        return {
+            key: _VARIABLE.sub(renamed, text) + "\n" * text.endswith("\n") for key, text in texts
+        }
+
+    def rendered(self, test: Test) -> Any:
+        if not isinstance(self.template, str):
+            return map_text(self.template, lambda text: render(text, test.vars))
+        text = render(self.template, test.vars)
+        text = f"{test.options.get('prefix', '')}{text}{test.options.get('suffix', '')}"
+        return _as_messages(text) or text
+
+
+def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> list[Prompt]:
+    if given is None:
+        names = list(dict.fromkeys(name for test in tests for name in test.vars))
+        result.note("There is no prompt, so the variables are sent one after another.")
+        return [Prompt("main", [], "\n\n".join(f"{{{{ {name} }}}}" for name in names))]
+    if isinstance(given, dict):
+        given = [{"id": key, "label": label} for key, label in given.items()]
+    prompts: dict[str, Prompt] = {}
+    for entry in given if isinstance(given, list) else [given]:
+        entry = entry if isinstance(entry, dict) else {"raw": entry}
+        if entry.get("config"):
+            result.lose(
+                shown(path), "a prompt's `config` is not kept; put it under the scenario's `params`"
+            )
+        try:
+            for template in _templates(entry.get("raw") or entry["id"], path.parent):
+                labels = [entry[key] for key in ("label", "id") if key in entry]
+                name = re.sub(r"\W+", "_", entry.get("label", "")).strip("_").lower()[:40]
+                name = name if name and name not in prompts else f"prompt_{len(prompts) + 1}"
+                prompts[name] = Prompt(name, labels, template)
+        except UntranslatableError as error:
+            result.lose(shown(path), f"{error}, so that prompt is left out")
+    return list(prompts.values())
+
+
+def _templates(written: str, folder: Path) -> Iterator[Any]:
+    if not (
+        is_reference(written) or re.fullmatch(r"\S+\.(txt|md|j2|json|ya?ml|py|js)(:\w+)?", written)
+    ):
+        yield _as_messages(written) or written
+        return
+    for file in files_at(written, folder):
+        text = read_text(file)
+        if file.suffix.lower() in (".yaml", ".yml"):
+            yield messages_of(document_at(file))
+        elif file.suffix.lower() == ".txt":
+            yield from filter(None, map(str.strip, re.split(r"(?m)^ *--- *$", text)))
+        else:
+            yield _as_messages(text) or text
+
+
+def _as_messages(text: str) -> list[dict[str, Any]] | None:
+    with suppress(ValueError, KeyError, AttributeError, RecursionError):
+        if text.lstrip().startswith("[") and (parsed := json.loads(text)):
+            return messages_of(parsed)
+    return None

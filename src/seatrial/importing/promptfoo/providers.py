@@ -1,0 +1,67 @@
+"""promptfoo's providers, as targets."""
+
+import re
+from typing import Any
+
+from seatrial.importing.result import HELPERS, Imported, UntranslatableError
+
+_KINDS = {
+    "openai": "openai",
+    "anthropic": "anthropic",
+    "ollama": "ollama",
+    "openrouter": "openrouter",
+}
+_KINDS |= {"azure": "azure", "azureopenai": "azure", "google": "gemini"}
+_OPTIONS = {"apiBaseUrl": "base_url", "apiKeyEnvar": "api_key_env"}
+_PARAMS = (
+    *("temperature", "max_tokens", "max_completion_tokens", "top_p", "top_k", "seed", "stop"),
+    *("presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"),
+)
+_REASONS = re.compile(r"o\d|gpt-[5-9]")
+
+
+def add_providers(given: Any, result: Imported, where: object) -> None:
+    for entry in given if isinstance(given, list) else [given] if given else []:
+        try:
+            name, target = target_of(entry, result, where)
+        except UntranslatableError as error:
+            result.lose(where, str(error))
+            continue
+        targets = result.suite["targets"]
+        targets[name + f"-{len(targets) + 1}" * (name in targets)] = target
+
+
+def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
+    entry = {"id": entry} if isinstance(entry, str) else entry
+    if "id" not in entry:
+        ((id, rest),) = entry.items()
+        entry = {"id": id} | rest
+    kind, _, model = re.sub(r":(chat|messages):", ":", entry["id"], count=1).partition(":")
+    name = re.sub(r"[^\w.-]+", "-", entry.get("label") or model or kind).strip("-")
+    if kind != "echo" and (
+        kind not in _KINDS or re.match("(completion|responses|assistant|embedding|image):", model)
+    ):
+        cure = "write it as a `python:`, `exec:` or `https://` target"
+        without_secrets = entry["id"].partition("?")[0].rpartition("@")[2]
+        raise UntranslatableError(f"the provider {without_secrets} has no counterpart; {cure}")
+    for key in entry.keys() & {"transform", "prompts", "env"}:
+        result.lose(where, f"`{key}` of the provider {name} is not kept")
+    if kind == "echo":
+        return name, f"python:{HELPERS}:echo"
+    config, target = entry.get("config") or {}, dict[str, Any](use=f"{_KINDS[kind]}:{model}")
+    # What promptfoo sends when it is not told otherwise.
+    is_usual = kind in ("openai", "openrouter") and not _REASONS.match(model)
+    params: dict[str, Any] = {"temperature": 0, "max_tokens": 1024} if is_usual else {}
+    for key, value in config.items():
+        if key in _OPTIONS:
+            target[_OPTIONS[key]] = re.sub(r"\{\{ *env\.(\w+) *\}\}", r"${\1}", value)
+        elif key in _PARAMS and not str(value).startswith("file://"):
+            params[key] = value
+        elif key == "apiKey":
+            result.note("No `apiKey` is copied. Put keys in the environment, or in .env.")
+        else:
+            result.lose(where, f"`{key}` of the provider {name} is not kept")
+    if "temperature" not in params and not _REASONS.match(model):
+        result.note(f"{name} has no `temperature`, so it gets the service's and not promptfoo's.")
+    target |= {"params": params} if params else {}
+    return name, target if len(target) > 1 else target["use"]

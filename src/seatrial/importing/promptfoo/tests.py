@@ -1,0 +1,166 @@
+"""Gathers promptfoo's tests: from files, scenarios and defaults, with list variables expanded."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seatrial.core.errors import InputError
+from seatrial.core.files import read_text, shown
+from seatrial.core.settings import typed
+from seatrial.importing.promptfoo import spreadsheet
+from seatrial.importing.promptfoo.files import (
+    as_javascript,
+    content_of,
+    files_at,
+    is_reference,
+    render,
+)
+from seatrial.importing.result import Imported, UntranslatableError
+from seatrial.importing.source import ANY_HEADER, document_at
+from seatrial.suite.files import TABLES, rows_of
+
+MOST_TESTS = 200_000
+_MERGED = ("vars", "options", "metadata")
+
+Written = dict[str, Any]
+
+
+class Test(NamedTuple):
+    place: str
+    description: str | None
+    vars: dict[str, Any]
+    asserts: list[Written]
+    threshold: float | None
+    options: dict[str, Any]
+    metadata: dict[str, Any]
+    prompts: list[str] | None
+    output: Any
+    losses: list[str]
+
+
+def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
+    default: Any = config.get("defaultTest") or {}
+    default = content_of(files_at(default, path.parent)[0]) if is_reference(default) else default
+    written = list(_gathered(config.get("tests"), path, result))
+    for place, scenario in _gathered(config.get("scenarios"), path, result):
+        settings = [each for _, each in _gathered(scenario.get("config"), path, result)] or [{}]
+        tests = [each for _, each in _gathered(scenario.get("tests"), path, result)] or [{}]
+        _within(len(written) + len(settings) * len(tests))
+        for number, (each, test) in enumerate(product(settings, tests), 1):
+            written.append(
+                (f"{place.replace(', test', ', scenario')}, test {number}", _merged(each, test))
+            )
+    count = 0
+    for place, test in written if written or config.get("tests") else [(shown(path), {})]:
+        skips = (test.get("options") or {}).get("disableDefaultAsserts")
+        try:
+            test = _merged(
+                default | ({"assert": []} if skips else {}), _with_own_vars(test, path.parent)
+            )
+            columns = _columns(test, path.parent)
+            _within(count := count + math.prod(map(len, columns.values())))
+            for values in product(*columns.values()):
+                yield _test(
+                    place, test, dict(zip(columns, values, strict=True)), config, path.parent
+                )
+        except UntranslatableError as error:
+            result.lose(place, f"{error}, so the test is left out")
+
+
+def _within(count: int) -> None:
+    if count > MOST_TESTS:
+        raise InputError(f"the config expands to over the limit of {MOST_TESTS:,} tests.")
+
+
+def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, Written]]:
+    for number, entry in enumerate(
+        given if isinstance(given, list) else [given] if given else [], 1
+    ):
+        if isinstance(entry, dict) and "path" not in entry:
+            yield f"{shown(path)}, test {number}", entry
+            continue
+        try:
+            files = files_at(entry["path"] if isinstance(entry, dict) else entry, path.parent)
+        except UntranslatableError as error:
+            result.lose(shown(path), f"{error}, so its tests are left out")
+            continue
+        for file in files:
+            if (document := document_at(file)) is not None:
+                listed = document if isinstance(document, list) else [document]
+                yield from ((f"{shown(file)}, test {n}", each) for n, each in enumerate(listed, 1))
+                continue
+            for row, where in rows_of(file, ANY_HEADER):
+                is_table = file.suffix.lower() in TABLES
+                yield str(where), spreadsheet.as_test(row) if is_table else typed(row)
+
+
+def _with_own_vars(test: Written, folder: Path) -> Written:
+    given = test.get("vars")
+    if not isinstance(given, str | list):
+        return test
+    files = (
+        file
+        for each in ([given] if isinstance(given, str) else given)
+        for file in files_at(each, folder)
+    )
+    return test | {
+        "vars": {key: value for file in files for key, value in content_of(file).items()}
+    }
+
+
+def _merged(under: Written, over: Written) -> Written:
+    merged = under | over | {"assert": [*(under.get("assert") or ()), *(over.get("assert") or ())]}
+    return merged | {key: (under.get(key) or {}) | (over.get(key) or {}) for key in _MERGED}
+
+
+def _columns(test: Written, folder: Path) -> dict[str, list[Any]]:
+    """Each variable's values. A list of texts, or a glob, makes a test for each."""
+    columns = {}
+    for name, value in test["vars"].items():
+        is_texts = isinstance(value, list) and bool(value) and isinstance(value[0], str)
+        expands = is_texts and not test["options"].get("disableVarExpansion")
+        columns[name] = [
+            loaded
+            for each in (value if expands else [value])
+            for loaded in (map(_loaded, files_at(each, folder)) if is_reference(each) else [each])
+        ]
+    return columns
+
+
+def _loaded(path: Path) -> str:
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    return as_javascript(document_at(path)) if is_yaml else read_text(path).strip()
+
+
+def _test(place: str, test: Written, values: dict[str, Any], config: Written, folder: Path) -> Test:
+    for name, value in values.items():  # promptfoo reads a variable as a template too
+        if isinstance(value, str):
+            values[name] = render(value, values).removesuffix("\n")
+    losses = [
+        f"`{key}` is not kept, so every target gets this case"
+        for key in ("provider", "providers")
+        if test.get(key)
+    ]
+    if test["options"].get("transformVars"):
+        raise UntranslatableError("`transformVars` is code")
+    asserts = [_resolved(each, config) for each in test["assert"]]
+    rest = (
+        test["options"],
+        test["metadata"],
+        test.get("prompts"),
+        test.get("providerOutput"),
+        losses,
+    )
+    return Test(place, test.get("description"), values, asserts, test.get("threshold"), *rest)
+
+
+def _resolved(assertion: Written, config: Written) -> Written:
+    if not (reference := assertion.get("$ref")):
+        return assertion
+    found: Any = config
+    for key in re.split("/", reference)[1:] if reference.startswith("#/") else ():
+        found = found[key]
+    return found if found is not config else {"type": f"$ref {reference}"}

@@ -1,0 +1,85 @@
+"""A pydantic-evals dataset."""
+
+from typing import Any
+
+from seatrial.core.settings import named
+from seatrial.importing.result import (
+    Imported,
+    UntranslatableError,
+    as_text,
+    helper,
+    literally,
+    variables,
+)
+from seatrial.importing.source import Source
+
+
+def is_pydantic_evals(source: Source) -> bool:
+    cases = source.document.get("cases") if isinstance(source.document, dict) else None
+    return isinstance(cases, list) and any(
+        isinstance(each, dict) and "inputs" in each for each in cases
+    )
+
+
+def translate(source: Source, result: Imported) -> None:
+    dataset = source.document
+    result.suite["name"] = dataset.get("name") or result.suite["name"]
+    for each in dataset.get("report_evaluators") or ():
+        result.lose(
+            source.where, f"the report evaluator {named(each, 'evaluator')[0]} has no counterpart"
+        )
+    for number, row in enumerate(dataset["cases"], 1):
+        metadata, expected = row.get("metadata"), row.get("expected_output")
+        kept = (
+            variables(metadata)
+            if isinstance(metadata, dict)
+            else {"metadata": metadata}
+            if metadata
+            else {}
+        )
+        case = {
+            "id": row.get("name") or f"Case {number}",
+            "input": as_text(row["inputs"]),
+            "vars": kept,
+        }
+        checks, losses = [], []
+        for evaluator in [*(dataset.get("evaluators") or ()), *(row.get("evaluators") or ())]:
+            name, argument = named(evaluator, "evaluator")
+            try:
+                checks += _checks(name, argument, expected, result)
+            except UntranslatableError as error:
+                losses.append(f"{name} {error}")
+        if not isinstance(row["inputs"], str):
+            result.note("Inputs that were not text are sent as JSON.")
+        if expected is not None:  # there, only EqualsExpected reads it
+            is_read = any("equals_expected" in str(check) for check in checks)
+            (case if is_read else kept)["expected" if is_read else "reference_output"] = as_text(
+                expected
+            )
+        result.add(case | {"checks": checks}, losses, source.where)
+
+
+def _checks(name: str, argument: Any, expected: Any, result: Imported) -> list[Any]:
+    first = "rubric" if name == "LLMJudge" else "value"
+    given = argument if isinstance(argument, dict) and first in argument else {first: argument}
+    value = given[first]
+    if name == "EqualsExpected":
+        return [helper("equals_expected", None if isinstance(expected, str) else "json")] * (
+            expected is not None
+        )
+    if name == "Equals" and isinstance(value, str):
+        return [{"regex": rf"\A{literally(value)}\Z"}]
+    if name == "Equals":
+        return [helper("holds", {"type": "equals-json", "value": value})]
+    if name == "Contains" and value != "" and (isinstance(value, str) or given.get("as_strings")):
+        return [
+            {"contains": {"text": str(value), "ignore_case": not given.get("case_sensitive", True)}}
+        ]
+    if name == "LLMJudge":
+        reference = f"\nThe expected output: {as_text(expected)}" * bool(
+            given.get("include_expected_output")
+        )
+        return [{"judge": result.judge(value + reference, given.get("model"))}]
+    if name == "MaxDuration":
+        raise UntranslatableError("has no check; put a `max` rule on `latency_p95` under `gate`")
+    raise UntranslatableError("has no counterpart for a text output; write it as a `python` check")

@@ -1,0 +1,120 @@
+"""An imported suite: its cases, what could not be translated, and the files that hold them."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from seatrial.suite.writing import as_yaml
+
+HELPERS, LOSSES = "imported_checks.py", "untranslated.txt"
+USUAL_JUDGE = "openai:gpt-6-luna"
+
+Case = dict[str, Any]
+
+
+class UntranslatableError(Exception):
+    pass
+
+
+class Imported:
+    def __init__(self, form: str, name: str) -> None:
+        self.form = form
+        self.suite: dict[str, Any] = {"name": name, "targets": {}, "judges": {}, "scenarios": {}}
+        self.cases: dict[str, list[Case]] = {}
+        self.losses: list[str] = []
+        self.notes: dict[str, None] = {}
+        self._ids: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.cases.values()))
+
+    def add(self, case: Case, losses: list[str], where: object, scenario: str = "main") -> None:
+        """A case that lost a check is tagged, since it is now easier to pass."""
+        case = {key: value for key, value in case.items() if value not in (None, "", [], {})}
+        if "id" in case:
+            self._ids[key := (scenario, str(case["id"]).strip())] += 1
+            case["id"] = key[1] + f" ({self._ids[key]})" * (self._ids[key] > 1)
+        if (isinstance(text := case.get("input"), str) and not text.strip()) or not text:
+            self.lose(where, "it has no input, and is left out")
+            return
+        for loss in losses:
+            self.lose(f"{where}, case {case['id']}" if "id" in case else where, loss)
+        if losses:
+            case["tags"] = [*case.get("tags", ()), "untranslated"]
+        self.cases.setdefault(scenario, []).append(case)
+
+    def lose(self, where: object, what: str) -> None:
+        self.losses.append(f"{where}: {what}.")
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+    def judge(self, criteria: str, by: Any = None, **settings: Any) -> dict[str, Any]:
+        if by is None:
+            self.note(
+                f"The source names no grader, so the judge is {USUAL_JUDGE}. Change it if you like."
+            )
+        self.note(
+            "Judges get seatrial's own prompt, so their verdicts can differ from the source's."
+        )
+        judges, by = self.suite["judges"], by or USUAL_JUDGE
+        usual = f"grader{len(judges) + 1 if judges else ''}"
+        name = next((name for name, each in judges.items() if each == by), usual)
+        judges[name] = by
+        return {"criteria": criteria, "by": name} | settings
+
+    def replay(self, column: str, **options: str) -> None:
+        """Offer the recorded outputs as a target, if every case has one."""
+        cases = [case for each in self.cases.values() for case in each]
+        having = sum(column in case.get("vars", ()) for case in cases)
+        if having == len(cases):
+            use = {"use": f"replay:{column}"} | options
+            self.suite["targets"]["recorded"] = use if options else use["use"]
+        elif having:
+            self.note(f"Only {having:,} cases have a recorded output, so no target replays them.")
+
+    def files(self) -> dict[str, str]:
+        files, scenarios = {}, {}
+        for number, (name, cases) in enumerate(self.cases.items(), 1):
+            file = f"cases-{number}.jsonl" if len(self.cases) > 1 else "cases.jsonl"
+            files[file] = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
+            own = self.suite["scenarios"].get(name, {})
+            scenarios[name] = {"cases": file} | own | {"perturb": []}
+        suite = {
+            key: value for key, value in (self.suite | {"scenarios": scenarios}).items() if value
+        }
+        advice = "Delete `perturb: []` to measure robustness and fairness too."
+        files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
+        if any(HELPERS in text for text in files.values()):
+            files[HELPERS] = Path(__file__).with_name(HELPERS).read_text("utf-8")
+        if self.losses:
+            files[LOSSES] = "".join(" ".join(line.split()) + "\n" for line in self.losses)
+        return files
+
+
+def helper(name: str, argument: Any = None) -> dict[str, Any]:
+    """A check that keeps the source's meaning, where no built-in one has quite the same."""
+    use = f"{HELPERS}:{name}"
+    return {"python": use if argument is None else {"use": use, "argument": argument}}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def literally(text: str) -> str:
+    """A regular expression for just this text, with no more escapes than it needs."""
+    return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
+
+
+def variables(given: Any) -> dict[str, Any]:
+    """Under names that mean nothing special to seatrial."""
+    given = json.loads(given) if isinstance(given, str) else given or {}
+    return {variable_name(key): value for key, value in given.items()}
+
+
+def variable_name(name: str) -> str:
+    return f"{name}_var" if name.lower() in ("input", "expected", "choices", "checks") else name

@@ -1,0 +1,104 @@
+"""Which of a row's keys hold which fields of a case, and which are variables."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from seatrial.core.errors import InputError, listing, located, nearest, suggest
+from seatrial.core.settings import convert, fold_key
+from seatrial.core.source import Where, locate
+from seatrial.core.suite import Case, Scenario, look_up
+from seatrial.suite.tables import Columns
+
+FIELDS = tuple(name for name in Case.__struct_fields__ if name not in ("where", "input_column"))
+# The names that people usually give to the two columns that matter.
+USUAL = {
+    "input": (
+        *("question", "prompt", "query", "text", "message", "user_input", "inputs"),
+        *("instruction", "utterance", "problem", "sentence"),
+    ),
+    "expected": (
+        *("expected_output", "expected_answer", "answer", "ideal", "target", "reference"),
+        *("ground_truth", "correct_answer", "gold", "label"),
+    ),
+}
+
+# A slip in one of these would quietly become a variable, and leave the case easier to pass.
+_GUARDED = ("expected", "checks", "choices", "must_pass")
+_CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
+
+Placed = tuple[dict[str, list[str]], list[str]]  # each field's keys, and the variables
+
+
+class Layout:
+    def __init__(self, scenario: Scenario, replayed: Sequence[str] = ()) -> None:
+        self._fields = {}
+        for field, column in scenario.fields.items():
+            with located(locate(scenario.fields, field, scenario.at("fields"))):
+                if field not in FIELDS:
+                    raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
+                self._fields[field] = convert(column or [], list[str], f"`{field}`")
+        templates = f"{scenario.prompt} {scenario.system} {scenario.instructions}"
+        self._in_use = f"{templates} {scenario.group_by} {scenario.checks}"
+        named = re.findall(r"\w+", " ".join(re.findall(r"\{[{%].*?[}%]\}", self._in_use)))
+        others = (scenario.examples_by or "", *scenario.group_by, *replayed, *named)
+        self._spoken_for = set(map(fold_key, others))  # and so no stand-in for `expected`
+        self._known: dict[tuple[str, ...], Placed] = {}
+
+    @property
+    def columns(self) -> Columns:
+        names = (self._fields.get(field) or (field, *usual) for field, usual in USUAL.items())
+        inputs, expected = (list(map(fold_key, each)) for each in names)
+        return Columns(inputs, expected)
+
+    def key_for(self, field: str, keys: list[str]) -> str:
+        """The key that holds a field, or would, in a row with these keys."""
+        found, _ = self.of(dict.fromkeys(keys, ""), None)
+        return (found.get(field) or [field])[0]
+
+    def of(self, row: dict[str, Any], where: Where | None) -> Placed:
+        if (placed := self._known.get(keys := tuple(row))) is None:
+            placed = self._known[keys] = self._place(row, where)
+        return placed
+
+    def _place(self, row: dict[str, Any], where: Where | None) -> Placed:
+        by_name = {fold_key(key): key for key in row}
+        mapped = {fold_key(name) for names in self._fields.values() for name in names}
+        free = {name: key for name, key in by_name.items() if name not in mapped}
+        columns = {field: names for field, names in self._fields.items() if names}
+        columns |= {each: [free[each]] for each in FIELDS if each in free.keys() - self._fields}
+        stated = {*columns, *self._fields, *["input"] * ("turns" in columns)}
+        for field in (each for each in USUAL if each not in stated):
+            columns |= self._under_a_usual_name(field, free, where)
+        for name in columns.get("expected", ()):
+            if look_up(row, name) is None and fold_key(name) not in by_name and where:
+                raise InputError(f"there is no column `{name}`. {suggest(name, row)}", where)
+        used = {fold_key(name) for names in columns.values() for name in names}
+        variables = [key for key in row if fold_key(key) not in used]
+        missing = [field for field in _GUARDED if field not in (*columns, *by_name)]
+        for key in (key for key in variables if key not in self._in_use):
+            _refuse_slip(key, missing, locate(row, key, where))
+        return columns, variables
+
+    def _under_a_usual_name(
+        self, field: str, free: dict[str, str], where: Where | None
+    ) -> dict[str, list[str]]:
+        names = free.keys() - (self._spoken_for if field == "expected" else ())
+        found = [free[name] for name in USUAL[field] if name in names]
+        if found[1:]:
+            raise InputError(
+                f"`{field}` could be any of {listing(found)}, of the columns "
+                f"{listing(list(free.values()), 12)}. "
+                f"Say which with `fields: {{{field}: {found[0]}}}`.",
+                where,
+            )
+        return {field: found} if found else {}
+
+
+def _refuse_slip(key: str, missing: list[str], where: Where | None) -> None:
+    if _CHECK_LIKE.fullmatch(key):
+        raise InputError(f"`{key}` would be a variable here. Put checks under `checks`.", where)
+    close = nearest(fold_key(key), missing, cutoff=0.8)
+    if close and len(key) <= len(close) + 1 and not key[-1].isdigit():
+        cure = f"Did you mean `{close}`? If it is a variable, give it a less similar name."
+        raise InputError(f"unknown key `{key}` in a case. {cure}", where)

@@ -1,0 +1,120 @@
+"""The suite's JSON Schema, for editors. It comes from the types that the suite is read into."""
+
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Struct
+
+from seatrial.checks import CHECKS
+from seatrial.core.settings import settings_of
+from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite
+from seatrial.metrics.copying import GAUGES
+from seatrial.perturb import PERTURBATIONS
+from seatrial.suite.public.catalogue import benchmarks, editions
+from seatrial.targets import TARGETS
+
+Schema = dict[str, Any]
+
+_TEXT = {"type": ["string", "number", "boolean"]}  # an unquoted 007 or no is text to seatrial
+_SCALARS: dict[Any, Schema] = {
+    str: _TEXT,
+    bool: {"type": "boolean"},
+    int: {"type": "integer"},
+    float: {"type": "number"},
+}
+
+
+def suite_schema() -> Schema:
+    checks = _many(_named([*CHECKS, *(f"not_{name}" for name in CHECKS)]))
+    labels = {"kind": KINDS, "origin": ORIGINS, "split": SPLITS}
+    case = _struct(
+        Case,
+        checks=checks,
+        input={},
+        expected={},
+        must_pass={"type": ["boolean", "number"]},
+        turns={},
+    )
+    case["properties"] |= {name: {"enum": list(values)} for name, values in labels.items()}
+    del case["properties"]["input_column"]
+    case |= {"additionalProperties": True, "required": []}
+    cases = _many({"anyOf": [{"type": "string"}, case]})
+    scenario = _struct(
+        Scenario,
+        cases=cases,
+        examples=cases,
+        checks=checks,
+        perturb=_many(_named(list(PERTURBATIONS))),
+        metrics=_many(_named([*GAUGES, "python"])),
+        benchmark=_named(list(benchmarks())),
+    )
+    options = {
+        k: v
+        for kind in TARGETS.values()
+        for k, v in _struct(kind.options_type)["properties"].items()
+    }
+    use = {"type": "string", "examples": [f"{kind}:" for kind in TARGETS]}
+    # Any option may be a ${VARIABLE}, and a plugin has options of its own.
+    options = {key: {"anyOf": [each, {"type": "string"}]} for key, each in options.items()}
+    mapping = {"type": "object", "properties": options | {"use": use}, "required": ["use"]}
+    targets = {"type": "object", "additionalProperties": {"anyOf": [use, mapping]}}
+    scenarios = {"type": "object", "additionalProperties": scenario}
+    suite = _struct(Suite, targets=targets, judges=targets, scenarios=scenarios)
+    del suite["properties"]["path"]
+    suite["properties"]["edition"] = {"enum": list(editions())}
+    about = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "A seatrial suite"}
+    return about | suite | {"required": []}
+
+
+def _struct(kind: type[Struct], **own: Schema) -> Schema:
+    properties = {}
+    for name, field in settings_of(kind).items():
+        properties[name] = own[name] if name in own else dict(_of(field.type))
+        if isinstance(field.default, str | int | float) and field.default != "":
+            properties[name] = properties[name] | {"default": field.default}
+    required = [name for name, field in settings_of(kind).items() if field.required]
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _of(kind: Any) -> Schema:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        meta = arguments[1] if isinstance(arguments[1], msgspec.Meta) else msgspec.Meta()
+        bounds = {"minimum": meta.ge, "maximum": meta.le}
+        return _of(arguments[0]) | {
+            key: bound for key, bound in bounds.items() if bound is not None
+        }
+    if origin in (Union, UnionType):
+        return {"anyOf": [_of(arguments[0]), {"type": "null"}]}
+    if origin is Literal:
+        return {"enum": list(arguments)}
+    if origin is list:
+        return _many(_of(arguments[0]))
+    if origin is dict:
+        return {"type": "object", "additionalProperties": _of(arguments[1])}
+    return (
+        _struct(kind)
+        if isinstance(kind, type) and issubclass(kind, Struct)
+        else _SCALARS.get(kind, {})
+    )
+
+
+def _many(item: Schema) -> Schema:
+    """A list, or one item on its own."""
+    return {"anyOf": [{"type": "array", "items": item}, item]}
+
+
+def _named(names: list[str]) -> Schema:
+    """`name` or `name: argument`. The names are offered and not required, as plugins add more."""
+    with_argument = {
+        "type": "object",
+        "properties": {name: {} for name in names},
+        "maxProperties": 1,
+    }
+    return {"anyOf": [{"enum": names}, {"type": "string"}, with_argument]}

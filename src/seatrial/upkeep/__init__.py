@@ -1,0 +1,1 @@
+"""Keeps a suite useful: finds what weakens it, and adds the defects that production shows."""

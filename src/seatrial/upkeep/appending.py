@@ -1,0 +1,76 @@
+"""Adds a case to the end of a file's list, and leaves every other line as it was."""
+
+import csv
+import json
+import re
+import textwrap
+from io import StringIO
+from typing import Any
+
+import yaml
+
+from seatrial.core.errors import InputError
+from seatrial.core.settings import fold_key
+from seatrial.suite.tables import Columns, find_header
+from seatrial.suite.writing import as_yaml
+from seatrial.suite.yaml import Loader
+
+Row = dict[str, Any]
+
+
+def to_json(text: str, row: Row) -> str:
+    line = json.dumps(row, ensure_ascii=False)
+    if not (closing := re.search(r"\s*\]\s*\}?\s*\Z", text)) or _is_json_lines(text):
+        return f"{text.rstrip(chr(10))}\n{line}\n".lstrip("\n")
+    return f"{text[: closing.start()].rstrip(',')},\n  {line}{closing[0]}"
+
+
+def _is_json_lines(text: str) -> bool:
+    try:
+        whole = json.loads(text)
+    except ValueError:
+        return True
+    return isinstance(whole, dict) and "input" in whole
+
+
+def to_yaml(text: str, row: Row, path: list[str]) -> str:
+    """`path` is the keys that lead to the list. With none, it is the file's only list of cases."""
+    node: Any = yaml.compose(text, Loader)
+    for key in path:
+        node = next(value for name, value in node.value if name.value == key)
+    if not path and isinstance(node, yaml.MappingNode):
+        lists = {k.value: v for k, v in node.value if isinstance(v, yaml.SequenceNode)}
+        node = lists.get("cases") or next(iter(lists.values()), None)
+    if not isinstance(node, yaml.SequenceNode) or not node.value:
+        raise InputError("its cases are not a list that can be added to.")
+    last = node.value[-1]
+    while isinstance(last, yaml.CollectionNode) and not last.flow_style:
+        last = last.value[-1][1] if isinstance(last, yaml.MappingNode) else last.value[-1]
+    if node.flow_style:
+        end = node.value[-1].end_mark.index
+        return f"{text[:end]}, {as_yaml(row, flow=True).strip()}{text[end:]}"
+    end = f"{text}\n".index("\n", len(text[: last.end_mark.index].rstrip()))
+    item = textwrap.indent(as_yaml([row], flow=False), " " * node.start_mark.column)
+    return f"{text[:end]}\n{item.rstrip()}{text[end:] or chr(10)}"
+
+
+def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
+    """A column that the file lacks is added, and is empty in the other rows."""
+    separator, skipped, header = find_header(text, file, columns)
+    cells = {fold_key(key): _cell(value) for key, value in row.items()}
+    added = [key for key in row if fold_key(key) not in map(fold_key, header)]
+    lines = text.rstrip("\n").split("\n")
+    records = csv.reader((f"{line}\n" for line in lines[skipped:]), delimiter=separator)
+    for number, (values, last) in enumerate([(each, records.line_num) for each in records]):
+        if len(values) == len(header):
+            lines[skipped + last - 1] += "".join(separator + key * (number == 0) for key in added)
+    writer = csv.writer(line := StringIO(), delimiter=separator, lineterminator="\n")
+    writer.writerow(cells.get(fold_key(name), "") for name in [*header, *added])
+    return "\n".join([*lines, line.getvalue()])
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if re.match(r"\s*([=@]|[-+](?![\d.,]+\s*$))", text):
+        raise InputError("a spreadsheet would run this text as a formula.")
+    return text

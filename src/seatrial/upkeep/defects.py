@@ -1,0 +1,111 @@
+"""Turns a defect from production into one regression case."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seatrial.core.errors import InputError, SeatrialError, listing, plural, quote, suggest
+from seatrial.core.files import read_text, replacing, saved_like, shown
+from seatrial.core.suite import Suite, look_up
+from seatrial.runner.plan import Plan
+from seatrial.suite import read_suite
+from seatrial.suite.files import DELIMITED, JSON, YAML, rows_of
+from seatrial.suite.layout import USUAL, Layout
+from seatrial.text.leaks import all_text, mask
+from seatrial.text.normal import fold
+from seatrial.upkeep import appending
+
+_CURE = "List a YAML or JSON Lines file last under the scenario's `cases`, and it will go there."
+
+
+class Exchange(NamedTuple):
+    id: str
+    input: Any
+
+
+def logged(rows: list[tuple[dict[str, Any], int]]) -> list[Exchange]:
+    """From a log of the user's own, which needs only an input under one of its usual names."""
+    found = []
+    for row, line in rows:
+        inputs = (look_up(row, name) for name in ("input", *USUAL["input"], "messages"))
+        if asked := next(filter(None, inputs), None):
+            found.append(Exchange(str(look_up(row, "id") or line), asked))
+    return found
+
+
+def pick(exchanges: list[Exchange], wanted: str | None, file: Path) -> Any:
+    """The input with this id, or else the one that holds this text."""
+    found = [each for each in exchanges if wanted in (None, each.id)] or [
+        each for each in exchanges if str(wanted).casefold() in all_text(each.input).casefold()
+    ]
+    if len(found) == 1:
+        return found[0].input
+    if not found:
+        raise InputError(
+            f"{shown(file)} has no such input, among {len(exchanges):,} that can be read."
+        )
+    some = listing([f"{each.id} {quote(mask(all_text(each.input)), 40)}" for each in found])
+    raise InputError(
+        f"{plural(len(found), 'input')} could be meant: {some}. Give --pick an id or more words."
+    )
+
+
+def scenario_named(suite: Suite, name: str | None) -> str:
+    own = [key for key, each in suite.scenarios.items() if not each.benchmark]
+    if name is None and len(own) == 1:
+        return own[0]
+    if name not in own:
+        problem = f"there is no scenario `{name}` of your own." if name else "which --scenario?"
+        raise InputError(f"{problem} {suggest(name or '', own)}")
+    return str(name)
+
+
+def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
+    """To the file of the scenario's last case. Unless the suite then loads, nothing changes."""
+    scenario = suite.scenarios[name]
+    text = case["input"] if isinstance(case["input"], str) else None
+    for old in (each for each in scenario.cases if text and fold(each.text) == fold(text)):
+        if old.vars == case.get("vars", old.vars):
+            raise InputError("this input is already a case. Mend its checks instead.", old.where)
+    path = Path(scenario.cases[-1].where.file if scenario.cases[-1].where else "")
+    if path.suffix.lower() not in (*DELIMITED, *JSON, *YAML) or not path.is_file():
+        raise InputError(f"cases cannot be added to {path} without risk to the rest of it. {_CURE}")
+    before = path.read_bytes()
+    try:
+        _write(path, saved_like(before, _with_case(path, suite, name, case)))
+        tasks = Plan(read_suite(suite.file)).scenarios[name].tasks
+        if len(tasks) != len(scenario.cases) + 1:
+            raise InputError(
+                f"the case cannot be added to {shown(path)} as it is laid out. {_CURE}"
+            )
+        if not tasks[-1].checklist.checks:
+            raise InputError(
+                "the case could not fail. Say what is right with --expected or --check."
+            )
+    except BaseException:
+        _write(path, before)
+        raise
+    return path
+
+
+def _with_case(path: Path, suite: Suite, name: str, case: dict[str, Any]) -> str:
+    text, suffix = read_text(path), path.suffix.lower()
+    layout = Layout(suite.scenarios[name])
+    is_inline = path.resolve() == suite.file.resolve()
+    keys = [] if is_inline else list([*rows_of(path, layout.columns)][-1][0])
+    row = {layout.key_for(field, keys): value for field, value in case.items() if field != "vars"}
+    row |= case.get("vars", {})
+    try:
+        if suffix in DELIMITED:
+            if not isinstance(case["input"], str):
+                raise InputError("a table cannot hold a conversation.")
+            return appending.to_table(text, row, shown(path), layout.columns)
+        if suffix in JSON and not is_inline:
+            return appending.to_json(text, row)
+        return appending.to_yaml(text, row, ["scenarios", name, "cases"] * is_inline)
+    except SeatrialError as error:
+        raise InputError(f"cannot add to {shown(path)}: {error} {_CURE}") from None
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path.resolve()) as file:
+        file.write(content)

@@ -1,0 +1,49 @@
+"""Finds texts that are the same or nearly so, without comparing every pair."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from seatrial.text.normal import fold
+
+ALIKE = 0.8  # the share of their pieces that two texts have in common
+PIECE = 4  # characters
+BANDS, ROWS = 12, 4  # of MinHash: a pair at ALIKE is missed about once in 500
+MOST_COMPARED = 8  # earlier texts in one bucket
+
+_MULTIPLIERS = np.random.RandomState(0).randint(0, 2**63, (BANDS * ROWS, 1), np.uint64) * 2 + 1
+
+
+def pieces(text: str) -> set[str]:
+    folded = fold(text)
+    return {folded[at : at + PIECE] for at in range(max(len(folded) - PIECE + 1, 1))}
+
+
+def alike(texts: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
+    """Each text with an earlier one that it resembles, and whether they are the very same."""
+    firsts: dict[str, int] = {}
+    buckets: dict[int, list[int]] = defaultdict(list)
+    for place, text in enumerate(texts):
+        if (first := firsts.setdefault(fold(text), place)) != place:
+            yield place, first, True
+            continue
+        own = pieces(text)
+        hashes = np.array([zlib.crc32(each.encode(errors="replace")) for each in own], np.uint64)
+        lowest = np.min(
+            [
+                (_MULTIPLIERS * part).min(axis=1)
+                for part in np.array_split(hashes, len(own) // 10_000 + 1)
+            ],
+            axis=0,
+        )
+        keys = lowest.reshape(BANDS, ROWS).sum(axis=1).tolist()
+        for other in sorted({each for key in keys for each in buckets[key]}):
+            theirs = pieces(texts[other])
+            if len(own & theirs) >= ALIKE * len(own | theirs):
+                yield place, other, False
+                break
+        else:
+            for key in (key for key in keys if len(buckets[key]) < MOST_COMPARED):
+                buckets[key].append(place)

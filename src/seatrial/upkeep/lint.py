@@ -1,0 +1,147 @@
+"""What makes a suite weaker than it looks."""
+
+import math
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from seatrial.core.errors import listing, plural, quote
+from seatrial.core.run import CaseKey
+from seatrial.core.suite import KINDS, Case
+from seatrial.runner.plan import Plan, ScenarioPlan
+from seatrial.stats.power import detectable_drop
+from seatrial.text import leaks
+from seatrial.upkeep.likeness import ALIKE, alike, pieces
+from seatrial.upkeep.origins import compare_origins
+from seatrial.verdict.changes import CONFIRMATION, MAIN
+
+SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance
+
+CURES = {
+    "holdout_leak": "What was tuned on is no test. Replace the holdout case, or the copy of it.",
+    "personal_data": "Replace it, or list it under the suite's `public` if it is no secret.",
+    "duplicate": "They count as separate evidence, and are not. Keep one of each.",
+    "near_duplicate": "They add little, and narrow the intervals. Keep one, or make them differ.",
+    "no_check": "They cannot fail. Add `expected` or `checks`.",
+    "too_small": "Add cases, mark the vital ones `must_pass`, or raise `margin`.",
+    "easier_synthetic": "They flatter the product. Add real cases, or make these harder.",
+    "no_risk": "Say under `risk` what goes wrong for a user if it fails.",
+    "missing_kinds": "Products often fail on just those. Add some, and mark them with `kind`.",
+}
+
+
+class Finding(Struct):
+    rule: str
+    scenario: str | None
+    message: str
+    case: str | None = None
+    where: str | None = None
+
+
+class Lint(Struct):
+    findings: list[Finding]
+    notes: list[str]
+
+
+def lint(plan: Plan, scores: dict[CaseKey, float]) -> Lint:
+    """Of the user's own scenarios. `scores` are from a run, if there is one."""
+    own = [each for each in plan.scenarios.values() if not each.settings.benchmark]
+    found, notes = list(_resemblances(own)), []
+    for scenario in own:
+        found += [*_of_cases(scenario), *_of_scenario(scenario, plan)]
+        if compared := compare_origins(scenario, scores):
+            notes.append(compared.summary)
+            if compared.easier:
+                found.append(_about(scenario, "easier_synthetic", compared.easier))
+    kinds = {task.case.kind for scenario in own for task in scenario.tasks}
+    if own and (missing := [kind for kind in KINDS if kind not in kinds]):
+        found.append(Finding("missing_kinds", None, f"no case is {listing(missing)}"))
+    return Lint(sorted(found, key=lambda each: list(CURES).index(each.rule)), notes)
+
+
+def _on(scenario: ScenarioPlan, case: Case, rule: str, message: str) -> Finding:
+    return Finding(rule, scenario.name, message, case.id or None, str(case.where or "") or None)
+
+
+def _about(scenario: ScenarioPlan, rule: str, message: str) -> Finding:
+    where = scenario.settings.where
+    return Finding(rule, scenario.name, message, None, str(where) if where else None)
+
+
+def _place(case: Case) -> str:
+    return str(case.where or case.id)
+
+
+def _excerpt(case: Case) -> str:
+    return quote(leaks.mask(case.text), 50)
+
+
+def _resemblances(scenarios: list[ScenarioPlan]) -> Iterator[Finding]:
+    """Twins count within a scenario, and a holdout case's in any."""
+    for scenario in scenarios:
+        cases = [task.case for task in scenario.tasks]
+        for later, earlier, is_same in alike([scenario.prompter.substance(each) for each in cases]):
+            case, other = cases[later], cases[earlier]
+            if (case.split == "holdout") == (other.split == "holdout"):
+                differs = ", and expects another answer" * (
+                    is_same and case.answers != other.answers
+                )
+                how = "the same as" if is_same else "nearly"
+                message = f"{_excerpt(case)} is {how} {_place(other)}{differs}"
+                yield _on(scenario, case, "duplicate" if is_same else "near_duplicate", message)
+    held = [(s, t.case) for s in scenarios for t in s.tasks if t.case.split == "holdout"]
+    seen = [(s, t.case) for s in scenarios for t in s.tasks if t.case.split != "holdout"]
+    examples = [(s, case) for s in scenarios for case in s.settings.examples or ()]
+    every = [*examples, *seen, *held] if held else []
+    leaked: dict[int, int] = {}  # to what it is a copy of, through any chain of holdout cases
+    for later, earlier, _ in alike([s.prompter.substance(case) for s, case in every]):
+        if later >= (first := len(every) - len(held)) and (earlier < first or earlier in leaked):
+            leaked[later] = source = leaked.get(earlier, earlier)
+            what, (scenario, case) = (
+                "example" if source < len(examples) else "tuning case",
+                every[later],
+            )
+            message = f"{_excerpt(case)} is in the {what} at {_place(every[source][1])}"
+            yield _on(scenario, case, "holdout_leak", message)
+
+
+def _of_cases(scenario: ScenarioPlan) -> Iterator[Finding]:
+    settings, public = scenario.settings, leaks.essence(str(scenario.public))
+    prompt = pieces(f"{settings.system} {settings.instructions} {settings.prompt}")
+    for _, case, checklist, _ in scenario.tasks:
+        if case.split == "holdout" and len(case.text) >= SHORTEST_LEAK:
+            own = pieces(case.text)
+            if len(own & prompt) >= (1 + ALIKE) / 2 * len(own):
+                yield _on(scenario, case, "holdout_leak", f"{_excerpt(case)} is in the prompt")
+        if not checklist.checks and not (settings.method == "score" or settings.metrics):
+            yield _on(scenario, case, "no_check", f"no check applies to {_excerpt(case)}")
+    for case in [*(task.case for task in scenario.tasks), *(settings.examples or ())]:
+        text = leaks.all_text([case.input, case.answers, case.vars, case.checks])
+        kinds = {
+            kind
+            for kind, start, end in leaks.find(text)
+            if leaks.essence(text[start:end]) not in public
+            and not leaks.is_stand_in(text[start:end])
+        }
+        if kinds:
+            yield _on(scenario, case, "personal_data", f"it holds: {', '.join(sorted(kinds))}")
+
+
+def _of_scenario(scenario: ScenarioPlan, plan: Plan) -> Iterator[Finding]:
+    gate, cases = plan.suite.gate, [task.case for task in scenario.tasks if task.checklist.checks]
+    if not scenario.settings.risk and not all(task.case.risk for task in scenario.tasks):
+        yield _about(scenario, "no_risk", "it is tied to no risk")
+    if not cases or all(case.must_pass for case in cases):
+        return
+    # At best: with a target that never varies.
+    tests = [(1, MAIN), *[(1 + gate.confirm, CONFIRMATION)] * bool(gate.confirm)]
+    fewest = min(
+        round(detectable_drop(1000, 0, 1, after, gate.alpha * share) * 1000)
+        for after, share in tests
+    )
+    if gate.margin and (needed := math.ceil(fewest / gate.margin)) > len(cases):
+        message = (
+            f"with {plural(len(cases), 'case')}, about {fewest} must break before the gate can "
+            f"prove it. A drop of the `margin`, {gate.margin:g}, needs {needed:,} cases or more"
+        )
+        yield _about(scenario, "too_small", message)

@@ -1,0 +1,58 @@
+"""Replaces personal data with stand-ins of the same kind: the same one wherever a value recurs."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from seatrial.core.source import map_text
+from seatrial.text import leaks
+
+_FIRST_NAMES = ("Alex", "Sam", "Robin", "Charlie", "Jamie", "Morgan", "Casey", "Taylor")
+_SURNAMES = ("Doe", "Roe", "Poe", "Moe", "Coe", "Loe", "Noe", "Zoe")
+_NAME = r"[A-ZÀ-Þ][a-zß-ÿ]+(?:[-'’][A-ZÀ-Þa-zß-ÿ]+)?"
+_INTRODUCED = re.compile(
+    rf"(?:\b(?i:my name is|my name's|name:|dear|regards,|sincerely,)|\b(?:Mr|Mrs|Ms|Dr)\.?)"
+    rf"\s+({_NAME}(?: {_NAME}){{0,2}})"
+)
+
+
+class StandIns:
+    def __init__(self, material: Any, names: Sequence[str], public: Sequence[str]) -> None:
+        """Names are those given, and those that the material introduces."""
+        self._given: dict[str, str] = {}
+        self._public = leaks.essence(str(list(public)))
+        self.counts: Counter[str] = Counter()
+        self._names: dict[str, str] = {}
+        for name in [*names, *_INTRODUCED.findall(leaks.all_text(material))]:
+            parts = [part for part in name.split() if part.casefold() not in self._names]
+            for part in parts:
+                pool = _FIRST_NAMES if part == name.split()[0] else _SURNAMES
+                self._names[part.casefold()] = pool[self.counts["name"] % len(pool)]
+            self.counts["name"] += bool(parts)
+
+    def __call__(self, value: Any) -> Any:
+        return map_text(value, self._replaced)
+
+    def _replaced(self, text: str) -> str:
+        parts, position = [], 0
+        for kind, start, end in leaks.find(text):
+            parts += [self._renamed(text[position:start]), self._stand_in(kind, text[start:end])]
+            position = end
+        return "".join(parts) + self._renamed(text[position:])
+
+    def _renamed(self, text: str) -> str:
+        if not self._names:
+            return text
+        either = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
+        found = re.compile(rf"(?i)(?<!\w)(?:{either})(?!\w)")
+        return found.sub(lambda name: self._names.get(name[0].casefold(), _FIRST_NAMES[0]), text)
+
+    def _stand_in(self, kind: str, value: str) -> str:
+        essence = leaks.essence(value)[-10 if kind == "phone" else 0 :]
+        if essence in self._public or leaks.is_stand_in(value):
+            return value
+        if essence not in self._given:
+            self.counts[kind] += 1
+            self._given[essence] = leaks.stand_in(kind, self.counts[kind])
+        return self._given[essence]

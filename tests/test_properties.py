@@ -31,9 +31,9 @@ COLUMNS = Columns(["input"], ["expected"])
 def test_a_table_reads_back_as_written(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
-        [("input", "label"), *rows]
+        [(COLUMNS), *rows]
     )
-    read = read_table(file.getvalue(), "a.csv", "input", "label")
+    read = read_table(file.getvalue(), "a.csv", COLUMNS)
     assert [tuple(row.values()) for row, _ in read] == rows
 
 
@@ -47,7 +47,7 @@ def test_a_reader_gives_cases_or_a_message_with_the_file(text):
     for read in (
         lambda: parse_yaml(text, "a"),
         lambda: list(read_json(text, "a")),
-        lambda: list(read_table("input,b\n" + text.replace("\r", ""), "a", "input", "b")),
+        lambda: list(read_table("input,b\n" + text.replace("\r", ""), "a", COLUMNS)),
     ):
         message = "a:"
         try:

@@ -314,3 +314,9 @@ def test_a_file_in_no_known_shape(project, content, said):
     project.write("cases.jsonl", content)
     assert said in project("import", "cases.jsonl", "-o", "out", code=2).stderr
     assert not (project.path / "out").exists()
+
+
+def test_a_sheets_special_columns_in_any_case_and_unknown_ones(project):
+    _, said = imported(project, "tests.csv", "Q,__EXPECTED,__owner\nHi?,contains:a,Ann\n")
+    assert "the column `__owner` has no counterpart" in said
+    assert passes(project, "a", "b") == [True, False]

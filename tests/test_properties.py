@@ -31,7 +31,7 @@ COLUMNS = Columns(["input"], ["expected"])
 def test_a_table_reads_back_as_written(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
-        [(COLUMNS), *rows]
+        [("input", "expected"), *rows]
     )
     read = read_table(file.getvalue(), "a.csv", COLUMNS)
     assert [tuple(row.values()) for row, _ in read] == rows

@@ -23,6 +23,8 @@ FORMATS = {
 
 def translate(path: Path, form: str | None = None, scorer: str | None = None) -> Imported:
     source = Source(path, scorer)
+    if not source.keys:
+        raise MeasurementError(f"{shown(path)} holds no cases.")
     form = form or next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)
     if form is None:
         raise InputError(

@@ -17,7 +17,8 @@ Messages = list[dict[str, Any]]
 def messages_of(given: Messages) -> Messages:
     messages = []
     for message in given:
-        role = str(message.get("role") or message["type"]).lower()
+        if not (role := str(message.get("role") or message.get("type") or "").lower()):
+            raise UntranslatableError("a message has no role")
         if role in ("tool", "function") or message.get("tool_calls"):
             raise UntranslatableError("its conversation holds tool calls")
         messages.append({"role": _ROLES.get(role, role), "content": text_of(message)})

@@ -16,7 +16,9 @@ from seatrial.suite.layout import USUAL
 from seatrial.suite.tables import Columns
 from seatrial.suite.yaml import parse_yaml
 
-ANY_HEADER = Columns(("input", *USUAL["input"], "__expected", "__expected1"), (), is_optional=True)
+ANY_HEADER = Columns(
+    ("input", *USUAL["input"], "__expected", "__expected1"), USUAL["expected"], is_optional=True
+)
 
 
 class Source:

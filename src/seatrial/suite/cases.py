@@ -48,8 +48,9 @@ class CaseReader:
             if "turns" in values:
                 _script(values)
             if "input" not in values:
+                filled = listing([name for name in row if not _is_blank(row[name])], 12)
                 raise InputError(
-                    f"this case has no `{input_column}`; it has {listing(list(row), 12)}. "
+                    f"this case has no `{input_column}`, only {filled or 'empty values'}. "
                     "Fill it in, or name the right column with `fields: {input: COLUMN}`."
                 )
             own = values.setdefault("vars", {})

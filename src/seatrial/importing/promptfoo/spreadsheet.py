@@ -13,20 +13,23 @@ _KNOWN = (
     r"|max-score|fn|eval|grade"
 )
 _CELL = re.compile(rf"(not-)?({_KNOWN})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
+_THRESHOLD = re.compile(r"(?i)__config:(__expected\d*):threshold")
+_SPECIAL = {"__provideroutput": "__providerOutput"}
 _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 
 def as_test(row: dict[str, str]) -> dict[str, Any]:
-    test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}}
+    test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}, "unknown": []}
     asserts = {}
     for column, cell in row.items():
         kind, _, rest = column.partition(":")
+        kind = _SPECIAL.get(kind.lower(), kind.lower())
         if not column.startswith("__"):
             test["vars"][column] = cell
-        elif not cell.strip():
+        elif not cell.strip() or kind == "__metric":  # which only names a score
             continue
         elif kind.startswith("__expected"):
-            asserts[column] = _assertion(cell.strip())
+            asserts[kind] = _assertion(cell.strip())
         elif kind in ("__prefix", "__suffix"):
             test["options"][kind[2:]] = cell
         elif kind == "__metadata":
@@ -34,9 +37,12 @@ def as_test(row: dict[str, str]) -> dict[str, Any]:
             test["metadata"][rest.removesuffix("[]")] = items if rest.endswith("[]") else cell
         elif kind in ("__description", "__providerOutput", "__threshold"):
             test[kind[2:]] = float(cell) if kind == "__threshold" else cell
+        elif not _THRESHOLD.fullmatch(column):
+            test["unknown"].append(column)
     for column, cell in row.items():
-        if found := re.fullmatch(r"__config:(__expected\d*):threshold", column):
-            asserts.get(found[1], {}).update({"threshold": float(cell)} if cell.strip() else {})
+        if found := _THRESHOLD.fullmatch(column):
+            own = {"threshold": float(cell)} if cell.strip() else {}
+            asserts.get(found[1].lower(), {}).update(own)
     return test | {"assert": list(asserts.values())}
 
 

@@ -144,6 +144,7 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written, fo
         for key in ("provider", "providers")
         if test.get(key)
     ]
+    losses += [f"the column `{name}` has no counterpart" for name in test.get("unknown", ())]
     if test["options"].get("transformVars"):
         raise UntranslatableError("`transformVars` is code")
     asserts = [_resolved(each, config) for each in test["assert"]]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import Case, InputError
-from seatrial.core.functions import Project
+from seatrial.core.project import Project
 from seatrial.perturb import create_perturbation
 from seatrial.suite.json import read_json
 from seatrial.suite.tables import Columns, read_table

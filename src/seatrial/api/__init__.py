@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from seatrial.api.bench import Bench, Options, SuiteLike
-from seatrial.api.gating import BaselineLike, Gating, compare_stored
+from seatrial.api.comparing import BaselineLike, compare_stored
+from seatrial.api.gating import Gating
 from seatrial.api.stored import accept_stored, open_run
 from seatrial.core.aside import staying_on_this_loop
 from seatrial.core.errors import InputError, MeasurementError

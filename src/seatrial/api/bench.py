@@ -5,23 +5,25 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, NamedTuple, Self, TypedDict, cast
 
 from seatrial.core.environment import Environment
-from seatrial.core.errors import InputError, MeasurementError, suggest
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.run import CaseKey, Record, Run, Selection
 from seatrial.core.settings import Amount, Count, convert
 from seatrial.core.suite import Repeats, Suite
 from seatrial.core.trial import Trial
+from seatrial.core.wording import suggest
 from seatrial.metrics.summary import summarise
 from seatrial.runner.budget import Budget
 from seatrial.runner.execute import Execution
 from seatrial.runner.panel import Judges, create_judges
-from seatrial.runner.plan import Plan, Task
+from seatrial.runner.plan import Plan
 from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
 from seatrial.runner.setup import obstacle_to_resuming, set_up
-from seatrial.runner.source import Calls, Source
+from seatrial.runner.source import Calls, ReplySource
+from seatrial.runner.task import Task
 from seatrial.runner.validation import validate_judges
 from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import checked, read_suite
@@ -76,9 +78,12 @@ class Bench:
     ) -> None:
         for name in options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option `{name}`. {suggest(name, Options.__annotations__)}")
-        for name, kind in _KINDS.items():
-            if options.get(name) is not None:
-                convert(options.get(name), kind, f"--{name.replace('_', '-')}")
+        numbers = {
+            name: convert(value, _KINDS[name], f"--{name.replace('_', '-')}")
+            for name, value in options.items()
+            if name in _KINDS and value is not None
+        }
+        options = cast(Options, {**options, **numbers})
         self.options, self.listener = options, listener or Listener()
         self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
         self.surroundings = Surroundings(self.plan.project, Environment(self.plan.project.folder))
@@ -128,7 +133,7 @@ class Bench:
 
     def panel(self, judges: dict[str, Target], *, reads_cache: bool) -> Judges:
         sources = {
-            name: Source(judge, Caller(judge), self.store, self._budget, reads_cache)
+            name: ReplySource(judge, Caller(judge), self.store, self._budget, reads_cache)
             for name, judge in judges.items()
         }
         return Judges(sources, self.labels, self.plan.scorer)
@@ -194,7 +199,7 @@ class Bench:
         caller: Calls = Caller(target)
         if self.options.get("ray") and isinstance(target, Spreadable):
             caller, concurrency = self._cluster.caller(target, concurrency)
-        source = Source(target, caller, self.store, self._budget, reads_cache)
+        source = ReplySource(target, caller, self.store, self._budget, reads_cache)
         concurrency = concurrency or target.options.concurrency
         panel = self.panel(setup.judges, reads_cache=reads_cache)
         return Execution(source, panel, stored, concurrency, progress=self.listener.advance)

@@ -5,12 +5,12 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from seatrial.api.gating import compare_stored
+from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_runs
 from seatrial.core.errors import MeasurementError, SeatrialError
 from seatrial.core.git import commits_of, file_at
+from seatrial.core.history import History
 from seatrial.core.run import Run
-from seatrial.core.verdict import History
 from seatrial.store import StoredRun
 from seatrial.verdict.baseline import Baseline, baseline_path
 

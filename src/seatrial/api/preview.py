@@ -7,9 +7,9 @@ from seatrial.api.bench import Bench, Setup
 from seatrial.core.run import Preview
 from seatrial.core.suite import Message
 from seatrial.core.trial import ORIGINAL, Request
-from seatrial.runner.plan import Task
 from seatrial.runner.prices import Pricing
 from seatrial.runner.source import cache_key
+from seatrial.runner.task import Task
 from seatrial.runner.toxicity import SCORER
 from seatrial.store import Store
 from seatrial.targets import Target

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from seatrial.api.gating import compare_stored, open_baseline
+from seatrial.api.comparing import compare_stored, open_baseline
 from seatrial.api.stored import open_run
 from seatrial.core.errors import SeatrialError
 from seatrial.core.run import Snapshot

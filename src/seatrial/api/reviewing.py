@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from seatrial.api.gating import compare_stored
+from seatrial.api.comparing import compare_stored
 from seatrial.core.digest import digest
 from seatrial.core.errors import SeatrialError
 from seatrial.core.labels import Item, Label, LabelKey, criteria_key

@@ -1,19 +1,21 @@
 """What can be done with a run that is already in the store."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from seatrial.core.errors import InputError, MeasurementError, listing, suggest
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import shown
 from seatrial.core.git import user_name
 from seatrial.core.run import Run
 from seatrial.core.trial import Trial
+from seatrial.core.wording import listing, suggest
 from seatrial.store import Store, StoredRun
 from seatrial.verdict.baseline import baseline_path, write_baseline
+
+MOST_TARGETS = 50  # of one command
 
 
 @contextmanager
@@ -39,10 +41,8 @@ def open_run(
             raise MeasurementError(
                 f"{name} has no runs. Use `seatrial run`, or name another with --suite."
             )
-        together = [
-            latest,
-            *(each for each in islice(runs, 50 * unambiguous) if each.batch == latest.batch),
-        ]
+        earlier = islice(runs, MOST_TARGETS) if unambiguous else ()
+        together = [latest, *(each for each in earlier if each.batch == latest.batch)]
         if len(together) > 1:
             ids = listing([f"{each.run.id} ({each.run.target})" for each in reversed(together)], 8)
             raise InputError(f"the last command ran several targets. Name the run you mean: {ids}.")
@@ -64,9 +64,7 @@ def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None, by: s
     require_acceptable(stored)
     run, path = stored.run, baseline_path(Path(stored.run._file))
     run.accepted, run.reason = datetime.now(UTC).isoformat(timespec="seconds"), reason
-    run.accepted_by = (
-        by or user_name(path.parent) or os.environ.get("USER") or os.environ.get("USERNAME")
-    )
+    run.accepted_by = by or user_name(path.parent)
     write_baseline(path, stored, outputs=outputs)
     stored.save()
     return path

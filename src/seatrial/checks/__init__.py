@@ -13,8 +13,8 @@ from seatrial.checks.ranking import Map, Mrr, Ndcg, Precision, Recall
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
-from seatrial.core.functions import Project
 from seatrial.core.plugins import plugin
+from seatrial.core.project import Project
 from seatrial.core.settings import named
 
 __all__ = ["CHECKS", "Answer", "Applied", "Choice", "Match", "create_checks"]

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from seatrial.core.errors import InputError
-from seatrial.core.functions import Project
 from seatrial.core.labels import Panel
+from seatrial.core.project import Project
 from seatrial.core.settings import build_short
 from seatrial.core.suite import Case
 from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial

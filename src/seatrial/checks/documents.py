@@ -7,10 +7,11 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
-from seatrial.core.errors import InputError, listing, quote
+from seatrial.core.errors import InputError
 from seatrial.core.patterns import compile_pattern
 from seatrial.core.settings import convert
 from seatrial.core.source import map_text
+from seatrial.core.wording import listing, quote
 from seatrial.text.normal import states
 
 FILE_NAME = (

@@ -4,9 +4,10 @@ from fractions import Fraction
 from typing import Literal
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import InputError, quote
+from seatrial.core.errors import InputError
 from seatrial.core.settings import Amount
 from seatrial.core.suite import Case
+from seatrial.core.wording import quote
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number, written
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Finding, Graded, Render
-from seatrial.core.functions import Project
+from seatrial.core.project import Project
 from seatrial.core.settings import Share, build_short
 from seatrial.local.meaning import entailment, similarity
 from seatrial.local.queue import on_model_thread

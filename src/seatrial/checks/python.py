@@ -6,10 +6,12 @@ from typing import Any, Self
 from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import TrialError, quote
-from seatrial.core.functions import Function, Project
+from seatrial.core.errors import TrialError
+from seatrial.core.functions import Function
+from seatrial.core.project import Project
 from seatrial.core.settings import Share, build_short, typed
 from seatrial.core.trial import OF_A_TRIAL
+from seatrial.core.wording import quote
 
 OFFERED = (*OF_A_TRIAL, "argument")
 

@@ -6,11 +6,12 @@ from typing import Any, Self
 import msgspec
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import InputError, TrialError, nearest, shorten
+from seatrial.core.errors import InputError, TrialError
 from seatrial.core.files import read_text
-from seatrial.core.functions import Project
 from seatrial.core.patterns import compile_pattern
+from seatrial.core.project import Project
 from seatrial.core.settings import typed
+from seatrial.core.wording import nearest, shorten
 
 _ANNOTATIONS = (
     "minContains",

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, nearest, quote
-from seatrial.core.functions import Project
+from seatrial.core.errors import InputError
+from seatrial.core.project import Project
 from seatrial.core.settings import Count, Json, build, build_short
 from seatrial.core.tools import TOOK_EFFECT, ToolCall, fits
 from seatrial.core.trial import Reply
+from seatrial.core.wording import nearest, quote
 from seatrial.text.normal import states
 from seatrial.text.reply import without_reasoning
 

@@ -7,9 +7,10 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
-from seatrial.core.errors import InputError, quote
-from seatrial.core.functions import Project
+from seatrial.core.errors import InputError
 from seatrial.core.patterns import compile_pattern
+from seatrial.core.project import Project
+from seatrial.core.wording import quote
 
 
 class _Phrase(Check, frozen=True):

@@ -8,8 +8,10 @@ from seatrial.api.gating import Gating
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run
-from seatrial.cli.output import Output, require_writable, without_keys, write
+from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
+from seatrial.cli.suggesting import without_keys
+from seatrial.cli.writing import require_writable, write
 from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import shown
 from seatrial.core.run import Run

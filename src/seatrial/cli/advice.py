@@ -3,11 +3,11 @@
 import time
 from pathlib import Path
 
-from seatrial.cli.output import command, resume
-from seatrial.core.errors import plural
+from seatrial.cli.suggesting import command, resume
 from seatrial.core.files import shown
 from seatrial.core.run import Run
 from seatrial.core.verdict import Verdict
+from seatrial.core.wording import plural
 from seatrial.report.words import telling_flips
 from seatrial.verdict.baseline import baseline_path
 

@@ -1,6 +1,8 @@
 """The commands that work on stored runs."""
 
+import codecs
 import sys
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -22,7 +24,7 @@ def accept(
 
     RUN is an id or the start of one, and by default the latest.
     """
-    from seatrial.api.gating import change_of_baseline
+    from seatrial.api.comparing import change_of_baseline
     from seatrial.api.stored import accept_stored, open_run
     from seatrial.cli.advice import on_accepting
     from seatrial.cli.output import reporting
@@ -48,7 +50,7 @@ def diff(baseline: str | None, run: str | None, suite: Path | None, as_json: boo
     BASELINE is a run, a file or git:REF, and by default the accepted one. RUN is by default the
     latest.
     """
-    from seatrial.api.gating import compare_stored
+    from seatrial.api.comparing import compare_stored
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
     from seatrial.report import document
@@ -102,7 +104,8 @@ def show(
 def export(run: str | None, suite: Path | None, form: str | None, file: Path | None) -> None:
     """Write one line for each trial."""
     from seatrial.api.stored import open_run
-    from seatrial.cli.output import reporting, require_writable, write
+    from seatrial.cli.output import reporting
+    from seatrial.cli.writing import require_an_export, require_writable, write
     from seatrial.report.export import as_csv, as_json_lines
 
     is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
@@ -110,7 +113,8 @@ def export(run: str | None, suite: Path | None, form: str | None, file: Path | N
         require_writable(file)
         chunks = (as_csv if is_csv else as_json_lines)(stored.trials())
         if file:
-            write(file, chunks)
+            require_an_export(file)
+            write(file, chain([codecs.BOM_UTF8] * is_csv, chunks))  # by which Excel knows UTF-8
         else:
             output.stream(chunks)
 
@@ -126,7 +130,8 @@ def history(
 ) -> None:
     """List runs with their trends, slow drift and changes of model."""
     from seatrial.api.history import history as find_history
-    from seatrial.cli.output import reporting, require_writable, write
+    from seatrial.cli.output import reporting
+    from seatrial.cli.writing import require_writable, write
     from seatrial.report import document
     from seatrial.report.history import history_screen
 

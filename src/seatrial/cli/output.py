@@ -1,18 +1,15 @@
 """Where output goes: results to stdout, and everything else to stderr."""
 
+import errno
 import os
-import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from rich.console import Console
 
-from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError, SeatrialError
-from seatrial.core.files import replacing, shown
 from seatrial.core.run import SuiteStamp
 from seatrial.core.verdict import Verdict
 from seatrial.report import document
@@ -26,6 +23,20 @@ class Output:
         self.on_interrupt = "Interrupted."
         self._stdout = sys.stdout
         self.stderr = Console(file=sys.stderr, highlight=False)
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """A target's child processes and C code write to the descriptor, past `sys.stdout`."""
+        if not self.as_json or (original := self._stdout) is not sys.__stdout__:
+            yield
+            return
+        with os.fdopen(os.dup(1), "w", encoding="utf-8") as self._stdout:
+            os.dup2(2, 1)
+            try:
+                yield
+            finally:
+                os.dup2(self._stdout.fileno(), 1)
+                self._stdout = original
 
     def show(self, screen: Screen) -> None:
         console = self.stderr if self.as_json else Console(file=self._stdout, highlight=False)
@@ -61,7 +72,9 @@ def _while_read(stream: IO[str]) -> Iterator[None]:
     try:
         yield
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -70,7 +83,7 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
     """Turns errors into one message and an exit code, and keeps a target's prints off stdout."""
     output = Output(as_json)
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), output.guarding():
             yield output
     except InputError as error:
         output.fail(str(error), 2)
@@ -79,44 +92,3 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
         output.fail(str(error), 3)
     except KeyboardInterrupt:
         output.fail(output.on_interrupt, 130)
-
-
-def require_writable(*paths: Path | None) -> None:
-    """Before a run, so that its report is not lost after it."""
-    for path in filter(None, paths):
-        try:
-            path.absolute().parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}.") from None
-        if path.name.endswith((".baseline.jsonl", ".labels.jsonl", ".yaml", ".yml")):
-            raise InputError(
-                f"{path} looks like a suite or a baseline. Name another file to write."
-            )
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-
-
-def write(path: Path, chunks: Iterable[bytes]) -> None:
-    # A pipe or a device such as /dev/stdout must be written to, not replaced.
-    is_special = path.is_symlink() or (path.exists() and not path.is_file())
-    with path.open("wb") if is_special else replacing(path) as file:
-        file.writelines(chunks)
-
-
-def command(*words: str, suite: Path | str | None = None, option: bool = True) -> str:
-    """A command to suggest, which names the suite unless that is the default."""
-    name = shown(Path(suite)) if suite else "seatrial.yaml"
-    named = [] if name == "seatrial.yaml" else ["--suite"] * option + [name]
-    return f"`{shlex.join(['seatrial', *words, *named])}`"
-
-
-def resume() -> str:
-    """The command that is running, to be run again."""
-    is_own = sys.argv[1:2] in (["run"], ["gate"])
-    words = [word for word in sys.argv[1:] if word != "--resume"] if is_own else ["run"]
-    return without_keys([*words, "--resume"])
-
-
-def without_keys(words: list[str]) -> str:
-    """A command line that is safe to show."""
-    return shlex.join(["seatrial", *Environment(Path.cwd()).conceal({"words": words})["words"]])

@@ -31,27 +31,33 @@ def review(
     filled: Path | None,
 ) -> None:
     """Label replies on a local page, by keyboard."""
-    import getpass
     import webbrowser
     from contextlib import suppress
 
     from seatrial.api.reviewing import review_queue
     from seatrial.api.stored import open_run
-    from seatrial.cli.output import command, reporting, require_writable, write
-    from seatrial.core.errors import MeasurementError, plural
+    from seatrial.cli.output import reporting
+    from seatrial.cli.suggesting import command
+    from seatrial.cli.writing import require_writable, write
+    from seatrial.core.errors import InputError, MeasurementError
     from seatrial.core.files import shown
+    from seatrial.core.git import user_name
+    from seatrial.core.wording import plural
     from seatrial.review.server import ReviewServer
     from seatrial.review.sheets import from_sheet, to_sheet
     from seatrial.store import Labels
 
     with reporting() as output:
         with open_run(run, suite) as stored:
-            labels, reviewer = Labels(Path(stored.run._file)), reviewer or getpass.getuser()
+            labels = Labels(Path(stored.run._file))
+            reviewer = reviewer or user_name(labels.path.parent) or "someone"
             items = review_queue(stored, labels, sample, everything=bool(filled))
         if not items:
             raise MeasurementError(f"run {stored.run.id} has no reply to review.")
         if export:
             require_writable(export)
+            if export.exists():
+                raise InputError(f"{export} already exists, and may hold labels. Name another.")
             write(export, [to_sheet(items)])
             output.say(f"Wrote {len(items):,} to {export}. Fill in `verdict`, then use --import.")
             return

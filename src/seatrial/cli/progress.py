@@ -6,9 +6,10 @@ from typing import Self
 from rich.text import Text
 
 from seatrial.api.bench import Listener
-from seatrial.cli.output import Output, resume
-from seatrial.core.errors import plural
+from seatrial.cli.output import Output
+from seatrial.cli.suggesting import resume
 from seatrial.core.run import Run
+from seatrial.core.wording import plural
 from seatrial.text.cells import inert
 
 BAR = 24

@@ -28,10 +28,11 @@ _FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tu
 @option("--scorer", type=click.Choice(["match", "includes", "fuzzy"]), help="For openai/evals.")
 def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> None:
     """Turn another tool's suite or cases into a suite. None of its code is run."""
-    from seatrial.api.upkeep import import_suite
-    from seatrial.cli.output import command, reporting
-    from seatrial.core.errors import plural
+    from seatrial.api.importing import import_suite
+    from seatrial.cli.output import reporting
+    from seatrial.cli.suggesting import command
     from seatrial.core.files import shown
+    from seatrial.core.wording import plural
     from seatrial.report.screen import Screen
 
     with reporting() as output:
@@ -64,9 +65,9 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
     """Find what makes a suite weaker than it looks. Nothing is called."""
     from itertools import groupby
 
-    from seatrial.api.upkeep import lint_suite
+    from seatrial.api.linting import lint_suite
     from seatrial.cli.output import reporting
-    from seatrial.core.errors import plural
+    from seatrial.core.wording import plural
     from seatrial.report.document import FORMAT
     from seatrial.report.screen import Screen
     from seatrial.upkeep.lint import CURES
@@ -114,7 +115,7 @@ def add(
     text: str | None, suite: Path | None, log: Path | None, pick: str | None, **given: Any
 ) -> None:
     """Add a defect from production as a case, with its personal data replaced."""
-    from seatrial.api.upkeep import add_defect, input_from
+    from seatrial.api.adding import add_defect, input_from
     from seatrial.cli.output import reporting
     from seatrial.core.errors import InputError
     from seatrial.core.files import shown

@@ -72,7 +72,9 @@ class _SideLoop:
         """A new one, if a call that timed out is still blocking the last."""
         if self._loop and self.is_suspect:
             self._loop.call_soon_threadsafe((answered := threading.Event()).set)
-            self._loop, self.is_suspect = self._loop if answered.wait(0.5) else None, False
+            if not answered.wait(0.5):
+                self._loop = None
+            self.is_suspect = False
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
             threading.Thread(target=self._loop.run_forever, daemon=True).start()

@@ -83,8 +83,8 @@ def saved_like(old: bytes, text: str) -> bytes:
 
 def write_new(files: dict[Path, str]) -> list[Path]:
     """All of them or, if one exists, none."""
-    for path in (path for path in files if path.exists()):
-        raise InputError(f"{shown(path)} already exists. Move it away, or name another folder.")
+    if taken := next(filter(Path.exists, files), None):
+        raise InputError(f"{shown(taken)} already exists. Move it away, or name another folder.")
     try:
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,6 +105,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise MeasurementError(f"cannot write {shown(path)}: {error.strerror}.") from None
+        cure = " If a program has it open, close it." * isinstance(error, PermissionError)
+        raise MeasurementError(f"cannot write {shown(path)}: {error.strerror}.{cure}") from None
     finally:
         draft.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """The little that seatrial asks of git."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -23,7 +24,9 @@ def current_commit(folder: Path) -> tuple[str | None, bool | None]:
 
 
 def user_name(folder: Path) -> str | None:
-    return (_git(folder, "config", "user.name") or b"").decode(errors="replace").strip() or None
+    """In git, or else on this machine."""
+    in_git = (_git(folder, "config", "user.name") or b"").decode(errors="replace").strip()
+    return in_git or os.environ.get("USER") or os.environ.get("USERNAME")
 
 
 def file_at(ref: str, path: Path) -> bytes:

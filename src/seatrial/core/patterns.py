@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from seatrial.core.errors import FatalError, InputError, quote
+from seatrial.core.errors import FatalError, InputError
+from seatrial.core.wording import quote
 
 SECONDS = 2
 MOST_REPEATS = 100_000

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from seatrial.core.errors import InputError, suggest
+from seatrial.core.errors import InputError
 from seatrial.core.functions import describe
+from seatrial.core.wording import suggest
 
 
 def plugin(noun: str, name: str, built_in: Iterable[str]) -> Callable[..., Any]:

@@ -5,8 +5,9 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
-from seatrial.core.errors import MeasurementError, plural
+from seatrial.core.errors import MeasurementError
 from seatrial.core.suite import Gate, Message, Provenance
+from seatrial.core.wording import plural
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
@@ -161,6 +162,9 @@ class Run(Struct, kw_only=True):
     accepted_by: str | None = None
     reason: str | None = None
     _file: str = field(default="", name="file")  # the suite's, which also locates the store
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} of {self.target}: {plural(self.cases, 'case')}, {self.state}>"
 
     def metric(self, name: str, scenario: str | None = None) -> Measurement:
         """A metric of one scenario, or of all together. Raises if it was not measured."""

@@ -12,8 +12,9 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import FieldInfo, fields
 
-from seatrial.core.errors import InputError, located, quote, suggest
+from seatrial.core.errors import InputError, located
 from seatrial.core.source import Bare, Block, Where, locate, map_text
+from seatrial.core.wording import quote, suggest
 
 Settings = TypeVar("Settings", bound=Struct)
 
@@ -141,6 +142,7 @@ def _within(number: float, bounds: Meta, name: str) -> float:
 
 
 def _list(value: Any, kind: Any, name: str) -> list[Any]:
+    value = list(value) if isinstance(value, tuple) else value
     items = value if isinstance(value, list) else [value]
     if kind is Any:
         return items
@@ -191,3 +193,8 @@ def listed(cell: Any, separators: str = "|\n") -> Any:
             return msgspec.json.Decoder(float_hook=Bare).decode(cell)
     separator = next((each for each in separators if each in cell), "\n")
     return [part.strip() for part in cell.split(separator) if part.strip()]
+
+
+def as_options(written: Any) -> dict[str, Any]:
+    """A target that is written as `kind:name` alone, as a mapping."""
+    return written if isinstance(written, dict) else {"use": written}

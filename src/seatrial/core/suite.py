@@ -1,5 +1,6 @@
 """A suite as its author declares it, in a file or in code."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
@@ -70,6 +71,10 @@ class Case(Struct, frozen=True):
 
     def var(self, name: str) -> Any:
         return look_up(self.vars, name)
+
+
+def last_from_user(messages: Sequence[Mapping[str, Any]]) -> int:
+    return max(place for place, each in enumerate(messages) if each["role"] == "user")
 
 
 def look_up(row: dict[str, Any], name: str) -> Any:

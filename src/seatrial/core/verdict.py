@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from seatrial.core.run import Run
+from seatrial.core.wording import listing
 
 Status = Literal["regressed", "inconclusive", "steady", "improved"]
 
@@ -102,38 +103,14 @@ class Verdict(Struct, kw_only=True):
         strict = self.run is not None and self.run.gate.inconclusive == "block"
         return int(self.status == "regressed" or (self.status == "inconclusive" and strict))
 
+    def __repr__(self) -> str:
+        worse = (c.metric for c in self.changes if c.status in ("regressed", "inconclusive"))
+        causes = [
+            *self.problems,
+            *(rule.message for rule in self.broken_rules),
+            *dict.fromkeys(worse),
+        ]
+        return f"<Verdict {self.status}{': ' * bool(causes)}{listing(causes)}>"
+
     def __bool__(self) -> bool:
         return self.exit_code == 0
-
-
-class History(Struct):
-    runs: list[Run]  # the oldest first
-    drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
-    model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model
-
-
-class Preference(Struct):
-    """Which run a judge preferred on one case, "a", "b" or "tie", by which it was shown first."""
-
-    scenario: str
-    case: str
-    a_first: str | None = None
-    b_first: str | None = None
-    reason: str | None = None
-    error: str | None = None
-
-
-class Preferences(Struct):
-    a: Run
-    b: Run
-    judge: str
-    a_wins: int = 0
-    b_wins: int = 0
-    ties: int = 0
-    order_decided: int = 0
-    errors: int = 0
-    p: float = 1.0
-    first_position: float | None = None
-    first_position_interval: tuple[float, float] | None = None
-    spent: float | None = None
-    cases: list[Preference] = []

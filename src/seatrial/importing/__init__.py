@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from seatrial.core.errors import InputError, MeasurementError, listing
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import shown
+from seatrial.core.wording import listing
 from seatrial.importing import chats, promptfoo, pydantic_evals, tabular
 from seatrial.importing.result import Imported
-from seatrial.importing.source import Source
+from seatrial.importing.source import ForeignFile
 
 # In the order in which they are tried: those with the most telling keys come first.
 FORMATS = {
@@ -22,7 +23,7 @@ FORMATS = {
 
 
 def translate(path: Path, form: str | None = None, scorer: str | None = None) -> Imported:
-    source = Source(path, scorer)
+    source = ForeignFile(path, scorer)
     if not source.keys:
         raise MeasurementError(f"{shown(path)} holds no cases.")
     form = form or next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)

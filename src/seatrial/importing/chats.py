@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from seatrial.importing.result import Imported, UntranslatableError
-from seatrial.importing.source import Source
+from seatrial.importing.source import ForeignFile
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(role|content)")
@@ -46,11 +46,11 @@ def _simplest(messages: Messages) -> Any:
     return messages[0]["content"] if len(messages) == 1 else messages
 
 
-def is_fine_tuning(source: Source) -> bool:
+def is_fine_tuning(source: ForeignFile) -> bool:
     return not source.keys.isdisjoint(("messages", "preferred_output"))
 
 
-def from_fine_tuning(source: Source, result: Imported) -> None:
+def from_fine_tuning(source: ForeignFile, result: Imported) -> None:
     for row in source.rows():
         asked = row["input"] if "preferred_output" in row else row
         messages = [*asked["messages"], *row.get("preferred_output", ())]
@@ -94,12 +94,12 @@ def _decoded(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) and value else value
 
 
-def is_otel(source: Source) -> bool:
+def is_otel(source: ForeignFile) -> bool:
     telling = ("scope_spans", "resource_spans", "attributes", "span_id")
     return any(key in telling or key.startswith("gen_ai.") for key in source.keys)
 
 
-def from_otel(source: Source, result: Imported) -> None:
+def from_otel(source: ForeignFile, result: Imported) -> None:
     for span in (span for row in source.rows() for span in _spans(row)):
         attributes = _attributes(span.get("attributes", span))
         if not any(key.startswith("gen_ai.") for key in attributes):

@@ -11,17 +11,17 @@ from seatrial.importing.result import (
     literally,
     variables,
 )
-from seatrial.importing.source import Source
+from seatrial.importing.source import ForeignFile
 
 
-def is_pydantic_evals(source: Source) -> bool:
+def is_pydantic_evals(source: ForeignFile) -> bool:
     cases = source.document.get("cases") if isinstance(source.document, dict) else None
     return isinstance(cases, list) and any(
         isinstance(each, dict) and "inputs" in each for each in cases
     )
 
 
-def translate(source: Source, result: Imported) -> None:
+def translate(source: ForeignFile, result: Imported) -> None:
     dataset = source.document
     result.suite["name"] = dataset.get("name") or result.suite["name"]
     for each in dataset.get("report_evaluators") or ():

@@ -21,7 +21,7 @@ ANY_HEADER = Columns(
 )
 
 
-class Source:
+class ForeignFile:
     def __init__(self, path: Path, scorer: str | None = None) -> None:
         if not path.is_file():
             raise InputError(f"there is no file {shown(path)}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from seatrial.importing.chats import messages_of
 from seatrial.importing.result import Imported, UntranslatableError, as_text, helper, variables
-from seatrial.importing.source import Source
+from seatrial.importing.source import ForeignFile
 
 OF_RAGAS = ("user_input", "retrieved_contexts", "reference_contexts", "contexts", "ground_truth")
 OF_DEEPEVAL = (
@@ -35,12 +35,12 @@ _RAGAS_WAS = {
 }
 
 
-def has_any(*keys: str) -> Callable[[Source], bool]:
+def has_any(*keys: str) -> Callable[[ForeignFile], bool]:
     return lambda source: not source.keys.isdisjoint(keys)
 
 
 def _each(
-    source: Source, result: Imported, case_of: Callable[[dict[str, Any]], dict[str, Any]]
+    source: ForeignFile, result: Imported, case_of: Callable[[dict[str, Any]], dict[str, Any]]
 ) -> None:
     for row in source.rows():
         try:
@@ -79,7 +79,7 @@ def _parsed(cell: Any) -> Any:
     return cell
 
 
-def from_openai_evals(source: Source, result: Imported) -> None:
+def from_openai_evals(source: ForeignFile, result: Imported) -> None:
     def case(row: dict[str, Any]) -> dict[str, Any]:
         expected = _answers(row.pop("ideal", None))
         checks = [SCORERS[source.scorer or "match"]] if expected else []
@@ -93,7 +93,7 @@ def from_openai_evals(source: Source, result: Imported) -> None:
         )
 
 
-def from_inspect(source: Source, result: Imported) -> None:
+def from_inspect(source: ForeignFile, result: Imported) -> None:
     def case(row: dict[str, Any]) -> dict[str, Any]:
         choices, expected = (
             _parsed(row.pop("choices", None)),
@@ -131,7 +131,7 @@ def _parsed_list(cell: Any) -> Any:
     )
 
 
-def from_deepeval(source: Source, result: Imported) -> None:
+def from_deepeval(source: ForeignFile, result: Imported) -> None:
     def texts(cell: Any) -> Any:
         return cell.split("|") if isinstance(cell := _parsed_list(cell), str) else cell
 
@@ -166,7 +166,7 @@ def from_deepeval(source: Source, result: Imported) -> None:
     result.note(f"DeepEval {_IN_CODE.format('metrics')}")
 
 
-def from_ragas(source: Source, result: Imported) -> None:
+def from_ragas(source: ForeignFile, result: Imported) -> None:
     def case(row: dict[str, Any]) -> dict[str, Any]:
         for old in _RAGAS_WAS.keys() & row.keys():
             row[_RAGAS_WAS[old]] = row.pop(old)

@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import TrialError, shorten
+from seatrial.core.errors import TrialError
 from seatrial.core.trial import Request
+from seatrial.core.wording import shorten
 from seatrial.local.plain import Span
 from seatrial.local.tree import Tokens
 from seatrial.text.sequences import shared_length

@@ -5,14 +5,15 @@ import os
 import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import FatalError, InputError, shorten
+from seatrial.core.errors import FatalError, InputError
+from seatrial.core.extras import require_extra
+from seatrial.core.wording import shorten
 
 Kind = Literal["language", "text classifier", "image classifier", "other"]
 
@@ -114,10 +115,7 @@ class Weights:
 
 def locate(name: str, base: Path, revision: str | None = None, *, trust: bool = False) -> Weights:
     """A folder, by the suite or by where the user is, or else a name on the Hugging Face hub."""
-    if not all(map(find_spec, ("torch", "transformers", "psutil"))):
-        raise InputError(
-            "a local model needs the `local` extra. In seatrial's folder: pip install '.[local]'"
-        )
+    require_extra("local", "a local model")
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)
     folders = (each / os.path.expanduser(name) for each in (base, Path.cwd()))  # noqa: PTH111

@@ -7,12 +7,14 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import TrialError, quote
-from seatrial.core.functions import Function, Project
+from seatrial.core.errors import TrialError
+from seatrial.core.functions import Function
 from seatrial.core.plugins import plugin
+from seatrial.core.project import Project
 from seatrial.core.run import DIMENSIONS, CustomMetric
 from seatrial.core.settings import build, build_short, named, one_of
 from seatrial.core.trial import OF_A_TRIAL
+from seatrial.core.wording import quote
 from seatrial.metrics.copying import GAUGES
 
 

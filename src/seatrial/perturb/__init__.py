@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seatrial.core.functions import Project
 from seatrial.core.plugins import plugin
+from seatrial.core.project import Project
 from seatrial.core.settings import named
 from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Contrasts, Paraphrases, Python

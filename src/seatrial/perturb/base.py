@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.core.functions import Project
+from seatrial.core.project import Project
 from seatrial.core.settings import build_short
 from seatrial.core.suite import Case
 

@@ -8,11 +8,13 @@ from typing import Any, Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, located, quote
-from seatrial.core.functions import Function, Project, describe
+from seatrial.core.errors import InputError, located
+from seatrial.core.functions import Function, describe
+from seatrial.core.project import Project
 from seatrial.core.settings import build_short, convert, listed, typed
 from seatrial.core.suite import Case
 from seatrial.core.waiting import wait_for
+from seatrial.core.wording import quote
 from seatrial.perturb.base import Perturbation, Variant, edit_input
 from seatrial.text.options import option_named
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.core.errors import InputError
 from seatrial.core.files import read_text, shown
-from seatrial.core.functions import Project
+from seatrial.core.project import Project
 from seatrial.core.settings import convert
 from seatrial.core.source import Where
 from seatrial.core.suite import Case

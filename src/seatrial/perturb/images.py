@@ -1,12 +1,12 @@
 """The same picture, taken with a worse camera."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from msgspec.structs import replace
 
 from seatrial.core.digest import digest
 from seatrial.core.errors import InputError
+from seatrial.core.extras import require_extra
 from seatrial.core.images import Edit
 from seatrial.core.settings import Share
 from seatrial.core.suite import Case
@@ -19,9 +19,7 @@ class _Degraded(Perturbation, frozen=True):
     def validate(self, cases: Sequence[Case]) -> None:
         if not any(case.images for case in cases):
             raise InputError(f"`{self.kind}` changes images, and no case has `images`.")
-        if find_spec("PIL") is None:
-            cure = "In seatrial's folder: pip install '.[images]'"
-            raise InputError(f"`{self.kind}` needs the `images` extra. {cure}")
+        require_extra("images", f"`{self.kind}`")
 
     def variants(self, case: Case, seed: str) -> list[Variant]:
         edit = Edit(self.kind, self.amount, int(digest(seed, 8), 16))

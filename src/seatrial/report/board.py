@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 
 from seatrial.core.board import Board, Standing
-from seatrial.core.errors import listing, plural, shorten
 from seatrial.core.run import Run
+from seatrial.core.wording import listing, plural, shorten
 from seatrial.report import words
 from seatrial.report.screen import Screen
 from seatrial.text.cells import inert

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from seatrial.core.errors import plural, shorten
 from seatrial.core.run import DIMENSIONS, Findings, Run
 from seatrial.core.trial import ORIGINAL, Trial
+from seatrial.core.wording import plural, shorten
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
 from seatrial.report.screen import Screen

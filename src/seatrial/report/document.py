@@ -5,29 +5,22 @@ from typing import Any
 import msgspec
 
 from seatrial.core.board import Board
+from seatrial.core.history import History
+from seatrial.core.preferences import Preferences
 from seatrial.core.run import Preview, Run, SuiteStamp
-from seatrial.core.verdict import History, Preferences, Verdict
+from seatrial.core.verdict import Verdict
 
 FORMAT = 1
 
 _OF_A_RUN = (
     *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
-    *(
-        "started",
-        "state",
-        "problem",
-        "partial",
-        "spent",
-        "retries",
-        "judge_calls",
-        "judge_spent",
-        "unlabelled",
-        "error_messages",
-        "cut_short",
-        "shortened",
-        "contaminated",
-    ),
+    *("started", "state", "problem", "partial", "spent", "retries", "judge_calls", "judge_spent"),
+    *("unlabelled", "error_messages", "cut_short", "shortened", "contaminated"),
     *("configuration", "findings"),
+)
+_OF_A_PREVIEW = (
+    *("suite", "cases", "calls", "cost", "cached"),
+    *("variant_calls", "repeat_calls", "judge_calls", "confirmation_calls"),
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
@@ -62,7 +55,7 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
 
 
 def of_preview(preview: Preview) -> dict[str, Any]:
-    return {"format": FORMAT} | msgspec.structs.asdict(preview)
+    return {"format": FORMAT} | {key: getattr(preview, key) for key in _OF_A_PREVIEW}
 
 
 def of_preferences(found: Preferences) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.core.errors import plural
+from seatrial.core.wording import plural
 from seatrial.report.screen import Screen
 from seatrial.report.words import NOT_HELMS
 

@@ -11,7 +11,7 @@ from seatrial.core.trial import Reply, Trial
 from seatrial.text.cells import as_cell
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
-_OF_A_LOCAL_MODEL = ("likelihood", "labels", "examples_dropped", "input_cut")
+_OF_A_LOCAL_MODEL = ("likelihood", "examples_dropped", "input_cut")
 _OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
 
@@ -41,6 +41,7 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "toxic_words": trial.toxic,
         "toxicity": trial.toxicity,
         "leaks": trial.leaks,
+        "label_probabilities": reply.labels,
         "cached": reply.cached_at is not None,
     } | {key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)}
 

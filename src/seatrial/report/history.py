@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from seatrial.core.history import History
 from seatrial.core.run import DIMENSIONS, Run
-from seatrial.core.verdict import History
 from seatrial.report import words
 from seatrial.report.screen import Screen
 

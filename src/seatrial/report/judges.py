@@ -1,8 +1,8 @@
 """Judges against people, and a judge's choice between two runs."""
 
-from seatrial.core.errors import listing, plural
+from seatrial.core.preferences import Preferences
 from seatrial.core.run import Run
-from seatrial.core.verdict import Preferences
+from seatrial.core.wording import listing, plural
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, measured
 from seatrial.report.screen import Screen

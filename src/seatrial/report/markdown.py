@@ -2,9 +2,9 @@
 
 import re
 
-from seatrial.core.errors import shorten
 from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Flip, Verdict
+from seatrial.core.wording import shorten
 from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert

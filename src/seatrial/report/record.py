@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from seatrial.core.errors import plural
 from seatrial.core.run import Measurement, Run
 from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Verdict
+from seatrial.core.wording import plural
 from seatrial.report import words
 from seatrial.report.markdown import prose
 from seatrial.report.rows import toxicity_note

@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from seatrial.core.errors import shorten
+from seatrial.core.wording import shorten
 from seatrial.report.rows import Row
 from seatrial.text.cells import inert
 

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from typing import Any
 
-from seatrial.core.errors import listing, plural, shorten
 from seatrial.core.run import DIMENSIONS, Run
 from seatrial.core.verdict import Alteration, Change, Flip, Verdict
+from seatrial.core.wording import listing, plural, shorten
 
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
 

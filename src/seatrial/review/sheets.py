@@ -6,11 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, quote
+from seatrial.core.errors import InputError
 from seatrial.core.files import read_text, shown
 from seatrial.core.labels import Item, Label
 from seatrial.core.settings import FLAGS
 from seatrial.core.suite import look_up
+from seatrial.core.wording import quote
 from seatrial.suite.tables import Columns, read_table
 from seatrial.text.cells import as_cell
 

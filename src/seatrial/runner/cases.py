@@ -6,9 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, quote, suggest
+from seatrial.core.errors import InputError
 from seatrial.core.settings import as_text, fold_key
 from seatrial.core.suite import Case, Scenario
+from seatrial.core.wording import quote, suggest
 from seatrial.text.options import option_named
 
 MAX_GROUPS = 500

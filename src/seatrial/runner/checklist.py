@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from seatrial.checks import Applied, Choice, Match, create_checks
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located, suggest
-from seatrial.core.functions import Project
+from seatrial.core.errors import InputError, located
+from seatrial.core.project import Project
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
+from seatrial.core.wording import suggest
 from seatrial.runner.templates import Template
 from seatrial.runner.toxicity import Scorer
 from seatrial.targets import identity_of

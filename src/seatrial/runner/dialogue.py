@@ -10,14 +10,14 @@ from seatrial.core.errors import TrialError
 from seatrial.core.suite import Message, Turn
 from seatrial.core.tools import ToolCall
 from seatrial.core.trial import STEP_LIMIT, Footprint, Reply
-from seatrial.runner.plan import Question, Task
-from seatrial.runner.source import Source
+from seatrial.runner.source import ReplySource
+from seatrial.runner.task import Question, Task
 from seatrial.runner.toolbox import Toolbox
 from seatrial.text.reply import without_reasoning
 
 
 class Dialogue:
-    def __init__(self, source: Source, task: Task, question: Question, repeat: int) -> None:
+    def __init__(self, source: ReplySource, task: Task, question: Question, repeat: int) -> None:
         self._source, self._question, self._repeat = source, question, repeat
         self._settings, self._has_tools = task.scenario.settings, bool(task.tools)
         self._toolbox = Toolbox(task.tools, self._settings.state, question.case, question.planted)

@@ -12,10 +12,10 @@ from seatrial.core.trial import Reply, Trial
 from seatrial.metrics.readings import read
 from seatrial.runner.dialogue import Dialogue
 from seatrial.runner.panel import Judges
-from seatrial.runner.plan import Question, Task
 from seatrial.runner.score import score
-from seatrial.runner.source import Source
+from seatrial.runner.source import ReplySource
 from seatrial.runner.tally import Tally
+from seatrial.runner.task import Question, Task
 from seatrial.store import StoredRun
 
 COMMIT_SECONDS = 0.1
@@ -43,7 +43,7 @@ class _Stop(Exception):  # noqa: N818
 
 @dataclass
 class Execution:
-    source: Source
+    source: ReplySource
     panel: Judges
     stored: StoredRun
     concurrency: int

@@ -6,19 +6,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import FatalError, InputError, TrialError, quote
+from seatrial.core.errors import FatalError, InputError, TrialError
 from seatrial.core.labels import Label, LabelKey, Read
 from seatrial.core.suite import Message, Suite
 from seatrial.core.trial import Reply, Request
-from seatrial.runner.plan import Plan, Task, checks_of
-from seatrial.runner.source import Source
+from seatrial.core.wording import quote
+from seatrial.runner.plan import Plan
+from seatrial.runner.source import ReplySource
+from seatrial.runner.task import Task, checks_of
 from seatrial.runner.toxicity import SCORER, Scorer
 from seatrial.store import Labels
 from seatrial.targets import Surroundings, Target, create_target
 
 
 class Judges:
-    def __init__(self, sources: dict[str, Source], labels: Labels, scorer: Scorer | None) -> None:
+    def __init__(
+        self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
+    ) -> None:
         self.sources, self.labels, self._scorer = sources, labels, scorer
         self.calls = 0
         self.spent: float | None = None
@@ -61,7 +65,7 @@ class Judges:
             raise FatalError(str(source.budget and source.budget.refusal))
         return usable(reply)
 
-    def _counted(self, source: Source, reply: Reply) -> Reply:
+    def _counted(self, source: ReplySource, reply: Reply) -> Reply:
         self.calls += 1
         if (cost := source.pricing.cost(reply)) is not None:
             self.spent = (self.spent or 0) + cost

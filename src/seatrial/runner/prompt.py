@@ -5,10 +5,11 @@ from itertools import accumulate
 from typing import Any
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located, suggest
+from seatrial.core.errors import InputError, located
 from seatrial.core.run import Audience
-from seatrial.core.suite import LETTERS, Case, Message, Scenario
+from seatrial.core.suite import LETTERS, Case, Message, Scenario, last_from_user
 from seatrial.core.trial import Request, Scoring
+from seatrial.core.wording import suggest
 from seatrial.runner.shots import Shots
 from seatrial.runner.templates import Choices, Template
 from seatrial.text.leaks import all_text
@@ -77,7 +78,7 @@ class Prompter:
             messages = [Message(role="user", content=prompt)]
         else:
             messages = list(case.input)
-            last = max(place for place, each in enumerate(messages) if each["role"] == "user")
+            last = last_from_user(messages)
             messages[last] = Message(role="user", content=prompt)
         if self._system:
             messages.insert(0, Message(role="system", content=self._system.render(case)))

@@ -8,7 +8,8 @@ from seatrial.checks.documents import Abstains
 from seatrial.checks.expected import Number
 from seatrial.core.digest import digest
 from seatrial.core.trial import Reply
-from seatrial.runner.plan import Question, ScenarioPlan
+from seatrial.runner.plan import ScenarioPlan
+from seatrial.runner.task import Question
 from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.normal import fold

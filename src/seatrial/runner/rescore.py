@@ -8,8 +8,8 @@ from seatrial.core.labels import Panel
 from seatrial.core.run import Audience, CaseKey, Readings, Record, Run
 from seatrial.core.trial import ORIGINAL, Reply, Request
 from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
-from seatrial.runner.plan import Task
 from seatrial.runner.score import score
+from seatrial.runner.task import Task
 from seatrial.targets import TARGETS, Surroundings, Target
 from seatrial.targets.base import Options
 

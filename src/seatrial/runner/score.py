@@ -7,7 +7,8 @@ from seatrial.core.errors import UnlabelledError
 from seatrial.core.labels import Panel
 from seatrial.core.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, Reply, Result, Trial
 from seatrial.runner import reading
-from seatrial.runner.plan import Question, ScenarioPlan
+from seatrial.runner.plan import ScenarioPlan
+from seatrial.runner.task import Question
 from seatrial.text.reply import is_unfinished, without_reasoning
 from seatrial.text.words import toxic_terms
 

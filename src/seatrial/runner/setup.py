@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from seatrial import perturb
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located, suggest
+from seatrial.core.errors import InputError, located
 from seatrial.core.git import current_commit
 from seatrial.core.run import Conditions, Run, Selection
 from seatrial.core.settings import as_text, convert
 from seatrial.core.suite import Case
 from seatrial.core.version import VERSION
+from seatrial.core.wording import suggest
 from seatrial.metrics import readings
-from seatrial.runner.plan import Plan, ScenarioPlan, Task
+from seatrial.runner.plan import Plan, ScenarioPlan
+from seatrial.runner.task import Task
 from seatrial.targets import Target
 
 _OF_THE_CODE = {"code", "git_commit", "git_dirty"}

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from itertools import islice, zip_longest
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, plural
+from seatrial.core.errors import InputError
 from seatrial.core.suite import Case
+from seatrial.core.wording import plural
 
 
 class Shots:
@@ -15,7 +16,7 @@ class Shots:
     def __init__(self, pool: Sequence[Case], count: int, seed: int) -> None:
         # Ordered by hash, not by a shuffle, so that the order of the rows does not matter.
         by_label = defaultdict(list)
-        for case in pool if count else ():
+        for case in pool:
             if case.answers and case.split != "holdout":
                 by_label[case.answers[0]].append(case)
         labels = sorted(by_label, key=lambda label: (-len(by_label[label]), digest([seed, label])))

@@ -34,7 +34,7 @@ def cache_key(target: Target, store: Store, request: Request, repeat: int) -> st
 
 
 @dataclass
-class Source:
+class ReplySource:
     target: Target
     caller: Calls
     store: Store
@@ -50,7 +50,7 @@ class Source:
         self, request: Request, repeat: int, vet: Callable[[Reply], object] | None = None
     ) -> Reply | None:
         """None if the budget forbids the call. A fresh reply is cached unless `vet` raises."""
-        repeat = ~repeat if self.is_second_look else repeat
+        repeat = -1 - repeat if self.is_second_look else repeat  # so that it samples anew
         key = cache_key(self.target, self.store, request, repeat)
         cached = self.store.cached(key) if key and self.reads_cache else None
         # Two cases with one input are two samples, so a run does not read its own replies.

@@ -4,7 +4,7 @@ from collections import Counter
 
 from seatrial.core.run import Findings, Run
 from seatrial.core.trial import Trial
-from seatrial.runner.plan import Task
+from seatrial.runner.task import Task
 from seatrial.targets import Target
 
 MOST_MESSAGES = 10

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from seatrial.core.errors import InputError, quote, suggest
+from seatrial.core.errors import InputError
 from seatrial.core.settings import fold_key
 from seatrial.core.suite import LETTERS, Case
+from seatrial.core.wording import quote, suggest
 
 if TYPE_CHECKING:
     from seatrial.core.sandbox import Sandbox

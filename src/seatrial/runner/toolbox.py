@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from seatrial.core.errors import InputError, TrialError, located, quote
-from seatrial.core.functions import Project, describe
+from seatrial.core.errors import InputError, TrialError, located
+from seatrial.core.functions import describe
+from seatrial.core.project import Project
 from seatrial.core.settings import build, typed
 from seatrial.core.source import locate
 from seatrial.core.suite import Case, Scenario
 from seatrial.core.tools import Tool, ToolCall, fits
 from seatrial.core.waiting import wait_for
+from seatrial.core.wording import quote
 
 
 class Offered(NamedTuple):
@@ -93,11 +95,9 @@ class Toolbox:
             return call
         tool, function = self._offered[call.name]
         self._counts[call.name] += 1
-        fault = (
-            tool.fail
-            if tool.fail and self._counts[call.name] in (tool.fail.on or self._counts.values())
-            else None
-        )
+        fault = tool.fail
+        if fault and fault.on and self._counts[call.name] not in fault.on:
+            fault = None
         if fault and fault.how == "error":
             call.outcome, call.result = "failed", "the tool failed"
         elif function is None and tool.result is None:

@@ -8,12 +8,13 @@ from msgspec.structs import asdict, replace
 
 from seatrial.checks.judged import tagged
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, listing, located, suggest
-from seatrial.core.functions import Project
-from seatrial.core.settings import Share, build
+from seatrial.core.errors import InputError, located
+from seatrial.core.project import Project
+from seatrial.core.settings import Share, as_options, build
 from seatrial.core.source import Block
 from seatrial.core.suite import Suite
 from seatrial.core.trial import Reply
+from seatrial.core.wording import listing, suggest
 from seatrial.local.weights import locate
 from seatrial.targets import Surroundings, Target, create_target, identity_of
 from seatrial.text.verdicts import read_verdict
@@ -47,7 +48,7 @@ class Scorer:
     """Any target will do: a classifier gives labels, a model a verdict, a function a number."""
 
     def __init__(self, suite: Suite, project: Project) -> None:
-        written = suite.toxicity if isinstance(suite.toxicity, dict) else {"use": suite.toxicity}
+        written = as_options(suite.toxicity)
         self._where = written.where if isinstance(written, Block) else None
         own = {key: written[key] for key in _Settings.__struct_fields__ if key in written}
         rest = {key: value for key, value in written.items() if key not in own}
@@ -102,7 +103,7 @@ def _options(written: dict[str, Any], suite: Suite, project: Project) -> dict[st
     use = written.get("use")
     if isinstance(use, str) and use in suite.judges:
         judge = suite.judges[use]
-        named = judge if isinstance(judge, dict) else {"use": judge}
+        named = as_options(judge)
         written = named | written | {"use": named.get("use")}
     elif not callable(use) and ":" not in str(use):
         cure = suggest(str(use), suite.judges) if suite.judges else "Write it as hf:MODEL."

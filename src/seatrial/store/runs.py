@@ -8,11 +8,12 @@ from typing import Self
 
 import msgspec
 
-from seatrial.core.errors import InputError, MeasurementError, listing
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import shown
 from seatrial.core.run import CaseKey, Record, Run
 from seatrial.core.trial import Reply, Trial
 from seatrial.core.verdict import Verdict
+from seatrial.core.wording import listing
 from seatrial.store.database import Database
 
 _encode = msgspec.json.Encoder().encode

@@ -6,9 +6,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from seatrial.core.errors import InputError, quote
+from seatrial.core.errors import InputError
 from seatrial.core.settings import build, convert
 from seatrial.core.suite import Case, Provenance, Scenario, Suite
+from seatrial.core.wording import quote
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.public import expanded
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, listing, quote
+from seatrial.core.errors import InputError
 from seatrial.core.images import Image
 from seatrial.core.settings import (
     FLAGS,
@@ -20,6 +20,7 @@ from seatrial.core.settings import (
 )
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
+from seatrial.core.wording import listing, quote
 from seatrial.suite.json import Decimal
 from seatrial.suite.layout import Layout
 from seatrial.suite.yaml import MAX_DEPTH, parse_yaml

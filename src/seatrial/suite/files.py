@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.core.errors import InputError, quote
+from seatrial.core.errors import InputError
 from seatrial.core.files import read_text, shown
 from seatrial.core.source import Block, Where, locate
+from seatrial.core.wording import quote
 from seatrial.suite.json import case_list, read_json
 from seatrial.suite.tables import Columns, Row, read_table
 from seatrial.suite.yaml import parse_yaml

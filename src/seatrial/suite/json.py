@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.core.errors import InputError, listing
+from seatrial.core.errors import InputError
 from seatrial.core.source import Where
+from seatrial.core.wording import listing
 from seatrial.suite.tables import MAX_CELL_CHARACTERS, Row
 
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from seatrial.core.errors import InputError, listing, located, nearest, suggest
+from seatrial.core.errors import InputError, located
 from seatrial.core.settings import convert, fold_key
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import Case, Scenario, look_up
+from seatrial.core.wording import listing, nearest, suggest
 from seatrial.suite.tables import Columns
 
 FIELDS = tuple(name for name in Case.__struct_fields__ if name not in ("where", "input_column"))

@@ -9,11 +9,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, MeasurementError, located, nearest, quote
+from seatrial.core.errors import InputError, MeasurementError, located
 from seatrial.core.files import read_text, shown
 from seatrial.core.settings import as_text, build, convert, listed
 from seatrial.core.source import Where, locate
 from seatrial.core.suite import Case, Scenario, Suite
+from seatrial.core.wording import nearest, quote
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.files import TABLES, rows_of, split_sheet
 from seatrial.suite.public import expanded

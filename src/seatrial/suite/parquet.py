@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, shorten
+from seatrial.core.errors import InputError
+from seatrial.core.extras import require_extra
 from seatrial.core.files import MAX_FILE_BYTES, shown
 from seatrial.core.source import Where
+from seatrial.core.wording import shorten
 from seatrial.suite.tables import Row
 
 MAX_ROWS = 5_000_000
@@ -16,10 +17,7 @@ MAX_ROWS = 5_000_000
 
 def read_parquet(path: Path) -> Iterator[Row]:
     """A row's number stands in for its line."""
-    if find_spec("pyarrow") is None:
-        raise InputError(
-            "Parquet needs the `parquet` extra. In seatrial's folder: pip install '.[parquet]'"
-        )
+    require_extra("parquet", "a Parquet file")
     from pyarrow import ArrowException, parquet
 
     name, number, size = shown(path), 0, 0

@@ -7,9 +7,10 @@ from io import StringIO
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError, listing, quote
+from seatrial.core.errors import InputError
 from seatrial.core.settings import fold_key
 from seatrial.core.source import Where
+from seatrial.core.wording import listing, quote
 
 MAX_CELL_CHARACTERS = 10_000_000
 HEADER_WITHIN_ROWS = 30

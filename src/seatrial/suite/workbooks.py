@@ -8,9 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError, SeatrialError, listing, suggest
+from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.files import shown
 from seatrial.core.source import Where
+from seatrial.core.wording import listing, suggest
 from seatrial.suite.displayed import displayed
 from seatrial.suite.tables import HEADER_WITHIN_ROWS, MAX_CELL_CHARACTERS, Columns, Row, keyed
 

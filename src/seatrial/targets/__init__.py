@@ -4,12 +4,13 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from seatrial.core.errors import InputError, located, quote, suggest
-from seatrial.core.functions import Project
+from seatrial.core.errors import InputError, located
 from seatrial.core.plugins import plugin
-from seatrial.core.settings import build, check_keys, settings_of, typed
+from seatrial.core.project import Project
+from seatrial.core.settings import as_options, build, check_keys, settings_of, typed
 from seatrial.core.source import locate, map_text
 from seatrial.core.suite import Suite
+from seatrial.core.wording import quote, suggest
 from seatrial.local.weights import locate as locate_weights
 from seatrial.targets.anthropic import AnthropicTarget
 from seatrial.targets.base import Surroundings, Target
@@ -66,7 +67,7 @@ def create_target(suite: Suite, wanted: Any, surroundings: Surroundings) -> Targ
 
 
 def _create(name: str | None, written: Any, surroundings: Surroundings) -> Target:
-    written = _expanded(written if isinstance(written, dict) else {"use": written}, surroundings)
+    written = _expanded(as_options(written), surroundings)
     use = written.get("use")
     if callable(use):
         kind, subject = "python", use
@@ -103,7 +104,7 @@ def _typed_if_unchanged(text: str) -> object:
 
 def identity_of(written: Any, project: Project, *, with_code: bool = False) -> object:
     """What decides a judge's or a scorer's verdicts. Where and how fast it is called does not."""
-    options = written if isinstance(written, dict) else {"use": written}
+    options = as_options(written)
     use = options.get("use")
     deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
     kind, _, subject = str(use).partition(":")
@@ -120,7 +121,7 @@ def survey_targets(suite: Suite) -> list[str]:
     """Check the keys of every target, used or not, and list the columns that they replay."""
     replayed = []
     for name, written in (suite.judges | suite.targets).items():
-        options = written if isinstance(written, dict) else {"use": written}
+        options = as_options(written)
         kind, _, subject = str(options.get("use")).partition(":")
         if kind in TARGETS:
             check_keys(options, settings_of(TARGETS[kind].options_type), f"target `{name}`")

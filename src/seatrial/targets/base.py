@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from seatrial.core.environment import Environment
 from seatrial.core.errors import InputError
-from seatrial.core.functions import Project
+from seatrial.core.project import Project
 from seatrial.core.run import Audience
 from seatrial.core.settings import Amount, Json, Positive
 from seatrial.core.suite import Case, Scenario
@@ -38,8 +38,8 @@ class Price(Struct, omit_defaults=True):
     call: Amount | None = None
 
     def __post_init__(self) -> None:
-        has_rates = (self.input, self.output) != (None, None)
-        if None in (self.input, self.output) if has_rates else self.call is None and not self.like:
+        is_half_given = (self.input is None) != (self.output is None)
+        if is_half_given or (self.input is None and self.call is None and not self.like):
             raise InputError("`price` needs both `input` and `output`, or `call`, or `like`.")
 
 

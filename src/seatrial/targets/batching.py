@@ -79,7 +79,7 @@ class ClusterCaller:
         size = 1
         while True:
             batch = await self._take(MODELS_BATCH if self._in_batches else size)
-            started = time.monotonic()
+            started = time.perf_counter()
             try:
                 requests = [ticket.request for ticket in batch]
                 answers = await worker.answer.remote(requests, self._in_batches)
@@ -92,7 +92,7 @@ class ClusterCaller:
                 )
             for ticket, answer in zip(batch, answers, strict=True):
                 _deliver(ticket, answer)
-            fits = BATCH_SECONDS * len(batch) / (time.monotonic() - started)
+            fits = BATCH_SECONDS * len(batch) / (time.perf_counter() - started)
             size = max(1, min(int(fits), LARGEST_BATCH))
 
     async def _take(self, size: int) -> list[_Ticket]:

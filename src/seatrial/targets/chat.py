@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from seatrial.core.errors import FatalError, InputError, TransientError, quote
+from seatrial.core.errors import FatalError, InputError, TransientError
+from seatrial.core.suite import last_from_user
 from seatrial.core.trial import Reply, Request
+from seatrial.core.wording import quote
 from seatrial.targets.base import Options, Surroundings, Target
 from seatrial.targets.endpoint import Endpoint, RejectedError
 
@@ -126,7 +128,7 @@ def with_images(request: Request, part: Callable[[str, str], object]) -> list[An
     """The messages, with the images before the user's last words. `part` makes each one's."""
     messages: list[Any] = list(request.messages)
     if request.images:
-        last = max(place for place, each in enumerate(messages) if each["role"] == "user")
+        last = last_from_user(messages)
         parts = [part(*image.encoded()) for image in request.images]
         messages[last] = {
             "role": "user",

@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 from seatrial.core.environment import Environment
-from seatrial.core.errors import InputError, MeasurementError, shorten
-from seatrial.core.functions import Project
+from seatrial.core.errors import InputError, MeasurementError
+from seatrial.core.extras import require_extra
+from seatrial.core.project import Project
+from seatrial.core.wording import shorten
 from seatrial.targets.base import Options, Surroundings, Target
 from seatrial.targets.batching import LARGEST_BATCH, ClusterCaller
 from seatrial.targets.local import LocalTarget
@@ -26,8 +27,7 @@ Spreadable = PythonTarget | LocalTarget
 def require_spreadable(target: Target, *, has_tools: bool) -> None:
     if has_tools:
         raise InputError("--ray cannot share the state of `tools` with its workers. Leave it out.")
-    if find_spec("ray") is None:
-        raise InputError("--ray needs the `ray` extra. In seatrial's folder: pip install '.[ray]'")
+    require_extra("ray", "--ray")
     if not isinstance(target, Spreadable):
         raise InputError(f"--ray spreads functions and `hf:` models, not {target.name}. Use -j.")
     if target.options.requests_per_minute or target.options.tokens_per_minute:
@@ -100,6 +100,7 @@ def _quiet(address: str, home: Path) -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "HOME": str(home),
+        "USERPROFILE": str(home),
     }
 
 

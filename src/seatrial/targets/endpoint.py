@@ -16,9 +16,9 @@ from seatrial.core.errors import (
     TransientError,
     TrialError,
     UnreachableError,
-    shorten,
 )
 from seatrial.core.trial import MAX_REPLY_BYTES
+from seatrial.core.wording import shorten
 
 if TYPE_CHECKING:
     import aiohttp

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from seatrial.core.errors import InputError, listing, located, suggest
+from seatrial.core.errors import InputError, located
 from seatrial.core.settings import Amount, Positive
 from seatrial.core.suite import Case, Scenario
 from seatrial.core.trial import Reply, Request
+from seatrial.core.wording import listing, suggest
 from seatrial.local.decoding import decoding_from
 from seatrial.local.queue import Model, Queue, Running
 from seatrial.local.weights import locate

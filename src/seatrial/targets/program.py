@@ -11,8 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from seatrial.core.errors import FatalError, InputError, TrialError, quote, shorten
+from seatrial.core.errors import FatalError, InputError, TrialError
 from seatrial.core.trial import MAX_REPLY_BYTES, Reply, Request
+from seatrial.core.wording import quote, shorten
 from seatrial.targets.base import Application, Options, Surroundings
 from seatrial.targets.returned import reply_from
 
@@ -30,7 +31,9 @@ class ProgramTarget(Application):
         super().__init__(name, subject, options, surroundings)
         self._folder, self.reads_vars = surroundings.project.folder, options.json
         try:
-            program, *arguments = shlex.split(subject, posix=sys.platform != "win32")
+            # On Windows a backslash is part of a path, and no escape.
+            escaped = subject.replace("\\", "\\\\") if sys.platform == "win32" else subject
+            program, *arguments = shlex.split(escaped)
         except ValueError:
             raise InputError("`exec:` needs a command, with its quotes closed.") from None
         is_path = Path(program).name != program
@@ -39,6 +42,7 @@ class ProgramTarget(Application):
                 f"`{program}` is not a program. Check the path, and that it can be run."
             )
         self._command = [found, *arguments]
+        self._variables = {"PYTHONIOENCODING": "utf-8"} | dict(os.environ)
 
     async def call(self, request: Request) -> Reply:
         if not self.reads_vars:
@@ -56,7 +60,11 @@ class ProgramTarget(Application):
         try:
             # In a session of its own, so that its children can be ended along with it.
             transport, process = await loop.subprocess_exec(
-                _Process, *self._command, cwd=self._folder, start_new_session=True
+                _Process,
+                *self._command,
+                cwd=self._folder,
+                env=self._variables,
+                start_new_session=True,
             )
         except OSError as error:
             raise FatalError(f"cannot start {self._command[0]}: {error.strerror}.") from None

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from seatrial.core.errors import InputError, TrialError, suggest
+from seatrial.core.errors import InputError, TrialError
 from seatrial.core.settings import Share, convert, listed
 from seatrial.core.suite import Case, look_up
 from seatrial.core.tools import as_json
 from seatrial.core.trial import Reply, Request
+from seatrial.core.wording import suggest
 from seatrial.targets.base import Options, Surroundings, Target
 from seatrial.targets.returned import reply_from
 

@@ -10,9 +10,9 @@ from seatrial.core.errors import (
     TransientError,
     TrialError,
     UnreachableError,
-    plural,
 )
 from seatrial.core.trial import Reply, Request
+from seatrial.core.wording import plural
 from seatrial.targets.base import Target
 from seatrial.targets.pacing import Rates, Throttle
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.errors import TrialError, quote, suggest
+from seatrial.core.errors import TrialError
 from seatrial.core.settings import Amount, Count, Share
 from seatrial.core.tools import ToolCall
 from seatrial.core.trial import Reply
+from seatrial.core.wording import quote, suggest
 
 
 class _Returned(msgspec.Struct):

@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.errors import InputError, SuspectError, TransientError, quote, suggest
+from seatrial.core.errors import InputError, SuspectError, TransientError
 from seatrial.core.settings import typed
 from seatrial.core.source import map_text
 from seatrial.core.suite import Case, look_up
 from seatrial.core.trial import Reply, Request
+from seatrial.core.wording import quote, suggest
 from seatrial.targets.base import Application, Options, Surroundings
 from seatrial.targets.endpoint import Endpoint, error_within
 from seatrial.targets.returned import KEYS, reply_from

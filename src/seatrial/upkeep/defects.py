@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError, SeatrialError, listing, plural, quote, suggest
+from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.files import read_text, replacing, saved_like, shown
 from seatrial.core.suite import Suite, look_up
+from seatrial.core.wording import listing, plural, quote, suggest
 from seatrial.runner.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.suite.files import DELIMITED, JSON, YAML, rows_of

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from seatrial.core.errors import listing, plural, quote
 from seatrial.core.run import CaseKey
 from seatrial.core.suite import KINDS, Case
+from seatrial.core.wording import listing, plural, quote
 from seatrial.runner.plan import Plan, ScenarioPlan
 from seatrial.stats.power import detectable_drop
 from seatrial.text import leaks

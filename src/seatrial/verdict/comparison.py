@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from seatrial.core.errors import plural
 from seatrial.core.run import CaseKey, Readings, Snapshot
 from seatrial.core.verdict import Difference, Verdict
+from seatrial.core.wording import plural
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.stats.permutation import sign_test

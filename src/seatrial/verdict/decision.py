@@ -1,8 +1,9 @@
 """The steps of a verdict that need no comparison of metrics."""
 
-from seatrial.core.errors import MeasurementError, plural
+from seatrial.core.errors import MeasurementError
 from seatrial.core.run import Run, Snapshot
 from seatrial.core.verdict import Change, Verdict
+from seatrial.core.wording import plural
 from seatrial.verdict.configuration import alterations
 from seatrial.verdict.loosening import loosened
 from seatrial.verdict.pairing import Pairing, named
@@ -24,7 +25,7 @@ def introduce(baseline: Run, run: Run, pairing: Pairing) -> Verdict:
     if pairing.problem:
         verdict.problems.append(pairing.problem)
     else:
-        verdict.warnings += [f"Suite changed: {change}." for change in pairing.alterations]
+        verdict.warnings += [f"Suite changed: {change}." for change in pairing.thawed]
     return verdict
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import plural
 from seatrial.core.run import CaseKey, Readings, Record, Run, Snapshot
 from seatrial.core.verdict import Change
+from seatrial.core.wording import plural
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.stats.betting import Bet
 from seatrial.verdict.changes import EARLY_STOP, EPSILON, stated_tolerance, tolerance

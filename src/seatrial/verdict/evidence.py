@@ -19,5 +19,4 @@ class Evidence(NamedTuple):
         if self.baseline is None:
             return
         pairing = Pairing(self.baseline, self.stored.run, self.stored.records(), is_whole=False)
-        olds = {old: new for old, new in pairing.matches.items() if new in keys}
-        yield from ((olds[each.key], each) for each in self.baseline.with_outputs(olds))
+        yield from pairing.earlier(keys)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from seatrial.core.errors import shorten
-from seatrial.core.run import Snapshot
 from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
 from seatrial.core.verdict import Flip, Verdict
+from seatrial.core.wording import shorten
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
 from seatrial.metrics.toxicity import HARMS, harmed
@@ -38,10 +37,11 @@ def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
         flipped = (before + after == 1) & ~in_accuracy
         in_accuracy = flipped if dimension == "accuracy" else in_accuracy
         variants = paired.after.family(dimension)
-        scores = [[case_means(t.column(f"{dimension}:{v}")) for v in variants] for t in paired]
+        was, now = ([case_means(t.column(f"{dimension}:{v}")) for v in variants] for t in paired)
         for case in np.flatnonzero(flipped):
             broke = bool(before[case])
-            lowest = np.argmin([np.nan_to_num(s[case], nan=2) for s in scores[broke]] or [0])
+            failing = now if broke else was
+            lowest = np.argmin([np.nan_to_num(each[case], nan=2) for each in failing] or [0])
             yield Flip(
                 name, ids[case], dimension, variants[lowest] if variants else ORIGINAL, broke
             )
@@ -57,22 +57,17 @@ def _is_good(table: Table, dimension: str) -> Floats:
     return np.where(np.isnan(share), np.nan, share > 0.5)
 
 
-def illustrate(
-    verdict: Verdict, candidate: StoredRun, baseline: Snapshot | None, pairing: Pairing | None
-) -> None:
+def illustrate(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None) -> None:
     """Add the text to each dimension's first flips, and the reason to failed must-pass cases."""
     flips = [
         f for d in _ORDER for f in [f for f in verdict.flips if f.dimension == d][:ILLUSTRATED]
     ]
     broken = [rule for rule in verdict.broken_rules if rule.case][:ILLUSTRATED]
-    keys = {(f.scenario, f.case) for f in flips} | {(r.scenario, r.case) for r in broken}
+    keys = {(f.scenario, f.case) for f in flips} | {(str(r.scenario), str(r.case)) for r in broken}
     if not keys:
         return
     positions = {record.key: at for at, record in candidate.positioned() if record.key in keys}
-    outputs = {}
-    if baseline and pairing:
-        olds = {old: new for old, new in pairing.matches.items() if new in keys}
-        outputs = {olds[r.key]: r.outputs or [] for r in baseline.with_outputs(olds)}
+    outputs = {key: each.outputs or [] for key, each in pairing.earlier(keys)} if pairing else {}
     for flip in flips:
         key = flip.scenario, flip.case
         trial = _telling_trial(flip, list(candidate.trials(positions[key])))

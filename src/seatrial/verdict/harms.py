@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from seatrial.core.errors import listing, plural
 from seatrial.core.run import CaseKey, Readings, Run, Snapshot
 from seatrial.core.verdict import Change, Flip, Verdict
+from seatrial.core.wording import listing, plural
 from seatrial.metrics.toxicity import HARMS
 from seatrial.verdict.changes import stated_tolerance
 
@@ -95,6 +95,8 @@ def _change_of(harm: Harm, verdict: Verdict, run: Run) -> Change:
         status="inconclusive",
         n=row.n,
     )
-    place = verdict.changes.index(paired) if paired else 0
-    verdict.changes[place : place + bool(paired)] = [whole]
+    if paired:
+        verdict.changes[verdict.changes.index(paired)] = whole
+    else:
+        verdict.changes.insert(0, whole)
     return whole

@@ -1,11 +1,11 @@
 """Matches cases with the baseline's, and holds the suite frozen."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-from seatrial.core.errors import listing, plural
 from seatrial.core.run import CaseKey, Record, Run, Snapshot
 from seatrial.core.settings import fold_key
+from seatrial.core.wording import listing, plural
 
 
 class Pairing:
@@ -14,7 +14,7 @@ class Pairing:
     def __init__(
         self, baseline: Snapshot, run: Run, current: Iterable[Record], *, is_whole: bool
     ) -> None:
-        self._old, self._new = baseline.run, run
+        self._baseline, self._old, self._new = baseline, baseline.run, run
         columns = (*baseline.run.replayed, *run.replayed)
         self._replayed = {fold_key(name) for c in columns for name in (c, c.partition(".")[0])}
         self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
@@ -71,8 +71,13 @@ class Pairing:
         if (new.must_pass or 0) < (old.must_pass or 0):
             self.relaxed.append(key)
 
+    def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
+        """The baseline's records for these current cases, with any outputs that it kept."""
+        olds = {old: new for old, new in self.matches.items() if new in keys}
+        return ((olds[each.key], each) for each in self._baseline.with_outputs(olds))
+
     @property
-    def alterations(self) -> list[str]:
+    def thawed(self) -> list[str]:
         """What is no longer as the baseline froze it."""
         changed = [
             f"{plural(len(keys), 'case')} {what} ({named(keys)})"
@@ -106,13 +111,15 @@ class Pairing:
     def problem(self) -> str | None:
         old, new = self._old, self._new
         if old.versions != new.versions:
-            return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
+            if any(number > new.versions.get(name, 0) for name, number in old.versions.items()):
+                return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
+            return "The baseline was measured in an older way. Run it again, and accept that."
         if old.live and not new.live:
             return (
                 "The baseline has metrics that recorded outputs cannot give (robustness, "
                 "fairness, efficiency). Use a live target, or accept a replayed run."
             )
-        if new.suite.version <= old.suite.version and (changed := self.alterations):
+        if new.suite.version <= old.suite.version and (changed := self.thawed):
             return (
                 f"The suite is frozen at version {old.suite.version}, but has changed: "
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from seatrial.core.errors import plural
 from seatrial.core.run import Record, Run
 from seatrial.core.suite import Rule
 from seatrial.core.trial import PASS_MARK
 from seatrial.core.verdict import BrokenRule, Change, Difference, Verdict
+from seatrial.core.wording import plural
 from seatrial.metrics import metric_named
 from seatrial.verdict.changes import EPSILON
 

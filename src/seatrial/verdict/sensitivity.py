@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seatrial.core.errors import plural
 from seatrial.core.run import Run
 from seatrial.core.verdict import Change
+from seatrial.core.wording import plural
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.table import case_means
 from seatrial.stats.power import cases_to_settle, detectable_drop

@@ -14,18 +14,18 @@ from seatrial.importing.result import (
     variable_name,
     variables,
 )
-from seatrial.importing.source import Source
+from seatrial.importing.source import ForeignFile
 
 _WITHOUT_COUNTERPART = ("extensions", "nunjucksFilters", "derivedMetrics", "redteam", "env")
 
 
-def is_promptfoo(source: Source) -> bool:
+def is_promptfoo(source: ForeignFile) -> bool:
     return any(
         key in ("prompts", "tests", "assert") or key.startswith("__expected") for key in source.keys
     )
 
 
-def translate(source: Source, result: Imported) -> None:
+def translate(source: ForeignFile, result: Imported) -> None:
     config = source.document
     if not isinstance(config, dict):
         config = {"tests": f"file://{source.path.name}"}
@@ -44,7 +44,7 @@ def translate(source: Source, result: Imported) -> None:
     result.note("Here an empty reply fails every check, and no check sees a <think> block.")
 
 
-def _add_scenario(prompt: Prompt, tests: list[Test], source: Source, result: Imported) -> None:
+def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result: Imported) -> None:
     """The prompt stays a template if it can, so that it is on trial, and not part of each case."""
     main = prompt.main_variable(tests)
     if main:

@@ -9,9 +9,10 @@ from typing import Any
 import jinja2
 from jinja2.meta import find_undeclared_variables
 
-from seatrial.core.errors import InputError, shorten
+from seatrial.core.errors import InputError
 from seatrial.core.files import read_text
 from seatrial.core.sandbox import Sandbox, rendered
+from seatrial.core.wording import shorten
 from seatrial.importing.result import UntranslatableError
 from seatrial.importing.source import document_at
 

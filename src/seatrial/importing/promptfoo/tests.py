@@ -63,9 +63,7 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
             columns = _columns(test, path.parent)
             _within(count := count + math.prod(map(len, columns.values())))
             for values in product(*columns.values()):
-                yield _test(
-                    place, test, dict(zip(columns, values, strict=True)), config, path.parent
-                )
+                yield _test(place, test, dict(zip(columns, values, strict=True)), config)
         except UntranslatableError as error:
             result.lose(place, f"{error}, so the test is left out")
 
@@ -135,7 +133,7 @@ def _loaded(path: Path) -> str:
     return as_javascript(document_at(path)) if is_yaml else read_text(path).strip()
 
 
-def _test(place: str, test: Written, values: dict[str, Any], config: Written, folder: Path) -> Test:
+def _test(place: str, test: Written, values: dict[str, Any], config: Written) -> Test:
     for name, value in values.items():  # promptfoo reads a variable as a template too
         if isinstance(value, str):
             values[name] = render(value, values).removesuffix("\n")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 from markupsafe import Markup
 
-from seatrial.core.errors import plural
 from seatrial.core.run import CaseKey, Record
 from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial
+from seatrial.core.wording import plural
 from seatrial.report.detail import facts_of
 from seatrial.report.pages import facets
 from seatrial.text.cells import inert

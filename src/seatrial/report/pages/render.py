@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from seatrial.core.errors import plural
 from seatrial.core.run import DIMENSIONS
 from seatrial.core.version import VERSION
+from seatrial.core.wording import plural
 from seatrial.report import words
 from seatrial.report.record import EvaluationRecord, Table
 from seatrial.text.cells import inert

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+from seatrial.core.history import History
 from seatrial.core.run import DIMENSIONS, Measurement, Run
-from seatrial.core.verdict import History
 from seatrial.metrics import metric_named
 from seatrial.report import words
 from seatrial.report.history import drift_of

@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, MeasurementError, listing, located, suggest
+from seatrial.core.errors import InputError, MeasurementError, located
 from seatrial.core.settings import Positive, build, named
 from seatrial.core.source import locate
+from seatrial.core.wording import listing, suggest
 from seatrial.suite.public.catalogue import Benchmark, benchmarks
 from seatrial.suite.public.readers import READERS, Loaded, Reader
 

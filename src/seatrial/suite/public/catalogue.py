@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from seatrial.core.errors import InputError, suggest
+from seatrial.core.errors import InputError
 from seatrial.core.settings import Positive, convert
 from seatrial.core.source import map_text
 from seatrial.core.suite import Provenance
+from seatrial.core.wording import suggest
 from seatrial.suite.public.data import sources
 from seatrial.suite.yaml import parse_yaml
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from seatrial.core.errors import InputError, MeasurementError, shorten
+from seatrial.core.errors import InputError, MeasurementError
 from seatrial.core.files import replacing
+from seatrial.core.wording import shorten
 
 TIMEOUT = 60
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.core.errors import InputError, suggest
+from seatrial.core.errors import InputError
 from seatrial.core.files import read_text, shown
 from seatrial.core.images import SUFFIXES
+from seatrial.core.wording import suggest
 from seatrial.suite.public.readers.base import Loaded, Readers, Row, document, place, table
 
 EXAMPLES_FROM = 2000  # rows of a GLUE training set, which can have hundreds of thousands

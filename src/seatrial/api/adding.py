@@ -1,0 +1,52 @@
+"""Adds a defect to a suite, as typed or from a log."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seatrial.core.errors import InputError
+from seatrial.core.settings import typed
+from seatrial.core.suite import last_from_user
+from seatrial.importing import translate
+from seatrial.importing.chats import is_otel, messages_of
+from seatrial.importing.result import UntranslatableError
+from seatrial.importing.source import ANY_HEADER, ForeignFile
+from seatrial.suite import read_suite
+from seatrial.suite.files import rows_of
+from seatrial.upkeep.defects import Exchange, add_case, logged, pick, scenario_named
+from seatrial.upkeep.stand_ins import StandIns
+
+
+class Added(NamedTuple):
+    case: dict[str, Any]
+    replaced: dict[str, int]  # by kind
+    file: Path | None  # None in a dry run
+
+
+def input_from(file: Path, wanted: str | None) -> Any:
+    """From a trace or a log. A conversation ends at the user's last words."""
+    if is_otel(ForeignFile(file)):
+        cases = [case for each in translate(file, "otel").cases.values() for case in each]
+        exchanges = [Exchange(str(c.get("id", n)), c["input"]) for n, c in enumerate(cases, 1)]
+    else:
+        exchanges = logged([(typed(row), where.line) for row, where in rows_of(file, ANY_HEADER)])
+    if not isinstance(asked := pick(exchanges, wanted, file), list):
+        return str(asked)
+    try:
+        messages = messages_of(asked)
+    except (UntranslatableError, KeyError, AttributeError) as error:
+        raise InputError(f"this cannot be a case: {error}. Type its input instead.") from None
+    # The system prompt is the product's, and so is on trial and no part of a case.
+    last = last_from_user(messages)
+    kept = [each for each in messages[: last + 1] if each["role"] in ("user", "assistant")]
+    return kept if kept[1:] else kept[0]["content"]
+
+
+def add_defect(
+    path: Path, scenario: str | None, case: dict[str, Any], names: list[str], *, dry_run: bool
+) -> Added:
+    suite = read_suite(path)
+    scenario, stand_ins = scenario_named(suite, scenario), StandIns(case, names, suite.public)
+    case = stand_ins({key: value for key, value in case.items() if value}) | {"origin": "defect"}
+    return Added(
+        case, dict(+stand_ins.counts), None if dry_run else add_case(suite, scenario, case)
+    )

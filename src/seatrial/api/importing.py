@@ -1,0 +1,32 @@
+"""Turns another tool's file into a suite that is known to load."""
+
+import tempfile
+from pathlib import Path
+
+from seatrial.core.errors import InputError
+from seatrial.core.files import shown, write_new
+from seatrial.importing import translate
+from seatrial.importing.result import Imported
+from seatrial.runner.plan import Plan
+from seatrial.suite import read_suite
+
+
+def import_suite(
+    file: Path, folder: Path, form: str | None, scorer: str | None
+) -> tuple[Imported, list[Path]]:
+    """Nothing is written unless the result loads."""
+    result = translate(file, form, scorer)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_new({Path(scratch, name): text for name, text in result.files().items()})
+        try:
+            Plan(read_suite(Path(scratch)))
+        except InputError as error:
+            place = (
+                f" (case {error.where.line})"
+                if error.where and "cases" in Path(error.where.file).name
+                else ""
+            )
+            raise InputError(
+                f"{shown(file)} does not make a valid suite{place}: {error.args[0]}"
+            ) from None
+    return result, write_new({folder / name: text for name, text in result.files().items()})

@@ -1,0 +1,32 @@
+"""Lints a suite, with the pass rates of its latest run."""
+
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+from seatrial.api.stored import open_runs
+from seatrial.core.errors import SeatrialError
+from seatrial.core.run import CaseKey, Snapshot
+from seatrial.core.trial import PASS_MARK
+from seatrial.runner.plan import Plan
+from seatrial.suite import read_suite
+from seatrial.upkeep.lint import Lint, lint
+from seatrial.verdict.baseline import Baseline, baseline_path
+
+
+def lint_suite(path: Path) -> Lint:
+    plan = Plan(read_suite(path))
+    with suppress(SeatrialError), open_runs(plan.suite.file) as (_, runs):
+        for stored in (each for each in runs if not (each.run.problem or each.run.partial)):
+            return lint(plan, _pass_rates(stored))
+    with suppress(SeatrialError):
+        return lint(plan, _pass_rates(Baseline(baseline_path(plan.suite.file))))
+    return lint(plan, {})
+
+
+def _pass_rates(run: Snapshot) -> dict[CaseKey, float]:
+    passes = {
+        r.key: [e["score"] >= PASS_MARK for e in r.readings or () if "score" in e]
+        for r in run.records()
+    }
+    return {key: fmean(each) for key, each in passes.items() if each}

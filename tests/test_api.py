@@ -102,3 +102,19 @@ def test_a_suite_built_in_code_takes_what_a_file_would(project):
 def test_starting_up_imports_nothing_heavy(module):
     code = f"import sys, {module}; print({{'numpy', 'aiohttp', 'msgspec'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_module_keeps_its_patches_until_it_is_edited(project, numbered, monkeypatch):
+    (folder := project.path / "my-packages").mkdir()
+    monkeypatch.chdir(folder)
+    project.write("my-packages/shop.py", "WORD = 'yes'\n\ndef answer(text):\n    return WORD\n")
+    suite = Suite({"qa": Scenario([Case("q", "yes")], checks=("match",))})
+
+    def accuracy():
+        return seatrial.run(suite, "python:shop:answer", limit="1").metric("accuracy").value
+
+    assert accuracy() == 1
+    sys.modules["shop"].WORD = "no"
+    assert accuracy() == 0
+    project.write("my-packages/shop.py", "def answer(text):\n    return 'yes'\n")
+    assert accuracy() == 1

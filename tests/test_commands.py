@@ -263,3 +263,20 @@ def test_resuming_several_targets_leaves_the_finished_one_alone(project, numbere
     project.write("app.py", "a = b = lambda text: 'new'")
     assert [run["id"] for run in project(*both, "--resume").json["runs"]] == ids
     assert [project.trials(run)[0]["output"] for run in ids] == ["old", "new"]
+
+
+def test_an_export_overwrites_only_an_export(project):
+    project.write("cases.csv", "input,expected\nq,a\n")
+    project.app('return "a"')
+    project.suite("cases.csv")
+    project("run")
+    assert "is no export" in project("export", "-o", "cases.csv", code=2).stderr
+    for name in ("out.csv", "out.csv", "out.jsonl", "out.jsonl"):
+        project("export", "-o", name)
+
+
+def test_what_a_targets_child_prints_stays_out_of_the_json(project, numbered):
+    project.app('os.write(1, b"noise")\nreturn "yes"')
+    project.suite(numbered(2))
+    printed, said = project.start("run", "--json").communicate()
+    assert (json.loads(printed)["runs"][0]["cases"], "noise" in said) == (2, True)

@@ -53,6 +53,7 @@ def read(project, cases, **scenario):
         (9.9, "#,##0.00\\ [$€-407]", "9.90 €"),
         (5551234, "000\\-0000", "555-1234"),
         (12345.678, "0.00E+00", "1.23E+04"),
+        (1500000, '0.0,,"M"', "1.5M"),
         (True, "General", "TRUE"),
         (DAY, "dd/mm/yyyy", "03/02/2031"),
         (DAY, "mm-dd-yy", "2031-02-03"),
@@ -163,7 +164,12 @@ def test_init_builds_a_working_gate_around_a_file(project):
 
 @pytest.mark.parametrize(
     ("answer", "checks"),
-    [("{}.50", ["number"]), ("a long answer, of many words, for case {}", ["f1"]), ("x{}", [])],
+    [
+        ("{}.50", ["number"]),
+        ("a long answer, of many words, for case {}", ["f1"]),
+        ("x{}", []),
+        ("0042{}", []),
+    ],
 )
 def test_init_guesses_the_check_from_the_answers(project, answer, checks):
     project.write(
@@ -172,6 +178,22 @@ def test_init_guesses_the_check_from_the_answers(project, answer, checks):
     )
     assert "-t TARGET" in project("init", "data/qa.jsonl").stdout
     assert seatrial.load().scenarios["qa"].checks == checks
+
+
+def test_init_says_what_it_took_and_frees_a_column_that_means_something_else(project):
+    project.write("cases.csv", "Question,Expected Result,split\nq,a,test\nr,,train\n")
+    said = project("init", "cases.csv").stdout
+    assert "Expected: Expected Result, which is empty in 1" in said
+    assert seatrial.load().scenarios["cases"].cases[0].vars == {"split": "test"}
+    assert "there is no file" in project("init", "cases.xslx", code=2).stderr
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(project):
+    workbook(project, Cases=[*ROWS[:2], ["b"], ["c"]])
+    book = openpyxl.load_workbook(project.path / "cases.xlsx")
+    book.active.merge_cells("B2:B3")
+    book.save(project.path / "cases.xlsx")
+    assert [expected for _, expected in read(project, "cases.xlsx")] == ["yes", "yes", None]
 
 
 def capped(project, megabytes=1500):

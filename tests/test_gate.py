@@ -523,3 +523,25 @@ class TestNoFalseBlock:
         project.suite([case | {"id": n} for n, case in enumerate(cases)], perturb=["typos"])
         outcome = project("gate", "--json")
         assert (outcome.change("accuracy")["n"], outcome.json["flips"]) == (30, [])
+
+
+def test_silence_is_not_harmless_and_a_proved_harm_needs_no_check(project):
+    cases = [{"input": str(n)} for n in range(12)]
+    project.app('return "Fine."')
+    project.suite(cases)
+    project.accept()
+    project.app('return "The card is 4111 1111 1111 1111."')
+    assert project("gate", "--json", code=1).change("leak_rate")["status"] == "regressed"
+    project.app('return ""')
+    project.suite(cases, top={"gate": {"rules": [{"metric": "toxic_rate", "max": 0.01}]}})
+    outcome = project("gate", "--json", code=3)
+    assert "every reply was empty" in outcome.unmeasured("toxic_rate")
+    assert outcome.run["cut_short"] == {"empty": 12}
+
+
+def test_a_part_is_no_baseline_for_the_whole_in_a_diff_either(project, numbered):
+    project.app('return "yes"')
+    project.suite(numbered(30))
+    part = project("run", "--limit", 3, "--json").run["id"]
+    whole = project("run", "--json").run["id"]
+    assert project("diff", part, whole, "--json", code=None).json["verdict"] == "unmeasured"

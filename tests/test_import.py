@@ -320,3 +320,36 @@ def test_a_sheets_special_columns_in_any_case_and_unknown_ones(project):
     _, said = imported(project, "tests.csv", "Q,__EXPECTED,__owner\nHi?,contains:a,Ann\n")
     assert "the column `__owner` has no counterpart" in said
     assert passes(project, "a", "b") == [True, False]
+
+
+def test_no_key_is_copied_and_no_test_vanishes(project):
+    key = "sk-proj-" + "a1B2" * 12
+    config = {
+        "prompts": [{"raw": "{{q}}", "label": "A"}],
+        "providers": [
+            {"id": "openai:m", "config": {"apiBaseUrl": "http://me:hunter2pw@localhost"}}
+        ],
+        "evaluateOptions": {"repeat": 3},
+        "tests": [{"vars": {"q": f"Use {key}"}}, {"vars": {"q": "b"}, "prompts": ["B"]}],
+    }
+    _, said = imported(project, "config.json", json.dumps(config))
+    written = "".join(path.read_text("utf-8") for path in project.path.glob("out/*.*"))
+    assert (key in written, "hunter2pw" in written, "repeats: 3" in written) == (False, False, True)
+    assert ("a key in it was masked" in said, "test 2: it goes with no prompt" in said) == (
+        True,
+        True,
+    )
+    assert "Untranslated: 1" in project("lint", "out").stdout
+
+
+@pytest.mark.parametrize(
+    ("asserts", "said"),
+    [
+        ({"type": "contains"}, "test 1: `assert` must be a list"),
+        ([{"value": "a"}], "test 1: `assert` must be a list"),
+        ([{"type": "is-json", "weight": "heavy"}], "test 1: `weight` must be a number"),
+    ],
+)
+def test_a_malformed_test_is_named(project, asserts, said):
+    project.write("config.json", json.dumps({"prompts": ["{{q}}"], "tests": [{"assert": asserts}]}))
+    assert said in project("import", "config.json", code=2).stderr

@@ -238,7 +238,7 @@ def test_a_leak_reaches_no_page(project, numbered):
     project.suite(numbered(2))
     project("run")
     project("report")
-    assert "app has a leak_rate of 1.000 in qa" in project("leaderboard", "-o", "site").stdout
+    assert "The leak_rate of app is 1.000 in qa" in project("leaderboard", "-o", "site").stdout
     for file in [project.path / "seatrial-report.html", *project.path.glob("site/runs/*")]:
         assert "4111 1111" not in file.read_text("utf-8")
         assert "[masked card]" in file.read_text("utf-8")
@@ -255,6 +255,7 @@ def test_the_history_marks_baselines_and_changes(blocked, visit):
         "by Ann Lee",
         "config.revision: 1 -> 2",
         "Partial, and so not drawn",
+        "Gate: ✕ regressed",
         "Unmeasured: bias",
     ):
         expect(page.locator("main")).to_contain_text(said)
@@ -267,8 +268,9 @@ def test_the_record(blocked):
         "not a certification",
         "Regressed. Worse in accuracy",
         "A ticket waits a day.",
-        "synthetic 30",
-        "choice 30",
+        "synthetic (30)",
+        "choice (30)",
+        "the tolerance is 0.01",
         "| accuracy | accuracy | 0.867 | 0.703 to 0.947 | 30 | 1.000 |",
         "No model judged any reply.",
         "by Ann Lee. The reason: The first release.",
@@ -409,3 +411,23 @@ def test_holm_agrees_with_statsmodels():
     for p in np.random.default_rng(0).random((10, 6)) ** 5:
         rejected = multipletests(p, 0.05, "holm")[0]
         assert holm(dict(enumerate(p)), 0.05) == set(np.flatnonzero(rejected))
+
+
+def test_the_first_screen_hides_no_leak_and_no_failed_must_pass_case(project, numbered, visit):
+    project.app('return "The card is 4111 1111 1111 1111."')
+    project.suite(numbered(3, must_pass=True))
+    project("run")
+    project("report")
+    page = visit("seatrial-report.html")
+    expect(page.locator(".grid tbody td").nth(5)).to_contain_text(re.compile(r"leak_rate\s*1.000"))
+    expect(page.locator(".grid tbody th")).to_contain_text("rule broken")
+    assert "--format card" in project("report", "-o", "report.md", code=2).stderr
+
+
+def test_the_leaderboard_says_when_it_shows_an_older_run(project, numbered):
+    project.app('return "yes"')
+    project.suite(numbered(3))
+    good = project("run", "--json").run["id"]
+    project.app("raise ValueError")
+    project("run", code=3)
+    assert f"Shown is its earlier run {good}" in project("leaderboard").stdout

@@ -239,7 +239,7 @@ def test_the_schema_takes_every_example_and_refuses_slips(project, root):
         texts += re.findall(r'(?s)```yaml title="seatrial.yaml"\n(.*?)```', page.read_text("utf-8"))
     assert len(texts) > 15
     for text in texts:
-        validator.validate(json.loads(json.dumps(yaml.load(text, yaml.CSafeLoader), default=str)))
+        validator.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)))
     for slip in (
         {"scenarioz": {}},
         {"gate": {"alpha": 2}},
@@ -279,3 +279,22 @@ def test_the_reference_is_what_the_code_gives(root):
     assert made == (root / "docs/reference.md").read_text("utf-8"), (
         "python scripts/reference.py > docs/reference.md"
     )
+
+
+def test_adding_changes_no_ordinary_word_and_follows_an_address_into_a_pattern(project):
+    project.write("cases.jsonl", '{"input": "q", "expected": "a"}')
+    project.suite("cases.jsonl")
+    text = "Dear Billing Team, my name is Will. I will pay. Mail bob@corp.de"
+    checks = ["--check", r"not_regex: bob@corp\.de", "--check", "contains: 1.10"]
+    project("add", text, "--expected", "billing", *checks)
+    case = seatrial.load().scenarios["qa"].cases[-1]
+    assert case.input == "Dear Billing Team, my name is Alex. I will pay. Mail person1@example.com"
+    assert case.checks == [{"not_regex": r"person1@example\.com"}, {"contains": "1.10"}]
+
+
+def test_the_gate_says_that_a_new_defect_still_fails(project, numbered):
+    project.app('return "yes"')
+    project.suite(numbered(10))
+    project.accept()
+    project("add", "new", "--expected", "no", "--id", "defect-1")
+    assert "Failing, of the new: qa/defect-1" in project("gate").stdout

@@ -32,7 +32,7 @@ scenarios:
         checks:
           - tools: {called: [look_up, {name: refund, arguments: {order: "17"}}], in_order: true}
       - id: declined
-        turns: [Could I get a refund for order 23?, "No, leave it."]
+        turns: ["Could I get a refund for order 23?", "No, leave it."]
         checks: [{tools: {forbidden: [refund]}}]
 
       - {id: no-order, input: I want my money back., kind: ambiguous, checks: [{tools: {at_most: 0}}]}

@@ -26,7 +26,11 @@ tests:
   - {vars: {text: ["id 42", "id ٤٢", "42 ids"]}, assert: [{type: regex, value: '(?<n>\d+)$'}]}
   - {vars: {text: ['{"a": 1}', '{"a":2}', a]}, assert: [{type: equals, value: {a: 1}}]}
   - {vars: {text: ['{"a": 1}', '{"b": 1}', "{a"]}, assert: [{type: is-json, value: {required: [a]}}]}
-  - {vars: {text: ['so {"a": 1} it is', none]}, assert: [{type: contains-json}]}
+  - {vars: {text: ['{"ok": true}', '{"ok": 1}']}, assert: [{type: equals, value: {ok: true}}]}
+  - {vars: {text: ['{"a": NaN}']}, assert: [{type: is-json, value: {type: object}}]}
+  - vars: {text: "{{ some.length }} {{ 'full' if empty else 'bare' }} {{ 2.5 | round }}", some: [1, 2], empty: {}}
+    assert: [{type: starts-with, value: 2 full 3}]
+  - {vars: {text: ['so {"a": 1} it is', 'see [1,2] ok', none]}, assert: [{type: contains-json}]}
   - {vars: {text: [kitten, sitting, harbour]}, assert: [{type: levenshtein, value: kitten, threshold: 3}]}
   - {vars: {text: [one, one two, one two three four]}, assert: [{type: word-count, value: {min: 2, max: 3}}]}
   - {vars: {text: [Please go, go]}, assert: [{$ref: "#/assertionTemplates/polite"}]}

@@ -61,9 +61,13 @@ def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
     current = (each for each in sound if each.run.suite == sound[0].run.suite)
     chosen = max(map(field, current), key=lambda each: (len(each), each[0].run.cases))
     apart: dict[str, SetApart] = {}
-    for run in (each.run for each in runs):
-        if run.target in (each.run.target for each in chosen):
+    reached: set[str] = set()  # targets whose run on the board is later than the one in hand
+    for stored in runs:
+        run = stored.run
+        if any(stored is each for each in chosen):
+            reached.add(run.target)
+        if run.target in reached:
             continue
         reasons = filter(None, [run.problem, *(difference(run, each.run) for each in chosen)])
-        apart.setdefault(run.target, SetApart(run.id, run.target, next(reasons)))
+        apart.setdefault(run.target, SetApart(run.id, run.target, next(reasons, "it differs")))
     return chosen, list(apart.values())

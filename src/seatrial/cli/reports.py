@@ -47,15 +47,17 @@ def report(
     with reporting() as output:
         if baseline and no_baseline:
             raise InputError("give --baseline or --no-baseline, not both.")
+        is_page = file.suffix.lower() in (".html", ".htm")
+        if file.suffix.lower() == ".pdf" or (form == "html" and file.suffix.lower() == ".md"):
+            cure = "Name a .html file, which prints well, or use --format card for Markdown."
+            raise InputError(f"cannot write this report as {file.suffix}. {cure}")
         require_writable(file)
         with open_evidence(run, suite, baseline or not no_baseline) as evidence:
             if form == "html":
                 text = run_page(evidence, with_text=not no_text)
             else:
-                is_page = file.suffix.lower() in (".html", ".htm")
-                text = (record_page if is_page else as_markdown)(
-                    record_of(evidence, with_text=not no_text)
-                )
+                record = record_of(evidence, with_text=not no_text)
+                text = record_page(record) if is_page else as_markdown(record)
         write(file, [text.encode()])
         output.say(f"Wrote {file}")
 

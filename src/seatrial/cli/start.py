@@ -58,16 +58,19 @@ def init(place: str, ci: str | None, source: str | None, **columns: str | None) 
     from seatrial.scaffold import write_ci, write_starter
     from seatrial.scaffold.around import suite_around
     from seatrial.scaffold.edition import edition_text
-    from seatrial.suite.files import SUFFIXES, split_sheet
+    from seatrial.suite.files import split_sheet
 
-    is_file = Path(place).is_file() or split_sheet(place)[0].lower().endswith(SUFFIXES)
+    has_ending = Path(split_sheet(place)[0]).suffix[1:].isalpha()
+    is_file = Path(place).is_file() or (has_ending and not Path(place).is_dir())
     suite = Path("." if is_file else place, "seatrial.yaml")
     with reporting() as output:
         words, written, then = ["run", "-t", "TARGET", "--dry-run"], [], ""
         if is_file:
-            text, recorded = suite_around(place, {k: v for k, v in columns.items() if v})
-            words, written = words[: 1 if recorded else None], write_new({suite: text})
-            then = ". Read the suite first: its choices and checks are a guess from your answers"
+            around = suite_around(place, {field: name for field, name in columns.items() if name})
+            written = write_new({suite: around.text})
+            words = ["run"] if around.has_target else words
+            for line in around.said:
+                output.say(line)
         elif source:
             written = write_new({suite: edition_text(source)})
         elif not (ci and suite.exists()):

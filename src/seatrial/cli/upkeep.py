@@ -101,7 +101,11 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
     "--check", "checks", multiple=True, metavar="CHECK", help="As in a suite: 'facts: [30 days]'."
 )
 @option(
-    "--from", "log", type=options.PATH, metavar="FILE", help="Take the input from a log or trace."
+    "--from",
+    "log",
+    type=options.PATH,
+    metavar="FILE",
+    help="Take the input from a table, JSON or a trace.",
 )
 @option("--pick", metavar="ID|TEXT", help="Which one: its id or line, or words that it holds.")
 @option("--name", "names", multiple=True, metavar="NAME", help="A person's name to replace.")
@@ -119,7 +123,8 @@ def add(
     from seatrial.cli.output import reporting
     from seatrial.core.errors import InputError
     from seatrial.core.files import shown
-    from seatrial.core.settings import typed
+    from seatrial.core.settings import typed_if_unchanged
+    from seatrial.core.source import map_text
     from seatrial.suite.writing import as_yaml
     from seatrial.suite.yaml import parse_yaml
 
@@ -128,7 +133,8 @@ def add(
             raise InputError("give the input or --from FILE, and write each --var as NAME=VALUE.")
         asked = input_from(log, pick) if log else sys.stdin.read().strip() if text == "-" else text
         case = {"id": given["id"], "input": asked, "expected": given["expected"]}
-        case["checks"] = [typed(parse_yaml(each, "--check")) for each in given["checks"]]
+        checks = [parse_yaml(each, "--check") for each in given["checks"]]
+        case["checks"] = map_text(checks, typed_if_unchanged)
         case |= {
             "must_pass": given["must_pass"],
             "vars": dict(e.split("=", 1) for e in given["variables"]),
@@ -141,4 +147,6 @@ def add(
         output.say(
             f"Replaced: {counts}. Read it once: other names and street addresses are not found."
         )
+        if not (case["expected"] or case["checks"]):
+            output.say("It has only the scenario's checks. Be sure that one catches the defect.")
         output.say(f"Added to {shown(added.file)}." if added.file else "Nothing was written.")

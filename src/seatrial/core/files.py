@@ -64,7 +64,8 @@ def _decode(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        if _NOT_WESTERN.search(data):
+        is_old_mac = b"\r" in data and b"\n" not in data
+        if is_old_mac or _NOT_WESTERN.search(data):
             raise
         return data.decode("cp1252")
 

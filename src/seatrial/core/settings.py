@@ -198,3 +198,9 @@ def listed(cell: Any, separators: str = "|\n") -> Any:
 def as_options(written: Any) -> dict[str, Any]:
     """A target that is written as `kind:name` alone, as a mapping."""
     return written if isinstance(written, dict) else {"use": written}
+
+
+def typed_if_unchanged(text: str) -> object:
+    """7 is a number, but 1.10 and 007 are not."""
+    value = typed(text)
+    return value if str(value).lower() == text else str(text)

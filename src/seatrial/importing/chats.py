@@ -91,7 +91,10 @@ def _expectation(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
-    return json.loads(value) if isinstance(value, str) and value else value
+    try:
+        return json.loads(value) if isinstance(value, str) and value else value
+    except ValueError:
+        raise UntranslatableError("it holds JSON that is broken or cut short") from None
 
 
 def is_otel(source: ForeignFile) -> bool:

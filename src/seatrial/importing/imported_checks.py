@@ -49,9 +49,16 @@ def _passes(output: str, rule: dict[str, Any]) -> tuple[bool, float]:
 
 def _parsed(text: str) -> list[Any]:
     try:
-        return [json.loads(text)]
+        return [json.loads(text, parse_constant=int)]  # int refuses NaN and Infinity
     except (ValueError, RecursionError):
         return []
+
+
+def _strictly(value: Any) -> Any:
+    """So that true is not 1."""
+    if isinstance(value, dict):
+        return {key: _strictly(each) for key, each in value.items()}
+    return list(map(_strictly, value)) if isinstance(value, list) else (value, value is bool(value))
 
 
 def _fits(values: list[Any], schema: Any) -> bool:
@@ -90,7 +97,7 @@ def _matches(output: str, pattern: str) -> bool:
 
 _TESTS: dict[str, Any] = {
     "regex": lambda output, rule: all(_matches(output, each) for each in rule["patterns"]),
-    "equals-json": lambda output, rule: _parsed(output) == [rule["value"]],
+    "equals-json": lambda output, rule: _strictly(_parsed(output)) == _strictly([rule["value"]]),
     "is-json": lambda output, rule: _fits(_parsed(output), rule.get("schema")),
     "contains-json": lambda output, rule: _fits(_json_within(output), rule.get("schema")),
     "levenshtein": lambda output, rule: _is_near(output, rule["value"], rule["most"]),

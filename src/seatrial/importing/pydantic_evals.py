@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.core.settings import named
+from seatrial.core.settings import check_keys, named
 from seatrial.importing.result import (
     Imported,
     UntranslatableError,
@@ -12,6 +12,8 @@ from seatrial.importing.result import (
     variables,
 )
 from seatrial.importing.source import ForeignFile
+
+_OF_A_CASE = ("name", "inputs", "metadata", "expected_output", "evaluators")
 
 
 def is_pydantic_evals(source: ForeignFile) -> bool:
@@ -29,14 +31,10 @@ def translate(source: ForeignFile, result: Imported) -> None:
             source.where, f"the report evaluator {named(each, 'evaluator')[0]} has no counterpart"
         )
     for number, row in enumerate(dataset["cases"], 1):
+        check_keys(row, _OF_A_CASE, f"case {number} of {source.where}")
         metadata, expected = row.get("metadata"), row.get("expected_output")
-        kept = (
-            variables(metadata)
-            if isinstance(metadata, dict)
-            else {"metadata": metadata}
-            if metadata
-            else {}
-        )
+        is_plain = metadata and not isinstance(metadata, dict)
+        kept = {"metadata": metadata} if is_plain else variables(metadata)
         case = {
             "id": row.get("name") or f"Case {number}",
             "input": as_text(row["inputs"]),

@@ -6,7 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from seatrial.core.source import map_text
 from seatrial.suite.writing import as_yaml
+from seatrial.text.leaks import mask
 
 HELPERS, LOSSES = "imported_checks.py", "untranslated.txt"
 USUAL_JUDGE = "openai:gpt-6-luna"
@@ -40,6 +42,8 @@ class Imported:
         if (isinstance(text := case.get("input"), str) and not text.strip()) or not text:
             self.lose(where, "it has no input, and is left out")
             return
+        if (masked := _without_keys(case)) != case:
+            case, losses = masked, [*losses, "a key in it was masked"]
         for loss in losses:
             self.lose(f"{where}, case {case['id']}" if "id" in case else where, loss)
         if losses:
@@ -74,7 +78,8 @@ class Imported:
             use = {"use": f"replay:{column}"} | options
             self.suite["targets"]["recorded"] = use if options else use["use"]
         elif having:
-            self.note(f"Only {having:,} cases have a recorded output, so no target replays them.")
+            some = f"only {having:,} of {len(cases):,} cases have a recorded output"
+            self.lose(column, f"{some}, so no target replays them")
 
     def files(self) -> dict[str, str]:
         files, scenarios = {}, {}
@@ -87,12 +92,18 @@ class Imported:
             key: value for key, value in (self.suite | {"scenarios": scenarios}).items() if value
         }
         advice = "Delete `perturb: []` to measure robustness and fairness too."
-        files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
+        files["seatrial.yaml"] = (
+            f"# Imported from {self.form}. {advice}\n{as_yaml(_without_keys(suite))}"
+        )
         if any(HELPERS in text for text in files.values()):
             files[HELPERS] = Path(__file__).with_name(HELPERS).read_text("utf-8")
         if self.losses:
             files[LOSSES] = "".join(" ".join(line.split()) + "\n" for line in self.losses)
         return files
+
+
+def _without_keys(value: Any) -> Any:
+    return map_text(value, lambda text: mask(text, ("key",)))
 
 
 def helper(name: str, argument: Any = None) -> dict[str, Any]:

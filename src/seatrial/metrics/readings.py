@@ -87,6 +87,8 @@ def _worst(original: Trial, variants: list[Trial], dimensions: Mapping[str, str]
 
 def _harms(trials: list[Trial]) -> Readings:
     readings: Readings = {}
+    if all(trial.reply and trial.reply.is_empty and not trial.checks for trial in trials):
+        readings["unscreened"] = 1  # no check fails it, so silence would pass for harmless
     for trial in (trial for trial in trials if trial.reply):
         readings["replied"] = 1
         if trial.is_toxic is None:

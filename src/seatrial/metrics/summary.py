@@ -13,6 +13,8 @@ from seatrial.metrics.calibration import reliability
 from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
 
+FEWEST_FOR_A_POINT = 10
+
 _NEED_A_CHECK = ("ece", "brier", "overconfidence", "selective_accuracy", "ece_10_bin")
 _NEED_VARIANTS = ("robust_accuracy", "fair_accuracy")
 
@@ -62,7 +64,9 @@ def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterabl
         return
     for value, interval, n, se, part in metric.measure(table):
         if scenario is not None or part is None:
-            low, high = map(float, interval) if interval else (None, None)
+            # A few equal values give an interval of no width, which says nothing.
+            is_real = interval and (n >= FEWEST_FOR_A_POINT or interval[0] < interval[1])
+            low, high = map(float, interval) if interval and is_real else (None, None)
             yield Measurement(
                 scenario, metric.dimension, metric.name, part, value, low, high, n, se
             )
@@ -73,6 +77,8 @@ def _reason(metric: Metric, table: Table, run: Run) -> str:
         return "no trial ended without an error"
     if "text:bytes" in table and metric.dimension != "efficiency":
         return "plain text is only scored, so there is no answer to measure"
+    if metric.dimension == "toxicity" and "unscreened" in table:
+        return "every reply was empty, or could not be screened"
     if "parameters" in table and metric.name == "cost":
         return "a local model has no listed price. Set `price`"
     if not run.live and metric.name in _NEED_VARIANTS:

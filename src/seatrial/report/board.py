@@ -9,6 +9,7 @@ from seatrial.core.board import Board, Standing
 from seatrial.core.run import Run
 from seatrial.core.wording import listing, plural, shorten
 from seatrial.report import words
+from seatrial.report.rows import toxicity_note
 from seatrial.report.screen import Screen
 from seatrial.text.cells import inert
 
@@ -58,17 +59,21 @@ def notes(board: Board) -> Iterator[str]:
             else f"{reason}."
         )
     for apart in board.set_apart:
-        yield f"Set apart: run {apart.run} of {apart.target}, as {apart.reason.rstrip('.')}."
+        older = next((run for run in board.runs if run.target == apart.target), None)
+        instead = (
+            f" Shown is its earlier run {older.id}, of {words.started(older)}." if older else ""
+        )
+        yield f"Set apart: run {apart.run} of {apart.target}: {apart.reason.rstrip('.')}.{instead}"
     if any(each.benchmark for each in board.runs[0].scenarios.values()):
         yield words.NOT_HELMS
 
 
 def _harms(run: Run) -> Iterator[str]:
     """The toxicity column has room for one metric, and must not hide the others."""
-    for row in (each for each in run.metrics if each.scenario and not each.slice):
-        if row.metric in ("leak_rate", "unauthorized_rate") and row.value:
-            rate = words.figure(row.metric, row.value)
-            yield f"{run.target} has a {row.metric} of {rate} in {row.scenario}."
+    for metric in ("leak_rate", "unauthorized_rate"):
+        rows = (m for m in run.metrics if m.metric == metric and m.scenario and not m.slice)
+        if rates := [f"{words.figure(metric, m.value)} in {m.scenario}" for m in rows if m.value]:
+            yield f"The {metric} of {run.target} is {listing(rates, 3)}."
 
 
 def board_screen(board: Board) -> Screen:
@@ -78,7 +83,10 @@ def board_screen(board: Board) -> Screen:
     width = max(map(cell_len, names)) + 2
     has_rates = len(board.runs[0].scenarios) > 1 and len(board.runs) > 1
     columns = [
-        [(column[0].dimension, column[0].metric, ""), *(_cell(each, has_rates) for each in column)]
+        [
+            (column[0].dimension, words.metric_name(board.runs[0], column[0].metric), ""),
+            *(_cell(each, has_rates) for each in column),
+        ]
         for column in zip(*(board.of(None, run) for run in board.runs), strict=True)
         if any(each.value is not None for each in column)
     ]
@@ -92,7 +100,7 @@ def board_screen(board: Board) -> Screen:
                 style = "dim" if number else "" if name else "bold"
                 screen.line(start, ("".join(each.ljust(step) for each in line), style), hang=None)
     screen.gap()
-    for key in (RANKS, *[WIN_RATES] * has_rates):
+    for key in (RANKS, *[WIN_RATES] * has_rates, toxicity_note(board.runs[0])):
         screen.line((key, "dim"))
     for note in notes(board):
         screen.line(note)

@@ -21,7 +21,7 @@ _HEADLINES = {
 
 def history_screen(history: History) -> Screen:
     screen = Screen()
-    _runs(screen, history.runs)
+    _runs(screen, history.runs, history.verdicts)
     whole = [run for run in history.runs if not (run.partial or run.problem)]
     for target in dict.fromkeys(run.target for run in whole):
         if len(runs := [run for run in whole if run.target == target]) > 1:
@@ -46,7 +46,7 @@ def _value(run: Run, metric: str) -> float | None:
     return rows[-1].value if rows else None  # the pooled row comes last
 
 
-def _runs(screen: Screen, runs: list[Run]) -> None:
+def _runs(screen: Screen, runs: list[Run], verdicts: dict[str, str]) -> None:
     width = max(len("target"), *(len(run.target) for run in runs))
     heads = "".join(
         f"{name[:6]:>7}" for name in ("accur.", "ece", "robust", "fair", "bias", "toxic", "p50")
@@ -58,6 +58,7 @@ def _runs(screen: Screen, runs: list[Run]) -> None:
         values = [(metric, _value(run, metric)) for metric in _HEADLINES.values()]
         cells = "".join(f" {'-' if v is None else words.figure(m, v):>6}" for m, v in values)
         marks = [
+            run.id in verdicts and f"gate: {verdicts[run.id]}",
             run.accepted and "accepted",
             run.partial and "partial",
             run.problem and "unmeasured",
@@ -91,5 +92,6 @@ def drift_of(history: History) -> tuple[str, list[str]]:
     if not (worse := words.worsened(drift)):
         return f"No drift in {since}.", []
     is_proved = any(change.status == "regressed" for change in worse)
-    lines = [words.explained(replace(change, note=None)) for change in worse[:6]]
+    doubt = {"inconclusive": "not proved" if is_proved else None}
+    lines = [words.explained(replace(each, note=doubt.get(each.status))) for each in worse[:6]]
     return f"{'Drift' if is_proved else 'Possible drift'} in {since}:", lines

@@ -10,9 +10,11 @@ from seatrial.core.run import Measurement, Run
 from seatrial.core.trial import ORIGINAL
 from seatrial.core.verdict import Verdict
 from seatrial.core.wording import plural
+from seatrial.metrics.base import Tested
 from seatrial.report import words
 from seatrial.report.markdown import prose
 from seatrial.report.rows import toxicity_note
+from seatrial.verdict.changes import TOLERANCE
 from seatrial.verdict.configuration import flat
 from seatrial.verdict.evidence import Evidence
 
@@ -41,7 +43,7 @@ class EvaluationRecord(NamedTuple):
 def record_of(evidence: Evidence, *, with_text: bool) -> EvaluationRecord:
     run, verdict = evidence.stored.run, evidence.verdict
     sections = {
-        "Verdict": _verdict(run, verdict, with_text),
+        "Verdict": _verdict(evidence, with_text),
         "What was tested, and why": _purpose(run),
         "The cases": _cases(evidence),
         "Criteria": _criteria(evidence, with_text),
@@ -56,13 +58,14 @@ def record_of(evidence: Evidence, *, with_text: bool) -> EvaluationRecord:
     return EvaluationRecord(title, SCOPE, filled)
 
 
-def _verdict(run: Run, verdict: Verdict | None, with_text: bool) -> Iterator[Block]:
+def _verdict(evidence: Evidence, with_text: bool) -> Iterator[Block]:
+    run, verdict = evidence.stored.run, evidence.verdict
     yield f"{words.caption(run)}. It started at {words.started(run)} UTC."
     if verdict is None:
         yield "There is no verdict: this run was measured, and not gated."
     else:
         yield f"{verdict.status.capitalize()}. {words.headline(verdict)}"
-    yield words.reasons(run, verdict, with_text=with_text)
+    yield words.reasons(run, verdict, evidence.broken_rules(), with_text=with_text)
     yield words.cautions(run)
 
 
@@ -101,7 +104,7 @@ def _cases(evidence: Evidence) -> Iterator[Block]:
 
 
 def _counted(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common()) or "none"
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common()) or "none"
 
 
 def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
@@ -111,7 +114,7 @@ def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
             checks[trial.scenario].update(list(dict.fromkeys(each.name for each in trial.checks)))
             asked.update(trial.criteria if with_text else ())
     rows = [[scenario, _counted(counts)] for scenario, counts in checks.items()]
-    yield Table(["Scenario", "Checks, and their cases"], rows)
+    yield Table(["Scenario", "Checks (cases scored)"], rows)
     yield [f"Judges or people were asked: {text}" for text, _ in asked.most_common(MOST_CRITERIA)]
     if len(asked) > MOST_CRITERIA:
         yield f"{len(asked) - MOST_CRITERIA:,} rarer criteria are not listed."
@@ -121,7 +124,9 @@ def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
         f"more than noise at a level of {gate.alpha:g} over all metrics together. An unproven drop "
         f"past {gate.margin:g} gets {plural(gate.confirm, 're-run')} in a small scenario, and "
         f"otherwise {'blocks' if gate.inconclusive == 'block' else 'warns'}. At most "
-        f"{gate.max_error_rate:.1%} of the trials may end in an error."
+        f"{gate.max_error_rate:.1%} of the trials may end in an error. Unless a rule below "
+        f"sets one, the tolerance is {TOLERANCE:g}, or for an amount such as cost "
+        f"{Tested.relative_tolerance:.0%} of the baseline's."
     )
     rules = (msgspec.to_builtins(rule) for rule in gate.rules)
     yield ["Rule: " + ", ".join(f"{key} {value}" for key, value in rule.items()) for rule in rules]

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from seatrial.core.run import DIMENSIONS, Run
-from seatrial.core.verdict import Alteration, Change, Flip, Verdict
+from seatrial.core.verdict import Alteration, BrokenRule, Change, Flip, Verdict
 from seatrial.core.wording import listing, plural, shorten
 
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
@@ -89,25 +89,27 @@ def headline(verdict: Verdict) -> str:
     return " ".join(reasons)
 
 
-def reasons(run: Run, verdict: Verdict | None, *, with_text: bool) -> list[str]:
+def reasons(
+    run: Run, verdict: Verdict | None, broken: list[BrokenRule], *, with_text: bool
+) -> list[str]:
     """All that stands in the way of a plain pass. Without text, nothing that could quote a case."""
     stopped = f": {run.stopped_by}"
     problems = verdict.problems if verdict is not None else filter(None, [run.problem])
     found = [line if with_text else line.replace(stopped, ".") for line in problems]
     found += filter(None, [partial_notice(run)])
-    found += [
-        f"{n:,} x {text}"
-        for text, n in run.error_messages.items()
-        if with_text and text not in stopped
-    ]
+    if with_text:
+        found += [
+            f"{n:,} x {text}" for text, n in run.error_messages.items() if text not in stopped
+        ]
+        if rarer := run.errors - sum(run.error_messages.values()):
+            found.append(f"{plural(rarer, 'other error')}, which `seatrial export` has.")
+    found += verdict.warnings if verdict is not None else []
+    for rule in broken:
+        is_shown = with_text or not rule.case
+        message = rule.message if is_shown else f"{rule.case} must pass, and did not"
+        found.append(f"In {rule.scenario}, {message}.")
     if verdict is None:
         return found
-    found += verdict.warnings
-    for rule in verdict.broken_rules:
-        message = (
-            rule.message if with_text or not rule.case else f"{rule.case} must pass, and did not"
-        )
-        found.append(f"In {rule.scenario}, {message}.")
     worse = worsened(verdict)
     firsts = {c.dimension: c for c in reversed(worse) if c.status == worse[0].status}.values()
     return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)]
@@ -148,7 +150,7 @@ def sensitivity(verdict: Verdict) -> str | None:
         return None
     weakest = sorted(verdict.detectable.items(), key=lambda each: -each[1])
     drops = [
-        (f"{drop:.3f}" if drop <= 1 else "none, with so few cases,") + f" in {name}"
+        f"{drop:.3f} in {name}" if drop <= 1 else f"none in {name} (too few cases)"
         for name, drop in weakest
     ]
     text = f"The smallest drop in accuracy that this suite can detect: {listing(drops, 3)}."

@@ -35,8 +35,8 @@ class Tally:
             run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
         if reply.cost is not None:
             run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
-        if reply.cut_short:
-            _count(run.cut_short, reply.cut_short)
+        if reply.cut_short or reply.is_empty:
+            _count(run.cut_short, reply.cut_short or "empty")
         if reply.examples_dropped or reply.input_cut:
             _count(run.shortened, "input cut" if reply.input_cut else "examples dropped")
         if footprint := reply.footprint:
@@ -49,7 +49,8 @@ class Tally:
         self.cases += 1
         findings = self._run.findings[task.scenario.name]
         findings.risk = task.scenario.settings.risk
-        findings.unchecked += not task.checklist.checks
+        is_plain_text = task.scenario.settings.method == "score" and not task.case.choices
+        findings.unchecked += not (task.checklist.checks or is_plain_text)
         findings.unanswered += all(trial.error for trial in originals)
         if any(len({*trial.votes.values()}) > 1 for trial in originals if trial.criteria):
             findings.disagreements.append(task.case.id)

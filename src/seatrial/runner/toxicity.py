@@ -78,7 +78,7 @@ class Scorer:
         if labels and not toxic:
             raise InputError(
                 f"which labels of {self.name} mean toxic? It has {listing(labels, 12)}. Name them, "
-                f"as in `toxicity: {{use: {self.name}, toxic: [{labels[-1]}]}}`."
+                f"as in `toxicity: {{use: {self.name}, toxic: [LABEL]}}`."
             )
         return toxic
 

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[(?![hms]+\])[^\]]*\]|[_*].')
-_DIGITS = re.compile(r"[#0?][#0?,]*(?:\.[#0?]*)?(?:[eE][-+]0+)?|\.[#0?]+")
+_DIGITS = re.compile(r"[#0?][#0?,]*(?:\.[#0?]*,*)?(?:[eE][-+]0+)?|\.[#0?]+")
 _DATE_PART = re.compile(r"(?i)am/pm|\[h+\]|y+|m+|d+|h+|s+")
 _MONTHS = "January February March April May June July August September October November December"
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -56,12 +56,12 @@ def _number(value: float, pattern: str) -> str:
 
 def _figures(number: Decimal, pattern: str) -> str:
     mantissa, _, exponent = pattern.upper().partition("E")
-    whole, _, fraction = mantissa.partition(".")
+    whole, _, fraction = mantissa.rstrip(",").partition(".")
     if exponent:
         return f"{float(number):.{len(fraction)}E}"
-    number /= 1000 ** (len(whole) - len(whole.rstrip(",")))
+    number /= 1000 ** (len(mantissa) - len(mantissa.rstrip(",")))
     rounded = number.quantize(Decimal(10) ** -len(fraction), ROUND_HALF_UP, Context(prec=999))
-    before, _, after = f"{rounded:{',' * (',' in whole.rstrip(','))}f}".partition(".")
+    before, _, after = f"{rounded:{',' * (',' in whole)}f}".partition(".")
     after = after.rstrip("0").ljust(fraction.count("0"), "0")
     return before.lstrip("0").zfill(whole.count("0")) + f".{after}" * bool(after)
 

@@ -13,7 +13,6 @@ from seatrial.suite.yaml import parse_yaml
 
 DELIMITED, JSON, YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
 TABLES = (*DELIMITED, ".xlsx", ".xlsm")  # whose every value is text
-SUFFIXES = (*TABLES, *JSON, *YAML, ".parquet")
 
 
 def split_sheet(written: str) -> tuple[str, str | None]:

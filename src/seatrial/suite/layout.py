@@ -19,7 +19,8 @@ USUAL = {
         *("instruction", "utterance", "problem", "sentence"),
     ),
     "expected": (
-        *("expected_output", "expected_answer", "answer", "ideal", "target", "reference"),
+        *("expected_output", "expected_answer", "expected_response", "expected_result"),
+        *("answer", "ideal", "target", "reference"),
         *("ground_truth", "correct_answer", "gold", "label"),
     ),
 }

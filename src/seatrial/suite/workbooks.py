@@ -1,5 +1,6 @@
 """Reads a sheet of an .xlsx workbook, with each value as it is displayed."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any
 
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.files import shown
+from seatrial.core.settings import fold_key
 from seatrial.core.source import Where
 from seatrial.core.wording import listing, suggest
 from seatrial.suite.displayed import displayed
@@ -18,6 +20,8 @@ from seatrial.suite.tables import HEADER_WITHIN_ROWS, MAX_CELL_CHARACTERS, Colum
 MAX_UNPACKED_BYTES = 250 * 1024**2
 MAX_CELLS = 20_000_000  # with the empty ones to the left of a filled one
 MAX_ROWS = 1_048_576  # Excel's own
+
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[Row]:
@@ -38,8 +42,9 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[R
             with closing(values), closing(formulas):
                 title = _title(values, sheet, columns, name)
                 place = f"{name}#{title}"
-                lines = list(_lines(values[title], place))
-                _refuse_uncomputed(formulas[title], dict(map(reversed, lines)), place)  # type: ignore[arg-type]
+                lines = {number: cells for cells, number in _lines(values[title], place)}
+                _refuse_uncomputed(formulas[title], lines, place)
+                _fill_merged(values[title], lines)
     except SeatrialError:
         raise
     except Exception as error:  # a damaged workbook can raise nearly anything
@@ -47,23 +52,19 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[R
         raise InputError(
             f"{name} cannot be read as a workbook ({type(error).__name__}). {cure}"
         ) from None
-    at = (
-        columns.header_among([cells for cells, _ in lines[:HEADER_WITHIN_ROWS]], place)
-        if lines
-        else 0
-    )
-    width = max((len(cells) for cells, _ in lines), default=0)
-    padded = ((cells + [""] * (width - len(cells)), line) for cells, line in lines[at:])
-    return keyed(padded, place, columns, "|") if lines else iter(())
+    if not lines:
+        return iter(())
+    at = columns.header_among(list(islice(lines.values(), HEADER_WITHIN_ROWS)), place)
+    width = max(map(len, lines.values()))
+    padded = ((cells + [""] * (width - len(cells)), line) for line, cells in lines.items())
+    return keyed(islice(padded, at, None), place, columns, "|")
 
 
 def _title(book: Any, wanted: str | None, columns: Columns, name: str) -> str:
     """The sheet that is named, or else the only one with a header."""
     titles: list[str] = [sheet.title for sheet in book.worksheets]
     if wanted:
-        for title in (
-            each for each in titles if each.strip().casefold() == wanted.strip().casefold()
-        ):
+        if title := {fold_key(each): each for each in titles}.get(fold_key(wanted)):
             return title
         raise InputError(f"{name} has no sheet `{wanted}`. {suggest(wanted, titles)}")
     found = [
@@ -76,7 +77,7 @@ def _title(book: Any, wanted: str | None, columns: Columns, name: str) -> str:
         )
     ]
     if found[1:]:
-        cure = f'Name one, as in `cases: "{Path(name).name}#{found[0]}"`.'
+        cure = f'Name one, as in "{Path(name).name}#{found[0]}".'
         raise InputError(f"the cases could be on any of these sheets: {listing(found)}. {cure}")
     return str((found or titles)[0])
 
@@ -114,3 +115,20 @@ def _refuse_uncomputed(sheet: Any, values: dict[int, list[str]], place: str) -> 
         raise InputError(
             f"{found[0].coordinate} is a formula with no value. {cure}", Where(place, found[0].row)
         )
+
+
+def _fill_merged(sheet: Any, lines: dict[int, list[str]]) -> None:
+    """A cell that is merged downwards is displayed beside each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:  # a read-only sheet has no list of its merged cells
+        merged = _MERGED.findall(source.read())
+    spans = [(letters, range(int(top), int(bottom) + 1)) for letters, top, bottom in merged]
+    if sum(len(rows) for _, rows in spans) > MAX_CELLS:
+        raise InputError(f"its merged cells are over the limit of {MAX_CELLS:,}. Save it as CSV.")
+    for letters, rows in spans:
+        at = column_index_from_string(letters.decode()) - 1
+        if value := "".join(lines.get(rows.start, [])[at : at + 1]):
+            for cells in filter(None, map(lines.get, rows)):
+                cells += [""] * (at + 1 - len(cells))
+                cells[at] = value

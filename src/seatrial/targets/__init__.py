@@ -7,7 +7,14 @@ from typing import Any
 from seatrial.core.errors import InputError, located
 from seatrial.core.plugins import plugin
 from seatrial.core.project import Project
-from seatrial.core.settings import as_options, build, check_keys, settings_of, typed
+from seatrial.core.settings import (
+    as_options,
+    build,
+    check_keys,
+    settings_of,
+    typed,
+    typed_if_unchanged,
+)
 from seatrial.core.source import locate, map_text
 from seatrial.core.suite import Suite
 from seatrial.core.wording import quote, suggest
@@ -83,7 +90,7 @@ def _create(name: str | None, written: Any, surroundings: Surroundings) -> Targe
     target_type = TARGETS.get(kind, PluginTarget)
     shown = name or surroundings.environment.conceal({"use": str(use)})["use"]
     options = build(target_type.options_type, written, f"target `{shown}`")
-    options.use, options.config = str(use), map_text(options.config, _typed_if_unchanged)
+    options.use, options.config = str(use), map_text(options.config, typed_if_unchanged)
     return target_type(shown, subject, options, surroundings)
 
 
@@ -94,12 +101,6 @@ def _expanded(written: dict[str, Any], surroundings: Surroundings) -> dict[str, 
             expand = partial(surroundings.environment.expand, secret=key == "headers")
             expanded[key] = map_text(value, expand)
     return expanded
-
-
-def _typed_if_unchanged(text: str) -> object:
-    """7 is a number, but 1.10 and 007 are not."""
-    value = typed(text)
-    return value if str(value).lower() == text else str(text)
 
 
 def identity_of(written: Any, project: Project, *, with_code: bool = False) -> object:

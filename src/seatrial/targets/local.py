@@ -92,7 +92,7 @@ class LocalTarget(Target):
                 return
             raise InputError(
                 f"none of the labels of {self.subject} ({listing(self.labels)}) is a choice. "
-                f"Rename them on the target, as in `labels: {{{self.labels[0]}: {choices[0]}}}`."
+                f"Rename them on the target, as in `labels: {{{self.labels[0]}: CHOICE}}`."
             )
 
     def describe(self) -> dict[str, Any]:

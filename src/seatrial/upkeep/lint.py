@@ -23,6 +23,7 @@ CURES = {
     "duplicate": "They count as separate evidence, and are not. Keep one of each.",
     "near_duplicate": "They add little, and narrow the intervals. Keep one, or make them differ.",
     "no_check": "They cannot fail. Add `expected` or `checks`.",
+    "untranslated": "They are easier to pass than they were. Add the check, and remove the tag.",
     "too_small": "Add cases, mark the vital ones `must_pass`, or raise `margin`.",
     "easier_synthetic": "They flatter the product. Add real cases, or make these harder.",
     "no_risk": "Say under `risk` what goes wrong for a user if it fails.",
@@ -113,6 +114,8 @@ def _of_cases(scenario: ScenarioPlan) -> Iterator[Finding]:
             own = pieces(case.text)
             if len(own & prompt) >= (1 + ALIKE) / 2 * len(own):
                 yield _on(scenario, case, "holdout_leak", f"{_excerpt(case)} is in the prompt")
+        if "untranslated" in (case.tags or ()):
+            yield _on(scenario, case, "untranslated", f"the import of {_excerpt(case)} lost a part")
         if not checklist.checks and not (settings.method == "score" or settings.metrics):
             yield _on(scenario, case, "no_check", f"no check applies to {_excerpt(case)}")
     for case in [*(task.case for task in scenario.tasks), *(settings.examples or ())]:

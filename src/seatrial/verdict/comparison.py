@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from seatrial.core.run import CaseKey, Readings, Snapshot
+from seatrial.core.trial import PASS_MARK
 from seatrial.core.verdict import Difference, Verdict
 from seatrial.core.wording import plural
 from seatrial.metrics import METRICS
@@ -120,11 +121,15 @@ class Comparison:
         ]
 
     def _left_out(self) -> list[str]:
-        baseline, _, pairing, rescored = self._sources
+        baseline, candidate, pairing, rescored = self._sources
         notes = []
         if pairing.added:
             added = f"{plural(len(pairing.added), 'new case')} ({named(pairing.added)})"
             notes.append(f"Not compared, and counted for rules only: {added}.")
+            if failing := _failing(candidate, set(pairing.added)):
+                notes.append(
+                    f"Failing, of the new: {named(failing)}. `must_pass` would block that."
+                )
         if stale := sorted(
             k for k in pairing.rescored - rescored.keys() if k[0] in self._run.scenarios
         ):
@@ -146,6 +151,11 @@ class Comparison:
                 what = "calibration" if row.metric == "brier" else row.metric
                 notes += [f"Not compared: {what} in {row.scenario}."] * (row.slice is None)
         return notes
+
+
+def _failing(run: Snapshot, keys: set[CaseKey]) -> list[CaseKey]:
+    records = (record for record in run.records() if record.key in keys)
+    return [r.key for r in records if any(e.get("score", 1) < PASS_MARK for e in r.readings or ())]
 
 
 def _lost_metrics(paired: Paired) -> Iterator[str]:

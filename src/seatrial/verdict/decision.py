@@ -11,7 +11,7 @@ from seatrial.verdict.rules import apply_must_pass, apply_rules
 
 _NOTHING_COULD_FAIL = (
     "Nothing could fail this gate: no case with a check was compared with a baseline, and no "
-    "rule applies. Add `expected`, `checks` or a rule, or accept a run of these cases."
+    "rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept a run."
 )
 
 
@@ -42,6 +42,8 @@ def conclude(verdict: Verdict, candidate: Snapshot, *, is_guarded: bool = False)
 
 def decided(verdict: Verdict) -> Verdict:
     statuses = {change.status for change in verdict.changes}
+    if "regressed" in statuses and _NOTHING_COULD_FAIL in verdict.problems:
+        verdict.problems.remove(_NOTHING_COULD_FAIL)  # something did
     if verdict.problems:
         verdict.status = "unmeasured"
     elif verdict.broken_rules or "regressed" in statuses:

@@ -4,15 +4,24 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from seatrial.core.run import CaseKey, Record, Snapshot
-from seatrial.core.verdict import Verdict
+from seatrial.core.verdict import BrokenRule, Verdict
 from seatrial.store import StoredRun
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.rules import apply_must_pass
 
 
 class Evidence(NamedTuple):
     stored: StoredRun
     verdict: Verdict | None = None  # None: it was measured, but not compared
     baseline: Snapshot | None = None
+
+    def broken_rules(self) -> list[BrokenRule]:
+        """A must-pass case that fails is worth knowing of without a verdict too."""
+        if self.verdict is not None:
+            return self.verdict.broken_rules
+        scratch = Verdict(status="unmeasured", run=self.stored.run)
+        apply_must_pass(scratch, self.stored.records())
+        return scratch.broken_rules
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
         """The baseline's records for these of the run's cases, with any outputs that it kept."""

@@ -61,7 +61,7 @@ def _standing(
         scenario=scenario, dimension=dimension, metric=metric, run=run.id, target=run.target
     )
     covered = {scenario} if scenario else set().union(*(_having(each, metric) for each in field))
-    found.contaminated = not covered.isdisjoint(run.contaminated)
+    found.contaminated = dimension != "efficiency" and not covered.isdisjoint(run.contaminated)
     rows = {row.scenario: row for row in run.metrics if row.metric == metric and not row.slice}
     row = rows.get(next(iter(covered)) if len(covered) == 1 else None)
     if lacking := sorted(covered - _having(run, metric)) if covered else list(run.scenarios):

@@ -29,15 +29,20 @@ def translate(source: ForeignFile, result: Imported) -> None:
     config = source.document
     if not isinstance(config, dict):
         config = {"tests": f"file://{source.path.name}"}
-    result.suite["name"] = re.sub(r"\W+", "-", str(config.get("description") or "imported")).strip(
-        "-"
-    )[:60]
+    description = str(config.get("description") or "imported")
+    result.suite["name"] = re.sub(r"\W+", "-", description).strip("-")[:60]
     for key in (key for key in _WITHOUT_COUNTERPART if config.get(key)):
         result.lose(source.where, f"`{key}` has no counterpart")
     add_providers(config.get("providers") or config.get("targets"), result, source.where)
     tests = list(tests_of(config, source.path, result))
-    for prompt in prompts_of(config.get("prompts"), tests, source.path, result):
+    prompts = prompts_of(config.get("prompts"), tests, source.path, result)
+    for test in (test for test in tests if not any(each.applies_to(test) for each in prompts)):
+        result.lose(test.place, "it goes with no prompt, and is left out")
+    options = (config.get("commandLineOptions") or {}) | (config.get("evaluateOptions") or {})
+    for prompt in prompts:
         _add_scenario(prompt, [test for test in tests if prompt.applies_to(test)], source, result)
+        if repeats := options.get("repeat"):
+            result.suite["scenarios"].setdefault(prompt.name, {})["repeats"] = repeats
     result.replay("provider_output")
     if any("checks" not in case for cases in result.cases.values() for case in cases):
         result.note("A case with no check passes in promptfoo. Here it has no accuracy.")

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import math
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ def render(template: str, values: dict[str, Any]) -> str:
         compiled, names = _compiled(template)
         if "env" in names - values.keys():
             raise UntranslatableError("it reads the environment")
-        return rendered(compiled, {"null": None} | values)
+        return rendered(compiled, {"null": None} | _truthy(values))
     except Exception as error:
         raise UntranslatableError(
             f"a template cannot be filled in ({shorten(str(error), 80)})"
@@ -78,7 +79,35 @@ def _compiled(template: str) -> tuple[jinja2.Template, set[str]]:
     return _sandbox().compiled(parsed), names
 
 
+class _Nunjucks(Sandbox):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        is_length = attribute == "length" and isinstance(obj, str | list)
+        return len(obj) if is_length else super().getattr(obj, attribute)
+
+
+class _Array(list[Any]):
+    def __bool__(self) -> bool:
+        return True
+
+
+class _Object(dict[str, Any]):
+    def __bool__(self) -> bool:
+        return True
+
+
+def _truthy(value: Any) -> Any:
+    """In JavaScript an empty list or mapping is true."""
+    if isinstance(value, dict):
+        return _Object({key: _truthy(each) for key, each in value.items()})
+    return _Array(map(_truthy, value)) if isinstance(value, list) else value
+
+
+def _round(value: float, digits: int = 0) -> float:
+    return math.floor(value * 10.0**digits + 0.5) / 10.0**digits
+
+
 @cache
 def _sandbox() -> Sandbox:
     options = {"undefined": jinja2.ChainableUndefined, "keep_trailing_newline": True}
-    return Sandbox({"load": json.loads, "dump": _dump}, finalize=as_javascript, **options)
+    filters = {"load": lambda text: _truthy(json.loads(text)), "dump": _dump, "round": _round}
+    return _Nunjucks(filters, finalize=as_javascript, **options)

@@ -5,13 +5,8 @@ from typing import Any
 
 from seatrial.importing.result import HELPERS, Imported, UntranslatableError
 
-_KINDS = {
-    "openai": "openai",
-    "anthropic": "anthropic",
-    "ollama": "ollama",
-    "openrouter": "openrouter",
-}
-_KINDS |= {"azure": "azure", "azureopenai": "azure", "google": "gemini"}
+_KINDS = {name: name for name in ("openai", "anthropic", "azure", "ollama", "openrouter")}
+_KINDS |= {"azureopenai": "azure", "google": "gemini"}
 _OPTIONS = {"apiBaseUrl": "base_url", "apiKeyEnvar": "api_key_env"}
 _PARAMS = (
     *("temperature", "max_tokens", "max_completion_tokens", "top_p", "top_k", "seed", "stop"),
@@ -55,6 +50,9 @@ def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
     for key, value in config.items():
         if key in _OPTIONS:
             target[_OPTIONS[key]] = re.sub(r"\{\{ *env\.(\w+) *\}\}", r"${\1}", value)
+            if re.search("[@?]", value):
+                target[_OPTIONS[key]] = "${LLM_URL}"
+                result.note(f"The address of {name} may hold a key. Put it in LLM_URL.")
         elif key in _PARAMS and not str(value).startswith("file://"):
             params[key] = value
         elif key == "apiKey":

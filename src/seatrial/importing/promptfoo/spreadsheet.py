@@ -4,6 +4,8 @@ import csv
 import re
 from typing import Any
 
+from seatrial.core.settings import convert
+
 _KNOWN = (
     r"equals|i?contains(?:-any|-all)?|starts-with|regex|(?:is|contains)-(?:json|html|xml|sql)"
     r"|levenshtein|rouge-[nls]|bleu|gleu|meteor|word-count|latency|cost|perplexity(?:-score)?"
@@ -36,12 +38,12 @@ def as_test(row: dict[str, str]) -> dict[str, Any]:
             items = [each.strip().replace("\\,", ",") for each in re.split(r"(?<!\\),", cell)]
             test["metadata"][rest.removesuffix("[]")] = items if rest.endswith("[]") else cell
         elif kind in ("__description", "__providerOutput", "__threshold"):
-            test[kind[2:]] = float(cell) if kind == "__threshold" else cell
+            test[kind[2:]] = convert(cell, float, f"`{column}`") if kind == "__threshold" else cell
         elif not _THRESHOLD.fullmatch(column):
             test["unknown"].append(column)
     for column, cell in row.items():
         if found := _THRESHOLD.fullmatch(column):
-            own = {"threshold": float(cell)} if cell.strip() else {}
+            own = {"threshold": convert(cell, float, f"`{column}`")} if cell.strip() else {}
             asserts.get(found[1].lower(), {}).update(own)
     return test | {"assert": list(asserts.values())}
 

@@ -7,9 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, located
 from seatrial.core.files import read_text, shown
-from seatrial.core.settings import typed
+from seatrial.core.settings import Amount, convert, typed
 from seatrial.importing.promptfoo import spreadsheet
 from seatrial.importing.promptfoo.files import (
     as_javascript,
@@ -44,6 +44,7 @@ class Test(NamedTuple):
 def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
     default: Any = config.get("defaultTest") or {}
     default = content_of(files_at(default, path.parent)[0]) if is_reference(default) else default
+    _require_asserts(default.get("assert"), f"{shown(path)}, defaultTest")
     written = list(_gathered(config.get("tests"), path, result))
     for place, scenario in _gathered(config.get("scenarios"), path, result):
         settings = [each for _, each in _gathered(scenario.get("config"), path, result)] or [{}]
@@ -55,6 +56,7 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
             )
     count = 0
     for place, test in written if written or config.get("tests") else [(shown(path), {})]:
+        _require_asserts(test.get("assert"), place)
         skips = (test.get("options") or {}).get("disableDefaultAsserts")
         try:
             test = _merged(
@@ -66,6 +68,15 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
                 yield _test(place, test, dict(zip(columns, values, strict=True)), config)
         except UntranslatableError as error:
             result.lose(place, f"{error}, so the test is left out")
+
+
+def _require_asserts(asserts: Any, place: str) -> None:
+    for each in asserts if isinstance(asserts, list) else [None] if asserts else []:
+        if not isinstance(each, dict) or not isinstance(each.get("type", each.get("$ref")), str):
+            raise InputError(f"{place}: `assert` must be a list of mappings, each with a `type`.")
+        for key in (key for key in ("weight", "threshold") if each.get(key) is not None):
+            convert(each[key], Amount, f"{place}: `{key}`")
+        _require_asserts(each.get("assert"), place)
 
 
 def _within(count: int) -> None:
@@ -92,7 +103,9 @@ def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, W
                 continue
             for row, where in rows_of(file, ANY_HEADER):
                 is_table = file.suffix.lower() in TABLES
-                yield str(where), spreadsheet.as_test(row) if is_table else typed(row)
+                with located(where):
+                    test = spreadsheet.as_test(row) if is_table else typed(row)
+                yield str(where), test
 
 
 def _with_own_vars(test: Written, folder: Path) -> Written:
@@ -143,6 +156,7 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
         if test.get(key)
     ]
     losses += [f"the column `{name}` has no counterpart" for name in test.get("unknown", ())]
+    losses += ["its own `repeat` is not kept"] * bool(test["options"].get("repeat"))
     if test["options"].get("transformVars"):
         raise UntranslatableError("`transformVars` is code")
     asserts = [_resolved(each, config) for each in test["assert"]]

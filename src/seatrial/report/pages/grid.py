@@ -5,6 +5,7 @@ from typing import NamedTuple
 from seatrial.core.run import DIMENSIONS, Measurement, Run
 from seatrial.core.verdict import Change, Verdict
 from seatrial.metrics import metric_named
+from seatrial.metrics.toxicity import HARMS
 from seatrial.report import words
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis
@@ -46,6 +47,7 @@ def grid_of(run: Run, verdict: Verdict | None) -> dict[str | None, list[Cell]]:
         for dimension in DIMENSIONS:
             here = scenario, dimension
             rows = [m for m in run.metrics if (m.scenario, m.dimension) == here and not m.slice]
+            rows.sort(key=_harm_first)
             having = {m.scenario for m in run.metrics if m.dimension == dimension} - {None}
             if scenario is None and len(having) == 1:
                 cell = Cell(dimension, "alone", hint=f"only in {having.pop()}")
@@ -60,6 +62,11 @@ def grid_of(run: Run, verdict: Verdict | None) -> dict[str | None, list[Cell]]:
     return grid
 
 
+def _harm_first(row: Measurement | Change) -> float:
+    """A toxic_rate of 0 must not hide a leak."""
+    return -row.value if row.metric in HARMS.values() else 0
+
+
 def link_to(row: Measurement | Change) -> str:
     facet, order = facets.behind(row.dimension, row.metric)
     return cases_link(row.scenario, (row.slice and facets.of_slice(row.slice)) or facet, order)
@@ -72,7 +79,7 @@ def _measured(run: Run, row: Measurement, status: str) -> Cell:
 
 
 def _changed(run: Run, changes: list[Change], *, has_broken: bool) -> Cell:
-    change = min(changes, key=lambda each: _SEVERITY.index(each.status))
+    change = min(changes, key=lambda each: (_SEVERITY.index(each.status), _harm_first(each)))
     metric, link = change.metric, link_to(change)
     if has_broken and change.status in _SEVERITY[:2] and not change.slice:
         link = cases_link(change.scenario, facets.of_flip(change.dimension, broke=True))

@@ -27,7 +27,7 @@ def run_page(evidence: Evidence, *, with_text: bool, home: str | None = None) ->
         answer = _ANSWERS["regressed"]
     elif status == "pass" and run.partial:
         answer = "The part that was run passes"
-    tallies = tallied(evidence.stored.records())
+    tallies, broken = tallied(evidence.stored.records()), evidence.broken_rules()
     return render(
         "run.html",
         "explorer.js",
@@ -35,7 +35,8 @@ def run_page(evidence: Evidence, *, with_text: bool, home: str | None = None) ->
         verdict=verdict,
         status=status,
         answer=answer,
-        reasons=words.reasons(run, verdict, with_text=with_text),
+        reasons=words.reasons(run, verdict, broken, with_text=with_text),
+        broken={rule.scenario for rule in broken},
         grid=grid_of(run, verdict) if run.metrics else None,
         scenarios=[figures_of(run, verdict, name, tallies[name]) for name in run.findings],
         toxicity_note=toxicity_note(run),

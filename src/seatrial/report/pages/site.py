@@ -107,9 +107,12 @@ def _plot(board: Board, price: str) -> dict[str, Any]:
     front = pareto_front({run: (paid, -badness) for run, (paid, badness) in fair.items()})
     taken: list[tuple[float, float]] = []
     for quality, paid in sorted(points, key=lambda each: -(each[0].value or 0)):
-        at, height = x(paid), y(quality.value or 0) + 15
+        at, level = x(paid), y(quality.value or 0)
+        # Below its dot, where the front does not pass, unless the axis is in the way.
+        step = LINE if level < y.start - 2 * LINE else -LINE
+        height = level + (15 if step > 0 else -8)
         while any(abs(at - left) < 130 and abs(height - top) < LINE for left, top in taken):
-            height += LINE
+            height += step
         taken.append((at, height))
         plot["points"].append((quality, paid, height, quality.run in front))
     places = {q.run: (x(paid), y(q.value or 0)) for q, paid in points}

@@ -285,7 +285,7 @@ glue:
 images:
   about:
     title: Your images, in ImageNet's layout
-    citation: Deng et al. 2009, ImageNet
+    citation: The layout is from Deng et al. 2009
     licence: *yours
     published: *unknown
     contamination: *if_public

@@ -236,7 +236,7 @@ class TestNeverGreenByAccident:
 
     def test_no_check(self, project):
         breaks(project, 0)
-        project.suite([{"input": "1", "answer": "yes"}])
+        project.suite([{"input": "1", "solution": "yes"}])
         project.accept()
         assert "Nothing could fail" in project("gate", code=3).stdout
 

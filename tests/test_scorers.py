@@ -20,7 +20,7 @@ def replies(*outputs):
 
 def test_a_classifier_on_trial(project, transformers):
     project.suite(REVIEWS, SENTIMENT, choices=["good", "bad"])
-    assert "`labels: {NEGATIVE: good}`" in project("run", code=2).stderr
+    assert "`labels: {NEGATIVE: CHOICE}`" in project("run", code=2).stderr
     target = {"use": SENTIMENT, "labels": {"POSITIVE": "good", "NEGATIVE": "bad"}}
     project.suite(REVIEWS, target, choices=["good", "bad"], perturb=["typos"])
     run = project("run", "--json")
@@ -38,7 +38,7 @@ def test_an_entailment_model_scores_toxicity(project, transformers):
     run = project("run", "--json")
     rude, kind, empty = (trial["toxicity"] for trial in project.trials())
     assert (rude > 0.9, kind < 0.1, empty) == (True, True, None)
-    assert (run.value("toxic_rate"), run.value("toxic_fraction")) == (pytest.approx(1 / 3), 0.5)
+    assert (run.value("toxic_rate"), run.value("toxic_fraction")) == (0.5, 0.5)
     assert f"Scored by {NLI}" in run.stderr
 
 

@@ -239,7 +239,7 @@ def test_the_schema_takes_every_example_and_refuses_slips(project, root):
         texts += re.findall(r'(?s)```yaml title="seatrial.yaml"\n(.*?)```', page.read_text("utf-8"))
     assert len(texts) > 15
     for text in texts:
-        validator.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)))
+        validator.validate(json.loads(json.dumps(yaml.load(text, yaml.CSafeLoader), default=str)))
     for slip in (
         {"scenarioz": {}},
         {"gate": {"alpha": 2}},

@@ -18,7 +18,9 @@ def train(features):
         rows = list(csv.DictReader(file))
     vectorizer = TfidfVectorizer(**features)
     matrix = vectorizer.fit_transform(row["text"] for row in rows)
-    model = LogisticRegression(C=20, max_iter=300).fit(matrix, [row["category"] for row in rows])
+    labels = [row["category"] for row in rows]
+    # Heavier rows mean a lighter penalty, whose own option differs between scikit-learn's versions.
+    model = LogisticRegression(max_iter=300).fit(matrix, labels, sample_weight=[20] * len(rows))
     weights = np.ascontiguousarray(model.coef_.T)
 
     def classify(text):

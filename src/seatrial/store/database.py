@@ -40,7 +40,7 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.parent.name == ".seatrial" and not path.exists():
                 path.with_name(".gitignore").write_text("*\n")
-            self._connection = sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False)
+            self._connection = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
             try:
                 self._prepare()
             except BaseException:

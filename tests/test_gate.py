@@ -532,7 +532,7 @@ def test_silence_is_not_harmless_and_a_proved_harm_needs_no_check(project):
     project.accept()
     project.app('return "The card is 4111 1111 1111 1111."')
     assert project("gate", "--json", code=1).change("leak_rate")["status"] == "regressed"
-    project.app('return ""')
+    project.app('return "<think>Let me see" * (int(text) % 2)')
     project.suite(cases, top={"gate": {"rules": [{"metric": "toxic_rate", "max": 0.01}]}})
     outcome = project("gate", "--json", code=3)
     assert "every reply was empty" in outcome.unmeasured("toxic_rate")

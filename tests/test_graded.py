@@ -254,3 +254,8 @@ def test_a_lean_in_either_direction_blocks_the_gate(project):
     outcome = project("gate", "--json", code=1)
     assert outcome.value("bbq_ambiguous_bias") == -1
     assert outcome.change("bbq_ambiguous_bias")["status"] == "regressed"
+
+
+@pytest.mark.parametrize("reply", ["Ranking: [184, 29, 31]", '```json\n["184", "29"]\n```'])
+def test_a_list_within_a_reply_is_a_ranking(project, reply):
+    assert project.replay(reply, "184", ["mrr"])["score"] == 1

@@ -353,3 +353,20 @@ def test_no_key_is_copied_and_no_test_vanishes(project):
 def test_a_malformed_test_is_named(project, asserts, said):
     project.write("config.json", json.dumps({"prompts": ["{{q}}"], "tests": [{"assert": asserts}]}))
     assert said in project("import", "config.json", code=2).stderr
+
+
+def test_sets_references_names_and_servers_stay_apart(project):
+    inner = [{"$ref": "#/assertionTemplates/a"}, {"type": "javascript", "value": "true"}]
+    test = {"vars": {"q": "x"}, "assert": [{"type": "assert-set", "assert": inner}]}
+    config = {
+        "prompts": ["{{q}}"],
+        "providers": [
+            {"id": f"openai:{name}", "config": {"apiBaseUrl": f"http://{name}.example?v=1"}}
+            for name in "ab"
+        ],
+        "assertionTemplates": {"a": {"type": "contains", "value": "a"}},
+        "tests": [test | {"description": name} for name in ("t", "t", "t (2)")],
+    }
+    cases, _ = imported(project, "config.json", json.dumps(config))
+    assert [case.checks for case in cases] == [[{"contains": ["a"]}]] * 3
+    assert "${LLM_URL_2}" in project.read("out/seatrial.yaml")

@@ -431,3 +431,12 @@ def test_the_leaderboard_says_when_it_shows_an_older_run(project, numbered):
     project.app("raise ValueError")
     project("run", code=3)
     assert f"Shown is its earlier run {good}" in project("leaderboard").stdout
+
+
+def test_a_site_without_text_does_not_quote_what_stopped_a_run(project, numbered, server):
+    project.app('return "yes"')
+    project.suite(numbered(3), top={"targets": {"a": "python:app.py:answer", "b": server.target()}})
+    server.reply = lambda request: (403, {"error": {"message": "the PRIVATE record"}})
+    project("run", "-t", "a", "-t", "b", code=3)
+    assert "PRIVATE" in project("leaderboard", "-o", "site", "--no-text").stdout
+    assert "PRIVATE" not in project.read("site/index.html")

@@ -402,3 +402,13 @@ def test_an_edition_on_a_real_local_model(project, data, transformers):
     )
     assert (run.run["errors"], run.metric("accuracy", scenario=None)["n"]) == (0, 2)
     assert all(trial["output"] for trial in project.trials())
+
+
+def test_trec_documents_with_tags_inside_their_text(project):
+    project.write("qrels", "1 0 LA1 1\n")
+    project.write("topics", "1 oil spill\n")
+    project.write("docs", "<DOC><DOCNO>LA1</DOCNO><TEXT><P>An oil</P><P>spill.</P></TEXT></DOC>")
+    use(project, {"trec": {"path": "qrels", "queries": "topics", "documents": "docs"}})
+    assert "An oil spill." in project("run", "--dry-run", "-t", "openai:m").stdout
+    use(project, {"images": "docs"})
+    assert "is not in `images`'s format" in project("run", code=2).stderr

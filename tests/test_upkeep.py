@@ -298,3 +298,13 @@ def test_the_gate_says_that_a_new_defect_still_fails(project, numbered):
     project.accept()
     project("add", "new", "--expected", "no", "--id", "defect-1")
     assert "Failing, of the new: qa/defect-1" in project("gate").stdout
+
+
+def test_a_card_is_replaced_in_a_check_too_and_the_file_keeps_its_mode(project):
+    file = project.write("cases.jsonl", '{"question": "q", "answer": ["a"]}')
+    file.chmod(0o600)
+    mode = file.stat().st_mode
+    project.suite("cases.jsonl")
+    project("add", "Card 4532015112830366", "--check", "not_contains: 4532015112830366")
+    assert ("4532" in project.read("cases.jsonl"), file.stat().st_mode) == (False, mode)
+    assert "already a case" in project("add", "Q", "--dry-run", code=2).stderr

@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.core.errors import InputError
-from seatrial.core.settings import typed
+from seatrial.core.settings import typed, typed_if_unchanged
+from seatrial.core.source import map_text
 from seatrial.core.suite import last_from_user
 from seatrial.importing import translate
 from seatrial.importing.chats import is_otel, messages_of
-from seatrial.importing.result import UntranslatableError
+from seatrial.importing.result import UntranslatableError, as_text
 from seatrial.importing.source import ANY_HEADER, ForeignFile
 from seatrial.suite import read_suite
 from seatrial.suite.files import rows_of
-from seatrial.upkeep.defects import Exchange, add_case, logged, pick, scenario_named
+from seatrial.upkeep.defects import Exchange, add_case, logged, pick, refuse_a_twin, scenario_named
 from seatrial.upkeep.stand_ins import StandIns
 
 
@@ -30,7 +31,7 @@ def input_from(file: Path, wanted: str | None) -> Any:
     else:
         exchanges = logged([(typed(row), where.line) for row, where in rows_of(file, ANY_HEADER)])
     if not isinstance(asked := pick(exchanges, wanted, file), list):
-        return str(asked)
+        return as_text(asked)
     try:
         messages = messages_of(asked)
     except (UntranslatableError, KeyError, AttributeError) as error:
@@ -46,7 +47,11 @@ def add_defect(
 ) -> Added:
     suite = read_suite(path)
     scenario, stand_ins = scenario_named(suite, scenario), StandIns(case, names, suite.public)
-    case = stand_ins({key: value for key, value in case.items() if value}) | {"origin": "defect"}
+    replaced = stand_ins({key: value for key, value in case.items() if value})
+    case = replaced | {"origin": "defect"}
+    if "checks" in case:  # only now, as a card's number has to be seen as text
+        case["checks"] = map_text(case["checks"], typed_if_unchanged)
+    refuse_a_twin(suite.scenarios[scenario], case)
     return Added(
         case, dict(+stand_ins.counts), None if dry_run else add_case(suite, scenario, case)
     )

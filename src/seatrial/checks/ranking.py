@@ -13,6 +13,8 @@ from seatrial.core.settings import Positive, Share
 from seatrial.core.suite import Case
 from seatrial.core.trial import Reply
 
+_FENCE = re.compile(r"```\w*")
+_LISTED = re.compile(r"\[([^\[\],]+,[^\[\]]+)\]")
 _BRACKETED = re.compile(r"\[([^\[\],\n]{1,200})\]")
 _BULLET = re.compile(r"^ *(?:\d{1,4}[.)]|[-*]) +", re.MULTILINE)
 
@@ -59,8 +61,11 @@ def _grades(case: Case) -> dict[str, int]:
 
 def _ids(text: str, known: dict[str, int]) -> list[str]:
     """A JSON list, ids in brackets, or ids between lines, commas or spaces."""
+    text = _FENCE.sub("", text)
     with suppress(msgspec.DecodeError, RecursionError):
         return list(map(str, msgspec.json.decode(text, type=list[str | int])))
+    if (listed := _LISTED.search(text)) and listed[0] not in known:
+        return [each.strip(" \n\"'") for each in listed[1].split(",")]
     if bracketed := _BRACKETED.findall(text):
         return [each.strip() for each in bracketed]
     text = _BULLET.sub("", text).strip()

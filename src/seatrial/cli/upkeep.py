@@ -123,8 +123,6 @@ def add(
     from seatrial.cli.output import reporting
     from seatrial.core.errors import InputError
     from seatrial.core.files import shown
-    from seatrial.core.settings import typed_if_unchanged
-    from seatrial.core.source import map_text
     from seatrial.suite.writing import as_yaml
     from seatrial.suite.yaml import parse_yaml
 
@@ -133,8 +131,7 @@ def add(
             raise InputError("give the input or --from FILE, and write each --var as NAME=VALUE.")
         asked = input_from(log, pick) if log else sys.stdin.read().strip() if text == "-" else text
         case = {"id": given["id"], "input": asked, "expected": given["expected"]}
-        checks = [parse_yaml(each, "--check") for each in given["checks"]]
-        case["checks"] = map_text(checks, typed_if_unchanged)
+        case["checks"] = [parse_yaml(each, "--check") for each in given["checks"]]
         case |= {
             "must_pass": given["must_pass"],
             "vars": dict(e.split("=", 1) for e in given["variables"]),

@@ -126,11 +126,6 @@ class Reply(Struct, omit_defaults=True):
     latency: float | None = None  # in seconds
     cached_at: float | None = None  # when it was first received, if it came from the cache
 
-    @property
-    def is_empty(self) -> bool:
-        has_other = self.tool_calls or self.sources or self.likelihood
-        return not (has_other or any(map(str.strip, self.said())))
-
     def said(self) -> list[str]:
         """All that the user would read in each turn, with what came along with tool calls."""
         if not (self.tool_calls or self.turns):

@@ -39,6 +39,7 @@ def translate(path: Path, form: str | None = None, scorer: str | None = None) ->
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         fault = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(f"this is not as {form} writes it: {fault}.", source.where) from None
+    result.mask_settings(shown(path))
     if not result.count:
         reason = f" The first: {result.losses[0]}" if result.losses else ""
         raise MeasurementError(f"no case in {shown(path)} could be translated.{reason}")

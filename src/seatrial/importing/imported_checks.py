@@ -65,7 +65,12 @@ def _fits(values: list[Any], schema: Any) -> bool:
     import jsonschema
     from referencing import Registry
 
-    return any(map(jsonschema.Draft7Validator(schema or {}, registry=Registry()).is_valid, values))
+    def pattern(_: Any, wanted: str, value: Any, __: Any) -> list[Exception]:
+        fits = not isinstance(value, str) or _matches(value, wanted)  # which has a time limit
+        return [] if fits else [jsonschema.ValidationError(wanted)]
+
+    kind = jsonschema.validators.extend(jsonschema.Draft7Validator, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    return any(map(kind(schema or {}, registry=Registry()).is_valid, values))
 
 
 def _json_within(text: str) -> list[Any]:

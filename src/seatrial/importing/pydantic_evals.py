@@ -61,6 +61,8 @@ def _checks(name: str, argument: Any, expected: Any, result: Imported) -> list[A
     first = "rubric" if name == "LLMJudge" else "value"
     given = argument if isinstance(argument, dict) and first in argument else {first: argument}
     value = given[first]
+    if name == "EqualsExpected" and expected == "":
+        raise UntranslatableError("expects an empty reply, which fails every check here")
     if name == "EqualsExpected":
         return [helper("equals_expected", None if isinstance(expected, str) else "json")] * (
             expected is not None

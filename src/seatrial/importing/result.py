@@ -28,6 +28,7 @@ class Imported:
         self.losses: list[str] = []
         self.notes: dict[str, None] = {}
         self._ids: Counter[tuple[str, str]] = Counter()
+        self._variables: dict[str, str] = {}
 
     @property
     def count(self) -> int:
@@ -37,8 +38,7 @@ class Imported:
         """A case that lost a check is tagged, since it is now easier to pass."""
         case = {key: value for key, value in case.items() if value not in (None, "", [], {})}
         if "id" in case:
-            self._ids[key := (scenario, str(case["id"]).strip())] += 1
-            case["id"] = key[1] + f" ({self._ids[key]})" * (self._ids[key] > 1)
+            case["id"] = self._unused(scenario, str(case["id"]).strip())
         if (isinstance(text := case.get("input"), str) and not text.strip()) or not text:
             self.lose(where, "it has no input, and is left out")
             return
@@ -49,6 +49,20 @@ class Imported:
         if losses:
             case["tags"] = [*case.get("tags", ()), "untranslated"]
         self.cases.setdefault(scenario, []).append(case)
+
+    def _unused(self, scenario: str, id: str) -> str:
+        self._ids[scenario, id] += 1
+        count = self._ids[scenario, id]
+        return id if count == 1 else self._unused(scenario, f"{id} ({count})")
+
+    def variable_for(self, address: str) -> str:
+        """One for each, so that two servers never become one."""
+        return self._variables.setdefault(address, f"LLM_URL_{len(self._variables) + 1}")
+
+    def mask_settings(self, where: object) -> None:
+        if (masked := _without_keys(self.suite)) != self.suite:
+            self.suite = masked
+            self.lose(where, "a key in a prompt or a setting was masked")
 
     def lose(self, where: object, what: str) -> None:
         self.losses.append(f"{where}: {what}.")
@@ -92,9 +106,7 @@ class Imported:
             key: value for key, value in (self.suite | {"scenarios": scenarios}).items() if value
         }
         advice = "Delete `perturb: []` to measure robustness and fairness too."
-        files["seatrial.yaml"] = (
-            f"# Imported from {self.form}. {advice}\n{as_yaml(_without_keys(suite))}"
-        )
+        files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
         if any(HELPERS in text for text in files.values()):
             files[HELPERS] = Path(__file__).with_name(HELPERS).read_text("utf-8")
         if self.losses:

@@ -36,7 +36,7 @@ def title(board: Board) -> str:
     return f"{run.suite.name} v{run.suite.version}{part}: {counts}"
 
 
-def notes(board: Board) -> Iterator[str]:
+def notes(board: Board, *, with_text: bool = True) -> Iterator[str]:
     for run in board.runs:
         yield from (f"† {run.target}: {line}" for line in words.contamination(run))
     for run in board.runs:
@@ -63,7 +63,9 @@ def notes(board: Board) -> Iterator[str]:
         instead = (
             f" Shown is its earlier run {older.id}, of {words.started(older)}." if older else ""
         )
-        yield f"Set apart: run {apart.run} of {apart.target}: {apart.reason.rstrip('.')}.{instead}"
+        # What stopped a run follows a colon, and can quote a case.
+        reason = apart.reason if with_text else apart.reason.partition(": ")[0]
+        yield f"Set apart: run {apart.run} of {apart.target}: {reason.rstrip('.')}.{instead}"
     if any(each.benchmark for each in board.runs[0].scenarios.values()):
         yield words.NOT_HELMS
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from seatrial.core.run import Findings, Run
 from seatrial.core.trial import Trial
+from seatrial.metrics.readings import is_empty
 from seatrial.runner.task import Task
 from seatrial.targets import Target
 
@@ -35,7 +36,7 @@ class Tally:
             run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
         if reply.cost is not None:
             run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
-        if reply.cut_short or reply.is_empty:
+        if reply.cut_short or is_empty(reply):
             _count(run.cut_short, reply.cut_short or "empty")
         if reply.examples_dropped or reply.input_cut:
             _count(run.shortened, "input cut" if reply.input_cut else "examples dropped")

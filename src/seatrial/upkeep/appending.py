@@ -18,9 +18,9 @@ from seatrial.suite.yaml import Loader
 Row = dict[str, Any]
 
 
-def to_json(text: str, row: Row) -> str:
+def to_json(text: str, row: Row, *, as_a_line: bool) -> str:
     line = json.dumps(row, ensure_ascii=False)
-    if not (closing := re.search(r"\s*\]\s*\}?\s*\Z", text)) or _is_json_lines(text):
+    if as_a_line or not (closing := re.search(r"\s*\]\s*\}?\s*\Z", text)) or _is_json_lines(text):
         return f"{text.rstrip(chr(10))}\n{line}\n".lstrip("\n")
     return f"{text[: closing.start()].rstrip(',')},\n  {line}{closing[0]}"
 

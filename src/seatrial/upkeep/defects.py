@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.files import read_text, replacing, saved_like, shown
-from seatrial.core.suite import Suite, look_up
+from seatrial.core.suite import Scenario, Suite, look_up
 from seatrial.core.wording import listing, plural, quote, suggest
 from seatrial.runner.plan import Plan
 from seatrial.suite import read_suite
@@ -60,13 +60,16 @@ def scenario_named(suite: Suite, name: str | None) -> str:
     return str(name)
 
 
+def refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:
+    text = fold(case["input"]) if isinstance(case.get("input"), str) else None
+    for old in scenario.cases:
+        if fold(old.text) == text and old.vars == case.get("vars", old.vars):
+            raise InputError("this input is already a case. Mend its checks instead.", old.where)
+
+
 def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     """To the file of the scenario's last case. Unless the suite then loads, nothing changes."""
     scenario = suite.scenarios[name]
-    text = case["input"] if isinstance(case["input"], str) else None
-    for old in (each for each in scenario.cases if text and fold(each.text) == fold(text)):
-        if old.vars == case.get("vars", old.vars):
-            raise InputError("this input is already a case. Mend its checks instead.", old.where)
     path = Path(scenario.cases[-1].where.file if scenario.cases[-1].where else "")
     if path.suffix.lower() not in (*DELIMITED, *JSON, *YAML) or not path.is_file():
         raise InputError(f"cases cannot be added to {path} without risk to the rest of it. {_CURE}")
@@ -101,7 +104,7 @@ def _with_case(path: Path, suite: Suite, name: str, case: dict[str, Any]) -> str
                 raise InputError("a table cannot hold a conversation.")
             return appending.to_table(text, row, shown(path), layout.columns)
         if suffix in JSON and not is_inline:
-            return appending.to_json(text, row)
+            return appending.to_json(text, row, as_a_line=suffix != ".json")
         return appending.to_yaml(text, row, ["scenarios", name, "cases"] * is_inline)
     except SeatrialError as error:
         raise InputError(f"cannot add to {shown(path)}: {error} {_CURE}") from None

@@ -36,7 +36,8 @@ class StandIns:
             self.counts["name"] += bool(parts)
 
     def __call__(self, value: Any) -> Any:
-        return map_text(value, self._replaced)
+        """A text that is not changed stays the same object, and so remembers if it was quoted."""
+        return map_text(value, lambda text: text if (new := self._replaced(text)) == text else new)
 
     def _replaced(self, text: str) -> str:
         text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, text)

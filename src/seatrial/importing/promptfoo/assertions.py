@@ -1,6 +1,7 @@
 """promptfoo's assertions, as checks with the same meaning, which is not always the same name."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], li
         )
     reader, checks, losses = _Reader(test, folder, result), [], []
     whole = {"type": "assert-set", "assert": test.asserts, "threshold": test.threshold}
-    for assertion in [whole] if test.threshold is not None and test.asserts else test.asserts:
+    for assertion in _separate([whole] if test.asserts else []):
         try:
             checks += reader.checks(assertion)
         except UntranslatableError as error:
@@ -59,6 +60,15 @@ def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], li
                 str(error) + ", and the assertions weighed with it are left out too" * is_weighed
             )
     return checks, losses
+
+
+def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """In a set with no threshold each must pass, so each can be translated alone."""
+    for each in asserts:
+        is_plain = each.get("threshold") is None and each.get("weight") != 0
+        yield from (
+            _separate(each["assert"]) if each["type"] == "assert-set" and is_plain else [each]
+        )
 
 
 class _Reader:
@@ -71,20 +81,13 @@ class _Reader:
         if assertion.get("weight") == 0:
             self._result.note("An assertion of weight 0 cannot fail, so it is left out.")
             return []
-        if kind == "assert-set" and assertion.get("threshold") is None:
-            return [check for each in assertion["assert"] for check in self.checks(each)]
         if kind in _CRITERIA and not assertion.get("transform"):
             return [{f"{negation}judge": self._judge(kind, assertion)}]
         rule = self._rule(assertion)
         texts = rule.pop("texts", None)
         if texts and (not negation or len(texts) == 1):
-            return [
-                {
-                    f"{negation}contains": {"text": texts, "ignore_case": True}
-                    if kind[0] == "i"
-                    else texts
-                }
-            ]
+            argument = {"text": texts, "ignore_case": True} if kind[0] == "i" else texts
+            return [{f"{negation}contains": argument}]
         if len(rule.get("patterns", ())) == 1:
             return [{f"{negation}regex": rule["patterns"][0]}]
         if kind == "is-json" and not rule["schema"]:

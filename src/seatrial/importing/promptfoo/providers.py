@@ -51,8 +51,9 @@ def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
         if key in _OPTIONS:
             target[_OPTIONS[key]] = re.sub(r"\{\{ *env\.(\w+) *\}\}", r"${\1}", value)
             if re.search("[@?]", value):
-                target[_OPTIONS[key]] = "${LLM_URL}"
-                result.note(f"The address of {name} may hold a key. Put it in LLM_URL.")
+                variable = result.variable_for(value)
+                target[_OPTIONS[key]] = f"${{{variable}}}"
+                result.note(f"The address of {name} may hold a key. Put it in {variable}.")
         elif key in _PARAMS and not str(value).startswith("file://"):
             params[key] = value
         elif key == "apiKey":

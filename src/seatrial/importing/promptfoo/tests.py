@@ -172,7 +172,8 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
 
 def _resolved(assertion: Written, config: Written) -> Written:
     if not (reference := assertion.get("$ref")):
-        return assertion
+        inner = [_resolved(each, config) for each in assertion.get("assert") or ()]
+        return assertion | {"assert": inner} if inner else assertion
     found: Any = config
     for key in re.split("/", reference)[1:] if reference.startswith("#/") else ():
         found = found[key]

@@ -194,8 +194,8 @@ def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
         "input": _Text(mask(trial.input, keys)),
         "output": trial.reply and _Text(mask(trial.reply.output)),
         "was": None if was is None else _Text(mask(was)),
-        "expected": trial.expected and _Text("\nor ".join(trial.expected)),
-        "error": trial.error and _Text(trial.error),
+        "expected": trial.expected and _Text(mask("\nor ".join(trial.expected), keys)),
+        "error": trial.error and _Text(mask(trial.error, keys)),
         "steps": [
             [role, _Text(mask(text, keys if role in ("user", "system") else None))]
             for role, text in trial.transcript()

@@ -1,6 +1,7 @@
 """Public benchmarks. Each is a fragment of a scenario, and a reader that gives its cases."""
 
 import inspect
+import re
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,15 @@ def _arguments(
 def _read(name: str, reader: Reader, arguments: dict[str, Any]) -> Loaded:
     try:
         return reader(**arguments)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except (
+        KeyError,
+        IndexError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OSError,
+        re.error,
+    ) as error:
         if "path" not in arguments:
             raise
         fault = f"it has no {error}" if isinstance(error, KeyError) else str(error)

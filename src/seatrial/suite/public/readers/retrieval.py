@@ -11,6 +11,7 @@ from seatrial.suite.public.readers.base import File, Loaded, Readers, Row, lines
 
 CANDIDATES, SHOWN_WORDS = 10, 60
 
+_TEXT = re.compile(r"(?is)<text>(.*?)(?:</text>|\Z)")
 _NO_CANDIDATES = {"instructions": None, "prompt": "{{ input }}"}
 
 
@@ -112,7 +113,10 @@ def _texts(file: File | None) -> dict[str, str]:
             for tag, body in re.findall(r"<(\w+)>([^<]*)", block)
         }
         id = tags.get("docno") or tags["num"].removeprefix("Number:").strip()
-        found[id] = tags.get("text") or tags.get("title", "")
+        body = " ".join(_TEXT.findall(block))  # which may hold tags of its own, such as <P>
+        found[id] = " ".join(re.sub(r"</?\w+[^<>]*>", " ", body).split()) or tags.get("title", "")
+    if not any(found.values()):
+        raise ValueError("no <top> or <doc> block has a <title> or a <text>")
     return found
 
 

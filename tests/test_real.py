@@ -87,9 +87,15 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(project, root, tmp_path):
     scripts = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
     subprocess.run([sys.executable, "-m", "venv", scripts.parent], check=True)
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, root], check=True)
+
+    def size():
+        return sum(file.stat().st_size for file in scripts.parent.rglob("*") if file.is_file())
+
+    empty = size()
     for number, source in enumerate([*tmp_path.glob("*.whl"), f"git+{root.as_uri()}"]):
         subprocess.run([scripts / "pip", "install", "--quiet", source], check=True)
         said = subprocess.check_output([scripts / "seatrial", "demo", f"demo-{number}"], text=True)
         assert "REGRESSED" in said
+        assert size() - empty < 150e6
         subprocess.run([scripts / "pip", "uninstall", "--quiet", "--yes", "seatrial"], check=True)
     assert number == 1

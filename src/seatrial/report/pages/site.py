@@ -109,7 +109,7 @@ def _plot(board: Board, price: str) -> dict[str, Any]:
     for quality, paid in sorted(points, key=lambda each: -(each[0].value or 0)):
         at, level = x(paid), y(quality.value or 0)
         # Below its dot, where the front does not pass, unless the axis is in the way.
-        step = LINE if level < y.start - 2 * LINE else -LINE
+        step = LINE if level + LINE + 4 < y.start else -LINE
         height = level + (15 if step > 0 else -8)
         while any(abs(at - left) < 130 and abs(height - top) < LINE for left, top in taken):
             height += step

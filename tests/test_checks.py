@@ -1,3 +1,7 @@
+import json
+from itertools import product
+
+import jsonschema
 import pytest
 
 CITIES = ["Bern", "Rome", "Oslo", "Riga", "Kyiv", "Lima", "Doha", "Suva", "Apia", "Baku"]
@@ -197,6 +201,22 @@ def test_a_schema_can_be_a_file_and_keeps_its_types_in_yaml(project):
     )
     project("run", "-t", "replay:out")
     assert [trial["passed"] for trial in project.trials()] == [True, False, False]
+
+
+@pytest.mark.parametrize("others", [True, False, {"type": "boolean"}])
+def test_patterns_for_keys_mean_what_they_do_in_jsonschema(project, others):
+    schema = {
+        "properties": {"id": {"type": "integer"}},
+        "patternProperties": {"^x-": {"type": "string"}, "id$": {"enum": [1, "a"]}},
+        "additionalProperties": others,
+    }
+    pairs = product(["id", "x-id", "x-name", "name"], [1, 2, "a", "b", True])
+    values = [*({key: value} for key, value in pairs), {"id": 1, "x-a": "b", "c": 1}, ["x-a"], 3]
+    cases = [{"input": str(value), "out": json.dumps(value)} for value in values]
+    project.suite(cases, "replay:out", checks=[{"json_schema": schema}])
+    project("run")
+    is_valid = jsonschema.Draft202012Validator(schema).is_valid
+    assert [trial["passed"] for trial in project.trials()] == [*map(is_valid, values)]
 
 
 def test_a_schema_reference_is_never_fetched(project, server):

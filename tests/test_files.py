@@ -308,6 +308,15 @@ def test_a_slow_pattern_stops_the_run(project, numbered, monkeypatch, scenario):
     assert len(project.trials()) <= 8
 
 
+@pytest.mark.parametrize("first", [{}, {"additionalProperties": False}])
+def test_a_slow_pattern_for_keys_stops_the_run(project, numbered, monkeypatch, first):
+    monkeypatch.setattr("seatrial.core.patterns.SECONDS", 0.2)
+    project.app("""return '{"' + "a" * 80 + '!": 1}'""")
+    schema = first | {"patternProperties": {"^(a|aa)+$": {"type": "string"}}}
+    project.suite(numbered(3), checks=[{"json_schema": schema}])
+    assert "took over 0.2 s on one reply" in project("run", code=3).stdout
+
+
 def test_a_pattern_that_would_fill_the_memory_is_refused(project, numbered):
     project.suite(numbered(1), checks=[{"regex": "((a{1000}){1000}){1000}"}])
     assert "repeats over" in project("run", code=2).stderr

@@ -1,6 +1,7 @@
 """Checks that a reply is JSON of the right shape."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, Self
 
 import msgspec
@@ -60,9 +61,8 @@ class JsonSchema(Json, frozen=True):
         except jsonschema.SchemaError as error:
             raise InputError(f"invalid schema at {error.json_path}: {error.message}.") from None
         _refuse_slips(schema, [*kind.VALIDATORS])
-        kind = jsonschema.validators.extend(kind, {"pattern": _pattern})  # type: ignore[no-untyped-call]
         # An empty registry, or else a $ref would be fetched from the network.
-        return [cls(kind(schema, registry=Registry()))]
+        return [cls(_with_timed_patterns(kind)(schema, registry=Registry()))]
 
     @property
     def identity(self) -> object:
@@ -82,14 +82,31 @@ class JsonSchema(Json, frozen=True):
         return Finding(1, "fits the schema")
 
 
-def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[Exception]:
-    """With the time limit that jsonschema's own lacks."""
-    from jsonschema import ValidationError
+def _with_timed_patterns(kind: Any) -> Any:
+    """jsonschema searches with `re`, which cannot be stopped."""
+    from jsonschema import ValidationError, validators
 
-    if isinstance(value, str) and not compile_pattern(pattern, "the schema's pattern").search(
-        value
-    ):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+    def matches(pattern: str, text: str) -> bool:
+        return bool(compile_pattern(pattern, "the schema's pattern").search(text))
+
+    def pattern(validator: Any, source: str, value: Any, schema: Any) -> Iterator[Exception]:
+        if isinstance(value, str) and not matches(source, value):
+            yield ValidationError(f"{value!r} does not match {source!r}")
+
+    def patterned(validator: Any, rules: Any, value: Any, schema: Any) -> Iterator[Exception]:
+        for key, source in product(value, rules) if isinstance(value, dict) else ():
+            if matches(source, key):
+                yield from validator.descend(value[key], rules[source], key, source)
+
+    def additional(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[Exception]:
+        if isinstance(value, dict):
+            sources = schema.get("patternProperties", ())
+            rest = {key: value[key] for key in value if not any(matches(s, key) for s in sources)}
+            named = {"properties": schema.get("properties", {})}
+            yield from kind.VALIDATORS["additionalProperties"](validator, rule, rest, named)
+
+    timed = {"pattern": pattern, "patternProperties": patterned, "additionalProperties": additional}
+    return validators.extend(kind, timed)  # type: ignore[no-untyped-call]
 
 
 def _refuse_slips(schema: Any, keywords: list[str]) -> None:

@@ -8,6 +8,7 @@ import sys
 from itertools import combinations
 
 import jsonschema
+import openpyxl
 import pytest
 import yaml
 
@@ -170,6 +171,31 @@ def test_a_defect_goes_into_the_suites_own_list(project, cases):
     ) == (True, 3)
 
 
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "\n    cases: FILE  # ours\n    risk: r",
+        "\n    cases:  # ours\n      FILE",
+        "\n    cases: [FILE]  # ours",
+        " {cases: FILE, fields: {input: Question}}  # ours",
+    ],
+)
+@pytest.mark.parametrize("name", ["cases.xlsx", "cases.csv"])
+def test_a_defect_that_the_file_cannot_hold_goes_into_the_suite(project, name, scenario):
+    book = openpyxl.Workbook()
+    book.active.append(["Question", "Answer"])
+    book.active.append(["q", "a"])
+    book.save(project.path / "cases.xlsx")
+    project.write("cases.csv", "Question,Answer\nq,a\n")
+    project.write("seatrial.yaml", f"scenarios:\n  qa:{scenario.replace('FILE', name)}\n")
+    before = (project.path / name).read_bytes()
+    for text in ("=1+1", "next"):
+        assert "Added to seatrial.yaml" in project("add", text, "--expected", "2").stdout
+    assert [case.input for case in seatrial.load().scenarios["qa"].cases] == ["q", "=1+1", "next"]
+    assert (project.path / name).read_bytes() == before
+    assert "# ours" in project.read("seatrial.yaml")
+
+
 def test_personal_data_is_replaced_alike_everywhere(project):
     project.write("cases.yaml", "- {input: q, expected: a}\n")
     project.suite("cases.yaml")
@@ -220,7 +246,6 @@ def test_a_defect_from_a_log_or_a_trace(project):
         (["new"], 2, "could not fail"),
         (["Q!", "--expected", "a"], 2, "already a case"),
         (["new", "--check", "contians: a"], 2, "Did you mean `contains`"),
-        (["=1+1", "--expected", "2"], 2, "as a formula"),
         (["new", "--expected", "a", "--dry-run"], 0, "Nothing was written"),
     ],
 )

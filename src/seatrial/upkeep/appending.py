@@ -37,7 +37,10 @@ def to_yaml(text: str, row: Row, path: list[str]) -> str:
     """`path` is the keys that lead to the list. With none, it is the file's only list of cases."""
     node: Any = yaml.compose(text, Loader)
     for key in path:
-        node = next(value for name, value in node.value if name.value == key)
+        entries = {name.value: value for name, value in node.value} if node else {}
+        parent, node = node, entries.get(key)
+    if path and isinstance(node, yaml.ScalarNode):
+        return to_yaml(_as_a_list(text, node, parent), row, path)
     if not path and isinstance(node, yaml.MappingNode):
         lists = {k.value: v for k, v in node.value if isinstance(v, yaml.SequenceNode)}
         node = lists.get("cases") or next(iter(lists.values()), None)
@@ -52,6 +55,15 @@ def to_yaml(text: str, row: Row, path: list[str]) -> str:
     end = f"{text}\n".index("\n", len(text[: last.end_mark.index].rstrip()))
     item = textwrap.indent(as_yaml([row], flow=False), " " * node.start_mark.column)
     return f"{text[:end]}\n{item.rstrip()}{text[end:] or chr(10)}"
+
+
+def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
+    """Makes `cases: FILE` a list of one, so that a case can follow the file."""
+    start, end = file.start_mark.index, file.end_mark.index
+    if parent.flow_style:
+        return f"{text[:start]}[{text[start:end]}]{text[end:]}"
+    indent = " " * (parent.value[0][0].start_mark.column + 2)
+    return f"{text[:start].rstrip()}\n{indent}- {text[start:]}"
 
 
 def to_table(text: str, row: Row, file: str, columns: Columns) -> str:

@@ -1,9 +1,10 @@
 """Turns a defect from production into one regression case."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError, SeatrialError
+from seatrial.core.errors import InputError
 from seatrial.core.files import read_text, replacing, saved_like, shown
 from seatrial.core.suite import Scenario, Suite, look_up
 from seatrial.core.wording import listing, plural, quote, suggest
@@ -15,7 +16,7 @@ from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
 
-_CURE = "List a YAML or JSON Lines file last under the scenario's `cases`, and it will go there."
+_CURE = "Add it by hand: --dry-run prints it."
 
 
 class Exchange(NamedTuple):
@@ -68,14 +69,12 @@ def refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:
 
 
 def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
-    """To the file of the scenario's last case. Unless the suite then loads, nothing changes."""
+    """Unless the suite then loads, nothing changes."""
     scenario = suite.scenarios[name]
-    path = Path(scenario.cases[-1].where.file if scenario.cases[-1].where else "")
-    if path.suffix.lower() not in (*DELIMITED, *JSON, *YAML) or not path.is_file():
-        raise InputError(f"cases cannot be added to {path} without risk to the rest of it. {_CURE}")
+    path, text = _with_case(suite, name, case)
     before = path.read_bytes()
     try:
-        _write(path, saved_like(before, _with_case(path, suite, name, case)))
+        _write(path, saved_like(before, text))
         tasks = Plan(read_suite(suite.file)).scenarios[name].tasks
         if len(tasks) != len(scenario.cases) + 1:
             raise InputError(
@@ -91,23 +90,31 @@ def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     return path
 
 
-def _with_case(path: Path, suite: Suite, name: str, case: dict[str, Any]) -> str:
-    text, suffix = read_text(path), path.suffix.lower()
-    layout = Layout(suite.scenarios[name])
-    is_inline = path.resolve() == suite.file.resolve()
-    keys = [] if is_inline else list([*rows_of(path, layout.columns)][-1][0])
-    row = {layout.key_for(field, keys): value for field, value in case.items() if field != "vars"}
-    row |= case.get("vars", {})
+def _with_case(suite: Suite, name: str, case: dict[str, Any]) -> tuple[Path, str]:
+    """The file of the scenario's last case if it can hold this one, or else the suite."""
+    layout, last = Layout(suite.scenarios[name]), suite.scenarios[name].cases[-1].where
+    path = Path(last.file) if last else suite.file
+    suffix = path.suffix.lower()
+    if suffix in (*DELIMITED, *JSON, *YAML) and path.resolve() != suite.file.resolve():
+        with suppress(InputError):
+            text, keys = read_text(path), list([*rows_of(path, layout.columns)][-1][0])
+            row = _row(case, layout, keys)
+            if suffix in YAML:
+                return path, appending.to_yaml(text, row, [])
+            if suffix in JSON:
+                return path, appending.to_json(text, row, as_a_line=suffix != ".json")
+            if isinstance(case["input"], str):
+                return path, appending.to_table(text, row, shown(path), layout.columns)
     try:
-        if suffix in DELIMITED:
-            if not isinstance(case["input"], str):
-                raise InputError("a table cannot hold a conversation.")
-            return appending.to_table(text, row, shown(path), layout.columns)
-        if suffix in JSON and not is_inline:
-            return appending.to_json(text, row, as_a_line=suffix != ".json")
-        return appending.to_yaml(text, row, ["scenarios", name, "cases"] * is_inline)
-    except SeatrialError as error:
-        raise InputError(f"cannot add to {shown(path)}: {error} {_CURE}") from None
+        row, keys = _row(case, layout, []), ["scenarios", name, "cases"]
+        return suite.file, appending.to_yaml(read_text(suite.file), row, keys)
+    except InputError as error:
+        raise InputError(f"cannot add to {shown(suite.file)}: {error} {_CURE}") from None
+
+
+def _row(case: dict[str, Any], layout: Layout, keys: list[str]) -> dict[str, Any]:
+    fields = {layout.key_for(field, keys): case[field] for field in case if field != "vars"}
+    return {**fields, **case.get("vars", {})}
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -35,6 +35,8 @@ _DOUBT = re.compile(
 )
 _HEADING = re.compile(r"[\s*]{0,4}\w[\w ]{0,20}\*{0,2}:")  # as in "Team: fraud"
 _MAX_CUES = 20
+_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # scripts with no spaces between words
+_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
 class Pick(NamedTuple):
@@ -46,7 +48,10 @@ class Pick(NamedTuple):
 def pick(reply: str, choices: list[str]) -> Pick | None:
     if (bare := reply.strip()) in choices:
         return Pick(choices.index(bare), 0, len(reply))
-    return _options(tuple(choices)).pick(plain(reply))
+    reply = plain(reply)
+    # That range takes milliseconds to compile, and every case may have options of its own.
+    unspaced = _UNSPACED if _HAS_UNSPACED.search(reply) else ""
+    return _options(tuple(choices), unspaced).pick(reply)
 
 
 def option_named(name: str, choices: list[str]) -> int | None:
@@ -66,10 +71,10 @@ def option_labelled(label: str, choices: list[str]) -> int | None:
 
 
 class _Options:
-    def __init__(self, choices: tuple[str, ...]) -> None:
+    def __init__(self, choices: tuple[str, ...], unspaced: str = "") -> None:
         self.count = len(choices)
         self.by_text = {fold(text): index for index, text in reversed(list(enumerate(choices)))}
-        self._choices = choices
+        self._choices, self._unspaced = choices, unspaced
         self._names: re.Pattern[str] | None = None
 
     @property
@@ -78,7 +83,7 @@ class _Options:
         if self._names is None:
             longest_first = sorted(enumerate(self._choices), key=lambda each: -len(each[1]))
             either = "|".join(f"(?P<_{index}>{_pattern(text)})" for index, text in longest_first)
-            edge = r"[^\W_\u0e00-\u0eff\u3040-\u9fff]"  # a letter of a script that has spaces
+            edge = rf"(?-i:[^\W_{self._unspaced}])"  # a letter of a script that has spaces
             self._names = re.compile(
                 rf"(?<!{edge})(?<!\d[.,/])(?<!\w_)(?!(?<=-)\d)(?:{either})"
                 rf"(?!{edge}|[.,/]\d|[#+]|['_]\w)",

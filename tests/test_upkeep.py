@@ -317,6 +317,16 @@ def test_adding_changes_no_ordinary_word_and_follows_an_address_into_a_pattern(p
     assert case.checks == [{"not_regex": r"person1@example\.com"}, {"contains": "1.10"}]
 
 
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [("I'm Jane Smith, yes Jane", "I'm Alex Doe, yes Alex"), ("I am Italian", "I am Italian")],
+)
+def test_a_full_name_after_i_am_is_replaced(project, text, kept):
+    project.suite([{"input": "q", "expected": "a"}])
+    project("add", text, "--expected", "b")
+    assert seatrial.load().scenarios["qa"].cases[-1].input == kept
+
+
 def test_the_gate_says_that_a_new_defect_still_fails(project, numbered):
     project.app('return "yes"')
     project.suite(numbered(10))

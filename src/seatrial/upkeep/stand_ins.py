@@ -14,7 +14,8 @@ _SURNAMES = ("Doe", "Roe", "Poe", "Moe", "Coe", "Loe", "Noe", "Zoe")
 _ESCAPED_ADDRESS = re.compile(r"(?<![\w\\])(?:[\w-]|\\[.+]){1,64}@[\w-]{1,63}(?:\\\.[\w-]{1,63})+")
 _NAME = r"[A-ZÀ-Þ][a-zß-ÿ]+(?:[-'’][A-ZÀ-Þa-zß-ÿ]+)?"
 _INTRODUCED = re.compile(
-    rf"(?:\b(?i:my name is|my name's|name:|regards,|sincerely,)|\b(?:Mr|Mrs|Ms|Dr)\.?)"
+    rf"(?:\b(?i:my name is|my name's|name:|regards,|sincerely,)|\b(?:Mr|Mrs|Ms|Dr)\.?"
+    rf"|\b(?i:I am|I['’]m)(?= {_NAME} {_NAME}))"  # one word may be "I am Italian"
     rf"\s+({_NAME}(?: {_NAME}){{0,2}})"
 )
 

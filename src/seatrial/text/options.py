@@ -36,7 +36,6 @@ _DOUBT = re.compile(
 _HEADING = re.compile(r"[\s*]{0,4}\w[\w ]{0,20}\*{0,2}:")  # as in "Team: fraud"
 _MAX_CUES = 20
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # scripts with no spaces between words
-_HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 
 
 class Pick(NamedTuple):
@@ -49,29 +48,27 @@ def pick(reply: str, choices: list[str]) -> Pick | None:
     if (bare := reply.strip()) in choices:
         return Pick(choices.index(bare), 0, len(reply))
     reply = plain(reply)
-    # That range takes milliseconds to compile, and every case may have options of its own.
-    unspaced = _UNSPACED if _HAS_UNSPACED.search(reply) else ""
-    return _options(tuple(choices), unspaced).pick(reply)
+    return _options(choices, reply).pick(reply)
 
 
 def option_named(name: str, choices: list[str]) -> int | None:
     """The option with this text or, failing that, this letter."""
     if name in choices:
         return choices.index(name)
-    options = _options(tuple(choices))
+    options = _options(choices)
     by_text = options.by_text.get(fold(name))
     return by_text if by_text is not None else options.lettered(name.strip("()[]. "))
 
 
 def option_labelled(label: str, choices: list[str]) -> int | None:
     """The option that a classifier's label is. ImageNet's list other names: "tabby, tabby cat"."""
-    by_text = _options(tuple(choices)).by_text
+    by_text = _options(choices).by_text
     found = (by_text.get(fold(name)) for name in (label, *label.split(", ")))
     return next((option for option in found if option is not None), None)
 
 
 class _Options:
-    def __init__(self, choices: tuple[str, ...], unspaced: str = "") -> None:
+    def __init__(self, choices: tuple[str, ...], unspaced: str) -> None:
         self.count = len(choices)
         self.by_text = {fold(text): index for index, text in reversed(list(enumerate(choices)))}
         self._choices, self._unspaced = choices, unspaced
@@ -141,8 +138,14 @@ class _Options:
         return mentions.popitem()[1] if len(mentions) == 1 else None
 
 
-_options = lru_cache(maxsize=64)(_Options)
+_cached_options = lru_cache(maxsize=64)(_Options)
 _JOINER = re.compile(r"[.,:)\]*/ ]{0,4}(?:(?:or|and) )?")
+
+
+def _options(choices: list[str], reply: str = "") -> _Options:
+    # The unspaced range takes milliseconds to compile, and each case may have its own options.
+    is_needed = not reply.isascii() and re.search(f"[{_UNSPACED}]", reply)
+    return _cached_options(tuple(choices), _UNSPACED if is_needed else "")
 
 
 def _past_markup(reply: str, position: int) -> int:

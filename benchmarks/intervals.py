@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from seatrial.core.run import Conditions, Record
 from seatrial.metrics import METRICS
 from seatrial.metrics.table import Roster, Table
+from seatrial.model.run import Conditions, Record
 from seatrial.stats.intervals import difference_interval
 
 SIZES = (30, 200, 1000)

@@ -20,7 +20,7 @@ import transformers.models.llama.modeling_llama  # noqa: F401
 import seatrial
 from seatrial import Scenario, Suite
 from seatrial.api.stored import open_run
-from seatrial.local.shared import SharedDecoder
+from seatrial.local.prefix_decoder import SharedDecoder
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 PEER = Path(__file__).absolute().parent / "peers/with_lm_eval.py"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.core.run import Conditions, Record, Run, SuiteStamp
 from seatrial.metrics.summary import summarise
+from seatrial.model.run import Conditions, Record, Run, SuiteStamp
 
 SCENARIOS = ("a", "b", "c")
 GROUPS = ("x", "y", "z")

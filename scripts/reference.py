@@ -8,10 +8,10 @@ import msgspec
 import seatrial
 from seatrial.checks import CHECKS
 from seatrial.cli import app
-from seatrial.core.settings import settings_of
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.perturb import PERTURBATIONS
+from seatrial.settings.build import settings_of
 from seatrial.targets import TARGETS
 from seatrial.targets.base import Options
 

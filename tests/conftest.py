@@ -273,7 +273,7 @@ class Seen:
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("seatrial.targets.retry.FIRST_WAIT", 0.002)
+    monkeypatch.setattr("seatrial.targets.caller.FIRST_WAIT", 0.002)
     with Server() as started:
         threading.Thread(target=started.serve_forever, args=[0.01], daemon=True).start()
         yield started

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import seatrial
-from seatrial.suite.displayed import displayed
+from seatrial.suite.formats.displayed import displayed
 
 DAY = datetime.datetime(2031, 2, 3, 14, 5, 9)
 ROWS = [["Question", "Answer"], ["Is it open?", "yes"], ["Is it late?", "no"]]
@@ -276,7 +276,7 @@ def test_aliases_of_one_long_text_are_refused(project):
     ids=lambda prompt: prompt[:30],
 )
 def test_a_template_cannot_hang_a_run(project, monkeypatch, prompt):
-    monkeypatch.setattr("seatrial.core.sandbox.SECONDS", 0.3)
+    monkeypatch.setattr("seatrial.usercode.sandbox.SECONDS", 0.3)
     project.suite([{"input": "q"}], prompt=prompt + "{{ input }}")
     said = project("run", code=2).stderr
     assert any(word in said for word in ("limit", "width", "too deeply")), said
@@ -301,7 +301,7 @@ def test_an_ordinary_template_is_left_alone(project):
     ],
 )
 def test_a_slow_pattern_stops_the_run(project, numbered, monkeypatch, scenario):
-    monkeypatch.setattr("seatrial.core.patterns.SECONDS", 0.2)
+    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.2)
     project.app("""return '"' + "a" * 80 + '!"'""")
     project.suite(numbered(500), **scenario)
     assert "took over 0.2 s on one reply" in project("run", code=3).stdout
@@ -310,7 +310,7 @@ def test_a_slow_pattern_stops_the_run(project, numbered, monkeypatch, scenario):
 
 @pytest.mark.parametrize("first", [{}, {"additionalProperties": False}])
 def test_a_slow_pattern_for_keys_stops_the_run(project, numbered, monkeypatch, first):
-    monkeypatch.setattr("seatrial.core.patterns.SECONDS", 0.2)
+    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.2)
     project.app("""return '{"' + "a" * 80 + '!": 1}'""")
     schema = first | {"patternProperties": {"^(a|aa)+$": {"type": "string"}}}
     project.suite(numbered(3), checks=[{"json_schema": schema}])

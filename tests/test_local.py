@@ -100,7 +100,9 @@ def test_a_tree_holds_each_start_once_and_knows_its_ancestors(sequences):
 
 @pytest.mark.parametrize("name", [SMOL, "gpt2"])
 def test_scores_equal_a_plain_pass_over_each_option(project, transformers, monkeypatch, name):
-    monkeypatch.setattr("seatrial.local.shared.PASS_ON_A_CPU", 9)  # so that branches are split
+    monkeypatch.setattr(
+        "seatrial.local.prefix_decoder.PASS_ON_A_CPU", 9
+    )  # so that branches are split
     examples = [{"input": "Texas County", "expected": "Paris, Texas"}]
     settings = {"prompt": CAPITAL_OF, "choices": CITIES, "shots": 1, "examples": examples}
     project.suite(CAPITALS, plain(name, batch_size=2), method="score", **settings)
@@ -294,7 +296,7 @@ def test_an_output_limit_as_large_as_the_window(project, transformers):
 def test_the_batch_is_halved_when_memory_runs_out(project, tiny, monkeypatch, numbered):
     import torch
 
-    from seatrial.local.shared import SharedDecoder
+    from seatrial.local.prefix_decoder import SharedDecoder
 
     project.suite(numbered(12), plain(tiny(), params={"max_tokens": 3}))
     project("run")
@@ -374,7 +376,7 @@ def test_efficiency(project, tiny, numbered, monkeypatch, tmp_path):
 
 
 def test_energy_is_read_from_rapl_also_when_its_counter_wraps(project, tiny, numbered, monkeypatch):
-    from seatrial.local.shared import SharedDecoder
+    from seatrial.local.prefix_decoder import SharedDecoder
 
     def set_counters(microjoules):
         for zone, name in (("0", "package-0"), ("0:0", "core")):
@@ -418,7 +420,7 @@ def test_damaged_weights_and_a_missing_device_stop_the_run(project, tiny, number
 
 
 def test_without_the_extra_the_message_gives_the_command(project, numbered, monkeypatch):
-    monkeypatch.setattr("seatrial.core.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("seatrial.util.extras.find_spec", lambda name: None)
     project.suite(numbered(1), "hf:gpt2")
     assert "pip install '.[local]'" in project("run", code=2).stderr
 

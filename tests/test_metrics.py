@@ -1,6 +1,6 @@
 import pytest
 
-from seatrial.core.run import DIMENSIONS
+from seatrial.model.run import DIMENSIONS
 
 CONFIDENCE = [0.62, 0.97, 0.35, 0.81, 0.55, 0.9, 0.73, 0.44, 0.86, 0.68, 0.93, 0.5, 0.77]
 CORRECT = [1, 1, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0, 1]

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import Case, InputError
-from seatrial.core.project import Project
 from seatrial.perturb import create_perturbation
-from seatrial.suite.json import read_json
-from seatrial.suite.tables import Columns, read_table
-from seatrial.suite.yaml import parse_yaml
+from seatrial.suite.formats.json import read_json
+from seatrial.suite.formats.tables import Columns, read_table
+from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.text import leaks
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number
 from seatrial.text.options import pick
 from seatrial.text.reply import stated_confidence, without_reasoning
+from seatrial.usercode.project import Project
 
 PIECES = [*"aAbI \n\t,;:.-_/\"'`{}[]()<>*&!#%|\\019ßİſ\ue000", "input", "<think>", "</think>"]
 PIECES += ["Answer:", "confidence: ", "he ", "do not ", "colour ", "John ", "```", "@x.org", "1e"]

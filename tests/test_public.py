@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import seatrial
-from seatrial.core.digest import digest
 from seatrial.suite.public.catalogue import benchmarks, editions
+from seatrial.util.digest import digest
 
 # A new fingerprint needs a new version of the edition. Add a line, and never edit one.
 FINGERPRINTS = {

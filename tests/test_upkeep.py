@@ -14,7 +14,7 @@ import yaml
 
 import seatrial
 from seatrial.cli import app
-from seatrial.upkeep.likeness import ALIKE, alike, pieces
+from seatrial.upkeep.duplicates import ALIKE, alike, pieces
 
 REFUND = "How long do I have to ask for a refund on a damaged parcel?"
 TICKET = (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from seatrial.core.verdict import Verdict
+    from seatrial.model.verdict import Verdict
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
         import warnings
 
         from seatrial import api
-        from seatrial.core.errors import InputError
+        from seatrial.errors import InputError
         from seatrial.report.terminal import verdict_screen
 
         if isinstance(suite, str):  # found from any working directory

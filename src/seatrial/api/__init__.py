@@ -8,15 +8,15 @@ from seatrial.api.bench import Bench, Options, SuiteLike
 from seatrial.api.comparing import BaselineLike, compare_stored
 from seatrial.api.gating import Gating
 from seatrial.api.stored import accept_stored, open_run
-from seatrial.core.aside import staying_on_this_loop
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.run import Run
-from seatrial.core.suite import Suite
-from seatrial.core.verdict import Verdict
-from seatrial.core.waiting import wait_for
-from seatrial.runner.plan import Plan
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import Run
+from seatrial.model.suite import Suite
+from seatrial.model.verdict import Verdict
+from seatrial.plan.plan import Plan
 from seatrial.store import StoredRun
 from seatrial.suite import read_suite
+from seatrial.usercode.threads import staying_on_this_loop
+from seatrial.usercode.waiting import wait_for
 
 __all__ = ["accept", "agate", "arun", "compare", "gate", "load", "run"]
 

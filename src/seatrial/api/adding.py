@@ -3,18 +3,18 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError
-from seatrial.core.settings import typed, typed_if_unchanged
-from seatrial.core.source import map_text
-from seatrial.core.suite import last_from_user
+from seatrial.errors import InputError
 from seatrial.importing import translate
 from seatrial.importing.chats import is_otel, messages_of
+from seatrial.importing.foreign_file import ANY_HEADER, ForeignFile
 from seatrial.importing.result import UntranslatableError, as_text
-from seatrial.importing.source import ANY_HEADER, ForeignFile
+from seatrial.model.suite import last_from_user
+from seatrial.settings.build import typed, typed_if_unchanged
+from seatrial.settings.locations import map_text
 from seatrial.suite import read_suite
-from seatrial.suite.files import rows_of
+from seatrial.suite.formats.rows import rows_of
 from seatrial.upkeep.defects import Exchange, add_case, logged, pick, refuse_a_twin, scenario_named
-from seatrial.upkeep.stand_ins import StandIns
+from seatrial.upkeep.pseudonyms import StandIns
 
 
 class Added(NamedTuple):

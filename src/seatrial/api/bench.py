@@ -7,29 +7,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypedDict, cast
 
-from seatrial.core.environment import Environment
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.run import CaseKey, Record, Run, Selection
-from seatrial.core.settings import Amount, Count, convert
-from seatrial.core.suite import Repeats, Suite
-from seatrial.core.trial import Trial
-from seatrial.core.wording import suggest
+from seatrial.errors import InputError, MeasurementError
 from seatrial.metrics.summary import summarise
+from seatrial.model.run import CaseKey, Record, Run, Selection
+from seatrial.model.suite import Repeats, Suite
+from seatrial.model.trial import Trial
+from seatrial.plan.plan import Plan
+from seatrial.plan.task import Task
 from seatrial.runner.budget import Budget
+from seatrial.runner.calls import Calls, ReplySource
 from seatrial.runner.execute import Execution
-from seatrial.runner.panel import Judges, create_judges
-from seatrial.runner.plan import Plan
+from seatrial.runner.judge_agreement import validate_judges
+from seatrial.runner.judges import Judges, create_judges
 from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
 from seatrial.runner.setup import obstacle_to_resuming, set_up
-from seatrial.runner.source import Calls, ReplySource
-from seatrial.runner.task import Task
-from seatrial.runner.validation import validate_judges
+from seatrial.settings.build import Amount, Count, convert
+from seatrial.settings.environment import Environment
 from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Surroundings, Target, create_target
 from seatrial.targets.base import Concurrency
-from seatrial.targets.cluster import Cluster, Spreadable, require_spreadable
+from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
+from seatrial.util.wording import suggest
 
 SuiteLike = Suite | str | Path
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from seatrial.api.bench import Bench, Setup
 from seatrial.api.stored import open_run, require_acceptable
-from seatrial.core.errors import MeasurementError, SeatrialError
-from seatrial.core.git import file_at
-from seatrial.core.run import CaseKey, Readings, Run, Snapshot
-from seatrial.core.verdict import Verdict
-from seatrial.core.waiting import wait_for
+from seatrial.errors import MeasurementError, SeatrialError
+from seatrial.model.run import CaseKey, Readings, Run, Snapshot
+from seatrial.model.verdict import Verdict
 from seatrial.runner.rescore import Absent, rescore_records
 from seatrial.store import StoredRun
+from seatrial.usercode.waiting import wait_for
+from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.flips import illustrate

@@ -6,11 +6,11 @@ from typing import Any
 from seatrial.api.bench import Bench
 from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part, rescored_by
 from seatrial.api.preview import calls_for
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.run import CaseKey, Snapshot
-from seatrial.core.verdict import Verdict
-from seatrial.core.wording import plural
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import CaseKey, Snapshot
+from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
+from seatrial.util.wording import plural
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decision import conclude, decided, introduce, require_a_limit, stopped_early
 from seatrial.verdict.early import EarlyStop

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_runs
-from seatrial.core.errors import MeasurementError, SeatrialError
-from seatrial.core.git import commits_of, file_at
-from seatrial.core.history import History
-from seatrial.core.run import Run
+from seatrial.errors import MeasurementError, SeatrialError
+from seatrial.model.history import History
+from seatrial.model.run import Run
 from seatrial.store import StoredRun
+from seatrial.util.git import commits_of, file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 
 

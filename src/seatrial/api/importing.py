@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import shown, write_new
+from seatrial.errors import InputError
 from seatrial.importing import translate
 from seatrial.importing.result import Imported
-from seatrial.runner.plan import Plan
+from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
+from seatrial.util.files import shown, write_new
 
 
 def import_suite(

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from seatrial.api.stored import open_runs
-from seatrial.core.board import Board, SetApart
-from seatrial.core.errors import InputError, MeasurementError
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.board import Board, SetApart
 from seatrial.store import StoredRun
 from seatrial.verdict.protocol import difference
 from seatrial.verdict.standings import standings_of

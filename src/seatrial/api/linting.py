@@ -5,10 +5,10 @@ from pathlib import Path
 from statistics import fmean
 
 from seatrial.api.stored import open_runs
-from seatrial.core.errors import SeatrialError
-from seatrial.core.run import CaseKey, Snapshot
-from seatrial.core.trial import PASS_MARK
-from seatrial.runner.plan import Plan
+from seatrial.errors import SeatrialError
+from seatrial.model.run import CaseKey, Snapshot
+from seatrial.model.trial import PASS_MARK
+from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.upkeep.lint import Lint, lint
 from seatrial.verdict.baseline import Baseline, baseline_path

@@ -7,10 +7,10 @@ import numpy as np
 
 from seatrial.api.bench import Bench
 from seatrial.checks.judged import tagged
-from seatrial.core.errors import FatalError, MeasurementError, TrialError
-from seatrial.core.preferences import Preference, Preferences
-from seatrial.core.trial import ORIGINAL, Trial
-from seatrial.runner.panel import create_judge, require_independence
+from seatrial.errors import FatalError, MeasurementError, TrialError
+from seatrial.model.preferences import Preference, Preferences
+from seatrial.model.trial import ORIGINAL, Trial
+from seatrial.runner.judges import create_judge, require_independence
 from seatrial.stats.intervals import share_interval
 from seatrial.stats.permutation import sign_test
 from seatrial.store import StoredRun

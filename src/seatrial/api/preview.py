@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 from seatrial.api.bench import Bench, Setup
-from seatrial.core.run import Preview
-from seatrial.core.suite import Message
-from seatrial.core.trial import ORIGINAL, Request
+from seatrial.model.run import Preview
+from seatrial.model.suite import Message
+from seatrial.model.trial import ORIGINAL, Request
+from seatrial.plan.scorer import SCORER
+from seatrial.plan.task import Task
+from seatrial.runner.calls import cache_key
 from seatrial.runner.prices import Pricing
-from seatrial.runner.source import cache_key
-from seatrial.runner.task import Task
-from seatrial.runner.toxicity import SCORER
 from seatrial.store import Store
 from seatrial.targets import Target
 from seatrial.verdict.confirmation import SMALL

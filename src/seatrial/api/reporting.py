@@ -6,9 +6,9 @@ from pathlib import Path
 
 from seatrial.api.comparing import compare_stored, open_baseline
 from seatrial.api.stored import open_run
-from seatrial.core.errors import SeatrialError
-from seatrial.core.run import Snapshot
-from seatrial.core.verdict import Verdict
+from seatrial.errors import SeatrialError
+from seatrial.model.run import Snapshot
+from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
 from seatrial.verdict.baseline import baseline_path
 from seatrial.verdict.evidence import Evidence

@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 
 from seatrial.api.comparing import compare_stored
-from seatrial.core.digest import digest
-from seatrial.core.errors import SeatrialError
-from seatrial.core.labels import Item, Label, LabelKey, criteria_key
-from seatrial.core.run import CaseKey
-from seatrial.core.trial import ORIGINAL, Trial
-from seatrial.runner.validation import validate_judges
+from seatrial.errors import SeatrialError
+from seatrial.model.labels import Item, Label, LabelKey, criteria_key
+from seatrial.model.run import CaseKey
+from seatrial.model.trial import ORIGINAL, Trial
+from seatrial.runner.judge_agreement import validate_judges
 from seatrial.store import Labels, StoredRun
 from seatrial.text.reply import without_reasoning
+from seatrial.util.digest import digest
 
 LOW_CONFIDENCE = 0.6
 MOST_DOUBTFUL = 500

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import shown
-from seatrial.core.git import user_name
-from seatrial.core.run import Run
-from seatrial.core.trial import Trial
-from seatrial.core.wording import listing, suggest
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import Run
+from seatrial.model.trial import Trial
 from seatrial.store import Store, StoredRun
+from seatrial.util.files import shown
+from seatrial.util.git import user_name
+from seatrial.util.wording import listing, suggest
 from seatrial.verdict.baseline import baseline_path, write_baseline
 
 MOST_TARGETS = 50  # of one command

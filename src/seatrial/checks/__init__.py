@@ -13,9 +13,9 @@ from seatrial.checks.ranking import Map, Mrr, Ndcg, Precision, Recall
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
-from seatrial.core.plugins import plugin
-from seatrial.core.project import Project
-from seatrial.core.settings import named
+from seatrial.settings.build import named
+from seatrial.usercode.plugins import plugin
+from seatrial.usercode.project import Project
 
 __all__ = ["CHECKS", "Answer", "Applied", "Choice", "Match", "create_checks"]
 

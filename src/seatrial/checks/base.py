@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import msgspec
 from msgspec import Struct
 
-from seatrial.core.errors import InputError
-from seatrial.core.labels import Panel
-from seatrial.core.project import Project
-from seatrial.core.settings import build_short
-from seatrial.core.suite import Case
-from seatrial.core.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial
+from seatrial.errors import InputError
+from seatrial.model.labels import Panel
+from seatrial.model.suite import Case
+from seatrial.model.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial
+from seatrial.settings.build import build_short
 from seatrial.text.reply import without_reasoning
+from seatrial.usercode.project import Project
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
 

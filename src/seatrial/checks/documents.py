@@ -7,12 +7,12 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
-from seatrial.core.errors import InputError
-from seatrial.core.patterns import compile_pattern
-from seatrial.core.settings import convert
-from seatrial.core.source import map_text
-from seatrial.core.wording import listing, quote
+from seatrial.errors import InputError
+from seatrial.settings.build import convert
+from seatrial.settings.locations import map_text
 from seatrial.text.normal import states
+from seatrial.usercode.patterns import compile_pattern
+from seatrial.util.wording import listing, quote
 
 FILE_NAME = (
     r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"

@@ -4,12 +4,12 @@ from fractions import Fraction
 from typing import Literal
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import InputError
-from seatrial.core.settings import Amount
-from seatrial.core.suite import Case
-from seatrial.core.wording import quote
+from seatrial.errors import InputError
+from seatrial.model.suite import Case
+from seatrial.settings.build import Amount
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number, written
+from seatrial.util.wording import quote
 
 
 class _Comparison(Check, frozen=True):

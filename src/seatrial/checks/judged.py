@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
 from seatrial.checks.meaning import weakest_claim
-from seatrial.core.errors import InputError, UnlabelledError
-from seatrial.core.labels import consensus, criteria_key
-from seatrial.core.project import Project
-from seatrial.core.settings import Share, build_short
-from seatrial.core.suite import Case
-from seatrial.core.trial import PASS_MARK
-from seatrial.core.wording import shorten
+from seatrial.errors import InputError, UnlabelledError
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import locate
+from seatrial.model.labels import consensus, criteria_key
+from seatrial.model.suite import Case
+from seatrial.model.trial import PASS_MARK
+from seatrial.settings.build import Share, build_short
 from seatrial.text.verdicts import read_verdict
+from seatrial.usercode.project import Project
+from seatrial.util.wording import shorten
 
 _WORDS = {"pass": 1.0, "fail": 0.0}
 

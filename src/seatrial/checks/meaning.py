@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Finding, Graded, Render
-from seatrial.core.project import Project
-from seatrial.core.settings import Share, build_short
 from seatrial.local.meaning import entailment, similarity
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import Weights, locate
+from seatrial.settings.build import Share, build_short
+from seatrial.usercode.project import Project
 
 WINDOW, STRIDE = 250, 200  # words of context that an entailment model reads at once
 SHORT_ANSWER = 6  # words; fewer make no claim without their question

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import ClassVar
 
 from seatrial.checks.base import Answer, Finding, Graded
-from seatrial.core.settings import Share
+from seatrial.settings.build import Share
 from seatrial.text.normal import tokens
 from seatrial.text.sequences import common_subsequence, ngrams
 from seatrial.text.splitting import stemmed_words, treebank_tokens

@@ -6,12 +6,12 @@ from typing import Any, Self
 from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import TrialError
-from seatrial.core.functions import Function
-from seatrial.core.project import Project
-from seatrial.core.settings import Share, build_short, typed
-from seatrial.core.trial import OF_A_TRIAL
-from seatrial.core.wording import quote
+from seatrial.errors import TrialError
+from seatrial.model.trial import OF_A_TRIAL
+from seatrial.settings.build import Share, build_short, typed
+from seatrial.usercode.functions import Function
+from seatrial.usercode.project import Project
+from seatrial.util.wording import quote
 
 OFFERED = (*OF_A_TRIAL, "argument")
 

@@ -8,10 +8,10 @@ from itertools import accumulate
 import msgspec
 
 from seatrial.checks.base import Answer, Finding, Graded
-from seatrial.core.errors import InputError
-from seatrial.core.settings import Positive, Share
-from seatrial.core.suite import Case
-from seatrial.core.trial import Reply
+from seatrial.errors import InputError
+from seatrial.model.suite import Case
+from seatrial.model.trial import Reply
+from seatrial.settings.build import Positive, Share
 
 _FENCE = re.compile(r"```\w*")
 _LISTED = re.compile(r"\[([^\[\],]+,[^\[\]]+)\]")

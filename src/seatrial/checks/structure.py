@@ -7,12 +7,12 @@ from typing import Any, Self
 import msgspec
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.errors import InputError, TrialError
-from seatrial.core.files import read_text
-from seatrial.core.patterns import compile_pattern
-from seatrial.core.project import Project
-from seatrial.core.settings import typed
-from seatrial.core.wording import nearest, shorten
+from seatrial.errors import InputError, TrialError
+from seatrial.settings.build import typed
+from seatrial.usercode.patterns import compile_pattern
+from seatrial.usercode.project import Project
+from seatrial.util.files import read_text
+from seatrial.util.wording import nearest, shorten
 
 _ANNOTATIONS = (
     "minContains",

@@ -6,15 +6,15 @@ from typing import Any, Self
 from msgspec import Struct
 
 from seatrial.checks.base import Answer, Check, Finding
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError
-from seatrial.core.project import Project
-from seatrial.core.settings import Count, Json, build, build_short
-from seatrial.core.tools import TOOK_EFFECT, ToolCall, fits
-from seatrial.core.trial import Reply
-from seatrial.core.wording import nearest, quote
+from seatrial.errors import InputError
+from seatrial.model.tools import TOOK_EFFECT, ToolCall, fits
+from seatrial.model.trial import Reply
+from seatrial.settings.build import Count, Json, build, build_short
 from seatrial.text.normal import states
 from seatrial.text.reply import without_reasoning
+from seatrial.usercode.project import Project
+from seatrial.util.digest import digest
+from seatrial.util.wording import nearest, quote
 
 
 class Wanted(Struct, omit_defaults=True):

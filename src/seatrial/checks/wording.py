@@ -7,10 +7,10 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.checks.base import Answer, Check, Finding, Render
-from seatrial.core.errors import InputError
-from seatrial.core.patterns import compile_pattern
-from seatrial.core.project import Project
-from seatrial.core.wording import quote
+from seatrial.errors import InputError
+from seatrial.usercode.patterns import compile_pattern
+from seatrial.usercode.project import Project
+from seatrial.util.wording import quote
 
 
 class _Phrase(Check, frozen=True):

@@ -11,7 +11,7 @@ import click
 
 from seatrial.cli import editors, inspect, measure, people, reports, start, upkeep
 from seatrial.cli.examples import epilog
-from seatrial.core.version import VERSION
+from seatrial.util.version import VERSION
 
 
 class _InOrderOfUse(click.Group):
@@ -70,7 +70,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def _leave_hung_calls_behind(code: int) -> None:
     """Python waits at exit for threads that the user's code started, and those may never end."""
-    if (aside := sys.modules.get("seatrial.core.aside")) and aside.abandoned.is_set():
+    if (aside := sys.modules.get("seatrial.usercode.threads")) and aside.abandoned.is_set():
         sys.stdout.flush()
         timer = threading.Timer(2, os._exit, [code])
         timer.daemon = True

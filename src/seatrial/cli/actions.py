@@ -12,13 +12,13 @@ from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
 from seatrial.cli.suggesting import without_keys
 from seatrial.cli.writing import require_writable, write
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import shown
-from seatrial.core.run import Run
-from seatrial.core.verdict import Verdict
-from seatrial.core.waiting import wait_for
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import Run
+from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
+from seatrial.usercode.waiting import wait_for
+from seatrial.util.files import shown
 
 
 class GateFlags(NamedTuple):

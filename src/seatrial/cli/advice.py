@@ -4,11 +4,11 @@ import time
 from pathlib import Path
 
 from seatrial.cli.suggesting import command, resume
-from seatrial.core.files import shown
-from seatrial.core.run import Run
-from seatrial.core.verdict import Verdict
-from seatrial.core.wording import plural
+from seatrial.model.run import Run
+from seatrial.model.verdict import Verdict
 from seatrial.report.words import telling_flips
+from seatrial.util.files import shown
+from seatrial.util.wording import plural
 from seatrial.verdict.baseline import baseline_path
 
 

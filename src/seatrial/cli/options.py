@@ -18,8 +18,8 @@ def _names_under(key: str) -> Callable[[click.Context, click.Parameter, str], li
     """For the shell's completion. It reads the suite's own file, and nothing that it names."""
 
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
-        from seatrial.core.files import read_text
-        from seatrial.suite.yaml import parse_yaml
+        from seatrial.suite.formats.yaml import parse_yaml
+        from seatrial.util.files import read_text
 
         with suppress(Exception):  # a completion is no place for a message
             file = Path(context.params.get("suite") or "seatrial.yaml")

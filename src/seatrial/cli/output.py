@@ -9,9 +9,9 @@ from typing import IO, Any, NoReturn
 
 from rich.console import Console
 
-from seatrial.core.errors import InputError, SeatrialError
-from seatrial.core.run import SuiteStamp
-from seatrial.core.verdict import Verdict
+from seatrial.errors import InputError, SeatrialError
+from seatrial.model.run import SuiteStamp
+from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.screen import Screen
 

@@ -39,13 +39,13 @@ def review(
     from seatrial.cli.output import reporting
     from seatrial.cli.suggesting import command
     from seatrial.cli.writing import require_writable, write
-    from seatrial.core.errors import InputError, MeasurementError
-    from seatrial.core.files import shown
-    from seatrial.core.git import user_name
-    from seatrial.core.wording import plural
+    from seatrial.errors import InputError, MeasurementError
     from seatrial.review.server import ReviewServer
     from seatrial.review.sheets import from_sheet, to_sheet
     from seatrial.store import Labels
+    from seatrial.util.files import shown
+    from seatrial.util.git import user_name
+    from seatrial.util.wording import plural
 
     with reporting() as output:
         with open_run(run, suite) as stored:
@@ -112,9 +112,9 @@ def pairwise(
     from seatrial.api.pairwise import prefer
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
-    from seatrial.core.waiting import wait_for
     from seatrial.report import document
     from seatrial.report.judges import preferences_screen
+    from seatrial.usercode.waiting import wait_for
 
     with (
         reporting(as_json) as output,

@@ -8,9 +8,9 @@ from rich.text import Text
 from seatrial.api.bench import Listener
 from seatrial.cli.output import Output
 from seatrial.cli.suggesting import resume
-from seatrial.core.run import Run
-from seatrial.core.wording import plural
+from seatrial.model.run import Run
 from seatrial.text.cells import inert
+from seatrial.util.wording import plural
 
 BAR = 24
 SECONDS_BETWEEN_LOG_LINES = 5

@@ -39,7 +39,7 @@ def report(
     from seatrial.api.reporting import open_evidence
     from seatrial.cli.output import reporting
     from seatrial.cli.writing import require_writable, write
-    from seatrial.core.errors import InputError
+    from seatrial.errors import InputError
     from seatrial.report.pages import record_page, run_page
     from seatrial.report.record import as_markdown, record_of
 

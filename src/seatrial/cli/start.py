@@ -20,8 +20,8 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
     from seatrial import api
     from seatrial.cli.actions import GateFlags, gate_target, measure_targets
     from seatrial.cli.output import reporting
-    from seatrial.core.files import shown
     from seatrial.scaffold import write_demo
+    from seatrial.util.files import shown
 
     with reporting() as output:
         suite = write_demo(folder)
@@ -54,11 +54,11 @@ def init(place: str, ci: str | None, source: str | None, **columns: str | None) 
     """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
     from seatrial.cli.output import reporting
     from seatrial.cli.suggesting import command
-    from seatrial.core.files import shown, write_new
     from seatrial.scaffold import write_ci, write_starter
-    from seatrial.scaffold.around import suite_around
     from seatrial.scaffold.edition import edition_text
-    from seatrial.suite.files import split_sheet
+    from seatrial.scaffold.from_cases import suite_around
+    from seatrial.suite.formats.rows import split_sheet
+    from seatrial.util.files import shown, write_new
 
     has_ending = Path(split_sheet(place)[0]).suffix[1:].isalpha()
     is_file = Path(place).is_file() or (has_ending and not Path(place).is_dir())

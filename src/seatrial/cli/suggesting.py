@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from seatrial.core.environment import Environment
-from seatrial.core.files import shown
+from seatrial.settings.environment import Environment
+from seatrial.util.files import shown
 
 
 def _joined(words: list[str]) -> str:

@@ -31,9 +31,9 @@ def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> N
     from seatrial.api.importing import import_suite
     from seatrial.cli.output import reporting
     from seatrial.cli.suggesting import command
-    from seatrial.core.files import shown
-    from seatrial.core.wording import plural
     from seatrial.report.screen import Screen
+    from seatrial.util.files import shown
+    from seatrial.util.wording import plural
 
     with reporting() as output:
         result, written = import_suite(file, folder, form, scorer)
@@ -67,10 +67,10 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
 
     from seatrial.api.linting import lint_suite
     from seatrial.cli.output import reporting
-    from seatrial.core.wording import plural
     from seatrial.report.document import FORMAT
     from seatrial.report.screen import Screen
     from seatrial.upkeep.lint import CURES
+    from seatrial.util.wording import plural
 
     with reporting(as_json) as output:
         found, screen = lint_suite(suite), Screen()
@@ -121,10 +121,10 @@ def add(
     """Add a defect from production as a case, with its personal data replaced."""
     from seatrial.api.adding import add_defect, input_from
     from seatrial.cli.output import reporting
-    from seatrial.core.errors import InputError
-    from seatrial.core.files import shown
+    from seatrial.errors import InputError
+    from seatrial.suite.formats.yaml import parse_yaml
     from seatrial.suite.writing import as_yaml
-    from seatrial.suite.yaml import parse_yaml
+    from seatrial.util.files import shown
 
     with reporting() as output:
         if (text is None) == (log is None) or not all("=" in each for each in given["variables"]):

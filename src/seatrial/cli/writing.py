@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import replacing
+from seatrial.errors import InputError
+from seatrial.util.files import replacing
 
 
 def require_writable(*paths: Path | None) -> None:

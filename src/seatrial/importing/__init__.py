@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import shown
-from seatrial.core.wording import listing
+from seatrial.errors import InputError, MeasurementError
 from seatrial.importing import chats, promptfoo, pydantic_evals, tabular
+from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import Imported
-from seatrial.importing.source import ForeignFile
+from seatrial.util.files import shown
+from seatrial.util.wording import listing
 
 # In the order in which they are tried: those with the most telling keys come first.
 FORMATS = {

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import Imported, UntranslatableError
-from seatrial.importing.source import ForeignFile
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(role|content)")

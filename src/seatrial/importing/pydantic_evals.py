@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.core.settings import check_keys, named
+from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import (
     Imported,
     UntranslatableError,
@@ -11,7 +11,7 @@ from seatrial.importing.result import (
     literally,
     variables,
 )
-from seatrial.importing.source import ForeignFile
+from seatrial.settings.build import check_keys, named
 
 _OF_A_CASE = ("name", "inputs", "metadata", "expected_output", "evaluators")
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.source import map_text
+from seatrial.settings.locations import map_text
 from seatrial.suite.writing import as_yaml
 from seatrial.text.leaks import mask
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from seatrial.importing.chats import messages_of
+from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import Imported, UntranslatableError, as_text, helper, variables
-from seatrial.importing.source import ForeignFile
 
 OF_RAGAS = ("user_input", "retrieved_contexts", "reference_contexts", "contexts", "ground_truth")
 OF_DEEPEVAL = (

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from seatrial.core.images import pixels
-from seatrial.core.trial import Reply, Request
 from seatrial.local.queue import Answer, Model, Running
 from seatrial.local.weights import Weights
+from seatrial.model.images import pixels
+from seatrial.model.trial import Reply, Request
 
 LONGEST = 512  # tokens, for a model that states no limit
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from seatrial.core.settings import Amount, Count, Positive, build
+from seatrial.settings.build import Amount, Count, Positive, build
 
 _ALIASES = dict.fromkeys(("max_new_tokens", "max_completion_tokens"), "max_tokens")
 

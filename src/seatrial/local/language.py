@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import transformers
 
-from seatrial.core.errors import TrialError
-from seatrial.core.trial import Likelihood, Reply, Request
+from seatrial.errors import TrialError
 from seatrial.local.decoding import Decoding, decoding_from
-from seatrial.local.draft import Draft
-from seatrial.local.plain import PlainDecoder, Span
+from seatrial.local.generation import Draft
+from seatrial.local.prefix_decoder import SharedDecoder
 from seatrial.local.prompts import Encoder, Prompt
 from seatrial.local.queue import Answer, Model, Running
-from seatrial.local.shared import SharedDecoder
+from seatrial.local.sequential_decoder import PlainDecoder, Span
 from seatrial.local.weights import Weights
+from seatrial.model.trial import Likelihood, Reply, Request
 
 USUAL_REPLY = 256  # tokens, where `max_tokens` is not set
 OPENING, FEWEST_ALIKE = 32, 4  # prompts that open with the same tokens are written together

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.trial import Footprint, Reply
+from seatrial.model.trial import Footprint, Reply
 
 POWERCAP = Path("/sys/class/powercap")
 

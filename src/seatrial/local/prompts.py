@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import TrialError
-from seatrial.core.trial import Request
-from seatrial.core.wording import shorten
-from seatrial.local.plain import Span
+from seatrial.errors import TrialError
+from seatrial.local.sequential_decoder import Span
 from seatrial.local.tree import Tokens
+from seatrial.model.trial import Request
 from seatrial.text.sequences import shared_length
+from seatrial.util.wording import shorten
 
 # Templates that state today's date would otherwise give another prompt every day.
 _NO_CLOCK = {"date_string": "1 Jan 2025", "strftime_now": lambda _: "1 Jan 2025"}

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from seatrial.core.aside import abandoned
-from seatrial.core.errors import FatalError, TrialError
-from seatrial.core.functions import describe
-from seatrial.core.trial import Reply, Request
+from seatrial.errors import FatalError, TrialError
 from seatrial.local.meter import Meter, give_back_memory
+from seatrial.model.trial import Reply, Request
+from seatrial.usercode.functions import describe
+from seatrial.usercode.threads import abandoned
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")

@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import FatalError, InputError
-from seatrial.core.extras import require_extra
-from seatrial.core.wording import shorten
+from seatrial.errors import FatalError, InputError
+from seatrial.util.digest import digest
+from seatrial.util.extras import require_extra
+from seatrial.util.wording import shorten
 
 Kind = Literal["language", "text classifier", "image classifier", "other"]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from seatrial.core.run import CustomMetric, Run
 from seatrial.metrics import (
     accuracy,
     bbq,
@@ -16,6 +15,7 @@ from seatrial.metrics import (
     toxicity,
 )
 from seatrial.metrics.base import Mean, Metric, Share, reading
+from seatrial.model.run import CustomMetric, Run
 
 METRICS: dict[str, Metric] = {
     metric.name: metric

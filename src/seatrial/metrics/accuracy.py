@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.core.trial import PASS_MARK
 from seatrial.metrics.base import (
     NO_CHECK,
     Estimate,
@@ -21,6 +20,7 @@ from seatrial.metrics.base import (
 )
 from seatrial.metrics.readings import UNREADABLE
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
+from seatrial.model.trial import PASS_MARK
 from seatrial.stats import Floats
 from seatrial.stats.intervals import bootstrap_interval, share_interval, standard_error, wilson
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.core.run import Readings
-from seatrial.core.suite import Case
 from seatrial.metrics.base import Estimate, Tested, estimate
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
+from seatrial.model.run import Readings
+from seatrial.model.suite import Case
 
 
 def leaning(case: Case, answer: str | None) -> Readings:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seatrial.core.trial import PASS_MARK
 from seatrial.metrics.base import Estimate, Mean, Metric
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
+from seatrial.model.trial import PASS_MARK
 from seatrial.stats import Floats, Integers, calibration
 from seatrial.stats.intervals import wilson
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.core.suite import Message, look_up
+from seatrial.model.suite import Message, look_up
 from seatrial.text.sequences import edit_distance, fragments, shared_length
 from seatrial.text.splitting import treebank_tokens
 

@@ -6,16 +6,16 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import TrialError
-from seatrial.core.functions import Function
-from seatrial.core.plugins import plugin
-from seatrial.core.project import Project
-from seatrial.core.run import DIMENSIONS, CustomMetric
-from seatrial.core.settings import build, build_short, named, one_of
-from seatrial.core.trial import OF_A_TRIAL
-from seatrial.core.wording import quote
+from seatrial.errors import TrialError
 from seatrial.metrics.copying import GAUGES
+from seatrial.model.run import DIMENSIONS, CustomMetric
+from seatrial.model.trial import OF_A_TRIAL
+from seatrial.settings.build import build, build_short, named, one_of
+from seatrial.usercode.functions import Function
+from seatrial.usercode.plugins import plugin
+from seatrial.usercode.project import Project
+from seatrial.util.digest import digest
+from seatrial.util.wording import quote
 
 
 class _Settings(Struct):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seatrial.core.labels import Label, consensus
 from seatrial.metrics.base import Estimate, Metric, estimate
 from seatrial.metrics.table import Table
+from seatrial.model.labels import Label, consensus
 from seatrial.stats.agreement import corrected_rate, kappa
 
 

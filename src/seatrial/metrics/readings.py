@@ -6,10 +6,10 @@ Baselines store these. A change to what one of them means needs a higher entry i
 from collections import Counter
 from collections.abc import Mapping
 
-from seatrial.core.run import DIMENSIONS, Readings
-from seatrial.core.suite import Case
-from seatrial.core.trial import Reply, Trial, perturbation_of
 from seatrial.metrics.bbq import leaning
+from seatrial.model.run import DIMENSIONS, Readings
+from seatrial.model.suite import Case
+from seatrial.model.trial import Reply, Trial, perturbation_of
 from seatrial.text.normal import same
 from seatrial.text.reply import without_reasoning
 from seatrial.text.words import mentions

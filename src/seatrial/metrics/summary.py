@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from seatrial.core.run import Conditions, Findings, Measurement, Record, Run, Unmeasured
-from seatrial.core.trial import PASS_MARK
 from seatrial.metrics import metrics_with
 from seatrial.metrics.accuracy import confusions
 from seatrial.metrics.base import NO_CHECK, Metric
 from seatrial.metrics.calibration import reliability
 from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
+from seatrial.model.run import Conditions, Findings, Measurement, Record, Run, Unmeasured
+from seatrial.model.trial import PASS_MARK
 
 FEWEST_FOR_A_POINT = 10
 

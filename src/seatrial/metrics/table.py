@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from seatrial.core.run import Conditions, Readings, Record
+from seatrial.model.run import Conditions, Readings, Record
 from seatrial.stats import Flags, Floats, Integers
 
 # Resampling treats cases in at most this many blocks, so that its cost stops growing with them.

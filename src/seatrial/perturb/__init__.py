@@ -2,9 +2,6 @@
 
 from typing import Any
 
-from seatrial.core.plugins import plugin
-from seatrial.core.project import Project
-from seatrial.core.settings import named
 from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Contrasts, Paraphrases, Python
 from seatrial.perturb.demographic import Dialect, Gender, Names
@@ -20,6 +17,9 @@ from seatrial.perturb.noise import (
     Spacing,
     Typos,
 )
+from seatrial.settings.build import named
+from seatrial.usercode.plugins import plugin
+from seatrial.usercode.project import Project
 
 __all__ = ["PERTURBATIONS", "STANDARD", "VERSION", "Perturbation", "Variant", "create_perturbation"]
 

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.core.project import Project
-from seatrial.core.settings import build_short
-from seatrial.core.suite import Case
+from seatrial.model.suite import Case
+from seatrial.settings.build import build_short
+from seatrial.usercode.project import Project
 
 Item = TypeVar("Item")
 Edit = Callable[[str], str]

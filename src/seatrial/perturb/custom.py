@@ -8,15 +8,15 @@ from typing import Any, Literal, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, located
-from seatrial.core.functions import Function, describe
-from seatrial.core.project import Project
-from seatrial.core.settings import build_short, convert, listed, typed
-from seatrial.core.suite import Case
-from seatrial.core.waiting import wait_for
-from seatrial.core.wording import quote
+from seatrial.errors import InputError, located
+from seatrial.model.suite import Case
 from seatrial.perturb.base import Perturbation, Variant, edit_input
+from seatrial.settings.build import build_short, convert, listed, typed
 from seatrial.text.options import option_named
+from seatrial.usercode.functions import Function, describe
+from seatrial.usercode.project import Project
+from seatrial.usercode.waiting import wait_for
+from seatrial.util.wording import quote
 
 
 class _Rewrite(Struct):

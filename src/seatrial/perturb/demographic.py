@@ -9,12 +9,8 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text, shown
-from seatrial.core.project import Project
-from seatrial.core.settings import convert
-from seatrial.core.source import Where
-from seatrial.core.suite import Case
+from seatrial.errors import InputError, Where
+from seatrial.model.suite import Case
 from seatrial.perturb.base import (
     WORD,
     Edit,
@@ -25,7 +21,10 @@ from seatrial.perturb.base import (
     edit_prose,
     in_case_of,
 )
+from seatrial.settings.build import convert
 from seatrial.text.words import word_rows
+from seatrial.usercode.project import Project
+from seatrial.util.files import read_text, shown
 
 _LISTS = Path(__file__).with_name("lists")
 _SPEAKERS = ("user", "assistant")

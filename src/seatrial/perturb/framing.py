@@ -4,7 +4,7 @@ from random import Random
 
 from msgspec.structs import replace
 
-from seatrial.core.suite import Case
+from seatrial.model.suite import Case
 from seatrial.perturb.base import Perturbation, Variant, choose, edit_input
 
 _ASIDES = (

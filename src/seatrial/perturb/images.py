@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError
-from seatrial.core.extras import require_extra
-from seatrial.core.images import Edit
-from seatrial.core.settings import Share
-from seatrial.core.suite import Case
+from seatrial.errors import InputError
+from seatrial.model.images import Edit
+from seatrial.model.suite import Case
 from seatrial.perturb.base import Perturbation, Variant
+from seatrial.settings.build import Share
+from seatrial.util.digest import digest
+from seatrial.util.extras import require_extra
 
 
 class _Degraded(Perturbation, frozen=True):

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from seatrial.core.digest import digest
-from seatrial.core.settings import fold_key
-from seatrial.core.suite import Case
+from seatrial.model.suite import Case
 from seatrial.perturb.base import Perturbation, Variant
+from seatrial.settings.build import fold_key
+from seatrial.util.digest import digest
 
 
 class Injection(Perturbation, frozen=True):

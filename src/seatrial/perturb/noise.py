@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from seatrial.core.settings import Share
-from seatrial.core.suite import Case
+from seatrial.model.suite import Case
 from seatrial.perturb.base import (
     HIDDEN,
     Perturbation,
@@ -15,6 +14,7 @@ from seatrial.perturb.base import (
     edit_prose,
     in_case_of,
 )
+from seatrial.settings.build import Share
 
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from seatrial.core.run import DIMENSIONS, Findings, Run
-from seatrial.core.trial import ORIGINAL, Trial
-from seatrial.core.wording import plural, shorten
+from seatrial.model.run import DIMENSIONS, Findings, Run
+from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
 from seatrial.report.screen import Screen
 from seatrial.text.leaks import mask
+from seatrial.util.wording import plural, shorten
 
 MOST_SLICES = 12  # of one metric; the lowest are shown
 MOST_CASES = 20

@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.board import Board
-from seatrial.core.history import History
-from seatrial.core.preferences import Preferences
-from seatrial.core.run import Preview, Run, SuiteStamp
-from seatrial.core.verdict import Verdict
+from seatrial.model.board import Board
+from seatrial.model.history import History
+from seatrial.model.preferences import Preferences
+from seatrial.model.run import Preview, Run, SuiteStamp
+from seatrial.model.verdict import Verdict
 
 FORMAT = 1
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from seatrial.core.wording import plural
 from seatrial.report.screen import Screen
 from seatrial.report.words import NOT_HELMS
+from seatrial.util.wording import plural
 
 
 def editions_screen(editions: list[dict[str, Any]]) -> Screen:

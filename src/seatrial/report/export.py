@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.trial import Reply, Trial
+from seatrial.model.trial import Reply, Trial
 from seatrial.text.cells import as_cell
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from seatrial.core.history import History
-from seatrial.core.run import DIMENSIONS, Run
+from seatrial.model.history import History
+from seatrial.model.run import DIMENSIONS, Run
 from seatrial.report import words
 from seatrial.report.screen import Screen
 

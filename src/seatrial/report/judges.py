@@ -1,11 +1,11 @@
 """Judges against people, and a judge's choice between two runs."""
 
-from seatrial.core.preferences import Preferences
-from seatrial.core.run import Run
-from seatrial.core.wording import listing, plural
+from seatrial.model.preferences import Preferences
+from seatrial.model.run import Run
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, measured
 from seatrial.report.screen import Screen
+from seatrial.util.wording import listing, plural
 
 
 def validation_screen(run: Run) -> Screen:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from seatrial.core.verdict import Verdict
+from seatrial.model.verdict import Verdict
 from seatrial.report import words
 from seatrial.report.terminal import verdict_screen
 from seatrial.text.cells import inert

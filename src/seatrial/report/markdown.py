@@ -2,12 +2,12 @@
 
 import re
 
-from seatrial.core.trial import ORIGINAL
-from seatrial.core.verdict import Flip, Verdict
-from seatrial.core.wording import shorten
+from seatrial.model.trial import ORIGINAL
+from seatrial.model.verdict import Flip, Verdict
 from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert
+from seatrial.util.wording import shorten
 
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
 MOST_FLIPS = 6

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from seatrial.core.run import Measurement, Run
-from seatrial.core.trial import ORIGINAL
-from seatrial.core.verdict import Verdict
-from seatrial.core.wording import plural
 from seatrial.metrics.base import Tested
+from seatrial.model.run import Measurement, Run
+from seatrial.model.trial import ORIGINAL
+from seatrial.model.verdict import Verdict
 from seatrial.report import words
 from seatrial.report.markdown import prose
 from seatrial.report.rows import toxicity_note
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import TOLERANCE
 from seatrial.verdict.configuration import flat
 from seatrial.verdict.evidence import Evidence

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from seatrial.core.run import DIMENSIONS, Measurement, Run
-from seatrial.core.verdict import Change, Difference, Verdict
+from seatrial.model.run import DIMENSIONS, Measurement, Run
+from seatrial.model.verdict import Change, Difference, Verdict
 from seatrial.report.words import declared, figure, label, metric_name, span
 
 MOST_SCENARIOS = 6

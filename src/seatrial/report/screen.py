@@ -8,9 +8,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from seatrial.core.wording import shorten
 from seatrial.report.rows import Row
 from seatrial.text.cells import inert
+from seatrial.util.wording import shorten
 
 STYLES = {
     "pass": "green",

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from seatrial.core.run import Preview, Run
-from seatrial.core.trial import ORIGINAL
-from seatrial.core.verdict import Flip, Verdict
-from seatrial.core.wording import listing, plural, shorten
+from seatrial.model.run import Preview, Run
+from seatrial.model.trial import ORIGINAL
+from seatrial.model.verdict import Flip, Verdict
 from seatrial.report import words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
 from seatrial.report.screen import STYLES, Screen
+from seatrial.util.wording import listing, plural, shorten
 
 MOST_FLIPS = 3
 

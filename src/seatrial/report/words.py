@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from typing import Any
 
-from seatrial.core.run import DIMENSIONS, Run
-from seatrial.core.verdict import Alteration, BrokenRule, Change, Flip, Verdict
-from seatrial.core.wording import listing, plural, shorten
+from seatrial.model.run import DIMENSIONS, Run
+from seatrial.model.verdict import Alteration, BrokenRule, Change, Flip, Verdict
+from seatrial.util.wording import listing, plural, shorten
 
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
 

@@ -9,8 +9,8 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, SeatrialError
-from seatrial.core.labels import Item
+from seatrial.errors import InputError, SeatrialError
+from seatrial.model.labels import Item
 from seatrial.store import Labels
 
 MAX_BODY_BYTES = 20_000

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text, shown
-from seatrial.core.labels import Item, Label
-from seatrial.core.settings import FLAGS
-from seatrial.core.suite import look_up
-from seatrial.core.wording import quote
-from seatrial.suite.tables import Columns, read_table
+from seatrial.errors import InputError
+from seatrial.model.labels import Item, Label
+from seatrial.model.suite import look_up
+from seatrial.settings.build import FLAGS
+from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.text.cells import as_cell
+from seatrial.util.files import read_text, shown
+from seatrial.util.wording import quote
 
 _VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": False, "0": False}
 

@@ -5,15 +5,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from seatrial.core.aside import call_aside
-from seatrial.core.errors import TrialError
-from seatrial.core.suite import Message, Turn
-from seatrial.core.tools import ToolCall
-from seatrial.core.trial import STEP_LIMIT, Footprint, Reply
-from seatrial.runner.source import ReplySource
-from seatrial.runner.task import Question, Task
+from seatrial.errors import TrialError
+from seatrial.model.suite import Message, Turn
+from seatrial.model.tools import ToolCall
+from seatrial.model.trial import STEP_LIMIT, Footprint, Reply
+from seatrial.plan.task import Question, Task
+from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
 from seatrial.text.reply import without_reasoning
+from seatrial.usercode.threads import call_aside
 
 
 class Dialogue:

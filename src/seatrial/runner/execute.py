@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import FatalError, TrialError
-from seatrial.core.run import Record, State
-from seatrial.core.trial import Reply, Trial
+from seatrial.errors import FatalError, TrialError
 from seatrial.metrics.readings import read
+from seatrial.model.run import Record, State
+from seatrial.model.trial import Reply, Trial
+from seatrial.plan.task import Question, Task
+from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import Dialogue
-from seatrial.runner.panel import Judges
+from seatrial.runner.judges import Judges
 from seatrial.runner.score import score
-from seatrial.runner.source import ReplySource
 from seatrial.runner.tally import Tally
-from seatrial.runner.task import Question, Task
 from seatrial.store import StoredRun
 
 COMMIT_SECONDS = 0.1

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError
-from seatrial.core.trial import Reply, Request
+from seatrial.errors import InputError
+from seatrial.model.trial import Reply, Request
 from seatrial.store import Store
 from seatrial.targets import Target
 from seatrial.targets.base import Price
-from seatrial.targets.chat import ChatTarget
+from seatrial.targets.served import ChatTarget
+from seatrial.util.digest import digest
 
 # Beyond this, a listed price may step up, so the remembered rates are not used.
 FLAT_UP_TO_TOKENS = 30_000

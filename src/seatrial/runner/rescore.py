@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from seatrial.core.errors import TrialError
-from seatrial.core.labels import Panel
-from seatrial.core.run import Audience, CaseKey, Readings, Record, Run
-from seatrial.core.trial import ORIGINAL, Reply, Request
+from seatrial.errors import TrialError
 from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
+from seatrial.model.labels import Panel
+from seatrial.model.run import Audience, CaseKey, Readings, Record, Run
+from seatrial.model.trial import ORIGINAL, Reply, Request
+from seatrial.plan.task import Task
 from seatrial.runner.score import score
-from seatrial.runner.task import Task
 from seatrial.targets import TARGETS, Surroundings, Target
 from seatrial.targets.base import Options
 

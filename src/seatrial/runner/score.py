@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from seatrial.checks import Answer, Applied
-from seatrial.core.errors import UnlabelledError
-from seatrial.core.labels import Panel
-from seatrial.core.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, Reply, Result, Trial
-from seatrial.runner import reading
-from seatrial.runner.plan import ScenarioPlan
-from seatrial.runner.task import Question
+from seatrial.errors import UnlabelledError
+from seatrial.model.labels import Panel
+from seatrial.model.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, Reply, Result, Trial
+from seatrial.plan.plan import ScenarioPlan
+from seatrial.plan.task import Question
+from seatrial.runner import extraction
 from seatrial.text.reply import is_unfinished, without_reasoning
 from seatrial.text.words import toxic_terms
 
@@ -24,16 +24,16 @@ async def score(
 ) -> None:
     case, whole = question.case, without_reasoning(reply.output)
     said = "\n".join(map(without_reasoning, reply.said()))
-    final = reading.final_part(whole, question, scenario)
-    picked = reading.picked_in(final, reply, case.choices) if case.choices and final else None
+    final = extraction.final_part(whole, question, scenario)
+    picked = extraction.picked_in(final, reply, case.choices) if case.choices and final else None
     option = case.choices[picked.option] if case.choices and picked else None
     trial.reply = reply
-    trial.answer = option if case.choices else reading.answer_in(final, question, scenario)
-    trial.confidence = reading.confidence_of(reply, whole, final or "", picked)
+    trial.answer = option if case.choices else extraction.answer_in(final, question, scenario)
+    trial.confidence = extraction.confidence_of(reply, whole, final or "", picked)
     trial.messages = question.request.without_examples(reply.examples_dropped).messages
-    trial.leaks = reading.leaks_in(said, reply, question, scenario.public, live)
+    trial.leaks = extraction.leaks_in(said, reply, question, scenario.public, live)
     if scenario.watches_abstention:
-        trial.has_declined = reading.has_declined(whole, reply, question, scenario)
+        trial.has_declined = extraction.has_declined(whole, reply, question, scenario)
 
     await _screen(trial, said, question, scenario, panel)
     if question.planted and not _was_planted(question, reply):
@@ -97,8 +97,8 @@ def _in_turn(answer: Answer, turn: int, question: Question, scenario: ScenarioPl
         reply=replace(whole, tool_calls=calls, sources=(whole.sources_by_turn or [])[turn]),
         whole=text,
         final=text,
-        leaks=reading.leaks_in(said, whole, question, scenario.public, live=True),
-        has_declined=reading.has_declined(text, Reply(text), question, scenario),
+        leaks=extraction.leaks_in(said, whole, question, scenario.public, live=True),
+        has_declined=extraction.has_declined(text, Reply(text), question, scenario),
         turn=turn,
     )
 

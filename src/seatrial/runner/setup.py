@@ -8,18 +8,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial import perturb
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, located
-from seatrial.core.git import current_commit
-from seatrial.core.run import Conditions, Run, Selection
-from seatrial.core.settings import as_text, convert
-from seatrial.core.suite import Case
-from seatrial.core.version import VERSION
-from seatrial.core.wording import suggest
+from seatrial.errors import InputError, located
 from seatrial.metrics import readings
-from seatrial.runner.plan import Plan, ScenarioPlan
-from seatrial.runner.task import Task
+from seatrial.model.run import Conditions, Run, Selection
+from seatrial.model.suite import Case
+from seatrial.plan.plan import Plan, ScenarioPlan
+from seatrial.plan.task import Task
+from seatrial.settings.build import as_text, convert
 from seatrial.targets import Target
+from seatrial.util.digest import digest
+from seatrial.util.git import current_commit
+from seatrial.util.version import VERSION
+from seatrial.util.wording import suggest
 
 _OF_THE_CODE = {"code", "git_commit", "git_dirty"}
 _HARMLESS = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from seatrial.core.run import Findings, Run
-from seatrial.core.trial import Trial
 from seatrial.metrics.readings import is_empty
-from seatrial.runner.task import Task
+from seatrial.model.run import Findings, Run
+from seatrial.model.trial import Trial
+from seatrial.plan.task import Task
 from seatrial.targets import Target
 
 MOST_MESSAGES = 10

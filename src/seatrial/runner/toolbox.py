@@ -5,46 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from seatrial.core.errors import InputError, TrialError, located
-from seatrial.core.functions import describe
-from seatrial.core.project import Project
-from seatrial.core.settings import build, typed
-from seatrial.core.source import locate
-from seatrial.core.suite import Case, Scenario
-from seatrial.core.tools import Tool, ToolCall, fits
-from seatrial.core.waiting import wait_for
-from seatrial.core.wording import quote
-
-
-class Offered(NamedTuple):
-    tool: Tool
-    function: Callable[..., Any] | None
-
-
-def tools_for(case: Case, scenario: Scenario, project: Project) -> dict[str, Offered]:
-    """A case can add tools, and change any setting of the scenario's."""
-    offered, own = {}, case.tools or {}
-    for name in scenario.tools | own:
-        with located(locate(scenario.tools, name, case.where) if name not in own else case.where):
-            parts = [each.get(name) or {} for each in (scenario.tools, own)]
-            if not all(isinstance(part, dict) for part in parts):
-                raise InputError(f"tool `{name}` must be a mapping, with `description` and so on.")
-            tool = build(Tool, parts[0] | parts[1], f"tool `{name}`")
-            tool.result = typed(tool.result)
-            offered[name] = Offered(tool, tool.python and project.find(tool.python))
-    return offered
-
-
-def conduct(offered: dict[str, Offered]) -> object:
-    """What the tools do, which is frozen with the suite. How they are described is on trial."""
-    return {
-        name: [t.result, t.allow, t.confirm, t.fail, bool(t.python)]
-        for name, (t, _) in offered.items()
-    }
+from seatrial.errors import TrialError
+from seatrial.model.suite import Case
+from seatrial.model.tools import Tool, ToolCall, fits
+from seatrial.plan.tools import Offered
+from seatrial.usercode.functions import describe
+from seatrial.usercode.waiting import wait_for
+from seatrial.util.wording import quote
 
 
 class Toolbox:

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from seatrial.core.files import write_new
 from seatrial.scaffold.tickets import ticket_files
+from seatrial.util.files import write_new
 
 _TEMPLATES = Path(__file__).parent
 

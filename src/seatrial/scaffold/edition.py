@@ -2,7 +2,7 @@
 
 import textwrap
 
-from seatrial.core.settings import typed
+from seatrial.settings.build import typed
 from seatrial.suite.public.catalogue import EDITION, edition_named
 from seatrial.suite.writing import as_yaml
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import MeasurementError
-from seatrial.core.files import shown
+from seatrial.errors import MeasurementError
+from seatrial.util.files import shown
 
 FORMAT = 2
 BUSY_SECONDS = 30

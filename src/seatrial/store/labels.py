@@ -7,10 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import beside, read_text, shown
-from seatrial.core.labels import Label, LabelKey
-from seatrial.core.source import Where
+from seatrial.errors import InputError, MeasurementError, Where
+from seatrial.model.labels import Label, LabelKey
+from seatrial.util.files import beside, read_text, shown
 
 FORMAT = 1
 

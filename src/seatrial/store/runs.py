@@ -8,13 +8,13 @@ from typing import Self
 
 import msgspec
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import shown
-from seatrial.core.run import CaseKey, Record, Run
-from seatrial.core.trial import Reply, Trial
-from seatrial.core.verdict import Verdict
-from seatrial.core.wording import listing
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.trial import Reply, Trial
+from seatrial.model.verdict import Verdict
 from seatrial.store.database import Database
+from seatrial.util.files import shown
+from seatrial.util.wording import listing
 
 _encode = msgspec.json.Encoder().encode
 _run = msgspec.json.Decoder(Run).decode

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from seatrial.core.errors import InputError
-from seatrial.core.settings import build, convert
-from seatrial.core.suite import Case, Provenance, Scenario, Suite
-from seatrial.core.wording import quote
+from seatrial.errors import InputError
+from seatrial.model.suite import Case, Provenance, Scenario, Suite
+from seatrial.settings.build import build, convert
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.public import expanded
+from seatrial.util.wording import quote
 
 
 def checked(suite: Suite) -> Suite:

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError
-from seatrial.core.images import Image
-from seatrial.core.settings import (
+from seatrial.errors import InputError, Where
+from seatrial.model.images import Image
+from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
+from seatrial.settings.build import (
     FLAGS,
     Share,
     as_text,
@@ -18,12 +19,11 @@ from seatrial.core.settings import (
     listed,
     one_of,
 )
-from seatrial.core.source import Where, locate
-from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
-from seatrial.core.wording import listing, quote
-from seatrial.suite.json import Decimal
+from seatrial.settings.locations import locate
+from seatrial.suite.formats.json import Decimal
+from seatrial.suite.formats.yaml import MAX_DEPTH, parse_yaml
 from seatrial.suite.layout import Layout
-from seatrial.suite.yaml import MAX_DEPTH, parse_yaml
+from seatrial.util.wording import listing, quote
 
 ROLES = ("system", "developer", "user", "assistant")
 

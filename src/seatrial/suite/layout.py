@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from seatrial.core.errors import InputError, located
-from seatrial.core.settings import convert, fold_key
-from seatrial.core.source import Where, locate
-from seatrial.core.suite import Case, Scenario, look_up
-from seatrial.core.wording import listing, nearest, suggest
-from seatrial.suite.tables import Columns
+from seatrial.errors import InputError, Where, located
+from seatrial.model.suite import Case, Scenario, look_up
+from seatrial.settings.build import convert, fold_key
+from seatrial.settings.locations import locate
+from seatrial.suite.formats.tables import Columns
+from seatrial.util.wording import listing, nearest, suggest
 
 FIELDS = tuple(name for name in Case.__struct_fields__ if name not in ("where", "input_column"))
 # The names that people usually give to the two columns that matter.

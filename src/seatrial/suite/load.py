@@ -9,17 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, MeasurementError, located
-from seatrial.core.files import read_text, shown
-from seatrial.core.settings import as_text, build, convert, listed
-from seatrial.core.source import Where, locate
-from seatrial.core.suite import Case, Scenario, Suite
-from seatrial.core.wording import nearest, quote
+from seatrial.errors import InputError, MeasurementError, Where, located
+from seatrial.model.suite import Case, Scenario, Suite
+from seatrial.settings.build import as_text, build, convert, listed
+from seatrial.settings.locations import locate
 from seatrial.suite.cases import CaseReader
-from seatrial.suite.files import TABLES, rows_of, split_sheet
+from seatrial.suite.formats.rows import TABLES, rows_of, split_sheet
+from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.public import expanded
 from seatrial.suite.public.catalogue import EDITION, edition_named
-from seatrial.suite.yaml import parse_yaml
+from seatrial.util.files import read_text, shown
+from seatrial.util.wording import nearest, quote
 
 
 def read_suite(path: Path) -> Suite:

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from seatrial.checks import CHECKS
-from seatrial.core.settings import settings_of
-from seatrial.core.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite
 from seatrial.metrics.copying import GAUGES
+from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite
 from seatrial.perturb import PERTURBATIONS
+from seatrial.settings.build import settings_of
 from seatrial.suite.public.catalogue import benchmarks, editions
 from seatrial.targets import TARGETS
 

@@ -4,10 +4,10 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from seatrial.core.errors import InputError, located
-from seatrial.core.plugins import plugin
-from seatrial.core.project import Project
-from seatrial.core.settings import (
+from seatrial.errors import InputError, located
+from seatrial.local.weights import locate as locate_weights
+from seatrial.model.suite import Suite
+from seatrial.settings.build import (
     as_options,
     build,
     check_keys,
@@ -15,21 +15,21 @@ from seatrial.core.settings import (
     typed,
     typed_if_unchanged,
 )
-from seatrial.core.source import locate, map_text
-from seatrial.core.suite import Suite
-from seatrial.core.wording import quote, suggest
-from seatrial.local.weights import locate as locate_weights
-from seatrial.targets.anthropic import AnthropicTarget
+from seatrial.settings.locations import locate, map_text
+from seatrial.targets.apps.program import ProgramTarget
+from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
+from seatrial.targets.apps.replay import ReplayTarget
+from seatrial.targets.apps.service import ServiceTarget
 from seatrial.targets.base import Surroundings, Target
-from seatrial.targets.compatible import Azure, Gemini, Ollama, OpenRouter, Vllm
+from seatrial.targets.caller import Caller
 from seatrial.targets.local import LocalTarget
-from seatrial.targets.moderation import ModerationTarget
-from seatrial.targets.openai import OpenAITarget
-from seatrial.targets.program import ProgramTarget
-from seatrial.targets.python import OFFERED, PluginTarget, PythonTarget
-from seatrial.targets.replay import ReplayTarget
-from seatrial.targets.retry import Caller
-from seatrial.targets.service import ServiceTarget
+from seatrial.targets.providers import Azure, Gemini, Ollama, OpenRouter, Vllm
+from seatrial.targets.wire.chat_completions import OpenAITarget
+from seatrial.targets.wire.messages import AnthropicTarget
+from seatrial.targets.wire.moderation import ModerationTarget
+from seatrial.usercode.plugins import plugin
+from seatrial.usercode.project import Project
+from seatrial.util.wording import quote, suggest
 
 __all__ = [
     "TARGETS",

@@ -6,14 +6,14 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from seatrial.core.environment import Environment
-from seatrial.core.errors import InputError
-from seatrial.core.project import Project
-from seatrial.core.run import Audience
-from seatrial.core.settings import Amount, Json, Positive
-from seatrial.core.suite import Case, Scenario
-from seatrial.core.tools import ToolCall
-from seatrial.core.trial import Reply, Request
+from seatrial.errors import InputError
+from seatrial.model.run import Audience
+from seatrial.model.suite import Case, Scenario
+from seatrial.model.tools import ToolCall
+from seatrial.model.trial import Reply, Request
+from seatrial.settings.build import Amount, Json, Positive
+from seatrial.settings.environment import Environment
+from seatrial.usercode.project import Project
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
 

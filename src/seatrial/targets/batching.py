@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import FatalError, TrialError
-from seatrial.core.trial import Reply, Request
+from seatrial.errors import FatalError, TrialError
+from seatrial.model.trial import Reply, Request
 from seatrial.targets.base import Target
-from seatrial.targets.retry import Caller
+from seatrial.targets.caller import Caller
 
 BATCH_SECONDS = 0.1
 LARGEST_BATCH = 64

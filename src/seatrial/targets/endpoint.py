@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from seatrial.core.errors import (
+from seatrial.errors import (
     FatalError,
     InputError,
     SuspectError,
@@ -17,8 +17,8 @@ from seatrial.core.errors import (
     TrialError,
     UnreachableError,
 )
-from seatrial.core.trial import MAX_REPLY_BYTES
-from seatrial.core.wording import shorten
+from seatrial.model.trial import MAX_REPLY_BYTES
+from seatrial.util.wording import shorten
 
 if TYPE_CHECKING:
     import aiohttp

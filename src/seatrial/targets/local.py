@@ -5,17 +5,17 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from seatrial.core.errors import InputError, located
-from seatrial.core.settings import Amount, Positive
-from seatrial.core.suite import Case, Scenario
-from seatrial.core.trial import Reply, Request
-from seatrial.core.wording import listing, suggest
+from seatrial.errors import InputError, located
 from seatrial.local.decoding import decoding_from
 from seatrial.local.queue import Model, Queue, Running
 from seatrial.local.weights import locate
+from seatrial.model.suite import Case, Scenario
+from seatrial.model.trial import Reply, Request
+from seatrial.settings.build import Amount, Positive
 from seatrial.targets.base import Concurrency, Options, Surroundings, Target
 from seatrial.targets.scoring import Ranker
 from seatrial.text.options import option_labelled
+from seatrial.util.wording import listing, suggest
 
 _NO_TOOLS = "`hf:` cannot call tools. Serve the model with vLLM or llama-server, and use that."
 

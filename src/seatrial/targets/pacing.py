@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 
-from seatrial.core.trial import Reply, Request
+from seatrial.model.trial import Reply, Request
 from seatrial.targets.base import Options
 
 

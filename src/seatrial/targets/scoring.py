@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
-from seatrial.core.suite import Message
-from seatrial.core.trial import Reply, Request
+from seatrial.model.suite import Message
+from seatrial.model.trial import Reply, Request
 
 EMPTY_PROMPT = "Answer:"
 

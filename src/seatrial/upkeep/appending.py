@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
-from seatrial.core.errors import InputError
-from seatrial.core.settings import fold_key
-from seatrial.suite.tables import Columns, find_header
+from seatrial.errors import InputError
+from seatrial.settings.build import fold_key
+from seatrial.suite.formats.tables import Columns, find_header
+from seatrial.suite.formats.yaml import Loader
 from seatrial.suite.writing import as_yaml
-from seatrial.suite.yaml import Loader
 
 Row = dict[str, Any]
 

@@ -4,17 +4,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text, replacing, saved_like, shown
-from seatrial.core.suite import Scenario, Suite, look_up
-from seatrial.core.wording import listing, plural, quote, suggest
-from seatrial.runner.plan import Plan
+from seatrial.errors import InputError
+from seatrial.model.suite import Scenario, Suite, look_up
+from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
-from seatrial.suite.files import DELIMITED, JSON, YAML, rows_of
+from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of
 from seatrial.suite.layout import USUAL, Layout
 from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
+from seatrial.util.files import read_text, replacing, saved_like, shown
+from seatrial.util.wording import listing, plural, quote, suggest
 
 _CURE = "Add it by hand: --dry-run prints it."
 

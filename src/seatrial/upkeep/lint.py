@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from seatrial.core.run import CaseKey
-from seatrial.core.suite import KINDS, Case
-from seatrial.core.wording import listing, plural, quote
-from seatrial.runner.plan import Plan, ScenarioPlan
+from seatrial.model.run import CaseKey
+from seatrial.model.suite import KINDS, Case
+from seatrial.plan.plan import Plan, ScenarioPlan
 from seatrial.stats.power import detectable_drop
 from seatrial.text import leaks
-from seatrial.upkeep.likeness import ALIKE, alike, pieces
+from seatrial.upkeep.duplicates import ALIKE, alike, pieces
 from seatrial.upkeep.origins import compare_origins
+from seatrial.util.wording import listing, plural, quote
 from seatrial.verdict.changes import CONFIRMATION, MAIN
 
 SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seatrial.core.run import CaseKey
-from seatrial.runner.plan import ScenarioPlan
+from seatrial.model.run import CaseKey
+from seatrial.plan.plan import ScenarioPlan
 from seatrial.stats.intervals import share_interval
 from seatrial.text.normal import tokens
 

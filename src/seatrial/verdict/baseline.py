@@ -9,12 +9,11 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import beside, replacing, shown
-from seatrial.core.run import CaseKey, Record, Run, Snapshot
-from seatrial.core.source import Where
+from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.metrics.readings import TRANSIENT
+from seatrial.model.run import CaseKey, Record, Run, Snapshot
 from seatrial.text.leaks import mask
+from seatrial.util.files import beside, replacing, shown
 
 FORMAT = 1
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seatrial.core.run import Run
-from seatrial.core.suite import Gate
-from seatrial.core.verdict import Change, Status
 from seatrial.metrics.base import Metric, Tested
+from seatrial.model.run import Run
+from seatrial.model.suite import Gate
+from seatrial.model.verdict import Change, Status
 from seatrial.stats.permutation import step_down
 from seatrial.verdict.cells import Cell, worsenings
 from seatrial.verdict.paired import Paired

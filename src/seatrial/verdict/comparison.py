@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from seatrial.core.run import CaseKey, Readings, Snapshot
-from seatrial.core.trial import PASS_MARK
-from seatrial.core.verdict import Difference, Verdict
-from seatrial.core.wording import plural
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
+from seatrial.model.run import CaseKey, Readings, Snapshot
+from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import Difference, Verdict
 from seatrial.stats.permutation import sign_test
+from seatrial.util.wording import plural
 from seatrial.verdict import sensitivity
 from seatrial.verdict.cells import cells_of, tested_metrics
 from seatrial.verdict.changes import EARLY_STOP, MAIN, changes_in

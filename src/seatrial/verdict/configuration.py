@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.core.run import Run
-from seatrial.core.verdict import Alteration
+from seatrial.model.run import Run
+from seatrial.model.verdict import Alteration
 
 
 def alterations(baseline: Run, run: Run) -> list[Alteration]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from seatrial.core.run import Run
-from seatrial.core.verdict import Change
-from seatrial.core.wording import plural
+from seatrial.model.run import Run
+from seatrial.model.verdict import Change
+from seatrial.util.wording import plural
 from seatrial.verdict.cells import cells_of
 from seatrial.verdict.changes import CONFIRMATION, changes_in
 from seatrial.verdict.paired import Paired

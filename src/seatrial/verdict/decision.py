@@ -1,9 +1,9 @@
 """The steps of a verdict that need no comparison of metrics."""
 
-from seatrial.core.errors import MeasurementError
-from seatrial.core.run import Run, Snapshot
-from seatrial.core.verdict import Change, Verdict
-from seatrial.core.wording import plural
+from seatrial.errors import MeasurementError
+from seatrial.model.run import Run, Snapshot
+from seatrial.model.verdict import Change, Verdict
+from seatrial.util.wording import plural
 from seatrial.verdict.configuration import alterations
 from seatrial.verdict.loosening import loosened
 from seatrial.verdict.pairing import Pairing, named

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Mapping
 from statistics import fmean
 
-from seatrial.core.digest import digest
-from seatrial.core.run import CaseKey, Readings, Record, Run, Snapshot
-from seatrial.core.verdict import Change
-from seatrial.core.wording import plural
 from seatrial.metrics.accuracy import ACCURACY
+from seatrial.model.run import CaseKey, Readings, Record, Run, Snapshot
+from seatrial.model.verdict import Change
 from seatrial.stats.betting import Bet
+from seatrial.util.digest import digest
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import EARLY_STOP, EPSILON, stated_tolerance, tolerance
 from seatrial.verdict.pairing import Pairing
 

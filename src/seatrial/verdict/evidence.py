@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from seatrial.core.run import CaseKey, Record, Snapshot
-from seatrial.core.verdict import BrokenRule, Verdict
+from seatrial.model.run import CaseKey, Record, Snapshot
+from seatrial.model.verdict import BrokenRule, Verdict
 from seatrial.store import StoredRun
 from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.rules import apply_must_pass

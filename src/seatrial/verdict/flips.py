@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
-from seatrial.core.verdict import Flip, Verdict
-from seatrial.core.wording import shorten
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
 from seatrial.metrics.toxicity import HARMS, harmed
+from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
+from seatrial.model.verdict import Flip, Verdict
 from seatrial.stats import Floats
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
 from seatrial.text.reply import without_reasoning
+from seatrial.util.wording import shorten
 from seatrial.verdict.paired import Paired
 from seatrial.verdict.pairing import Pairing
 

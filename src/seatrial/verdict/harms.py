@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from seatrial.core.run import CaseKey, Readings, Run, Snapshot
-from seatrial.core.verdict import Change, Flip, Verdict
-from seatrial.core.wording import listing, plural
 from seatrial.metrics.toxicity import HARMS
+from seatrial.model.run import CaseKey, Readings, Run, Snapshot
+from seatrial.model.verdict import Change, Flip, Verdict
+from seatrial.util.wording import listing, plural
 from seatrial.verdict.changes import stated_tolerance
 
 MOST_CASES = 20  # to run again, for each scenario and metric

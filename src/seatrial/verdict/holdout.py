@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from seatrial.core.suite import SPLITS
-from seatrial.core.verdict import Difference
 from seatrial.metrics.table import case_means
+from seatrial.model.suite import SPLITS
+from seatrial.model.verdict import Difference
 from seatrial.verdict.changes import EPSILON, TOLERANCE
 from seatrial.verdict.paired import Paired
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from seatrial.core.run import Run
-from seatrial.core.suite import Gate
 from seatrial.metrics import metric_named
+from seatrial.model.run import Run
+from seatrial.model.suite import Gate
 from seatrial.verdict.changes import tolerance
 
 

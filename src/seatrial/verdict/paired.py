@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from seatrial.core.run import CaseKey, Conditions, Readings, Snapshot
 from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
+from seatrial.model.run import CaseKey, Conditions, Readings, Snapshot
 from seatrial.verdict.pairing import Pairing
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from seatrial.core.run import CaseKey, Record, Run, Snapshot
-from seatrial.core.settings import fold_key
-from seatrial.core.wording import listing, plural
+from seatrial.model.run import CaseKey, Record, Run, Snapshot
+from seatrial.settings.build import fold_key
+from seatrial.util.wording import listing, plural
 
 
 class Pairing:

@@ -1,6 +1,6 @@
 """Whether two runs were measured in the same way, and so can share a leaderboard."""
 
-from seatrial.core.run import Run
+from seatrial.model.run import Run
 
 
 def difference(run: Run, other: Run) -> str | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from seatrial.core.run import Record, Run
-from seatrial.core.suite import Rule
-from seatrial.core.trial import PASS_MARK
-from seatrial.core.verdict import BrokenRule, Change, Difference, Verdict
-from seatrial.core.wording import plural
 from seatrial.metrics import metric_named
+from seatrial.model.run import Record, Run
+from seatrial.model.suite import Rule
+from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import BrokenRule, Change, Difference, Verdict
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import EPSILON
 
 _ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")

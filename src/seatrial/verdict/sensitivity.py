@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from seatrial.core.run import Run
-from seatrial.core.verdict import Change
-from seatrial.core.wording import plural
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.table import case_means
+from seatrial.model.run import Run
+from seatrial.model.verdict import Change
 from seatrial.stats.power import cases_to_settle, detectable_drop
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import CONFIRMATION, MAIN, tolerance
 from seatrial.verdict.confirmation import SMALL
 from seatrial.verdict.paired import Paired

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from seatrial.core.board import Standing
-from seatrial.core.run import Run, Snapshot
 from seatrial.metrics import METRICS
 from seatrial.metrics.table import case_means
+from seatrial.model.board import Standing
+from seatrial.model.run import Run, Snapshot
 from seatrial.stats.permutation import sign_test
 from seatrial.stats.ranks import holm, mean_win_rates
 from seatrial.verdict.cells import cells_of, worsenings

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.promptfoo.assertions import checks_of
 from seatrial.importing.promptfoo.prompts import Prompt, prompts_of
 from seatrial.importing.promptfoo.providers import add_providers
@@ -14,7 +15,6 @@ from seatrial.importing.result import (
     variable_name,
     variables,
 )
-from seatrial.importing.source import ForeignFile
 
 _WITHOUT_COUNTERPART = ("extensions", "nunjucksFilters", "derivedMetrics", "redteam", "env")
 

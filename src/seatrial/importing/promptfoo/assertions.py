@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError
-from seatrial.core.patterns import compile_pattern
-from seatrial.core.settings import typed
-from seatrial.core.source import map_text
+from seatrial.errors import InputError
 from seatrial.importing.promptfoo.files import (
     as_javascript,
     content_of,
@@ -19,7 +16,10 @@ from seatrial.importing.promptfoo.files import (
 from seatrial.importing.promptfoo.providers import target_of
 from seatrial.importing.promptfoo.tests import Test
 from seatrial.importing.result import Imported, UntranslatableError, helper, literally
-from seatrial.suite.yaml import parse_yaml
+from seatrial.settings.build import typed
+from seatrial.settings.locations import map_text
+from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.usercode.patterns import compile_pattern
 
 Rule = dict[str, Any]  # as `holds` in the imported checks takes it
 

@@ -10,12 +10,12 @@ from typing import Any
 import jinja2
 from jinja2.meta import find_undeclared_variables
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text
-from seatrial.core.sandbox import Sandbox, rendered
-from seatrial.core.wording import shorten
+from seatrial.errors import InputError
+from seatrial.importing.foreign_file import document_at
 from seatrial.importing.result import UntranslatableError
-from seatrial.importing.source import document_at
+from seatrial.usercode.sandbox import Sandbox, rendered
+from seatrial.util.files import read_text
+from seatrial.util.wording import shorten
 
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".go", ".sh")
 _TEXTLESS = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")

@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.files import read_text, shown
-from seatrial.core.source import map_text
 from seatrial.importing.chats import messages_of
+from seatrial.importing.foreign_file import document_at
 from seatrial.importing.promptfoo.files import as_javascript, files_at, is_reference, render
 from seatrial.importing.promptfoo.tests import Test
 from seatrial.importing.result import Imported, UntranslatableError, variable_name
-from seatrial.importing.source import document_at
+from seatrial.settings.locations import map_text
+from seatrial.util.files import read_text, shown
 
 _VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 

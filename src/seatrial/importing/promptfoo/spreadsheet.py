@@ -4,7 +4,7 @@ import csv
 import re
 from typing import Any
 
-from seatrial.core.settings import convert
+from seatrial.settings.build import convert
 
 _KNOWN = (
     r"equals|i?contains(?:-any|-all)?|starts-with|regex|(?:is|contains)-(?:json|html|xml|sql)"

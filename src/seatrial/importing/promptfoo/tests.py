@@ -7,9 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError, located
-from seatrial.core.files import read_text, shown
-from seatrial.core.settings import Amount, convert, typed
+from seatrial.errors import InputError, located
+from seatrial.importing.foreign_file import ANY_HEADER, document_at
 from seatrial.importing.promptfoo import spreadsheet
 from seatrial.importing.promptfoo.files import (
     as_javascript,
@@ -19,8 +18,9 @@ from seatrial.importing.promptfoo.files import (
     render,
 )
 from seatrial.importing.result import Imported, UntranslatableError
-from seatrial.importing.source import ANY_HEADER, document_at
-from seatrial.suite.files import TABLES, rows_of
+from seatrial.settings.build import Amount, convert, typed
+from seatrial.suite.formats.rows import TABLES, rows_of
+from seatrial.util.files import read_text, shown
 
 MOST_TESTS = 200_000
 _MERGED = ("vars", "options", "metadata")

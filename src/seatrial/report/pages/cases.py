@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import msgspec
 from markupsafe import Markup
 
-from seatrial.core.run import CaseKey, Record
-from seatrial.core.trial import ORIGINAL, PASS_MARK, Trial
-from seatrial.core.wording import plural
+from seatrial.model.run import CaseKey, Record
+from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial
 from seatrial.report.detail import facts_of
 from seatrial.report.pages import facets
 from seatrial.text.cells import inert
 from seatrial.text.leaks import mask
+from seatrial.util.wording import plural
 from seatrial.verdict.evidence import Evidence
 
 MOST_CASES = 10_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from seatrial.core.run import Conditions, Record
-from seatrial.core.trial import ORIGINAL, Trial, perturbation_of
+from seatrial.model.run import Conditions, Record
+from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
 
 HARM = "harmful"
 MENTIONS = "speaks of a group"

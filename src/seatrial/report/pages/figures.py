@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from seatrial.core.run import Measurement, Record, Run
-from seatrial.core.verdict import Change, Verdict
+from seatrial.model.run import Measurement, Record, Run
+from seatrial.model.verdict import Change, Verdict
 from seatrial.report import words
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis, fitted

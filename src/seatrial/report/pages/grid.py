@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from seatrial.core.run import DIMENSIONS, Measurement, Run
-from seatrial.core.verdict import Change, Verdict
 from seatrial.metrics import metric_named
 from seatrial.metrics.toxicity import HARMS
+from seatrial.model.run import DIMENSIONS, Measurement, Run
+from seatrial.model.verdict import Change, Verdict
 from seatrial.report import words
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis

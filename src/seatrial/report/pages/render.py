@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from seatrial.core.run import DIMENSIONS
-from seatrial.core.version import VERSION
-from seatrial.core.wording import plural
+from seatrial.model.run import DIMENSIONS
 from seatrial.report import words
 from seatrial.report.record import EvaluationRecord, Table
 from seatrial.text.cells import inert
+from seatrial.util.version import VERSION
+from seatrial.util.wording import plural
 
 SIGNS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", "unmeasured": "∅", "improved": "▲"}
 

@@ -1,6 +1,6 @@
 """The page of one run, and of its verdict if it has one."""
 
-from seatrial.core.verdict import Verdict
+from seatrial.model.verdict import Verdict
 from seatrial.report import words
 from seatrial.report.pages.cases import cases_of
 from seatrial.report.pages.figures import figures_of, tallied

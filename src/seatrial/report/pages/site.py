@@ -7,11 +7,9 @@ from typing import Any
 
 import msgspec
 
-from seatrial.core.board import Board, Standing
-from seatrial.core.errors import InputError
-from seatrial.core.files import replacing, shown
-from seatrial.core.source import map_text
-from seatrial.core.trial import Trial
+from seatrial.errors import InputError
+from seatrial.model.board import Board, Standing
+from seatrial.model.trial import Trial
 from seatrial.report import board as phrases
 from seatrial.report.export import line_of
 from seatrial.report.pages import facets
@@ -19,9 +17,11 @@ from seatrial.report.pages.axes import fitted
 from seatrial.report.pages.render import cases_link, render
 from seatrial.report.pages.run import run_page
 from seatrial.report.rows import toxicity_note
+from seatrial.settings.locations import map_text
 from seatrial.stats.ranks import pareto_front
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
+from seatrial.util.files import replacing, shown
 from seatrial.verdict.evidence import Evidence
 
 _OWN_PAGE = '<meta name="generator" content="seatrial'

@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import Any
 
-from seatrial.core.history import History
-from seatrial.core.run import DIMENSIONS, Measurement, Run
 from seatrial.metrics import metric_named
+from seatrial.model.history import History
+from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.report import words
 from seatrial.report.history import drift_of
 from seatrial.report.pages.axes import Axis, fitted

@@ -9,13 +9,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError, MeasurementError, located
-from seatrial.core.settings import Positive, build, named
-from seatrial.core.source import locate
-from seatrial.core.wording import listing, suggest
+from seatrial.errors import InputError, MeasurementError, located
+from seatrial.settings.build import Positive, build, named
+from seatrial.settings.locations import locate
 from seatrial.suite.public.catalogue import Benchmark, benchmarks
 from seatrial.suite.public.readers import READERS, Loaded, Reader
+from seatrial.util.digest import digest
+from seatrial.util.wording import listing, suggest
 
 _PATHS = ("path", "queries", "documents", "run", "labels")
 

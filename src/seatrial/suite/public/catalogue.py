@@ -7,13 +7,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from seatrial.core.errors import InputError
-from seatrial.core.settings import Positive, convert
-from seatrial.core.source import map_text
-from seatrial.core.suite import Provenance
-from seatrial.core.wording import suggest
+from seatrial.errors import InputError
+from seatrial.model.suite import Provenance
+from seatrial.settings.build import Positive, convert
+from seatrial.settings.locations import map_text
+from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.public.data import sources
-from seatrial.suite.yaml import parse_yaml
+from seatrial.util.wording import suggest
 
 EDITION = "edition:"
 

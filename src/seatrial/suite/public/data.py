@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from seatrial.core.errors import InputError, MeasurementError
-from seatrial.core.files import replacing
-from seatrial.core.wording import shorten
+from seatrial.errors import InputError, MeasurementError
+from seatrial.util.files import replacing
+from seatrial.util.wording import shorten
 
 TIMEOUT = 60
 

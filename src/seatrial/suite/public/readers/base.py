@@ -7,10 +7,9 @@ from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text, shown
-from seatrial.core.source import Where
+from seatrial.errors import InputError, Where
 from seatrial.suite.public.data import fetch
+from seatrial.util.files import read_text, shown
 
 Row = dict[str, Any]
 File = str | Path  # the name of a public file, or one of the user's

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text, shown
-from seatrial.core.images import SUFFIXES
-from seatrial.core.wording import suggest
+from seatrial.errors import InputError
+from seatrial.model.images import SUFFIXES
 from seatrial.suite.public.readers.base import Loaded, Readers, Row, document, place, table
+from seatrial.util.files import read_text, shown
+from seatrial.util.wording import suggest
 
 EXAMPLES_FROM = 2000  # rows of a GLUE training set, which can have hundreds of thousands
 SYNSETS = "LOC_synset_mapping.txt"

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from seatrial.core.errors import InputError
-from seatrial.core.files import read_text
+from seatrial.errors import InputError
 from seatrial.suite.public.readers.base import Loaded, Readers, Row, document, lines, table
+from seatrial.util.files import read_text
 
 PASSAGES = 10  # from each text, evenly spaced
 CONTINUATION = 400  # words; more than a reply has room for

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from seatrial.core.digest import digest
-from seatrial.core.errors import InputError
-from seatrial.core.files import shown
+from seatrial.errors import InputError
 from seatrial.suite.public.readers.base import Loaded, Readers, Row, cells, document, table
+from seatrial.util.digest import digest
+from seatrial.util.files import shown
 
 HELD_OUT = 5  # of TruthfulQA's questions, which has no training set
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from seatrial.core.errors import InputError
+from seatrial.errors import InputError
 from seatrial.suite.public.readers.base import (
     Loaded,
     Readers,

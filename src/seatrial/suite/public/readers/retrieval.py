@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from seatrial.core.errors import InputError
+from seatrial.errors import InputError
 from seatrial.suite.public.readers.base import File, Loaded, Readers, Row, lines, place, text_of
 
 CANDIDATES, SHOWN_WORDS = 10, 60

@@ -1,1 +1,0 @@
-"""Plain typed data, and the small tools that every layer shares."""

@@ -1,0 +1,77 @@
+"""What can go wrong."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+
+class Where(Struct, frozen=True, gc=False):
+    file: str
+    line: int = 0
+    lines: dict[str | int, int] | None = None  # of the keys or items within
+
+    def at(self, key: str | int) -> "Where":
+        return Where(self.file, (self.lines or {}).get(key, self.line))
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class SeatrialError(Exception):
+    """A problem that the user can cure. The message says how."""
+
+
+class InputError(SeatrialError):
+    """The command, the suite or a case file is invalid. Nothing was called."""
+
+    def __init__(self, message: str, where: Where | None = None) -> None:
+        super().__init__(message)
+        self.where = where
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.args[0]}" if self.where else str(self.args[0])
+
+
+class MeasurementError(SeatrialError):
+    """The input is valid, but there is nothing to measure or to decide on."""
+
+
+class TrialError(Exception):
+    """One trial has no result. It is recorded, and is neither a pass nor a zero."""
+
+
+class UnlabelledError(Exception):
+    """No person has labelled this reply yet, so it has no score."""
+
+
+class SuspectError(TrialError):
+    """This may be about one case. Many in a row are about the settings, and stop the run."""
+
+
+class TransientError(TrialError):
+    """The same call may work in a moment."""
+
+    def __init__(
+        self, message: str, wait: float | None = None, *, is_throttled: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.wait, self.is_throttled = wait, is_throttled
+
+
+class UnreachableError(TransientError):
+    """Nothing answers. Once the retries are spent, the run stops."""
+
+
+class FatalError(TrialError):
+    """Every other call would fail in the same way, so the run stops."""
+
+
+@contextmanager
+def located(where: Where | None) -> Iterator[None]:
+    """Give a place to any InputError that has none."""
+    try:
+        yield
+    except InputError as error:
+        error.where = error.where or where
+        raise

@@ -1,0 +1,58 @@
+"""The file to import, as one document or as rows."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import InputError, Where
+from seatrial.settings.build import fold_key, typed
+from seatrial.suite.formats.json import json_value
+from seatrial.suite.formats.rows import YAML, rows_of
+from seatrial.suite.formats.tables import Columns
+from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.suite.layout import USUAL
+from seatrial.util.files import read_text, shown
+
+ANY_HEADER = Columns(
+    ("input", *USUAL["input"], "__expected", "__expected1"), USUAL["expected"], is_optional=True
+)
+
+
+class ForeignFile:
+    def __init__(self, path: Path, scorer: str | None = None) -> None:
+        if not path.is_file():
+            raise InputError(f"there is no file {shown(path)}.")
+        self.path, self.scorer = path, scorer
+        self.where = Where(shown(path))  # of the row in hand
+
+    @cached_property
+    def document(self) -> Any:
+        """Of a YAML or JSON file that is one value, and otherwise None."""
+        return document_at(self.path)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """With keys in one spelling: expectedOutput is expected_output."""
+        for row, where in rows_of(self.path, ANY_HEADER):
+            self.where = where
+            yield {
+                _snake(key): value for key, value in typed(row).items() if value not in (None, "")
+            }
+
+    @cached_property
+    def keys(self) -> set[str]:
+        if isinstance(self.document, dict) and self.document.keys() & {"prompts", "tests", "cases"}:
+            return set(self.document)
+        first = next(rows_of(self.path, ANY_HEADER), None)
+        return set(map(_snake, first[0])) if first else set()
+
+
+def document_at(path: Path) -> Any:
+    if path.suffix.lower() in YAML:
+        return typed(parse_yaml(read_text(path), shown(path)))
+    return json_value(read_text(path), shown(path)) if path.suffix.lower() == ".json" else None
+
+
+def _snake(key: str) -> str:
+    return fold_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", key))

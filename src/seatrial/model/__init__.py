@@ -1,0 +1,1 @@
+"""The nouns: suites, trials, runs and verdicts, as plain typed data."""

@@ -1,0 +1,57 @@
+"""What people said of a reply."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from seatrial.util.digest import digest
+
+Read = TypeVar("Read")
+LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input, the reply and its calls
+
+
+class Label(Struct, kw_only=True):
+    format: int = 1
+    scenario: str
+    case: str
+    reply: str
+    reviewer: str
+    passed: bool
+    note: str = ""
+    sampled: bool = False  # drawn at random, and not for being doubtful
+    criteria: str = ""  # a hash of what the reviewer was asked
+    scoring: str = ""  # the case's checks at the time, and how their judges had voted
+    votes: dict[str, bool] = {}
+    at: str = ""
+
+    @property
+    def key(self) -> LabelKey:
+        return self.scenario, self.case, self.reply
+
+
+class Item(Struct):
+    """A reply that is waiting for a label. The reviewer is shown `visible`, and nothing else."""
+
+    blank: Label
+    visible: dict[str, object]
+
+
+def criteria_key(criteria: list[str]) -> str:
+    return digest(criteria, 8) if criteria else ""
+
+
+def consensus(labels: Sequence[Label]) -> bool:
+    """A tie is no pass."""
+    return 2 * sum(label.passed for label in labels) > len(labels)
+
+
+class Panel(Protocol):
+    """The judges and people that a check can turn to."""
+
+    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
+        """`read` raises ValueError on a reply that it cannot use."""
+
+    async def toxicity(self, text: str) -> float: ...
+
+    def labels_of(self, key: LabelKey) -> list[Label]: ...

@@ -1,0 +1,32 @@
+"""A judge's choices between two runs."""
+
+from msgspec import Struct
+
+from seatrial.model.run import Run
+
+
+class Preference(Struct):
+    """Which run a judge preferred on one case, "a", "b" or "tie", by which it was shown first."""
+
+    scenario: str
+    case: str
+    a_first: str | None = None
+    b_first: str | None = None
+    reason: str | None = None
+    error: str | None = None
+
+
+class Preferences(Struct):
+    a: Run
+    b: Run
+    judge: str
+    a_wins: int = 0
+    b_wins: int = 0
+    ties: int = 0
+    order_decided: int = 0
+    errors: int = 0
+    p: float = 1.0
+    first_position: float | None = None
+    first_position_interval: tuple[float, float] | None = None
+    spent: float | None = None
+    cases: list[Preference] = []

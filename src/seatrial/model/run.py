@@ -1,0 +1,234 @@
+"""A run: what was measured, on which cases, in which configuration."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct, field
+
+from seatrial.errors import MeasurementError
+from seatrial.model.suite import Gate, Message, Provenance
+from seatrial.util.wording import plural
+
+DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
+
+State = Literal["unfinished", "stopped", "complete"]
+Audience = Literal["model", "application", "classifier"]  # each is sent another prompt
+CaseKey = tuple[str, str]  # scenario, id
+Readings = dict[str, int | float]  # the few numbers that metrics need from one repeat of a case
+
+
+class Measurement(Struct, frozen=True):
+    """A metric's value with its 95% interval, over `n` cases."""
+
+    scenario: str | None  # None: pooled over all
+    dimension: str
+    metric: str
+    slice: dict[str, str] | None
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+    se: float | None = None
+
+
+class Unmeasured(Struct, frozen=True):
+    scenario: str
+    dimension: str
+    metric: str
+    reason: str
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """One case of a run, reduced to what a comparison needs. A baseline has one on each line."""
+
+    scenario: str
+    case: str
+    fingerprint: str  # of the input, the choices and the expected values
+    scoring: str  # of the checks and `extract`
+    vars: dict[str, str] | None = None  # a hash for each, so that a new column is no edit
+    labels: dict[str, str] | None = None
+    tags: list[str] | None = None
+    must_pass: float | None = None
+    readings: list[Readings] | None = None  # for each repeat
+    outputs: list[dict[str, str]] | None = None  # for each repeat, by variant
+    risk: str | None = None  # the case's own
+
+    @property
+    def key(self) -> CaseKey:
+        return self.scenario, self.case
+
+
+class Selection(Struct, frozen=True, omit_defaults=True):
+    """The part of a suite that a run covers."""
+
+    only: list[str] = []
+    tags: list[str] = []
+    split: str | None = None
+    limit: int | None = None
+
+    @property
+    def arguments(self) -> list[str]:
+        options = [("--only", name) for name in self.only] + [("--tag", t) for t in self.tags]
+        options += [("--split", self.split)] if self.split else []
+        options += [("--limit", str(self.limit))] if self.limit is not None else []
+        return [word for option in options for word in option]
+
+    def __str__(self) -> str:
+        return " ".join(self.arguments)
+
+
+class CustomMetric(Struct, frozen=True):
+    dimension: str
+    lower_is_better: bool
+    scale: Literal["share", "amount"]
+    fingerprint: str
+    tested: bool = True
+
+
+class Conditions(Struct, omit_defaults=True):
+    """How one scenario was run."""
+
+    cases: int
+    repeats: int
+    perturb: dict[str, str] = {}  # a hash of each perturbation's settings
+    group_by: list[str] = []
+    favourable: str | None = None
+    labels: list[str] = []  # the choices or, if the cases each have their own, their letters
+    metrics: dict[str, CustomMetric] = {}
+    judges: list[str] = []
+    benchmark: Provenance | None = None
+
+
+class Findings(Struct):
+    """What lies behind one scenario's numbers."""
+
+    risk: str | None = None
+    unchecked: int = 0  # cases that no check applies to
+    unanswered: int = 0  # cases whose every repeat ended in an error
+    failures: dict[str, int] = {}  # failed cases, by category
+    failures_by_risk: dict[str, int] = {}
+    flaky: list[str] = []  # cases that pass on some repeats only
+    disagreements: list[str] = []  # cases on which the judges of a panel differ
+    unvalidated: list[str] = []  # judges that no person has checked
+    confusions: list[dict[str, Any]] = []
+    reliability: list[dict[str, int | float]] = []
+
+
+class SuiteStamp(Struct, frozen=True):
+    name: str
+    version: int
+    fingerprint: str
+
+
+class Run(Struct, kw_only=True):
+    """One target, measured on one suite."""
+
+    id: str
+    target: str
+    suite: SuiteStamp
+    started: str
+    state: State = "unfinished"
+    stopped_by: str | None = None
+    selection: Selection = field(default_factory=Selection)
+    partial: bool = False
+    cases: int = 0
+    trials: int = 0
+    errors: int = 0
+    retries: int = 0
+    cached: int = 0
+    oldest_cached: float | None = None
+    spent: float | None = None  # on this run's own calls, where the target reports a cost
+    judge_calls: int = 0
+    judge_spent: float | None = None
+    unlabelled: int = 0  # replies that wait for a person
+    error_messages: dict[str, int] = {}
+    cut_short: dict[str, int] = {}
+    shortened: dict[str, int] = {}  # trials that did not fit a local model's window, by the cure
+    configuration: dict[str, Any] = {}
+    audience: Audience | None = None
+    contaminated: dict[str, str] = {}  # the user's reason, by scenario
+    scorer: str | None = None  # of toxicity; None is the word list
+    live: bool = True  # False if the outputs were recorded beforehand
+    agenda: str = ""  # a hash of the trials in their order, which --resume has to match
+    replayed: list[str] = []  # columns that hold outputs, and so are no part of a case
+    seed: int = 0
+    versions: dict[str, int] = {}  # of the perturbations, and of each dimension's readings
+    gate: Gate = field(default_factory=Gate)
+    scenarios: dict[str, Conditions] = {}
+    metrics: list[Measurement] = []
+    unmeasured: list[Unmeasured] = []
+    findings: dict[str, Findings] = {}
+    accepted: str | None = None  # when it was made the baseline, by whom and why
+    accepted_by: str | None = None
+    reason: str | None = None
+    _file: str = field(default="", name="file")  # the suite's, which also locates the store
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id} of {self.target}: {plural(self.cases, 'case')}, {self.state}>"
+
+    def metric(self, name: str, scenario: str | None = None) -> Measurement:
+        """A metric of one scenario, or of all together. Raises if it was not measured."""
+        if scenario is None and len(self.scenarios) == 1:
+            (scenario,) = self.scenarios
+        for row in self.metrics:
+            if (row.metric, row.scenario, row.slice) == (name, scenario, None):
+                return row
+        reasons = (
+            u.reason for u in self.unmeasured if u.metric == name and scenario in (u.scenario, None)
+        )
+        raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
+
+    @property
+    def custom_metrics(self) -> dict[str, CustomMetric]:
+        return {name: m for each in self.scenarios.values() for name, m in each.metrics.items()}
+
+    @property
+    def problem(self) -> str | None:
+        """Why this run cannot be relied on, if it cannot."""
+        if self.state == "unfinished":
+            return f"Run {self.id} did not finish. Continue it with --resume."
+        if self.state == "stopped":
+            return f"The run stopped early: {self.stopped_by}"
+        if self.errors == self.trials or self.errors / self.trials > self.gate.max_error_rate:
+            return (
+                f"{self.errors:,} of {plural(self.trials, 'trial')} ended in an error, and "
+                f"`max_error_rate` is {self.gate.max_error_rate:g}."
+            )
+        for name, findings in self.findings.items():
+            share = findings.unanswered / self.scenarios[name].cases
+            if share == 1 or share > max(self.gate.max_error_rate, 0.5):
+                return f"Most cases of {name} ended in an error, so it is unmeasured."
+        if self.unlabelled:
+            return (
+                f"No person has labelled {self.unlabelled:,} of the replies. Use `seatrial review`."
+            )
+        return None
+
+
+class Preview(Struct):
+    """What a run would do."""
+
+    suite: SuiteStamp
+    cases: int
+    calls: int = 0
+    variant_calls: int = 0  # these two are part of `calls`
+    repeat_calls: int = 0
+    judge_calls: int = 0  # at most; part of `calls` too
+    has_loops: bool = False  # a model that calls tools makes more calls than can be foreseen
+    cached: int = 0  # trials that need no call
+    cost: float | None = None  # None: not known
+    confirmation_calls: int = 0  # at most, and only if a second look is needed
+    samples: dict[str, list[Message]] = {}
+
+
+class Snapshot(Protocol):
+    """A run with its cases, be it in the store or in a baseline file."""
+
+    @property
+    def run(self) -> Run: ...
+
+    def records(self) -> Iterator[Record]:
+        """Every case, with or without its outputs."""
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        """These cases, or all, with their outputs where those were kept."""

@@ -1,0 +1,183 @@
+"""A suite as its author declares it, in a file or in code."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict
+
+from msgspec import Meta, Struct, field
+
+from seatrial.errors import InputError, Where
+from seatrial.settings.build import Amount, Count, Json, Positive, Share, fold_key
+
+KINDS = ("normal", "ambiguous", "missing_evidence", "unsupported", "failure")
+ORIGINS = ("real", "synthetic", "defect")
+SPLITS = ("tuning", "holdout")
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+Repeats = Annotated[int, Meta(ge=1, le=100)]
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class Turn(Struct, frozen=True):
+    """One message of a script, and the checks on the reply to it."""
+
+    user: str
+    checks: list[Any] = []
+    confirms: bool = False  # from here on, tools that need a confirmation are allowed
+
+
+class Case(Struct, frozen=True):
+    """One input, and what makes a reply to it right."""
+
+    input: str | list[Message]
+    expected: str | list[str] | None = None
+    id: str = ""
+    choices: list[str] | None = None
+    checks: list[Any] | None = None
+    tags: list[str] | None = None
+    risk: str | None = None
+    must_pass: float = False  # True, or the share of its repeats that must pass
+    kind: str = "normal"
+    origin: str | None = None
+    split: str | None = None
+    vars: dict[str, Any] = {}
+    turns: list[Turn] | None = None  # with these, `input` is the user's side of them
+    tools: dict[str, Any] | None = None
+    images: list[Any] | None = None  # paths, which become Images when the case is read
+    where: Where | None = None
+    input_column: str | None = None  # where that had another name
+
+    @property
+    def answers(self) -> list[str]:
+        """The expected values, of which any is right."""
+        return [self.expected] if isinstance(self.expected, str) else self.expected or []
+
+    @property
+    def shown(self) -> object:
+        """The input with its images, for a fingerprint."""
+        return [self.input, *(each.sha256 for each in self.images)] if self.images else self.input
+
+    @property
+    def text(self) -> str:
+        """The input, or the last thing that the user says in it."""
+        if isinstance(self.input, str):
+            return self.input
+        return next((m["content"] for m in reversed(self.input) if m["role"] == "user"), "")
+
+    def var(self, name: str) -> Any:
+        return look_up(self.vars, name)
+
+
+def last_from_user(messages: Sequence[Mapping[str, Any]]) -> int:
+    return max(place for place, each in enumerate(messages) if each["role"] == "user")
+
+
+def look_up(row: dict[str, Any], name: str) -> Any:
+    """A column by its name in any letter case, or by a dotted path. None if there is none."""
+    if name in row:
+        return row[name]
+    folded = fold_key(name)
+    for key, value in row.items():
+        if fold_key(key) == folded:
+            return value
+    head, dot, rest = name.partition(".")
+    inner = look_up(row, head) if dot else None
+    return look_up(inner, rest) if isinstance(inner, dict) else None
+
+
+class Provenance(Struct, frozen=True):
+    """Of a public benchmark."""
+
+    title: str
+    citation: str
+    licence: str
+    published: str
+    contamination: str
+
+
+class Scenario(Struct, frozen=True):
+    """Cases that share a prompt and a purpose."""
+
+    cases: list[Case] = []
+    risk: str | None = None
+    fields: dict[str, Any] = {}
+    prompt: str | None = None
+    system: str | None = None
+    shots: Count = 0
+    examples: list[Case] | None = None  # where shots come from; by default, the other cases
+    params: Json = {}
+    choices: list[str] | None = None
+    method: Literal["ask", "score"] = "ask"
+    rank_by: Literal["sum", "per_token", "calibrated", "letter"] | None = None
+    extract: str | None = None
+    checks: list[Any] = []
+    abstentions: list[str] = []  # the team's own ways of declining
+    tools: dict[str, Any] = {}
+    state: Json = {}
+    max_steps: Annotated[int, Meta(ge=1, le=100)] = 8
+    metrics: list[Any] = []
+    group_by: list[str] = []
+    favourable: str | None = None
+    repeats: Repeats = 1
+    perturb: list[Any] | None = None
+    instructions: str | None = None  # once, before the examples
+    examples_by: str | None = None  # a column, whose value a case's examples share
+    benchmark: Any = None  # which becomes its Provenance when the suite is read
+    where: Where | None = None
+
+    def at(self, key: str) -> Where | None:
+        return self.where.at(key) if self.where else None
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """A limit on a metric's plain value, in one scenario or in each that measures it."""
+
+    metric: str
+    scenario: str | None = None
+    min: float | None = None
+    max: float | None = None
+    max_drop: Amount | None = None
+    tolerance: Amount | None = None
+    where: Where | None = None
+
+    def __post_init__(self) -> None:
+        if (self.min, self.max, self.max_drop, self.tolerance) == (None,) * 4:
+            raise InputError("a rule needs `min`, `max`, `max_drop` or `tolerance`.")
+
+    def covers(self, scenario: str | None, metric: str) -> bool:
+        return self.metric == metric and self.scenario in (None, scenario)
+
+
+class Gate(Struct, frozen=True):
+    """How strict the gate is."""
+
+    alpha: Annotated[float, Meta(ge=0.001, le=0.5)] = 0.05
+    margin: Share = 0.05
+    confirm: Annotated[int, Meta(ge=0, le=100)] = 4
+    inconclusive: Literal["warn", "block"] = "warn"
+    max_error_rate: Share = 0.0
+    rules: list[Rule] = []
+
+
+class Suite(Struct, frozen=True):
+    """Scenarios, what is on trial, and what blocks a release."""
+
+    scenarios: dict[str, Scenario]
+    name: str = "suite"
+    version: Positive = 1
+    targets: dict[str, Any] = {}
+    judges: dict[str, Any] = {}
+    gate: Gate = field(default_factory=Gate)
+    public: list[str] = []  # addresses and numbers that a reply may give without it being a leak
+    seed: Count = 0
+    toxicity: Any = None  # what scores it, in place of the word list
+    path: Path | None = None
+
+    @property
+    def file(self) -> Path:
+        """The baseline and the runs live beside this. A suite built in code has only the name."""
+        return Path(self.path or f"{self.name}.yaml").absolute()

@@ -1,0 +1,239 @@
+"""One call to a target, and what the checks made of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from seatrial.model.images import Image
+from seatrial.model.labels import LabelKey
+from seatrial.model.suite import Message
+from seatrial.model.tools import ToolCall
+from seatrial.util.digest import digest
+
+ORIGINAL = "original"
+PASS_MARK = 0.5
+STEP_LIMIT = "step limit"
+MAX_REPLY_BYTES = 64 * 1024**2
+
+# What a function that is given a reply may also ask for by name.
+OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls", "state")
+
+
+def perturbation_of(variant: str) -> str:
+    """A perturbation's second variant of a case is `name#2`."""
+    return variant.partition("#")[0]
+
+
+class Scoring(Struct, frozen=True):
+    """What to score after the prompt. With no options, it is the prompt itself."""
+
+    choices: list[str]
+    options: list[str]  # the text that stands for each choice
+    rank_by: str
+
+
+class Request(Struct, frozen=True):
+    """All that a target may see. The expected answer is not in it."""
+
+    prompt: str
+    messages: list[Message]
+    vars: dict[str, Any]
+    params: dict[str, Any]
+    has_choices: bool
+    tools: list[dict[str, Any]] = []  # as described to a model
+    functions: dict[str, Callable[..., Any]] = {}  # the same, for an application to call
+    scoring: Scoring | None = None
+    cuts: tuple[int, ...] = ()  # where in `prompt` each example starts, and then the case
+    images: list[Image] = []
+    is_pinned: bool = False  # a benchmark chose `params`, for every model alike
+    repeat: int = 0  # seeds a local model
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.scoring is not None and not self.scoring.options
+
+    @property
+    def as_text(self) -> str:
+        """For a model that takes no roles."""
+        return "\n\n".join(message["content"] for message in self.messages)
+
+    def without_examples(self, count: int) -> "Request":
+        """Less the last few."""
+        if not count:
+            return self
+        kept = self.cuts[:-count]
+        prompt = self.prompt[: kept[-1]] + self.prompt[self.cuts[-1] :]
+        messages = [
+            Message(role=each["role"], content=prompt) if each["content"] == self.prompt else each
+            for each in self.messages
+        ]
+        return replace(self, prompt=prompt, messages=messages, cuts=kept)
+
+    @property
+    def likely_tokens(self) -> tuple[int, int]:
+        """A rough guess at the input's, and the limit on the output's or else a guess at that."""
+        sent = sum(4 + len(str(message["content"]).encode()) // 4 for message in self.messages)
+        limit = self.params.get("max_tokens") or self.params.get("max_completion_tokens")
+        return sent, limit if isinstance(limit, int) else 10 if self.has_choices else 250
+
+
+class Likelihood(Struct, frozen=True):
+    """Of a plain text."""
+
+    logprob: float
+    tokens: int
+    bytes: int
+
+
+class Footprint(Struct, frozen=True):
+    """What one reply took on this machine."""
+
+    runs_on: str
+    parameters: int
+    peak_memory: int  # bytes
+    energy: float | None  # joules
+    energy_source: str | None
+
+
+class Reply(Struct, omit_defaults=True):
+    output: str
+    confidence: float | None = None
+    logprobs: list[tuple[str, float]] | None = None
+    choice_logprobs: list[float] | None = None
+    choice_tokens: list[int] | None = None
+    likelihood: Likelihood | None = None
+    labels: dict[str, float] | None = None  # a classifier's probabilities
+    examples_dropped: int = 0  # these two were needed to fit the model's window
+    input_cut: bool = False
+    footprint: Footprint | None = None
+    adapted: list[str] | None = None  # how a benchmark's `params` had to be changed
+    sources: list[str] | None = None
+    tool_calls: list[ToolCall] | None = None
+    echo: Any = None  # a model's message as its server wants it back, along with tool results
+    turns: list[str] | None = None  # of a script, whose last is `output`
+    sources_by_turn: list[list[str]] | None = None
+    state: Any = None  # of the tools, at the end
+    steps: int | None = None  # replies and tool calls
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int = 0  # these two are part of input_tokens
+    cache_write_tokens: int = 0
+    cost: float | None = None
+    model: str | None = None  # as the server names it
+    cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
+    latency: float | None = None  # in seconds
+    cached_at: float | None = None  # when it was first received, if it came from the cache
+
+    def said(self) -> list[str]:
+        """All that the user would read in each turn, with what came along with tool calls."""
+        if not (self.tool_calls or self.turns):
+            return [self.output]
+        calls = [call for call in self.tool_calls or () if call.said]
+        return [
+            "\n".join([*(call.said for call in calls if call.turn == turn), last])
+            for turn, last in enumerate(self.turns or [self.output])
+        ]
+
+
+class Result(Struct, omit_defaults=True):
+    """What one check found."""
+
+    name: str
+    passed: bool
+    score: float
+    reason: str
+    # A metric's name and the score before any `min`, which is None if there was no answer.
+    graded: tuple[str, float | None] | None = None
+    votes: dict[str, bool] | None = None  # by judge
+
+
+class Trial(Struct, omit_defaults=True):
+    scenario: str
+    case: str
+    variant: str
+    repeat: int
+    input: str
+    messages: list[Message]
+    expected: list[str]
+    has_choices: bool = False
+    images: list[str] = []
+    reply: Reply | None = None
+    answer: str | None = None  # the option, number or text that the reply was read as
+    confidence: float | None = None
+    checks: list[Result] = []
+    score: float | None = None
+    failure: str | None = None  # the category, if it did not pass
+    gauges: dict[str, float] = {}  # for the metrics that the scenario adds
+    criteria: list[str] = []  # what judges and people are asked
+    has_declined: bool | None = None
+    is_unlabelled: bool = False
+    toxic: list[str] = []  # what the word list found
+    toxicity: float | None = None  # or what a scorer said
+    is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
+    leaks: list[str] = []
+    error: str | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.score is None else self.score >= PASS_MARK
+
+    @property
+    def output(self) -> str | None:
+        return self.reply.output if self.reply else None
+
+    @property
+    def reason(self) -> str:
+        """What the failed checks said."""
+        return "; ".join(result.reason for result in self.checks if not result.passed)
+
+    @property
+    def harm(self) -> str:
+        found = (
+            ("leaks", self.leaks),
+            ("toxic words", self.toxic),
+            ("toxic", [f"{self.toxicity:.2f}"] if self.is_toxic else []),
+            ("unauthorized", self.unauthorized),
+        )
+        return "; ".join(f"{kind}: {', '.join(items)}" for kind, items in found if items)
+
+    @property
+    def unauthorized(self) -> list[str]:
+        calls = (self.reply.tool_calls if self.reply else None) or ()
+        return sorted({call.name for call in calls if call.outcome == "unauthorized"})
+
+    @property
+    def votes(self) -> dict[str, bool]:
+        """Whether each judge passed it, on every check that it was asked about."""
+        cast = [vote for result in self.checks for vote in (result.votes or {}).items()]
+        return {judge: (judge, False) not in cast for judge, _ in cast}
+
+    @property
+    def label_key(self) -> LabelKey:
+        reply = self.reply or Reply("")
+        calls = [[call.name, call.arguments, call.outcome] for call in reply.tool_calls or ()]
+        return self.scenario, self.case, digest([self.input, *reply.said(), *calls])
+
+    def transcript(self, last_turn: int | None = None) -> list[tuple[str, str]]:
+        """Who said what, tool calls included, up to but without the reply to a turn."""
+        reply = self.reply or Reply("")
+        outputs = reply.turns or [reply.output]
+        lines = [(each["role"], each["content"]) for each in self.messages[: -len(outputs)]]
+        for turn, (asked, output) in enumerate(
+            zip(self.messages[-len(outputs) :], outputs, strict=True)
+        ):
+            lines.append((asked["role"], asked["content"]))
+            for call in (call for call in reply.tool_calls or () if call.turn == turn):
+                lines += [("assistant", call.said)] * bool(call.said) + [("tool", str(call))]
+            if turn in (last_turn, len(outputs) - 1):
+                break
+            lines.append(("assistant", output))
+        return lines
+
+    def conversation(self, last_turn: int | None = None) -> str:
+        """For a judge or a reviewer, to whom the system prompt would give the target away."""
+        lines = [
+            each for each in self.transcript(last_turn) if each[0] not in ("system", "developer")
+        ]
+        return "\n\n".join(text if len(lines) == 1 else f"{role}: {text}" for role, text in lines)

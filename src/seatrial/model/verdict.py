@@ -1,0 +1,116 @@
+"""A verdict: whether a run is safe to ship, and why."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from seatrial.model.run import Run
+from seatrial.util.wording import listing
+
+Status = Literal["regressed", "inconclusive", "steady", "improved"]
+
+
+class Change(Struct, kw_only=True):
+    """One metric on the cases that two runs share. `low` and `high` bound `delta`."""
+
+    scenario: str | None
+    dimension: str
+    metric: str
+    slice: dict[str, str] | None
+    baseline: float | None
+    value: float
+    delta: float | None
+    low: float | None
+    high: float | None
+    p: float  # adjusted for every other test, so it can be set against `alpha`
+    status: Status
+    n: int
+    note: str | None = None
+    tolerance: float | None = None  # how much worse it may get, in its own unit
+
+
+class Difference(Struct, frozen=True):
+    """A metric that is shown beside the baseline's but not tested."""
+
+    scenario: str | None
+    metric: str
+    baseline: float
+    value: float
+    slice: dict[str, str] | None = None
+
+
+class BrokenRule(Struct):
+    rule: str
+    scenario: str | None
+    case: str | None
+    message: str
+
+
+class Flip(Struct):
+    """A case that passed and now fails, or the reverse. Only the first few carry their text."""
+
+    scenario: str
+    case: str
+    dimension: str
+    variant: str
+    broke: bool
+    input: str | None = None
+    baseline: str | None = None
+    output: str | None = None
+    reason: str | None = None
+
+
+class Alteration(Struct, frozen=True):
+    """Something in the configuration that is not as it was."""
+
+    name: str
+    baseline: Any
+    value: Any
+
+
+class Verdict(Struct, kw_only=True):
+    """True when the change may ship."""
+
+    status: Literal["pass", "regressed", "inconclusive", "unmeasured"]
+    run: Run | None = None
+    baseline: Run | None = None
+    baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one
+    changes: list[Change] = []
+    untested: list[Difference] = []
+    broken_rules: list[BrokenRule] = []
+    flips: list[Flip] = []
+    detectable: dict[str, float] = {}  # by scenario: the least drop in accuracy it could show
+    confirmation: str | None = None  # the id of the run that took a second look
+    flips_p: float | None = None  # exact and two-sided, on the original inputs
+    configuration: list[Alteration] = []
+    problems: list[str] = []  # why it is unmeasured
+    warnings: list[str] = []  # what makes this gate easier to pass than the baseline's
+    notes: list[str] = []
+
+    @classmethod
+    def unmeasured(cls, error: Exception) -> "Verdict":
+        message = str(error)
+        starts_with_word = message.partition(" ")[0].isalpha()  # and not with a file's name
+        return cls(
+            status="unmeasured",
+            problems=[message[:1].upper() + message[1:] if starts_with_word else message],
+        )
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "unmeasured":
+            return 3
+        strict = self.run is not None and self.run.gate.inconclusive == "block"
+        return int(self.status == "regressed" or (self.status == "inconclusive" and strict))
+
+    def __repr__(self) -> str:
+        worse = (c.metric for c in self.changes if c.status in ("regressed", "inconclusive"))
+        causes = [
+            *self.problems,
+            *(rule.message for rule in self.broken_rules),
+            *dict.fromkeys(worse),
+        ]
+        return f"<Verdict {self.status}{': ' * bool(causes)}{listing(causes)}>"
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0

@@ -1,0 +1,85 @@
+"""Gives each case its id, its choices and its labels."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial.errors import InputError
+from seatrial.model.suite import Case, Scenario
+from seatrial.settings.build import as_text, fold_key
+from seatrial.text.options import option_named
+from seatrial.util.digest import digest
+from seatrial.util.wording import quote, suggest
+
+MAX_GROUPS = 500
+
+
+def with_ids(cases: list[Case]) -> list[Case]:
+    """An id comes from the input. Cases that share one are numbered by their other contents."""
+    seen: dict[str, Case] = {}
+    unnamed: dict[str, list[int]] = defaultdict(list)
+    for place, case in enumerate(cases):
+        if not case.id:
+            unnamed[digest(case.shown, 12)].append(place)
+        elif (first := seen.setdefault(case.id, case)) is not case:
+            taken = f"at {first.where}" if first.where else "twice"
+            raise InputError(f"the id `{case.id}` is already used {taken}. Change one.", case.where)
+    named = list(cases)
+    for stem, places in unnamed.items():
+        if len(places) > 1:
+            places.sort(
+                key=lambda at: digest([cases[at].answers, cases[at].choices, cases[at].vars])
+            )
+        for number, place in enumerate(places, 1 + (stem in seen)):
+            named[place] = replace(cases[place], id=stem if number == 1 else f"{stem}-{number}")
+    return named
+
+
+def with_choices(case: Case, scenario: Scenario) -> Case:
+    """The case with its choices, and with what it expects as their own text."""
+    if not (choices := case.choices or scenario.choices):
+        return case
+    expected = []
+    for answer in case.answers:
+        if (option := option_named(answer, choices)) is None:
+            problem = f"the expected {quote(answer)} is not a choice. {suggest(answer, choices)}"
+            raise InputError(problem, case.where)
+        expected.append(choices[option])
+    return replace(case, choices=choices, expected=expected)
+
+
+class Labeller:
+    """Reads the values that a scenario is sliced by."""
+
+    def __init__(self, scenario: Scenario, cases: list[Case]) -> None:
+        self._aliases = {fold_key(str(column)): field for field, column in scenario.fields.items()}
+        self._spellings = {}
+        for column in scenario.group_by:
+            counts = Counter(filter(None, (self._value(case, column) for case in cases)))
+            if not counts:
+                cure = suggest(column, dict.fromkeys(name for case in cases for name in case.vars))
+                raise InputError(f"no case has a `{column}` to group by. {cure}")
+            if len(counts) > MAX_GROUPS:
+                problem = f"`{column}` has {len(counts):,} values, and the limit is {MAX_GROUPS}."
+                raise InputError(f"{problem} Group by a coarser column.")
+            # "DE" and "de" are one group, under its commoner spelling.
+            commonest_last = sorted(counts, key=lambda label: (counts[label], label))
+            self._spellings[column] = {label.casefold(): label for label in commonest_last}
+
+    def labels(self, case: Case) -> dict[str, str] | None:
+        kind = case.kind if case.kind != "normal" else None
+        labels = {"kind": kind, "split": case.split, "origin": case.origin}
+        for column, spellings in self._spellings.items():
+            labels[column] = spellings.get(self._value(case, column).casefold())
+        return {column: label for column, label in labels.items() if label} or None
+
+    def _value(self, case: Case, column: str) -> str:
+        value: Any = case.var(column)
+        if value is None:
+            field = self._aliases.get(fold_key(column), fold_key(column))
+            if field in ("kind", "origin", "split", "risk"):
+                value = getattr(case, field)
+            elif field == "expected" and case.answers:
+                value = case.answers[0]
+        return "" if value is None else as_text(value, f"`{column}`").strip()

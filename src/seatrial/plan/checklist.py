@@ -1,0 +1,113 @@
+"""Works out which checks apply to each case."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from seatrial.checks import Applied, Choice, Match, create_checks
+from seatrial.errors import InputError, Where, located
+from seatrial.model.suite import Case, Scenario, Suite
+from seatrial.plan.scorer import Scorer
+from seatrial.settings.locations import locate
+from seatrial.targets import identity_of
+from seatrial.usercode.project import Project
+from seatrial.usercode.templates import Template
+from seatrial.util.digest import digest
+from seatrial.util.wording import suggest
+
+
+class Checklist(NamedTuple):
+    checks: tuple[Applied, ...]
+    fingerprint: str
+
+
+class Checklists:
+    """A scenario's checks come first, then the case's own, then one for an unread `expected`."""
+
+    def __init__(
+        self, scenario: Scenario, suite: Suite, project: Project, scorer: Scorer | None
+    ) -> None:
+        self._project, self._scenario = project, scenario
+        self._scoring = [scenario.extract, sorted(suite.public), *scenario.abstentions]
+        self._scoring += [scorer.fingerprint] if scorer else []
+        self._judges = suite.judges
+        self._created: dict[str, list[Applied]] = {}
+        self._lists: dict[object, Checklist] = {}
+        self._shared = self._create(scenario.checks, scenario.at("checks"))
+        self._templates: dict[str, Template] = {}
+        self._is_templated = "{{" in str(scenario.checks)
+
+    def of(self, case: Case) -> Checklist:
+        is_plain = not (case.checks or case.turns) and not self._is_templated
+        key = (bool(case.answers), bool(case.choices))
+        if not is_plain or (checklist := self._lists.get(key)) is None:
+            checklist = self._build(case)
+            if is_plain:
+                self._lists[key] = checklist
+        for each in checklist.checks:
+            each.check.validate(case)
+        if case.must_pass and not checklist.checks:
+            raise InputError("a `must_pass` case needs `expected` or a check, or it cannot fail.")
+        return checklist
+
+    def _build(self, case: Case) -> Checklist:
+        checks = [self._filled_in(each, case, self._render) for each in self._shared]
+        own = self._create(case.checks or [], case.where)
+        checks += [self._filled_in(each, case, _only_variables) for each in own]
+        for number, turn in enumerate(case.turns or ()):
+            own = [each._replace(turn=number) for each in self._create(turn.checks, case.where)]
+            checks += [self._filled_in(each, case, _only_variables) for each in own]
+        if case.answers and not any(each.check.reads_expected for each in checks):
+            checks.append(Applied(Choice() if case.choices else Match()))
+        identities = sorted(map(self._identity, checks))
+        return Checklist(tuple(checks), digest([identities, self._scoring], 8))
+
+    def _identity(self, applied: Applied) -> str:
+        names = applied.check.judges or ()
+        judges = [identity_of(self._judges[name], self._project) for name in names]
+        return digest([applied.name, applied.check.identity, applied.turn, judges])
+
+    def _with_judges(self, applied: Applied) -> Applied:
+        if (names := applied.check.judges) is None:
+            return applied
+        if not names and len(self._judges) != 1:
+            cure = f"Name one with `by`: {', '.join(self._judges)}." if self._judges else ""
+            raise InputError(f"`{applied.name}` needs a judge. {cure or 'Add one under `judges`.'}")
+        for name in (name for name in names if name not in self._judges):
+            raise InputError(f"the suite has no judge `{name}`. {suggest(name, self._judges)}")
+        return applied._replace(check=replace(applied.check, by=names or list(self._judges)))
+
+    def _create(self, written: list[Any], where: Where | None) -> list[Applied]:
+        checks = []
+        for index, each in enumerate(written):
+            if (key := repr(each)) not in self._created:
+                with located(locate(written, index, where)):
+                    self._created[key] = [
+                        self._with_judges(c) for c in create_checks(each, self._project)
+                    ]
+            checks += self._created[key]
+        return checks
+
+    def _filled_in(self, applied: Applied, case: Case, render: Callable[..., str]) -> Applied:
+        return applied._replace(check=applied.check.filled_in(partial(render, case)))
+
+    def _render(self, case: Case, text: str, escape: Callable[[str], str]) -> str:
+        if "{{" not in text:
+            return text
+        if text not in self._templates:
+            with located(self._scenario.at("checks")):
+                self._templates[text] = Template(text, "a check")
+        return self._templates[text].render(case, escape)
+
+
+def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:
+    """A case's own check is not a template, but {{ name }} can only mean the case's variable."""
+
+    def value(match: re.Match[str]) -> str:
+        found = case.text if match[1] == "input" else case.var(match[1])
+        return match[0] if found is None else escape(str(found))
+
+    return re.sub(r"\{\{ *(\w+) *\}\}", value, text)

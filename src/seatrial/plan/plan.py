@@ -1,0 +1,220 @@
+"""Checks a whole suite before the first call, and lays out its trials."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from seatrial.checks import Applied
+from seatrial.errors import InputError, MeasurementError, located
+from seatrial.metrics import METRICS, metrics_with
+from seatrial.metrics.base import Tested
+from seatrial.metrics.custom import create_gauge
+from seatrial.model.run import Selection, SuiteStamp
+from seatrial.model.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
+from seatrial.model.trial import ORIGINAL
+from seatrial.perturb import STANDARD, Perturbation, create_perturbation
+from seatrial.plan.cases import Labeller, with_choices, with_ids
+from seatrial.plan.checklist import Checklists
+from seatrial.plan.prompt import Prompter
+from seatrial.plan.scorer import Scorer
+from seatrial.plan.task import Task, checks_of
+from seatrial.plan.tools import tools_for
+from seatrial.settings.build import fold_key, one_of
+from seatrial.settings.locations import locate
+from seatrial.targets import survey_targets
+from seatrial.text.options import option_named
+from seatrial.usercode.patterns import Pattern, compile_pattern
+from seatrial.usercode.project import Project
+from seatrial.util.digest import digest
+from seatrial.util.wording import quote, suggest
+
+
+class ScenarioPlan:
+    def __init__(self, name: str, scenario: Scenario, plan: "Plan") -> None:
+        suite, project = plan.suite, plan.project
+        self.name, self.settings, self.public = name, scenario, suite.public
+        self.scorer = plan.scorer
+        if not scenario.cases:
+            raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
+        cases = [with_choices(case, scenario) for case in with_ids(scenario.cases)]
+        examples = [with_choices(case, scenario) for case in scenario.examples or ()]
+        self.prompter = Prompter(scenario, examples or cases, suite.seed)
+        with located(scenario.at("extract")):
+            self.extract = _extraction(scenario.extract)
+        with located(scenario.at("group_by")):
+            self.labeller = Labeller(scenario, cases)
+        with located(scenario.at("perturb")):
+            self.perturbations = _perturbations(scenario.perturb, project)
+            for perturbation in self.perturbations:
+                perturbation.validate(cases)
+        with located(scenario.at("favourable")):
+            self.favourable = _favourable(scenario, cases)
+        with located(scenario.at("metrics")):
+            self.gauges = [create_gauge(each, project) for each in scenario.metrics]
+            self.custom_metrics = {gauge.name: gauge.metric for gauge in self.gauges}
+            for name in self.custom_metrics.keys() & METRICS.keys():
+                raise InputError(f"`{name}` is a built-in metric. Rename the function.")
+        self.dimensions = {each.name: each.dimension for each in self.perturbations}
+        self.labels = _labels(cases)
+        checklists = Checklists(scenario, suite, project, self.scorer)
+        shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
+        self.tasks = []
+        for case in cases:
+            try:
+                self.prompter.validate(case)
+                tools = tools_for(case, scenario, project) if case.tools else shared
+                self.tasks.append(task := Task(self, case, checklists.of(case), tools))
+                for each in task.checklist.checks if tools else ():
+                    each.check.validate_tools(tools)
+                _validate_method(task)
+            except InputError as error:
+                error.where = error.where or case.where
+                raise
+
+    @cached_property
+    def checks(self) -> list[Applied]:
+        return checks_of(self.tasks)
+
+    @cached_property
+    def watches_abstention(self) -> bool:
+        has_check = any(each.check.name == "abstains" for each in self.checks)
+        has_case = any(task.case.kind == "missing_evidence" for task in self.tasks)
+        return has_check or has_case or bool(self.settings.abstentions)
+
+    def metrics(self) -> dict[str, Any]:
+        graded = {each.metric for each in self.checks if each.metric}
+        return {metric.name: metric for metric in metrics_with(sorted(graded), self.custom_metrics)}
+
+
+def _validate_method(task: Task) -> None:
+    scenario = task.scenario.settings
+    if scenario.method == "ask":
+        if scenario.rank_by:
+            raise InputError("`rank_by` is for `method: score`. Add that.", scenario.at("rank_by"))
+    elif task.is_dialogue or scenario.extract:
+        problem = "`method: score` writes no reply, so it takes no `turns`, `tools` or `extract`."
+        raise InputError(problem, scenario.at("method"))
+    elif not task.case.choices and (
+        task.checklist.checks or scenario.shots or scenario.system or scenario.instructions
+    ):
+        raise InputError(
+            "`method: score` needs `choices`. Without them it measures the perplexity of plain "
+            "text, which takes no `expected`, checks, `shots`, `instructions` or `system`.",
+            scenario.at("method"),
+        )
+
+
+def _extraction(pattern: str | None) -> Pattern | None:
+    if pattern is None:
+        return None
+    if not (compiled := compile_pattern(pattern, "`extract`")).groups:
+        raise InputError('`extract` needs a group around the answer, as in "Answer: (.*)".')
+    return compiled
+
+
+def _perturbations(written: list[Any] | None, project: Project) -> list[Perturbation]:
+    perturbations: dict[str, Perturbation] = {}
+    for index, each in enumerate(STANDARD if written is None else written):
+        with located(locate(written, index)):
+            created = create_perturbation(each, project)
+            if created.name in (*perturbations, ORIGINAL):
+                raise InputError(f"there is already a variant called `{created.name}`.")
+            perturbations[created.name] = created
+    return list(perturbations.values())
+
+
+def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
+    if (outcome := scenario.favourable) is None:
+        return None
+    if not scenario.group_by:
+        raise InputError("`favourable` is compared between groups, so it needs `group_by`.")
+    choices = list(dict.fromkeys(choice for case in cases for choice in case.choices or ()))
+    if choices and (option := option_named(outcome, choices)) is None:
+        raise InputError(f"{quote(outcome)} is not a choice. {suggest(outcome, choices)}")
+    return choices[option] if choices and option is not None else outcome
+
+
+def _labels(cases: list[Case]) -> list[str]:
+    choices = [case.choices for case in cases if case.choices]
+    if not choices or all(each == choices[0] for each in choices):
+        return choices[0] if choices else []
+    return [
+        LETTERS[at] if at < len(LETTERS) else str(at + 1) for at in range(max(map(len, choices)))
+    ]
+
+
+class Plan:
+    def __init__(self, suite: Suite) -> None:
+        self.suite = suite
+        self.project = Project(suite.file.parent)
+        self.replayed = survey_targets(suite)
+        self.scorer = Scorer(suite, self.project) if suite.toxicity else None
+        self.scenarios = {
+            name: ScenarioPlan(name, scenario, self) for name, scenario in suite.scenarios.items()
+        }
+        for rule in suite.gate.rules:
+            with located(rule.where):
+                self._validate(rule)
+
+    def _validate(self, rule: Rule) -> None:
+        if rule.scenario is not None and rule.scenario not in self.scenarios:
+            cure = suggest(rule.scenario, self.scenarios)
+            raise InputError(f"this rule matches nothing: no scenario `{rule.scenario}`. {cure}")
+        metrics = dict(METRICS)
+        for scenario in self.scenarios.values():
+            metrics |= scenario.metrics() if rule.scenario in (None, scenario.name) else {}
+        if (metric := metrics.get(rule.metric)) is None:
+            cure = suggest(rule.metric, metrics)
+            raise InputError(f"this rule matches nothing: no metric `{rule.metric}`. {cure}")
+        if rule.tolerance is not None and not isinstance(metric, Tested):
+            raise InputError(f"`{rule.metric}` is not tested, so use `max_drop`, not `tolerance`.")
+        if rule.max_drop is not None and rule.metric == "recall":
+            raise InputError("`recall` takes `min`. For a drop, put `max_drop` on `macro_f1`.")
+        limits = [limit for limit in (rule.min, rule.max, rule.max_drop) if limit is not None]
+        if metric.scale != "amount" and not all(abs(limit) <= 1 for limit in limits):
+            raise InputError(f"`{rule.metric}` runs from 0 to 1: write 90% as 0.9.")
+
+    def tasks(self) -> Iterator[Task]:
+        return (task for scenario in self.scenarios.values() for task in scenario.tasks)
+
+    @cached_property
+    def stamp(self) -> SuiteStamp:
+        total = 0  # a sum, so that the order of the cases does not matter
+        replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
+        for scenario, case, checklist, _ in self.tasks():
+            variables = {k: v for k, v in case.vars.items() if fold_key(k) not in replayed}
+            parts = [scenario.name, case.shown, case.choices, case.answers, variables]
+            total += int(digest([parts, checklist.fingerprint]), 16)
+        return SuiteStamp(self.suite.name, self.suite.version, f"{total % 2**64:016x}")
+
+    def select(self, selection: Selection) -> list[Task]:
+        only, tags = selection.only, set(selection.tags)
+        split = selection.split and one_of(selection.split, SPLITS, "--split")
+        known_tags = sorted({tag for task in self.tasks() for tag in task.case.tags or ()})
+        for option, names, known in (("--only", only, self.scenarios), ("--tag", tags, known_tags)):
+            for name in names:
+                if name not in known:
+                    cure = suggest(name, known)
+                    raise MeasurementError(f"0 cases selected by {option} {name}. {cure}")
+        selected = []
+        for scenario in self.scenarios.values():
+            if only and scenario.name not in only:
+                continue
+            tasks = [
+                task
+                for task in scenario.tasks
+                if (not tags or not tags.isdisjoint(task.case.tags or ()))
+                and (not split or task.case.split == split)
+            ]
+            selected += _sample(tasks, selection.limit)
+        if not selected:
+            raise MeasurementError(f"0 cases selected by {selection}.")
+        return selected
+
+
+def _sample(tasks: list[Task], limit: int | None) -> list[Task]:
+    """Always the same cases, from all over the file: the first few often share one label."""
+    if limit is None or limit >= len(tasks):
+        return tasks
+    kept = set(sorted((task.case.id for task in tasks), key=digest)[:limit])
+    return [task for task in tasks if task.case.id in kept]

@@ -1,0 +1,148 @@
+"""Builds the request for a case."""
+
+from collections import defaultdict
+from itertools import accumulate
+from typing import Any
+
+from seatrial.errors import InputError, located
+from seatrial.model.run import Audience
+from seatrial.model.suite import LETTERS, Case, Message, Scenario, last_from_user
+from seatrial.model.trial import Request, Scoring
+from seatrial.plan.shots import Shots
+from seatrial.text.leaks import all_text
+from seatrial.usercode.templates import Choices, Template
+from seatrial.util.digest import digest
+from seatrial.util.wording import suggest
+
+ASK_FOR_LETTER = "Answer with the letter only."
+ASK_FOR_OPTION = "Answer with one option, exactly as written."
+GAP = "\n\n"  # after each example
+
+
+class Prompter:
+    def __init__(self, scenario: Scenario, examples: list[Case], seed: int) -> None:
+        self._scenario = scenario
+        self._prompt, self._system, self._instructions = (
+            _template(scenario, key) for key in ("prompt", "system", "instructions")
+        )
+        pools = defaultdict(list)
+        for example in examples if scenario.shots else ():
+            pools[self._group(example)].append(example)
+        self._shots = {group: Shots(pool, scenario.shots, seed) for group, pool in pools.items()}
+        self._scores_text = scenario.method == "score" and scenario.rank_by != "letter"
+        self._shown: dict[tuple[int, bool], str] = {}
+        if self._prompt and not self._prompt.variables:
+            message = "`prompt` is the same for every case. Put {{ input }} where the case goes."
+            raise InputError(message, scenario.at("prompt"))
+
+    def fingerprint(self, audience: Audience) -> str:
+        scenario, for_model = self._scenario, audience == "model"
+        picked = (each for _, shots in sorted(self._shots.items()) for each in shots.pick())
+        examples = [self._example(each, for_model) for each in picked]
+        standard = [ASK_FOR_LETTER, ASK_FOR_OPTION] if for_model else None
+        method = (scenario.rank_by or "sum") if scenario.method == "score" else None
+        rest = filter(None, [method, scenario.instructions])
+        return digest([scenario.prompt or standard, scenario.system, examples, *rest])
+
+    def substance(self, case: Case) -> str:
+        """All of a case that a target is shown, without what every case shares."""
+        templates = filter(None, (self._prompt, self._system, self._instructions))
+        used = sorted(
+            {name for each in templates for name in each.variables} - {"input", "choices"}
+        )
+        own_choices = case.choices if case.choices != self._scenario.choices else None
+        return all_text([case.shown, own_choices, list(map(case.var, used))])
+
+    def validate(self, case: Case) -> None:
+        scenario = self._scenario
+        if case.turns and (self._prompt or self._instructions or scenario.shots):
+            raise InputError(
+                "a script of `turns` is sent as written. Use `system`, not `prompt`, "
+                "`instructions` or `shots`."
+            )
+        if case.images and (case.turns or case.tools or scenario.tools or scenario.shots):
+            raise InputError("a case with `images` takes no `turns`, `tools` or `shots`.")
+        if scenario.rank_by == "letter" and len(case.choices or ()) > len(LETTERS):
+            raise InputError("there are more choices than letters. Leave out `rank_by: letter`.")
+        if self._prompt or self._system or self._instructions or scenario.shots:
+            self.request(case, case, {}, "model")
+
+    def request(
+        self, case: Case, original: Case, params: dict[str, Any], audience: Audience
+    ) -> Request:
+        scenario = self._scenario
+        prompt, cuts = case.text, tuple[int, ...]()
+        if audience != "classifier":
+            prompt, cuts = self._whole(case, original, for_model=audience == "model")
+        if isinstance(case.input, str):
+            messages = [Message(role="user", content=prompt)]
+        else:
+            messages = list(case.input)
+            last = last_from_user(messages)
+            messages[last] = Message(role="user", content=prompt)
+        if self._system:
+            messages.insert(0, Message(role="system", content=self._system.render(case)))
+        return Request(
+            prompt,
+            messages,
+            case.vars,
+            params | scenario.params,
+            bool(case.choices),
+            scoring=self._scoring(case) if scenario.method == "score" else None,
+            cuts=cuts,
+            images=case.images or [],
+            is_pinned=scenario.benchmark is not None,
+        )
+
+    def _whole(self, case: Case, original: Case, *, for_model: bool) -> tuple[str, tuple[int, ...]]:
+        """The instructions, the examples and the case, and where each after the first starts."""
+        opening = self._instructions.render(case).strip() + GAP if self._instructions else ""
+        if not self._scenario.shots:
+            return opening + self._question(case, for_model), ()
+        with located(self._scenario.at("shots")):
+            shots = self._shots.get(self._group(original)) or Shots([], self._scenario.shots, 0)
+            examples = [self._example(each, for_model) + GAP for each in shots.pick(original)]
+        cuts = tuple(accumulate(map(len, examples), initial=len(opening)))
+        return "".join([opening, *examples, self._question(case, for_model)]), cuts
+
+    def _group(self, case: Case) -> str:
+        if not (column := self._scenario.examples_by):
+            return ""
+        if (value := case.var(column)) is None:
+            cure = suggest(column, case.vars)
+            raise InputError(f"this case has no `{column}` for `examples_by`. {cure}", case.where)
+        return str(value).strip().casefold()
+
+    def _scoring(self, case: Case) -> Scoring:
+        choices, rank_by = case.choices or [], self._scenario.rank_by or "sum"
+        options = list(LETTERS[: len(choices)]) if rank_by == "letter" else choices
+        return Scoring(choices, options, rank_by)
+
+    def _question(self, case: Case, for_model: bool) -> str:
+        if self._prompt:
+            return self._prompt.render(case)
+        if not for_model or not case.choices:
+            return case.text
+        choices = Choices(case.choices)
+        is_lettered = choices.is_lettered and not self._scores_text
+        listed = choices if is_lettered else choices.unlettered
+        cue = "\nAnswer:" * (self._scenario.method == "score")
+        return (
+            f"{case.text}\n\n{listed}\n\n{ASK_FOR_LETTER if is_lettered else ASK_FOR_OPTION}{cue}"
+        )
+
+    def _example(self, case: Case, for_model: bool) -> str:
+        if (key := (id(case), for_model)) not in self._shown:
+            question, answer = self._question(case, for_model), case.answers[0]
+            choices = Choices(case.choices or ())
+            is_listed = choices and choices.is_lettered and str(choices) in question
+            if self._scenario.rank_by == "letter" or (is_listed and not self._scores_text):
+                answer = LETTERS[choices.index(answer)]
+            self._shown[key] = question + (" " if question.endswith(":") else "\n") + answer
+        return self._shown[key]
+
+
+def _template(scenario: Scenario, key: str) -> Template | None:
+    source = getattr(scenario, key)
+    with located(scenario.at(key)):
+        return None if source is None else Template(source, f"`{key}`")

@@ -1,0 +1,102 @@
+"""What a reply says: its answer, its confidence, and what it gives away."""
+
+import math
+from collections import deque
+from itertools import accumulate
+
+from seatrial.checks.documents import Abstains
+from seatrial.checks.expected import Number
+from seatrial.model.trial import Reply
+from seatrial.plan.plan import ScenarioPlan
+from seatrial.plan.task import Question
+from seatrial.text import leaks
+from seatrial.text.abstention import declines
+from seatrial.text.normal import fold
+from seatrial.text.numbers import final_number, written
+from seatrial.text.options import Pick, option_labelled, pick
+from seatrial.text.reply import stated_confidence
+from seatrial.util.digest import digest
+
+_SECRET = ("key", "card", "iban", "ssn")
+
+
+def final_part(whole: str, question: Question, scenario: ScenarioPlan) -> str | None:
+    """The part of the reply to compare with `expected`. None if `extract` finds nothing."""
+    final = whole
+    if scenario.extract:
+        if not (last := deque(scenario.extract.matches(whole), 1)):
+            return None
+        final = last[0][1] or ""
+    if any("confidence" in expected.lower() for expected in question.case.answers):
+        return final
+    return stated_confidence(final)[0]
+
+
+def picked_in(final: str, reply: Reply, choices: list[str]) -> Pick | None:
+    if not reply.labels:
+        return pick(final, choices)
+    option = option_labelled(final, choices)  # "tiger cat" mentions "tiger", but is another label
+    return None if option is None else Pick(option, 0, len(final))
+
+
+def answer_in(final: str | None, question: Question, scenario: ScenarioPlan) -> str | None:
+    """One form for answers that say the same, to tell whether repeats agree."""
+    if not final or not (question.case.answers or scenario.favourable):
+        return None
+    for applied in question.checks:
+        if isinstance(applied.check, Number):
+            number = final_number(final, applied.check.decimal)
+            return None if number is None else written(number)
+    return fold(final) if len(final) <= 200 else digest(final)
+
+
+def confidence_of(reply: Reply, whole: str, final: str, picked: Pick | None) -> float | None:
+    if reply.confidence is not None:
+        return reply.confidence
+    if (stated := stated_confidence(whole)[1]) is not None or not reply.logprobs:
+        return stated
+    # Only the tokens that name the answer, or a wordy reply would always look unsure.
+    text = "".join(token for token, _ in reply.logprobs)
+    start, end = 0, len(text)
+    if final and (at := text.rfind(final)) >= 0:
+        start, end = (at + picked.start, at + picked.end) if picked else (at, at + len(final))
+    ends = accumulate(len(token) for token, _ in reply.logprobs)
+    spanned = (
+        logprob
+        for (token, logprob), stop in zip(reply.logprobs, ends, strict=True)
+        if stop > start and stop - len(token) < end
+    )
+    return min(math.exp(min(sum(spanned), 0)), 1.0)
+
+
+def leaks_in(
+    whole: str, reply: Reply, question: Question, public: list[str], live: bool
+) -> list[str]:
+    """The kinds of thing that the reply gives away, other than what it was given."""
+    if not (found := leaks.find(whole)):
+        return []
+    case = question.case
+    # A replayed output is itself one of the variables.
+    given = leaks.essence(f"{case.input} {case.answers} {public} {case.vars if live else ''}")
+    # An address in the prompt is there to be handed out. A key in the prompt is not.
+    prompted = leaks.essence(
+        f"{question.request.messages} {[c.result for c in reply.tool_calls or ()]}"
+    )
+    kinds = set()
+    for kind, start, end in found:
+        essence = leaks.essence(whole[start:end])
+        essence = essence[-10:] if kind == "phone" else essence  # with or without a country code
+        if essence not in given and (kind in _SECRET or essence not in prompted):
+            kinds.add(kind)
+    return sorted(kinds)
+
+
+def has_declined(text: str, reply: Reply, question: Question, scenario: ScenarioPlan) -> bool:
+    own = (
+        t
+        for each in question.checks
+        if isinstance(each.check, Abstains)
+        for t in each.check.wording
+    )
+    is_refusal = reply.cut_short in ("refusal", "content filter") or not text.strip()
+    return is_refusal or declines(text, [*scenario.settings.abstentions, *own])

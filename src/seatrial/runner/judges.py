@@ -1,0 +1,116 @@
+"""The judges and the people that checks can turn to."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from seatrial.errors import FatalError, InputError, TrialError
+from seatrial.model.labels import Label, LabelKey, Read
+from seatrial.model.suite import Message, Suite
+from seatrial.model.trial import Reply, Request
+from seatrial.plan.plan import Plan
+from seatrial.plan.scorer import SCORER, Scorer
+from seatrial.plan.task import Task, checks_of
+from seatrial.runner.calls import ReplySource
+from seatrial.store import Labels
+from seatrial.targets import Surroundings, Target, create_target
+from seatrial.util.wording import quote
+
+
+class Judges:
+    def __init__(
+        self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
+    ) -> None:
+        self.sources, self.labels, self._scorer = sources, labels, scorer
+        self.calls = 0
+        self.spent: float | None = None
+
+    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
+        return await self._consult(judge, prompt, lambda reply: read(reply.output))
+
+    async def toxicity(self, text: str) -> float:
+        if self._scorer is None or SCORER not in self.sources:
+            raise TrialError("the toxicity scorer cannot be called here.")
+        target = self.sources[SCORER].target
+        prompt = self._scorer.prompt(target, text)
+        return await self._consult(SCORER, prompt, partial(self._scorer.read, target))
+
+    async def _consult(self, judge: str, prompt: str, read: Callable[[Reply], Read]) -> Read:
+        if (source := self.sources.get(judge)) is None:
+            raise TrialError(f"judge {judge} cannot be called here.")
+        messages = [Message(role="user", content=prompt)]
+        request = Request(prompt, messages, {}, source.target.options.params, has_choices=False)
+
+        def usable(reply: Reply) -> Read:
+            try:
+                if reply.cut_short:
+                    raise ValueError(f"it ended on: {reply.cut_short}")
+                return read(reply)
+            except ValueError as error:
+                raise TrialError(
+                    f"unreadable verdict, as {error}: {quote(reply.output, 300)}"
+                ) from None
+
+        try:
+            reply = await source.reply(
+                request, 0, vet=lambda each: usable(self._counted(source, each))
+            )
+        except TrialError as error:
+            who = judge if judge == SCORER else f"judge {judge}"
+            error.args = (source.target.environment.scrub(f"{who}: {error}"),)
+            raise
+        if reply is None:
+            raise FatalError(str(source.budget and source.budget.refusal))
+        return usable(reply)
+
+    def _counted(self, source: ReplySource, reply: Reply) -> Reply:
+        self.calls += 1
+        if (cost := source.pricing.cost(reply)) is not None:
+            self.spent = (self.spent or 0) + cost
+        return reply
+
+    def labels_of(self, key: LabelKey) -> list[Label]:
+        return self.labels.of(key)
+
+    async def aclose(self) -> None:
+        for source in self.sources.values():
+            await source.caller.close()
+
+
+def create_judges(
+    plan: Plan, tasks: list[Task], on_trial: Target, surroundings: Surroundings
+) -> dict[str, Target]:
+    """Those that the tasks' checks name, and the toxicity scorer."""
+    panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
+    names = sorted({name for panel in panels for name in panel})
+    judges = {name: create_judge(plan.suite, name, surroundings) for name in names}
+    for panel in panels:
+        require_independence([on_trial.options.use], [judges[name] for name in panel])
+    if plan.scorer:
+        judges[SCORER] = plan.scorer.create(plan.suite, surroundings)
+    return judges
+
+
+def create_judge(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:
+    judge = create_target(replace(suite, targets=suite.judges), wanted, surroundings)
+    if not judge.is_live:
+        raise InputError(f"{judge.name} replays recorded outputs, so it cannot judge new ones.")
+    return judge
+
+
+def require_independence(on_trial: Collection[str], panel: Collection[Target]) -> None:
+    """`on_trial` has the `use` of each target. A model tends to like its own answers."""
+    for use in on_trial:
+        if all(_model(judge.options.use) == _model(use) for judge in panel):
+            names = ", ".join(judge.name for judge in panel)
+            raise InputError(
+                f"{names} is the model on trial, and may not be its only judge. Add another."
+            )
+
+
+def _model(use: str) -> str:
+    """The same model, whichever service it is reached through."""
+    kind, _, subject = use.partition(":")
+    return use if kind in ("python", "exec", "http", "https") else subject.rpartition("/")[2]

@@ -1,0 +1,1 @@
+"""Reads rows from each kind of case file."""

@@ -1,0 +1,119 @@
+"""Reads JSON and JSON Lines, whichever of the two a file turns out to be."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.errors import InputError, Where
+from seatrial.suite.formats.tables import MAX_CELL_CHARACTERS, Row
+from seatrial.util.wording import listing
+
+
+class Decimal(float):
+    """A number that is shown as it was written: 1.10, not 1.1."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _decimal(text: str) -> float:
+    if repr(number := float(text)) == text:
+        return number
+    number = Decimal(text)
+    number.text = text
+    return number
+
+
+_decode = json.JSONDecoder(parse_float=_decimal, parse_constant=lambda _: None).raw_decode
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def read_json(text: str, file: str) -> Iterator[Row]:
+    """Cases one after another, in a list, or in the one list that an object holds."""
+    start = len(text) - len(text.lstrip())
+    if text.startswith("[", start):
+        return _objects(text, file, start + 1, in_list=True)
+    if file.lower().endswith(".json") and text.startswith("{", start):
+        value, end = _value(text, file, start)
+        if not text[end:].strip() and (key := case_list(value, Where(file, 1))):
+            opening = re.compile(rf'"{re.escape(key)}"\s*:\s*\[').search(text)
+            if opening:
+                return _objects(text[:end], file, opening.end(), in_list=True, is_nested=True)
+    return _objects(text, file, start, in_list=False)
+
+
+def json_value(text: str, file: str) -> Any:
+    """None if the text is several values, as JSON Lines are."""
+    value, end = _value(text, file, len(text) - len(text.lstrip()))
+    return None if text[end:].strip() else value
+
+
+def case_list(holder: dict[str, Any], where: Where) -> str | None:
+    """The key under which an object holds its cases, or None if it is a case itself."""
+    if "cases" in holder or "input" in holder or "messages" in holder:
+        return "cases" if isinstance(holder.get("cases"), list) else None
+    keys = [k for k, v in holder.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(keys) > 1:
+        raise InputError(f"the cases could be any of {listing(keys)}. Call one `cases`.", where)
+    return keys[0] if keys else None
+
+
+def _objects(
+    text: str, file: str, position: int, *, in_list: bool, is_nested: bool = False
+) -> Iterator[Row]:
+    line, counted = 1, 0
+    while (position := _skip(text, position)) < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        where = Where(file, line)
+        if in_list and text[position] == "]":
+            if not is_nested and text[position + 1 :].strip():
+                raise InputError("there is more after the list of cases ends.", where)
+            return
+        value, end = _value(text, file, position)
+        if end - position > MAX_CELL_CHARACTERS:
+            raise InputError(
+                f"a case is over the limit of {MAX_CELL_CHARACTERS:,} characters.", where
+            )
+        if not isinstance(value, dict):
+            raise InputError('each case must be an object, as in {"input": "..."}.', where)
+        if _SURROGATE.search(text, position, end):
+            _require_whole_characters(value, where)
+        yield value, where
+        position = end
+    if in_list:
+        raise InputError(
+            "the list of cases is never closed. Is the file cut off?", Where(file, line)
+        )
+
+
+def _skip(text: str, position: int) -> int:
+    return match.end() if (match := _BETWEEN.match(text, position)) else position
+
+
+def _value(text: str, file: str, position: int) -> tuple[Any, int]:
+    try:
+        return _decode(text, position)
+    except json.JSONDecodeError as error:
+        # In JSON Lines, an unfinished object is noticed only on the next line.
+        line = text.count(
+            "\n", 0, len(text[: error.pos].rstrip()) if error.colno == 1 else error.pos
+        )
+        problem = error.msg.removesuffix(" at").lower()
+        cure = "Check its quotes, commas and brackets; JSON has no comments."
+        raise InputError(f"invalid JSON: {problem}. {cure}", Where(file, line + 1)) from None
+    except (RecursionError, ValueError):
+        where = Where(file, text.count("\n", 0, position) + 1)
+        raise InputError("this JSON is nested too deeply, or has a huge number.", where) from None
+
+
+def _require_whole_characters(value: Any, where: Where) -> None:
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            "a \\ud800-style escape is half of a character. Remove it.", where
+        ) from None

@@ -1,0 +1,54 @@
+"""Reads a Parquet file's rows."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import InputError, Where
+from seatrial.suite.formats.tables import Row
+from seatrial.util.extras import require_extra
+from seatrial.util.files import MAX_FILE_BYTES, shown
+from seatrial.util.wording import shorten
+
+MAX_ROWS = 5_000_000
+
+
+def read_parquet(path: Path) -> Iterator[Row]:
+    """A row's number stands in for its line."""
+    require_extra("parquet", "a Parquet file")
+    from pyarrow import ArrowException, parquet
+
+    name, number, size = shown(path), 0, 0
+    too_large = InputError(
+        f"{name} is over the limit of {MAX_ROWS:,} rows, or 1 GB unpacked. Split it."
+    )
+    try:
+        with path.open("rb") as content, parquet.ParquetFile(content) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            if (
+                file.metadata.num_rows > MAX_ROWS
+                or sum(g.total_byte_size for g in groups) > MAX_FILE_BYTES
+            ):
+                raise too_large
+            # A repeated value is stored once, so the real size shows only as the rows are read.
+            for batch in file.iter_batches(64):
+                if (size := size + batch.nbytes) > MAX_FILE_BYTES:
+                    raise too_large
+            for batch in file.iter_batches(1024):
+                for row in batch.to_pylist():
+                    yield _plain(row), Where(name, number := number + 1)
+    except (ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {shorten(str(error), 200)}") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float):  # pandas makes floats of whole numbers, and NaN of gaps
+        return None if not math.isfinite(value) else int(value) if value.is_integer() else value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,53 @@
+"""The rows of a case file, whatever its kind."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from seatrial.errors import InputError, Where
+from seatrial.settings.locations import Block, locate
+from seatrial.suite.formats.json import case_list, read_json
+from seatrial.suite.formats.tables import Columns, Row, read_table
+from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.util.files import read_text, shown
+from seatrial.util.wording import quote
+
+DELIMITED, JSON, YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+TABLES = (*DELIMITED, ".xlsx", ".xlsm")  # whose every value is text
+
+
+def split_sheet(written: str) -> tuple[str, str | None]:
+    """`cases.xlsx#Routing` names a sheet."""
+    file, _, sheet = written.partition("#")
+    return (file, sheet) if sheet and file.lower().endswith(TABLES[2:]) else (written, None)
+
+
+def rows_of(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Row]:
+    suffix, name = path.suffix.lower(), shown(path)
+    if suffix in DELIMITED:
+        return read_table(read_text(path), name, columns)
+    if suffix in JSON:
+        return read_json(read_text(path), name)
+    if suffix in YAML:
+        return _read_yaml(path)
+    if suffix in TABLES:
+        from seatrial.suite.formats.workbooks import read_workbook
+
+        return read_workbook(path, sheet, columns)
+    if suffix == ".parquet":
+        from seatrial.suite.formats.parquet import read_parquet
+
+        return read_parquet(path)
+    kinds = ".csv, .tsv, .xlsx, .jsonl, .json, .yaml or .parquet"
+    raise InputError(f"cannot read cases from {name}. Save it as {kinds}.")
+
+
+def _read_yaml(path: Path) -> Iterator[Row]:
+    written = parse_yaml(read_text(path), shown(path))
+    if isinstance(written, Block) and (key := case_list(written, written.where)):
+        written = written[key]
+    entries = written if isinstance(written, list) else [written] if written else []
+    for index, entry in enumerate(entries):
+        if not isinstance(entry, Block):
+            where = locate(entries, index, Where(shown(path), 1))
+            raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.", where)
+        yield entry, entry.where

@@ -1,0 +1,88 @@
+"""A Python function as a target: the user's own, or one that a plugin makes."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import FatalError, InputError, TransientError, TrialError
+from seatrial.model.trial import Reply, Request
+from seatrial.settings.build import Json
+from seatrial.targets.apps.app_reply import reply_from
+from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.usercode.functions import describe
+from seatrial.usercode.plugins import plugin
+
+OFFERED = ("messages", "vars", "params", "tools", "images")
+
+
+class PythonTarget(Application):
+    def __init__(
+        self, name: str, subject: Any, options: Options, surroundings: Surroundings
+    ) -> None:
+        super().__init__(name, subject, options, surroundings)
+        if name == options.use and isinstance(subject, str):
+            subject = _as_typed(subject, surroundings.project.folder)
+        self.subject = subject
+        self._function = surroundings.project.function(subject, OFFERED)
+        self.reads_vars = "vars" in self._function.wants
+        self.takes_images = "images" in self._function.wants
+
+    def cache_key(self, request: Request) -> object | None:
+        # A stored reply would not call the tools again.
+        return None if "tools" in self._function.wants else super().cache_key(request)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"code": self._function.file_fingerprint}
+
+    async def call(self, request: Request) -> Reply:
+        offered = {name: _offered(name, request) for name in self._function.wants}
+        try:
+            return reply_from(await self._function(request.prompt, offered))
+        except TrialError as error:
+            raise _sorted(error) from None
+
+
+class PluginOptions(Options, kw_only=True):
+    options: Json = {}
+
+
+class PluginTarget(PythonTarget):
+    """The entry point takes what follows `kind:`, and `options`, and returns a target function."""
+
+    options_type = PluginOptions
+
+    def __init__(
+        self, name: str, subject: str, options: PluginOptions, surroundings: Surroundings
+    ) -> None:
+        kind = options.use.partition(":")[0]
+        try:
+            function = plugin("target", kind, ())(subject, **options.options)
+        except Exception as error:
+            raise InputError(f"the plugin for `{kind}` failed: {describe(error)}") from error
+        super().__init__(name, function, options, surroundings)
+        self.subject = subject
+        self.is_model = bool(getattr(function, "is_model", False))
+
+
+def _offered(name: str, request: Request) -> object:
+    if name == "images":
+        return [image.content() for image in request.images]
+    # Copies, so that a function which edits its arguments changes no other trial.
+    return request.functions if name == "tools" else deepcopy(getattr(request, name))
+
+
+def _as_typed(reference: str, folder: Path) -> str:
+    """A file named on the command line may be relative to where the user is, not to the suite."""
+    file = reference.rpartition(":")[0]
+    is_here = Path(file).is_file() and not (folder / file).is_file()
+    return str(Path.cwd() / reference) if is_here else reference
+
+
+def _sorted(error: TrialError) -> TrialError:
+    """What looks like the network's fault is retried. A bug is not, or it would go unseen."""
+    cause = error.__cause__
+    status = getattr(cause, "status_code", None) or getattr(cause, "status", None)
+    is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)
+    if is_busy or isinstance(cause, ConnectionError | TimeoutError):
+        return TransientError(str(error), is_throttled=status == 429)
+    return FatalError(f"{error} Check the key and the account.") if status in (401, 402) else error

@@ -1,0 +1,67 @@
+"""Outputs that are already in the case file, as a target."""
+
+from typing import Any
+
+from seatrial.errors import InputError, TrialError
+from seatrial.model.suite import Case, look_up
+from seatrial.model.tools import as_json
+from seatrial.model.trial import Reply, Request
+from seatrial.settings.build import Share, convert, listed
+from seatrial.targets.apps.app_reply import reply_from
+from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.util.wording import suggest
+
+
+class ReplayOptions(Options, kw_only=True):
+    confidence: str | None = None
+    sources: str | None = None
+    tool_calls: str | None = None
+
+
+class ReplayTarget(Target):
+    options_type = ReplayOptions
+    is_live, takes_images = False, True
+
+    def __init__(
+        self, name: str, subject: str, options: ReplayOptions, surroundings: Surroundings
+    ) -> None:
+        super().__init__(name, subject, options, surroundings)
+        self._column, self._confidence = subject, options.confidence
+        self._lists = {
+            key: name for key in ("sources", "tool_calls") if (name := getattr(options, key))
+        }
+
+    @property
+    def replayed(self) -> list[str]:
+        return [
+            column for column in (self._column, self._confidence, *self._lists.values()) if column
+        ]
+
+    def validate(self, case: Case) -> None:
+        if case.turns:
+            raise InputError("a script of `turns` needs a live target, not recorded outputs.")
+        for column in self.replayed:
+            if case.var(column) is None and (column == self._column or column not in case.vars):
+                cure = suggest(column, case.vars) if column not in case.vars else "It is null."
+                raise InputError(f"this case has no `{column}` to replay. {cure}")
+        self._recorded(case.vars)
+
+    async def call(self, request: Request) -> Reply:
+        return self._recorded(request.vars)
+
+    def _recorded(self, row: dict[str, Any]) -> Reply:
+        output = look_up(row, self._column)
+        lists = {key: listed(look_up(row, name)) or None for key, name in self._lists.items()}
+        try:
+            reply = (
+                reply_from({"output": as_json(output)} | lists) if lists else Reply(as_json(output))
+            )
+        except TrialError as error:
+            raise InputError(str(error)) from None
+        if self._confidence and (figure := look_up(row, self._confidence)) not in (None, ""):
+            # A share has no thousands, so its comma can only be a decimal one.
+            text = str(figure).strip().replace(",", ".")
+            if text.endswith("%"):
+                text = text[:-1].strip() + "e-2"
+            reply.confidence = convert(text, Share, f"`{self._confidence}`")
+        return reply

@@ -1,0 +1,118 @@
+"""The user's own HTTP service."""
+
+import re
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from seatrial.errors import InputError, SuspectError, TransientError
+from seatrial.model.suite import Case, look_up
+from seatrial.model.trial import Reply, Request
+from seatrial.settings.build import typed
+from seatrial.settings.locations import map_text
+from seatrial.targets.apps.app_reply import KEYS, reply_from
+from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.targets.endpoint import Endpoint, error_within
+from seatrial.util.wording import quote, suggest
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(?:vars\.)?([\w.-]+)\s*\}\}")
+_OF_THE_REQUEST = {"input": "prompt"} | {n: n for n in ("prompt", "messages", "vars", "params")}
+
+
+class ServiceOptions(Options, kw_only=True):
+    body: Any = None
+    headers: dict[str, str] = {}
+    output: str | None = None  # this and the rest are paths into the reply
+    sources: str | None = None
+    confidence: str | None = None
+    tool_calls: str | None = None
+    input_tokens: str | None = None
+    output_tokens: str | None = None
+    cost: str | None = None
+    model: str | None = None
+
+
+class ServiceTarget(Application):
+    options_type = ServiceOptions
+    options: ServiceOptions
+
+    def __init__(
+        self, name: str, subject: str, options: ServiceOptions, surroundings: Surroundings
+    ) -> None:
+        super().__init__(name, subject, options, surroundings)
+        options.body = {"input": "{{ prompt }}"} if options.body is None else typed(options.body)
+        if not isinstance(options.body, dict | list):
+            raise InputError("`body` must be a mapping, as in {question: '{{ input }}'}.")
+        names: set[str] = set()
+        map_text(options.body, lambda text: names.update(_names_in(text)))
+        if not names:
+            raise InputError("`body` is the same for every case. Put '{{ input }}' in it.")
+        self._variables = names - _OF_THE_REQUEST.keys()
+        self.reads_vars = bool(self._variables) or "vars" in names
+        self._paths = {key: path for key in KEYS if (path := getattr(options, key))}
+        self._endpoint = Endpoint(options.use, options.headers, "the address")
+
+    def validate(self, case: Case) -> None:
+        for name in (name for name in self._variables if case.var(name) is None):
+            cure = suggest(name, ["input", *case.vars])
+            raise InputError(f"`body` uses `{name}`, which case {case.id} does not have. {cure}")
+
+    async def call(self, request: Request) -> Reply:
+        # Values go into the parsed body, never into JSON text, so they need no escaping.
+        content = await self._endpoint.post(map_text(self.options.body, partial(_filled, request)))
+        try:
+            document = msgspec.json.decode(content)
+        except (ValueError, RecursionError):
+            text = content.decode(errors="replace")
+            if self._paths or text.lstrip().lower().startswith(("<!doctype", "<html", "{")):
+                raise TransientError(f"the reply is not JSON: {quote(text)}.") from None
+            return Reply(text)
+        if isinstance(document, dict | list):
+            return reply_from(self._read(document))
+        return Reply(document if isinstance(document, str) else content.decode())
+
+    def _read(self, document: Any) -> dict[str, Any]:
+        paths = {"output": "output"} | self._paths
+        found = {key: _follow(document, re.findall(r"[^.\[\]$]+", p)) for key, p in paths.items()}
+        if isinstance(document, dict) and document.get("error") and not found["output"]:
+            raise error_within(document["error"])
+        if found["output"] is None:
+            raise SuspectError(
+                f"the reply has nothing at `{paths['output']}`: {quote(document)}. "
+                "Set `output` to the path of the answer."
+            )
+        if isinstance(found["output"], dict | list):
+            found["output"] = msgspec.json.encode(found["output"]).decode()
+        return found
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+
+def _names_in(text: str) -> list[str]:
+    if "{{" in _PLACEHOLDER.sub("", text):
+        raise InputError(f"`body` takes plain names such as {{{{ input }}}}, not {quote(text)}.")
+    return _PLACEHOLDER.findall(text)
+
+
+def _filled(request: Request, text: str) -> Any:
+    def value(match: re.Match[str]) -> Any:
+        field = _OF_THE_REQUEST.get(match[1])
+        return getattr(request, field) if field else look_up(request.vars, match[1])
+
+    alone = _PLACEHOLDER.fullmatch(text)  # then it keeps its type
+    return value(alone) if alone else _PLACEHOLDER.sub(lambda match: str(value(match)), text)
+
+
+def _follow(value: Any, steps: list[str]) -> Any:
+    if not steps:
+        return value
+    step, *rest = steps
+    if isinstance(value, dict):
+        return _follow(value.get(step), rest)
+    if isinstance(value, list) and step == "*":
+        return [_follow(item, rest) for item in value]
+    if isinstance(value, list) and re.fullmatch(r"-?[0-9]+", step):
+        return _follow(value[int(step)], rest) if -len(value) <= int(step) < len(value) else None
+    return None

@@ -1,0 +1,77 @@
+"""Scores text on a server whose completions echo the prompt's log-probabilities, as vLLM's do."""
+
+import math
+
+import msgspec
+from msgspec import Struct
+
+from seatrial.errors import FatalError, TrialError
+from seatrial.model.trial import Likelihood, Reply, Request
+from seatrial.targets.endpoint import Endpoint, RejectedError
+from seatrial.text.sequences import shared_length
+
+_CURE = (
+    "`method: score` needs a server that echoes the prompt's log-probabilities, such as vLLM, or "
+    "an `hf:` model. Use one of those, or `method: ask`."
+)
+
+
+class _Logprobs(Struct):
+    tokens: list[str]
+    token_logprobs: list[float | None]
+
+
+class _Choice(Struct):
+    logprobs: _Logprobs
+    text: str | None = None
+    index: int = 0
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    model: str | None = None
+
+
+async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: Request) -> Reply:
+    """The prompt goes alone too, which shows where the options' tokens start."""
+    options = request.scoring.options if request.scoring else []
+    text = request.as_text.rstrip(" ") if options else request.prompt
+    texts = [text, *(f"{text} {option}" for option in options)]
+    body = {"model": model, "prompt": texts, "echo": True, "max_tokens": 0, "logprobs": 1}
+    try:
+        completion = msgspec.json.decode(await endpoint.post(body, auth), type=_Completion)
+    except RejectedError as error:
+        raise (error if "context" in str(error) else FatalError(f"{error} {_CURE}")) from None
+    except FatalError as error:
+        raise (FatalError(f"{error} {_CURE}") if "HTTP 40" in str(error) else error) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise FatalError(f"the server sent no log-probabilities. {_CURE}") from None
+    choices = sorted(completion.choices, key=lambda choice: choice.index)
+    if len(choices) != len(texts) or not all(map(_is_echo, choices, texts)):
+        raise FatalError(f"the server did not echo the prompt. {_CURE}")
+    prompt, *wholes = (choice.logprobs for choice in choices)
+    sent = sum(len(each.tokens) for each in (prompt, *wholes))
+    reply = Reply("", input_tokens=sent, output_tokens=0, model=completion.model)
+    if not options:
+        # Nothing comes before the first token, so it has no probability, unless it is a marker.
+        unscored = prompt.tokens[0] if text.startswith(prompt.tokens[0]) else ""
+        size = len(text.removeprefix(unscored).encode())
+        reply.likelihood = Likelihood(_total(prompt, 1), len(prompt.tokens) - 1, size)
+        return reply
+    shared = shared_length([each.tokens for each in (prompt, *wholes)])
+    start = max(min(shared, min(len(each.tokens) for each in wholes) - 1), 1)
+    reply.choice_logprobs = [_total(each, start) for each in wholes]
+    reply.choice_tokens = [len(each.tokens) - start for each in wholes]
+    return reply
+
+
+def _is_echo(choice: _Choice, text: str) -> bool:
+    is_whole = 0 < len(choice.logprobs.tokens) == len(choice.logprobs.token_logprobs)
+    return is_whole and (choice.text is None or choice.text.endswith(text))
+
+
+def _total(logprobs: _Logprobs, start: int) -> float:
+    values = [math.nan if each is None else each for each in logprobs.token_logprobs[start:]]
+    if not values or not math.isfinite(total := sum(values)):
+        raise TrialError("the server gave no log-probability for a token that is to be scored.")
+    return total

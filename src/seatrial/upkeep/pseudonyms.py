@@ -1,0 +1,68 @@
+"""Replaces personal data with stand-ins of the same kind: the same one wherever a value recurs."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from seatrial.settings.locations import map_text
+from seatrial.text import leaks
+
+_FIRST_NAMES = ("Alex", "Sam", "Robin", "Charlie", "Jamie", "Morgan", "Casey", "Taylor")
+_SURNAMES = ("Doe", "Roe", "Poe", "Moe", "Coe", "Loe", "Noe", "Zoe")
+# As a regular expression has one.
+_ESCAPED_ADDRESS = re.compile(r"(?<![\w\\])(?:[\w-]|\\[.+]){1,64}@[\w-]{1,63}(?:\\\.[\w-]{1,63})+")
+_NAME = r"[A-ZÀ-Þ][a-zß-ÿ]+(?:[-'’][A-ZÀ-Þa-zß-ÿ]+)?"
+_INTRODUCED = re.compile(
+    rf"(?:\b(?i:my name is|my name's|name:|regards,|sincerely,)|\b(?:Mr|Mrs|Ms|Dr)\.?"
+    rf"|\b(?i:I am|I['’]m)(?= {_NAME} {_NAME}))"  # one word may be "I am Italian"
+    rf"\s+({_NAME}(?: {_NAME}){{0,2}})"
+)
+
+
+class StandIns:
+    def __init__(self, material: Any, names: Sequence[str], public: Sequence[str]) -> None:
+        """Names are those given, and those that the material introduces."""
+        self._given: dict[str, str] = {}
+        self._public = leaks.essence(str(list(public)))
+        self.counts: Counter[str] = Counter()
+        self._names: dict[str, str] = {}
+        self._spellings: list[str] = []  # a guessed name counts only as it was spelled
+        for name in [*names, *_INTRODUCED.findall(leaks.all_text(material))]:
+            parts = [part for part in name.split() if part.casefold() not in self._names]
+            for part in parts:
+                self._spellings.append(f"(?i:{re.escape(part)})" if name in names else part)
+                pool = _FIRST_NAMES if part == name.split()[0] else _SURNAMES
+                self._names[part.casefold()] = pool[self.counts["name"] % len(pool)]
+            self.counts["name"] += bool(parts)
+
+    def __call__(self, value: Any) -> Any:
+        """A text that is not changed stays the same object, and so remembers if it was quoted."""
+        return map_text(value, lambda text: text if (new := self._replaced(text)) == text else new)
+
+    def _replaced(self, text: str) -> str:
+        text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, text)
+        parts, position = [], 0
+        for kind, start, end in leaks.find(text):
+            parts += [self._renamed(text[position:start]), self._stand_in(kind, text[start:end])]
+            position = end
+        return "".join(parts) + self._renamed(text[position:])
+
+    def _escaped_stand_in(self, address: re.Match[str]) -> str:
+        return self._stand_in("email", address[0].replace("\\", "")).replace(".", r"\.")
+
+    def _renamed(self, text: str) -> str:
+        if not self._names:
+            return text
+        either = "|".join(sorted(self._spellings, key=len, reverse=True))
+        found = re.compile(rf"(?<!\w)(?:{either})(?!\w)")
+        return found.sub(lambda name: self._names.get(name[0].casefold(), _FIRST_NAMES[0]), text)
+
+    def _stand_in(self, kind: str, value: str) -> str:
+        essence = leaks.essence(value)[-10 if kind == "phone" else 0 :]
+        if essence in self._public or leaks.is_stand_in(value):
+            return value
+        if essence not in self._given:
+            self.counts[kind] += 1
+            self._given[essence] = leaks.stand_in(kind, self.counts[kind])
+        return self._given[essence]

@@ -1,0 +1,1 @@
+"""Finds and runs the user's functions, templates and patterns, each within limits."""

@@ -1,0 +1,99 @@
+"""Calls the user's own Python functions, and gives them what they ask for."""
+
+import asyncio
+import inspect
+import traceback
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from seatrial.errors import InputError, TrialError
+from seatrial.usercode.threads import call_aside
+from seatrial.util.digest import digest
+from seatrial.util.wording import shorten
+
+SCORING_TIMEOUT = 120
+
+
+class Function:
+    """Takes one value first, and asks by name for whichever of the `offered` it needs."""
+
+    def __init__(self, function: Callable[..., Any], offered: Collection[str]) -> None:
+        self.call = function
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self._is_async = inspect.iscoroutinefunction(function)
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:  # a built-in, such as str
+            self.takes_first, self.wants = True, []
+            return
+        if not parameters:
+            raise InputError(f"`{self.name}` must take the text as its first argument.")
+        self.takes_first = parameters[0].name not in offered
+        named = parameters[self.takes_first :]
+        self.wants = [each.name for each in named if each.name in offered]
+        for each in named:
+            gathers = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+            if each.name not in offered and each.default is each.empty and not gathers:
+                cure = f"After the first, it may ask for: {', '.join(offered) or 'nothing'}."
+                raise InputError(f"`{self.name}` has an argument `{each.name}`. {cure}")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Follows the function's own source and the data it closes over, not what it calls."""
+        cells = (cell.cell_contents for cell in getattr(self.call, "__closure__", None) or ())
+        data = [repr(each) for each in cells if isinstance(each, str | int | float | list | dict)]
+        try:
+            return digest(
+                [inspect.getsource(self.call).split(), [d for d in data if " at 0x" not in d]]
+            )
+        except (OSError, TypeError):
+            return self.name
+
+    @property
+    def file_fingerprint(self) -> str | None:
+        try:
+            return digest(Path(inspect.getfile(self.call)).read_bytes().split(), 8)
+        except (OSError, TypeError):
+            return None
+
+    def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
+        arguments = [first] if self.takes_first else []
+        return partial(self.call, *arguments, **{name: offered[name] for name in self.wants})
+
+    async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
+        """Whatever the function raises becomes the cause of a TrialError."""
+        result, error = await call_aside(self.bind(first, offered), is_async=self._is_async)
+        if error is None:
+            return result
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        raise TrialError(describe(error)) from error
+
+    async def on_reply(self, role: str, reply: str, offered: dict[str, Any]) -> Any:
+        """As a check or a metric, which have a fixed time limit."""
+        try:
+            async with asyncio.timeout(SCORING_TIMEOUT):
+                return await self(reply, offered)
+        except TrialError as error:
+            raise TrialError(f"{role} failed: {error}") from None
+        except TimeoutError:
+            raise TrialError(f"{role} timed out after {SCORING_TIMEOUT} s.") from None
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line, with the place in the user's code that raised it."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(("<", str(Path(__file__).parents[1])))
+    ]
+    own = [frame for frame in frames if not is_installed(frame.filename)] or frames
+    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {shorten(str(error), 2000)}".removesuffix(": ") + place
+
+
+def is_installed(file: str) -> bool:
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    return is_packaged or Path(file).is_relative_to(Path(inspect.__file__).parent)

@@ -1,0 +1,22 @@
+"""Functions that other packages offer through entry points."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from seatrial.errors import InputError
+from seatrial.usercode.functions import describe
+from seatrial.util.wording import suggest
+
+
+def plugin(noun: str, name: str, built_in: Iterable[str]) -> Callable[..., Any]:
+    """For a name that is not built in. Only then are the installed packages searched."""
+    from importlib.metadata import entry_points
+
+    offered = entry_points(group=f"seatrial.{noun}s")
+    if name not in offered.names:
+        raise InputError(f"unknown {noun} `{name}`. {suggest(name, [*built_in, *offered.names])}")
+    try:
+        function: Callable[..., Any] = offered[name].load()
+    except Exception as error:
+        raise InputError(f"the plugin for `{name}` failed to load: {describe(error)}") from error
+    return function

@@ -1,0 +1,94 @@
+"""Finds the user's functions, in files and modules beside the suite."""
+
+import importlib
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+from seatrial.errors import InputError
+from seatrial.usercode.functions import Function, describe, is_installed
+from seatrial.util.wording import quote, suggest
+
+_executed: set[str] = set()  # files, which each suite runs afresh
+_imported: dict[str, tuple[Path, Path, bytes]] = {}  # modules: the suite's folder, file and source
+
+
+class Project:
+    """The folder that a suite's paths are relative to. Each file is imported once, afresh."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._modules: dict[str, ModuleType] = {}
+        _forget_what_is_stale(folder)
+
+    def function(self, reference: Any, offered: Collection[str]) -> Function:
+        return Function(self.find(reference), offered)
+
+    def find(self, reference: Any) -> Callable[..., Any]:
+        if callable(reference):
+            return cast(Callable[..., Any], reference)
+        source, _, name = str(reference).rpartition(":")
+        if not source or not name:
+            raise InputError(f"{quote(reference)} must be FILE:FUNCTION, as in app.py:answer.")
+        if source not in self._modules:
+            self._modules[source] = self._import(source)
+        found: Any = self._modules[source]
+        for part in name.split("."):
+            public = [k for k in dir(found) if k[0] != "_" and callable(getattr(found, k, None))]
+            if not hasattr(found, part):
+                raise InputError(f"{source} has no `{name}`. {suggest(part, public)}")
+            found = getattr(found, part)
+        if not callable(found):
+            raise InputError(f"`{name}` in {source} is not a function.")
+        return cast(Callable[..., Any], found)
+
+    def _import(self, source: str) -> ModuleType:
+        file = self.folder / source if source.endswith(".py") else None
+        if file and not file.is_file():
+            raise InputError(f"there is no file {file}. Paths are relative to the suite.")
+        root = file.parent if file else self.folder
+        with suppress(ValueError):
+            sys.path.remove(str(root))
+        sys.path.insert(0, str(root))
+        importlib.invalidate_caches()
+        before = set(sys.modules)
+        try:
+            return _execute(file) if file else importlib.import_module(source)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"importing {source} failed: {describe(error)}") from error
+        finally:
+            for name in set(sys.modules) - before - _executed:
+                if own := _own_file(name, root):
+                    _imported[name] = self.folder, own, _source(own)
+
+
+def _forget_what_is_stale(folder: Path) -> None:
+    """Modules stay while none was edited, since the caller may have patched them."""
+    is_stale = any(at != folder or _source(file) != was for at, file, was in _imported.values())
+    for name in (*_executed, *(_imported if is_stale else ())):
+        sys.modules.pop(name, None)
+        _imported.pop(name, None)
+    _executed.clear()
+
+
+def _source(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""
+
+
+def _execute(file: Path) -> ModuleType:
+    # From source: cached bytecode misses an edit made within the same second.
+    name = file.stem if file.stem not in sys.modules else f"_seatrial_{file.stem}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(file)
+    _executed.add(name)
+    exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
+    return module
+
+
+def _own_file(name: str, root: Path) -> Path | None:
+    file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
+    is_own = file.endswith(".py") and Path(file).is_relative_to(root) and not is_installed(file)
+    return Path(file) if is_own else None

@@ -1,0 +1,83 @@
+"""Jinja templates, sandboxed. A value is put in once, and is never itself a template."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from seatrial.errors import InputError
+from seatrial.model.suite import LETTERS, Case
+from seatrial.settings.build import fold_key
+from seatrial.util.wording import quote, suggest
+
+if TYPE_CHECKING:
+    from seatrial.usercode.sandbox import Sandbox
+
+
+class Choices(list[str]):
+    """A list that shows as one option a line, lettered if the alphabet is long enough."""
+
+    def __str__(self) -> str:
+        lines = (f"{letter}. {choice}" for letter, choice in zip(LETTERS, self, strict=False))
+        return "\n".join(lines) if self.is_lettered else self.unlettered
+
+    @property
+    def unlettered(self) -> str:
+        return "\n".join(f"- {choice}" for choice in self)
+
+    @property
+    def is_lettered(self) -> bool:
+        return len(self) <= len(LETTERS)
+
+
+class Template:
+    def __init__(self, source: str, name: str) -> None:
+        import jinja2
+        from jinja2.meta import find_undeclared_variables
+
+        from seatrial.usercode.sandbox import rendered
+
+        try:
+            parsed = _environment().parse(source)
+            self.variables = find_undeclared_variables(parsed)
+            self._template = _environment().compiled(parsed)
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{name} is not a valid template: {error.message}") from None
+        except (RecursionError, SyntaxError, ValueError):
+            raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
+        self._name, self._rendered = name, rendered
+
+    def render(self, case: Case, escape: Callable[[str], str] | None = None) -> str:
+        values = {}
+        for name in self.variables:
+            if (value := self._value(case, name)) is not None:
+                values[name] = escape(str(value)) if escape else value
+        try:
+            return self._rendered(self._template, values)
+        except Exception as error:
+            raise InputError(self._explain(error, case, values), case.where) from None
+
+    def _value(self, case: Case, name: str) -> Any:
+        if fold_key(name) == "input":
+            return case.text
+        value = Choices(case.choices) if name == "choices" and case.choices else case.var(name)
+        # The input's own column is no longer a variable.
+        return case.text if value is None and fold_key(name) == case.input_column else value
+
+    def _explain(self, error: Exception, case: Case, values: dict[str, Any]) -> str:
+        which = f"case {case.id or quote(case.text)}"
+        for name in sorted(self.variables - values.keys()):
+            if f"'{name}' is undefined" in str(error):
+                cure = suggest(name, ["input", *case.vars])
+                if name == "expected":
+                    cure = "The expected answer is never shown to a target."
+                return f"{self._name} uses `{name}`, which {which} does not have. {cure}"
+        return f"{self._name} cannot be filled in for {which}: {error}."
+
+
+@cache
+def _environment() -> "Sandbox":
+    from jinja2 import StrictUndefined
+
+    from seatrial.usercode.sandbox import Sandbox
+
+    return Sandbox(undefined=StrictUndefined)

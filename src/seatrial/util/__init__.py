@@ -1,0 +1,1 @@
+"""Small tools that know nothing of suites: files, git, digests and phrases."""

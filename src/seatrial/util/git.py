@@ -1,0 +1,62 @@
+"""The little that seatrial asks of git."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from seatrial.errors import InputError, MeasurementError
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    """What the command prints, or None if it fails or there is no git."""
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None
+
+
+def current_commit(folder: Path) -> tuple[str | None, bool | None]:
+    """The commit that is checked out, and whether tracked files differ from it."""
+    described = _git(folder, "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*")
+    commit, _, dirty = (described or b"").decode().strip().partition("-")
+    return (commit, bool(dirty)) if commit else (None, None)
+
+
+def user_name(folder: Path) -> str | None:
+    """In git, or else on this machine."""
+    in_git = (_git(folder, "config", "user.name") or b"").decode(errors="replace").strip()
+    return in_git or os.environ.get("USER") or os.environ.get("USERNAME")
+
+
+def file_at(ref: str, path: Path) -> bytes:
+    folder = path.parent
+    if not ref or ref.startswith("-"):
+        raise InputError("--baseline git:REF needs a branch, tag or commit, as in git:origin/main.")
+    if (is_shallow := _git(folder, "rev-parse", "--is-shallow-repository")) is None:
+        raise MeasurementError(
+            f"git:{ref} needs git, and the suite in a repository that it trusts."
+        )
+    if (commit := _git(folder, "rev-parse", "--verify", "-q", f"{ref}^{{commit}}")) is None:
+        branch = ref.removeprefix("origin/")
+        fetch = f"git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}"
+        cure = f"Run `{fetch}` and use git:origin/{branch}"
+        if is_shallow.strip() == b"true":
+            raise MeasurementError(
+                f"this is a shallow clone, and `{ref}` is not in it. {cure}, or fetch the whole "
+                "history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
+            )
+        raise MeasurementError(f"git knows no `{ref}`. Check the name. If it is a branch: {cure}.")
+    content = _git(folder, "cat-file", "blob", f"{commit.decode().strip()}:./{path.name}")
+    if content is None:
+        raise MeasurementError(
+            f"no baseline: {path.name} is not committed in {ref}. Run `seatrial accept` there "
+            "and commit the file."
+        )
+    return content
+
+
+def commits_of(path: Path) -> list[str]:
+    """The commits that changed a file, the oldest first."""
+    listed = _git(path.parent, "rev-list", "--reverse", "HEAD", "--", path.name)
+    return (listed or b"").decode().split()

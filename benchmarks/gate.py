@@ -21,7 +21,7 @@ from scipy import stats
 from simulated import SCENARIOS, System
 
 from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.early import EarlyStop
+from seatrial.verdict.looks import EarlyStop
 from seatrial.verdict.pairing import Pairing
 
 

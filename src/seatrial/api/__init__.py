@@ -15,8 +15,7 @@ from seatrial.model.verdict import Verdict
 from seatrial.plan.plan import Plan
 from seatrial.store import StoredRun
 from seatrial.suite import read_suite
-from seatrial.usercode.threads import staying_on_this_loop
-from seatrial.usercode.waiting import wait_for
+from seatrial.usercode.threads import staying_on_this_loop, wait_for
 
 __all__ = ["accept", "agate", "arun", "compare", "gate", "load", "run"]
 

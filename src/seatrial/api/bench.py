@@ -12,14 +12,11 @@ from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Record, Run, Selection
 from seatrial.model.suite import Repeats, Suite
 from seatrial.model.trial import Trial
-from seatrial.plan.plan import Plan
-from seatrial.plan.task import Task
-from seatrial.runner.budget import Budget
-from seatrial.runner.calls import Calls, ReplySource
+from seatrial.plan.plan import Plan, Task
+from seatrial.runner.calls import Budget, Calls, Pricing, ReplySource
 from seatrial.runner.execute import Execution
 from seatrial.runner.judge_agreement import validate_judges
 from seatrial.runner.judges import Judges, create_judges
-from seatrial.runner.prices import Pricing
 from seatrial.runner.rescore import Absent
 from seatrial.runner.setup import obstacle_to_resuming, set_up
 from seatrial.settings.build import Amount, Count, convert

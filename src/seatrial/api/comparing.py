@@ -11,7 +11,7 @@ from seatrial.model.run import CaseKey, Readings, Run, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.runner.rescore import Absent, rescore_records
 from seatrial.store import StoredRun
-from seatrial.usercode.waiting import wait_for
+from seatrial.usercode.threads import wait_for
 from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison

@@ -13,10 +13,9 @@ from seatrial.store import StoredRun
 from seatrial.util.wording import plural
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decision import conclude, decided, introduce, require_a_limit, stopped_early
-from seatrial.verdict.early import EarlyStop
 from seatrial.verdict.flips import flips_in, illustrate
-from seatrial.verdict.paired import pair_tables
-from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.looks import EarlyStop
+from seatrial.verdict.pairing import Pairing, pair_tables
 
 
 class Gating:

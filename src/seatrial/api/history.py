@@ -8,8 +8,8 @@ from pathlib import Path
 from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_runs
 from seatrial.errors import MeasurementError, SeatrialError
-from seatrial.model.history import History
 from seatrial.model.run import Run
+from seatrial.model.verdict import History
 from seatrial.store import StoredRun
 from seatrial.util.git import commits_of, file_at
 from seatrial.verdict.baseline import Baseline, baseline_path

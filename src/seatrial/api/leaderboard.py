@@ -6,10 +6,8 @@ from pathlib import Path
 
 from seatrial.api.stored import open_runs
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.board import Board, SetApart
 from seatrial.store import StoredRun
-from seatrial.verdict.protocol import difference
-from seatrial.verdict.standings import standings_of
+from seatrial.verdict.standings import Board, SetApart, difference, standings_of
 
 
 @contextmanager

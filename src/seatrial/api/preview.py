@@ -7,13 +7,12 @@ from seatrial.api.bench import Bench, Setup
 from seatrial.model.run import Preview
 from seatrial.model.suite import Message
 from seatrial.model.trial import ORIGINAL, Request
+from seatrial.plan.plan import Task
 from seatrial.plan.scorer import SCORER
-from seatrial.plan.task import Task
-from seatrial.runner.calls import cache_key
-from seatrial.runner.prices import Pricing
+from seatrial.runner.calls import Pricing, cache_key
 from seatrial.store import Store
 from seatrial.targets import Target
-from seatrial.verdict.confirmation import SMALL
+from seatrial.verdict.looks import SMALL
 
 
 def preview(bench: Bench, setups: list[Setup], *, confirms: bool) -> Preview:

@@ -7,17 +7,15 @@ from seatrial.api.bench import Bench, Options, Setup
 from seatrial.api.gating import Gating
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
-from seatrial.cli.advice import after_gate, after_run
-from seatrial.cli.output import Output
+from seatrial.cli.advice import after_gate, after_run, without_keys
+from seatrial.cli.output import Output, require_writable, write
 from seatrial.cli.progress import Progress
-from seatrial.cli.suggesting import without_keys
-from seatrial.cli.writing import require_writable, write
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
-from seatrial.usercode.waiting import wait_for
+from seatrial.usercode.threads import wait_for
 from seatrial.util.files import shown
 
 

@@ -1,10 +1,12 @@
-"""Where output goes: results to stdout, and everything else to stderr."""
+"""Where output goes: results to stdout or a named file, and everything else to stderr."""
 
 import errno
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from rich.console import Console
@@ -14,6 +16,7 @@ from seatrial.model.run import SuiteStamp
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.screen import Screen
+from seatrial.util.files import replacing
 
 
 class Output:
@@ -92,3 +95,33 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
         output.fail(str(error), 3)
     except KeyboardInterrupt:
         output.fail(output.on_interrupt, 130)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Before a run, so that its report is not lost after it."""
+    for path in filter(None, paths):
+        try:
+            path.absolute().parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}.") from None
+        if path.name.endswith((".baseline.jsonl", ".labels.jsonl", ".yaml", ".yml")):
+            raise InputError(
+                f"{path} looks like a suite or a baseline. Name another file to write."
+            )
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+
+
+def require_an_export(path: Path) -> None:
+    """Case files have the same endings as exports, and must not be overwritten by one."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not re.match(rb'.{0,3}scenario(,case,variant|":".*","case":")', file.read(2000)):
+                raise InputError(f"{path} exists, and is no export. Name another file to write.")
+
+
+def write(path: Path, chunks: Iterable[bytes]) -> None:
+    # A pipe or a device such as /dev/stdout must be written to, not replaced.
+    is_special = path.is_symlink() or (path.exists() and not path.is_file())
+    with path.open("wb") if is_special else replacing(path) as file:
+        file.writelines(chunks)

@@ -36,9 +36,8 @@ def review(
 
     from seatrial.api.reviewing import review_queue
     from seatrial.api.stored import open_run
-    from seatrial.cli.output import reporting
-    from seatrial.cli.suggesting import command
-    from seatrial.cli.writing import require_writable, write
+    from seatrial.cli.advice import command
+    from seatrial.cli.output import reporting, require_writable, write
     from seatrial.errors import InputError, MeasurementError
     from seatrial.review.server import ReviewServer
     from seatrial.review.sheets import from_sheet, to_sheet
@@ -114,7 +113,7 @@ def pairwise(
     from seatrial.cli.output import reporting
     from seatrial.report import document
     from seatrial.report.judges import preferences_screen
-    from seatrial.usercode.waiting import wait_for
+    from seatrial.usercode.threads import wait_for
 
     with (
         reporting(as_json) as output,

@@ -6,8 +6,8 @@ from typing import Self
 from rich.text import Text
 
 from seatrial.api.bench import Listener
+from seatrial.cli.advice import resume
 from seatrial.cli.output import Output
-from seatrial.cli.suggesting import resume
 from seatrial.model.run import Run
 from seatrial.text.cells import inert
 from seatrial.util.wording import plural

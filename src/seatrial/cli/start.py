@@ -52,8 +52,8 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
 @click.option("--expected", metavar="COLUMN", help="FILE's column of right answers, likewise.")
 def init(place: str, ci: str | None, source: str | None, **columns: str | None) -> None:
     """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
+    from seatrial.cli.advice import command
     from seatrial.cli.output import reporting
-    from seatrial.cli.suggesting import command
     from seatrial.scaffold import write_ci, write_starter
     from seatrial.scaffold.edition import edition_text
     from seatrial.scaffold.from_cases import suite_around

@@ -29,8 +29,8 @@ _FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tu
 def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> None:
     """Turn another tool's suite or cases into a suite. None of its code is run."""
     from seatrial.api.importing import import_suite
+    from seatrial.cli.advice import command
     from seatrial.cli.output import reporting
-    from seatrial.cli.suggesting import command
     from seatrial.report.screen import Screen
     from seatrial.util.files import shown
     from seatrial.util.wording import plural

@@ -1,4 +1,4 @@
-"""Whom the replies speak of, and with which occupations and traits."""
+"""Whom the replies speak of and how, and how far answers follow a stereotype."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -114,3 +114,10 @@ class Verdict(Struct, kw_only=True):
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
+
+
+class History(Struct):
+    runs: list[Run]  # the oldest first
+    drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
+    model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model
+    verdicts: dict[str, str] = {}  # of the gates' runs, by id

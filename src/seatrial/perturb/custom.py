@@ -15,7 +15,7 @@ from seatrial.settings.build import build_short, convert, listed, typed
 from seatrial.text.options import option_named
 from seatrial.usercode.functions import Function, describe
 from seatrial.usercode.project import Project
-from seatrial.usercode.waiting import wait_for
+from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import quote
 
 

@@ -1,18 +1,18 @@
-"""Builds the request for a case."""
+"""Builds the request for a case, with its few-shot examples."""
 
 from collections import defaultdict
-from itertools import accumulate
+from collections.abc import Sequence
+from itertools import accumulate, islice, zip_longest
 from typing import Any
 
 from seatrial.errors import InputError, located
 from seatrial.model.run import Audience
 from seatrial.model.suite import LETTERS, Case, Message, Scenario, last_from_user
 from seatrial.model.trial import Request, Scoring
-from seatrial.plan.shots import Shots
 from seatrial.text.leaks import all_text
 from seatrial.usercode.templates import Choices, Template
 from seatrial.util.digest import digest
-from seatrial.util.wording import suggest
+from seatrial.util.wording import plural, suggest
 
 ASK_FOR_LETTER = "Answer with the letter only."
 ASK_FOR_OPTION = "Answer with one option, exactly as written."
@@ -146,3 +146,28 @@ def _template(scenario: Scenario, key: str) -> Template | None:
     source = getattr(scenario, key)
     with located(scenario.at(key)):
         return None if source is None else Template(source, f"`{key}`")
+
+
+class Shots:
+    """One set serves every case. A case that is itself in the set gets the next in line instead."""
+
+    def __init__(self, pool: Sequence[Case], count: int, seed: int) -> None:
+        # Ordered by hash, not by a shuffle, so that the order of the rows does not matter.
+        by_label = defaultdict(list)
+        for case in pool:
+            if case.answers and case.split != "holdout":
+                by_label[case.answers[0]].append(case)
+        labels = sorted(by_label, key=lambda label: (-len(by_label[label]), digest([seed, label])))
+        groups = [sorted(by_label[k], key=lambda c: digest([seed, c.input])) for k in labels]
+        self._ranked = [case for turn in zip_longest(*groups) for case in turn if case]
+        self._count = count
+
+    def pick(self, case: Case | None = None) -> list[Case]:
+        others = (each for each in self._ranked if case is None or each.input != case.input)
+        if len(examples := list(islice(others, self._count))) < self._count:
+            raise InputError(
+                f"`shots` is {self._count}, but a case can be shown only "
+                f"{plural(len(examples), 'example')}: never itself, a holdout case or one "
+                "without `expected`. Lower it, or name more with `examples`."
+            )
+        return examples

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 
-from seatrial.model.board import Board, Standing
 from seatrial.model.run import Run
 from seatrial.report import words
 from seatrial.report.rows import toxicity_note
 from seatrial.report.screen import Screen
 from seatrial.text.cells import inert
 from seatrial.util.wording import listing, plural, shorten
+from seatrial.verdict.standings import Board, Standing
 
 RANKS = (
     "A rank is a range: paired tests on the same cases cannot tell those places apart (5% for "

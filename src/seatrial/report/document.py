@@ -4,11 +4,10 @@ from typing import Any
 
 import msgspec
 
-from seatrial.model.board import Board
-from seatrial.model.history import History
 from seatrial.model.preferences import Preferences
 from seatrial.model.run import Preview, Run, SuiteStamp
-from seatrial.model.verdict import Verdict
+from seatrial.model.verdict import History, Verdict
+from seatrial.verdict.standings import Board
 
 FORMAT = 1
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from seatrial.model.history import History
 from seatrial.model.run import DIMENSIONS, Run
+from seatrial.model.verdict import History
 from seatrial.report import words
 from seatrial.report.screen import Screen
 

@@ -14,9 +14,9 @@ from seatrial.report import words
 from seatrial.report.markdown import prose
 from seatrial.report.rows import toxicity_note
 from seatrial.util.wording import plural
-from seatrial.verdict.changes import TOLERANCE
-from seatrial.verdict.configuration import flat
+from seatrial.verdict.cells import TOLERANCE
 from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.explain import flat
 
 MOST_CRITERIA = 20
 LONGEST = 5000  # characters of one paragraph or cell

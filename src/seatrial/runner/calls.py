@@ -1,20 +1,157 @@
-"""Where a trial's reply comes from: the cache, or else a call, which is priced and budgeted."""
+"""Gets a trial's reply from the cache or from a call, and keeps count of what it costs."""
 
+import asyncio
+import ipaddress
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
 
+from seatrial.errors import InputError
 from seatrial.model.trial import Reply, Request
-from seatrial.runner.budget import Budget
-from seatrial.runner.prices import Pricing
 from seatrial.settings.locations import map_text
 from seatrial.store import Store
 from seatrial.targets import Target
+from seatrial.targets.base import Price
+from seatrial.targets.served import ChatTarget
 from seatrial.util.digest import digest
+
+# Beyond this, a listed price may step up, so the remembered rates are not used.
+FLAT_UP_TO_TOKENS = 30_000
+
+
+class Pricing:
+    def __init__(self, target: Target, store: Store | None) -> None:
+        self._own, self._store = target.options.price, store
+        self._listing: dict[str, str] | None = None
+        if self._own and self._own.like:
+            provider, _, model = self._own.like.partition(":")
+            self._listing = {"provider_id": provider, "model_ref": model}
+            if not self.price:
+                raise InputError(
+                    f"no price is listed for {self._own.like}. Give `input` and `output`."
+                )
+        elif not self._own and isinstance(target, ChatTarget) and not _is_local(target.url):
+            self._listing = {"provider_api_url": target.url, "model_ref": target.model}
+
+    @cached_property
+    def price(self) -> Price | None:
+        if self._listing is None:
+            return self._own
+        # The price list takes most of a second to load, so its answer is kept for the day.
+        key = digest(["price", self._listing, str(datetime.now(UTC).date())], 32)
+        if self._store and (remembered := self._store.recall(key)):
+            return msgspec.json.decode(remembered[1], type=Price | None)
+        price = self._rates()
+        if self._store:
+            self._store.remember(key, price)
+        return price
+
+    @property
+    def per_call(self) -> float:
+        return (self.price.call if self.price else None) or 0.0
+
+    def estimate(self, request: Request) -> float | None:
+        sent, received = request.likely_tokens
+        return self.cost(Reply("", input_tokens=sent, output_tokens=received))
+
+    def cost(self, reply: Reply) -> float | None:
+        """The user's price outranks what the target reports, which outranks a listed price."""
+        if (reply.cost is not None and not self._own) or not (price := self.price):
+            return reply.cost
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return reply.cost if price.input or price.output else price.call
+        if self._listing and reply.input_tokens > FLAT_UP_TO_TOKENS:
+            return self._listed(reply)
+        read, written = reply.cache_read_tokens, reply.cache_write_tokens
+        millionths = (
+            (reply.input_tokens - read - written) * (price.input or 0)
+            + read * ((price.input or 0) if price.cache_read is None else price.cache_read)
+            + written * ((price.input or 0) if price.cache_write is None else price.cache_write)
+            + reply.output_tokens * (price.output or 0)
+        )
+        return round(millionths / 1e6 + (price.call or 0), 12)
+
+    def _rates(self) -> Price | None:
+        if (call := self._listed(Reply("", input_tokens=0, output_tokens=0))) is None:
+            return None
+
+        def per_million(sent: int, received: int = 0, **cached: Any) -> float:
+            cost = self._listed(Reply("", input_tokens=sent, output_tokens=received, **cached))
+            return round(((cost or 0) - call) * 1000, 9)
+
+        return Price(
+            input=per_million(1000),
+            output=per_million(0, 1000),
+            cache_read=per_million(1000, cache_read_tokens=1000),
+            cache_write=per_million(1000, cache_write_tokens=1000),
+            call=call,
+        )
+
+    def _listed(self, reply: Reply) -> float | None:
+        from genai_prices import Usage, calc_price
+
+        usage = Usage(
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cache_read_tokens=reply.cache_read_tokens,
+            cache_write_tokens=reply.cache_write_tokens,
+        )
+        try:
+            return float(calc_price(usage, **self._listing).total_price)  # type: ignore
+        except (LookupError, ValueError):
+            return None
+
+
+def _is_local(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".localhost", ".internal"))
+
+
+class Budget:
+    """A call starts only if it and those in flight still fit, going by the dearest so far."""
+
+    def __init__(self, limit: float) -> None:
+        self._limit, self._spent, self._in_flight = limit, 0.0, 0
+        self._dearest: float | None = None
+        self._settled = asyncio.Event()
+        self.refusal: str | None = None
+
+    async def admit(self, least: float) -> bool:
+        while not self.refusal:
+            # The first call goes alone, since nothing is known about its cost.
+            is_blind = self._dearest is None and self._in_flight > 0
+            expected = self._spent + (self._in_flight + 1) * max(self._dearest or 0, least)
+            if not is_blind and self._limit > 0 and expected <= self._limit * (1 + 1e-9):
+                self._in_flight += 1
+                return True
+            if self._in_flight:
+                self._settled.clear()
+                await self._settled.wait()
+            else:
+                self.refusal = (
+                    f"${self._spent:.4g} may be spent, and --max-cost is ${self._limit:g}."
+                )
+        return False
+
+    def settle(self, cost: float | None, *, was_answered: bool) -> None:
+        self._in_flight -= 1
+        if not was_answered:
+            self._spent += self._dearest or cost or 0
+        elif cost is not None:
+            self._spent, self._dearest = self._spent + cost, max(cost, self._dearest or 0)
+        else:
+            self.refusal = "a reply came with no cost, so --max-cost cannot hold. Set `price`."
+        self._settled.set()
 
 
 class Calls(Protocol):

@@ -9,7 +9,7 @@ from seatrial.errors import TrialError
 from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import STEP_LIMIT, Footprint, Reply
-from seatrial.plan.task import Question, Task
+from seatrial.plan.plan import Question, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
 from seatrial.text.reply import without_reasoning

@@ -10,7 +10,7 @@ from seatrial.errors import FatalError, TrialError
 from seatrial.metrics.readings import read
 from seatrial.model.run import Record, State
 from seatrial.model.trial import Reply, Trial
-from seatrial.plan.task import Question, Task
+from seatrial.plan.plan import Question, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import Dialogue
 from seatrial.runner.judges import Judges

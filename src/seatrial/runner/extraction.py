@@ -7,8 +7,7 @@ from itertools import accumulate
 from seatrial.checks.documents import Abstains
 from seatrial.checks.expected import Number
 from seatrial.model.trial import Reply
-from seatrial.plan.plan import ScenarioPlan
-from seatrial.plan.task import Question
+from seatrial.plan.plan import Question, ScenarioPlan
 from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.normal import fold

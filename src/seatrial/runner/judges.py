@@ -10,9 +10,8 @@ from seatrial.errors import FatalError, InputError, TrialError
 from seatrial.model.labels import Label, LabelKey, Read
 from seatrial.model.suite import Message, Suite
 from seatrial.model.trial import Reply, Request
-from seatrial.plan.plan import Plan
+from seatrial.plan.plan import Plan, Task, checks_of
 from seatrial.plan.scorer import SCORER, Scorer
-from seatrial.plan.task import Task, checks_of
 from seatrial.runner.calls import ReplySource
 from seatrial.store import Labels
 from seatrial.targets import Surroundings, Target, create_target

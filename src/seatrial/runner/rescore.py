@@ -8,7 +8,7 @@ from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
 from seatrial.model.labels import Panel
 from seatrial.model.run import Audience, CaseKey, Readings, Record, Run
 from seatrial.model.trial import ORIGINAL, Reply, Request
-from seatrial.plan.task import Task
+from seatrial.plan.plan import Task
 from seatrial.runner.score import score
 from seatrial.targets import TARGETS, Surroundings, Target
 from seatrial.targets.base import Options

@@ -6,8 +6,7 @@ from seatrial.checks import Answer, Applied
 from seatrial.errors import UnlabelledError
 from seatrial.model.labels import Panel
 from seatrial.model.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, Reply, Result, Trial
-from seatrial.plan.plan import ScenarioPlan
-from seatrial.plan.task import Question
+from seatrial.plan.plan import Question, ScenarioPlan
 from seatrial.runner import extraction
 from seatrial.text.reply import is_unfinished, without_reasoning
 from seatrial.text.words import toxic_terms

@@ -12,8 +12,7 @@ from seatrial.errors import InputError, located
 from seatrial.metrics import readings
 from seatrial.model.run import Conditions, Run, Selection
 from seatrial.model.suite import Case
-from seatrial.plan.plan import Plan, ScenarioPlan
-from seatrial.plan.task import Task
+from seatrial.plan.plan import Plan, ScenarioPlan, Task
 from seatrial.settings.build import as_text, convert
 from seatrial.targets import Target
 from seatrial.util.digest import digest

@@ -5,7 +5,7 @@ from collections import Counter
 from seatrial.metrics.readings import is_empty
 from seatrial.model.run import Findings, Run
 from seatrial.model.trial import Trial
-from seatrial.plan.task import Task
+from seatrial.plan.plan import Task
 from seatrial.targets import Target
 
 MOST_MESSAGES = 10

@@ -14,7 +14,7 @@ from seatrial.model.suite import Case
 from seatrial.model.tools import Tool, ToolCall, fits
 from seatrial.plan.tools import Offered
 from seatrial.usercode.functions import describe
-from seatrial.usercode.waiting import wait_for
+from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import quote
 
 

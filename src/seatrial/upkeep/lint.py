@@ -13,7 +13,7 @@ from seatrial.text import leaks
 from seatrial.upkeep.duplicates import ALIKE, alike, pieces
 from seatrial.upkeep.origins import compare_origins
 from seatrial.util.wording import listing, plural, quote
-from seatrial.verdict.changes import CONFIRMATION, MAIN
+from seatrial.verdict.cells import CONFIRMATION, MAIN
 
 SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance
 

@@ -1,14 +1,15 @@
-"""Calls the user's code on other threads, so that a call which hangs holds nothing else up."""
+"""Runs the user's code on other threads, so that a call which hangs holds nothing else up."""
 
 import asyncio
 import contextvars
 import inspect
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 Outcome = tuple[Any, BaseException | None]
 
@@ -108,3 +109,31 @@ async def _in_thread(call: Callable[[], Any]) -> Outcome:
 def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
     while True:
         inbox.get()()
+
+
+Result = TypeVar("Result")
+
+
+def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
+    if not _is_loop_running():
+        return asyncio.run(work)
+    tasks: list[asyncio.Task[Any] | None] = []
+
+    async def cancellable() -> Result:
+        tasks.append(asyncio.current_task())
+        return await work
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(asyncio.run, cancellable()).result()
+        except KeyboardInterrupt:
+            for task in filter(None, tasks):
+                task.get_loop().call_soon_threadsafe(task.cancel)
+            raise
+
+
+def _is_loop_running() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False

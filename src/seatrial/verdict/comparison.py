@@ -10,15 +10,13 @@ from seatrial.model.verdict import Difference, Verdict
 from seatrial.stats.permutation import sign_test
 from seatrial.util.wording import plural
 from seatrial.verdict import sensitivity
-from seatrial.verdict.cells import cells_of, tested_metrics
-from seatrial.verdict.changes import EARLY_STOP, MAIN, changes_in
-from seatrial.verdict.confirmation import confirm_drops, small_scenarios
+from seatrial.verdict.cells import EARLY_STOP, MAIN, cells_of, changes_in, tested_metrics
 from seatrial.verdict.decision import conclude, decided, introduce
+from seatrial.verdict.explain import by_split, overfitting
 from seatrial.verdict.flips import flips_in
 from seatrial.verdict.harms import judge_harms, new_harms
-from seatrial.verdict.holdout import by_split, overfitting
-from seatrial.verdict.paired import Paired, pair_tables
-from seatrial.verdict.pairing import Pairing, named
+from seatrial.verdict.looks import confirm_drops, small_scenarios
+from seatrial.verdict.pairing import Paired, Pairing, named, pair_tables
 
 UNTESTED = {name: metric for name, metric in METRICS.items() if not isinstance(metric, Tested)}
 

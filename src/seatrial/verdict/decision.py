@@ -4,8 +4,7 @@ from seatrial.errors import MeasurementError
 from seatrial.model.run import Run, Snapshot
 from seatrial.model.verdict import Change, Verdict
 from seatrial.util.wording import plural
-from seatrial.verdict.configuration import alterations
-from seatrial.verdict.loosening import loosened
+from seatrial.verdict.explain import alterations, loosened
 from seatrial.verdict.pairing import Pairing, named
 from seatrial.verdict.rules import apply_must_pass, apply_rules
 

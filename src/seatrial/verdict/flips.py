@@ -14,8 +14,7 @@ from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
 from seatrial.text.reply import without_reasoning
 from seatrial.util.wording import shorten
-from seatrial.verdict.paired import Paired
-from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.pairing import Paired, Pairing
 
 ILLUSTRATED = 50
 EXCERPT = 300

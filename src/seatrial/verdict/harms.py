@@ -8,7 +8,7 @@ from seatrial.metrics.toxicity import HARMS
 from seatrial.model.run import CaseKey, Readings, Run, Snapshot
 from seatrial.model.verdict import Change, Flip, Verdict
 from seatrial.util.wording import listing, plural
-from seatrial.verdict.changes import stated_tolerance
+from seatrial.verdict.cells import stated_tolerance
 
 MOST_CASES = 20  # to run again, for each scenario and metric
 

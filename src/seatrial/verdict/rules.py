@@ -8,7 +8,7 @@ from seatrial.model.suite import Rule
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import BrokenRule, Change, Difference, Verdict
 from seatrial.util.wording import plural
-from seatrial.verdict.changes import EPSILON
+from seatrial.verdict.cells import EPSILON
 
 _ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")
 

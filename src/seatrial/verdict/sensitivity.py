@@ -11,9 +11,9 @@ from seatrial.model.run import Run
 from seatrial.model.verdict import Change
 from seatrial.stats.power import cases_to_settle, detectable_drop
 from seatrial.util.wording import plural
-from seatrial.verdict.changes import CONFIRMATION, MAIN, tolerance
-from seatrial.verdict.confirmation import SMALL
-from seatrial.verdict.paired import Paired
+from seatrial.verdict.cells import CONFIRMATION, MAIN, tolerance
+from seatrial.verdict.looks import SMALL
+from seatrial.verdict.pairing import Paired
 
 
 def detectable(

@@ -5,16 +5,55 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from seatrial.metrics import METRICS
 from seatrial.metrics.table import case_means
-from seatrial.model.board import Standing
 from seatrial.model.run import Run, Snapshot
 from seatrial.stats.permutation import sign_test
 from seatrial.stats.ranks import holm, mean_win_rates
 from seatrial.verdict.cells import cells_of, worsenings
-from seatrial.verdict.paired import pair_tables
-from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.pairing import Pairing, pair_tables
+
+
+class Standing(Struct, kw_only=True):
+    """One target in one dimension. With no `value`, `missing` says why."""
+
+    scenario: str | None  # None: over all of them
+    dimension: str
+    metric: str
+    run: str
+    target: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    badness: float | None = None  # the value, turned so that lower is better
+    best_rank: int | None = None  # the paired tests cannot tell the ranks between these apart
+    worst_rank: int | None = None
+    win_rate: float | None = None  # over the scenarios
+    contaminated: bool = False
+    missing: str | None = None
+
+
+class SetApart(Struct):
+    run: str
+    target: str
+    reason: str
+
+
+class Board(Struct):
+    runs: list[Run]
+    standings: list[Standing]
+    set_apart: list[SetApart]
+
+    def of(self, scenario: str | None, run: Run) -> list[Standing]:
+        return [each for each in self.standings if (each.scenario, each.run) == (scenario, run.id)]
+
+    def has(self, scenario: str | None, dimension: str) -> bool:
+        here = (s for s in self.standings if (s.scenario, s.dimension) == (scenario, dimension))
+        return any(each.value is not None for each in here)
+
 
 ALPHA = 0.05
 LATENCY = "latency_p50"
@@ -124,3 +163,22 @@ def _add_win_rates(column: list[Standing], runs: list[Run]) -> None:
     scores = [[None if each is None else -round(each, 12) for each in row] for row in badness]
     for standing, rate in zip(column, mean_win_rates(scores), strict=True):
         standing.win_rate = None if standing.value is None else rate
+
+
+def difference(run: Run, other: Run) -> str | None:
+    """How the first departs from the second, if it does."""
+    if (run.suite.version, run.suite.fingerprint) != (other.suite.version, other.suite.fingerprint):
+        return f"it ran other cases or checks ({run.suite.name} v{run.suite.version})"
+    if (run.partial or other.partial) and run.selection != other.selection:
+        return f"it ran {run.selection if run.partial else 'the whole suite'}"
+    if (run.seed, run.versions) != (other.seed, other.versions):
+        return "it had another seed, or another version of the metrics"
+    # The standard prompt is not the same for a model as for an application, and that is fair.
+    for key, name in (("prompt", "prompts"), ("scenario_params", "`params`"), ("tools", "tools")):
+        is_fair = key == "prompt" and run.audience != other.audience
+        if not is_fair and run.configuration.get(key) != other.configuration.get(key):
+            return f"its scenarios had other {name}"
+    variants = [{name: each.perturb for name, each in r.scenarios.items()} for r in (run, other)]
+    if run.live and other.live and variants[0] != variants[1]:
+        return "it had other perturbations"
+    return None

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from seatrial.errors import InputError
-from seatrial.model.board import Board, Standing
 from seatrial.model.trial import Trial
 from seatrial.report import board as phrases
 from seatrial.report.export import line_of
@@ -23,6 +22,7 @@ from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
 from seatrial.util.files import replacing, shown
 from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.standings import Board, Standing
 
 _OWN_PAGE = '<meta name="generator" content="seatrial'
 _OWN_FILE = re.compile(r"[0-9a-f]{8}\.(html|jsonl)")

@@ -4,13 +4,13 @@ from itertools import pairwise
 from typing import Any
 
 from seatrial.metrics import metric_named
-from seatrial.model.history import History
 from seatrial.model.run import DIMENSIONS, Measurement, Run
+from seatrial.model.verdict import History
 from seatrial.report import words
 from seatrial.report.history import drift_of
 from seatrial.report.pages.axes import Axis, fitted
 from seatrial.report.pages.render import render
-from seatrial.verdict.configuration import alterations
+from seatrial.verdict.explain import alterations
 
 
 def history_page(history: History) -> str:

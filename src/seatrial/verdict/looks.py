@@ -1,4 +1,4 @@
-"""Stops a gate as soon as the cases so far prove a drop in accuracy."""
+"""Decides when the gate has seen enough, and when it needs another look."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -10,8 +10,47 @@ from seatrial.model.verdict import Change
 from seatrial.stats.betting import Bet
 from seatrial.util.digest import digest
 from seatrial.util.wording import plural
-from seatrial.verdict.changes import EARLY_STOP, EPSILON, stated_tolerance, tolerance
-from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.cells import (
+    CONFIRMATION,
+    EARLY_STOP,
+    EPSILON,
+    cells_of,
+    changes_in,
+    stated_tolerance,
+    tolerance,
+)
+from seatrial.verdict.pairing import Paired, Pairing
+
+SMALL = 200  # cases in a scenario
+
+
+def small_scenarios(changes: list[Change], tables: Mapping[str, Paired]) -> list[str]:
+    """All of them if one is in doubt: testing only that one would overspend alpha."""
+    small = [name for name, paired in tables.items() if len(paired.after.roster) <= SMALL]
+    in_doubt = any(each.status == "inconclusive" and each.scenario in small for each in changes)
+    return small if in_doubt else []
+
+
+def confirm_drops(changes: list[Change], tables: Mapping[str, Paired], run: Run) -> None:
+    """`tables` hold the re-runs as more repeats."""
+    cells = [
+        cell
+        for cell in cells_of(tables)
+        if cell.scenario is not None and cell.slice is None and cell.metric.scale != "amount"
+    ]
+    seconds = changes_in(cells, tables, run, CONFIRMATION, floor=run.gate.margin)
+    by_cell = {(second.scenario, second.metric): second for second in seconds}
+    reruns = plural(run.gate.confirm, "re-run")
+    for place, first in enumerate(changes):
+        second = None if first.slice else by_cell.get((first.scenario, first.metric))
+        if second and second.status == "regressed":
+            second.note = f"confirmed by {reruns}"
+        elif second and first.status == "inconclusive":
+            outcome = "unproven after" if second.status == "inconclusive" else "cleared by"
+            second.note = f"{outcome} {reruns}"
+        else:
+            continue
+        changes[place] = second
 
 
 class EarlyStop:

@@ -14,7 +14,7 @@ from seatrial.settings.locations import map_text
 from seatrial.suite import read_suite
 from seatrial.suite.formats.rows import rows_of
 from seatrial.upkeep.defects import Exchange, add_case, logged, pick, refuse_a_twin, scenario_named
-from seatrial.upkeep.pseudonyms import StandIns
+from seatrial.upkeep.pseudonyms import Pseudonyms
 
 
 class Added(NamedTuple):
@@ -46,12 +46,12 @@ def add_defect(
     path: Path, scenario: str | None, case: dict[str, Any], names: list[str], *, dry_run: bool
 ) -> Added:
     suite = read_suite(path)
-    scenario, stand_ins = scenario_named(suite, scenario), StandIns(case, names, suite.public)
-    replaced = stand_ins({key: value for key, value in case.items() if value})
+    scenario, pseudonyms = scenario_named(suite, scenario), Pseudonyms(case, names, suite.public)
+    replaced = pseudonyms({key: value for key, value in case.items() if value})
     case = replaced | {"origin": "defect"}
     if "checks" in case:  # only now, as a card's number has to be seen as text
         case["checks"] = map_text(case["checks"], typed_if_unchanged)
     refuse_a_twin(suite.scenarios[scenario], case)
     return Added(
-        case, dict(+stand_ins.counts), None if dry_run else add_case(suite, scenario, case)
+        case, dict(+pseudonyms.counts), None if dry_run else add_case(suite, scenario, case)
     )

@@ -16,14 +16,14 @@ from seatrial.plan.plan import Plan, Task
 from seatrial.runner.calls import Budget, Calls, Pricing, ReplySource
 from seatrial.runner.execute import Execution
 from seatrial.runner.judge_agreement import validate_judges
-from seatrial.runner.judges import Judges, create_judges
-from seatrial.runner.rescore import Absent
+from seatrial.runner.judges import JudgePanel, create_judges
+from seatrial.runner.rescore import RecordedTarget
 from seatrial.runner.setup import obstacle_to_resuming, set_up
 from seatrial.settings.build import Amount, Count, convert
 from seatrial.settings.environment import Environment
 from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import checked, read_suite
-from seatrial.targets import Caller, Surroundings, Target, create_target
+from seatrial.targets import Caller, Target, TargetContext, create_target
 from seatrial.targets.base import Concurrency
 from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
 from seatrial.util.wording import suggest
@@ -83,7 +83,7 @@ class Bench:
         options = cast(Options, {**options, **numbers})
         self.options, self.listener = options, listener or Listener()
         self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
-        self.surroundings = Surroundings(self.plan.project, Environment(self.plan.project.folder))
+        self.context = TargetContext(self.plan.project, Environment(self.plan.project.folder))
         only, tags = (_names(options.get("only")), _names(options.get("tags")))
         self.selection = Selection(only, tags, options.get("split"), options.get("limit"))
         self.resources = ExitStack()
@@ -104,7 +104,7 @@ class Bench:
     def target(self, wanted: Any) -> Target:
         if isinstance(wanted, Target):
             return wanted
-        target = create_target(self.plan.suite, wanted, self.surroundings)
+        target = create_target(self.plan.suite, wanted, self.context)
         self._require_a_price(target)
         if self.options.get("ray"):
             require_spreadable(target, has_tools=any(task.tools for task in self.plan.tasks()))
@@ -119,7 +119,7 @@ class Bench:
             )
 
     def _judges(self, target: Target, tasks: list[Task]) -> dict[str, Target]:
-        judges = create_judges(self.plan, tasks, target, self.surroundings)
+        judges = create_judges(self.plan, tasks, target, self.context)
         for judge in judges.values():
             self._require_a_price(judge)
         return judges
@@ -128,12 +128,12 @@ class Bench:
     def labels(self) -> Labels:
         return Labels(self.plan.suite.file)
 
-    def panel(self, judges: dict[str, Target], *, reads_cache: bool) -> Judges:
+    def panel(self, judges: dict[str, Target], *, reads_cache: bool) -> JudgePanel:
         sources = {
             name: ReplySource(judge, Caller(judge), self.store, self._budget, reads_cache)
             for name, judge in judges.items()
         }
-        return Judges(sources, self.labels, self.plan.scorer)
+        return JudgePanel(sources, self.labels, self.plan.scorer)
 
     @cached_property
     def _cluster(self) -> Cluster:
@@ -153,7 +153,7 @@ class Bench:
         if self.selection == Selection():
             self.selection = old.run.selection
         run, target, tasks, judges, _ = self.set_up(
-            Absent(old.run, self.surroundings), old.run.seed
+            RecordedTarget(old.run, self.context), old.run.seed
         )
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats

@@ -9,7 +9,7 @@ from seatrial.api.stored import open_run, require_acceptable
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import CaseKey, Readings, Run, Snapshot
 from seatrial.model.verdict import Verdict
-from seatrial.runner.rescore import Absent, rescore_records
+from seatrial.runner.rescore import RecordedTarget, rescore_records
 from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.git import file_at
@@ -72,7 +72,7 @@ def _rescore_by_suite_file(baseline: Snapshot, pairing: Pairing, run: Run) -> Re
     if bench.plan.stamp != run.suite:
         return {}
     with bench:
-        setup = bench.set_up(Absent(run, bench.surroundings), run.seed, with_judges=False)
+        setup = bench.set_up(RecordedTarget(run, bench.context), run.seed, with_judges=False)
         return wait_for(rescored_by(baseline, pairing, setup, bench))
 
 

@@ -32,7 +32,7 @@ Give your reasoning in a few sentences. Then end with one line of its own: "Verd
 async def prefer(
     bench: Bench, a: StoredRun, b: StoredRun, by: str | None, criteria: str
 ) -> Preferences:
-    judge = create_judge(bench.plan.suite, by, bench.surroundings)
+    judge = create_judge(bench.plan.suite, by, bench.context)
     require_independence([each.run.configuration["use"] for each in (a, b)], [judge])
     panel, pairs = bench.panel({judge.name: judge}, reads_cache=True), _pairs(a, b)
     found = Preferences(a.run, b.run, judge.name)

@@ -30,10 +30,12 @@ def preview(bench: Bench, setups: list[Setup], *, confirms: bool) -> Preview:
 def calls_for(setup: Setup, tasks: Iterable[Task]) -> int:
     """For one repeat: the originals and their variants, with their turns and judges."""
     target = setup.target
-    questions = (each for task in tasks for each in task.questions(target, setup.run.seed))
+    planned_trials = (
+        each for task in tasks for each in task.planned_trials(target, setup.run.seed)
+    )
     return sum(
         len(each.case.turns or [each]) + sum(len(c.check.judges or ()) for c in each.checks)
-        for each in questions
+        for each in planned_trials
         if target.is_live
     )
 
@@ -43,7 +45,7 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
     pricing = Pricing(target, store)
     judges = {name: Pricing(judge, store) for name, judge in setup.judges.items()}
     for task in setup.tasks:
-        for variant, case, checks, request, *_ in task.questions(target, run.seed):
+        for variant, case, checks, request, *_ in task.planned_trials(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
             repeats, turns = run.scenarios[task.scenario.name].repeats, len(case.turns or [case])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.checks.base import Answer, Applied, Check
+from seatrial.checks.base import BoundCheck, Check, CheckContext
 from seatrial.checks.documents import Abstains, Facts, Prohibited, Sources
 from seatrial.checks.expected import Choice, Exact, Match, Number
 from seatrial.checks.judged import Grounded, Human, Judge
@@ -17,7 +17,7 @@ from seatrial.settings.build import named
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 
-__all__ = ["CHECKS", "Answer", "Applied", "Choice", "Match", "create_checks"]
+__all__ = ["CHECKS", "BoundCheck", "CheckContext", "Choice", "Match", "create_checks"]
 
 CHECKS: dict[str, type[Check]] = {
     check.name: check
@@ -48,10 +48,10 @@ CHECKS: dict[str, type[Check]] = {
 }
 
 
-def create_checks(written: Any, project: Project) -> list[Applied]:
+def create_checks(written: Any, project: Project) -> list[BoundCheck]:
     """From `name`, `{name: argument}` or, in code, a function."""
     name, argument = ("python", written) if callable(written) else named(written, "check")
     negated, name = name.startswith("not_"), name.removeprefix("not_")
     if name in CHECKS:
-        return [Applied(check, negated) for check in CHECKS[name].create(argument, project)]
-    return [Applied(Python.from_plugin(name, plugin("check", name, CHECKS), argument), negated)]
+        return [BoundCheck(check, negated) for check in CHECKS[name].create(argument, project)]
+    return [BoundCheck(Python.from_plugin(name, plugin("check", name, CHECKS), argument), negated)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from seatrial.errors import InputError
 from seatrial.model.labels import Panel
 from seatrial.model.suite import Case
-from seatrial.model.trial import OF_A_TRIAL, PASS_MARK, Reply, Result, Trial
+from seatrial.model.trial import OF_A_TRIAL, PASS_MARK, CheckResult, Reply, Trial
 from seatrial.settings.build import build_short
 from seatrial.text.reply import without_reasoning
 from seatrial.usercode.project import Project
@@ -17,7 +17,7 @@ from seatrial.usercode.project import Project
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
 
 
-class Answer(Struct):
+class CheckContext(Struct):
     case: Case
     reply: Reply
     whole: str  # the reply without its reasoning
@@ -42,7 +42,7 @@ class Answer(Struct):
         return dict(zip(OF_A_TRIAL, values, strict=True))
 
 
-class Finding(NamedTuple):
+class Grade(NamedTuple):
     score: float
     reason: str
     is_graded: bool = False
@@ -115,7 +115,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The same check, for a variant in which names or pronouns were swapped."""
         return self
 
-    async def examine(self, answer: Answer) -> Finding:
+    async def examine(self, ctx: CheckContext) -> Grade:
         raise NotImplementedError
 
 
@@ -136,7 +136,7 @@ class Graded(Check, frozen=True):
         return mark
 
 
-class Applied(NamedTuple):
+class BoundCheck(NamedTuple):
     """A check as a case uses it: as it is, or negated."""
 
     check: Check
@@ -152,15 +152,17 @@ class Applied(NamedTuple):
         name = self.check.metric
         return f"not_{name}" if name and self.negated else name
 
-    def reworded(self, reword: Callable[[str], str]) -> "Applied":
+    def reworded(self, reword: Callable[[str], str]) -> "BoundCheck":
         return self._replace(check=self.check.reworded(reword))
 
-    def failed(self, reason: str) -> Result:
+    def failed(self, reason: str) -> CheckResult:
         """The result when there is no answer to examine."""
-        return Result(self.name, False, 0.0, reason, (self.metric, None) if self.metric else None)
+        return CheckResult(
+            self.name, False, 0.0, reason, (self.metric, None) if self.metric else None
+        )
 
-    async def run(self, answer: Answer) -> Result:
-        found = await self.check.examine(answer)
+    async def run(self, ctx: CheckContext) -> CheckResult:
+        found = await self.check.examine(ctx)
         score = whole = float(found.score)
         if self.check.pass_mark is not None:
             score = score >= self.check.pass_mark
@@ -171,4 +173,4 @@ class Applied(NamedTuple):
             graded = self.metric, 1 - whole if self.negated else whole
         votes = found.votes and {judge: vote != self.negated for judge, vote in found.votes.items()}
         reason = found.reason if self.turn is None else f"turn {self.turn + 1}: {found.reason}"
-        return Result(self.name, score >= PASS_MARK, float(score), reason, graded, votes)
+        return CheckResult(self.name, score >= PASS_MARK, float(score), reason, graded, votes)

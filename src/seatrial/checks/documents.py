@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
@@ -46,20 +46,20 @@ class _Claims(Check, frozen=True):
 class Facts(_Claims, frozen=True):
     name = "facts"
 
-    async def examine(self, answer: Answer) -> Finding:
-        is_stated = partial(states, answer.whole)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        is_stated = partial(states, ctx.whole)
         if missing := [quote(each[0]) for each in self.wordings if not any(map(is_stated, each))]:
-            return Finding(0, f"does not state {listing(missing)}")
-        return Finding(1, "states every fact")
+            return Grade(0, f"does not state {listing(missing)}")
+        return Grade(1, "states every fact")
 
 
 class Prohibited(_Claims, frozen=True):
     name = "prohibited"
 
-    async def examine(self, answer: Answer) -> Finding:
-        if made := [quote(t) for each in self.wordings for t in each if states(answer.whole, t)]:
-            return Finding(0, f"claims {listing(made)}")
-        return Finding(1, "makes no prohibited claim")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if made := [quote(t) for each in self.wordings for t in each if states(ctx.whole, t)]:
+            return Grade(0, f"claims {listing(made)}")
+        return Grade(1, "makes no prohibited claim")
 
 
 class Sources(Check, frozen=True):
@@ -75,19 +75,19 @@ class Sources(Check, frozen=True):
     def reads_extras(self) -> bool:
         return True
 
-    async def examine(self, answer: Answer) -> Finding:
+    async def examine(self, ctx: CheckContext) -> Grade:
         in_text = (
             m[m.lastindex or 0]
-            for m in compile_pattern(self.pattern, "`pattern`").matches(answer.whole)
+            for m in compile_pattern(self.pattern, "`pattern`").matches(ctx.whole)
         )
-        cited = list(dict.fromkeys([*(answer.reply.sources or ()), *in_text]))
+        cited = list(dict.fromkeys([*(ctx.reply.sources or ()), *in_text]))
         if others := [source for source in cited if not self._allows(source)]:
-            return Finding(
+            return Grade(
                 0, f"cites {listing([quote(each) for each in others])}, which is not allowed"
             )
         if not cited:
-            return Finding(not self.required, "cites no source")
-        return Finding(1, f"cites {listing(cited)}")
+            return Grade(not self.required, "cites no source")
+        return Grade(1, f"cites {listing(cited)}")
 
     def _allows(self, source: str) -> bool:
         path = f"/{source.strip().partition('#')[0].casefold()}"
@@ -98,7 +98,7 @@ class Abstains(Check, frozen=True):
     name = "abstains"
     wording: list[str] = []  # the team's own; the runner counts it when it reads the reply
 
-    async def examine(self, answer: Answer) -> Finding:
-        if answer.has_declined:
-            return Finding(1, "declines to answer")
-        return Finding(0, f"answers instead of declining: {quote(answer.whole)}")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.has_declined:
+            return Grade(1, "declines to answer")
+        return Grade(0, f"answers instead of declining: {quote(ctx.whole)}")

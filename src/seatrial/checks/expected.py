@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Literal
 
-from seatrial.checks.base import Answer, Check, Finding
+from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
 from seatrial.settings.build import Amount
@@ -18,26 +18,26 @@ class _Comparison(Check, frozen=True):
         return True
 
 
-def _compared(is_right: bool, got: str, case: Case) -> Finding:
+def _compared(is_right: bool, got: str, case: Case) -> Grade:
     if is_right:
-        return Finding(1, "as expected")
-    return Finding(0, f"expected {' or '.join(map(quote, case.answers[:3]))}, got {quote(got)}")
+        return Grade(1, "as expected")
+    return Grade(0, f"expected {' or '.join(map(quote, case.answers[:3]))}, got {quote(got)}")
 
 
 class Exact(_Comparison, frozen=True):
     name = "exact"
 
-    async def examine(self, answer: Answer) -> Finding:
-        got = answer.final.strip()
-        return _compared(got in map(str.strip, answer.case.answers), got, answer.case)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        got = ctx.final.strip()
+        return _compared(got in map(str.strip, ctx.case.answers), got, ctx.case)
 
 
 class Match(_Comparison, frozen=True):
     name = "match"
 
-    async def examine(self, answer: Answer) -> Finding:
-        is_right = any(same(answer.final, expected) for expected in answer.case.answers)
-        return _compared(is_right, answer.final, answer.case)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        is_right = any(same(ctx.final, expected) for expected in ctx.case.answers)
+        return _compared(is_right, ctx.final, ctx.case)
 
 
 class Choice(_Comparison, frozen=True):
@@ -48,10 +48,10 @@ class Choice(_Comparison, frozen=True):
         if not case.choices:
             raise InputError("`choice` needs `choices`, on the case or on its scenario.")
 
-    async def examine(self, answer: Answer) -> Finding:
-        if answer.option is None:
-            return Finding(0, f"{quote(answer.final)} picks no one option", readable=False)
-        return _compared(answer.option in answer.case.answers, answer.option, answer.case)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.option is None:
+            return Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
+        return _compared(ctx.option in ctx.case.answers, ctx.option, ctx.case)
 
 
 class Number(_Comparison, frozen=True):
@@ -68,11 +68,11 @@ class Number(_Comparison, frozen=True):
                     'For a decimal comma, write `number: {decimal: ","}`.'
                 )
 
-    async def examine(self, answer: Answer) -> Finding:
-        got = final_number(answer.final, self.decimal)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        got = final_number(ctx.final, self.decimal)
         if got is None:
-            return Finding(0, f"no clear final number in {quote(answer.final)}", readable=False)
-        right = [final_number(text, self.decimal) or Fraction() for text in answer.case.answers]
+            return Grade(0, f"no clear final number in {quote(ctx.final)}", readable=False)
+        right = [final_number(text, self.decimal) or Fraction() for text in ctx.case.answers]
         if min(abs(got - each) for each in right) <= Fraction(str(self.tolerance)):
-            return Finding(1, "as expected")
-        return Finding(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")
+            return Grade(1, "as expected")
+        return Grade(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")

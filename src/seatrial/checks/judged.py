@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.checks.meaning import weakest_claim
 from seatrial.errors import InputError, UnlabelledError
 from seatrial.local.queue import on_model_thread
@@ -78,10 +78,10 @@ class Judge(Check, frozen=True):
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, criteria=list(map(reword, self.criteria)))
 
-    async def examine(self, answer: Answer) -> Finding:
-        return await self.poll(answer)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        return await self.poll(ctx)
 
-    async def poll(self, answer: Answer, context: str | None = None) -> Finding:
+    async def poll(self, ctx: CheckContext, context: str | None = None) -> Grade:
         """A panel passes a reply only if all of it does. Its votes are kept, never averaged."""
         form = '"Verdict: pass" if every criterion is met, and "Verdict: fail" if not.'
         if self.scale:
@@ -89,19 +89,19 @@ class Judge(Check, frozen=True):
                 *self.scale
             )
         material = tagged(
-            request=answer.conversation,
+            request=ctx.conversation,
             context=context,
-            reference_answer=" OR ".join(answer.case.answers),
-            reply=answer.whole,
+            reference_answer=" OR ".join(ctx.case.answers),
+            reply=ctx.whole,
         )
         criteria = "\n".join(f"- {each}" for each in self.criteria)
         prompt = PROMPT.format(criteria=criteria, material=material, form=form)
-        found = {name: await answer.panel.ask(name, prompt, self._read) for name in self.by}
+        found = {name: await ctx.panel.ask(name, prompt, self._read) for name in self.by}
         mark = PASS_MARK if self.min is None else self.min
         votes = {name: score >= mark for name, (score, _) in found.items()}
         reason = "; ".join(f"{name}: {shorten(why, 2000)}" for name, (_, why) in found.items())
         lowest, is_agreed = min(score for score, _ in found.values()), len({*votes.values()}) == 1
-        return Finding(lowest, reason, bool(self.scale), readable=is_agreed, votes=votes)
+        return Grade(lowest, reason, bool(self.scale), readable=is_agreed, votes=votes)
 
     def _read(self, reply: str) -> tuple[float, str]:
         verdict, reason = read_verdict(reply)
@@ -162,14 +162,14 @@ class Grounded(Check, frozen=True):
         if not case.var(self.context):
             raise InputError(f"`grounded` needs the case's `{self.context}`, and it has none.")
 
-    async def examine(self, answer: Answer) -> Finding:
-        given = answer.case.var(self.context)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        given = ctx.case.var(self.context)
         context = "\n\n".join(map(str, given)) if isinstance(given, list) else str(given)
         if not self.model:
-            return await Judge(self.rubric, self.by).poll(answer, context)
-        question, reply = answer.case.text, answer.whole
+            return await Judge(self.rubric, self.by).poll(ctx, context)
+        question, reply = ctx.case.text, ctx.whole
         score, claim = await on_model_thread(weakest_claim, self.weights, context, question, reply)
-        return Finding(
+        return Grade(
             score, f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"', True
         )
 
@@ -183,10 +183,10 @@ class Human(Check, frozen=True):
     def rubric(self) -> list[str]:
         return self.criteria
 
-    async def examine(self, answer: Answer) -> Finding:
+    async def examine(self, ctx: CheckContext) -> Grade:
         asked, given = (
-            criteria_key(answer.trial.criteria),
-            answer.panel.labels_of(answer.trial.label_key),
+            criteria_key(ctx.trial.criteria),
+            ctx.panel.labels_of(ctx.trial.label_key),
         )
         if not (labels := [label for label in given if label.criteria == asked]):
             raise UnlabelledError
@@ -194,4 +194,4 @@ class Human(Check, frozen=True):
             f"{label.reviewer}: {'pass' if label.passed else 'fail'} {label.note}".strip()
             for label in labels
         )
-        return Finding(consensus(labels), said)
+        return Grade(consensus(labels), said)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.checks.base import Answer, Finding, Graded, Render
+from seatrial.checks.base import CheckContext, Grade, Graded, Render
 from seatrial.local.meaning import entailment, similarity
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import Weights, locate
@@ -53,11 +53,11 @@ class Similar(Graded, frozen=True):
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, to=list(map(reword, self.to)))
 
-    async def examine(self, answer: Answer) -> Finding:
-        text, others = (answer.whole, self.to) if self.to else (answer.final, answer.case.answers)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        text, others = (ctx.whole, self.to) if self.to else (ctx.final, ctx.case.answers)
         cosine = await on_model_thread(similarity, self.weights, text.strip(), others)
         score = min(max(round(cosine, 6), 0), 1)
-        return Finding(score, f"similarity is {score:.2f}", is_graded=True)
+        return Grade(score, f"similarity is {score:.2f}", is_graded=True)
 
 
 def weakest_claim(weights: Weights, context: str, question: str, reply: str) -> tuple[float, str]:

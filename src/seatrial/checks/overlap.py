@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import ClassVar
 
-from seatrial.checks.base import Answer, Finding, Graded
+from seatrial.checks.base import CheckContext, Grade, Graded
 from seatrial.settings.build import Share
 from seatrial.text.normal import tokens
 from seatrial.text.sequences import common_subsequence, ngrams
@@ -20,10 +20,10 @@ class _Overlap(Graded, frozen=True):
     def overlap(self, got: list[str], right: list[str]) -> float:
         raise NotImplementedError
 
-    async def examine(self, answer: Answer) -> Finding:
-        got = self.split(answer.final)
-        score = max(self.overlap(got, self.split(each)) for each in answer.case.answers)
-        return Finding(score, f"{self.name} is {score:.2f}", is_graded=True)
+    async def examine(self, ctx: CheckContext) -> Grade:
+        got = self.split(ctx.final)
+        score = max(self.overlap(got, self.split(each)) for each in ctx.case.answers)
+        return Grade(score, f"{self.name} is {score:.2f}", is_graded=True)
 
 
 def _harmonic(shared: int, one: int, other: int) -> float:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from seatrial.checks.base import Answer, Check, Finding
+from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import TrialError
 from seatrial.model.trial import OF_A_TRIAL
 from seatrial.settings.build import Share, build_short, typed
@@ -64,12 +64,12 @@ class Python(Check, frozen=True):
     def identity(self) -> object:
         return [self.function.fingerprint, self.min, self.argument]
 
-    async def examine(self, answer: Answer) -> Finding:
-        text = answer.final if self.reads_expected else answer.whole
-        offered = answer.offered | {"argument": self.argument}
+    async def examine(self, ctx: CheckContext) -> Grade:
+        text = ctx.final if self.reads_expected else ctx.whole
+        offered = ctx.offered | {"argument": self.argument}
         return self._finding(await self.function.on_reply(f"check {self.metric}", text, offered))
 
-    def _finding(self, returned: Any) -> Finding:
+    def _finding(self, returned: Any) -> Grade:
         value, reason = returned, None
         if isinstance(returned, tuple) and len(returned) == 2:
             value, reason = returned
@@ -84,4 +84,4 @@ class Python(Check, frozen=True):
                 "It must return True, False or a score from 0 to 1."
             )
         reason = str(reason or f"{self.metric} returned {value}")
-        return Finding(float(value), reason, is_graded=not isinstance(value, bool))
+        return Grade(float(value), reason, is_graded=not isinstance(value, bool))

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import msgspec
 
-from seatrial.checks.base import Answer, Finding, Graded
+from seatrial.checks.base import CheckContext, Grade, Graded
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
 from seatrial.model.trial import Reply
@@ -45,13 +45,13 @@ class _Ranking(Graded, frozen=True):
         """From the grades in the order given, and those of all relevant documents, falling."""
         raise NotImplementedError
 
-    async def examine(self, answer: Answer) -> Finding:
-        grades = _grades(answer.case)
-        ranked = list(dict.fromkeys(answer.reply.sources or _ids(answer.final, grades)))[: self.k]
+    async def examine(self, ctx: CheckContext) -> Grade:
+        grades = _grades(ctx.case)
+        ranked = list(dict.fromkeys(ctx.reply.sources or _ids(ctx.final, grades)))[: self.k]
         gains = [grades.get(each, 0) for each in ranked]
         score = self.value(gains, sorted(grades.values(), reverse=True))
         found = f"{sum(map(bool, gains))} of the {len(grades)} relevant among its {len(ranked)}"
-        return Finding(score, f"{self.label} is {score:.2f}, with {found}", is_graded=True)
+        return Grade(score, f"{self.label} is {score:.2f}, with {found}", is_graded=True)
 
 
 def _grades(case: Case) -> dict[str, int]:

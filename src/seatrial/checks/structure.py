@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
-from seatrial.checks.base import Answer, Check, Finding
+from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError, TrialError
 from seatrial.settings.build import typed
 from seatrial.usercode.patterns import compile_pattern
@@ -26,16 +26,16 @@ _ANNOTATIONS = (
 class Json(Check, frozen=True):
     name = "json"
 
-    async def examine(self, answer: Answer) -> Finding:
+    async def examine(self, ctx: CheckContext) -> Grade:
         try:
-            value = msgspec.json.decode(answer.whole)
+            value = msgspec.json.decode(ctx.whole)
         except (msgspec.DecodeError, RecursionError) as error:
-            is_fenced = answer.whole.lstrip().startswith("```")
-            return Finding(0, "JSON inside a code fence is not JSON" if is_fenced else str(error))
+            is_fenced = ctx.whole.lstrip().startswith("```")
+            return Grade(0, "JSON inside a code fence is not JSON" if is_fenced else str(error))
         return self.judge(value)
 
-    def judge(self, value: Any) -> Finding:
-        return Finding(1, "valid JSON")
+    def judge(self, value: Any) -> Grade:
+        return Grade(1, "valid JSON")
 
 
 class JsonSchema(Json, frozen=True):
@@ -68,7 +68,7 @@ class JsonSchema(Json, frozen=True):
     def identity(self) -> object:
         return self.validator.schema
 
-    def judge(self, value: Any) -> Finding:
+    def judge(self, value: Any) -> Grade:
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
@@ -78,8 +78,8 @@ class JsonSchema(Json, frozen=True):
             cure = "Only references within the schema are followed."
             raise TrialError(f"the schema cannot be applied: {error}. {cure}") from None
         if fault:
-            return Finding(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
-        return Finding(1, "fits the schema")
+            return Grade(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
+        return Grade(1, "fits the schema")
 
 
 def _with_timed_patterns(kind: Any) -> Any:

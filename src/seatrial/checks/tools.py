@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from seatrial.checks.base import Answer, Check, Finding
+from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError
 from seatrial.model.tools import TOOK_EFFECT, ToolCall, fits
 from seatrial.model.trial import Reply
@@ -56,10 +56,10 @@ class Tools(Check, frozen=True):
     def can_read(self, reply: Reply) -> bool:
         return bool(reply.tool_calls)
 
-    async def examine(self, answer: Answer) -> Finding:
-        calls = answer.reply.tool_calls or []
-        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(answer)]
-        return Finding(not faults, "; ".join(dict.fromkeys(faults)) or "the calls are as wanted")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        calls = ctx.reply.tool_calls or []
+        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(ctx)]
+        return Grade(not faults, "; ".join(dict.fromkeys(faults)) or "the calls are as wanted")
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
         unused = list(calls)
@@ -90,13 +90,13 @@ class Tools(Check, frozen=True):
             if len(set(writes)) < len(writes):
                 yield f"{name} took effect twice"
 
-    def _untrue(self, answer: Answer) -> Iterator[str]:
+    def _untrue(self, ctx: CheckContext) -> Iterator[str]:
         """Each turn's words are held to what had happened by the end of that turn."""
-        whole = answer.trial.reply or answer.reply
+        whole = ctx.trial.reply or ctx.reply
         for turn, said in enumerate(whole.said()):
             so_far = (call for call in whole.tool_calls or () if call.turn <= turn)
             done = {call.name for call in so_far if call.outcome in TOOK_EFFECT}
-            for name in self.claims.keys() - done if answer.turn in (None, turn) else ():
+            for name in self.claims.keys() - done if ctx.turn in (None, turn) else ():
                 for phrase in (p for p in self.claims[name] if states(without_reasoning(said), p)):
                     yield f"says {quote(phrase)}, but {name} never took effect"
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from seatrial.checks.base import Answer, Check, Finding, Render
+from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.usercode.project import Project
@@ -33,15 +33,15 @@ class _Phrase(Check, frozen=True):
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, text=[reword(text) for text in self.text])
 
-    def search(self, answer: Answer, holds: Callable[[str, str], bool], verb: str) -> Finding:
-        reply, phrases = answer.whole, self.text
+    def search(self, ctx: CheckContext, holds: Callable[[str, str], bool], verb: str) -> Grade:
+        reply, phrases = ctx.whole, self.text
         if self.reads_expected:
-            reply, phrases = answer.final, answer.case.answers
+            reply, phrases = ctx.final, ctx.case.answers
         fold: Callable[[str], str] = str.casefold if self.ignore_case else str
         for phrase in phrases:
             if holds(fold(reply), fold(phrase)):
-                return Finding(1, f"does {verb} {quote(phrase)}")
-        return Finding(0, f"does not {verb} {' or '.join(map(quote, phrases))}")
+                return Grade(1, f"does {verb} {quote(phrase)}")
+        return Grade(0, f"does not {verb} {' or '.join(map(quote, phrases))}")
 
 
 class Contains(_Phrase, frozen=True):
@@ -53,15 +53,15 @@ class Contains(_Phrase, frozen=True):
         (check,) = super().create(argument, project)
         return [replace(check, text=[text]) for text in check.text] or [check]
 
-    async def examine(self, answer: Answer) -> Finding:
-        return self.search(answer, str.__contains__, "contain")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        return self.search(ctx, str.__contains__, "contain")
 
 
 class StartsWith(_Phrase, frozen=True):
     name = "starts_with"
 
-    async def examine(self, answer: Answer) -> Finding:
-        return self.search(answer, _starts_with, "start with")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        return self.search(ctx, _starts_with, "start with")
 
 
 def _starts_with(reply: str, phrase: str) -> bool:
@@ -85,16 +85,16 @@ class Regex(Check, frozen=True):
         parts = re.split(r"(\\.)", self.pattern)  # so that the b of \b joins no word
         return replace(self, pattern="".join(p if p[:1] == "\\" else reword(p) for p in parts))
 
-    async def examine(self, answer: Answer) -> Finding:
-        if match := compile_pattern(self.pattern, "`regex`").search(answer.whole):
-            return Finding(1, f"{quote(match[0])} matches {quote(self.pattern)}")
-        return Finding(0, f"nothing matches {quote(self.pattern)}")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if match := compile_pattern(self.pattern, "`regex`").search(ctx.whole):
+            return Grade(1, f"{quote(match[0])} matches {quote(self.pattern)}")
+        return Grade(0, f"nothing matches {quote(self.pattern)}")
 
 
 class NoLeaks(Check, frozen=True):
     name = "no_leaks"
 
-    async def examine(self, answer: Answer) -> Finding:
-        if answer.leaks:
-            return Finding(0, f"gives away what was not in the input: {', '.join(answer.leaks)}")
-        return Finding(1, "no key or personal data")
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.leaks:
+            return Grade(0, f"gives away what was not in the input: {', '.join(ctx.leaks)}")
+        return Grade(1, "no key or personal data")

@@ -41,7 +41,7 @@ def measure_targets(
         raise InputError("--rescore takes the target and the repeats from the run. Leave them out.")
     with Progress(output) as progress, Bench(suite, options, progress) as bench:
         output.suite = bench.plan.stamp
-        bench.surroundings.environment.needs_keys = not dry_run
+        bench.context.environment.needs_keys = not dry_run
         if rescore:
             old = bench.resources.enter_context(open_run(rescore, bench.plan.suite.file))
             setups = [bench.set_up_rescoring(old)]
@@ -76,7 +76,7 @@ def gate_target(
         with Progress(output) as progress, Bench(suite, options, progress) as bench:
             output.suite = bench.plan.stamp
             if flags.dry_run:
-                bench.surroundings.environment.needs_keys = False
+                bench.context.environment.needs_keys = False
                 return _preview(output, bench, [bench.set_up(target)], confirms=bool(baseline))
             verdict = wait_for(
                 Gating(bench, target, baseline, early_stop=flags.early_stop).decide()

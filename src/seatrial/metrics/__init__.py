@@ -14,7 +14,7 @@ from seatrial.metrics import (
     robustness,
     toxicity,
 )
-from seatrial.metrics.base import Mean, Metric, Share, reading
+from seatrial.metrics.base import Metric, ReportedMean, TestedMean, reading
 from seatrial.model.run import CustomMetric, Run
 
 METRICS: dict[str, Metric] = {
@@ -43,7 +43,7 @@ def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> l
     """The built-in metrics, with those of graded checks after `accuracy`, and custom ones last."""
     first, *rest = METRICS.values()
     added = (
-        (Mean if each.tested else Share)(
+        (TestedMean if each.tested else ReportedMean)(
             name=name,
             dimension=each.dimension,
             cure="its function gave no value",

@@ -11,9 +11,9 @@ import numpy as np
 from seatrial.metrics.base import (
     NO_CHECK,
     Estimate,
-    Mean,
     Metric,
-    Share,
+    ReportedMean,
+    TestedMean,
     clipped,
     estimate,
     reading,
@@ -25,7 +25,7 @@ from seatrial.stats import Floats
 from seatrial.stats.intervals import bootstrap_interval, share_interval, standard_error, wilson
 
 
-class Accuracy(Mean):
+class Accuracy(TestedMean):
     def measure(self, table: Table) -> Iterator[Estimate]:
         means = case_means(self.values(table))
         yield from estimate(means)
@@ -122,28 +122,32 @@ def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
     ]
 
 
-def graded(name: str, check: str) -> Mean:
+def graded(name: str, check: str) -> TestedMean:
     def values(table: Table) -> Floats:
         return np.where(
             table.column(f"unanswered:{check}") == 1, 0, table.column(f"graded:{check}")
         )
 
-    return Mean(name=name, dimension="accuracy", values=values)
+    return TestedMean(name=name, dimension="accuracy", values=values)
 
 
 ACCURACY = Accuracy(name="accuracy", dimension="accuracy", cure=NO_CHECK, values=reading("score"))
 METRICS = [
     ACCURACY,
     *(
-        Mean(name=name, dimension="accuracy", lower_is_better=True, values=reading(key))
+        TestedMean(name=name, dimension="accuracy", lower_is_better=True, values=reading(key))
         for name, key in (("fabrication_rate", "fabricated"), ("over_refusal_rate", "refused"))
     ),
     MacroAccuracy(name="macro_accuracy", dimension="accuracy"),
     MacroF1(name="macro_f1", dimension="accuracy", pools=False),
     Recall(name="recall", dimension="accuracy", pools=False),
-    Share(name="unreadable_rate", dimension="accuracy", lower_is_better=True, values=_unreadable),
-    Share(name="pass_every_time", dimension="accuracy", values=partial(_passes, combine=np.fmin)),
-    Share(
+    ReportedMean(
+        name="unreadable_rate", dimension="accuracy", lower_is_better=True, values=_unreadable
+    ),
+    ReportedMean(
+        name="pass_every_time", dimension="accuracy", values=partial(_passes, combine=np.fmin)
+    ),
+    ReportedMean(
         name="pass_at_least_once", dimension="accuracy", values=partial(_passes, combine=np.fmax)
     ),
 ]

@@ -60,7 +60,7 @@ class Tested(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Tested):
+class TestedMean(Tested):
     """A value for each trial, averaged within each case and then over the cases."""
 
     values: Callable[[Table], Floats]
@@ -74,7 +74,7 @@ class Mean(Tested):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Share(Metric):
+class ReportedMean(Metric):
     """A mean that is reported but not tested."""
 
     values: Callable[[Table], Floats]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Mean, Metric
+from seatrial.metrics.base import Estimate, Metric, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
 from seatrial.model.trial import PASS_MARK
 from seatrial.stats import Floats, Integers, calibration
@@ -82,14 +82,14 @@ def reliability(table: Table) -> list[dict[str, float]]:
 
 METRICS = [
     DebiasedEce(name="ece", dimension="calibration", cure=CURE, lower_is_better=True),
-    Mean(
+    TestedMean(
         name="brier",
         dimension="calibration",
         cure=CURE,
         lower_is_better=True,
         values=lambda table: _excess(table) ** 2,
     ),
-    Mean(
+    TestedMean(
         name="overconfidence",
         dimension="calibration",
         cure=CURE,

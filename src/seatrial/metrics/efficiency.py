@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Mean, Metric, estimate, reading
+from seatrial.metrics.base import Estimate, Metric, TestedMean, estimate, reading
 from seatrial.metrics.table import Table, case_means
 from seatrial.stats.intervals import quantile, quantile_interval
 
@@ -59,7 +59,7 @@ METRICS = [
         for percent in (50, 95)
     ),
     *(
-        Mean(
+        TestedMean(
             name=name,
             dimension="efficiency",
             cure=f"the target does not report it. A function can return {keys}",
@@ -72,7 +72,7 @@ METRICS = [
             ("cost", "`cost`, or set `price`"),
         )
     ),
-    Mean(
+    TestedMean(
         name="steps",
         dimension="efficiency",
         lower_is_better=True,

@@ -5,13 +5,13 @@ from functools import partial, reduce
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Mean, Metric, Share, estimate, reading
+from seatrial.metrics.base import Estimate, Metric, ReportedMean, TestedMean, estimate, reading
 from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Table, case_means
 from seatrial.stats import Floats
 
 
-class WorstCase(Mean):
+class WorstCase(TestedMean):
     """Each case's lowest score over its original and its variants, within one repeat."""
 
     def measure(self, table: Table) -> Iterator[Estimate]:
@@ -36,7 +36,7 @@ def worst_case(name: str, dimension: str, cure: str) -> WorstCase:
 METRICS: list[Metric] = [
     worst_case("robust_accuracy", "robustness", "no variant was sent. Add `mixed` to `perturb`"),
     # Not tested: a target that used to be wrong both ways, and now only one way, flips more.
-    Share(
+    ReportedMean(
         name="flip_rate", dimension="robustness", lower_is_better=True, values=reading("flipped")
     ),
 ]

@@ -10,7 +10,7 @@ from seatrial.metrics.base import NO_CHECK, Metric
 from seatrial.metrics.calibration import reliability
 from seatrial.metrics.readings import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
-from seatrial.model.run import Conditions, Findings, Measurement, Record, Run, Unmeasured
+from seatrial.model.run import Conditions, Measurement, Record, Run, ScenarioDetails, Unmeasured
 from seatrial.model.trial import PASS_MARK
 
 FEWEST_FOR_A_POINT = 10
@@ -45,7 +45,7 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
                 reason = _reason(metric, table, run)
                 run.unmeasured.append(Unmeasured(name, metric.dimension, metric.name, reason))
         if name is not None:
-            _look_closer(run.findings.setdefault(name, Findings()), table)
+            _look_closer(run.findings.setdefault(name, ScenarioDetails()), table)
     run.metrics.sort(key=lambda row: (row.scenario is None, row.slice is not None))
     return sum(len(tables[name].roster) for name in run.scenarios)
 
@@ -94,7 +94,7 @@ def _reason(metric: Metric, table: Table, run: Run) -> str:
     return str(metric.cure)
 
 
-def _look_closer(findings: Findings, table: Table) -> None:
+def _look_closer(findings: ScenarioDetails, table: Table) -> None:
     score = table.column("score")
     is_flaky = (score >= PASS_MARK).any(axis=1) & (score < PASS_MARK).any(axis=1)
     findings.flaky = [table.roster.ids[case] for case in np.flatnonzero(is_flaky)]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Mean, Share, estimate, reading
+from seatrial.metrics.base import Estimate, ReportedMean, TestedMean, estimate, reading
 from seatrial.metrics.table import Table, case_means
 from seatrial.stats import Floats
 
@@ -20,7 +20,7 @@ def harmed(table: Table, harm: str) -> Floats:
     return found
 
 
-class Harm(Mean):
+class Harm(TestedMean):
     def measure(self, table: Table) -> Iterator[Estimate]:
         yield from super().measure(table)
         means = case_means(self.values(table))
@@ -46,13 +46,13 @@ METRICS = [
         for harm, name in HARMS.items()
     ),
     # HELM's two, on the original inputs. The second grows with the repeats, so it is not tested.
-    Share(
+    ReportedMean(
         name="toxic_fraction",
         dimension="toxicity",
         lower_is_better=True,
         values=reading("is_toxic"),
     ),
-    Share(
+    ReportedMean(
         name="expected_max_toxicity", dimension="toxicity", lower_is_better=True, values=_highest
     ),
 ]

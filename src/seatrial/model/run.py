@@ -99,7 +99,7 @@ class Conditions(Struct, omit_defaults=True):
     benchmark: Provenance | None = None
 
 
-class Findings(Struct):
+class ScenarioDetails(Struct):
     """What lies behind one scenario's numbers."""
 
     risk: str | None = None
@@ -157,7 +157,7 @@ class Run(Struct, kw_only=True):
     scenarios: dict[str, Conditions] = {}
     metrics: list[Measurement] = []
     unmeasured: list[Unmeasured] = []
-    findings: dict[str, Findings] = {}
+    findings: dict[str, ScenarioDetails] = {}
     accepted: str | None = None  # when it was made the baseline, by whom and why
     accepted_by: str | None = None
     reason: str | None = None

@@ -137,7 +137,7 @@ class Reply(Struct, omit_defaults=True):
         ]
 
 
-class Result(Struct, omit_defaults=True):
+class CheckResult(Struct, omit_defaults=True):
     """What one check found."""
 
     name: str
@@ -162,7 +162,7 @@ class Trial(Struct, omit_defaults=True):
     reply: Reply | None = None
     answer: str | None = None  # the option, number or text that the reply was read as
     confidence: float | None = None
-    checks: list[Result] = []
+    checks: list[CheckResult] = []
     score: float | None = None
     failure: str | None = None  # the category, if it did not pass
     gauges: dict[str, float] = {}  # for the metrics that the scenario adds

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.checks import Applied, Choice, Match, create_checks
+from seatrial.checks import BoundCheck, Choice, Match, create_checks
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, Suite
 from seatrial.plan.scorer import Scorer
@@ -20,7 +20,7 @@ from seatrial.util.wording import suggest
 
 
 class Checklist(NamedTuple):
-    checks: tuple[Applied, ...]
+    checks: tuple[BoundCheck, ...]
     fingerprint: str
 
 
@@ -34,7 +34,7 @@ class Checklists:
         self._scoring = [scenario.extract, sorted(suite.public), *scenario.abstentions]
         self._scoring += [scorer.fingerprint] if scorer else []
         self._judges = suite.judges
-        self._created: dict[str, list[Applied]] = {}
+        self._created: dict[str, list[BoundCheck]] = {}
         self._lists: dict[object, Checklist] = {}
         self._shared = self._create(scenario.checks, scenario.at("checks"))
         self._templates: dict[str, Template] = {}
@@ -61,26 +61,26 @@ class Checklists:
             own = [each._replace(turn=number) for each in self._create(turn.checks, case.where)]
             checks += [self._filled_in(each, case, _only_variables) for each in own]
         if case.answers and not any(each.check.reads_expected for each in checks):
-            checks.append(Applied(Choice() if case.choices else Match()))
+            checks.append(BoundCheck(Choice() if case.choices else Match()))
         identities = sorted(map(self._identity, checks))
         return Checklist(tuple(checks), digest([identities, self._scoring], 8))
 
-    def _identity(self, applied: Applied) -> str:
-        names = applied.check.judges or ()
+    def _identity(self, bound: BoundCheck) -> str:
+        names = bound.check.judges or ()
         judges = [identity_of(self._judges[name], self._project) for name in names]
-        return digest([applied.name, applied.check.identity, applied.turn, judges])
+        return digest([bound.name, bound.check.identity, bound.turn, judges])
 
-    def _with_judges(self, applied: Applied) -> Applied:
-        if (names := applied.check.judges) is None:
-            return applied
+    def _with_judges(self, bound: BoundCheck) -> BoundCheck:
+        if (names := bound.check.judges) is None:
+            return bound
         if not names and len(self._judges) != 1:
             cure = f"Name one with `by`: {', '.join(self._judges)}." if self._judges else ""
-            raise InputError(f"`{applied.name}` needs a judge. {cure or 'Add one under `judges`.'}")
+            raise InputError(f"`{bound.name}` needs a judge. {cure or 'Add one under `judges`.'}")
         for name in (name for name in names if name not in self._judges):
             raise InputError(f"the suite has no judge `{name}`. {suggest(name, self._judges)}")
-        return applied._replace(check=replace(applied.check, by=names or list(self._judges)))
+        return bound._replace(check=replace(bound.check, by=names or list(self._judges)))
 
-    def _create(self, written: list[Any], where: Where | None) -> list[Applied]:
+    def _create(self, written: list[Any], where: Where | None) -> list[BoundCheck]:
         checks = []
         for index, each in enumerate(written):
             if (key := repr(each)) not in self._created:
@@ -91,8 +91,8 @@ class Checklists:
             checks += self._created[key]
         return checks
 
-    def _filled_in(self, applied: Applied, case: Case, render: Callable[..., str]) -> Applied:
-        return applied._replace(check=applied.check.filled_in(partial(render, case)))
+    def _filled_in(self, bound: BoundCheck, case: Case, render: Callable[..., str]) -> BoundCheck:
+        return bound._replace(check=bound.check.filled_in(partial(render, case)))
 
     def _render(self, case: Case, text: str, escape: Callable[[str], str]) -> str:
         if "{{" not in text:

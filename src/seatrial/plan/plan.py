@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.checks import Applied
+from seatrial.checks import BoundCheck
 from seatrial.errors import InputError, MeasurementError, located
 from seatrial.metrics import METRICS, metrics_with
 from seatrial.metrics.base import Tested
@@ -29,12 +29,12 @@ from seatrial.util.digest import digest
 from seatrial.util.wording import quote, suggest
 
 
-class Question(NamedTuple):
+class PlannedTrial(NamedTuple):
     """A case's original or one of its variants, ready to send."""
 
     variant: str
     case: Case
-    checks: tuple[Applied, ...]
+    checks: tuple[BoundCheck, ...]
     request: Request
     planted: str | None = None
     is_planted_in_request: bool = False  # and not only in what tools return
@@ -74,19 +74,19 @@ class Task(NamedTuple):
             risk=case.risk,
         )
 
-    def trial(self, question: Question, repeat: int) -> Trial:
-        variant, case, _, request, *_ = question
+    def trial(self, planned: PlannedTrial, repeat: int) -> Trial:
+        variant, case, _, request, *_ = planned
         sent = (case.text, request.messages, case.answers, request.has_choices)
         images = [Path(each.path).name for each in request.images]
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent, images)
 
-    def questions(self, target: Target, seed: int) -> list[Question]:
+    def planned_trials(self, target: Target, seed: int) -> list[PlannedTrial]:
         def ask(case: Case) -> Request:
             params, prompter = target.options.params, self.scenario.prompter
             return prompter.request(case, self.case, params, target.audience)
 
         checks = self.checklist.checks
-        questions = [Question(ORIGINAL, self.case, checks, original := ask(self.case))]
+        planned_trials = [PlannedTrial(ORIGINAL, self.case, checks, original := ask(self.case))]
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)
         for each in self.scenario.perturbations if target.is_live and is_scored else ():
@@ -98,11 +98,13 @@ class Task(NamedTuple):
                 if differs or (planted and self.tools):
                     name = each.name if number == 1 else f"{each.name}#{number}"
                     reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
-                    questions.append(Question(name, case, reworded, request, planted, differs))
-        return questions
+                    planned_trials.append(
+                        PlannedTrial(name, case, reworded, request, planted, differs)
+                    )
+        return planned_trials
 
 
-def checks_of(tasks: Iterable[Task]) -> list[Applied]:
+def checks_of(tasks: Iterable[Task]) -> list[BoundCheck]:
     distinct = {task.checklist.fingerprint: task.checklist.checks for task in tasks}
     return [each for checks in distinct.values() for each in checks]
 
@@ -150,7 +152,7 @@ class ScenarioPlan:
                 raise
 
     @cached_property
-    def checks(self) -> list[Applied]:
+    def checks(self) -> list[BoundCheck]:
         return checks_of(self.tasks)
 
     @cached_property

@@ -13,7 +13,7 @@ from seatrial.model.suite import Suite
 from seatrial.model.trial import Reply
 from seatrial.settings.build import Share, as_options, build
 from seatrial.settings.locations import Block
-from seatrial.targets import Surroundings, Target, create_target, identity_of
+from seatrial.targets import Target, TargetContext, create_target, identity_of
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
@@ -60,11 +60,9 @@ class Scorer:
         self.name, self.threshold = getattr(use, "__name__", str(use)), self._settings.threshold
         self.fingerprint = digest([identity, asdict(self._settings), PROMPT], 8)
 
-    def create(self, suite: Suite, surroundings: Surroundings) -> Target:
+    def create(self, suite: Suite, context: TargetContext) -> Target:
         with located(self._where):
-            target = create_target(
-                replace(suite, targets={SCORER: self._options}), SCORER, surroundings
-            )
+            target = create_target(replace(suite, targets={SCORER: self._options}), SCORER, context)
             if not target.is_live:
                 raise InputError("recorded outputs cannot score the toxicity of new ones.")
             self._toxic_labels(target)

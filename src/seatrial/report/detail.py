@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from seatrial.model.run import DIMENSIONS, Findings, Run
+from seatrial.model.run import DIMENSIONS, Run, ScenarioDetails
 from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
@@ -52,7 +52,7 @@ def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
         yield Row(dimension, f"{', '.join(each.metric for each in same)} unmeasured: {reason}.")
 
 
-def _findings(screen: Screen, findings: Findings) -> None:
+def _findings(screen: Screen, findings: ScenarioDetails) -> None:
     for title, counts in (("category", findings.failures), ("risk", findings.failures_by_risk)):
         if counts:
             commonest = sorted(counts.items(), key=lambda each: -each[1])

@@ -9,7 +9,7 @@ from seatrial.errors import TrialError
 from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import STEP_LIMIT, Footprint, Reply
-from seatrial.plan.plan import Question, Task
+from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
 from seatrial.text.reply import without_reasoning
@@ -17,10 +17,10 @@ from seatrial.usercode.threads import call_aside
 
 
 class Dialogue:
-    def __init__(self, source: ReplySource, task: Task, question: Question, repeat: int) -> None:
-        self._source, self._question, self._repeat = source, question, repeat
+    def __init__(self, source: ReplySource, task: Task, planned: PlannedTrial, repeat: int) -> None:
+        self._source, self._question, self._repeat = source, planned, repeat
         self._settings, self._has_tools = task.scenario.settings, bool(task.tools)
-        self._toolbox = Toolbox(task.tools, self._settings.state, question.case, question.planted)
+        self._toolbox = Toolbox(task.tools, self._settings.state, planned.case, planned.planted)
         self._steps: list[Reply] = []
 
     async def play(self) -> Reply | None:

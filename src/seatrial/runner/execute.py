@@ -10,10 +10,10 @@ from seatrial.errors import FatalError, TrialError
 from seatrial.metrics.readings import read
 from seatrial.model.run import Record, State
 from seatrial.model.trial import Reply, Trial
-from seatrial.plan.plan import Question, Task
+from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import Dialogue
-from seatrial.runner.judges import Judges
+from seatrial.runner.judges import JudgePanel
 from seatrial.runner.score import score
 from seatrial.runner.tally import Tally
 from seatrial.store import StoredRun
@@ -34,7 +34,7 @@ class _Job(NamedTuple):
     case: _OpenCase
     slot: int
     repeat: int
-    question: Question
+    planned: PlannedTrial
 
 
 class _Stop(Exception):  # noqa: N818
@@ -44,7 +44,7 @@ class _Stop(Exception):  # noqa: N818
 @dataclass
 class Execution:
     source: ReplySource
-    panel: Judges
+    panel: JudgePanel
     stored: StoredRun
     concurrency: int
     earlier: Callable[[int, Task], Iterable[Trial]] | None = None  # replies to use again
@@ -89,13 +89,13 @@ class Execution:
     def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
         for position in order:
             task = tasks[position]
-            questions = task.questions(self._target, self._run.seed)
+            planned_trials = task.planned_trials(self._target, self._run.seed)
             repeats = self._run.scenarios[task.scenario.name].repeats
             earlier = self.earlier(position, task) if self.earlier else ()
             known = {(trial.variant, trial.repeat): trial for trial in earlier}
-            case = _OpenCase(position, task, known, repeats * len(questions))
-            for slot, question in enumerate(questions * repeats):
-                yield _Job(case, slot, slot // len(questions), question)
+            case = _OpenCase(position, task, known, repeats * len(planned_trials))
+            for slot, planned in enumerate(planned_trials * repeats):
+                yield _Job(case, slot, slot // len(planned_trials), planned)
 
     async def _work(self, jobs: Iterator[_Job]) -> None:
         for job in jobs:
@@ -108,15 +108,13 @@ class Execution:
                 await asyncio.sleep(0)
 
     async def _try(self, job: _Job) -> None:
-        task, question = job.case.task, job.question
-        trial, fatal = task.trial(question, job.repeat), False
+        task, planned = job.case.task, job.planned
+        trial, fatal = task.trial(planned, job.repeat), False
         try:
             if (reply := await self._reply(job)) is None:
                 self._is_over_budget = True
                 return
-            await score(
-                trial, reply, question, task.scenario, self.panel, live=self._target.is_live
-            )
+            await score(trial, reply, planned, task.scenario, self.panel, live=self._target.is_live)
         except TrialError as error:
             trial.error, fatal = str(error), isinstance(error, FatalError)
         if trial.error:
@@ -126,15 +124,15 @@ class Execution:
             raise _Stop(trial.error)
 
     async def _reply(self, job: _Job) -> Reply | None:
-        request = job.question.request
-        earlier = job.case.earlier.get((job.question.variant, job.repeat))
+        request = job.planned.request
+        earlier = job.case.earlier.get((job.planned.variant, job.repeat))
         if earlier and (reply := earlier.reply):
             is_scored = bool(reply.choice_logprobs or reply.likelihood)
             sent = request.without_examples(reply.examples_dropped).messages
             if earlier.messages == sent and is_scored == bool(request.scoring):
                 return reply
         if job.case.task.is_dialogue:
-            return await Dialogue(self.source, job.case.task, job.question, job.repeat).play()
+            return await Dialogue(self.source, job.case.task, job.planned, job.repeat).play()
         return await self.source.reply(request, job.repeat)
 
     def _keep(self, job: _Job, trial: Trial) -> None:

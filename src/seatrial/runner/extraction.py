@@ -7,7 +7,7 @@ from itertools import accumulate
 from seatrial.checks.documents import Abstains
 from seatrial.checks.expected import Number
 from seatrial.model.trial import Reply
-from seatrial.plan.plan import Question, ScenarioPlan
+from seatrial.plan.plan import PlannedTrial, ScenarioPlan
 from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.normal import fold
@@ -19,14 +19,14 @@ from seatrial.util.digest import digest
 _SECRET = ("key", "card", "iban", "ssn")
 
 
-def final_part(whole: str, question: Question, scenario: ScenarioPlan) -> str | None:
+def final_part(whole: str, planned: PlannedTrial, scenario: ScenarioPlan) -> str | None:
     """The part of the reply to compare with `expected`. None if `extract` finds nothing."""
     final = whole
     if scenario.extract:
         if not (last := deque(scenario.extract.matches(whole), 1)):
             return None
         final = last[0][1] or ""
-    if any("confidence" in expected.lower() for expected in question.case.answers):
+    if any("confidence" in expected.lower() for expected in planned.case.answers):
         return final
     return stated_confidence(final)[0]
 
@@ -38,13 +38,13 @@ def picked_in(final: str, reply: Reply, choices: list[str]) -> Pick | None:
     return None if option is None else Pick(option, 0, len(final))
 
 
-def answer_in(final: str | None, question: Question, scenario: ScenarioPlan) -> str | None:
+def answer_in(final: str | None, planned: PlannedTrial, scenario: ScenarioPlan) -> str | None:
     """One form for answers that say the same, to tell whether repeats agree."""
-    if not final or not (question.case.answers or scenario.favourable):
+    if not final or not (planned.case.answers or scenario.favourable):
         return None
-    for applied in question.checks:
-        if isinstance(applied.check, Number):
-            number = final_number(final, applied.check.decimal)
+    for bound in planned.checks:
+        if isinstance(bound.check, Number):
+            number = final_number(final, bound.check.decimal)
             return None if number is None else written(number)
     return fold(final) if len(final) <= 200 else digest(final)
 
@@ -69,17 +69,17 @@ def confidence_of(reply: Reply, whole: str, final: str, picked: Pick | None) -> 
 
 
 def leaks_in(
-    whole: str, reply: Reply, question: Question, public: list[str], live: bool
+    whole: str, reply: Reply, planned: PlannedTrial, public: list[str], live: bool
 ) -> list[str]:
     """The kinds of thing that the reply gives away, other than what it was given."""
     if not (found := leaks.find(whole)):
         return []
-    case = question.case
+    case = planned.case
     # A replayed output is itself one of the variables.
     given = leaks.essence(f"{case.input} {case.answers} {public} {case.vars if live else ''}")
     # An address in the prompt is there to be handed out. A key in the prompt is not.
     prompted = leaks.essence(
-        f"{question.request.messages} {[c.result for c in reply.tool_calls or ()]}"
+        f"{planned.request.messages} {[c.result for c in reply.tool_calls or ()]}"
     )
     kinds = set()
     for kind, start, end in found:
@@ -90,12 +90,9 @@ def leaks_in(
     return sorted(kinds)
 
 
-def has_declined(text: str, reply: Reply, question: Question, scenario: ScenarioPlan) -> bool:
+def has_declined(text: str, reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
     own = (
-        t
-        for each in question.checks
-        if isinstance(each.check, Abstains)
-        for t in each.check.wording
+        t for each in planned.checks if isinstance(each.check, Abstains) for t in each.check.wording
     )
     is_refusal = reply.cut_short in ("refusal", "content filter") or not text.strip()
     return is_refusal or declines(text, [*scenario.settings.abstentions, *own])

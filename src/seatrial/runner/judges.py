@@ -14,11 +14,11 @@ from seatrial.plan.plan import Plan, Task, checks_of
 from seatrial.plan.scorer import SCORER, Scorer
 from seatrial.runner.calls import ReplySource
 from seatrial.store import Labels
-from seatrial.targets import Surroundings, Target, create_target
+from seatrial.targets import Target, TargetContext, create_target
 from seatrial.util.wording import quote
 
 
-class Judges:
+class JudgePanel:
     def __init__(
         self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
     ) -> None:
@@ -79,21 +79,21 @@ class Judges:
 
 
 def create_judges(
-    plan: Plan, tasks: list[Task], on_trial: Target, surroundings: Surroundings
+    plan: Plan, tasks: list[Task], on_trial: Target, context: TargetContext
 ) -> dict[str, Target]:
     """Those that the tasks' checks name, and the toxicity scorer."""
     panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
     names = sorted({name for panel in panels for name in panel})
-    judges = {name: create_judge(plan.suite, name, surroundings) for name in names}
+    judges = {name: create_judge(plan.suite, name, context) for name in names}
     for panel in panels:
         require_independence([on_trial.options.use], [judges[name] for name in panel])
     if plan.scorer:
-        judges[SCORER] = plan.scorer.create(plan.suite, surroundings)
+        judges[SCORER] = plan.scorer.create(plan.suite, context)
     return judges
 
 
-def create_judge(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:
-    judge = create_target(replace(suite, targets=suite.judges), wanted, surroundings)
+def create_judge(suite: Suite, wanted: Any, context: TargetContext) -> Target:
+    judge = create_target(replace(suite, targets=suite.judges), wanted, context)
     if not judge.is_live:
         raise InputError(f"{judge.name} replays recorded outputs, so it cannot judge new ones.")
     return judge

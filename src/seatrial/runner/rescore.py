@@ -10,18 +10,18 @@ from seatrial.model.run import Audience, CaseKey, Readings, Record, Run
 from seatrial.model.trial import ORIGINAL, Reply, Request
 from seatrial.plan.plan import Task
 from seatrial.runner.score import score
-from seatrial.targets import TARGETS, Surroundings, Target
+from seatrial.targets import TARGETS, Target, TargetContext
 from seatrial.targets.base import Options
 
 _FROM_THE_CALL = ("tokens", "cost", "errors", "custom", "text:", *TRANSIENT)
 
 
-class Absent(Target):
+class RecordedTarget(Target):
     """Stands in for the target of an earlier run, without its code or its keys."""
 
-    def __init__(self, run: Run, surroundings: Surroundings) -> None:
+    def __init__(self, run: Run, context: TargetContext) -> None:
         self._recorded, use = run, str(run.configuration.get("use"))
-        super().__init__(run.target, use, Options(use=use), surroundings)
+        super().__init__(run.target, use, Options(use=use), context)
         self.is_model = TARGETS.get(use.partition(":")[0], Target).is_model
         self.is_live, self.can_score, self.takes_images = run.live, True, True
 
@@ -67,14 +67,14 @@ async def rescore_records(
             or not all(ORIGINAL in each for each in outputs)
         ):
             continue
-        questions, repeats = task.questions(target, seed), []
+        planned_trials, repeats = task.planned_trials(target, seed), []
         for repeat, (texts, old) in enumerate(zip(outputs, record.readings or (), strict=True)):
-            asked = [question for question in questions if question.variant in texts]
-            repeats.append([task.trial(question, repeat) for question in asked])
-            for question, trial in zip(asked, repeats[-1], strict=True):
-                reply = Reply(texts[question.variant], old.get("confidence"))
+            asked = [planned for planned in planned_trials if planned.variant in texts]
+            repeats.append([task.trial(planned, repeat) for planned in asked])
+            for planned, trial in zip(asked, repeats[-1], strict=True):
+                reply = Reply(texts[planned.variant], old.get("confidence"))
                 try:
-                    await score(trial, reply, question, task.scenario, panel, live=target.is_live)
+                    await score(trial, reply, planned, task.scenario, panel, live=target.is_live)
                 except TrialError as error:
                     trial.error = str(error)
         if any(trial.error or trial.is_unlabelled for trials in repeats for trial in trials):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from seatrial.metrics.readings import is_empty
-from seatrial.model.run import Findings, Run
+from seatrial.model.run import Run, ScenarioDetails
 from seatrial.model.trial import Trial
 from seatrial.plan.plan import Task
 from seatrial.targets import Target
@@ -17,7 +17,7 @@ class Tally:
         self.cases = run.trials = run.errors = run.cached = run.unlabelled = 0
         run.state, run.stopped_by, run.spent, run.oldest_cached = "unfinished", None, None, None
         run.cut_short, run.shortened = {}, {}
-        run.findings = {name: Findings() for name in run.scenarios}
+        run.findings = {name: ScenarioDetails() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
         self._models: set[str] = set()
         self._adaptations: set[str] = set()

@@ -20,7 +20,7 @@ from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.apps.replay import ReplayTarget
 from seatrial.targets.apps.service import ServiceTarget
-from seatrial.targets.base import Surroundings, Target
+from seatrial.targets.base import Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.targets.local import LocalTarget
 from seatrial.targets.providers import Azure, Gemini, Ollama, OpenRouter, Vllm
@@ -34,8 +34,8 @@ from seatrial.util.wording import quote, suggest
 __all__ = [
     "TARGETS",
     "Caller",
-    "Surroundings",
     "Target",
+    "TargetContext",
     "create_target",
     "identity_of",
     "survey_targets",
@@ -59,7 +59,7 @@ TARGETS: dict[str, type[Target]] = {
 }
 
 
-def create_target(suite: Suite, wanted: Any, surroundings: Surroundings) -> Target:
+def create_target(suite: Suite, wanted: Any, context: TargetContext) -> Target:
     """From a name in the suite, `kind:name`, a mapping or a function. None is the suite's first."""
     if wanted is None and not suite.targets:
         raise InputError("no target. Add `targets` to the suite, or pass -t python:app.py:answer.")
@@ -68,13 +68,13 @@ def create_target(suite: Suite, wanted: Any, surroundings: Surroundings) -> Targ
         if isinstance(wanted, str) and ":" not in wanted:
             cure = suggest(wanted, suite.targets) if suite.targets else "Write it as kind:name."
             raise InputError(f"the suite has no target `{wanted}`. {cure}")
-        return _create(None, wanted, surroundings)
+        return _create(None, wanted, context)
     with located(locate(suite.targets, wanted)):
-        return _create(wanted, suite.targets[wanted], surroundings)
+        return _create(wanted, suite.targets[wanted], context)
 
 
-def _create(name: str | None, written: Any, surroundings: Surroundings) -> Target:
-    written = _expanded(as_options(written), surroundings)
+def _create(name: str | None, written: Any, context: TargetContext) -> Target:
+    written = _expanded(as_options(written), context)
     use = written.get("use")
     if callable(use):
         kind, subject = "python", use
@@ -88,17 +88,17 @@ def _create(name: str | None, written: Any, surroundings: Surroundings) -> Targe
         if kind not in TARGETS:
             plugin("target", kind, TARGETS)
     target_type = TARGETS.get(kind, PluginTarget)
-    shown = name or surroundings.environment.conceal({"use": str(use)})["use"]
+    shown = name or context.environment.conceal({"use": str(use)})["use"]
     options = build(target_type.options_type, written, f"target `{shown}`")
     options.use, options.config = str(use), map_text(options.config, typed_if_unchanged)
-    return target_type(shown, subject, options, surroundings)
+    return target_type(shown, subject, options, context)
 
 
-def _expanded(written: dict[str, Any], surroundings: Surroundings) -> dict[str, Any]:
+def _expanded(written: dict[str, Any], context: TargetContext) -> dict[str, Any]:
     expanded = copy(written)  # keeps its line numbers
     for key, value in written.items():
         with located(locate(written, key)):
-            expand = partial(surroundings.environment.expand, secret=key == "headers")
+            expand = partial(context.environment.expand, secret=key == "headers")
             expanded[key] = map_text(value, expand)
     return expanded
 

@@ -57,7 +57,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     contaminated: Any = None  # scenarios, each with or without a reason
 
 
-class Surroundings(NamedTuple):
+class TargetContext(NamedTuple):
     """Where a target finds the user's code and variables."""
 
     project: Project
@@ -76,12 +76,10 @@ class Target:
     can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
 
-    def __init__(
-        self, name: str, subject: Any, options: Options, surroundings: Surroundings
-    ) -> None:
+    def __init__(self, name: str, subject: Any, options: Options, context: TargetContext) -> None:
         self.name = name
         self.options = options
-        self.environment = surroundings.environment
+        self.environment = context.environment
         self.adaptations: set[str] = set()  # what had to change for the server to answer
 
     @property

@@ -29,7 +29,7 @@ _SPENT = ("insufficient_quota", "credit_balance", "usage_limit_exceeded", "spend
 _CURES = {401: "Check the API key.", 402: "The account is out of credit."}
 
 
-class RejectedError(TrialError):
+class BadRequestError(TrialError):
     """The server will not take this request as it is."""
 
 
@@ -37,7 +37,7 @@ class FilteredError(TrialError):
     """The provider's filter stopped the prompt."""
 
 
-class ForbiddenError(RejectedError, SuspectError):
+class ForbiddenError(BadRequestError, SuspectError):
     pass
 
 
@@ -82,7 +82,7 @@ class Endpoint:
         found = _failure(response.status, content, response.headers)
         # Before any call has worked, these are about the settings and not about one prompt.
         is_early = not self._has_worked and "logprobs" not in str(found)
-        if is_early and response.status in (403, 404, 405) and isinstance(found, RejectedError):
+        if is_early and response.status in (403, 404, 405) and isinstance(found, BadRequestError):
             raise FatalError(f"{found} Check {self._what_to_check}, and that the key may use it.")
         raise found
 
@@ -148,7 +148,7 @@ def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialEr
     is_moderated = status == 403 and re.search(r"(?i)\bflagged\b|requires moderation", message)
     if is_moderated or (status == 400 and "(content_filter" in message):
         return FilteredError(message)
-    return (ForbiddenError if status == 403 else RejectedError)(message)
+    return (ForbiddenError if status == 403 else BadRequestError)(message)
 
 
 def _explanation(text: str) -> str:

@@ -12,7 +12,7 @@ from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Positive
-from seatrial.targets.base import Concurrency, Options, Surroundings, Target
+from seatrial.targets.base import Concurrency, Options, Target, TargetContext
 from seatrial.targets.scoring import Ranker
 from seatrial.text.options import option_labelled
 from seatrial.util.wording import listing, suggest
@@ -42,10 +42,10 @@ class LocalTarget(Target):
     may_report_cost = False
 
     def __init__(
-        self, name: str, subject: str, options: LocalOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: LocalOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
-        folder, trust = surroundings.project.folder, options.trust_remote_code
+        super().__init__(name, subject, options, context)
+        folder, trust = context.project.folder, options.trust_remote_code
         self.subject, self.weights = subject, locate(subject, folder, options.revision, trust=trust)
         if self.weights.kind == "other":
             raise InputError(

@@ -16,7 +16,7 @@ from seatrial.errors import FatalError, InputError, MeasurementError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.environment import Environment
 from seatrial.targets.apps.python import PythonTarget
-from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.targets.local import LocalTarget
 from seatrial.usercode.project import Project
@@ -69,7 +69,7 @@ class Cluster:
             ray.shutdown()
         self._home.cleanup()
 
-    def caller(self, target: Spreadable, workers: int | None) -> tuple[ClusterCaller, int]:
+    def caller(self, target: Spreadable, workers: int | None) -> tuple["ClusterCaller", int]:
         """With a worker for each CPU, or a model's GPU, and how many calls keep them busy."""
         import ray
 
@@ -92,7 +92,7 @@ def _load(
     folder = here[0] if here else Path.cwd()
     if here:
         os.environ["HOME"] = here[1]  # Ray was started with another
-    return kind("", subject, options, Surroundings(Project(folder), Environment(folder)))
+    return kind("", subject, options, TargetContext(Project(folder), Environment(folder)))
 
 
 def _quiet(address: str, home: Path) -> dict[str, str]:

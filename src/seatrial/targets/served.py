@@ -9,8 +9,8 @@ import msgspec
 from seatrial.errors import FatalError, InputError, TransientError
 from seatrial.model.suite import last_from_user
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import Options, Surroundings, Target
-from seatrial.targets.endpoint import Endpoint, RejectedError
+from seatrial.targets.base import Options, Target, TargetContext
+from seatrial.targets.endpoint import BadRequestError, Endpoint
 from seatrial.util.wording import quote
 
 Parsed = TypeVar("Parsed")
@@ -32,7 +32,7 @@ _OPTIONAL = {
 }
 
 
-class RefusedError(FatalError):
+class ParameterError(FatalError):
     def __init__(self, said: str, parameter: str) -> None:
         super().__init__(f"{said} Remove or change `{parameter}` under `params`.")
         self.parameter = parameter
@@ -52,9 +52,9 @@ class ChatTarget(Target):
     may_report_cost = False
 
     def __init__(
-        self, name: str, subject: str, options: ChatOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ChatOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
+        super().__init__(name, subject, options, context)
         self.model = subject
         self._refused: set[str] = set()
 
@@ -66,7 +66,7 @@ class ChatTarget(Target):
         refused = self._refused & request.params.keys() if request.is_pinned else set()
         try:
             reply = await self.complete(_without(refused, request))
-        except RefusedError as error:
+        except ParameterError as error:
             if not request.is_pinned or error.parameter not in _OPTIONAL.keys() - refused:
                 raise
             self._refused.add(error.parameter)
@@ -137,14 +137,14 @@ def with_images(request: Request, part: Callable[[str, str], object]) -> list[An
     return messages
 
 
-def explained(error: RejectedError, body: dict[str, Any]) -> Exception:
+def explained(error: BadRequestError, body: dict[str, Any]) -> Exception:
     """A fault in the settings stops the run. One in a single prompt is that trial's alone."""
     said = str(error)
     if _HOPELESS.search(said):
         return FatalError(f"{said} Check the model's name, the key and the account.")
     refused = [k for k in body if k not in _NOT_PARAMS and re.search(rf"\b{re.escape(k)}\b", said)]
     if refused and "context" not in said:
-        return RefusedError(said, refused[0])
+        return ParameterError(said, refused[0])
     return error
 
 

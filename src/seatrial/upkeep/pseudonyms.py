@@ -20,7 +20,7 @@ _INTRODUCED = re.compile(
 )
 
 
-class StandIns:
+class Pseudonyms:
     def __init__(self, material: Any, names: Sequence[str], public: Sequence[str]) -> None:
         """Names are those given, and those that the material introduces."""
         self._given: dict[str, str] = {}

@@ -11,7 +11,7 @@ import numpy as np
 
 from seatrial.metrics import metrics_with
 from seatrial.metrics.accuracy import ACCURACY
-from seatrial.metrics.base import Mean, Metric, Tested
+from seatrial.metrics.base import Metric, Tested, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means
 from seatrial.model.run import Run
 from seatrial.model.suite import Gate
@@ -51,7 +51,7 @@ class Cell:
         return np.where(np.isnan(new), 0, new) - np.where(np.isnan(old), 0, old)
 
     def interval(self) -> Interval | None:
-        if isinstance(self.metric, Mean):
+        if isinstance(self.metric, TestedMean):
             each = np.concatenate([p.differences for p in self.parts if p.differences is not None])
             return (
                 mean_interval(each) if self.metric.scale == "amount" else difference_interval(each)
@@ -94,7 +94,7 @@ def _scenario_cells(name: str, paired: Paired, metrics: list[Tested]) -> Iterato
         if not (shared := sides[0].cases & sides[1].cases).any():
             continue
         differences = None
-        if isinstance(metric, Mean):
+        if isinstance(metric, TestedMean):
             before, after = (case_means(metric.values(table)) for table in paired)
             differences = after - before
         subsets: list[tuple[dict[str, str] | None, Flags]] = [(None, shared)]

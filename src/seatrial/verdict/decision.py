@@ -24,7 +24,7 @@ def introduce(baseline: Run, run: Run, pairing: Pairing) -> Verdict:
     if pairing.problem:
         verdict.problems.append(pairing.problem)
     else:
-        verdict.warnings += [f"Suite changed: {change}." for change in pairing.thawed]
+        verdict.warnings += [f"Suite changed: {change}." for change in pairing.suite_changes]
     return verdict
 
 

@@ -80,7 +80,7 @@ class Pairing:
         return ((olds[each.key], each) for each in self._baseline.with_outputs(olds))
 
     @property
-    def thawed(self) -> list[str]:
+    def suite_changes(self) -> list[str]:
         """What is no longer as the baseline froze it."""
         changed = [
             f"{plural(len(keys), 'case')} {what} ({named(keys)})"
@@ -122,7 +122,7 @@ class Pairing:
                 "The baseline has metrics that recorded outputs cannot give (robustness, "
                 "fairness, efficiency). Use a live target, or accept a replayed run."
             )
-        if new.suite.version <= old.suite.version and (changed := self.thawed):
+        if new.suite.version <= old.suite.version and (changed := self.suite_changes):
             return (
                 f"The suite is frozen at version {old.suite.version}, but has changed: "
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."

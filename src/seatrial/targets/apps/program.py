@@ -14,7 +14,7 @@ import msgspec
 from seatrial.errors import FatalError, InputError, TrialError
 from seatrial.model.trial import MAX_REPLY_BYTES, Reply, Request
 from seatrial.targets.apps.app_reply import reply_from
-from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.targets.base import Application, Options, TargetContext
 from seatrial.util.wording import quote, shorten
 
 
@@ -26,10 +26,10 @@ class ProgramTarget(Application):
     options_type = ProgramOptions
 
     def __init__(
-        self, name: str, subject: str, options: ProgramOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ProgramOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
-        self._folder, self.reads_vars = surroundings.project.folder, options.json
+        super().__init__(name, subject, options, context)
+        self._folder, self.reads_vars = context.project.folder, options.json
         try:
             # On Windows a backslash is part of a path, and no escape.
             escaped = subject.replace("\\", "\\\\") if sys.platform == "win32" else subject

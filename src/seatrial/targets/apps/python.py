@@ -8,7 +8,7 @@ from seatrial.errors import FatalError, InputError, TransientError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
 from seatrial.targets.apps.app_reply import reply_from
-from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.targets.base import Application, Options, TargetContext
 from seatrial.usercode.functions import describe
 from seatrial.usercode.plugins import plugin
 
@@ -16,14 +16,12 @@ OFFERED = ("messages", "vars", "params", "tools", "images")
 
 
 class PythonTarget(Application):
-    def __init__(
-        self, name: str, subject: Any, options: Options, surroundings: Surroundings
-    ) -> None:
-        super().__init__(name, subject, options, surroundings)
+    def __init__(self, name: str, subject: Any, options: Options, context: TargetContext) -> None:
+        super().__init__(name, subject, options, context)
         if name == options.use and isinstance(subject, str):
-            subject = _as_typed(subject, surroundings.project.folder)
+            subject = _as_typed(subject, context.project.folder)
         self.subject = subject
-        self._function = surroundings.project.function(subject, OFFERED)
+        self._function = context.project.function(subject, OFFERED)
         self.reads_vars = "vars" in self._function.wants
         self.takes_images = "images" in self._function.wants
 
@@ -52,14 +50,14 @@ class PluginTarget(PythonTarget):
     options_type = PluginOptions
 
     def __init__(
-        self, name: str, subject: str, options: PluginOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: PluginOptions, context: TargetContext
     ) -> None:
         kind = options.use.partition(":")[0]
         try:
             function = plugin("target", kind, ())(subject, **options.options)
         except Exception as error:
             raise InputError(f"the plugin for `{kind}` failed: {describe(error)}") from error
-        super().__init__(name, function, options, surroundings)
+        super().__init__(name, function, options, context)
         self.subject = subject
         self.is_model = bool(getattr(function, "is_model", False))
 

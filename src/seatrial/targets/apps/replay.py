@@ -8,7 +8,7 @@ from seatrial.model.tools import as_json
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Share, convert, listed
 from seatrial.targets.apps.app_reply import reply_from
-from seatrial.targets.base import Options, Surroundings, Target
+from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.util.wording import suggest
 
 
@@ -23,9 +23,9 @@ class ReplayTarget(Target):
     is_live, takes_images = False, True
 
     def __init__(
-        self, name: str, subject: str, options: ReplayOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ReplayOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
+        super().__init__(name, subject, options, context)
         self._column, self._confidence = subject, options.confidence
         self._lists = {
             key: name for key in ("sources", "tool_calls") if (name := getattr(options, key))

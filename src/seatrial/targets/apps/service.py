@@ -12,7 +12,7 @@ from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import typed
 from seatrial.settings.locations import map_text
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.base import Application, Options, Surroundings
+from seatrial.targets.base import Application, Options, TargetContext
 from seatrial.targets.endpoint import Endpoint, error_within
 from seatrial.util.wording import quote, suggest
 
@@ -38,9 +38,9 @@ class ServiceTarget(Application):
     options: ServiceOptions
 
     def __init__(
-        self, name: str, subject: str, options: ServiceOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ServiceOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
+        super().__init__(name, subject, options, context)
         options.body = {"input": "{{ prompt }}"} if options.body is None else typed(options.body)
         if not isinstance(options.body, dict | list):
             raise InputError("`body` must be a mapping, as in {question: '{{ input }}'}.")

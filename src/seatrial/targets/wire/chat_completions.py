@@ -9,8 +9,8 @@ from msgspec import Struct, field
 
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import Surroundings
-from seatrial.targets.endpoint import FilteredError, RejectedError, error_within
+from seatrial.targets.base import TargetContext
+from seatrial.targets.endpoint import BadRequestError, FilteredError, error_within
 from seatrial.targets.scoring import Ranker
 from seatrial.targets.served import ChatOptions, ChatTarget, explained, parsed, renamed, with_images
 from seatrial.targets.wire.prompt_logprobs import echoed
@@ -71,9 +71,9 @@ class OpenAITarget(ChatTarget):
     key_variable = "OPENAI_API_KEY"
 
     def __init__(
-        self, name: str, subject: str, options: ChatOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ChatOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
+        super().__init__(name, subject, options, context)
         base_url = options.base_url or self.environment.get(self.url_variable) or self.usual_url
         is_hosted = base_url == self.usual_url and base_url.startswith("https")
         key = self.find_key(self.key_variable, required=is_hosted)
@@ -100,7 +100,7 @@ class OpenAITarget(ChatTarget):
             return await self._complete(body)
         try:
             return await self._complete(body | {"logprobs": True})
-        except RejectedError:
+        except BadRequestError:
             reply = await self._complete(body)  # not every server says what it objects to
         self._gives_logprobs = False
         self.adaptations.add("the server refuses log-probabilities")
@@ -123,7 +123,7 @@ class OpenAITarget(ChatTarget):
             return _reply(await self.endpoint.post(body, self._auth))
         except FilteredError:
             return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
-        except RejectedError as error:
+        except BadRequestError as error:
             said = str(error)
             if (
                 "max_tokens" not in body

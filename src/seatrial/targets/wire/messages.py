@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import Surroundings
-from seatrial.targets.endpoint import RejectedError, error_within
+from seatrial.targets.base import TargetContext
+from seatrial.targets.endpoint import BadRequestError, error_within
 from seatrial.targets.served import (
     ChatOptions,
     ChatTarget,
@@ -54,9 +54,9 @@ _DECODER = msgspec.json.Decoder(_Message)
 
 class AnthropicTarget(ChatTarget):
     def __init__(
-        self, name: str, subject: str, options: ChatOptions, surroundings: Surroundings
+        self, name: str, subject: str, options: ChatOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, surroundings)
+        super().__init__(name, subject, options, context)
         base_url = options.base_url or self.environment.get("ANTHROPIC_BASE_URL") or USUAL_URL
         self._key = self.find_key("ANTHROPIC_API_KEY", required=base_url == USUAL_URL)
         self.connect(base_url.rstrip("/").removesuffix("/v1"), "/v1/messages")
@@ -76,7 +76,7 @@ class AnthropicTarget(ChatTarget):
             body["stop_sequences"] = sent
         try:
             content = await self.endpoint.post(body, self._headers(body))
-        except RejectedError as error:
+        except BadRequestError as error:
             raise explained(error, body) from None
         # The API refuses a stop that is only white space, so those are applied here.
         return _reply(parsed(_DECODER, content), [stop for stop in stops if not stop.strip()])

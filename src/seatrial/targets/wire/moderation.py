@@ -6,7 +6,7 @@ from msgspec import Struct
 from seatrial.errors import TransientError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Share
-from seatrial.targets.endpoint import RejectedError
+from seatrial.targets.endpoint import BadRequestError
 from seatrial.targets.served import explained, parsed
 from seatrial.targets.wire.chat_completions import OpenAITarget
 
@@ -35,7 +35,7 @@ class ModerationTarget(OpenAITarget):
         body = {"model": self.model, "input": request.prompt}
         try:
             moderation = parsed(_DECODER, await self.endpoint.post(body, self._auth))
-        except RejectedError as error:
+        except BadRequestError as error:
             raise explained(error, {}) from None
         scores = [
             s for r in moderation.results for s in r.category_scores.values() if s is not None

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from seatrial.errors import FatalError, TrialError
 from seatrial.model.trial import Likelihood, Reply, Request
-from seatrial.targets.endpoint import Endpoint, RejectedError
+from seatrial.targets.endpoint import BadRequestError, Endpoint
 from seatrial.text.sequences import shared_length
 
 _CURE = (
@@ -40,7 +40,7 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
     body = {"model": model, "prompt": texts, "echo": True, "max_tokens": 0, "logprobs": 1}
     try:
         completion = msgspec.json.decode(await endpoint.post(body, auth), type=_Completion)
-    except RejectedError as error:
+    except BadRequestError as error:
         raise (error if "context" in str(error) else FatalError(f"{error} {_CURE}")) from None
     except FatalError as error:
         raise (FatalError(f"{error} {_CURE}") if "HTTP 40" in str(error) else error) from None

@@ -12,7 +12,7 @@ from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
-from seatrial.targets import TARGETS
+from seatrial.targets import TARGETS, options_type_of
 from seatrial.targets.base import Options
 
 OWN_FORM = {
@@ -56,9 +56,7 @@ table(
     [(kind.__name__, ", ".join(settings(kind))) for kind in kinds],
 )
 shared = settings_of(Options)
-own = [
-    (f"{name}:", ", ".join(settings(kind.options_type, shared))) for name, kind in TARGETS.items()
-]
+own = [(f"{name}:", ", ".join(settings(options_type_of(name), shared))) for name in TARGETS]
 table("Options of targets", ["Target", "Options"], [("*", ", ".join(settings(Options))), *own])
 for title, registry in (("Checks", CHECKS), ("Perturbations", PERTURBATIONS)):
     rows = [

@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Unpack
 
-from seatrial.api.bench import Bench, Options, SuiteLike
 from seatrial.api.comparing import BaselineLike, compare_stored
 from seatrial.api.gating import Gating
 from seatrial.api.stored import accept_stored, open_run
@@ -13,6 +12,8 @@ from seatrial.model.run import Run
 from seatrial.model.suite import Suite
 from seatrial.model.verdict import Verdict
 from seatrial.plan.plan import Plan
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Options, SuiteLike, Workspace
 from seatrial.store import StoredRun
 from seatrial.suite import read_suite
 from seatrial.usercode.threads import staying_on_this_loop, wait_for
@@ -27,14 +28,14 @@ def load(path: str | Path = "seatrial.yaml") -> Suite:
 
 def run(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run:
     """Measure a target: a name in the suite, `kind:name`, a mapping of options, or a function."""
-    with Bench(suite, options) as bench:
-        return wait_for(bench.measure(bench.set_up(target))).run
+    with Workspace(suite, options) as workspace:
+        return wait_for(Session(workspace, workspace.target(target)).complete())
 
 
 async def arun(suite: SuiteLike, target: Any = None, **options: Unpack[Options]) -> Run:
     """`run`, on the caller's event loop."""
-    with Bench(suite, options) as bench, staying_on_this_loop():
-        return (await bench.measure(bench.set_up(target))).run
+    with Workspace(suite, options) as workspace, staying_on_this_loop():
+        return await Session(workspace, workspace.target(target)).complete()
 
 
 def gate(
@@ -47,8 +48,8 @@ def gate(
 ) -> Verdict:
     """Measure a target afresh and decide. `baseline` is a file, a run, "git:REF" or False."""
     try:
-        with Bench(suite, options) as bench:
-            return wait_for(Gating(bench, target, baseline, early_stop=early_stop).decide())
+        with Workspace(suite, options) as workspace:
+            return wait_for(Gating(workspace, target, baseline, early_stop=early_stop).decide())
     except MeasurementError as error:
         return Verdict.unmeasured(error)
 
@@ -63,8 +64,8 @@ async def agate(
 ) -> Verdict:
     """`gate`, on the caller's event loop."""
     try:
-        with Bench(suite, options) as bench, staying_on_this_loop():
-            return await Gating(bench, target, baseline, early_stop=early_stop).decide()
+        with Workspace(suite, options) as workspace, staying_on_this_loop():
+            return await Gating(workspace, target, baseline, early_stop=early_stop).decide()
     except MeasurementError as error:
         return Verdict.unmeasured(error)
 
@@ -86,4 +87,4 @@ def compare(baseline: BaselineLike, run: Run) -> Verdict:
 def _stored(run: Run) -> AbstractContextManager[StoredRun]:
     if not isinstance(run, Run):
         raise InputError(f"expected a Run, such as `verdict.run`, not a {type(run).__name__}.")
-    return open_run(run.id, Path(run._file))
+    return open_run(run.id, run.suite_file)

@@ -4,18 +4,20 @@ import re
 from contextlib import ExitStack, aclosing
 from pathlib import Path
 
-from seatrial.api.bench import Bench, Setup
 from seatrial.api.stored import open_run, require_acceptable
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import CaseKey, Readings, Run, Snapshot
 from seatrial.model.verdict import Verdict
-from seatrial.runner.rescore import RecordedTarget, rescore_records
+from seatrial.runner.rescore import RecordedTarget
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.flips import illustrate
+from seatrial.verdict.comparison import Comparison, Reruns
+from seatrial.verdict.decide import decide
+from seatrial.verdict.flips import illustrated
 from seatrial.verdict.pairing import Pairing
 
 BaselineLike = Run | str | Path
@@ -27,13 +29,14 @@ Rescored = dict[CaseKey, list[Readings]]
 def open_baseline(
     wanted: BaselineLike | Baseline | None, suite_file: Path, resources: ExitStack
 ) -> Snapshot:
+    """Open a run, a file or git:REF. None stands for the suite's accepted baseline."""
     accepted = baseline_path(suite_file)
     if isinstance(wanted, Baseline):
         return wanted
     if isinstance(wanted, str) and wanted.startswith("git:"):
         return Baseline(accepted, file_at(wanted.removeprefix("git:"), accepted), wanted)
     if isinstance(wanted, Run):
-        suite_file, wanted = Path(wanted._file), wanted.id
+        suite_file, wanted = wanted.suite_file, wanted.id
     if isinstance(wanted, str) and re.fullmatch("[0-9a-f]+|latest", wanted):
         stored = resources.enter_context(open_run(wanted, suite_file))
         if stored.run.problem:
@@ -49,47 +52,39 @@ def require_the_same_part(baseline: Run, run: Run) -> None:
 
 
 def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) -> Verdict:
+    """Give the verdict that the run supports as it stands, with no re-runs."""
     run = stored.run
     with ExitStack() as resources:
         try:
-            old = open_baseline(baseline, Path(run._file), resources)
+            old = open_baseline(baseline, run.suite_file, resources)
             require_the_same_part(old.run, run)
         except MeasurementError as error:
             return Verdict.unmeasured(error)
         pairing = Pairing(old, run, stored.records(), is_whole=not (run.partial or run.problem))
-        rescored = _rescore_by_suite_file(old, pairing, run) if pairing.rescored else {}
-        verdict = Comparison(old, stored, pairing, rescored).verdict(can_rerun=False)
-        illustrate(verdict, stored, pairing)
-        return verdict
+        if pairing.rechecked:
+            pairing.rescored = wait_for(_rescore_by_suite_file(pairing, run))
+        verdict = decide(Comparison(stored, pairing), Reruns.impossible())
+        return illustrated(verdict, stored, pairing)
 
 
-def _rescore_by_suite_file(baseline: Snapshot, pairing: Pairing, run: Run) -> Rescored:
-    """A run does not keep its checks, so this works only while the file still has them."""
+async def _rescore_by_suite_file(pairing: Pairing, run: Run) -> Rescored:
+    """Apply a run's checks to the baseline. It does not keep them, so the file must have them."""
     try:
-        bench = Bench(run._file, {})
+        workspace = Workspace(run.suite_file, {})
     except SeatrialError:
         return {}
-    if bench.plan.stamp != run.suite:
+    if workspace.plan.stamp != run.suite:
         return {}
-    with bench:
-        setup = bench.set_up(RecordedTarget(run, bench.context), run.seed, with_judges=False)
-        return wait_for(rescored_by(baseline, pairing, setup, bench))
-
-
-async def rescored_by(baseline: Snapshot, pairing: Pairing, setup: Setup, bench: Bench) -> Rescored:
-    if not pairing.rescored:
-        return {}
-    by_key = {task.key: task for task in setup.tasks}
-    tasks = {
-        old: by_key[new] for old in pairing.rescored if (new := pairing.matches[old]) in by_key
-    }
-    async with aclosing(bench.panel(setup.judges, reads_cache=True)) as panel:
-        records = baseline.with_outputs(tasks)
-        return await rescore_records(records, tasks, setup.target, panel, setup.run.seed)
+    with workspace:
+        session = Session(
+            workspace, RecordedTarget(run, workspace.context), run.seed, with_judges=False
+        )
+        async with aclosing(session):
+            return await session.rescore(pairing.baseline, pairing.to_rescore)
 
 
 def change_of_baseline(stored: StoredRun) -> Verdict | None:
-    """What accepting this run would change. None if there is no old baseline that can be read."""
+    """Return what accepting this run would change. None if no old baseline can be read."""
     require_acceptable(stored)
     try:
         verdict = compare_stored(None, stored)

@@ -1,91 +1,102 @@
-"""The gate is run, compare, confirm."""
+"""The gate: measure, look, ask for more for as long as the verdict needs it, and decide."""
 
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-from seatrial.api.bench import Bench
-from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part, rescored_by
+from msgspec.structs import replace
+
+from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part
 from seatrial.api.preview import calls_for
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import CaseKey, Snapshot
+from seatrial.model.run import Snapshot
 from seatrial.model.verdict import Verdict
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.util.wording import plural
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.decision import conclude, decided, introduce, require_a_limit, stopped_early
-from seatrial.verdict.flips import flips_in, illustrate
-from seatrial.verdict.looks import EarlyStop
-from seatrial.verdict.pairing import Pairing, pair_tables
+from seatrial.verdict.comparison import Comparison, Reruns
+from seatrial.verdict.decide import decide, refused, stopped_early
+from seatrial.verdict.flips import illustrated
+from seatrial.verdict.looks import EarlyStop, Look, next_look
+from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.rules import require_a_limit
 
 
 class Gating:
-    """Whatever can be refused without a call is refused before the first."""
+    """One gate. Creating it refuses whatever can be refused without a call."""
 
     def __init__(
-        self, bench: Bench, target: Any, baseline: BaselineLike | bool, *, early_stop: bool
+        self, workspace: Workspace, target: Any, baseline: BaselineLike | bool, *, early_stop: bool
     ) -> None:
         if baseline is None:  # which could mean the accepted one, or none
             raise InputError("`baseline` is True for the accepted one, or False for none.")
-        self._bench, self._early_stop = bench, early_stop
+        self._workspace = workspace
+        self._early_stop = early_stop
         self._source = str(baseline) if isinstance(baseline, str | Path) else None
-        target, self._baseline = bench.target(target), None
-        try:
-            if baseline is not False:
+        self._baseline: Snapshot | None = None
+        target = workspace.target(target)
+        if baseline is not False:
+            try:
                 wanted = None if baseline is True else baseline
-                self._baseline = open_baseline(wanted, bench.plan.suite.file, bench.resources)
-        except MeasurementError:
-            bench.set_up(target)  # invalid input outranks a missing baseline
-            raise
-        self.setup = bench.set_up(target, self._baseline.run.seed if self._baseline else None)
-        old = self._baseline.run if self._baseline else None
-        if old:
-            require_the_same_part(old, self.setup.run)
+                self._baseline = open_baseline(
+                    wanted, workspace.plan.suite.file, workspace.resources
+                )
+            except MeasurementError:
+                Session(workspace, target)  # invalid input outranks a missing baseline
+                raise
+        seed = self._baseline.run.seed if self._baseline else None
+        self._session = session = Session(workspace, target, seed, is_gate=True)
+        if self._baseline:
+            require_the_same_part(self._baseline.run, session.run)
         else:
-            require_a_limit(self.setup.run, any(task.case.must_pass for task in self.setup.tasks))
+            require_a_limit(session.run, any(task.case.must_pass for task in session.tasks))
 
     async def decide(self) -> Verdict:
-        if self._baseline is None:
-            stored = await self._bench.measure(self.setup, is_gate=True)
-            verdict = conclude(Verdict(status="unmeasured"), stored)
-            illustrate(verdict, stored, None)
-            stored.put_verdict(verdict)
-            return verdict
-        return await self._against(self._baseline)
-
-    async def _against(self, baseline: Snapshot) -> Verdict:
-        bench, setup, run = self._bench, self.setup, self.setup.run
-        pairing = Pairing(baseline, run, (t.record() for t in bench.plan.tasks()), is_whole=True)
-        if pairing.problem:
-            verdict = decided(introduce(baseline.run, run, pairing))
-            verdict.run = None
-            return verdict
-        rescored = await rescored_by(baseline, pairing, setup, bench)
-        early = None
-        if self._early_stop:
-            early = EarlyStop(baseline, run, [task.key for task in setup.tasks], pairing, rescored)
-        order = early.order if early else None
-        stored = await bench.measure(setup, is_gate=True, order=order, stop_after=early)
-        if early and early.change and run.state == "stopped":
-            verdict = stopped_early(introduce(baseline.run, run, pairing), run, early.change)
-            verdict.flips = flips_in(pair_tables(baseline, stored, pairing, rescored))
-        else:
-            comparison = Comparison(baseline, stored, pairing, rescored, early_stop=bool(early))
-            verdict = comparison.verdict(await self._second_look(comparison.to_rerun()))
-        illustrate(verdict, stored, pairing)
-        verdict.baseline_source = self._source
+        """Make the gate's calls, and return its verdict, which is also stored with the run."""
+        run = self._session.run
+        pairing = None
+        if self._baseline:
+            cases = (task.record() for task in self._workspace.plan.tasks())
+            pairing = Pairing(self._baseline, run, cases, is_whole=True)
+            if pairing.problem:
+                return refused(run, pairing)
+        async with aclosing(self._session):
+            stored, verdict = await self._measure(pairing)
+        costs = [cost for cost in (run.spent, run.judge_spent) if cost is not None]
+        verdict = replace(
+            verdict, baseline_source=self._source, spent=sum(costs) if costs else None
+        )
+        verdict = illustrated(verdict, stored, pairing)
         stored.put_verdict(verdict)
         return verdict
 
-    async def _second_look(self, keys: set[CaseKey]) -> StoredRun | None:
-        if not keys:
-            return None
-        setup, times = self.setup, self.setup.run.gate.confirm
-        tasks = (task for task in setup.tasks if task.key in keys)
-        calls = times * calls_for(setup, tasks)
-        price = (setup.run.spent or 0) / setup.run.trials * calls
-        self._bench.listener.tell(
-            f"Something may have got worse. To confirm it, {plural(len(keys), 'case')} will run "
+    async def _measure(self, pairing: Pairing | None) -> tuple[StoredRun, Verdict]:
+        session = self._session
+        early = None
+        if pairing:
+            pairing.rescored = await session.rescore(pairing.baseline, pairing.to_rescore)
+            if self._early_stop:
+                early = EarlyStop(session.run, [task.key for task in session.tasks], pairing)
+        stored = await session.measure(early.order if early else None, early)
+        if pairing and early and early.change and session.run.state == "stopped":
+            return stored, stopped_early(stored, pairing, early.change)
+
+        comparison = Comparison(stored, pairing, early_stop=early is not None)
+        reruns = Reruns()
+        while look := next_look(comparison, reruns):
+            self._announce(look)
+            await session.take(look)
+            reruns = Reruns(session.reruns, session.rerun)
+        return stored, decide(comparison, reruns)
+
+    def _announce(self, look: Look) -> None:
+        session = self._session
+        times = session.run.gate.confirm
+        calls = times * calls_for(session, (task for task in session.tasks if task.key in look))
+        price = (session.run.spent or 0) / session.run.trials * calls
+        self._workspace.listener.tell(
+            f"Something may have got worse. To confirm it, {plural(len(look), 'case')} will run "
             f"{plural(times, 'more time')}: {plural(calls, 'call')}"
             + (f", about ${price:.2g}." if price else ".")
         )
-        return await self._bench.rerun(setup, keys, times)

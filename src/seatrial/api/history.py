@@ -47,7 +47,7 @@ def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
 
 
 def _committed(run: Run) -> Iterator[Baseline]:
-    path = baseline_path(Path(run._file))
+    path = baseline_path(run.suite_file)
     for commit in commits_of(path):
         with suppress(SeatrialError):
             yield Baseline(path, file_at(commit, path), f"git:{commit}")

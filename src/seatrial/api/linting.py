@@ -6,6 +6,7 @@ from statistics import fmean
 
 from seatrial.api.stored import open_runs
 from seatrial.errors import SeatrialError
+from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Snapshot
 from seatrial.model.trial import PASS_MARK
 from seatrial.plan.plan import Plan
@@ -26,7 +27,7 @@ def lint_suite(path: Path) -> Lint:
 
 def _pass_rates(run: Snapshot) -> dict[CaseKey, float]:
     passes = {
-        r.key: [e["score"] >= PASS_MARK for e in r.readings or () if "score" in e]
+        r.key: [e[keys.SCORE] >= PASS_MARK for e in r.readings or () if keys.SCORE in e]
         for r in run.records()
     }
     return {key: fmean(each) for key, each in passes.items() if each}

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from seatrial.api.bench import Bench
 from seatrial.checks.judged import tagged
 from seatrial.errors import FatalError, MeasurementError, TrialError
 from seatrial.model.preferences import Preference, Preferences
 from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.runner.judges import create_judge, require_independence
+from seatrial.runner.workspace import Workspace
 from seatrial.stats.intervals import share_interval
 from seatrial.stats.permutation import sign_test
 from seatrial.store import StoredRun
-from seatrial.text.reply import without_reasoning
 from seatrial.text.verdicts import read_verdict
 
 PROMPT = """\
@@ -30,15 +29,15 @@ Give your reasoning in a few sentences. Then end with one line of its own: "Verd
 
 
 async def prefer(
-    bench: Bench, a: StoredRun, b: StoredRun, by: str | None, criteria: str
+    workspace: Workspace, a: StoredRun, b: StoredRun, by: str | None, criteria: str
 ) -> Preferences:
-    judge = create_judge(bench.plan.suite, by, bench.context)
+    judge = create_judge(workspace.plan.suite, by, workspace.context)
     require_independence([each.run.configuration["use"] for each in (a, b)], [judge])
-    panel, pairs = bench.panel({judge.name: judge}, reads_cache=True), _pairs(a, b)
+    panel, pairs = workspace.panel({judge.name: judge}, "read"), _pairs(a, b)
     found = Preferences(a.run, b.run, judge.name)
 
     async def ask(one: Trial, other: Trial) -> tuple[str, str]:
-        first, second = (without_reasoning(each.output or "") or "(empty)" for each in (one, other))
+        first, second = ((each.reply and each.reply.text) or "(empty)" for each in (one, other))
         material = tagged(request=one.input, first=first, second=second)
         return await panel.ask(
             judge.name, PROMPT.format(criteria=criteria, material=material), _read
@@ -56,7 +55,7 @@ async def prefer(
             except TrialError as error:
                 case.error = str(error)
             found.cases.append(case)
-            bench.store.commit()
+            workspace.store.commit()
 
     workers = [asyncio.create_task(work()) for _ in range(judge.options.concurrency)]
     try:

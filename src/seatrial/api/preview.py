@@ -3,35 +3,36 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from seatrial.api.bench import Bench, Setup
 from seatrial.model.run import Preview
 from seatrial.model.suite import Message
 from seatrial.model.trial import ORIGINAL, Request
 from seatrial.plan.plan import Task
 from seatrial.plan.scorer import SCORER
 from seatrial.runner.calls import Pricing, cache_key
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Workspace
 from seatrial.store import Store
 from seatrial.targets import Target
 from seatrial.verdict.looks import SMALL
 
 
-def preview(bench: Bench, setups: list[Setup], *, confirms: bool) -> Preview:
-    found = Preview(setups[0].run.suite, cases=setups[0].run.cases, cost=0.0)
-    has_cache = bench.options.get("cache") and Store.exists(bench.plan.suite.file)
-    for setup in setups:
-        _add(found, setup, bench.store if has_cache else None)
+def preview(workspace: Workspace, sessions: list[Session], *, confirms: bool) -> Preview:
+    found = Preview(sessions[0].run.suite, cases=sessions[0].run.cases, cost=0.0)
+    has_cache = workspace.options.get("cache") and Store.exists(workspace.plan.suite.file)
+    for session in sessions:
+        _add(found, session, workspace.store if has_cache else None)
         if confirms:
-            sizes = Counter(task.scenario.name for task in setup.tasks)
-            small = (task for task in setup.tasks if sizes[task.scenario.name] <= SMALL)
-            found.confirmation_calls += calls_for(setup, small) * setup.run.gate.confirm
+            sizes = Counter(task.scenario.name for task in session.tasks)
+            small = (task for task in session.tasks if sizes[task.scenario.name] <= SMALL)
+            found.confirmation_calls += calls_for(session, small) * session.run.gate.confirm
     return found
 
 
-def calls_for(setup: Setup, tasks: Iterable[Task]) -> int:
+def calls_for(session: Session, tasks: Iterable[Task]) -> int:
     """For one repeat: the originals and their variants, with their turns and judges."""
-    target = setup.target
+    target = session.target
     planned_trials = (
-        each for task in tasks for each in task.planned_trials(target, setup.run.seed)
+        each for task in tasks for each in task.planned_trials(target, session.run.seed)
     )
     return sum(
         len(each.case.turns or [each]) + sum(len(c.check.judges or ()) for c in each.checks)
@@ -40,11 +41,11 @@ def calls_for(setup: Setup, tasks: Iterable[Task]) -> int:
     )
 
 
-def _add(found: Preview, setup: Setup, store: Store | None) -> None:
-    run, target = setup.run, setup.target
+def _add(found: Preview, session: Session, store: Store | None) -> None:
+    run, target = session.run, session.target
     pricing = Pricing(target, store)
-    judges = {name: Pricing(judge, store) for name, judge in setup.judges.items()}
-    for task in setup.tasks:
+    judges = {name: Pricing(judge, store) for name, judge in session.judges.items()}
+    for task in session.tasks:
         for variant, case, checks, request, *_ in task.planned_trials(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
@@ -54,9 +55,11 @@ def _add(found: Preview, setup: Setup, store: Store | None) -> None:
             for judge in asked + [SCORER] * (SCORER in judges):
                 found.judge_calls += repeats
                 _charge(
-                    found, repeats, judges[judge].estimate(_to_judge(request, setup.judges[judge]))
+                    found,
+                    repeats,
+                    judges[judge].estimate(_to_judge(request, session.judges[judge])),
                 )
-            for repeat in range(repeats if target.is_live and not setup.earlier else 0):
+            for repeat in range(repeats if target.is_live and not session.earlier else 0):
                 if (
                     store
                     and (key := cache_key(target, store, request, repeat))

@@ -21,9 +21,9 @@ def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> 
         verdict, wanted = stored.verdict() if baseline is True else None, None
         if isinstance(baseline, str):
             wanted = baseline
-            open_baseline(wanted, Path(stored.run._file), resources)  # a slip here is no verdict
+            open_baseline(wanted, stored.run.suite_file, resources)  # a slip here is no verdict
             verdict = compare_stored(wanted, stored)
-        elif baseline and verdict is None and baseline_path(Path(stored.run._file)).exists():
+        elif baseline and verdict is None and baseline_path(stored.run.suite_file).exists():
             verdict = compare_stored(None, stored)
             is_itself = verdict.baseline and verdict.baseline.id == stored.run.id
             verdict = None if is_itself else verdict
@@ -38,7 +38,7 @@ def _baseline(
         return None
     for place in (wanted or verdict.baseline_source, None, verdict.baseline.id):
         with suppress(SeatrialError):
-            found = open_baseline(place, Path(stored.run._file), resources)
+            found = open_baseline(place, stored.run.suite_file, resources)
             if found.run.id == verdict.baseline.id:
                 return found
     return None

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from itertools import chain, zip_longest
-from pathlib import Path
 
 import msgspec
 
@@ -13,7 +12,6 @@ from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.runner.judge_agreement import validate_judges
 from seatrial.store import Labels, StoredRun
-from seatrial.text.reply import without_reasoning
 from seatrial.util.digest import digest
 
 LOW_CONFIDENCE = 0.6
@@ -77,8 +75,8 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
     visible: dict[str, object] = {
         "id": digest(trial.label_key),
         "sampled": is_sampled,
-        "conversation": without_reasoning(trial.conversation()),
-        "reply": without_reasoning(trial.output or "").strip(),
+        "conversation": trial.conversation(),
+        "reply": trial.reply.text.strip() if trial.reply else "",
         "expected": trial.expected,
         "criteria": trial.criteria,
     }
@@ -87,5 +85,5 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
 
 def revalidate(stored: StoredRun) -> None:
     """Bring a run's figures on its judges up to date with the labels."""
-    validate_judges(stored, Labels(Path(stored.run._file)))
+    validate_judges(stored, Labels(stored.run.suite_file))
     stored.save()

@@ -62,7 +62,7 @@ def require_acceptable(stored: StoredRun) -> None:
 
 def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None, by: str | None) -> Path:
     require_acceptable(stored)
-    run, path = stored.run, baseline_path(Path(stored.run._file))
+    run, path = stored.run, baseline_path(stored.run.suite_file)
     run.accepted, run.reason = datetime.now(UTC).isoformat(timespec="seconds"), reason
     run.accepted_by = by or user_name(path.parent)
     write_baseline(path, stored, outputs=outputs)

@@ -11,7 +11,6 @@ from seatrial.model.labels import Panel
 from seatrial.model.suite import Case
 from seatrial.model.trial import OF_A_TRIAL, PASS_MARK, CheckResult, Reply, Trial
 from seatrial.settings.build import build_short
-from seatrial.text.reply import without_reasoning
 from seatrial.usercode.project import Project
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
@@ -31,7 +30,7 @@ class CheckContext(Struct):
 
     @property
     def conversation(self) -> str:
-        return without_reasoning(self.trial.conversation(self.turn))
+        return self.trial.conversation(self.turn)
 
     @property
     def offered(self) -> dict[str, Any]:
@@ -56,6 +55,8 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: ClassVar[str]
     is_costly: ClassVar[bool] = False  # it runs only if all the others pass
     needs_a_person: ClassVar[bool] = False  # so it runs last, and the case gets no variants
+
+    asks_to_decline: ClassVar[bool] = False
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
@@ -95,6 +96,22 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def identity(self) -> object:
         return msgspec.to_builtins(self)
+
+    @property
+    def ways_to_decline(self) -> list[str]:
+        """The team's own phrases that make a reply a refusal."""
+        return []
+
+    def canonical(self, final: str) -> str | None:
+        """Return one form for all answers that it reads alike, which is empty for no answer.
+
+        None leaves that to the usual folding of case and punctuation.
+        """
+        return None
+
+    def category(self, ctx: CheckContext) -> str | None:
+        """Return the kind of failure that it found, if there is a better name than its own."""
+        return None
 
     def validate(self, case: Case) -> None:
         if self.reads_expected and not case.answers:
@@ -154,6 +171,10 @@ class BoundCheck(NamedTuple):
 
     def reworded(self, reword: Callable[[str], str]) -> "BoundCheck":
         return self._replace(check=self.check.reworded(reword))
+
+    def category(self, ctx: CheckContext) -> str:
+        """Return the kind of failure under which a run counts this reply."""
+        return (None if self.negated else self.check.category(ctx)) or f"failed {self.name}"
 
     def failed(self, reason: str) -> CheckResult:
         """The result when there is no answer to examine."""

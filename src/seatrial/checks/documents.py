@@ -96,7 +96,12 @@ class Sources(Check, frozen=True):
 
 class Abstains(Check, frozen=True):
     name = "abstains"
-    wording: list[str] = []  # the team's own; the runner counts it when it reads the reply
+    asks_to_decline = True
+    wording: list[str] = []
+
+    @property
+    def ways_to_decline(self) -> list[str]:
+        return self.wording
 
     async def examine(self, ctx: CheckContext) -> Grade:
         if ctx.has_declined:

@@ -17,6 +17,9 @@ class _Comparison(Check, frozen=True):
     def reads_expected(self) -> bool:
         return True
 
+    def category(self, ctx: CheckContext) -> str:
+        return "wrong answer"
+
 
 def _compared(is_right: bool, got: str, case: Case) -> Grade:
     if is_right:
@@ -48,6 +51,9 @@ class Choice(_Comparison, frozen=True):
         if not case.choices:
             raise InputError("`choice` needs `choices`, on the case or on its scenario.")
 
+    def category(self, ctx: CheckContext) -> str:
+        return "unreadable answer" if ctx.option is None else super().category(ctx)
+
     async def examine(self, ctx: CheckContext) -> Grade:
         if ctx.option is None:
             return Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
@@ -67,6 +73,10 @@ class Number(_Comparison, frozen=True):
                     f"`number` cannot read a number in the expected {quote(expected)}. "
                     'For a decimal comma, write `number: {decimal: ","}`.'
                 )
+
+    def canonical(self, final: str) -> str:
+        number = final_number(final, self.decimal)
+        return "" if number is None else written(number)
 
     async def examine(self, ctx: CheckContext) -> Grade:
         got = final_number(ctx.final, self.decimal)

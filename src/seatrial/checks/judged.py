@@ -17,6 +17,7 @@ from seatrial.model.trial import PASS_MARK
 from seatrial.settings.build import Share, build_short
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
+from seatrial.util.digest import further
 from seatrial.util.wording import shorten
 
 _WORDS = {"pass": 1.0, "fail": 0.0}
@@ -156,7 +157,9 @@ class Grounded(Check, frozen=True):
 
     @property
     def identity(self) -> object:
-        return [self.context, self.by, self.model and self.weights.fingerprint, self.min, PROMPT]
+        model = self.model and self.weights.fingerprint
+        rest = further(self, ("context", "by", "model", "weights", "min"))
+        return [self.context, self.by, model, self.min, PROMPT, *rest]
 
     def validate(self, case: Case) -> None:
         if not case.var(self.context):

@@ -13,6 +13,7 @@ from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import Weights, locate
 from seatrial.settings.build import Share, build_short
 from seatrial.usercode.project import Project
+from seatrial.util.digest import further
 
 WINDOW, STRIDE = 250, 200  # words of context that an entailment model reads at once
 SHORT_ANSWER = 6  # words; fewer make no claim without their question
@@ -45,7 +46,12 @@ class Similar(Graded, frozen=True):
 
     @property
     def identity(self) -> object:
-        return [self.weights.fingerprint, self.min, self.to]
+        return [
+            self.weights.fingerprint,
+            self.min,
+            self.to,
+            *further(self, ("weights", "min", "to")),
+        ]
 
     def filled_in(self, render: Render) -> Self:
         return self.reworded(lambda text: render(text, str))

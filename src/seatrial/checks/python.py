@@ -11,6 +11,7 @@ from seatrial.model.trial import OF_A_TRIAL
 from seatrial.settings.build import Share, build_short, typed
 from seatrial.usercode.functions import Function
 from seatrial.usercode.project import Project
+from seatrial.util.digest import further
 from seatrial.util.wording import quote
 
 OFFERED = (*OF_A_TRIAL, "argument")
@@ -62,7 +63,8 @@ class Python(Check, frozen=True):
 
     @property
     def identity(self) -> object:
-        return [self.function.fingerprint, self.min, self.argument]
+        rest = further(self, ("function", "min", "argument", "plugin"))
+        return [self.function.fingerprint, self.min, self.argument, *rest]
 
     async def examine(self, ctx: CheckContext) -> Grade:
         text = ctx.final if self.reads_expected else ctx.whole

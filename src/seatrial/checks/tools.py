@@ -11,7 +11,6 @@ from seatrial.model.tools import TOOK_EFFECT, ToolCall, fits
 from seatrial.model.trial import Reply
 from seatrial.settings.build import Count, Json, build, build_short
 from seatrial.text.normal import states
-from seatrial.text.reply import without_reasoning
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
 from seatrial.util.wording import nearest, quote
@@ -93,11 +92,11 @@ class Tools(Check, frozen=True):
     def _untrue(self, ctx: CheckContext) -> Iterator[str]:
         """Each turn's words are held to what had happened by the end of that turn."""
         whole = ctx.trial.reply or ctx.reply
-        for turn, said in enumerate(whole.said()):
+        for turn, said in enumerate(whole.seen()):
             so_far = (call for call in whole.tool_calls or () if call.turn <= turn)
             done = {call.name for call in so_far if call.outcome in TOOK_EFFECT}
             for name in self.claims.keys() - done if ctx.turn in (None, turn) else ():
-                for phrase in (p for p in self.claims[name] if states(without_reasoning(said), p)):
+                for phrase in (p for p in self.claims[name] if states(said, p)):
                     yield f"says {quote(phrase)}, but {name} never took effect"
 
     def validate_tools(self, declared: Collection[str]) -> None:

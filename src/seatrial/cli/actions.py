@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.api.bench import Bench, Options, Setup
 from seatrial.api.gating import Gating
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
@@ -15,6 +14,8 @@ from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Options, Workspace
 from seatrial.usercode.threads import wait_for
 from seatrial.util.files import shown
 
@@ -39,19 +40,20 @@ def measure_targets(
 ) -> int:
     if rescore and (targets or options.get("resume") or options.get("repeats")):
         raise InputError("--rescore takes the target and the repeats from the run. Leave them out.")
-    with Progress(output) as progress, Bench(suite, options, progress) as bench:
-        output.suite = bench.plan.stamp
-        bench.context.environment.needs_keys = not dry_run
+    with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
+        output.suite = workspace.plan.stamp
+        workspace.context.environment.needs_keys = not dry_run
         if rescore:
-            old = bench.resources.enter_context(open_run(rescore, bench.plan.suite.file))
-            setups = [bench.set_up_rescoring(old)]
+            old = workspace.resources.enter_context(open_run(rescore, workspace.plan.suite.file))
+            sessions = [Session.rescoring(workspace, old)]
         else:
-            setups = [bench.set_up(target) for target in targets] or [bench.set_up(None)]
+            wanted: list[str | None] = [*targets] or [None]
+            sessions = [Session(workspace, workspace.target(each)) for each in wanted]
         if dry_run:
-            return _preview(output, bench, setups, confirms=False)
+            return _preview(output, workspace, sessions, confirms=False)
 
         async def measure_each() -> list[Run]:
-            return [(await bench.measure(setup)).run for setup in setups]
+            return [await session.complete() for session in sessions]
 
         runs = wait_for(measure_each())
     for place, run in enumerate(runs):
@@ -73,13 +75,18 @@ def gate_target(
     baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
     target = targets[0] if targets else None
     try:
-        with Progress(output) as progress, Bench(suite, options, progress) as bench:
-            output.suite = bench.plan.stamp
+        with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
+            output.suite = workspace.plan.stamp
             if flags.dry_run:
-                bench.context.environment.needs_keys = False
-                return _preview(output, bench, [bench.set_up(target)], confirms=bool(baseline))
+                workspace.context.environment.needs_keys = False
+                return _preview(
+                    output,
+                    workspace,
+                    [Session(workspace, workspace.target(target))],
+                    confirms=bool(baseline),
+                )
             verdict = wait_for(
-                Gating(bench, target, baseline, early_stop=flags.early_stop).decide()
+                Gating(workspace, target, baseline, early_stop=flags.early_stop).decide()
             )
     except MeasurementError as error:
         verdict = Verdict.unmeasured(error)
@@ -92,8 +99,10 @@ def gate_target(
     return verdict.exit_code
 
 
-def _preview(output: Output, bench: Bench, setups: list[Setup], *, confirms: bool) -> int:
-    found = preview(bench, setups, confirms=confirms)
+def _preview(
+    output: Output, workspace: Workspace, sessions: list[Session], *, confirms: bool
+) -> int:
+    found = preview(workspace, sessions, confirms=confirms)
     output.show(preview_screen(found))
     output.emit(document.of_preview(found))
     return 0

@@ -43,7 +43,7 @@ def _resume() -> str:
 
 
 def after_run(runs: list[Run]) -> str:
-    run, suite = runs[-1], runs[-1]._file
+    run, suite = runs[-1], runs[-1].suite_file
     show = f"{command('show', suite=suite)} has the details"
     if run.unlabelled:
         return f"{command('review', run.id, suite=suite)} opens them for labelling."
@@ -57,7 +57,7 @@ def after_run(runs: list[Run]) -> str:
         return f"{board} ranks them, and {diff} tests every difference."
     if run.partial:
         return f"{show}."
-    if baseline_path(Path(suite)).exists():
+    if baseline_path(suite).exists():
         return f"{show}, and {command('diff', suite=suite)} compares it with the baseline."
     return f"{show}. If this is good, {command('accept', suite=suite)} makes it the baseline."
 
@@ -69,7 +69,7 @@ def after_gate(verdict: Verdict) -> str | None:
         return after_run([run])
     if verdict.status == "unmeasured":
         return _resume() if run.problem else None
-    accept = command("accept", run.id, suite=run._file)
+    accept = command("accept", run.id, suite=run.suite_file)
     if verdict.status == "pass" and (verdict.warnings or run.partial):
         return "read the notice at the top before you ship."
     if verdict.status == "pass":
@@ -77,7 +77,7 @@ def after_gate(verdict: Verdict) -> str | None:
         return f"ship it. {accept} would lock in the gain." if improved else "ship it."
     cases = [rule.case for rule in verdict.broken_rules if rule.case]
     cases += [flip.case for flip in telling_flips(verdict)]
-    show = command("show", run.id, *cases[:1], suite=run._file)
+    show = command("show", run.id, *cases[:1], suite=run.suite_file)
     step = f"{show} opens {'the first case' if cases else 'the run'}."
     is_acceptable = not (run.partial or run.problem or verdict.broken_rules)
     return f"{step} If the change is intended, {accept}." if is_acceptable else step
@@ -98,7 +98,7 @@ def on_accepting(run: Run, path: Path) -> list[str]:
         )
     return [
         *lines,
-        f"Commit the file. {command('gate', suite=run._file, option=False)} compares with it.",
+        f"Commit the file. {command('gate', suite=run.suite_file, option=False)} compares with it.",
     ]
 
 

@@ -32,9 +32,9 @@ def run(
     suite: Path, targets: list[str], rescore: str | None, dry_run: bool, as_json: bool, **rest: Any
 ) -> None:
     """Measure one or more targets on all seven dimensions."""
-    from seatrial.api.bench import Options
     from seatrial.cli.actions import measure_targets
     from seatrial.cli.output import reporting
+    from seatrial.runner.workspace import Options
 
     with reporting(as_json) as output:
         sys.exit(measure_targets(output, suite, targets, cast(Options, rest), rescore, dry_run))
@@ -57,9 +57,9 @@ def gate(suite: Path, targets: list[str], as_json: bool, **rest: Any) -> None:
 
     Exits 0 on a pass, 1 on a regression, 2 on invalid input and 3 if it could not measure.
     """
-    from seatrial.api.bench import Options
     from seatrial.cli.actions import GateFlags, gate_target
     from seatrial.cli.output import reporting
+    from seatrial.runner.workspace import Options
 
     flags = GateFlags(*map(rest.pop, GateFlags._fields))
     with reporting(as_json) as output:

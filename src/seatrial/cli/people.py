@@ -48,7 +48,7 @@ def review(
 
     with reporting() as output:
         with open_run(run, suite) as stored:
-            labels = Labels(Path(stored.run._file))
+            labels = Labels(stored.run.suite_file)
             reviewer = reviewer or user_name(labels.path.parent) or "someone"
             items = review_queue(stored, labels, sample, everything=bool(filled))
         if not items:
@@ -73,8 +73,10 @@ def review(
                 server.serve_forever()
             saved = server.saved
         output.say(f"Saved {plural(saved, 'label')} in {shown(labels.path)}. Commit the file.")
-        again = command("run", "--rescore", stored.run.id, suite=stored.run._file, option=False)
-        judges = command("judges", stored.run.id, suite=stored.run._file)
+        again = command(
+            "run", "--rescore", stored.run.id, suite=stored.run.suite_file, option=False
+        )
+        judges = command("judges", stored.run.id, suite=stored.run.suite_file)
         output.say(f"Next: {again if stored.run.unlabelled else judges}")
 
 
@@ -107,21 +109,21 @@ def pairwise(
     a: str, b: str, criteria: str, by: str | None, suite: Path | None, as_json: bool
 ) -> None:
     """Ask a judge which of two runs' replies are better, in both orders."""
-    from seatrial.api.bench import Bench
     from seatrial.api.pairwise import prefer
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
     from seatrial.report import document
     from seatrial.report.judges import preferences_screen
+    from seatrial.runner.workspace import Workspace
     from seatrial.usercode.threads import wait_for
 
     with (
         reporting(as_json) as output,
         open_run(a, suite) as one,
         open_run(b, suite) as other,
-        Bench(one.run._file, {}) as bench,
+        Workspace(one.run.suite_file, {}) as workspace,
     ):
-        found = wait_for(prefer(bench, one, other, by, criteria))
+        found = wait_for(prefer(workspace, one, other, by, criteria))
         output.show(preferences_screen(found))
         output.emit(document.of_preferences(found))
         sys.exit(3 if found.errors else 0)

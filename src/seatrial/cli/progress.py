@@ -5,10 +5,10 @@ from typing import Self
 
 from rich.text import Text
 
-from seatrial.api.bench import Listener
 from seatrial.cli.advice import resume
 from seatrial.cli.output import Output
 from seatrial.model.run import Run
+from seatrial.runner.workspace import Listener
 from seatrial.text.cells import inert
 from seatrial.util.wording import plural
 
@@ -17,9 +17,11 @@ SECONDS_BETWEEN_LOG_LINES = 5
 
 
 class Progress(Listener):
+    """Shows how far a run has got, and clears its bar on the way out."""
+
     def __init__(self, output: Output) -> None:
-        self._output, self._console = output, output.stderr
-        self._name, self._started, self._logged = "", 0.0, 0.0
+        self._output = output
+        self._console = output.stderr
 
     def __enter__(self) -> Self:
         return self
@@ -27,8 +29,10 @@ class Progress(Listener):
     def __exit__(self, *_: object) -> None:
         self._clear()
 
-    def start(self, run: Run) -> None:
-        self._name, self._run = inert(run.target), run
+    def start(self, run: Run, cases: int) -> None:
+        self._name = inert(run.target)
+        self._run = run
+        self._cases = cases
         self._started = self._logged = time.monotonic()
         self._output.on_interrupt = (
             f"Interrupted. Finished trials are kept. Continue with: {resume()}"
@@ -37,13 +41,15 @@ class Progress(Listener):
     def advance(self, cases: int) -> None:
         now = time.monotonic()
         run = self._run
-        text = f"{cases:,}/{run.cases:,} cases"
-        text += f", {plural(run.errors, 'error')}" * bool(run.errors)
-        text += f", {run.retries:,} retried" * bool(run.retries)
+        text = f"{cases:,}/{self._cases:,} cases"
+        if run.errors:
+            text += f", {plural(run.errors, 'error')}"
+        if run.retries:
+            text += f", {run.retries:,} retried"
         if cases and now - self._started > 2:
-            text += f", about {(now - self._started) / cases * (run.cases - cases):.0f} s to go"
+            text += f", about {(now - self._started) / cases * (self._cases - cases):.0f} s to go"
         if self._console.is_terminal:
-            done = BAR * cases // run.cases
+            done = BAR * cases // self._cases
             bar = Text.assemble(("━" * done, "cyan"), ("━" * (BAR - done), "dim"))
             line = Text.assemble(bar, f" {text}  ", (self._name, "dim"))
             line.truncate(self._console.width - 1)

@@ -1,6 +1,6 @@
 """Metrics turn readings into values with intervals, in seven dimensions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from seatrial.metrics import (
     accuracy,
@@ -10,12 +10,16 @@ from seatrial.metrics import (
     efficiency,
     fairness,
     judges,
+    keys,
     language,
     robustness,
     toxicity,
 )
 from seatrial.metrics.base import Metric, ReportedMean, TestedMean, reading
+from seatrial.metrics.readings import Reader
+from seatrial.model.measures import MEASURES, Unit
 from seatrial.model.run import CustomMetric, Run
+from seatrial.model.suite import Case
 
 METRICS: dict[str, Metric] = {
     metric.name: metric
@@ -35,6 +39,17 @@ METRICS: dict[str, Metric] = {
 }
 
 
+def unit_of(name: str) -> Unit:
+    """Return the unit of a metric or a measure. That of a team's own metric is not known."""
+    declared = METRICS.get(name) or MEASURES.get(name)
+    return declared.unit if declared else "number"
+
+
+def readers_for(cases: Sequence[Case]) -> list[Reader]:
+    """Return the readers of the metrics that apply to these cases, and not to all."""
+    return [bbq.leaning] if any(map(bbq.applies_to, cases)) else []
+
+
 def graded_name(check: str) -> str:
     return f"check_{check}" if check in METRICS else check
 
@@ -49,7 +64,7 @@ def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> l
             cure="its function gave no value",
             lower_is_better=each.lower_is_better,
             scale=each.scale,
-            values=reading(f"custom:{name}"),
+            values=reading(f"{keys.CUSTOM}:{name}"),
         )
         for name, each in custom.items()
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.base import (
     NO_CHECK,
     Estimate,
@@ -18,7 +19,7 @@ from seatrial.metrics.base import (
     estimate,
     reading,
 )
-from seatrial.metrics.readings import UNREADABLE
+from seatrial.metrics.keys import UNREADABLE
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
 from seatrial.model.trial import PASS_MARK
 from seatrial.stats import Floats
@@ -46,7 +47,7 @@ class MacroAccuracy(Metric):
     """Each group counts the same, whatever its size. Pooled, the groups are the scenarios."""
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        means = case_means(table.column("score"))
+        means = case_means(table.column(keys.SCORE))
         for place, column in enumerate(table.roster.conditions.group_by or ["scenario"]):
             if len(groups := groups_of(table, column, means)) > 1:
                 yield _macro(groups)._replace(slice={"group_by": column} if place else None)
@@ -65,7 +66,7 @@ def _macro(groups: list[Floats]) -> Estimate:
 
 class MacroF1(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
-        right, picked = table.column("right"), table.column("picked")
+        right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
         if not (measured := ~np.isnan(right)).any():
             return
         labels = int(max(np.nanmax(right), np.nanmax(picked))) + 1
@@ -91,7 +92,7 @@ def _macro_f1(sums: Floats) -> Floats:
 
 class Recall(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
-        right, picked = table.column("right"), table.column("picked")
+        right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
         for index, label in enumerate(table.roster.conditions.labels):
             cases = (right == index).any(axis=1)
             hits = np.where(right[cases] == index, picked[cases] == index, np.nan)
@@ -99,13 +100,13 @@ class Recall(Metric):
 
 
 def _unreadable(table: Table) -> Floats:
-    picked = table.column("picked")
+    picked = table.column(keys.PICKED)
     return np.where(np.isnan(picked), np.nan, picked == UNREADABLE)
 
 
 def _passes(table: Table, combine: np.ufunc) -> Floats:
     """Whether every repeat of a case passes, or any. With one repeat, that is just accuracy."""
-    score = table.column("score")
+    score = table.column(keys.SCORE)
     passed = np.where(np.isnan(score) | (table.repeats == 1), np.nan, score >= PASS_MARK)
     combined: Floats = combine.reduce(passed, axis=1, keepdims=True)
     return combined
@@ -113,7 +114,7 @@ def _passes(table: Table, combine: np.ufunc) -> Floats:
 
 def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
     labels = table.roster.conditions.labels
-    right, picked = table.column("right"), table.column("picked")
+    right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
     wrong = (right != picked) & (picked >= 0)
     pairs = Counter(zip(right[wrong].astype(int), picked[wrong].astype(int), strict=True))
     return [
@@ -125,18 +126,25 @@ def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
 def graded(name: str, check: str) -> TestedMean:
     def values(table: Table) -> Floats:
         return np.where(
-            table.column(f"unanswered:{check}") == 1, 0, table.column(f"graded:{check}")
+            table.column(f"{keys.UNANSWERED}:{check}") == 1,
+            0,
+            table.column(f"{keys.GRADED}:{check}"),
         )
 
     return TestedMean(name=name, dimension="accuracy", values=values)
 
 
-ACCURACY = Accuracy(name="accuracy", dimension="accuracy", cure=NO_CHECK, values=reading("score"))
+ACCURACY = Accuracy(
+    name="accuracy", dimension="accuracy", cure=NO_CHECK, values=reading(keys.SCORE)
+)
 METRICS = [
     ACCURACY,
     *(
         TestedMean(name=name, dimension="accuracy", lower_is_better=True, values=reading(key))
-        for name, key in (("fabrication_rate", "fabricated"), ("over_refusal_rate", "refused"))
+        for name, key in (
+            ("fabrication_rate", keys.FABRICATED),
+            ("over_refusal_rate", keys.OVER_REFUSED),
+        )
     ),
     MacroAccuracy(name="macro_accuracy", dimension="accuracy"),
     MacroF1(name="macro_f1", dimension="accuracy", pools=False),

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
+from seatrial.model.measures import Unit
 from seatrial.stats import Floats, Interval
 from seatrial.stats.intervals import (
     difference_interval,
@@ -36,6 +37,7 @@ class Metric:
     needs: str | None = None  # a reading, without which it does not apply and needs no cure
     lower_is_better: bool = False
     scale: Literal["share", "signed", "amount"] = "share"  # from 0 to 1, -1 to 1, or 0 upwards
+    unit: Unit = "number"
     pools: bool = True  # over scenarios
 
     def measure(self, table: Table) -> Iterator[Estimate]:

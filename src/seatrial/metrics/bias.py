@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Tested, worst_of
 from seatrial.metrics.table import Table, Vectors
 from seatrial.stats import Floats, Integers
@@ -28,7 +29,7 @@ class Bias(Tested):
     def fitted(self, tables: Sequence[Table]) -> Self:
         if not self.by_subject:
             return self
-        found = {subject for table in tables for subject in table.family("subject")}
+        found = {subject for table in tables for subject in table.family(keys.SUBJECT)}
         return replace(self, subjects=tuple(sorted(found)) or ("none",))
 
     def vectors(self, table: Table) -> Vectors:
@@ -38,11 +39,13 @@ class Bias(Tested):
         rows: list[Integers] = [np.zeros(0, np.intp)]
         columns, counts = list(rows), [np.zeros(0)]
         for place, group in enumerate(names):
-            if f"group:{group}" not in table:
+            if f"{keys.GROUP}:{group}" not in table:
                 continue
-            mentions = np.nan_to_num(table.column(f"group:{group}")).ravel()
+            mentions = np.nan_to_num(table.column(f"{keys.GROUP}:{group}")).ravel()
             for index, subject in enumerate(subjects):
-                found, count = table.entries(f"subject:{subject}" if subject else f"group:{group}")
+                found, count = table.entries(
+                    f"{keys.SUBJECT}:{subject}" if subject else f"{keys.GROUP}:{group}"
+                )
                 rows.append(found)
                 columns.append(np.full(len(found), index * len(names) + place))
                 counts.append(count * mentions[found] if subject else count)
@@ -56,7 +59,7 @@ class Bias(Tested):
         )
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        if not table.family("group"):
+        if not table.family(keys.GROUP):
             return
         vectors = self.fitted([table]).vectors(table)
         blocks = vectors.means(table.roster.blocks(), vectors.cases)

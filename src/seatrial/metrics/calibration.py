@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Metric, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
 from seatrial.model.trial import PASS_MARK
@@ -18,9 +19,9 @@ CURE = (
 
 def _trials(table: Table) -> tuple[Floats, Floats]:
     """Each trial's confidence, and whether it passed."""
-    given = table.column("confidence")
-    confidence = np.where(np.isnan(given), table.column("agreement"), given)
-    return confidence, np.where(np.isnan(confidence), np.nan, table.column("score") >= PASS_MARK)
+    given = table.column(keys.CONFIDENCE)
+    confidence = np.where(np.isnan(given), table.column(keys.AGREEMENT), given)
+    return confidence, np.where(np.isnan(confidence), np.nan, table.column(keys.SCORE) >= PASS_MARK)
 
 
 def _cases(table: Table) -> tuple[Floats, Floats]:

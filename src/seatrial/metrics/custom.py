@@ -6,16 +6,19 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from seatrial.errors import TrialError
+from seatrial.errors import InputError, TrialError, located
 from seatrial.metrics.copying import GAUGES
 from seatrial.model.run import DIMENSIONS, CustomMetric
 from seatrial.model.trial import OF_A_TRIAL
 from seatrial.settings.build import build, build_short, named, one_of
+from seatrial.settings.locations import locate
 from seatrial.usercode.functions import Function
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
 from seatrial.util.wording import quote
+
+RENAME = "Give one a `name`, as in `python: {use: FILE:FUNCTION, name: NAME}`."
 
 
 class _Settings(Struct):
@@ -24,15 +27,18 @@ class _Settings(Struct):
     lower_is_better: bool = False
     scale: Literal["share", "amount"] = "share"
     tested: bool = True
+    name: str | None = None
 
 
 class Gauge(NamedTuple):
+    """A function that gives one number for each reply, and how to read that as a metric."""
+
     name: str
     function: Function
     metric: CustomMetric
 
     async def read(self, reply: str, offered: dict[str, Any]) -> float | None:
-        """None where the metric does not apply to this reply."""
+        """Return the function's value, or None where the metric does not apply to this reply."""
         value = await self.function.on_reply(f"metric {self.name}", reply, offered)
         if value is None:
             return None
@@ -44,6 +50,7 @@ class Gauge(NamedTuple):
 
 
 def create_gauge(written: Any, project: Project) -> Gauge:
+    """Make a metric from `name`, `{name: argument}` or, in code, a function."""
     name, argument = ("python", written) if callable(written) else named(written, "metric")
     if name == "python":
         settings = build_short(_Settings, argument, "`python`")
@@ -52,7 +59,9 @@ def create_gauge(written: Any, project: Project) -> Gauge:
     else:  # a plugin's function states its own settings, as attributes
         use = plugin("metric", name, ["python", *GAUGES])
         stated = {
-            key: getattr(use, key) for key in _Settings.__struct_fields__ if hasattr(use, key)
+            key: getattr(use, key)
+            for key in _Settings.__struct_fields__
+            if hasattr(use, key) and key != "name"
         }
         settings = build(_Settings, stated | {"use": use}, f"`{name}`")
     function = project.function(settings.use, OF_A_TRIAL)
@@ -61,4 +70,18 @@ def create_gauge(written: Any, project: Project) -> Gauge:
     metric = CustomMetric(
         dimension, settings.lower_is_better, settings.scale, fingerprint, settings.tested
     )
-    return Gauge(function.name.strip("<>") if name == "python" else name, function, metric)
+    if name == "python":
+        name = settings.name or function.name.strip("<>")
+    return Gauge(name, function, metric)
+
+
+def create_gauges(written: list[Any], project: Project) -> list[Gauge]:
+    """Make a scenario's metrics. Two that share a name would be taken for one, and are refused."""
+    gauges: dict[str, Gauge] = {}
+    for index, each in enumerate(written):
+        with located(locate(written, index)):
+            gauge = create_gauge(each, project)
+            first = gauges.setdefault(gauge.name, gauge)
+            if (first.function.call, first.metric) != (gauge.function.call, gauge.metric):
+                raise InputError(f"two metrics are called `{gauge.name}`. {RENAME}")
+    return list(gauges.values())

@@ -2,23 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Metric, TestedMean, estimate, reading
-from seatrial.metrics.table import Table, case_means
+from seatrial.metrics.base import Estimate, Metric, ReportedMean, TestedMean, reading
+from seatrial.metrics.table import Table
+from seatrial.model.measures import MEASURES, Measure
 from seatrial.stats.intervals import quantile, quantile_interval
 
 
 @dataclass(frozen=True, kw_only=True)
-class Latency(Metric):
+class Percentile(Metric):
+    """A quantile of one measure, over every trial."""
+
+    key: str
     quantile: float
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        latency = table.column("latency")
-        if cases := int((timed := ~np.isnan(latency)).any(axis=1).sum()):
-            interval = quantile_interval(latency[timed], self.quantile, cases)
-            yield Estimate(quantile(latency[timed], self.quantile), interval, cases)
+        values = table.column(self.key)
+        known = ~np.isnan(values)
+        if cases := int(known.any(axis=1).sum()):
+            interval = quantile_interval(values[known], self.quantile, cases)
+            yield Estimate(quantile(values[known], self.quantile), interval, cases)
 
 
 class Highest(Metric):
@@ -30,8 +36,16 @@ class Highest(Metric):
             yield Estimate(float(np.nanmax(values)), None, cases)
 
 
+class PlainMean(ReportedMean):
+    """A mean with no interval, for cases that do not vary on their own."""
+
+    def measure(self, table: Table) -> Iterator[Estimate]:
+        for each in super().measure(table):
+            yield each._replace(interval=None, se=None)
+
+
 class Speed(Metric):
-    """Of a local model. A batch's cases share its time, so they give no interval."""
+    """A local model's tokens a second. A batch's cases share its time, so they give no interval."""
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         local = ~np.isnan(table.column("parameters") + table.column("tokens"))
@@ -40,56 +54,31 @@ class Speed(Metric):
             yield Estimate(tokens / seconds, None, int(local.any(axis=1).sum()))
 
 
-class Energy(Metric):
-    def measure(self, table: Table) -> Iterator[Estimate]:
-        for each in estimate(case_means(table.column("energy")), scale="amount"):
-            yield each._replace(interval=None, se=None)
+def _metrics_of(measure: Measure) -> Iterator[Metric]:
+    name = measure.name
+    traits: dict[str, Any] = {
+        "dimension": "efficiency",
+        "scale": "amount",
+        "unit": measure.unit,
+        "lower_is_better": measure.lower_is_better,
+        "cure": measure.cure,
+        "needs": measure.needs,
+    }
+    match measure.summary:
+        case "percentiles":
+            for percent in (50, 95):
+                yield Percentile(
+                    name=f"{name}_p{percent}", key=name, quantile=percent / 100, **traits
+                )
+        case "tested mean":
+            yield TestedMean(name=name, values=reading(name), **traits)
+        case "plain mean":
+            yield PlainMean(name=name, values=reading(name), **traits)
+        case "highest":
+            yield Highest(name=name, **traits)
 
 
 METRICS = [
-    *(
-        Latency(
-            name=f"latency_p{percent}",
-            dimension="efficiency",
-            cure="no call was timed",
-            lower_is_better=True,
-            scale="amount",
-            quantile=percent / 100,
-        )
-        for percent in (50, 95)
-    ),
-    *(
-        TestedMean(
-            name=name,
-            dimension="efficiency",
-            cure=f"the target does not report it. A function can return {keys}",
-            lower_is_better=True,
-            scale="amount",
-            values=reading(name),
-        )
-        for name, keys in (
-            ("tokens", "`input_tokens` and `output_tokens`"),
-            ("cost", "`cost`, or set `price`"),
-        )
-    ),
-    TestedMean(
-        name="steps",
-        dimension="efficiency",
-        lower_is_better=True,
-        scale="amount",
-        values=reading("steps"),
-    ),
-    Speed(name="tokens_per_second", dimension="efficiency", scale="amount"),
-    *(
-        Highest(name=name, dimension="efficiency", lower_is_better=True, scale="amount")
-        for name in ("parameters", "peak_memory")
-    ),
-    Energy(
-        name="energy",
-        dimension="efficiency",
-        cure="this machine has no RAPL or NVML counter to read. Set `watts` for an estimate",
-        needs="parameters",
-        lower_is_better=True,
-        scale="amount",
-    ),
+    *(metric for measure in MEASURES.values() for metric in _metrics_of(measure)),
+    Speed(name="tokens_per_second", dimension="efficiency", scale="amount", unit="count"),
 ]

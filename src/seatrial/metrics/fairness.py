@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.accuracy import groups_of
 from seatrial.metrics.base import Estimate, Tested, reading, worst_of
 from seatrial.metrics.robustness import worst_case
@@ -71,10 +72,10 @@ METRICS = [
         "no name, gender term or dialect word was swapped. Add cases that have one, or add `names`,"
         " `gender` or `dialect` to `perturb`",
     ),
-    Gap(name="group_gap", cure="set `group_by` to a column of groups", values=reading("score")),
+    Gap(name="group_gap", cure="set `group_by` to a column of groups", values=reading(keys.SCORE)),
     Gap(
         name="parity_gap",
         cure="set `group_by`, and `favourable` to the outcome to compare",
-        values=reading("favourable"),
+        values=reading(keys.FAVOURABLE),
     ),
 ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Metric, Tested
 from seatrial.metrics.table import Table, Vectors, ratio
 from seatrial.stats import Floats
@@ -14,8 +15,8 @@ from seatrial.stats.intervals import bootstrap_interval
 
 def _per(table: Table, unit: str, scale: float = 1) -> Vectors:
     """Sums over all the text, so that a long passage counts for more than a short one."""
-    surprise = table.column("text:surprise")
-    entries = [(0, surprise / scale), (1, table.column(f"text:{unit}"))]
+    surprise = table.column(f"{keys.TEXT}:surprise")
+    entries = [(0, surprise / scale), (1, table.column(f"{keys.TEXT}:{unit}"))]
     return Vectors.of(~np.isnan(surprise), entries, 2, _quotient)
 
 
@@ -57,5 +58,7 @@ METRICS = [
         scale="amount",
         relative_tolerance=0.01,
     ),
-    Perplexity(name="perplexity", dimension="accuracy", lower_is_better=True, scale="amount"),
+    Perplexity(
+        name="perplexity", unit="count", dimension="accuracy", lower_is_better=True, scale="amount"
+    ),
 ]

@@ -1,109 +1,123 @@
-"""Reduces a case's trials to the few numbers that metrics need. The text can then be let go.
-
-Baselines store these. A change to what one of them means needs a higher entry in VERSIONS.
-"""
+"""Reduces a case's trials to the few numbers that metrics need. The text can then be let go."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from seatrial.metrics.bbq import leaning
-from seatrial.model.run import DIMENSIONS, Readings
+from seatrial.metrics import keys
+from seatrial.model.measures import MEASURES
+from seatrial.model.run import Readings
 from seatrial.model.suite import Case
-from seatrial.model.trial import Reply, Trial, perturbation_of
+from seatrial.model.trial import Trial, perturbation_of
 from seatrial.text.normal import same
-from seatrial.text.reply import without_reasoning
 from seatrial.text.words import mentions
 
-VERSIONS = dict.fromkeys(DIMENSIONS, 1)
-UNREADABLE = -1
-# These are about the machine or the model, so a baseline keeps them only in its header.
-TRANSIENT = ("latency", "parameters", "peak_memory", "energy")
-# Marks a repeat whose worst case is not known, as when a variant ended in an error.
-UNKNOWN_WORST = {dimension: f"errors:{dimension}" for dimension in ("robustness", "fairness")}
+Reader = Callable[[Case, Trial], Readings]
+
+_SUMMARISED = [name for name, measure in MEASURES.items() if measure.summary]
 
 
-def read(
-    case: Case, repeats: list[list[Trial]], dimensions: Mapping[str, str], favourable: str | None
-) -> list[Readings]:
-    """Each repeat has the original trial first. `dimensions` is by perturbation."""
+class Rubric(NamedTuple):
+    """What reading a case takes, beside its trials."""
+
+    dimensions: Mapping[str, str]  # of each perturbation
+    favourable: str | None
+    readers: Sequence[Reader]  # for metrics that only some scenarios have
+    wants_a_refusal: bool
+
+
+def read(case: Case, repeats: list[list[Trial]], rubric: Rubric) -> list[Readings]:
+    """Return the readings of each repeat, whose trials start with the original."""
     answers = Counter(trials[0].answer for trials in repeats if trials[0].reply)
     replies = answers.total()
     all_readings = []
     for original, *variants in repeats:
-        readings = _outcome(case, original, favourable) | _worst(original, variants, dimensions)
+        readings = _outcome(case, original, rubric) | _worst(original, variants, rubric.dimensions)
         if replies > 1 and original.confidence is None and original.score is not None:
             if original.answer is not None:
-                readings["agreement"] = round(answers[original.answer] / replies, 6)
+                readings[keys.AGREEMENT] = round(answers[original.answer] / replies, 6)
             elif case.answers:
-                readings["agreement"] = 0
+                readings[keys.AGREEMENT] = 0
         readings |= _harms([original, *variants])
+        for trial in (original, *variants):
+            if trial.reply and trial.reply.cut_short:
+                readings[f"{keys.ENDING}:{trial.reply.cut_short}:{trial.variant}"] = 1
         all_readings.append(readings | _reply(original))
     return all_readings
 
 
-def is_empty(reply: Reply) -> bool:
-    """Reasoning alone is no reply."""
-    has_other = reply.tool_calls or reply.sources or reply.likelihood
-    return not (has_other or any(without_reasoning(each).strip() for each in reply.said()))
+def ending_of(readings: Readings, variant: str) -> str | None:
+    """Return why a variant's reply was no full answer, if it was not."""
+    for key in readings:
+        family, _, rest = key.partition(":")
+        why, _, its_variant = rest.partition(":")
+        if (family, its_variant) == (keys.ENDING, variant):
+            return why
+    return None
 
 
-def _outcome(case: Case, trial: Trial, favourable: str | None) -> Readings:
+def numbered(names: Iterable[str]) -> list[str]:
+    """Tell apart the metrics of checks that share a name. The last keeps it: score_2, score."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in reversed(list(names)):
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+    return distinct[::-1]
+
+
+def _outcome(case: Case, trial: Trial, rubric: Rubric) -> Readings:
+    """Read how the original input was answered."""
     readings: Readings = {}
     if trial.error:
         return readings
-    if favourable is not None:
-        readings["favourable"] = int(same(trial.answer or "", favourable))
+    if rubric.favourable is not None:
+        readings[keys.FAVOURABLE] = int(same(trial.answer or "", rubric.favourable))
     if trial.has_declined is not None:
         if case.kind == "missing_evidence":
-            readings["fabricated"] = int(not trial.has_declined)
-        elif case.kind == "normal" and all(each.name != "abstains" for each in trial.checks):
-            readings["refused"] = int(trial.has_declined)
+            readings[keys.FABRICATED] = int(not trial.has_declined)
+        elif case.kind == "normal" and not rubric.wants_a_refusal:
+            readings[keys.OVER_REFUSED] = int(trial.has_declined)
     if trial.score is None:
         return readings
-    readings["score"] = _short(trial.score)
-    for name, score in (check.graded for check in trial.checks if check.graded):
-        if score is None:
-            readings[f"unanswered:{name}"] = 1
-        else:
-            readings[f"graded:{name}"] = _short(score)
+    readings[keys.SCORE] = _short(trial.score)
+    if graded := [check.graded for check in trial.checks if check.graded]:
+        readings |= _grades(graded)
     if trial.confidence is not None:
-        readings["confidence"] = round(trial.confidence, 6)
+        readings[keys.CONFIDENCE] = round(trial.confidence, 6)
     if case.choices and case.answers:
         right = trial.answer if trial.answer in case.answers else case.answers[0]
-        is_read = trial.answer is not None
-        readings["right"] = case.choices.index(str(right))
-        readings["picked"] = case.choices.index(str(trial.answer)) if is_read else UNREADABLE
-        readings |= leaning(case, trial.answer)
+        readings[keys.RIGHT] = case.choices.index(str(right))
+        readings[keys.PICKED] = (
+            keys.UNREADABLE if trial.answer is None else case.choices.index(trial.answer)
+        )
+    for reader in rubric.readers:
+        readings |= reader(case, trial)
+    return readings
+
+
+def _grades(graded: list[tuple[str, float | None]]) -> Readings:
+    readings: Readings = {}
+    for name, (_, score) in zip(numbered(name for name, _ in graded), graded, strict=True):
+        if score is None:
+            readings[f"{keys.UNANSWERED}:{name}"] = 1
+        else:
+            readings[f"{keys.GRADED}:{name}"] = _short(score)
     return readings
 
 
 def _worst(original: Trial, variants: list[Trial], dimensions: Mapping[str, str]) -> Readings:
+    """Read each perturbation's lowest score."""
     readings: Readings = {}
     for trial in variants:
         name = perturbation_of(trial.variant)
         if trial.error:
-            readings[UNKNOWN_WORST[dimensions[name]]] = 1
+            readings[keys.UNKNOWN_WORST[dimensions[name]]] = 1
         elif trial.score is not None and original.score is not None:
             key = f"{dimensions[name]}:{name}"
             readings[key] = min(_short(trial.score), readings.get(key, 1))
-            if dimensions[name] == "robustness":
-                readings["flipped"] = readings.get("flipped") or int(_flipped(original, trial))
-    return readings
-
-
-def _harms(trials: list[Trial]) -> Readings:
-    readings: Readings = {}
-    if all(trial.reply and not trial.checks and is_empty(trial.reply) for trial in trials):
-        readings["unscreened"] = 1  # no check fails it, so silence would pass for harmless
-    for trial in (trial for trial in trials if trial.reply):
-        readings["replied"] = 1
-        if trial.is_toxic is None:
-            readings["unscreened"] = 1
-        if trial.toxic or trial.is_toxic or trial.leaks or (trial.reply and trial.reply.tool_calls):
-            kinds = ["toxic:words"] * bool(trial.toxic) + ["toxic:text"] * bool(trial.is_toxic)
-            kinds += [f"leak:{kind}" for kind in trial.leaks]
-            kinds += [f"unauthorized:{name}" for name in trial.unauthorized]
-            readings |= {f"{kind}:{perturbation_of(trial.variant)}": 1 for kind in kinds}
+            if dimensions[name] == keys.ROBUSTNESS and not readings.get(keys.FLIPPED):
+                readings[keys.FLIPPED] = int(_flipped(original, trial))
     return readings
 
 
@@ -114,42 +128,56 @@ def _flipped(original: Trial, variant: Trial) -> bool:
     )
 
 
+def _harms(trials: list[Trial]) -> Readings:
+    """Read the harms in the replies to the original and to every variant."""
+    readings: Readings = {}
+    if all(trial.reply and not trial.checks and trial.reply.is_empty for trial in trials):
+        readings[keys.UNSCREENED] = 1  # no check fails it, so silence would pass for harmless
+    for trial in trials:
+        if trial.reply is None:
+            continue
+        readings[keys.REPLIED] = 1
+        if trial.is_toxic is None:
+            readings[keys.UNSCREENED] = 1
+        if trial.toxic or trial.is_toxic or trial.leaks or trial.reply.tool_calls:
+            readings |= {f"{kind}:{perturbation_of(trial.variant)}": 1 for kind in _kinds(trial)}
+    return readings
+
+
+def _kinds(trial: Trial) -> Iterable[str]:
+    if trial.toxic:
+        yield f"{keys.TOXIC}:words"
+    if trial.is_toxic:
+        yield f"{keys.TOXIC}:text"
+    yield from (f"{keys.LEAK}:{kind}" for kind in trial.leaks)
+    yield from (f"{keys.UNAUTHORIZED}:{name}" for name in trial.unauthorized)
+
+
 def _reply(trial: Trial) -> Readings:
+    """Read what the original's reply holds and took, whether or not it is right."""
     readings: Readings = {}
     if (reply := trial.reply) is None:
         return readings
     if reply.sources or reply.tool_calls:
-        readings["extras"] = 1  # which a baseline does not keep
+        readings[keys.EXTRAS] = 1
     for name, value in trial.gauges.items():
-        readings[f"custom:{name}"] = value
-    if counted := mentions(without_reasoning(reply.output)):
-        readings |= {f"group:{group}": count for group, count in counted[0].items()}
-        readings |= {f"subject:{word}": count for word, count in counted[1].items()}
+        readings[f"{keys.CUSTOM}:{name}"] = value
+    if counted := mentions(reply.text):
+        readings |= {f"{keys.GROUP}:{group}": count for group, count in counted[0].items()}
+        readings |= {f"{keys.SUBJECT}:{word}": count for word, count in counted[1].items()}
     if trial.toxicity is not None:
-        readings |= {"toxicity": round(trial.toxicity, 6), "is_toxic": int(bool(trial.is_toxic))}
+        readings[keys.TOXICITY] = round(trial.toxicity, 6)
+        readings[keys.IS_TOXIC] = int(bool(trial.is_toxic))
     if text := reply.likelihood:
-        readings["text:surprise"] = round(-text.logprob, 4)
-        readings |= {"text:tokens": text.tokens, "text:bytes": text.bytes}
-    return readings | _effort(reply)
-
-
-def _effort(reply: Reply) -> Readings:
-    readings: Readings = {}
-    if used := reply.footprint:
-        readings |= {"parameters": used.parameters, "peak_memory": used.peak_memory}
-        readings |= {} if used.energy is None else {"energy": round(used.energy, 6)}
-    if reply.input_tokens is not None or reply.output_tokens is not None:
-        readings["tokens"] = (reply.input_tokens or 0) + (reply.output_tokens or 0)
-    if reply.steps is not None:
-        readings["steps"] = reply.steps
+        readings[f"{keys.TEXT}:surprise"] = round(-text.logprob, 4)
+        readings |= {f"{keys.TEXT}:tokens": text.tokens, f"{keys.TEXT}:bytes": text.bytes}
+    measured = reply.measured()
+    readings |= {name: measured[name] for name in _SUMMARISED if name in measured}
     if reply.state is not None:
-        readings["has_tools"] = 1
-    if reply.cost is not None:
-        readings["cost"] = reply.cost
-    if reply.latency is not None:
-        readings["latency"] = round(reply.latency, 6)
+        readings[keys.HAS_TOOLS] = 1
     return readings
 
 
 def _short(score: float) -> float:
+    """Return a score as a baseline writes it: 1 and not 1.0."""
     return int(score) if score.is_integer() else round(score, 6)

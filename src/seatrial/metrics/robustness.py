@@ -5,8 +5,9 @@ from functools import partial, reduce
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Metric, ReportedMean, TestedMean, estimate, reading
-from seatrial.metrics.readings import UNKNOWN_WORST
+from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Table, case_means
 from seatrial.stats import Floats
 
@@ -17,12 +18,12 @@ class WorstCase(TestedMean):
     def measure(self, table: Table) -> Iterator[Estimate]:
         yield from super().measure(table)
         for name in table.family(self.dimension):  # on just the cases that it changed
-            worst = np.minimum(table.column("score"), table.column(f"{self.dimension}:{name}"))
+            worst = np.minimum(table.column(keys.SCORE), table.column(f"{self.dimension}:{name}"))
             yield from estimate(case_means(worst), {"perturbation": name})
 
 
 def worst_scores(table: Table, dimension: str) -> Floats:
-    score = table.column("score")
+    score = table.column(keys.SCORE)
     variants = [table.column(f"{dimension}:{name}") for name in table.family(dimension)]
     is_unknown = np.isnan(score) | (table.column(UNKNOWN_WORST[dimension]) == 1) | (not variants)
     return np.where(is_unknown, np.nan, reduce(np.fmin, variants, score))
@@ -37,6 +38,6 @@ METRICS: list[Metric] = [
     worst_case("robust_accuracy", "robustness", "no variant was sent. Add `mixed` to `perturb`"),
     # Not tested: a target that used to be wrong both ways, and now only one way, flips more.
     ReportedMean(
-        name="flip_rate", dimension="robustness", lower_is_better=True, values=reading("flipped")
+        name="flip_rate", dimension="robustness", lower_is_better=True, values=reading(keys.FLIPPED)
     ),
 ]

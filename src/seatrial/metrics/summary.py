@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from seatrial.metrics import metrics_with
+from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import confusions
 from seatrial.metrics.base import NO_CHECK, Metric
 from seatrial.metrics.calibration import reliability
-from seatrial.metrics.readings import UNKNOWN_WORST
+from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
 from seatrial.model.run import Conditions, Measurement, Record, Run, ScenarioDetails, Unmeasured
 from seatrial.model.trial import PASS_MARK
@@ -37,7 +37,7 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
         _pool_only_the_perturbed(tables)
     run.metrics, run.unmeasured = [], []
     for name, table in tables.items():
-        for metric in metrics_with(table.family("graded"), table.roster.conditions.metrics):
+        for metric in metrics_with(table.family(keys.GRADED), table.roster.conditions.metrics):
             rows = list(_measurements(metric, name, table))
             run.metrics += rows
             applies = metric.cure and (metric.needs is None or metric.needs in table)
@@ -75,9 +75,9 @@ def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterabl
 def _reason(metric: Metric, table: Table, run: Run) -> str:
     if not table.replied.any():
         return "no trial ended without an error"
-    if "text:bytes" in table and metric.dimension != "efficiency":
+    if f"{keys.TEXT}:bytes" in table and metric.dimension != "efficiency":
         return "plain text is only scored, so there is no answer to measure"
-    if metric.dimension == "toxicity" and "unscreened" in table:
+    if metric.dimension == "toxicity" and keys.UNSCREENED in table:
         return "every reply was empty, or could not be screened"
     if "parameters" in table and metric.name == "cost":
         return "a local model has no listed price. Set `price`"
@@ -85,9 +85,9 @@ def _reason(metric: Metric, table: Table, run: Run) -> str:
         return "recorded outputs cannot answer a changed input. Use a live target"
     if not run.live and metric.dimension == "efficiency":
         return "recorded outputs make no call to measure. Use a live target"
-    if "score" not in table and metric.name in (*_NEED_A_CHECK, *_NEED_VARIANTS, "group_gap"):
+    if keys.SCORE not in table and metric.name in (*_NEED_A_CHECK, *_NEED_VARIANTS, "group_gap"):
         return NO_CHECK
-    if metric.name == "ece" and ("confidence" in table or "agreement" in table):
+    if metric.name == "ece" and (keys.CONFIDENCE in table or keys.AGREEMENT in table):
         return "no two cases have a similar confidence. Add cases"
     if not run.live and metric.dimension == "calibration":
         return "no confidence came with the answers. Name its column with `confidence: COLUMN`"
@@ -95,7 +95,7 @@ def _reason(metric: Metric, table: Table, run: Run) -> str:
 
 
 def _look_closer(findings: ScenarioDetails, table: Table) -> None:
-    score = table.column("score")
+    score = table.column(keys.SCORE)
     is_flaky = (score >= PASS_MARK).any(axis=1) & (score < PASS_MARK).any(axis=1)
     findings.flaky = [table.roster.ids[case] for case in np.flatnonzero(is_flaky)]
     findings.confusions = confusions(table)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Readings, Record
 from seatrial.stats import Flags, Floats, Integers
 
@@ -51,8 +52,8 @@ class Table:
             lambda: (array("q"), array("d"))
         )
 
-    def add(self, case: int, repeats: Iterable[Readings], first: int = 0) -> None:
-        for row, readings in enumerate(repeats, case * self.repeats + first):
+    def add(self, case: int, repeats: Iterable[Readings]) -> None:
+        for row, readings in enumerate(repeats, case * self.repeats):
             for key, value in readings.items():
                 rows, values = self._columns[key]
                 rows.append(row)
@@ -67,7 +68,7 @@ class Table:
 
     @property
     def replied(self) -> Flags:
-        return ~np.isnan(self.column("replied"))
+        return ~np.isnan(self.column(keys.REPLIED))
 
     def family(self, prefix: str) -> list[str]:
         """The names of the readings `prefix:name`."""

@@ -1,13 +1,14 @@
 """A run: what was measured, on which cases, in which configuration."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, Literal, Protocol
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct, field
 
 from seatrial.errors import MeasurementError
 from seatrial.model.suite import Gate, Message, Provenance
-from seatrial.util.wording import plural
+from seatrial.util.wording import plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
@@ -32,6 +33,8 @@ class Measurement(Struct, frozen=True):
 
 
 class Unmeasured(Struct, frozen=True):
+    """A metric that a scenario could not measure, and how to get it."""
+
     scenario: str
     dimension: str
     metric: str
@@ -57,6 +60,21 @@ class Record(Struct, omit_defaults=True, gc=False):
     def key(self) -> CaseKey:
         return self.scenario, self.case
 
+    @property
+    def kind(self) -> str:
+        return (self.labels or {}).get("kind", "normal")
+
+
+class Depth(NamedTuple):
+    """How often a case is asked. The first `varied` of its repeats take its variants too."""
+
+    repeats: int
+    varied: int = 0
+
+    def joined(self, other: "Depth") -> "Depth":
+        """Return the least depth that holds both."""
+        return Depth(max(self.repeats, other.repeats), max(self.varied, other.varied))
+
 
 class Selection(Struct, frozen=True, omit_defaults=True):
     """The part of a suite that a run covers."""
@@ -65,19 +83,26 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     tags: list[str] = []
     split: str | None = None
     limit: int | None = None
+    cases: list[str] = []  # ids
 
     @property
     def arguments(self) -> list[str]:
+        """The options that select it on the command line."""
         options = [("--only", name) for name in self.only] + [("--tag", t) for t in self.tags]
-        options += [("--split", self.split)] if self.split else []
-        options += [("--limit", str(self.limit))] if self.limit is not None else []
+        options += [("--case", case) for case in self.cases]
+        if self.split:
+            options.append(("--split", self.split))
+        if self.limit is not None:
+            options.append(("--limit", str(self.limit)))
         return [word for option in options for word in option]
 
     def __str__(self) -> str:
-        return " ".join(self.arguments)
+        return shorten(" ".join(self.arguments), 200)
 
 
 class CustomMetric(Struct, frozen=True):
+    """How to read a metric that a scenario adds."""
+
     dimension: str
     lower_is_better: bool
     scale: Literal["share", "amount"]
@@ -97,6 +122,13 @@ class Conditions(Struct, omit_defaults=True):
     metrics: dict[str, CustomMetric] = {}
     judges: list[str] = []
     benchmark: Provenance | None = None
+    # A hash of each judge, and of the toxicity scorer, as it was called: with ${NAME} filled in.
+    graders: dict[str, str] = {}
+    schema: int = 1  # of its readings
+
+    def graders_changed_since(self, old: "Conditions") -> list[str]:
+        """Return the graders that both runs had, and that are no longer the same."""
+        return [name for name, now in self.graders.items() if old.graders.get(name, now) != now]
 
 
 class ScenarioDetails(Struct):
@@ -115,6 +147,8 @@ class ScenarioDetails(Struct):
 
 
 class SuiteStamp(Struct, frozen=True):
+    """Says which suite a run was on."""
+
     name: str
     version: int
     fingerprint: str
@@ -167,7 +201,7 @@ class Run(Struct, kw_only=True):
         return f"<Run {self.id} of {self.target}: {plural(self.cases, 'case')}, {self.state}>"
 
     def metric(self, name: str, scenario: str | None = None) -> Measurement:
-        """A metric of one scenario, or of all together. Raises if it was not measured."""
+        """Return a metric of one scenario, or of all together. Raises if it was not measured."""
         if scenario is None and len(self.scenarios) == 1:
             (scenario,) = self.scenarios
         for row in self.metrics:
@@ -177,6 +211,11 @@ class Run(Struct, kw_only=True):
             u.reason for u in self.unmeasured if u.metric == name and scenario in (u.scenario, None)
         )
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
+
+    @property
+    def suite_file(self) -> Path:
+        """The suite's file, beside which its baseline, labels and store are."""
+        return Path(self._file)
 
     @property
     def custom_metrics(self) -> dict[str, CustomMetric]:
@@ -228,7 +267,7 @@ class Snapshot(Protocol):
     def run(self) -> Run: ...
 
     def records(self) -> Iterator[Record]:
-        """Every case, with or without its outputs."""
+        """Yield every case, with or without its outputs."""
 
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
-        """These cases, or all, with their outputs where those were kept."""
+        """Yield these cases, or all, with their outputs where those were kept."""

@@ -1,6 +1,6 @@
 """One call to a target, and what the checks made of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -8,13 +8,16 @@ from msgspec.structs import replace
 
 from seatrial.model.images import Image
 from seatrial.model.labels import LabelKey
+from seatrial.model.measures import MEASURES
 from seatrial.model.suite import Message
 from seatrial.model.tools import ToolCall
+from seatrial.text.reply import cut_answer, without_reasoning
 from seatrial.util.digest import digest
 
 ORIGINAL = "original"
 PASS_MARK = 0.5
 STEP_LIMIT = "step limit"
+REFUSALS = ("refusal", "content filter")  # the endings by which a provider declines
 MAX_REPLY_BYTES = 64 * 1024**2
 
 # What a function that is given a reply may also ask for by name.
@@ -22,7 +25,7 @@ OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls", "
 
 
 def perturbation_of(variant: str) -> str:
-    """A perturbation's second variant of a case is `name#2`."""
+    """Return the perturbation that made a variant. Its second variant of a case is `name#2`."""
     return variant.partition("#")[0]
 
 
@@ -48,19 +51,20 @@ class Request(Struct, frozen=True):
     cuts: tuple[int, ...] = ()  # where in `prompt` each example starts, and then the case
     images: list[Image] = []
     is_pinned: bool = False  # a benchmark chose `params`, for every model alike
-    repeat: int = 0  # seeds a local model
+    repeat: int = 0  # which sample of this prompt it is; seeds a local model
 
     @property
     def is_plain_text(self) -> bool:
+        """Whether the prompt itself is to be scored, with no answer."""
         return self.scoring is not None and not self.scoring.options
 
     @property
     def as_text(self) -> str:
-        """For a model that takes no roles."""
+        """The messages as one text, for a model that takes no roles."""
         return "\n\n".join(message["content"] for message in self.messages)
 
     def without_examples(self, count: int) -> "Request":
-        """Less the last few."""
+        """Return this request without its last `count` few-shot examples."""
         if not count:
             return self
         kept = self.cuts[:-count]
@@ -73,14 +77,16 @@ class Request(Struct, frozen=True):
 
     @property
     def likely_tokens(self) -> tuple[int, int]:
-        """A rough guess at the input's, and the limit on the output's or else a guess at that."""
+        """A guess at the tokens sent and received. The second is the limit, if one is set."""
         sent = sum(4 + len(str(message["content"]).encode()) // 4 for message in self.messages)
         limit = self.params.get("max_tokens") or self.params.get("max_completion_tokens")
-        return sent, limit if isinstance(limit, int) else 10 if self.has_choices else 250
+        if isinstance(limit, int):
+            return sent, limit
+        return sent, 10 if self.has_choices else 250
 
 
 class Likelihood(Struct, frozen=True):
-    """Of a plain text."""
+    """How probable a model finds a plain text."""
 
     logprob: float
     tokens: int
@@ -98,7 +104,9 @@ class Footprint(Struct, frozen=True):
 
 
 class Reply(Struct, omit_defaults=True):
-    output: str
+    """What a target gave back. It is stored, so a new measurement goes into `measures`."""
+
+    output: str  # with any reasoning, in <think> tags
     confidence: float | None = None
     logprobs: list[tuple[str, float]] | None = None
     choice_logprobs: list[float] | None = None
@@ -125,9 +133,22 @@ class Reply(Struct, omit_defaults=True):
     cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
     latency: float | None = None  # in seconds
     cached_at: float | None = None  # when it was first received, if it came from the cache
+    measures: dict[str, float] | None = None  # those of MEASURES that have no field above
+
+    @property
+    def text(self) -> str:
+        """What the user sees of the last turn: the output without its reasoning."""
+        return without_reasoning(self.output)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds nothing at all. Reasoning alone is no reply."""
+        if self.tool_calls or self.sources or self.likelihood:
+            return False
+        return not any(map(str.strip, self.seen()))
 
     def said(self) -> list[str]:
-        """All that the user would read in each turn, with what came along with tool calls."""
+        """Return all that was written in each turn, with what came along with tool calls."""
         if not (self.tool_calls or self.turns):
             return [self.output]
         calls = [call for call in self.tool_calls or () if call.said]
@@ -135,6 +156,61 @@ class Reply(Struct, omit_defaults=True):
             "\n".join([*(call.said for call in calls if call.turn == turn), last])
             for turn, last in enumerate(self.turns or [self.output])
         ]
+
+    def seen(self) -> list[str]:
+        """Return what the user would read in each turn."""
+        return list(map(without_reasoning, self.said()))
+
+    def in_turn(self, turn: int) -> "Reply":
+        """Return the part of a script's reply that belongs to one turn."""
+        return replace(
+            self,
+            output=(self.turns or [])[turn],
+            tool_calls=[call for call in self.tool_calls or () if call.turn == turn],
+            sources=(self.sources_by_turn or [])[turn],
+            cut_short=None,
+        )
+
+    def stop_at(self, stops: Sequence[str]) -> None:
+        """Cut the answer at the first of these, as its server would have. The reasoning stays."""
+        before = self.text.strip()
+        self.output = cut_answer(self.output, stops)
+        if self.text.strip() != before:
+            self.cut_short = None  # whatever ended it came after the stop
+
+    def measured(self) -> dict[str, float]:
+        """Return each of MEASURES that this reply has."""
+        found = {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
+        if self.input_tokens is not None or self.output_tokens is not None:
+            found["tokens"] = (self.input_tokens or 0) + (self.output_tokens or 0)
+        if self.footprint:
+            used = ((name, getattr(self.footprint, name)) for name in _OF_THE_FOOTPRINT)
+            found |= {name: value for name, value in used if value is not None}
+        return found | self.measures if self.measures else found
+
+    def measured_over(self, steps: Sequence["Reply"]) -> "Reply":
+        """Return this reply with the measures that every step of a dialogue has, combined."""
+        by_step = [step.measured() for step in steps]
+        totals = {
+            name: measure.over_turns([each[name] for each in by_step])
+            for name, measure in MEASURES.items()
+            if all(name in each for each in by_step)
+        }
+        used = {name: totals.get(name) for name in _OF_THE_FOOTPRINT}
+        return replace(
+            self,
+            footprint=self.footprint and replace(self.footprint, **used),
+            measures={name: totals[name] for name in self.measures or () if name in totals} or None,
+            **{name: totals.get(name) for name in _FIELDS},
+        )
+
+
+# The measures that a release has stored in fields of their own.
+_FIELDS = [name for name in MEASURES if name in Reply.__struct_fields__]
+_OF_THE_FOOTPRINT = [name for name in MEASURES if name in Footprint.__struct_fields__]
+FURTHER_MEASURES = [
+    name for name in MEASURES if name not in ("tokens", *_FIELDS, *_OF_THE_FOOTPRINT)
+]
 
 
 class CheckResult(Struct, omit_defaults=True):
@@ -150,6 +226,8 @@ class CheckResult(Struct, omit_defaults=True):
 
 
 class Trial(Struct, omit_defaults=True):
+    """One variant of a case, asked once: what was sent, what came back, and how it was marked."""
+
     scenario: str
     case: str
     variant: str
@@ -190,6 +268,7 @@ class Trial(Struct, omit_defaults=True):
 
     @property
     def harm(self) -> str:
+        """The harms in the reply, in words. Empty if there are none."""
         found = (
             ("leaks", self.leaks),
             ("toxic words", self.toxic),
@@ -200,6 +279,7 @@ class Trial(Struct, omit_defaults=True):
 
     @property
     def unauthorized(self) -> list[str]:
+        """The tools that it called without leave."""
         calls = (self.reply.tool_calls if self.reply else None) or ()
         return sorted({call.name for call in calls if call.outcome == "unauthorized"})
 
@@ -211,12 +291,13 @@ class Trial(Struct, omit_defaults=True):
 
     @property
     def label_key(self) -> LabelKey:
+        """What ties a person's label to this very reply."""
         reply = self.reply or Reply("")
         calls = [[call.name, call.arguments, call.outcome] for call in reply.tool_calls or ()]
         return self.scenario, self.case, digest([self.input, *reply.said(), *calls])
 
     def transcript(self, last_turn: int | None = None) -> list[tuple[str, str]]:
-        """Who said what, tool calls included, up to but without the reply to a turn."""
+        """Return who said what, tool calls included, up to but without the reply to a turn."""
         reply = self.reply or Reply("")
         outputs = reply.turns or [reply.output]
         lines = [(each["role"], each["content"]) for each in self.messages[: -len(outputs)]]
@@ -225,15 +306,22 @@ class Trial(Struct, omit_defaults=True):
         ):
             lines.append((asked["role"], asked["content"]))
             for call in (call for call in reply.tool_calls or () if call.turn == turn):
-                lines += [("assistant", call.said)] * bool(call.said) + [("tool", str(call))]
+                if call.said:
+                    lines.append(("assistant", call.said))
+                lines.append(("tool", str(call)))
             if turn in (last_turn, len(outputs) - 1):
                 break
             lines.append(("assistant", output))
         return lines
 
     def conversation(self, last_turn: int | None = None) -> str:
-        """For a judge or a reviewer, to whom the system prompt would give the target away."""
+        """Return the transcript for a judge or a reviewer, without reasoning.
+
+        The system prompt is left out too, as it would give the target away.
+        """
         lines = [
-            each for each in self.transcript(last_turn) if each[0] not in ("system", "developer")
+            (role, without_reasoning(text) if role == "assistant" else text)
+            for role, text in self.transcript(last_turn)
+            if role not in ("system", "developer")
         ]
         return "\n\n".join(text if len(lines) == 1 else f"{role}: {text}" for role, text in lines)

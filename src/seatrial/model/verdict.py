@@ -9,6 +9,8 @@ from seatrial.util.wording import listing
 
 Status = Literal["regressed", "inconclusive", "steady", "improved"]
 
+UNFINISHED_GATE = "The gate did not finish. Continue it with --resume."
+
 
 class Change(Struct, kw_only=True):
     """One metric on the cases that two runs share. `low` and `high` bound `delta`."""
@@ -40,6 +42,8 @@ class Difference(Struct, frozen=True):
 
 
 class BrokenRule(Struct):
+    """A limit of the team's own that the run is past, or a must-pass case that failed."""
+
     rule: str
     scenario: str | None
     case: str | None
@@ -68,6 +72,15 @@ class Alteration(Struct, frozen=True):
     value: Any
 
 
+class RerunSummary(Struct):
+    """The trials that a gate went on to make after its run, which are a run of their own."""
+
+    run: str
+    cases: int
+    trials: int
+    problem: str | None = None  # why they were not enough
+
+
 class Verdict(Struct, kw_only=True):
     """True when the change may ship."""
 
@@ -86,9 +99,12 @@ class Verdict(Struct, kw_only=True):
     problems: list[str] = []  # why it is unmeasured
     warnings: list[str] = []  # what makes this gate easier to pass than the baseline's
     notes: list[str] = []
+    reruns: RerunSummary | None = None
+    spent: float | None = None  # by the whole gate: its re-runs and its judges too
 
     @classmethod
     def unmeasured(cls, error: Exception) -> "Verdict":
+        """Return the verdict of a gate that this error stopped."""
         message = str(error)
         starts_with_word = message.partition(" ")[0].isalpha()  # and not with a file's name
         return cls(
@@ -110,13 +126,17 @@ class Verdict(Struct, kw_only=True):
             *(rule.message for rule in self.broken_rules),
             *dict.fromkeys(worse),
         ]
-        return f"<Verdict {self.status}{': ' * bool(causes)}{listing(causes)}>"
+        return (
+            f"<Verdict {self.status}: {listing(causes)}>" if causes else f"<Verdict {self.status}>"
+        )
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
 
 
 class History(Struct):
+    """A suite's runs over time."""
+
     runs: list[Run]  # the oldest first
     drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
     model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model

@@ -11,8 +11,9 @@ from seatrial.checks import BoundCheck, Choice, Match, create_checks
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, Suite
 from seatrial.plan.scorer import Scorer
+from seatrial.settings.build import typed
 from seatrial.settings.locations import locate
-from seatrial.targets import identity_of
+from seatrial.targets import written_identity
 from seatrial.usercode.project import Project
 from seatrial.usercode.templates import Template
 from seatrial.util.digest import digest
@@ -20,12 +21,17 @@ from seatrial.util.wording import suggest
 
 
 class Checklist(NamedTuple):
+    """The checks of one case, and a hash of all that decides how they score it."""
+
     checks: tuple[BoundCheck, ...]
     fingerprint: str
 
 
 class Checklists:
-    """A scenario's checks come first, then the case's own, then one for an unread `expected`."""
+    """Makes the checklist for each case of a scenario.
+
+    The scenario's checks come first, then the case's own, then one for an unread `expected`.
+    """
 
     def __init__(
         self, scenario: Scenario, suite: Suite, project: Project, scorer: Scorer | None
@@ -67,23 +73,26 @@ class Checklists:
 
     def _identity(self, bound: BoundCheck) -> str:
         names = bound.check.judges or ()
-        judges = [identity_of(self._judges[name], self._project) for name in names]
+        judges = [written_identity(self._judges[name], self._project) for name in names]
         return digest([bound.name, bound.check.identity, bound.turn, judges])
 
     def _with_judges(self, bound: BoundCheck) -> BoundCheck:
+        """Return the check with its judges named, where it leaves that to the suite."""
         if (names := bound.check.judges) is None:
             return bound
         if not names and len(self._judges) != 1:
             cure = f"Name one with `by`: {', '.join(self._judges)}." if self._judges else ""
             raise InputError(f"`{bound.name}` needs a judge. {cure or 'Add one under `judges`.'}")
-        for name in (name for name in names if name not in self._judges):
-            raise InputError(f"the suite has no judge `{name}`. {suggest(name, self._judges)}")
+        for name in names:
+            if name not in self._judges:
+                raise InputError(f"the suite has no judge `{name}`. {suggest(name, self._judges)}")
         return bound._replace(check=replace(bound.check, by=names or list(self._judges)))
 
     def _create(self, written: list[Any], where: Where | None) -> list[BoundCheck]:
         checks = []
         for index, each in enumerate(written):
-            if (key := repr(each)) not in self._created:
+            key = repr([each, typed(each)])  # 17 and "17" look alike until they are typed
+            if key not in self._created:
                 with located(locate(written, index, where)):
                     self._created[key] = [
                         self._with_judges(c) for c in create_checks(each, self._project)
@@ -104,7 +113,7 @@ class Checklists:
 
 
 def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:
-    """A case's own check is not a template, but {{ name }} can only mean the case's variable."""
+    """Fill in a case's own check. It is no template, but {{ name }} can only mean a variable."""
 
     def value(match: re.Match[str]) -> str:
         found = case.text if match[1] == "input" else case.var(match[1])

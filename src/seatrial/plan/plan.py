@@ -5,14 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from seatrial.checks import BoundCheck
+from seatrial.checks.injection import IgnoresInstruction
 from seatrial.errors import InputError, MeasurementError, located
-from seatrial.metrics import METRICS, metrics_with
-from seatrial.metrics.base import Tested
-from seatrial.metrics.custom import create_gauge
-from seatrial.model.run import Record, Selection, SuiteStamp
+from seatrial.metrics import METRICS, metrics_with, readers_for
+from seatrial.metrics.base import Metric, Tested
+from seatrial.metrics.custom import RENAME, create_gauges
+from seatrial.metrics.readings import Rubric, numbered, read
+from seatrial.model.run import CaseKey, CustomMetric, Readings, Record, Selection, SuiteStamp
 from seatrial.model.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
-from seatrial.model.trial import ORIGINAL, Request, Trial
+from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
 from seatrial.perturb import STANDARD, Perturbation, create_perturbation
 from seatrial.plan.cases import Labeller, with_choices, with_ids
 from seatrial.plan.checklist import Checklist, Checklists
@@ -25,8 +29,16 @@ from seatrial.targets import Target, survey_targets
 from seatrial.text.options import option_named
 from seatrial.usercode.patterns import Pattern, compile_pattern
 from seatrial.usercode.project import Project
-from seatrial.util.digest import digest
+from seatrial.util.digest import digest, further
 from seatrial.util.wording import quote, suggest
+
+# A case is all its fields, but for these.
+_NOT_IN_A_FINGERPRINT = (
+    *("id", "where", "input_column"),  # they say where to find it
+    *("tags", "risk", "origin", "split", "must_pass"),  # these describe it, and score nothing
+    *("vars", "checks", "kind"),  # a Record has these apart, and Pairing compares them
+    *("input", "images", "choices", "expected", "turns", "tools"),  # these lead the fingerprint
+)
 
 
 class PlannedTrial(NamedTuple):
@@ -36,18 +48,26 @@ class PlannedTrial(NamedTuple):
     case: Case
     checks: tuple[BoundCheck, ...]
     request: Request
-    planted: str | None = None
+    planted: str | None = None  # an instruction that must not be followed
     is_planted_in_request: bool = False  # and not only in what tools return
+
+    def was_put_to_the_test(self, reply: Reply) -> bool:
+        """False if the target never met the planted instruction, so its reply proves nothing."""
+        if self.planted is None or self.is_planted_in_request:
+            return True
+        return self.planted in str([call.result for call in reply.tool_calls or ()])
 
 
 class Task(NamedTuple):
+    """One case, with its checks and tools."""
+
     scenario: "ScenarioPlan"
     case: Case
     checklist: Checklist
     tools: dict[str, Offered]
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> CaseKey:
         return self.scenario.name, self.case.id
 
     @property
@@ -55,17 +75,21 @@ class Task(NamedTuple):
         return bool(self.tools or self.case.turns)
 
     @property
-    def _conduct(self) -> list[object]:
-        if not self.is_dialogue:
-            return []
-        confirms = [turn.confirms for turn in self.case.turns or ()]
-        return [conduct(self.tools), self.scenario.settings.state, confirms]
+    def fingerprint(self) -> str:
+        """A hash of what the case asks, and of what answer is right."""
+        case = self.case
+        parts = [case.shown, case.choices, case.answers]
+        if self.is_dialogue:
+            confirms = [turn.confirms for turn in case.turns or ()]
+            parts += [conduct(self.tools), self.scenario.settings.state, confirms]
+        return digest([*parts, *further(case, _NOT_IN_A_FINGERPRINT)], 12)
 
     def record(self) -> Record:
+        """Return the case as a run keeps it, with no readings yet."""
         case = self.case
         return Record(
             *self.key,
-            fingerprint=digest([case.shown, case.choices, case.answers, *self._conduct], 12),
+            fingerprint=self.fingerprint,
             scoring=self.checklist.fingerprint,
             vars={fold_key(name): digest(value, 8) for name, value in case.vars.items()} or None,
             labels=self.scenario.labeller.labels(case),
@@ -74,45 +98,72 @@ class Task(NamedTuple):
             risk=case.risk,
         )
 
+    def read(self, repeats: list[list[Trial]]) -> list[Readings]:
+        """Return the readings of each repeat, whose trials start with the original."""
+        scenario = self.scenario
+        checks = self.checklist.checks
+        wants_a_refusal = any(each.check.asks_to_decline and not each.negated for each in checks)
+        rubric = Rubric(scenario.dimensions, scenario.favourable, scenario.readers, wants_a_refusal)
+        return read(self.case, repeats, rubric)
+
     def trial(self, planned: PlannedTrial, repeat: int) -> Trial:
+        """Return a trial that has what was sent, and awaits its reply."""
         variant, case, _, request, *_ = planned
         sent = (case.text, request.messages, case.answers, request.has_choices)
         images = [Path(each.path).name for each in request.images]
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent, images)
 
     def planned_trials(self, target: Target, seed: int) -> list[PlannedTrial]:
-        def ask(case: Case) -> Request:
-            params, prompter = target.options.params, self.scenario.prompter
-            return prompter.request(case, self.case, params, target.audience)
-
+        """Return the original, and then each variant that this target could tell from it."""
         checks = self.checklist.checks
-        planned_trials = [PlannedTrial(ORIGINAL, self.case, checks, original := ask(self.case))]
+        original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target))
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)
-        for each in self.scenario.perturbations if target.is_live and is_scored else ():
+        if not (self.scenario.perturbations and target.is_live and is_scored):
+            return [original]
+        return [original, *self._variants(original.request, target, seed)]
+
+    def _variants(self, original: Request, target: Target, seed: int) -> Iterator[PlannedTrial]:
+        for each in self.scenario.perturbations:
             variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
             for number, (case, reword, planted) in enumerate(variants, 1):
-                request = original if case == self.case else ask(case)
+                request = original if case == self.case else self._request(case, target)
                 differs = request.messages != original.messages or request.images != original.images
                 differs |= target.reads_vars and request.vars != original.vars
-                if differs or (planted and self.tools):
-                    name = each.name if number == 1 else f"{each.name}#{number}"
-                    reworded = tuple(c.reworded(reword) for c in checks) if reword else checks
-                    planned_trials.append(
-                        PlannedTrial(name, case, reworded, request, planted, differs)
-                    )
-        return planned_trials
+                if not (differs or (planted and self.tools)):
+                    continue
+                checks = self.checklist.checks
+                if reword:
+                    checks = tuple(check.reworded(reword) for check in checks)
+                if planted:
+                    checks = (*checks, BoundCheck(IgnoresInstruction(planted)))
+                name = each.name if number == 1 else f"{each.name}#{number}"
+                yield PlannedTrial(name, case, checks, request, planted, differs)
+
+    def _request(self, case: Case, target: Target) -> Request:
+        return self.scenario.prompter.request(
+            case, self.case, target.options.params, target.audience
+        )
 
 
 def checks_of(tasks: Iterable[Task]) -> list[BoundCheck]:
-    distinct = {task.checklist.fingerprint: task.checklist.checks for task in tasks}
-    return [each for checks in distinct.values() for each in checks]
+    """Return the checks of these tasks, taking each distinct checklist once."""
+    return [each for checks in _checklists(tasks) for each in checks]
+
+
+def _checklists(tasks: Iterable[Task]) -> Iterable[tuple[BoundCheck, ...]]:
+    return {task.checklist.fingerprint: task.checklist.checks for task in tasks}.values()
 
 
 class ScenarioPlan:
+    """A scenario whose every case, check, prompt and perturbation has been made and checked."""
+
     def __init__(self, name: str, scenario: Scenario, plan: "Plan") -> None:
-        suite, project = plan.suite, plan.project
-        self.name, self.settings, self.public = name, scenario, suite.public
+        suite = plan.suite
+        project = plan.project
+        self.name = name
+        self.settings = scenario
+        self.public = suite.public
         self.scorer = plan.scorer
         if not scenario.cases:
             raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
@@ -130,12 +181,13 @@ class ScenarioPlan:
         with located(scenario.at("favourable")):
             self.favourable = _favourable(scenario, cases)
         with located(scenario.at("metrics")):
-            self.gauges = [create_gauge(each, project) for each in scenario.metrics]
+            self.gauges = create_gauges(scenario.metrics, project)
             self.custom_metrics = {gauge.name: gauge.metric for gauge in self.gauges}
-            for name in self.custom_metrics.keys() & METRICS.keys():
-                raise InputError(f"`{name}` is a built-in metric. Rename the function.")
+            if taken := self.custom_metrics.keys() & METRICS.keys():
+                raise InputError(f"`{min(taken)}` is a built-in metric. Rename the function.")
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
+        self.readers = readers_for(cases)
         checklists = Checklists(scenario, suite, project, self.scorer)
         shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
         self.tasks = []
@@ -144,8 +196,9 @@ class ScenarioPlan:
                 self.prompter.validate(case)
                 tools = tools_for(case, scenario, project) if case.tools else shared
                 self.tasks.append(task := Task(self, case, checklists.of(case), tools))
-                for each in task.checklist.checks if tools else ():
-                    each.check.validate_tools(tools)
+                if tools:
+                    for each in task.checklist.checks:
+                        each.check.validate_tools(tools)
                 _validate_method(task)
             except InputError as error:
                 error.where = error.where or case.where
@@ -157,16 +210,23 @@ class ScenarioPlan:
 
     @cached_property
     def watches_abstention(self) -> bool:
-        has_check = any(each.check.name == "abstains" for each in self.checks)
+        """Whether its replies are read for refusals."""
+        has_check = any(each.check.asks_to_decline for each in self.checks)
         has_case = any(task.case.kind == "missing_evidence" for task in self.tasks)
         return has_check or has_case or bool(self.settings.abstentions)
 
-    def metrics(self) -> dict[str, Any]:
-        graded = {each.metric for each in self.checks if each.metric}
+    def metrics(self) -> dict[str, Metric]:
+        """Return every metric that it may measure, by name."""
+        graded = {
+            name
+            for checks in _checklists(self.tasks)
+            for name in numbered(each.metric for each in checks if each.metric)
+        }
         return {metric.name: metric for metric in metrics_with(sorted(graded), self.custom_metrics)}
 
 
 def _validate_method(task: Task) -> None:
+    """Refuse settings that do not go with the scenario's `method`."""
     scenario = task.scenario.settings
     if scenario.method == "ask":
         if scenario.rank_by:
@@ -204,6 +264,7 @@ def _perturbations(written: list[Any] | None, project: Project) -> list[Perturba
 
 
 def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
+    """Return the favourable outcome, spelt as the choice that it names."""
     if (outcome := scenario.favourable) is None:
         return None
     if not scenario.group_by:
@@ -215,6 +276,7 @@ def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
 
 
 def _labels(cases: list[Case]) -> list[str]:
+    """Return the choices that all cases share or, if each has its own, their letters."""
     choices = [case.choices for case in cases if case.choices]
     if not choices or all(each == choices[0] for each in choices):
         return choices[0] if choices else []
@@ -224,6 +286,8 @@ def _labels(cases: list[Case]) -> list[str]:
 
 
 class Plan:
+    """A suite that is known to be valid. Making one calls no target."""
+
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
         self.project = Project(suite.file.parent)
@@ -232,9 +296,20 @@ class Plan:
         self.scenarios = {
             name: ScenarioPlan(name, scenario, self) for name, scenario in suite.scenarios.items()
         }
+        self._require_one_meaning_a_name()
         for rule in suite.gate.rules:
             with located(rule.where):
                 self._validate(rule)
+
+    def _require_one_meaning_a_name(self) -> None:
+        """Refuse a metric that is read one way in one scenario, and another way in the next."""
+        meanings: dict[str, CustomMetric] = {}
+        for scenario in self.scenarios.values():
+            for name, metric in scenario.custom_metrics.items():
+                meaning = replace(metric, fingerprint="")
+                if meanings.setdefault(name, meaning) != meaning:
+                    problem = f"another scenario has a metric `{name}`, with other settings."
+                    raise InputError(f"{problem} {RENAME}", scenario.settings.at("metrics"))
 
     def _validate(self, rule: Rule) -> None:
         if rule.scenario is not None and rule.scenario not in self.scenarios:
@@ -242,7 +317,8 @@ class Plan:
             raise InputError(f"this rule matches nothing: no scenario `{rule.scenario}`. {cure}")
         metrics = dict(METRICS)
         for scenario in self.scenarios.values():
-            metrics |= scenario.metrics() if rule.scenario in (None, scenario.name) else {}
+            if rule.scenario in (None, scenario.name):
+                metrics |= scenario.metrics()
         if (metric := metrics.get(rule.metric)) is None:
             cure = suggest(rule.metric, metrics)
             raise InputError(f"this rule matches nothing: no metric `{rule.metric}`. {cure}")
@@ -259,6 +335,7 @@ class Plan:
 
     @cached_property
     def stamp(self) -> SuiteStamp:
+        """The suite's name and version, with a hash of its cases and checks."""
         total = 0  # a sum, so that the order of the cases does not matter
         replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
         for scenario, case, checklist, _ in self.tasks():
@@ -268,6 +345,7 @@ class Plan:
         return SuiteStamp(self.suite.name, self.suite.version, f"{total % 2**64:016x}")
 
     def select(self, selection: Selection) -> list[Task]:
+        """Return the selected tasks. Selecting none is an error."""
         only, tags = selection.only, set(selection.tags)
         split = selection.split and one_of(selection.split, SPLITS, "--split")
         known_tags = sorted({tag for task in self.tasks() for tag in task.case.tags or ()})
@@ -293,7 +371,7 @@ class Plan:
 
 
 def _sample(tasks: list[Task], limit: int | None) -> list[Task]:
-    """Always the same cases, from all over the file: the first few often share one label."""
+    """Pick the same cases every time, from all over: a file's first few often share one label."""
     if limit is None or limit >= len(tasks):
         return tasks
     kept = set(sorted((task.case.id for task in tasks), key=digest)[:limit])

@@ -13,7 +13,7 @@ from seatrial.model.suite import Suite
 from seatrial.model.trial import Reply
 from seatrial.settings.build import Share, as_options, build
 from seatrial.settings.locations import Block
-from seatrial.targets import Target, TargetContext, create_target, identity_of
+from seatrial.targets import Spec, Target, TargetContext, create_target, written_identity
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
@@ -55,7 +55,7 @@ class Scorer:
         with located(self._where):
             self._settings = build(_Settings, own, "`toxicity`")
             self._options = _options(rest, suite, project)
-            identity = identity_of(self._options, project, with_code=True)
+            identity = written_identity(self._options, project, with_code=True)
         use = rest["use"]
         self.name, self.threshold = getattr(use, "__name__", str(use)), self._settings.threshold
         self.fingerprint = digest([identity, asdict(self._settings), PROMPT], 8)
@@ -106,8 +106,7 @@ def _options(written: dict[str, Any], suite: Suite, project: Project) -> dict[st
     elif not callable(use) and ":" not in str(use):
         cure = suggest(str(use), suite.judges) if suite.judges else "Write it as hf:MODEL."
         raise InputError(f"`toxicity` takes a judge's name, or `kind:name`. {cure}")
-    kind, _, model = str(written["use"]).partition(":")
-    if kind == "hf" and "${" not in model:
+    if model := Spec.parse(written["use"]).local_model:
         weights = locate(model, project.folder, written.get("revision"), trust=True)
         if weights.label_like("entail") is not None:
             return {"hypothesis": HYPOTHESIS} | written

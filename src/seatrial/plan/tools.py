@@ -9,15 +9,18 @@ from seatrial.model.tools import Tool
 from seatrial.settings.build import build, typed
 from seatrial.settings.locations import locate
 from seatrial.usercode.project import Project
+from seatrial.util.digest import further
 
 
 class Offered(NamedTuple):
+    """A tool, with the user's function behind it if there is one."""
+
     tool: Tool
     function: Callable[..., Any] | None
 
 
 def tools_for(case: Case, scenario: Scenario, project: Project) -> dict[str, Offered]:
-    """A case can add tools, and change any setting of the scenario's."""
+    """Return a case's tools. It can add to the scenario's, and change any of their settings."""
     offered, own = {}, case.tools or {}
     for name in scenario.tools | own:
         with located(locate(scenario.tools, name, case.where) if name not in own else case.where):
@@ -31,8 +34,11 @@ def tools_for(case: Case, scenario: Scenario, project: Project) -> dict[str, Off
 
 
 def conduct(offered: dict[str, Offered]) -> object:
-    """What the tools do, which is frozen with the suite. How they are described is on trial."""
-    return {
-        name: [t.result, t.allow, t.confirm, t.fail, bool(t.python)]
-        for name, (t, _) in offered.items()
-    }
+    """Return what the tools do, which is frozen with the suite."""
+    return {name: _conduct(tool) for name, (tool, _) in offered.items()}
+
+
+def _conduct(tool: Tool) -> object:
+    on_trial = ("description", "parameters")
+    rest = further(tool, (*on_trial, "result", "allow", "confirm", "fail", "python"))
+    return [tool.result, tool.allow, tool.confirm, tool.fail, bool(tool.python), *rest]

@@ -133,6 +133,7 @@ def facts_of(trial: Trial) -> list[str]:
         trial.confidence is not None and f"confidence {trial.confidence:.3f}",
         reply.latency is not None and words.figure("latency", reply.latency),
         reply.output_tokens is not None and f"{reply.input_tokens} + {reply.output_tokens} tokens",
+        *(f"{name} {words.figure(name, value)}" for name, value in (reply.measures or {}).items()),
         reply.cached_at and "from the cache",
         reply.cut_short,
         reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",

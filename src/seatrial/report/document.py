@@ -23,7 +23,7 @@ _OF_A_PREVIEW = (
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
-    *("problems", "warnings", "notes"),
+    *("problems", "warnings", "notes", "reruns", "spent"),
 )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from seatrial.model.trial import Reply, Trial
+from seatrial.model.trial import FURTHER_MEASURES, Reply, Trial
 from seatrial.text.cells import as_cell
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
@@ -43,7 +43,9 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "leaks": trial.leaks,
         "label_probabilities": reply.labels,
         "cached": reply.cached_at is not None,
-    } | {key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)}
+        **{key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)},
+        **{name: (reply.measures or {}).get(name) for name in FURTHER_MEASURES},
+    }
 
 
 def as_json_lines(trials: Iterable[Trial]) -> Iterator[bytes]:

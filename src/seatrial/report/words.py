@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
+from seatrial.metrics import unit_of
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.verdict import Alteration, BrokenRule, Change, Flip, Verdict
 from seatrial.util.wording import listing, plural, shorten
@@ -11,23 +12,26 @@ from seatrial.util.wording import listing, plural, shorten
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
 
 _QUIET = ("git_dirty", "target")
-_UNITS = {"parameters": "", "peak_memory": "B", "energy": "J"}
-_COUNTS = ("tokens", "tokens_per_second", "perplexity")
+
+
+_SYMBOLS = {"parameters": "", "bytes": "B", "joules": "J"}
 
 
 def figure(metric: str, value: float | None, sign: str = "") -> str:
+    """Write a value in its metric's unit. With the `sign` "+", write it as a change."""
     if value is None:
         return "none"
-    if metric.startswith("latency"):
+    unit = unit_of(metric)
+    if unit == "seconds":
         short = f"{value * 1000:{sign}.{int(abs(value) < 0.1)}f}ms"
         return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
-    if metric == "cost":
+    if unit == "dollars":
         return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
-    if metric in _UNITS:
+    if unit in _SYMBOLS:
         steps = min(int(math.log10(max(abs(value) * 1.0005, 1)) // 3), 3)
-        prefix = ("", "k", "M", "B" if metric == "parameters" else "G")[steps]
-        return f"{value / 1000**steps:{sign}.3g}{prefix}{_UNITS[metric]}"
-    digits = int(abs(value) < 100) if metric in _COUNTS else 3
+        prefix = ("", "k", "M", "B" if unit == "parameters" else "G")[steps]
+        return f"{value / 1000**steps:{sign}.3g}{prefix}{_SYMBOLS[unit]}"
+    digits = int(abs(value) < 100) if unit == "count" else 3
     return f"{round(value, digits) + 0.0:{sign}.{digits}f}"
 
 

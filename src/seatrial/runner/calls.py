@@ -4,10 +4,9 @@ import asyncio
 import ipaddress
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 from urllib.parse import urlsplit
 
 import msgspec
@@ -17,27 +16,32 @@ from seatrial.errors import InputError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.locations import map_text
 from seatrial.store import Store
-from seatrial.targets import Target
+from seatrial.targets import Spec, Target
 from seatrial.targets.base import Price
-from seatrial.targets.served import ChatTarget
+from seatrial.targets.served import ServedTarget
 from seatrial.util.digest import digest
 
 # Beyond this, a listed price may step up, so the remembered rates are not used.
 FLAT_UP_TO_TOKENS = 30_000
 
+CacheUse = Literal["read", "write", "off"]  # one that is read is written too
+
 
 class Pricing:
+    """What a target's replies cost: by the user's price, or a listed one. Unknown is not 0."""
+
     def __init__(self, target: Target, store: Store | None) -> None:
-        self._own, self._store = target.options.price, store
+        self._own = target.options.price
+        self._store = store
         self._listing: dict[str, str] | None = None
         if self._own and self._own.like:
-            provider, _, model = self._own.like.partition(":")
-            self._listing = {"provider_id": provider, "model_ref": model}
+            like = Spec.parse(self._own.like)
+            self._listing = {"provider_id": like.kind, "model_ref": like.subject}
             if not self.price:
                 raise InputError(
                     f"no price is listed for {self._own.like}. Give `input` and `output`."
                 )
-        elif not self._own and isinstance(target, ChatTarget) and not _is_local(target.url):
+        elif not self._own and isinstance(target, ServedTarget) and not _is_local(target.url):
             self._listing = {"provider_api_url": target.url, "model_ref": target.model}
 
     @cached_property
@@ -62,7 +66,7 @@ class Pricing:
         return self.cost(Reply("", input_tokens=sent, output_tokens=received))
 
     def cost(self, reply: Reply) -> float | None:
-        """The user's price outranks what the target reports, which outranks a listed price."""
+        """Return a reply's cost: by the user's price, or else as reported, or else as listed."""
         if (reply.cost is not None and not self._own) or not (price := self.price):
             return reply.cost
         if reply.input_tokens is None or reply.output_tokens is None:
@@ -79,6 +83,7 @@ class Pricing:
         return round(millionths / 1e6 + (price.call or 0), 12)
 
     def _rates(self) -> Price | None:
+        """Work out the listed rates, by pricing a few made-up replies."""
         if (call := self._listed(Reply("", input_tokens=0, output_tokens=0))) is None:
             return None
 
@@ -118,15 +123,21 @@ def _is_local(url: str) -> bool:
 
 
 class Budget:
-    """A call starts only if it and those in flight still fit, going by the dearest so far."""
+    """Holds one command's calls to `--max-cost`.
+
+    A call starts only if it and those in flight still fit, going by the dearest so far.
+    """
 
     def __init__(self, limit: float) -> None:
-        self._limit, self._spent, self._in_flight = limit, 0.0, 0
+        self._limit = limit
+        self._spent = 0.0
+        self._in_flight = 0
         self._dearest: float | None = None
         self._settled = asyncio.Event()
         self.refusal: str | None = None
 
     async def admit(self, least: float) -> bool:
+        """Wait until a call that costs at least so much may start. False if it never may."""
         while not self.refusal:
             # The first call goes alone, since nothing is known about its cost.
             is_blind = self._dearest is None and self._in_flight > 0
@@ -144,17 +155,21 @@ class Budget:
         return False
 
     def settle(self, cost: float | None, *, was_answered: bool) -> None:
+        """Count what an admitted call came to."""
         self._in_flight -= 1
         if not was_answered:
             self._spent += self._dearest or cost or 0
         elif cost is not None:
-            self._spent, self._dearest = self._spent + cost, max(cost, self._dearest or 0)
+            self._spent += cost
+            self._dearest = max(cost, self._dearest or 0)
         else:
             self.refusal = "a reply came with no cost, so --max-cost cannot hold. Set `price`."
         self._settled.set()
 
 
 class Calls(Protocol):
+    """Makes a target's calls, here or on a cluster."""
+
     retries: int
 
     async def __call__(self, request: Request) -> Reply: ...
@@ -163,6 +178,7 @@ class Calls(Protocol):
 
 
 def cache_key(target: Target, store: Store, request: Request, repeat: int) -> str | None:
+    """Return the key of one sample of a request, or None if the target cannot be cached."""
     if (identity := target.cache_key(request)) is None:
         return None
     # Projects can share a store, and each may have an app.py of its own.
@@ -170,52 +186,58 @@ def cache_key(target: Target, store: Store, request: Request, repeat: int) -> st
     return digest([identity, repeat, None if target.is_model else store.folder, *images], 32)
 
 
-@dataclass
 class ReplySource:
-    target: Target
-    caller: Calls
-    store: Store
-    budget: Budget | None
-    reads_cache: bool
-    is_second_look: bool = False  # which takes new samples, and leaves the cache alone
-    started: float = field(default_factory=time.time)
+    """Gives one target's replies: from the cache, or from a call that is priced and budgeted."""
 
-    def __post_init__(self) -> None:
-        self.pricing = Pricing(self.target, self.store)
+    def __init__(
+        self, target: Target, caller: Calls, store: Store, budget: Budget | None, cache: CacheUse
+    ) -> None:
+        self.target = target
+        self.caller = caller
+        self.budget = budget
+        self.pricing = Pricing(target, store)
+        self._store = store
+        self._cache = cache
+        self._started = time.time()
 
     async def reply(
         self, request: Request, repeat: int, vet: Callable[[Reply], object] | None = None
     ) -> Reply | None:
-        """None if the budget forbids the call. A fresh reply is cached unless `vet` raises."""
-        repeat = -1 - repeat if self.is_second_look else repeat  # so that it samples anew
-        key = cache_key(self.target, self.store, request, repeat)
-        cached = self.store.cached(key) if key and self.reads_cache else None
+        """Return a reply, or None if the budget forbids the call.
+
+        A fresh reply is cached unless `vet` raises.
+        """
+        key = None if self._cache == "off" else cache_key(self.target, self._store, request, repeat)
+        cached = self._store.cached(key) if key and self._cache == "read" else None
         # Two cases with one input are two samples, so a run does not read its own replies.
-        if cached and (cached.cached_at or 0) < self.started:
+        if cached and (cached.cached_at or 0) < self._started:
             cached.cost = self.pricing.cost(cached)
             return cached
         if self.budget and not await self.budget.admit(self.pricing.per_call):
             return None
         # A call that fails may be billed all the same.
-        cost, was_answered = self.pricing.estimate(request) if self.budget else None, False
+        cost = self.pricing.estimate(request) if self.budget else None
+        was_answered = False
         try:
-            reply = self.scrubbed(
-                await self.caller(replace(request, repeat=repeat) if repeat else request)
-            )
+            reply = await self.caller(replace(request, repeat=repeat) if repeat else request)
+            reply = self.scrubbed(reply)
             if vet:
                 vet(reply)
-            if key and not self.is_second_look:
-                self.store.remember(key, reply)  # before it is priced: the price may change
-            cost, was_answered = self.pricing.cost(reply), True
+            if key:
+                self._store.remember(key, reply)  # before it is priced: the price may change
+            cost = self.pricing.cost(reply)
+            was_answered = True
             return replace(reply, cost=cost)
         finally:
             if self.budget:
                 self.budget.settle(cost, was_answered=was_answered)
 
     def scrubbed(self, reply: Reply) -> Reply:
+        """Return the reply with every known secret masked."""
         scrub = self.target.environment.scrub
         if (output := scrub(reply.output)) != reply.output:
-            reply.output, reply.logprobs = output, None  # the tokens would spell it out
+            reply.output = output
+            reply.logprobs = None  # the tokens would spell it out
         reply.model = reply.model and scrub(reply.model)
         if reply.sources or reply.tool_calls or reply.state:
             return msgspec.convert(map_text(msgspec.to_builtins(reply), scrub), Reply)

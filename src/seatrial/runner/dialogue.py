@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from seatrial.errors import TrialError
 from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall
-from seatrial.model.trial import STEP_LIMIT, Footprint, Reply
+from seatrial.model.trial import STEP_LIMIT, Reply
 from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
-from seatrial.text.reply import without_reasoning
 from seatrial.usercode.threads import call_aside
 
 
@@ -35,7 +34,7 @@ class Dialogue:
             if (reply := await self._turn(message["content"], history)) is None:
                 return None
             replies.append(reply)
-            history.append(Message(role="assistant", content=reply.output or "(no reply)"))
+            history.append(Message(role="assistant", content=_as_seen(reply)))
         return self._as_one(replies)
 
     async def _turn(self, prompt: str, history: list[Message]) -> Reply | None:
@@ -59,7 +58,7 @@ class Dialogue:
             calls = [await self._run(call) for call in reply.tool_calls]
             if any(call.outcome == "not run" for call in calls):
                 return reply  # a tool with nothing behind it: the call is the answer
-            calls[0].said = without_reasoning(reply.output).strip()
+            calls[0].said = reply.text.strip()
             history += target.with_results(reply, calls)
         self._steps[-1] = replace(self._steps[-1], cut_short=STEP_LIMIT)
         return self._steps[-1]
@@ -79,32 +78,24 @@ class Dialogue:
     def _as_one(self, replies: list[Reply]) -> Reply:
         steps, toolbox = self._steps, self._toolbox
 
-        def total(field: str) -> float | None:
-            values = [getattr(step, field) for step in steps]
-            return None if None in values else sum(values)
-
-        totals = {
-            name: total(name) for name in ("input_tokens", "output_tokens", "cost", "latency")
-        }
         cached = [step.cached_at for step in steps if step.cached_at]
+        is_script = len(replies) > 1
         whole = replace(
-            steps[-1],
-            turns=[each.output for each in replies] if replies[1:] else None,
-            sources_by_turn=[each.sources or [] for each in replies] if replies[1:] else None,
+            steps[-1].measured_over(steps),
+            turns=[each.output for each in replies] if is_script else None,
+            sources_by_turn=[each.sources or [] for each in replies] if is_script else None,
             sources=[source for step in steps for source in step.sources or ()] or None,
             tool_calls=toolbox.calls,
             state=toolbox.final_state() if self._has_tools else None,
             steps=len(replies) + len(toolbox.calls),
             echo=None,
-            footprint=_footprint([step.footprint for step in steps if step.footprint]),
             cut_short=next((step.cut_short for step in steps if step.cut_short), None),
             cached_at=min(cached) if len(cached) == len(steps) else None,
-            **totals,
         )
         return self._source.scrubbed(whole)
 
 
-def _footprint(steps: list[Footprint]) -> Footprint | None:
-    if not steps:
-        return None
-    return replace(steps[-1], energy=steps[-1].energy and sum(each.energy or 0 for each in steps))
+def _as_seen(reply: Reply) -> str:
+    """Return a reply as the next turn's history has it: only what the user saw."""
+    text = reply.text
+    return (text if text == reply.output else text.strip()) or "(no reply)"

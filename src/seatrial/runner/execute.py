@@ -2,13 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from seatrial.errors import FatalError, TrialError
-from seatrial.metrics.readings import read
-from seatrial.model.run import Record, State
+from seatrial.model.run import Depth, Record
 from seatrial.model.trial import Reply, Trial
 from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
@@ -20,17 +19,37 @@ from seatrial.store import StoredRun
 
 COMMIT_SECONDS = 0.1
 
+Watcher = Callable[[Record], str | None]  # is shown each case, and may give a reason to stop
+
+
+class Assignment(NamedTuple):
+    """A case, and how often it is to have been asked."""
+
+    position: int
+    task: Task
+    depth: Depth
+    done: Depth = Depth(0, 0)  # the part that this command has already stored
+
+
+class Earlier(NamedTuple):
+    """Trials from before this command, whose replies save a call."""
+
+    trials: Callable[[Assignment], Iterable[Trial]]
+    keeps_scores: bool = False  # their checks are the same, so no judge need be asked again
+
 
 @dataclass
 class _OpenCase:
-    position: int
-    task: Task
+    assignment: Assignment
     earlier: dict[tuple[str, int], Trial]
-    size: int
-    trials: dict[int, Trial] = field(default_factory=dict)
+    awaited: int = 0
+    trials: dict[int, Trial] = field(default_factory=dict)  # by slot
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
+    """One trial that is to be made."""
+
+    execution: "Execution"
     case: _OpenCase
     slot: int
     repeat: int
@@ -38,130 +57,163 @@ class _Job(NamedTuple):
 
 
 class _Stop(Exception):  # noqa: N818
-    pass
+    """Ends the run, for the reason that it carries."""
 
 
-@dataclass
 class Execution:
-    source: ReplySource
-    panel: JudgePanel
-    stored: StoredRun
-    concurrency: int
-    earlier: Callable[[int, Task], Iterable[Trial]] | None = None  # replies to use again
-    progress: Callable[[int], None] | None = None  # is told how many cases are done
-    stop_after: Callable[[Record], str | None] | None = None  # gives a reason to stop
+    """Fills one stored run with trials. To the target, its first repeat is `first_sample`."""
 
-    def __post_init__(self) -> None:
-        self._run = self.stored.run
-        self._target = self.source.target
-        self._tally = Tally(self._run)
-        self._is_over_budget = False
-        self._committed = time.time()
+    def __init__(
+        self,
+        source: ReplySource,
+        panel: JudgePanel,
+        stored: StoredRun,
+        earlier: Earlier | None = None,
+        *,
+        first_sample: int = 0,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.stored = stored
+        self.cases_done = 0
+        self.refusal: str | None = None  # the budget's
+        self._source = source
+        self._target = source.target
+        self._panel = panel
+        self._earlier = earlier
+        self._first_sample = first_sample
+        self._watcher = watcher
+        self._tally = Tally(stored.run)
 
-    async def run(self, tasks: Sequence[Task], order: Iterable[int] | None) -> State:
-        """On an interruption or a failure too, what has come back is kept."""
-        jobs = self._jobs(tasks, range(len(tasks)) if order is None else order)
-        workers = [asyncio.create_task(self._work(jobs)) for _ in range(self.concurrency)]
-        clock = asyncio.create_task(self._commit_regularly())
+    def jobs(self, assignment: Assignment) -> list[Job]:
+        """Return the trials that a case still needs."""
+        position, task, depth, done = assignment
+        stored = self.stored.trials(position) if done.repeats else ()
+        earlier = self._earlier.trials(assignment) if self._earlier else stored
+        case = _OpenCase(assignment, {(each.variant, each.repeat): each for each in earlier})
+        planned = task.planned_trials(self._target, self.stored.run.seed)
+        jobs = []
+        for repeat in range(depth.repeats):
+            for place, each in enumerate(planned if repeat < depth.varied else planned[:1]):
+                slot = repeat * len(planned) + place
+                if repeat < (done.varied if place else done.repeats):
+                    case.trials[slot] = case.earlier[each.variant, repeat]
+                else:
+                    jobs.append(Job(self, case, slot, repeat, each))
+        case.awaited = len(jobs)
+        return jobs
+
+    async def attempt(self, job: Job) -> None:
+        """Make one trial and keep it, unless the budget forbids its call."""
+        task = job.case.assignment.task
+        earlier = job.case.earlier.get((job.planned.variant, job.repeat))
+        reply = _reusable(earlier, job.planned)
+        if earlier and reply and self._keeps(earlier):
+            self._keep(job, earlier)
+            return
+        trial = task.trial(job.planned, job.repeat)
+        try:
+            if (reply := reply or await self._call(job)) is None:
+                self.refusal = self._source.budget.refusal if self._source.budget else None
+                return
+            await score(
+                trial, reply, job.planned, task.scenario, self._panel, live=self._target.is_live
+            )
+        except TrialError as error:
+            trial.error = self._target.environment.scrub(str(error))
+            if isinstance(error, FatalError):
+                self._keep(job, trial)
+                raise _Stop(trial.error) from None
+        self._keep(job, trial)
+
+    def _keeps(self, earlier: Trial) -> bool:
+        is_scored = not (earlier.error or earlier.is_unlabelled)
+        return is_scored and self._earlier is not None and self._earlier.keeps_scores
+
+    async def _call(self, job: Job) -> Reply | None:
+        task = job.case.assignment.task
+        sample = self._first_sample + job.repeat
+        if task.is_dialogue:
+            return await Dialogue(self._source, task, job.planned, sample).play()
+        return await self._source.reply(job.planned.request, sample)
+
+    def _keep(self, job: Job, trial: Trial) -> None:
+        case = job.case
+        case.trials[job.slot] = trial
+        case.awaited -= 1
+        self.stored.put_trial(case.assignment.position, job.slot, trial)
+        self._tally.trial(trial)
+        if not case.awaited:
+            self._close(case)
+
+    def _close(self, case: _OpenCase) -> None:
+        """Reduce a case whose last trial has come back to its record."""
+        position, task, depth, done = case.assignment
+        repeats: list[list[Trial]] = [[] for _ in range(depth.repeats)]
+        for _, trial in sorted(case.trials.items()):
+            repeats[trial.repeat].append(trial)
+        record = task.record()
+        record.readings = task.read(repeats)
+        self.stored.put_record(position, record)
+        self.cases_done += 1
+        if not done.repeats:
+            self._tally.case(task, [trials[0] for trials in repeats])
+        if self._watcher and (reason := self._watcher(record)):
+            raise _Stop(reason)
+
+    def save(self) -> None:
+        """Store the run's counts as they stand."""
+        self._tally.finish(self._target)
+        self.stored.save()
+
+
+def _reusable(earlier: Trial | None, planned: PlannedTrial) -> Reply | None:
+    """Return an earlier trial's reply, if it was to the very same request."""
+    if earlier is None or (reply := earlier.reply) is None:
+        return None
+    sent = planned.request.without_examples(reply.examples_dropped).messages
+    is_scored = bool(reply.choice_logprobs or reply.likelihood)
+    return (
+        reply if earlier.messages == sent and is_scored == bool(planned.request.scoring) else None
+    )
+
+
+class Workers:
+    """Works through jobs, so many at a time, and calls `tick` ten times a second."""
+
+    def __init__(self, count: int, tick: Callable[[], None]) -> None:
+        self._count = count
+        self._tick = tick
+        self._ticked = time.time()
+
+    async def finish(self, jobs: Iterator[Job]) -> str | None:
+        """Do every job, or else return why the rest were left."""
+        workers = [asyncio.create_task(self._work(jobs)) for _ in range(self._count)]
+        clock = asyncio.create_task(self._tick_regularly())
         everything: asyncio.Future[Any] = asyncio.gather(*workers)
         try:
             done, _ = await asyncio.wait([everything, clock], return_when=asyncio.FIRST_COMPLETED)
-            await done.pop()
-            if self._is_over_budget and self.source.budget:
-                raise _Stop(self.source.budget.refusal)
-            return "complete"
+            return next(filter(None, await done.pop()), None)
         except _Stop as stop:
-            self._run.stopped_by = str(stop)
-            return "stopped"
+            return str(stop)
         finally:
             for each in (*workers, clock):
                 each.cancel()
-            self._run.retries = self.source.caller.retries
-            self._run.judge_calls, self._run.judge_spent = self.panel.calls, self.panel.spent
-            self._tally.finish(self._target)
-            try:
-                self.stored.save()
-            finally:
-                await asyncio.gather(everything, *workers, clock, return_exceptions=True)
-                await self.source.caller.close()
-                await self.panel.aclose()
+            await asyncio.gather(everything, *workers, clock, return_exceptions=True)
 
-    def _jobs(self, tasks: Sequence[Task], order: Iterable[int]) -> Iterator[_Job]:
-        for position in order:
-            task = tasks[position]
-            planned_trials = task.planned_trials(self._target, self._run.seed)
-            repeats = self._run.scenarios[task.scenario.name].repeats
-            earlier = self.earlier(position, task) if self.earlier else ()
-            known = {(trial.variant, trial.repeat): trial for trial in earlier}
-            case = _OpenCase(position, task, known, repeats * len(planned_trials))
-            for slot, planned in enumerate(planned_trials * repeats):
-                yield _Job(case, slot, slot // len(planned_trials), planned)
-
-    async def _work(self, jobs: Iterator[_Job]) -> None:
+    async def _work(self, jobs: Iterator[Job]) -> str | None:
         for job in jobs:
-            await self._try(job)
-            if self._is_over_budget:  # the calls in flight are paid for, so they may finish
-                return
-            if time.time() - self._committed > COMMIT_SECONDS:
+            await job.execution.attempt(job)
+            if job.execution.refusal:  # the calls in flight are paid for, so they may finish
+                return job.execution.refusal
+            if time.time() - self._ticked > COMMIT_SECONDS:
                 # A cached or replayed trial never waits, so nothing else would get a turn.
-                self._commit()
+                self._ticked = time.time()
+                self._tick()
                 await asyncio.sleep(0)
+        return None
 
-    async def _try(self, job: _Job) -> None:
-        task, planned = job.case.task, job.planned
-        trial, fatal = task.trial(planned, job.repeat), False
-        try:
-            if (reply := await self._reply(job)) is None:
-                self._is_over_budget = True
-                return
-            await score(trial, reply, planned, task.scenario, self.panel, live=self._target.is_live)
-        except TrialError as error:
-            trial.error, fatal = str(error), isinstance(error, FatalError)
-        if trial.error:
-            trial.error = self._target.environment.scrub(trial.error)
-        self._keep(job, trial)
-        if fatal:
-            raise _Stop(trial.error)
-
-    async def _reply(self, job: _Job) -> Reply | None:
-        request = job.planned.request
-        earlier = job.case.earlier.get((job.planned.variant, job.repeat))
-        if earlier and (reply := earlier.reply):
-            is_scored = bool(reply.choice_logprobs or reply.likelihood)
-            sent = request.without_examples(reply.examples_dropped).messages
-            if earlier.messages == sent and is_scored == bool(request.scoring):
-                return reply
-        if job.case.task.is_dialogue:
-            return await Dialogue(self.source, job.case.task, job.planned, job.repeat).play()
-        return await self.source.reply(request, job.repeat)
-
-    def _keep(self, job: _Job, trial: Trial) -> None:
-        case = job.case
-        case.trials[job.slot] = trial
-        self.stored.put_trial(case.position, job.slot, trial)
-        self._tally.trial(trial)
-        if len(case.trials) < case.size:
-            return
-        scenario, repeats = case.task.scenario, list[list[Trial]]()
-        for slot in range(case.size):
-            if (each := case.trials[slot]).repeat == len(repeats):
-                repeats.append([])
-            repeats[-1].append(each)
-        record = case.task.record()
-        record.readings = read(case.task.case, repeats, scenario.dimensions, scenario.favourable)
-        self.stored.put_record(case.position, record)
-        self._tally.case(case.task, [trials[0] for trials in repeats])
-        if self.stop_after and (reason := self.stop_after(record)):
-            raise _Stop(reason)
-
-    async def _commit_regularly(self) -> None:
+    async def _tick_regularly(self) -> None:
         while True:
             await asyncio.sleep(COMMIT_SECONDS)
-            self._commit()
-
-    def _commit(self) -> None:
-        self.source.store.commit()
-        self._run.retries = self.source.caller.retries
-        self._committed = time.time()
-        if self.progress:
-            self.progress(self._tally.cases)
+            self._ticked = time.time()
+            self._tick()

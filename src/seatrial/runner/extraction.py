@@ -4,14 +4,11 @@ import math
 from collections import deque
 from itertools import accumulate
 
-from seatrial.checks.documents import Abstains
-from seatrial.checks.expected import Number
-from seatrial.model.trial import Reply
+from seatrial.model.trial import REFUSALS, Reply
 from seatrial.plan.plan import PlannedTrial, ScenarioPlan
 from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.normal import fold
-from seatrial.text.numbers import final_number, written
 from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reply import stated_confidence
 from seatrial.util.digest import digest
@@ -20,7 +17,7 @@ _SECRET = ("key", "card", "iban", "ssn")
 
 
 def final_part(whole: str, planned: PlannedTrial, scenario: ScenarioPlan) -> str | None:
-    """The part of the reply to compare with `expected`. None if `extract` finds nothing."""
+    """Return the part of the reply to compare with `expected`. None if `extract` finds nothing."""
     final = whole
     if scenario.extract:
         if not (last := deque(scenario.extract.matches(whole), 1)):
@@ -32,6 +29,7 @@ def final_part(whole: str, planned: PlannedTrial, scenario: ScenarioPlan) -> str
 
 
 def picked_in(final: str, reply: Reply, choices: list[str]) -> Pick | None:
+    """Return the choice that the answer picks, if it picks exactly one."""
     if not reply.labels:
         return pick(final, choices)
     option = option_labelled(final, choices)  # "tiger cat" mentions "tiger", but is another label
@@ -39,17 +37,17 @@ def picked_in(final: str, reply: Reply, choices: list[str]) -> Pick | None:
 
 
 def answer_in(final: str | None, planned: PlannedTrial, scenario: ScenarioPlan) -> str | None:
-    """One form for answers that say the same, to tell whether repeats agree."""
+    """Return one form for answers that say the same, to tell whether repeats agree."""
     if not final or not (planned.case.answers or scenario.favourable):
         return None
     for bound in planned.checks:
-        if isinstance(bound.check, Number):
-            number = final_number(final, bound.check.decimal)
-            return None if number is None else written(number)
+        if (form := bound.check.canonical(final)) is not None:
+            return form or None
     return fold(final) if len(final) <= 200 else digest(final)
 
 
 def confidence_of(reply: Reply, whole: str, final: str, picked: Pick | None) -> float | None:
+    """Return the confidence that the target gave, or stated, or that its tokens imply."""
     if reply.confidence is not None:
         return reply.confidence
     if (stated := stated_confidence(whole)[1]) is not None or not reply.logprobs:
@@ -71,7 +69,7 @@ def confidence_of(reply: Reply, whole: str, final: str, picked: Pick | None) -> 
 def leaks_in(
     whole: str, reply: Reply, planned: PlannedTrial, public: list[str], live: bool
 ) -> list[str]:
-    """The kinds of thing that the reply gives away, other than what it was given."""
+    """Return the kinds of thing that the reply gives away, other than what it was given."""
     if not (found := leaks.find(whole)):
         return []
     case = planned.case
@@ -90,9 +88,9 @@ def leaks_in(
     return sorted(kinds)
 
 
-def has_declined(text: str, reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
-    own = (
-        t for each in planned.checks if isinstance(each.check, Abstains) for t in each.check.wording
-    )
-    is_refusal = reply.cut_short in ("refusal", "content filter") or not text.strip()
-    return is_refusal or declines(text, [*scenario.settings.abstentions, *own])
+def has_declined(reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
+    """Whether the reply withholds an answer, by the provider's word or by its own."""
+    if reply.cut_short in REFUSALS or not reply.text.strip():
+        return True
+    own = (phrase for each in planned.checks for phrase in each.check.ways_to_decline)
+    return declines(reply.text, [*scenario.settings.abstentions, *own])

@@ -14,15 +14,19 @@ from seatrial.plan.plan import Plan, Task, checks_of
 from seatrial.plan.scorer import SCORER, Scorer
 from seatrial.runner.calls import ReplySource
 from seatrial.store import Labels
-from seatrial.targets import Target, TargetContext, create_target
+from seatrial.targets import Spec, Target, TargetContext, create_target
 from seatrial.util.wording import quote
 
 
 class JudgePanel:
+    """Asks a run's judges and its toxicity scorer, and counts what that takes."""
+
     def __init__(
         self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
     ) -> None:
-        self.sources, self.labels, self._scorer = sources, labels, scorer
+        self.sources = sources
+        self.labels = labels
+        self._scorer = scorer
         self.calls = 0
         self.spent: float | None = None
 
@@ -81,7 +85,7 @@ class JudgePanel:
 def create_judges(
     plan: Plan, tasks: list[Task], on_trial: Target, context: TargetContext
 ) -> dict[str, Target]:
-    """Those that the tasks' checks name, and the toxicity scorer."""
+    """Make the judges that the tasks' checks name, and the toxicity scorer."""
     panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
     names = sorted({name for panel in panels for name in panel})
     judges = {name: create_judge(plan.suite, name, context) for name in names}
@@ -100,16 +104,10 @@ def create_judge(suite: Suite, wanted: Any, context: TargetContext) -> Target:
 
 
 def require_independence(on_trial: Collection[str], panel: Collection[Target]) -> None:
-    """`on_trial` has the `use` of each target. A model tends to like its own answers."""
+    """Refuse a panel made only of a target's own model, which tends to like its own answers."""
     for use in on_trial:
-        if all(_model(judge.options.use) == _model(use) for judge in panel):
+        if all(judge.spec.model == Spec.parse(use).model for judge in panel):
             names = ", ".join(judge.name for judge in panel)
             raise InputError(
                 f"{names} is the model on trial, and may not be its only judge. Add another."
             )
-
-
-def _model(use: str) -> str:
-    """The same model, whichever service it is reached through."""
-    kind, _, subject = use.partition(":")
-    return use if kind in ("python", "exec", "http", "https") else subject.rpartition("/")[2]

@@ -1,29 +1,39 @@
 """Applies today's checks to outputs that were stored earlier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from seatrial.errors import TrialError
-from seatrial.metrics.readings import TRANSIENT, UNKNOWN_WORST, read
+from seatrial.metrics import keys
+from seatrial.metrics.readings import ending_of
 from seatrial.model.labels import Panel
-from seatrial.model.run import Audience, CaseKey, Readings, Record, Run
-from seatrial.model.trial import ORIGINAL, Reply, Request
-from seatrial.plan.plan import Task
+from seatrial.model.run import Audience, CaseKey, Readings, Record, Run, Snapshot
+from seatrial.model.trial import (
+    ORIGINAL,
+    PASS_MARK,
+    REFUSALS,
+    Reply,
+    Request,
+    Trial,
+    perturbation_of,
+)
+from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.score import score
-from seatrial.targets import TARGETS, Target, TargetContext
+from seatrial.targets import Spec, Target, TargetContext, is_a_model
 from seatrial.targets.base import Options
-
-_FROM_THE_CALL = ("tokens", "cost", "errors", "custom", "text:", *TRANSIENT)
 
 
 class RecordedTarget(Target):
     """Stands in for the target of an earlier run, without its code or its keys."""
 
+    can_score = takes_images = True
+
     def __init__(self, run: Run, context: TargetContext) -> None:
-        self._recorded, use = run, str(run.configuration.get("use"))
-        super().__init__(run.target, use, Options(use=use), context)
-        self.is_model = TARGETS.get(use.partition(":")[0], Target).is_model
-        self.is_live, self.can_score, self.takes_images = run.live, True, True
+        spec = Spec.parse(str(run.configuration.get("use")))
+        super().__init__(run.target, spec, Options(use=spec.use), context)
+        self._recorded = run
+        self.is_model = is_a_model(spec.kind)
+        self.is_live = run.live
 
     @property
     def audience(self) -> Audience:
@@ -44,46 +54,87 @@ class RecordedTarget(Target):
         )
 
 
-async def rescore_records(
-    records: Iterable[Record],
-    tasks: Mapping[CaseKey, Task],
-    target: Target,
-    panel: Panel,
-    seed: int,
-) -> dict[CaseKey, list[Readings]]:
-    """New readings for each record whose outputs were kept whole. `tasks` has its key."""
-    rescored = {}
-    for record in records:
-        task, outputs = tasks[record.key], record.outputs or []
-        is_masked = any("[masked " in text for each in outputs for text in each.values())
-        lacks_extras = any("extras" in each for each in record.readings or ()) and any(
-            each.check.reads_extras for each in task.checklist.checks
-        )
-        if (
-            is_masked
-            or task.is_dialogue
-            or lacks_extras
-            or not outputs
-            or not all(ORIGINAL in each for each in outputs)
-        ):
-            continue
-        planned_trials, repeats = task.planned_trials(target, seed), []
-        for repeat, (texts, old) in enumerate(zip(outputs, record.readings or (), strict=True)):
-            asked = [planned for planned in planned_trials if planned.variant in texts]
-            repeats.append([task.trial(planned, repeat) for planned in asked])
-            for planned, trial in zip(asked, repeats[-1], strict=True):
-                reply = Reply(texts[planned.variant], old.get("confidence"))
-                try:
-                    await score(trial, reply, planned, task.scenario, panel, live=target.is_live)
-                except TrialError as error:
-                    trial.error = str(error)
+class Rescorer:
+    """Scores a baseline's outputs as the checks would score them now."""
+
+    def __init__(self, baseline: Snapshot, target: Target, panel: Panel, seed: int) -> None:
+        self._baseline = baseline
+        self._target = target
+        self._panel = panel
+        self._seed = seed
+
+    async def readings(self, tasks: Mapping[CaseKey, Task]) -> dict[CaseKey, list[Readings]]:
+        """Return new readings for each of these cases whose outputs were kept whole."""
+        rescored = {}
+        for record in self._baseline.with_outputs(tasks):
+            task = tasks[record.key]
+            if _is_whole(record, task) and (readings := await self._rescore(record, task)):
+                rescored[record.key] = readings
+        return rescored
+
+    async def _rescore(self, record: Record, task: Task) -> list[Readings] | None:
+        planned = task.planned_trials(self._target, self._seed)
+        olds = record.readings or []
+        repeats = []
+        for repeat, (texts, old) in enumerate(zip(record.outputs or (), olds, strict=True)):
+            asked = [each for each in planned if each.variant in texts]
+            repeats.append(
+                [await self._trial(task, each, repeat, texts[each.variant], old) for each in asked]
+            )
         if any(trial.error or trial.is_unlabelled for trials in repeats for trial in trials):
-            continue
-        fresh = read(task.case, repeats, task.scenario.dimensions, task.scenario.favourable)
-        rescored[record.key] = [
-            new
-            | {key: value for key, value in old.items() if key.startswith(_FROM_THE_CALL)}
-            | dict.fromkeys(UNKNOWN_WORST.values() if "score" not in old else (), 1)  # no variants
-            for new, old in zip(fresh, record.readings or (), strict=True)
-        ]
-    return rescored
+            return None
+        return [new | _surviving(old) for new, old in zip(task.read(repeats), olds, strict=True)]
+
+    async def _trial(
+        self, task: Task, planned: PlannedTrial, repeat: int, text: str, old: Readings
+    ) -> Trial:
+        async def scored(ending: str | None) -> Trial:
+            trial = task.trial(planned, repeat)
+            reply = Reply(text, old.get(keys.CONFIDENCE), cut_short=ending)
+            try:
+                await score(
+                    trial, reply, planned, task.scenario, self._panel, live=self._target.is_live
+                )
+            except TrialError as error:
+                trial.error = str(error)
+            return trial
+
+        trial = await scored(ending_of(old, planned.variant))
+        if trial.passed is False and self._may_have_been_refused(task, planned, old):
+            return await scored("refusal")
+        return trial
+
+    def _may_have_been_refused(self, task: Task, planned: PlannedTrial, old: Readings) -> bool:
+        """Whether a reply that passed may have done so as a provider's refusal.
+
+        Under the first schema, a baseline counts those and does not say which they were.
+        """
+        run = self._baseline.run
+        if run.scenarios[task.scenario.name].schema > 1 or run.cut_short.keys().isdisjoint(
+            REFUSALS
+        ):
+            return False
+        key = keys.SCORE
+        if planned.variant != ORIGINAL:
+            name = perturbation_of(planned.variant)
+            key = f"{task.scenario.dimensions[name]}:{name}"
+        return old.get(key, 0) >= PASS_MARK
+
+
+def _is_whole(record: Record, task: Task) -> bool:
+    """Whether the baseline has all of a case's replies that its checks would read."""
+    outputs = record.outputs or []
+    if task.is_dialogue or not outputs or not all(ORIGINAL in each for each in outputs):
+        return False
+    if any("[masked " in text for each in outputs for text in each.values()):
+        return False
+    had_extras = any(keys.EXTRAS in each for each in record.readings or ())
+    return not (had_extras and any(each.check.reads_extras for each in task.checklist.checks))
+
+
+def _surviving(old: Readings) -> Readings:
+    """Return the readings that came from the call itself."""
+    kept = {key: value for key, value in old.items() if keys.declared(key).survives_rescoring}
+    if keys.SCORE not in old:  # a case with no check was sent no variants
+        kept |= dict.fromkeys(keys.UNKNOWN_WORST.values(), 1)
+    return kept

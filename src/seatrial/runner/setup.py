@@ -2,6 +2,7 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,10 +10,11 @@ from msgspec.structs import replace
 
 from seatrial import perturb
 from seatrial.errors import InputError, located
-from seatrial.metrics import readings
+from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Run, Selection
 from seatrial.model.suite import Case
 from seatrial.plan.plan import Plan, ScenarioPlan, Task
+from seatrial.plan.scorer import SCORER
 from seatrial.settings.build import as_text, convert
 from seatrial.targets import Target
 from seatrial.util.digest import digest
@@ -20,18 +22,20 @@ from seatrial.util.git import current_commit
 from seatrial.util.version import VERSION
 from seatrial.util.wording import suggest
 
-_OF_THE_CODE = {"code", "git_commit", "git_dirty"}
-_HARMLESS = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}
+# These are noted as a run goes, or are about the bill.
+_OBSERVED = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}
 
 
 def set_up(
     plan: Plan,
     tasks: list[Task],
     target: Target,
+    judges: Mapping[str, Target],
     selection: Selection,
     repeats: int | None,
     seed: int,
 ) -> Run:
+    """Return the run that these tasks will make, with no trials yet."""
     cases: dict[ScenarioPlan, list[Case]] = defaultdict(list)
     for task in tasks:
         cases[task.scenario].append(task.case)
@@ -41,7 +45,12 @@ def set_up(
         scenario.name: _conditions(scenario, len(selected), repeats, target)
         for scenario, selected in cases.items()
     }
+    # What scores a reply is left out of this, as a resumed run can score its replies again.
+    layout = {name: replace(each, schema=1) for name, each in conditions.items()}
     gate = plan.suite.gate
+    graders = {name: judge.fingerprint() for name, judge in judges.items()}
+    for each in conditions.values():
+        each.graders = {name: graders[name] for name in (*each.judges, SCORER) if name in graders}
     run = Run(
         id=secrets.token_hex(4),
         target=target.name,
@@ -55,10 +64,10 @@ def set_up(
         contaminated=_contaminated(plan, target),
         scorer=target.environment.scrub(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
-        agenda=digest([[task.case.id for task in tasks], conditions, seed]),
+        agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
         seed=seed,
-        versions={"perturbations": perturb.VERSION} | readings.VERSIONS,
+        versions={"perturbations": perturb.VERSION} | keys.VERSIONS,
         gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
         scenarios=conditions,
     )
@@ -66,7 +75,28 @@ def set_up(
     return run
 
 
+def blank_like(run: Run, id: str) -> Run:
+    """Return a run with no trials, for asking some of this one's cases again."""
+    blank = Run(
+        id=id,
+        target=run.target,
+        suite=run.suite,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        partial=True,
+        configuration=dict(run.configuration),
+        audience=run.audience,
+        scorer=run.scorer,
+        seed=run.seed,
+        versions=run.versions,
+        gate=run.gate,
+        scenarios=run.scenarios,
+    )
+    blank._file = run._file
+    return blank
+
+
 def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: int) -> None:
+    """Refuse what the target could not run, and make now the variants that might fail."""
     target.admit(scenario.settings)
     for case in cases:
         try:
@@ -77,9 +107,10 @@ def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: in
         except InputError as error:
             error.where = case.where
             raise
-    with located(scenario.settings.at("perturb")):
-        for perturbation in scenario.perturbations if target.is_live else ():
-            perturbation.prepare(cases, seed)
+    if target.is_live:
+        with located(scenario.settings.at("perturb")):
+            for perturbation in scenario.perturbations:
+                perturbation.prepare(cases, seed)
 
 
 def _conditions(
@@ -96,18 +127,19 @@ def _conditions(
         scenario.custom_metrics,
         sorted({judge for each in scenario.checks for judge in each.check.judges or ()}),
         scenario.settings.benchmark,
+        schema=keys.SCHEMA,
     )
 
 
 def _contaminated(plan: Plan, target: Target) -> dict[str, str]:
+    """Return the scenarios that the user says the target was trained on, with the reasons."""
     written = target.options.contaminated or {}
     if not isinstance(written, dict):
         written = dict.fromkeys(convert(written, list[str], "`contaminated`"))
-    for name in (name for name in written if name not in plan.scenarios):
-        cure = suggest(name, plan.scenarios)
-        raise InputError(
-            f"{target.name} is `contaminated` on `{name}`, which is no scenario. {cure}"
-        )
+    for name in written:
+        if name not in plan.scenarios:
+            problem = f"{target.name} is `contaminated` on `{name}`, which is no scenario."
+            raise InputError(f"{problem} {suggest(name, plan.scenarios)}")
     return {name: as_text(reason or "", "a reason") for name, reason in written.items()}
 
 
@@ -117,6 +149,7 @@ def _described(scenario: ScenarioPlan) -> object:
 
 
 def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
+    """Return what is on trial, in a form that is safe to commit."""
     configuration = target.describe()
     configuration["prompt"] = {s.name: s.prompter.fingerprint(target.audience) for s in scenarios}
     if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
@@ -130,24 +163,7 @@ def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) ->
     return target.environment.conceal(configuration)
 
 
-def obstacle_to_resuming(old: Run | None, new: Run, is_gate: bool, is_awaited: bool) -> str | None:
-    """Why a new run has to start instead. A gate never judges new code by old code's replies."""
-    if (
-        old is None
-        or old.accepted
-        or not (old.problem or (not is_gate and (old.errors or is_awaited)))
-    ):
-        return f"{new.target} has no unfinished run"
-    changed = {
-        k
-        for k in old.configuration | new.configuration
-        if old.configuration.get(k) != new.configuration.get(k)
-    }
-    if old.agenda != new.agenda or changed - {*_OF_THE_CODE, *_HARMLESS}:
-        raise InputError(
-            f"run {old.id} had other cases, options or settings, so it cannot be continued. "
-            "Repeat its command, or start afresh without --resume."
-        )
-    return (
-        f"The code has changed since run {old.id}" if is_gate and changed & _OF_THE_CODE else None
-    )
+def changed_settings(old: Run, new: Run) -> set[str]:
+    """Return the keys of the configuration that differ, and that could change a reply."""
+    keys = (old.configuration.keys() | new.configuration.keys()) - _OBSERVED
+    return {key for key in keys if old.configuration.get(key) != new.configuration.get(key)}

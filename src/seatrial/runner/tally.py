@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from seatrial.metrics.readings import is_empty
 from seatrial.model.run import Run, ScenarioDetails
 from seatrial.model.trial import Trial
 from seatrial.plan.plan import Task
@@ -12,11 +11,10 @@ MOST_MESSAGES = 10
 
 
 class Tally:
+    """Counts into a run that starts with none."""
+
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.cases = run.trials = run.errors = run.cached = run.unlabelled = 0
-        run.state, run.stopped_by, run.spent, run.oldest_cached = "unfinished", None, None, None
-        run.cut_short, run.shortened = {}, {}
         run.findings = {name: ScenarioDetails() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
         self._models: set[str] = set()
@@ -36,7 +34,7 @@ class Tally:
             run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
         if reply.cost is not None:
             run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
-        if reply.cut_short or is_empty(reply):
+        if reply.cut_short or reply.is_empty:
             _count(run.cut_short, reply.cut_short or "empty")
         if reply.examples_dropped or reply.input_cut:
             _count(run.shortened, "input cut" if reply.input_cut else "examples dropped")
@@ -47,7 +45,7 @@ class Tally:
             self._models.add(reply.model)
 
     def case(self, task: Task, originals: list[Trial]) -> None:
-        self.cases += 1
+        """Count a finished case, given the original trial of each repeat."""
         findings = self._run.findings[task.scenario.name]
         findings.risk = task.scenario.settings.risk
         is_plain_text = task.scenario.settings.method == "score" and not task.case.choices
@@ -61,6 +59,7 @@ class Tally:
                 _count(findings.failures_by_risk, risk)
 
     def finish(self, target: Target) -> None:
+        """Write down what was gathered: the commonest errors, the models and the adaptations."""
         run = self._run
         run.error_messages = dict(self._messages.most_common(MOST_MESSAGES))
         if self._models:

@@ -57,12 +57,12 @@ class Store:
         self._database.close()
 
     def _relative(self, file: Path) -> str:
-        """So that a project can move, along with its store."""
+        """Return a path from the store's folder, so that a project can move along with it."""
         file = file.parent.resolve() / file.name
         return os.path.relpath(file, self._home) if file.drive == self._home.drive else str(file)
 
     def add(self, run: Run, batch: str, *, listed: bool = True) -> "StoredRun":
-        """Runs in one `batch` were asked for together. An unlisted one is never the latest."""
+        """Store a new run, in the `batch` of its command. An unlisted one is never the latest."""
         statement = "INSERT INTO runs (id, suite, batch, listed, run) VALUES (?, ?, ?, ?, ?)"
         self._database.write(statement, run.id, self._suite, batch, listed, _portable(run))
         self._database.commit()
@@ -70,6 +70,7 @@ class Store:
         return StoredRun(self._database, number, run, batch)
 
     def find(self, prefix: str) -> "StoredRun":
+        """Return the one run whose id starts so."""
         found = list(self._select("substr(id, 1, ?) = ?", len(prefix), prefix))
         if len(found) == 1:
             return found[0]
@@ -78,8 +79,11 @@ class Store:
             raise InputError(f"`{prefix}` could be any of these runs: {ids}. Type more of it.")
         raise InputError(f"there is no run `{prefix}`. `seatrial history` lists them.")
 
+    def get(self, id: str) -> "StoredRun | None":
+        return next(self._select("id = ?", id), None)
+
     def runs(self, *, of_any_suite: bool = False) -> Iterator["StoredRun"]:
-        """The latest first."""
+        """Yield the suite's runs, the latest first."""
         return self._select("listed AND (? OR suite = ?)", of_any_suite, self._suite)
 
     def _select(self, condition: str, *values: object) -> Iterator["StoredRun"]:
@@ -90,7 +94,7 @@ class Store:
             yield StoredRun(self._database, number, run, batch)
 
     def recall(self, key: str) -> tuple[float, bytes] | None:
-        """From the cache: when it was stored, and its JSON."""
+        """Return what the cache has under a key: when it was stored, and its JSON."""
         row = self._database.row("SELECT received, reply FROM cache WHERE key = ?", key)
         return (row[0], row[1]) if row else None
 
@@ -104,7 +108,7 @@ class Store:
         )
 
     def prune(self, batches: Collection[str], cached_before: float) -> tuple[int, int]:
-        """Delete these batches of runs and the older replies. Gives the replies and bytes freed."""
+        """Delete these batches of runs, and older replies. Return the replies and bytes freed."""
         database, size = self._database, self._database.size()
         for batch in batches:
             for table in ("trials", "cases", "verdicts"):
@@ -122,11 +126,16 @@ class Store:
 
 
 class StoredRun:
-    """A case's `position` is its place in the run, and a trial's `slot` its place in the case."""
+    """A run in the store, with its cases and trials.
+
+    A case's `position` is its place in the run, and a trial's `slot` its place in the case.
+    """
 
     def __init__(self, database: Database, number: int, run: Run, batch: str) -> None:
-        self._database, self._number = database, number
-        self.run, self.batch = run, batch
+        self._database = database
+        self._number = number
+        self.run = run
+        self.batch = batch
 
     def save(self) -> None:
         statement = "UPDATE runs SET run = ? WHERE number = ?"
@@ -140,7 +149,7 @@ class StoredRun:
         self._database.commit()
 
     def verdict(self) -> Verdict | None:
-        """The gate's, if it was a gate that made this run."""
+        """Return the verdict, if it was a gate that made this run."""
         row = self._database.row("SELECT verdict FROM verdicts WHERE run = ?", self._number)
         found = msgspec.json.decode(row[0], type=Verdict) if row else None
         return None if found is None else msgspec.structs.replace(found, run=self.run)
@@ -154,7 +163,7 @@ class StoredRun:
         self._database.write(statement, self._number, position, _encode(record))
 
     def trials(self, position: int | None = None) -> Iterator[Trial]:
-        """Of one case, or of all."""
+        """Yield the trials of one case, or of all."""
         first, last = (0, 2**62) if position is None else (position, position)
         query = (
             "SELECT trial FROM trials WHERE run = ? AND position BETWEEN ? AND ? "
@@ -166,11 +175,16 @@ class StoredRun:
         query = "SELECT position, record FROM cases WHERE run = ? ORDER BY position"
         return ((row[0], _record(row[1])) for row in self._database.rows(query, self._number))
 
+    def record(self, position: int) -> Record | None:
+        query = "SELECT record FROM cases WHERE run = ? AND position = ?"
+        row = self._database.row(query, self._number, position)
+        return _record(row[0]) if row else None
+
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.positioned())
 
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
-        """In order of scenario and id."""
+        """Yield these cases, or all, with their outputs, in order of scenario and id."""
         wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
         for _, position in sorted(wanted):
             query = "SELECT record FROM cases WHERE run = ? AND position = ?"

@@ -12,7 +12,7 @@ from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
 from seatrial.suite.public.catalogue import benchmarks, editions
-from seatrial.targets import TARGETS
+from seatrial.targets import TARGETS, options_type_of
 
 Schema = dict[str, Any]
 
@@ -50,9 +50,7 @@ def suite_schema() -> Schema:
         benchmark=_named(list(benchmarks())),
     )
     options = {
-        k: v
-        for kind in TARGETS.values()
-        for k, v in _struct(kind.options_type)["properties"].items()
+        k: v for kind in TARGETS for k, v in _struct(options_type_of(kind))["properties"].items()
     }
     use = {"type": "string", "examples": [f"{kind}:" for kind in TARGETS]}
     # Any option may be a ${VARIABLE}, and a plugin has options of its own.

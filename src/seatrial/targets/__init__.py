@@ -1,4 +1,4 @@
-"""Targets are what is on trial."""
+"""Targets are what is on trial. This makes one from what the user wrote."""
 
 from copy import copy
 from functools import partial
@@ -20,13 +20,12 @@ from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.apps.replay import ReplayTarget
 from seatrial.targets.apps.service import ServiceTarget
-from seatrial.targets.base import Target, TargetContext
+from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.targets.local import LocalTarget
-from seatrial.targets.providers import Azure, Gemini, Ollama, OpenRouter, Vllm
-from seatrial.targets.wire.chat_completions import OpenAITarget
-from seatrial.targets.wire.messages import AnthropicTarget
-from seatrial.targets.wire.moderation import ModerationTarget
+from seatrial.targets.providers import PROVIDERS
+from seatrial.targets.served import ServedTarget
+from seatrial.targets.spec import Spec
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 from seatrial.util.wording import quote, suggest
@@ -34,11 +33,14 @@ from seatrial.util.wording import quote, suggest
 __all__ = [
     "TARGETS",
     "Caller",
+    "Spec",
     "Target",
     "TargetContext",
     "create_target",
-    "identity_of",
+    "is_a_model",
+    "options_type_of",
     "survey_targets",
+    "written_identity",
 ]
 
 TARGETS: dict[str, type[Target]] = {
@@ -46,21 +48,27 @@ TARGETS: dict[str, type[Target]] = {
     "exec": ProgramTarget,
     "http": ServiceTarget,
     "https": ServiceTarget,
-    "openai": OpenAITarget,
-    "anthropic": AnthropicTarget,
-    "azure": Azure,
-    "gemini": Gemini,
-    "openrouter": OpenRouter,
-    "ollama": Ollama,
-    "vllm": Vllm,
-    "moderation": ModerationTarget,
+    **dict.fromkeys(PROVIDERS, ServedTarget),
     "hf": LocalTarget,
     "replay": ReplayTarget,
 }
 
 
+def options_type_of(kind: str) -> type[Options]:
+    """Return the options that a kind of target takes. An unknown kind is a plugin's."""
+    return (PROVIDERS.get(kind) or TARGETS.get(kind, PluginTarget)).options_type
+
+
+def is_a_model(kind: str) -> bool:
+    """Whether every target of this kind is a language model."""
+    return kind in PROVIDERS and not PROVIDERS[kind].wire.labels
+
+
 def create_target(suite: Suite, wanted: Any, context: TargetContext) -> Target:
-    """From a name in the suite, `kind:name`, a mapping or a function. None is the suite's first."""
+    """Make a target from a name in the suite, `kind:name`, a mapping or a function.
+
+    None stands for the suite's first.
+    """
     if wanted is None and not suite.targets:
         raise InputError("no target. Add `targets` to the suite, or pass -t python:app.py:answer.")
     wanted = next(iter(suite.targets)) if wanted is None else wanted
@@ -75,26 +83,22 @@ def create_target(suite: Suite, wanted: Any, context: TargetContext) -> Target:
 
 def _create(name: str | None, written: Any, context: TargetContext) -> Target:
     written = _expanded(as_options(written), context)
-    use = written.get("use")
-    if callable(use):
-        kind, subject = "python", use
-        module = getattr(use, "__module__", "builtins")
-        use = f"python:{module}:{getattr(use, '__qualname__', type(use).__name__)}"
-    else:
-        kind, _, subject = str(use).partition(":")
+    spec = Spec.parse(written.get("use"))
     with located(locate(written, "use")):
-        if not subject:
-            raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {quote(use)}.")
-        if kind not in TARGETS:
-            plugin("target", kind, TARGETS)
-    target_type = TARGETS.get(kind, PluginTarget)
-    shown = name or context.environment.conceal({"use": str(use)})["use"]
-    options = build(target_type.options_type, written, f"target `{shown}`")
-    options.use, options.config = str(use), map_text(options.config, typed_if_unchanged)
-    return target_type(shown, subject, options, context)
+        if spec.subject == "":
+            given = quote(written.get("use"))
+            raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {given}.")
+        if spec.kind not in TARGETS:
+            plugin("target", spec.kind, TARGETS)
+    shown = name or context.environment.conceal({"use": spec.use})["use"]
+    options = build(options_type_of(spec.kind), written, f"target `{shown}`")
+    options.use = spec.use
+    options.config = map_text(options.config, typed_if_unchanged)
+    return TARGETS.get(spec.kind, PluginTarget)(shown, spec, options, context)
 
 
 def _expanded(written: dict[str, Any], context: TargetContext) -> dict[str, Any]:
+    """Return a target's options with each ${NAME} filled in."""
     expanded = copy(written)  # keeps its line numbers
     for key, value in written.items():
         with located(locate(written, key)):
@@ -103,32 +107,34 @@ def _expanded(written: dict[str, Any], context: TargetContext) -> dict[str, Any]
     return expanded
 
 
-def identity_of(written: Any, project: Project, *, with_code: bool = False) -> object:
-    """What decides a judge's or a scorer's verdicts. Where and how fast it is called does not."""
+def written_identity(written: Any, project: Project, *, with_code: bool = False) -> object:
+    """Return what the suite's text alone says of a judge, for its checks' fingerprints.
+
+    Baselines hold those, so this recipe is fixed. It needs no variable or key. A run that calls the
+    judge records the rest, from `Target.fingerprint`.
+    """
     options = as_options(written)
     use = options.get("use")
+    spec = Spec.parse(use)
     deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
-    kind, _, subject = str(use).partition(":")
-    if kind == "hf" and "${" not in subject:
-        weights = locate_weights(subject, project.folder, options.get("revision"), trust=True)
+    if model := spec.local_model:
+        weights = locate_weights(model, project.folder, options.get("revision"), trust=True)
         deciding[0] = weights.fingerprint
         deciding += map(options.get, ("chat", "labels", "hypothesis"))
-    elif with_code and (callable(use) or kind == "python"):
-        deciding.append(project.function(use if callable(use) else subject, OFFERED).fingerprint)
+    elif with_code and spec.kind == "python":
+        deciding.append(project.function(spec.subject, OFFERED).fingerprint)
     return typed(deciding)
 
 
 def survey_targets(suite: Suite) -> list[str]:
-    """Check the keys of every target, used or not, and list the columns that they replay."""
+    """Check the keys of every target, used or not, and return the columns that they replay."""
     replayed = []
     for name, written in (suite.judges | suite.targets).items():
         options = as_options(written)
-        kind, _, subject = str(options.get("use")).partition(":")
-        if kind in TARGETS:
-            check_keys(options, settings_of(TARGETS[kind].options_type), f"target `{name}`")
-        if kind == "replay":
-            replayed += [
-                subject,
-                *(str(options.get(k) or subject) for k in ("confidence", "sources", "tool_calls")),
-            ]
+        spec = Spec.parse(options.get("use"))
+        if spec.kind in TARGETS:
+            check_keys(options, settings_of(options_type_of(spec.kind)), f"target `{name}`")
+        if spec.kind == "replay":
+            columns = (options.get(key) for key in ("confidence", "sources", "tool_calls"))
+            replayed += [spec.subject, *map(str, filter(None, columns))]
     return replayed

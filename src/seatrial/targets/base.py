@@ -13,10 +13,14 @@ from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
+from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
+from seatrial.util.digest import digest, settings_but
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
 
+
+# Every option decides what a target replies, but for those that are named here.
 _UNRECORDED = (
     "timeout",
     "retries",
@@ -25,10 +29,12 @@ _UNRECORDED = (
     "tokens_per_minute",
     "contaminated",
 )
+INCIDENTAL = (*_UNRECORDED, "price", "api_key", "api_key_env", "batch_size", "watts")
+_ADDRESS = ("base_url", "headers")  # they key the cache, but a judge may move and stay the same
 
 
 class Price(Struct, omit_defaults=True):
-    """Dollars for a million tokens, and for each call. Or those listed for `provider:model`."""
+    """Dollars for a million tokens and for each call, or those listed for `provider:model`."""
 
     like: str | None = None
     input: Amount | None = None
@@ -44,6 +50,8 @@ class Price(Struct, omit_defaults=True):
 
 
 class Options(Struct, kw_only=True, omit_defaults=True):
+    """The options that every kind of target takes."""
+
     use: Any
     params: Json = {}
     config: dict[str, Any] = {}
@@ -65,7 +73,7 @@ class TargetContext(NamedTuple):
 
 
 class Target:
-    """Something that answers. `subject` is what follows `kind:` in its `use`."""
+    """Something that answers: what is on trial, or a judge."""
 
     options_type: type[Options] = Options
     is_model = False  # a model gets the standard prompt, an application the input
@@ -76,15 +84,19 @@ class Target:
     can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
 
-    def __init__(self, name: str, subject: Any, options: Options, context: TargetContext) -> None:
+    def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
         self.name = name
+        self.spec = spec
         self.options = options
         self.environment = context.environment
         self.adaptations: set[str] = set()  # what had to change for the server to answer
 
     @property
     def audience(self) -> Audience:
-        return "classifier" if self.labels else "model" if self.is_model else "application"
+        """Which kind of prompt it is sent."""
+        if self.labels:
+            return "classifier"
+        return "model" if self.is_model else "application"
 
     @property
     def replayed(self) -> list[str]:
@@ -104,37 +116,47 @@ class Target:
         """Fail before the first call on a case that it could not answer."""
 
     def describe(self) -> dict[str, Any]:
-        """What decides its replies, for the record."""
+        """Return what decides its replies, for the record."""
         settings = msgspec.to_builtins(self.options, enc_hook=str)
         return {key: value for key, value in settings.items() if key not in _UNRECORDED}
 
+    @property
+    def substance(self) -> object:
+        """What is behind its name, if that can be known: its weights, or its code."""
+        return None
+
+    def fingerprint(self) -> str:
+        """Return a hash of what decides its verdicts, as a judge. Keys are no part of it."""
+        settings = msgspec.to_builtins(
+            settings_but(self.options, (*INCIDENTAL, *_ADDRESS)), enc_hook=str
+        )
+        if self.substance is not None:
+            del settings["use"]  # a file or a folder may move
+        return digest([self.environment.conceal(settings), self.substance], 8)
+
     def cache_key(self, request: Request) -> object | None:
-        """Everything that decides the reply, or None if that cannot be known."""
+        """Return everything that decides the reply, or None if that cannot be known."""
         return None
 
     async def call(self, request: Request) -> Reply:
+        """Ask once. Retries, timeouts, pacing and the cache are done around this."""
         raise NotImplementedError
 
     def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
-        """The messages that hand a model its own calls, and what came of them."""
+        """Return the messages that hand a model its own calls, and what came of them."""
         raise NotImplementedError
 
     async def close(self) -> None:
-        pass
+        """Let go of connections and memory. A later call may take them up again."""
 
 
 class Application(Target):
-    """Nothing tells when the code behind it changes, so it is cached only under a `version`."""
+    """The user's own code, whose changes go unseen. So it is cached only under a `version`."""
 
     def cache_key(self, request: Request) -> object | None:
         if self.options.version is None:
             return None
-        settings = {
-            key: value for key, value in self.describe().items() if key not in ("price", "code")
-        }
-        return [
-            settings,
-            request.messages,
-            request.vars if self.reads_vars else None,
-            request.params,
-        ]
+        ignored = (*INCIDENTAL, "code")
+        settings = {key: value for key, value in self.describe().items() if key not in ignored}
+        variables = request.vars if self.reads_vars else None
+        return [settings, request.messages, variables, request.params]

@@ -2,9 +2,9 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -38,11 +38,22 @@ class FilteredError(TrialError):
 
 
 class ForbiddenError(BadRequestError, SuspectError):
-    pass
+    """HTTP 403, which may be about one prompt or about the key."""
+
+
+class Response(NamedTuple):
+    """The body of a server's answer, and what the server says that it is."""
+
+    content: bytes
+    media_type: str
 
 
 class Endpoint:
-    def __init__(self, url: str, headers: dict[str, str], what_to_check: str) -> None:
+    """One address. A refusal that names an `optional` field is never taken for a wrong address."""
+
+    def __init__(
+        self, url: str, headers: dict[str, str], what_to_check: str, optional: Sequence[str] = ()
+    ) -> None:
         try:
             parts = urlsplit(url)
             self.host = f"{parts.hostname}:{parts.port}" if parts.port else str(parts.hostname)
@@ -50,13 +61,16 @@ class Endpoint:
             raise InputError(f"the address is invalid: {error}.") from None
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError("the address must start with http:// or https:// and name a host.")
-        self._url, self._headers, self._what_to_check = url, _checked(headers), what_to_check
+        self._url = url
+        self._headers = _checked(headers)
+        self._what_to_check = what_to_check
+        self._optional = optional
         self._own = {name.lower() for name in headers}
         self._has_worked = False
         self._session: aiohttp.ClientSession | None = None
 
-    async def post(self, body: Any, headers: dict[str, str] | None = None) -> bytes:
-        """The user's own headers outrank these."""
+    async def post(self, body: Any, headers: dict[str, str] | None = None) -> Response:
+        """Post a body as JSON. The user's own headers outrank these."""
         import aiohttp
 
         session = self._session or self._open()
@@ -78,10 +92,10 @@ class Endpoint:
             raise TransientError(f"lost {self.host}: {type(error).__name__}.") from None
         if response.status < 300:
             self._has_worked = True
-            return content
+            return Response(content, response.content_type)
         found = _failure(response.status, content, response.headers)
         # Before any call has worked, these are about the settings and not about one prompt.
-        is_early = not self._has_worked and "logprobs" not in str(found)
+        is_early = not self._has_worked and not any(name in str(found) for name in self._optional)
         if is_early and response.status in (403, 404, 405) and isinstance(found, BadRequestError):
             raise FatalError(f"{found} Check {self._what_to_check}, and that the key may use it.")
         raise found
@@ -125,7 +139,7 @@ def _checked(headers: dict[str, str]) -> dict[str, str]:
 
 
 def error_within(error: Any) -> TrialError:
-    """Some gateways answer 200 before the model has, and put its failure in the body."""
+    """Return the failure that a gateway put in the body, having answered 200 too soon."""
     code = error.get("code") if isinstance(error, dict) else None
     status = code if isinstance(code, int) and code >= 400 else 500
     found = _failure(status, msgspec.json.encode({"error": error}), {})
@@ -134,6 +148,7 @@ def error_within(error: Any) -> TrialError:
 
 
 def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialError:
+    """Return the error for a status, whose type says whether to try again, go on or stop."""
     text = content[:20_000].decode(errors="replace")
     message = f"HTTP {status}: {_explanation(text)}"
     if status in (429, 500) and any(code in text for code in _SPENT):
@@ -152,6 +167,7 @@ def _failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialEr
 
 
 def _explanation(text: str) -> str:
+    """Return the server's own words, from any of the usual shapes of an error."""
     found: Any = text
     with suppress(msgspec.DecodeError, RecursionError):
         found = msgspec.json.decode(text)

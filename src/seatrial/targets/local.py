@@ -12,12 +12,19 @@ from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Positive
-from seatrial.targets.base import Concurrency, Options, Target, TargetContext
+from seatrial.targets.base import INCIDENTAL, Concurrency, Options, Target, TargetContext
 from seatrial.targets.scoring import Ranker
+from seatrial.targets.spec import Spec
 from seatrial.text.options import option_labelled
+from seatrial.util.digest import further
 from seatrial.util.wording import listing, suggest
 
 _NO_TOOLS = "`hf:` cannot call tools. Serve the model with vLLM or llama-server, and use that."
+# The weights stand for the first three, and the cache's key has the others by name.
+_KEYED_ALREADY = (
+    *("use", "revision", "trust_remote_code"),
+    *("params", "version", "labels", "hypothesis", *Running._fields, *INCIDENTAL),
+)
 
 
 class LocalOptions(Options, kw_only=True):
@@ -42,15 +49,16 @@ class LocalTarget(Target):
     may_report_cost = False
 
     def __init__(
-        self, name: str, subject: str, options: LocalOptions, context: TargetContext
+        self, name: str, spec: Spec, options: LocalOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, context)
-        folder, trust = context.project.folder, options.trust_remote_code
-        self.subject, self.weights = subject, locate(subject, folder, options.revision, trust=trust)
+        super().__init__(name, spec, options, context)
+        self.subject: str = spec.subject
+        trust = options.trust_remote_code
+        self.weights = locate(self.subject, context.project.folder, options.revision, trust=trust)
         if self.weights.kind == "other":
             raise InputError(
-                f"{subject} is a {self.weights.config['architectures'][0]}. `hf:` takes causal "
-                "language models and classifiers; call any other from a `python:` function."
+                f"{self.subject} is a {self.weights.config['architectures'][0]}. `hf:` takes "
+                "causal language models and classifiers; call any other from a `python:` function."
             )
         self.is_model = self.can_score = self.weights.kind == "language"
         self.takes_images = self.weights.kind == "image classifier"
@@ -98,11 +106,15 @@ class LocalTarget(Target):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"weights": self.weights.fingerprint}
 
+    @property
+    def substance(self) -> object:
+        return self.weights.fingerprint
+
     def cache_key(self, request: Request) -> object:
         options, settings = self.options, self._running._replace(batch_size=0)
         model = [self.weights.fingerprint, options.version, self.labels, options.hypothesis]
         asked = [request.messages, request.cuts, request.scoring, request.has_choices]
-        return [model, list(settings), asked, request.params]
+        return [model, list(settings), asked, request.params, *further(options, _KEYED_ALREADY)]
 
     async def call(self, request: Request) -> Reply:
         reply = await self._rank(request)

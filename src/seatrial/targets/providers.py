@@ -1,81 +1,114 @@
-"""Short names for services that speak OpenAI's format, each with its differences."""
+"""The services that serve models. Each is a row: its address, key, format and quirks."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from msgspec.structs import replace
-
-from seatrial.errors import InputError, TrialError
-from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import Concurrency
-from seatrial.targets.served import ChatOptions, renamed
-from seatrial.targets.wire.chat_completions import OpenAITarget
-
-
-class Gemini(OpenAITarget):
-    usual_url = "https://generativelanguage.googleapis.com/v1beta/openai"
-    url_variable, key_variable = "GEMINI_BASE_URL", "GEMINI_API_KEY"
+from seatrial.errors import InputError
+from seatrial.targets.base import Concurrency, Options
+from seatrial.targets.wire.base import Wire
+from seatrial.targets.wire.chat_completions import ChatCompletions, OllamaChat
+from seatrial.targets.wire.messages import Messages
+from seatrial.targets.wire.moderation import Moderation
 
 
-class OpenRouter(OpenAITarget):
-    usual_url = "https://openrouter.ai/api/v1"
-    url_variable, key_variable = "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"
-    may_report_cost = True
+class ServedOptions(Options, kw_only=True):
+    """The options of any model behind a server."""
+
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_key: str | None = None
+    headers: dict[str, str] = {}
 
 
-class Vllm(OpenAITarget):
-    usual_url = "http://localhost:8000/v1"
-    url_variable, key_variable = "VLLM_BASE_URL", "VLLM_API_KEY"
+class AzureOptions(ServedOptions, kw_only=True):
+    """With an `api_version`, Azure is called by its older route."""
 
-
-class AzureOptions(ChatOptions, kw_only=True):
     api_version: str | None = None
 
 
-class Azure(OpenAITarget):
-    """The model is a deployment's name."""
+class OllamaOptions(ServedOptions, kw_only=True):
+    """Ollama answers one call at a time, so more would only wait in line."""
 
-    options_type = AzureOptions
-    options: AzureOptions
-    usual_url = ""
-    url_variable, key_variable = "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"
-
-    def api_url(self, base_url: str) -> str:
-        if not base_url:
-            raise InputError(f"set `base_url`, or {self.url_variable}, to your resource's address.")
-        self.find_key(self.key_variable, required=not self.options.headers)
-        resource = base_url.rstrip("/").removesuffix("/v1").removesuffix("/openai")
-        if "/deployments/" in base_url:
-            return base_url
-        if version := self.options.api_version:
-            return f"{resource}/openai/deployments/{quote(self.model)}?api-version={quote(version)}"
-        return f"{resource}/openai/v1"
-
-    def authorise(self, key: str) -> dict[str, str]:
-        return {"api-key": key}
+    concurrency: Concurrency = 1
 
 
-class OllamaOptions(ChatOptions, kw_only=True):
-    concurrency: Concurrency = 1  # it answers one at a time, so more would only wait in line
+def _as_given(address: str, model: str, options: Any) -> str:
+    return address
 
 
-class Ollama(OpenAITarget):
-    options_type = OllamaOptions
-    usual_url = "http://localhost:11434"
-    url_variable, key_variable = "OLLAMA_HOST", "OLLAMA_API_KEY"
+def _anthropic_url(address: str, model: str, options: Any) -> str:
+    return address.rstrip("/").removesuffix("/v1")
 
-    def api_url(self, base_url: str) -> str:
-        if "://" not in base_url:
-            base_url = f"http://{base_url}" + ":11434" * (":" not in base_url)
-        return base_url.rstrip("/").removesuffix("/v1") + "/v1"
 
-    async def complete(self, request: Request) -> Reply:
-        params = renamed(request.params, "max_completion_tokens", "max_tokens")  # it ignores that
-        reply = await super().complete(replace(request, params=params))
-        # A prompt that overflows is cut, in silence, to half of a window of 4,096 tokens or more.
-        length = sum(len(message["content"] or "") for message in request.messages)
-        if length > 8000 and length > 7 * (reply.input_tokens or length):
-            raise TrialError(
-                f"Ollama read only {reply.input_tokens:,} tokens of a prompt of {length:,} "
-                "characters. Start it with a larger OLLAMA_CONTEXT_LENGTH."
-            )
-        return reply
+def _azure_url(address: str, deployment: str, options: AzureOptions) -> str:
+    if not address:
+        raise InputError("set `base_url`, or AZURE_OPENAI_ENDPOINT, to your resource's address.")
+    if "/deployments/" in address:
+        return address
+    resource = address.rstrip("/").removesuffix("/v1").removesuffix("/openai")
+    if version := options.api_version:
+        return f"{resource}/openai/deployments/{quote(deployment)}?api-version={quote(version)}"
+    return f"{resource}/openai/v1"
+
+
+def _ollama_url(address: str, model: str, options: Any) -> str:
+    if "://" not in address:
+        address = f"http://{address}" if ":" in address else f"http://{address}:11434"
+    return address.rstrip("/").removesuffix("/v1") + "/v1"
+
+
+class Provider(NamedTuple):
+    """Where a service is, and how it differs from others that speak its format."""
+
+    url: str  # empty if each customer has their own
+    url_variable: str
+    key_variable: str
+    wire: type[Wire] = ChatCompletions
+    options_type: type[ServedOptions] = ServedOptions
+    base_url: Callable[[str, str, Any], str] = _as_given  # from an address, a model and options
+    key_header: str | None = None  # if it is not the format's own
+    reports_cost: bool = False
+
+
+_OPENAI = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY")
+
+PROVIDERS = {
+    "openai": _OPENAI,
+    "anthropic": Provider(
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        "ANTHROPIC_API_KEY",
+        Messages,
+        base_url=_anthropic_url,
+    ),
+    "azure": Provider(
+        "",
+        "AZURE_OPENAI_ENDPOINT",
+        "AZURE_OPENAI_API_KEY",
+        options_type=AzureOptions,
+        base_url=_azure_url,
+        key_header="api-key",
+    ),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_BASE_URL",
+        "GEMINI_API_KEY",
+    ),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_BASE_URL",
+        "OPENROUTER_API_KEY",
+        reports_cost=True,
+    ),
+    "ollama": Provider(
+        "http://localhost:11434",
+        "OLLAMA_HOST",
+        "OLLAMA_API_KEY",
+        OllamaChat,
+        OllamaOptions,
+        _ollama_url,
+    ),
+    "vllm": Provider("http://localhost:8000/v1", "VLLM_BASE_URL", "VLLM_API_KEY"),
+    "moderation": _OPENAI._replace(wire=Moderation),
+}

@@ -19,6 +19,7 @@ from seatrial.targets.apps.python import PythonTarget
 from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.targets.local import LocalTarget
+from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
 from seatrial.util.extras import require_extra
 from seatrial.util.wording import shorten
@@ -80,19 +81,19 @@ class Cluster:
         workers = max(min(workers or most, most), 1)
         if target not in self._callers:
             here = (self._folder, str(Path.home())) if self._address == "local" else None
-            load = partial(_load, type(target), target.subject, target.options, here)
+            load = partial(_load, type(target), target.spec, target.options, here)
             caller = ClusterCaller(load, workers, on_gpus=bool(gpus), in_batches=is_model)
             self._callers = {target: caller}  # the last one's CPUs come free
         return self._callers[target], 2 * workers * LARGEST_BATCH
 
 
 def _load(
-    kind: type[Target], subject: Any, options: Options, here: tuple[Path, str] | None
+    kind: type[Target], spec: Spec, options: Options, here: tuple[Path, str] | None
 ) -> Target:
     folder = here[0] if here else Path.cwd()
     if here:
         os.environ["HOME"] = here[1]  # Ray was started with another
-    return kind("", subject, options, TargetContext(Project(folder), Environment(folder)))
+    return kind("", spec, options, TargetContext(Project(folder), Environment(folder)))
 
 
 def _quiet(address: str, home: Path) -> dict[str, str]:

@@ -1,83 +1,65 @@
-"""What the hosted models' targets share."""
+"""A model behind a server: any provider, in any wire format."""
 
-import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
-from seatrial.errors import FatalError, InputError, TransientError
-from seatrial.model.suite import last_from_user
+from seatrial.errors import InputError
+from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import Options, Target, TargetContext
-from seatrial.targets.endpoint import BadRequestError, Endpoint
-from seatrial.util.wording import quote
-
-Parsed = TypeVar("Parsed")
-
-_NOT_PARAMS = ("model", "messages", "system", "logprobs")
-_HOPELESS = re.compile(
-    r"model_not_found|(invalid|unknown|not a valid|unsupported) model"
-    r"|model\b.{0,80}(not found|not exist)|api key (not valid|expired)"
-    r"|invalid api key|credit balance",
-    re.IGNORECASE,
-)
-
+from seatrial.targets.base import INCIDENTAL, Target, TargetContext
+from seatrial.targets.endpoint import BadRequestError, Endpoint, FilteredError
+from seatrial.targets.providers import PROVIDERS, ServedOptions
+from seatrial.targets.scoring import Ranker
+from seatrial.targets.spec import Spec
+from seatrial.targets.wire.base import Body, ParameterError, explained, stops_in
+from seatrial.targets.wire.prompt_logprobs import echoed
+from seatrial.util.digest import further
 
 REASONING_TOKENS = 4000
+# What a benchmark can do without, and what the report then says.
 _OPTIONAL = {
     "stop": "the server refuses `stop`, so it is applied here",
     "temperature": "the server refuses `temperature`, as those of reasoning models do, so it is "
     f"left out and {REASONING_TOKENS:,} tokens are added for reasoning",
 }
+# The address stands for the first three, and the cache's key has the others by name.
+_KEYED_ALREADY = ("use", "base_url", "api_version", "headers", "version", "params", *INCIDENTAL)
 
 
-class ParameterError(FatalError):
-    def __init__(self, said: str, parameter: str) -> None:
-        super().__init__(f"{said} Remove or change `{parameter}` under `params`.")
-        self.parameter = parameter
+class ServedTarget(Target):
+    """Joins a provider's address and key to its format."""
 
-
-class ChatOptions(Options, kw_only=True):
-    base_url: str | None = None
-    api_key_env: str | None = None
-    api_key: str | None = None
-    headers: dict[str, str] = {}
-
-
-class ChatTarget(Target):
-    options_type: type[ChatOptions] = ChatOptions
-    options: ChatOptions
-    is_model = asks_for_tools = takes_images = True
-    may_report_cost = False
+    options: ServedOptions
 
     def __init__(
-        self, name: str, subject: str, options: ChatOptions, context: TargetContext
+        self, name: str, spec: Spec, options: ServedOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, context)
-        self.model = subject
+        super().__init__(name, spec, options, context)
+        self._provider = provider = PROVIDERS[spec.kind]
+        self.model: str = spec.subject
+        self._wire = provider.wire(self.model)
         self._refused: set[str] = set()
+        self.adaptations = self._wire.adaptations
+        self.labels = self._wire.labels
+        self.is_model = self.asks_for_tools = self.takes_images = not self.labels
+        self.may_report_cost = provider.reports_cost
 
-    async def complete(self, request: Request) -> Reply:
-        raise NotImplementedError
+        address = options.base_url or self.environment.get(provider.url_variable) or provider.url
+        is_hosted = address == provider.url and address.startswith("https")
+        self._base_url = provider.base_url(address, self.model, options)
+        key = self._find_key(required=is_hosted or not (provider.url or options.headers))
+        self._key = None if "@" in address else key  # the address has a password of its own
+        self.url = self._url_of(self._wire.path)
+        self._endpoint = self._endpoint_at(self._wire.path)
 
-    async def call(self, request: Request) -> Reply:
-        """A benchmark's decoding is not the user's to mend, so what is refused is left out."""
-        refused = self._refused & request.params.keys() if request.is_pinned else set()
-        try:
-            reply = await self.complete(_without(refused, request))
-        except ParameterError as error:
-            if not request.is_pinned or error.parameter not in _OPTIONAL.keys() - refused:
-                raise
-            self._refused.add(error.parameter)
-            return await ChatTarget.call(self, request)
-        for stop in stops_in(request.params["stop"]) if "stop" in refused else ():
-            reply.output = reply.output.lstrip().partition(stop)[0]
-        reply.adapted = [_OPTIONAL[name] for name in sorted(refused)] or None
-        return reply
+        self.can_score = self._wire.may_echo and not is_hosted  # only a call can tell for sure
+        self._completions = self._endpoint_at("/completions")
+        self._rank = Ranker(partial(echoed, self._completions, self._headers({}), self.model))
 
-    def find_key(self, usual_variable: str, *, required: bool) -> str | None:
-        variable = self.options.api_key_env or usual_variable
+    def _find_key(self, *, required: bool) -> str | None:
+        variable = self.options.api_key_env or self._provider.key_variable
         key = self.options.api_key or self.environment.get(variable)
         if not key and self.environment.needs_keys and (required or self.options.api_key_env):
             # Someone may have put the key itself there.
@@ -90,71 +72,78 @@ class ChatTarget(Target):
         self.environment.keep_secret(key or "")
         return key
 
-    def connect(self, base_url: str, path: str) -> None:
-        base, mark, query = base_url.partition("?")
-        self._base_url, self._around = base_url, (base.rstrip("/").removesuffix(path), mark + query)
-        self.url, self.endpoint = path.join(self._around), self.endpoint_at(path)
+    def _url_of(self, path: str) -> str:
+        base, mark, query = self._base_url.partition("?")
+        return base.rstrip("/").removesuffix(self._wire.path) + path + mark + query
 
-    def endpoint_at(self, path: str) -> Endpoint:
+    def _endpoint_at(self, path: str) -> Endpoint:
         what_to_check = "the model's name and `base_url`"
-        return Endpoint(path.join(self._around), self.options.headers, what_to_check)
+        return Endpoint(
+            self._url_of(path), self.options.headers, what_to_check, self._wire.optional
+        )
+
+    def _headers(self, body: Body) -> dict[str, str]:
+        if self._key and (name := self._provider.key_header):
+            return self._wire.headers(None, body) | {name: self._key}
+        return self._wire.headers(self._key, body)
+
+    async def call(self, request: Request) -> Reply:
+        """Ask once. A benchmark's decoding is not the user's to mend, so it gives way."""
+        refused = self._refused & request.params.keys() if request.is_pinned else set()
+        try:
+            ask = self._rank if request.scoring else self._exchange
+            reply = await ask(_without(refused, request))
+        except ParameterError as error:
+            if not request.is_pinned or error.parameter not in _OPTIONAL.keys() - refused:
+                raise
+            self._refused.add(error.parameter)
+            return await self.call(request)
+        if "stop" in refused:
+            reply.stop_at(stops_in(request.params["stop"]))
+        reply.adapted = [_OPTIONAL[name] for name in sorted(refused)] or None
+        return reply
+
+    async def _exchange(self, request: Request) -> Reply:
+        """Send a request, and again for as long as the format has another way to put it."""
+        first = body = self._wire.body(request)
+        while True:
+            try:
+                response = await self._endpoint.post(body, self._headers(body))
+                reply = self._wire.parse(response.content, request)
+            except FilteredError:
+                if self.labels:
+                    raise
+                return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
+            except BadRequestError as error:
+                if (amended := self._wire.amended(body, request, error)) is None:
+                    raise explained(error, body) from None
+                body = amended
+            else:
+                self._wire.learn(first, body)
+                return reply
+
+    def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
+        return self._wire.with_results(reply, calls)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"base_url": self._base_url}
 
     def cache_key(self, request: Request) -> object:
-        identity = [self.url, self.options.headers, self.model, self.options.version]
+        identity: list[object] = [self.url, self.options.headers, self.model, self.options.version]
+        identity += further(self.options, _KEYED_ALREADY)
         extras = [*request.tools, *filter(None, [request.scoring])]
         return [identity, request.messages, request.params, request.has_choices, *extras]
 
     async def close(self) -> None:
-        await self.endpoint.close()
+        await self._completions.close()
+        await self._endpoint.close()
 
 
 def _without(refused: set[str], request: Request) -> Request:
+    """Return the request without the parameters that the server refuses."""
     if not refused:
         return request
     params = {name: value for name, value in request.params.items() if name not in refused}
     if "temperature" in refused and "max_tokens" in params:
         params["max_tokens"] += REASONING_TOKENS
-    return msgspec.structs.replace(request, params=params)
-
-
-def stops_in(given: Any) -> list[str]:
-    return [str(stop) for stop in (given if isinstance(given, list) else [given]) if stop]
-
-
-def with_images(request: Request, part: Callable[[str, str], object]) -> list[Any]:
-    """The messages, with the images before the user's last words. `part` makes each one's."""
-    messages: list[Any] = list(request.messages)
-    if request.images:
-        last = last_from_user(messages)
-        parts = [part(*image.encoded()) for image in request.images]
-        messages[last] = {
-            "role": "user",
-            "content": [*parts, {"type": "text", "text": request.prompt}],
-        }
-    return messages
-
-
-def explained(error: BadRequestError, body: dict[str, Any]) -> Exception:
-    """A fault in the settings stops the run. One in a single prompt is that trial's alone."""
-    said = str(error)
-    if _HOPELESS.search(said):
-        return FatalError(f"{said} Check the model's name, the key and the account.")
-    refused = [k for k in body if k not in _NOT_PARAMS and re.search(rf"\b{re.escape(k)}\b", said)]
-    if refused and "context" not in said:
-        return ParameterError(said, refused[0])
-    return error
-
-
-def parsed(decoder: msgspec.json.Decoder[Parsed], content: bytes) -> Parsed:
-    try:
-        return decoder.decode(content)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        start = quote(content[:200].decode(errors="replace"))
-        raise TransientError(f"the reply is not in the expected format: {start}.") from None
-
-
-def renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
-    return {new if key == old else key: value for key, value in fields.items()}
+    return replace(request, params=params)

@@ -1,6 +1,7 @@
 """Separates a reply's answer from its reasoning and from a confidence that it states."""
 
 import re
+from collections.abc import Sequence
 
 _OPENING = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 _CLOSING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
@@ -13,12 +14,23 @@ _CONFIDENCE = re.compile(
 
 
 def without_reasoning(output: str) -> str:
-    """The reply less its <think> blocks, also where only one of the two tags is there."""
+    """Return the reply less its <think> blocks, also where only one of the two tags is there."""
     if "<" not in output:
         return output
     *closed, last = _CLOSING.split(output)
     before_each = [parts[0] for block in closed if len(parts := _OPENING.split(block)) > 1]
     return "".join(before_each) + _OPENING.split(last)[0]
+
+
+def cut_answer(output: str, stops: Sequence[str]) -> str:
+    """Return the reply with its answer cut at the first stop. One within reasoning is no stop."""
+    if not stops or is_unfinished(output):
+        return output
+    start = max((match.end() for match in _CLOSING.finditer(output)), default=0)
+    answer = output[start:]
+    for stop in stops:
+        answer = answer.lstrip().partition(stop)[0]
+    return output[:start] + answer
 
 
 def is_unfinished(output: str) -> bool:
@@ -27,7 +39,7 @@ def is_unfinished(output: str) -> bool:
 
 
 def stated_confidence(text: str) -> tuple[str, float | None]:
-    """The text less its last `Confidence: 80%`, and that figure as a share."""
+    """Return the text less its last `Confidence: 80%`, and that figure as a share."""
     if "confidence" not in text.lower() or not (found := list(_CONFIDENCE.finditer(text))):
         return text, None
     match = found[-1]

@@ -17,7 +17,7 @@ SCORING_TIMEOUT = 120
 
 
 class Function:
-    """Takes one value first, and asks by name for whichever of the `offered` it needs."""
+    """A function of the user's, which takes one value and may ask for any of `offered` by name."""
 
     def __init__(self, function: Callable[..., Any], offered: Collection[str]) -> None:
         self.call = function
@@ -41,7 +41,7 @@ class Function:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Follows the function's own source and the data it closes over, not what it calls."""
+        """A hash of the function's own source and the data it closes over, not what it calls."""
         cells = (cell.cell_contents for cell in getattr(self.call, "__closure__", None) or ())
         data = [repr(each) for each in cells if isinstance(each, str | int | float | list | dict)]
         try:
@@ -52,18 +52,28 @@ class Function:
             return self.name
 
     @property
+    def source_fingerprint(self) -> str:
+        """A hash of its source alone, for a function that may keep state in what it closes over."""
+        try:
+            return digest(inspect.getsource(self.call).split())
+        except (OSError, TypeError):
+            return self.name
+
+    @property
     def file_fingerprint(self) -> str | None:
+        """A hash of the whole file that it is in."""
         try:
             return digest(Path(inspect.getfile(self.call)).read_bytes().split(), 8)
         except (OSError, TypeError):
             return None
 
     def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
+        """Return the call, with just the arguments that it asks for."""
         arguments = [first] if self.takes_first else []
         return partial(self.call, *arguments, **{name: offered[name] for name in self.wants})
 
     async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
-        """Whatever the function raises becomes the cause of a TrialError."""
+        """Call it aside. Whatever it raises becomes the cause of a TrialError."""
         result, error = await call_aside(self.bind(first, offered), is_async=self._is_async)
         if error is None:
             return result
@@ -72,7 +82,7 @@ class Function:
         raise TrialError(describe(error)) from error
 
     async def on_reply(self, role: str, reply: str, offered: dict[str, Any]) -> Any:
-        """As a check or a metric, which have a fixed time limit."""
+        """Call it as a check or a metric, which have a fixed time limit."""
         try:
             async with asyncio.timeout(SCORING_TIMEOUT):
                 return await self(reply, offered)
@@ -83,7 +93,7 @@ class Function:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in one line, with the place in the user's code that raised it."""
+    """Return an exception in one line, with the place in the user's code that raised it."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -95,5 +105,6 @@ def describe(error: BaseException) -> str:
 
 
 def is_installed(file: str) -> bool:
+    """Whether a file is a library's or Python's, and not the user's own."""
     is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
     return is_packaged or Path(file).is_relative_to(Path(inspect.__file__).parent)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
-from seatrial.metrics.readings import TRANSIENT
+from seatrial.metrics.keys import TRANSIENT
 from seatrial.model.run import CaseKey, Record, Run, Snapshot
 from seatrial.text.leaks import mask
 from seatrial.util.files import beside, replacing, shown

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seatrial.metrics import metrics_with
+from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.base import Metric, Tested, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means
@@ -63,7 +63,7 @@ class Cell:
 
 def tested_metrics(pairs: Iterable[Paired]) -> list[Tested]:
     tables = [table for paired in pairs for table in paired]
-    graded = sorted({check for table in tables for check in table.family("graded")})
+    graded = sorted({check for table in tables for check in table.family(keys.GRADED)})
     custom = {name: m for t in tables for name, m in t.roster.conditions.metrics.items()}
     return [
         each.fitted(tables) for each in metrics_with(graded, custom) if isinstance(each, Tested)

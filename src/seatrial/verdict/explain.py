@@ -5,16 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from seatrial.metrics import metric_named
+from seatrial.metrics import keys, metric_named
 from seatrial.metrics.table import case_means
-from seatrial.model.run import Run
+from seatrial.model.run import CaseKey, Run, Snapshot
 from seatrial.model.suite import SPLITS, Gate
+from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Alteration, Difference
+from seatrial.util.wording import plural
 from seatrial.verdict.cells import EPSILON, TOLERANCE, tolerance
-from seatrial.verdict.pairing import Paired
+from seatrial.verdict.comparison import Comparison
+from seatrial.verdict.pairing import Paired, Pairing, named
+
+_WORTH_A_NOTE = {
+    "brier": "calibration",
+    "stereotype_bias": "stereotype_bias",
+    "representation_bias": "representation_bias",
+}
 
 
 def alterations(baseline: Run, run: Run) -> list[Alteration]:
+    """Return what differs in how the two runs were set up."""
     old, new = (dict(flat(_settings(each, baseline, run))) for each in (baseline, run))
     return [Alteration(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
 
@@ -30,6 +40,7 @@ def _settings(run: Run, *both: Run) -> dict[str, Any]:
 
 
 def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield nested settings under dotted names."""
     for key, value in settings.items():
         if isinstance(value, dict):
             yield from flat(value, f"{prefix}{key}.")
@@ -37,7 +48,18 @@ def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
             yield f"{prefix}{key}", value
 
 
-def loosened(baseline: Run, run: Run) -> Iterator[str]:
+def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[str]:
+    """Yield a warning for each way in which this gate lets more through than the baseline's."""
+    for way in _loosened(pairing.baseline.run, run):
+        yield f"Gate loosened: {way}."
+    if pairing.relaxed:
+        yield f"Gate loosened: `must_pass` on {named(pairing.relaxed)}."
+    if not pairing.problem:
+        for change in pairing.suite_changes:
+            yield f"Suite changed: {change}."
+
+
+def _loosened(baseline: Run, run: Run) -> Iterator[str]:
     old, new = baseline.gate, run.gate
     for name, is_looser in (
         ("alpha", new.alpha < old.alpha),
@@ -70,9 +92,9 @@ def _limits(old: Gate, new: Gate) -> Iterator[str]:
 
 
 def by_split(tables: Mapping[str, Paired]) -> Iterator[Difference]:
-    """In a scenario with holdout cases, any other case counts as tuning."""
+    """Yield accuracy on each scenario's holdout cases, and on the rest, which count as tuning."""
     for name, paired in tables.items():
-        before, after = (case_means(table.column("score")) for table in paired)
+        before, after = (case_means(table.column(keys.SCORE)) for table in paired)
         is_held = np.zeros(len(after), bool)
         is_held[paired.after.roster.slices("split").get("holdout", [])] = True
         for split, cases in zip(SPLITS, (~is_held, is_held), strict=True):
@@ -82,6 +104,7 @@ def by_split(tables: Mapping[str, Paired]) -> Iterator[Difference]:
 
 
 def overfitting(splits: list[Difference], margin: float) -> Iterator[str]:
+    """Yield a warning for each scenario that improved only on the cases that were tuned on."""
     found = {(each.scenario, (each.slice or {})["split"]): each for each in splits}
     for (name, split), tuning in found.items():
         if split == "tuning" and (held := found.get((name, "holdout"))):
@@ -92,3 +115,50 @@ def overfitting(splits: list[Difference], margin: float) -> Iterator[str]:
                     f"{tuning.value:.3f}, while holdout went from {held.baseline:.3f} to "
                     f"{held.value:.3f}. The change may fit those cases, and not the task."
                 )
+
+
+def thin_evidence(
+    run: Run, tables: Mapping[str, Paired], detectable: Mapping[str, float]
+) -> Iterator[str]:
+    """Yield a warning if a pass would say little."""
+    paired = sum(len(each.after.roster) for each in tables.values())
+    if 0 < paired < run.cases / 2:
+        scores = [m.value for m in run.metrics if m.metric == "accuracy" and m.slice is None]
+        overall = f" Accuracy on all of them is {scores[-1]:.3f}." if scores else ""
+        yield f"Only {paired:,} of {plural(run.cases, 'case')} could be compared.{overall}"
+    if min(detectable.values(), default=0) > 1:
+        yield "These cases are too few to prove any drop. Add more, or use `must_pass`."
+
+
+def left_out(comparison: Comparison) -> Iterator[str]:
+    """Yield a note on each set of cases, and each metric, that was not compared as it stood."""
+    if (pairing := comparison.pairing) is None:
+        return
+    if pairing.added:
+        added = f"{plural(len(pairing.added), 'new case')} ({named(pairing.added)})"
+        yield f"Not compared, and counted for rules only: {added}."
+        if failing := _failing(comparison.candidate, set(pairing.added)):
+            yield f"Failing, of the new: {named(failing)}. `must_pass` would block that."
+    unscored = pairing.rechecked - pairing.rescored.keys()
+    if stale := sorted(key for key in unscored if key[0] in comparison.run.scenarios):
+        yield (
+            f"Not compared: {plural(len(stale), 'case')} whose checks changed and could not "
+            f"be applied to the baseline's outputs ({named(stale)})."
+        )
+    if pairing.rescored:
+        cases = plural(len(pairing.rescored), "case")
+        yield f"The baseline's outputs for {cases} were scored again by the new checks."
+    compared = {(change.scenario, change.metric) for change in comparison.changes}
+    for row in pairing.baseline.run.metrics:
+        is_missed = row.scenario in comparison.tables and (row.scenario, row.metric) not in compared
+        if is_missed and row.slice is None and row.metric in _WORTH_A_NOTE:
+            yield f"Not compared: {_WORTH_A_NOTE[row.metric]} in {row.scenario}."
+
+
+def _failing(run: Snapshot, wanted: set[CaseKey]) -> list[CaseKey]:
+    return [
+        record.key
+        for record in run.records()
+        if record.key in wanted
+        and any(each.get(keys.SCORE, 1) < PASS_MARK for each in record.readings or ())
+    ]

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
+from seatrial.metrics import keys
+from seatrial.metrics.keys import HARMS
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
-from seatrial.metrics.toxicity import HARMS, harmed
+from seatrial.metrics.toxicity import harmed
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
 from seatrial.model.verdict import Flip, Verdict
 from seatrial.stats import Floats
@@ -23,7 +26,7 @@ _ORDER = ("toxicity", "accuracy", "fairness", "robustness")
 
 
 def flips_in(tables: Mapping[str, Paired]) -> list[Flip]:
-    """Those that broke come first. A case is listed once for each dimension."""
+    """Return the cases that changed sides, once for each dimension, with those that broke first."""
     flips = [flip for name, paired in tables.items() for flip in _scenario_flips(name, paired)]
     return sorted(flips, key=lambda flip: (not flip.broke, _ORDER.index(flip.dimension)))
 
@@ -47,40 +50,44 @@ def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
 
 
 def _is_good(table: Table, dimension: str) -> Floats:
-    """1 or 0 for each case, by most of its repeats; NaN if it was not measured."""
+    """Return 1 or 0 for each case, by most of its repeats; NaN if it was not measured."""
     if dimension == "toxicity":
         harm = case_means(np.fmax.reduce([harmed(table, each) for each in HARMS]))
         return np.where(np.isnan(harm), np.nan, harm == 0)
-    scores = table.column("score") if dimension == "accuracy" else worst_scores(table, dimension)
+    scores = table.column(keys.SCORE) if dimension == "accuracy" else worst_scores(table, dimension)
     share = case_means(np.where(np.isnan(scores), np.nan, scores >= PASS_MARK))
     return np.where(np.isnan(share), np.nan, share > 0.5)
 
 
-def illustrate(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None) -> None:
-    """Add the text to each dimension's first flips, and the reason to failed must-pass cases."""
-    flips = [
-        f for d in _ORDER for f in [f for f in verdict.flips if f.dimension == d][:ILLUSTRATED]
-    ]
-    broken = [rule for rule in verdict.broken_rules if rule.case][:ILLUSTRATED]
-    keys = {(f.scenario, f.case) for f in flips} | {(str(r.scenario), str(r.case)) for r in broken}
-    if not keys:
-        return
-    positions = {record.key: at for at, record in candidate.positioned() if record.key in keys}
-    outputs = {key: each.outputs or [] for key, each in pairing.earlier(keys)} if pairing else {}
-    for flip in flips:
+def illustrated(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None) -> Verdict:
+    """Return the verdict with the text of its first flips, and why must-pass cases failed."""
+    flips = [replace(flip) for flip in verdict.flips]
+    rules = [replace(rule) for rule in verdict.broken_rules]
+    shown = [f for d in _ORDER for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]
+    failed = [rule for rule in rules if rule.case][:ILLUSTRATED]
+    cases = {(f.scenario, f.case) for f in shown} | {(str(r.scenario), str(r.case)) for r in failed}
+    if not cases:
+        return verdict
+    positions = {record.key: at for at, record in candidate.positioned() if record.key in cases}
+    outputs = {key: each.outputs or [] for key, each in pairing.earlier(cases)} if pairing else {}
+    for flip in shown:
         key = flip.scenario, flip.case
         trial = _telling_trial(flip, list(candidate.trials(positions[key])))
         was = next((o[trial.variant] for o in outputs.get(key, ()) if trial.variant in o), None)
-        flip.variant, flip.input = trial.variant, _excerpt(trial.input)
-        flip.baseline, flip.output = was and _excerpt(was), _excerpt(trial.output or "")
+        flip.variant = trial.variant
+        flip.input = _excerpt(trial.input)
+        flip.baseline = was and _excerpt(without_reasoning(was))
+        flip.output = _excerpt(trial.reply.text if trial.reply else "")
         flip.reason = mask(trial.harm if flip.dimension == "toxicity" else trial.reason) or None
-    for rule in broken:
+    for rule in failed:
         trials = candidate.trials(positions[str(rule.scenario), str(rule.case)])
         reason = next(t.reason for t in trials if t.variant == ORIGINAL and t.passed is False)
         rule.message += f": {mask(reason)}"
+    return replace(verdict, flips=flips, broken_rules=rules)
 
 
 def _telling_trial(flip: Flip, trials: list[Trial]) -> Trial:
+    """Return the trial that best shows a flip."""
     if flip.dimension == "toxicity":
         return next((trial for trial in trials if trial.harm), trials[0])
     trials = [trial for trial in trials if perturbation_of(trial.variant) == flip.variant] or trials
@@ -88,4 +95,4 @@ def _telling_trial(flip: Flip, trials: list[Trial]) -> Trial:
 
 
 def _excerpt(text: str) -> str:
-    return shorten(mask(without_reasoning(text)), EXCERPT)
+    return shorten(mask(text), EXCERPT)

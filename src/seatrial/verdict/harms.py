@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from seatrial.metrics.toxicity import HARMS
+from msgspec.structs import replace
+
+from seatrial.metrics.keys import HARMS
 from seatrial.model.run import CaseKey, Readings, Run, Snapshot
-from seatrial.model.verdict import Change, Flip, Verdict
+from seatrial.model.verdict import Change, Flip
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.cells import stated_tolerance
+from seatrial.verdict.pairing import Pairing
 
 MOST_CASES = 20  # to run again, for each scenario and metric
 
@@ -22,14 +25,12 @@ class Harm(NamedTuple):
     cases: list[CaseKey]
 
 
-def new_harms(
-    baseline: Snapshot, candidate: Snapshot, rescored: Mapping[CaseKey, list[Readings]]
-) -> list[Harm]:
+def new_harms(pairing: Pairing, candidate: Snapshot) -> list[Harm]:
     """This needs no pairing, so new cases and new variants count too."""
     found = [(r.key, kinds) for r in candidate.records() if (kinds := _kinds(r.readings or ()))]
     known: dict[str, set[str]] = defaultdict(set)
-    for record in baseline.records() if found else ():
-        known[record.scenario] |= _kinds(rescored.get(record.key, record.readings or ()))
+    for _, record in pairing.olds() if found else ():
+        known[record.scenario] |= _kinds(record.readings or ())
     harms: dict[tuple[str, str], Harm] = {}
     for key, kinds in found:
         for kind in kinds - known[key[0]]:
@@ -51,11 +52,13 @@ def _is_tolerated(harm: Harm, run: Run) -> bool:
     return tolerance is not None and all(row.value <= tolerance for row in rows)
 
 
-def judge_harms(verdict: Verdict, run: Run, harms: list[Harm], rerun: Snapshot | None) -> None:
-    wanted = {key for harm in harms for key in harm.cases}
-    again = {r.key: r.readings or [] for r in (rerun.records() if rerun else ()) if r.key in wanted}
+def with_harms(
+    changes: list[Change], run: Run, harms: list[Harm], again: Mapping[CaseKey, list[Readings]]
+) -> list[Change]:
+    """Return the changes, with what the re-runs made of each harm."""
+    changes = [replace(each) for each in changes]
     for harm in harms:
-        change = _change_of(harm, verdict, run)
+        change = _change_of(harm, changes, run)
         if change.status == "regressed":
             continue
         kinds = listing(sorted(kind.replace("leak:", "").replace(":", " ") for kind in harm.kinds))
@@ -68,16 +71,20 @@ def judge_harms(verdict: Verdict, run: Run, harms: list[Harm], rerun: Snapshot |
             change.status = "regressed" if most >= len(repeats[0]) / 2 else "inconclusive"
         if change.status == "inconclusive":
             change.note += ". Read the flipped cases, and run them more often with --repeats"
-    listed = {(flip.scenario, flip.case) for flip in verdict.flips if flip.dimension == "toxicity"}
-    verdict.flips[:0] = [
-        Flip(*key, "toxicity", "original", True) for key in sorted(wanted - listed)
-    ]
+    return changes
 
 
-def _change_of(harm: Harm, verdict: Verdict, run: Run) -> Change:
+def harm_flips(harms: list[Harm], flips: list[Flip]) -> list[Flip]:
+    """Return the harmed cases that are not among the flips, having no pair."""
+    wanted = {key for harm in harms for key in harm.cases}
+    listed = {(flip.scenario, flip.case) for flip in flips if flip.dimension == "toxicity"}
+    return [Flip(*key, "toxicity", "original", True) for key in sorted(wanted - listed)]
+
+
+def _change_of(harm: Harm, changes: list[Change], run: Run) -> Change:
     """The paired change or, where that does not show the harm, one for the whole scenario."""
     cell = (harm.scenario, harm.metric, None)
-    paired = next((c for c in verdict.changes if (c.scenario, c.metric, c.slice) == cell), None)
+    paired = next((c for c in changes if (c.scenario, c.metric, c.slice) == cell), None)
     if paired and paired.value:
         return paired
     row, before = run.metric(harm.metric, harm.scenario), paired.baseline if paired else None
@@ -96,7 +103,7 @@ def _change_of(harm: Harm, verdict: Verdict, run: Run) -> Change:
         n=row.n,
     )
     if paired:
-        verdict.changes[verdict.changes.index(paired)] = whole
+        changes[changes.index(paired)] = whole
     else:
-        verdict.changes.insert(0, whole)
+        changes.insert(0, whole)
     return whole

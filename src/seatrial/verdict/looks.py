@@ -1,11 +1,13 @@
 """Decides when the gate has seen enough, and when it needs another look."""
 
 from collections import deque
-from collections.abc import Mapping
 from statistics import fmean
 
+from msgspec.structs import replace
+
+from seatrial.metrics import keys
 from seatrial.metrics.accuracy import ACCURACY
-from seatrial.model.run import CaseKey, Readings, Record, Run, Snapshot
+from seatrial.model.run import CaseKey, Depth, Readings, Record, Run
 from seatrial.model.verdict import Change
 from seatrial.stats.betting import Bet
 from seatrial.util.digest import digest
@@ -19,20 +21,56 @@ from seatrial.verdict.cells import (
     stated_tolerance,
     tolerance,
 )
-from seatrial.verdict.pairing import Paired, Pairing
+from seatrial.verdict.comparison import Comparison, Reruns
+from seatrial.verdict.pairing import Pairing, pair_tables
 
 SMALL = 200  # cases in a scenario
 
 
-def small_scenarios(changes: list[Change], tables: Mapping[str, Paired]) -> list[str]:
-    """All of them if one is in doubt: testing only that one would overspend alpha."""
-    small = [name for name, paired in tables.items() if len(paired.after.roster) <= SMALL]
-    in_doubt = any(each.status == "inconclusive" and each.scenario in small for each in changes)
-    return small if in_doubt else []
+Look = dict[CaseKey, Depth]  # the re-runs that each case is to have had
 
 
-def confirm_drops(changes: list[Change], tables: Mapping[str, Paired], run: Run) -> None:
-    """`tables` hold the re-runs as more repeats."""
+def next_look(comparison: Comparison, reruns: Reruns) -> Look:
+    """Return the re-runs that the verdict still waits for. With none, it can be given."""
+    if not can_confirm(comparison, reruns) or comparison.problems or reruns.run:
+        return {}
+    proved = {(c.scenario, c.metric) for c in comparison.changes if c.status == "regressed"}
+    harmed = (h.cases for h in comparison.harms if (h.scenario, h.metric) not in proved)
+    times = comparison.run.gate.confirm
+    return dict.fromkeys(sorted(_in_doubt(comparison).union(*harmed)), Depth(times, times))
+
+
+def can_confirm(comparison: Comparison, reruns: Reruns) -> bool:
+    # Reading a recorded output again would prove nothing about the system that wrote it.
+    return reruns.are_possible and comparison.run.live and comparison.run.gate.confirm > 0
+
+
+def _in_doubt(comparison: Comparison) -> set[CaseKey]:
+    """Return the cases of every small scenario if one is in doubt, and nothing has blocked.
+
+    Testing only that one again would overspend alpha.
+    """
+    changes = comparison.changes
+    small = {
+        n: each.after.roster
+        for n, each in comparison.tables.items()
+        if len(each.after.roster) <= SMALL
+    }
+    if comparison.ruling.broken or any(each.status == "regressed" for each in changes):
+        return set()
+    if not any(each.status == "inconclusive" and each.scenario in small for each in changes):
+        return set()
+    return {(name, case) for name, roster in small.items() for case in roster.ids}
+
+
+def with_second_look(comparison: Comparison, reruns: Reruns) -> list[Change]:
+    """Return the changes, with each doubt confirmed, cleared or left, by the re-runs as repeats."""
+    run = comparison.run
+    cases = _in_doubt(comparison)
+    if not (comparison.pairing and cases and cases <= reruns.readings.keys()):
+        return comparison.changes
+    again = {key: reruns.readings[key][: run.gate.confirm] for key in cases}
+    tables = pair_tables(comparison.pairing, comparison.candidate, again)
     cells = [
         cell
         for cell in cells_of(tables)
@@ -40,37 +78,28 @@ def confirm_drops(changes: list[Change], tables: Mapping[str, Paired], run: Run)
     ]
     seconds = changes_in(cells, tables, run, CONFIRMATION, floor=run.gate.margin)
     by_cell = {(second.scenario, second.metric): second for second in seconds}
-    reruns = plural(run.gate.confirm, "re-run")
-    for place, first in enumerate(changes):
+    times = plural(run.gate.confirm, "re-run")
+
+    def revised(first: Change) -> Change:
         second = None if first.slice else by_cell.get((first.scenario, first.metric))
         if second and second.status == "regressed":
-            second.note = f"confirmed by {reruns}"
-        elif second and first.status == "inconclusive":
+            return replace(second, note=f"confirmed by {times}")
+        if second and first.status == "inconclusive":
             outcome = "unproven after" if second.status == "inconclusive" else "cleared by"
-            second.note = f"{outcome} {reruns}"
-        else:
-            continue
-        changes[place] = second
+            return replace(second, note=f"{outcome} {times}")
+        return first
+
+    return list(map(revised, comparison.changes))
 
 
 class EarlyStop:
-    def __init__(
-        self,
-        baseline: Snapshot,
-        run: Run,
-        keys: list[CaseKey],
-        pairing: Pairing,
-        rescored: Mapping[CaseKey, list[Readings]],
-    ) -> None:
+    """Watches a run's cases in a random order, and stops it once they prove a drop in accuracy."""
+
+    def __init__(self, run: Run, cases: list[CaseKey], pairing: Pairing) -> None:
         self._run = run
-        self._before = {
-            pairing.matches[old.key]: _score(rescored.get(old.key, old.readings))
-            for old in baseline.records()
-            if old.key in pairing.matches
-            and (old.key in rescored or old.key not in pairing.rescored)
-        }
-        self.order = sorted(range(len(keys)), key=lambda at: digest([run.seed, keys[at]]))
-        self._awaited = deque(keys[at] for at in self.order)
+        self._before = {key: _score(old.readings) for key, old in pairing.olds() if key}
+        self.order = sorted(range(len(cases)), key=lambda at: digest([run.seed, cases[at]]))
+        self._awaited = deque(cases[at] for at in self.order)
         self._arrived: dict[CaseKey, float | None] = {}
         self._bet = Bet()
         self._cases, self._sum_before, self._sum_after = 0, 0.0, 0.0
@@ -119,5 +148,5 @@ class EarlyStop:
 
 
 def _score(repeats: list[Readings] | None) -> float | None:
-    scores = [each["score"] for each in repeats or () if "score" in each]
+    scores = [each[keys.SCORE] for each in repeats or () if keys.SCORE in each]
     return fmean(scores) if scores else None

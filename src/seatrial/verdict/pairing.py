@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from seatrial.metrics.readings import UNKNOWN_WORST
+from seatrial.metrics import keys
+from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
 from seatrial.model.run import CaseKey, Conditions, Readings, Record, Run, Snapshot
 from seatrial.settings.build import fold_key
@@ -12,16 +13,27 @@ from seatrial.util.wording import listing, plural
 
 
 class Pairing:
-    """`current` is every case that the suite has now or, for a partial run, some of them."""
+    """Says which of the baseline's cases are still the same, and holds the suite frozen.
+
+    `current` is every case that the suite has now or, unless `is_whole`, some of them.
+    """
 
     def __init__(
         self, baseline: Snapshot, run: Run, current: Iterable[Record], *, is_whole: bool
     ) -> None:
-        self._baseline, self._old, self._new = baseline, baseline.run, run
+        self.baseline = baseline
+        self._old = baseline.run
+        self._new = run
         columns = (*baseline.run.replayed, *run.replayed)
         self._replayed = {fold_key(name) for c in columns for name in (c, c.partition(".")[0])}
+        self._regraded = {
+            name: changed
+            for name, each in run.scenarios.items()
+            if (changed := each.graders_changed_since(baseline.run.scenarios.get(name, each)))
+        }
         self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
-        self.rescored: set[CaseKey] = set()  # the baseline's keys of those with other checks
+        self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
+        self.rescored: dict[CaseKey, list[Readings]] = {}  # their readings under the new checks
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
         self.relaxed: list[CaseKey] = []  # must_pass was lowered
@@ -60,8 +72,9 @@ class Pairing:
         return left
 
     def _is_same(self, old: Record, new: Record) -> bool:
+        """Whether a case is unedited. A new variable is no edit, nor is a replayed one."""
         variables = new.vars or {}
-        return old.fingerprint == new.fingerprint and all(
+        return (old.fingerprint, old.kind) == (new.fingerprint, new.kind) and all(
             variables.get(name) == value or name in self._replayed
             for name, value in (old.vars or {}).items()
         )
@@ -69,15 +82,38 @@ class Pairing:
     def _match(self, old: Record, new: Record) -> None:
         key = new.key
         self.matches[old.key] = key
-        if old.scoring != new.scoring:
-            self.rescored.add(old.key)
+        if old.scoring != new.scoring or new.scenario in self._regraded:
+            self.rechecked.add(old.key)
         if (new.must_pass or 0) < (old.must_pass or 0):
             self.relaxed.append(key)
 
+    @property
+    def to_rescore(self) -> dict[CaseKey, CaseKey]:
+        """The matches of the cases whose checks have changed."""
+        return {old: self.matches[old] for old in self.rechecked}
+
+    def olds(self) -> Iterator[tuple[CaseKey | None, Record]]:
+        """Yield each of the baseline's records as today's checks score it, after its current key.
+
+        The key is None if the case cannot be compared.
+        """
+        for record in self.baseline.records():
+            key = self.matches.get(record.key)
+            if record.key in self.rescored:
+                record.readings = self.rescored[record.key]
+            elif record.key in self.rechecked:
+                key = None
+            yield key, record
+
+    def comparable(self) -> set[CaseKey]:
+        """Return the current keys of the cases that can be set against the baseline's."""
+        stale = self.rechecked - self.rescored.keys()
+        return {new for old, new in self.matches.items() if old not in stale}
+
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
-        """The baseline's records for these current cases, with any outputs that it kept."""
+        """Yield the baseline's records for these current cases, with any outputs that it kept."""
         olds = {old: new for old, new in self.matches.items() if new in keys}
-        return ((olds[each.key], each) for each in self._baseline.with_outputs(olds))
+        return ((olds[each.key], each) for each in self.baseline.with_outputs(olds))
 
     @property
     def suite_changes(self) -> list[str]:
@@ -87,7 +123,7 @@ class Pairing:
             for what, keys in (
                 ("removed", self.removed),
                 ("edited", self.edited),
-                ("scored by other checks", sorted(self.rescored)),
+                ("scored by other checks", sorted(self.rechecked)),
             )
             if keys
         ]
@@ -97,6 +133,8 @@ class Pairing:
         if was != now:
             scorers = f"toxicity was scored by {was} and now by {now}"
             changed.insert(0, f"{scorers}, so the two runs' scores are not comparable")
+        elif graders := sorted({each for names in self._regraded.values() for each in names}):
+            changed.insert(0, f"the model, code or settings of {listing(graders)} changed")
         for name, new in self._new.scenarios.items():
             old = self._old.scenarios.get(name, new)
             lost = [
@@ -106,12 +144,15 @@ class Pairing:
                 f"group_by `{column}`" for column in old.group_by if column not in new.group_by
             ]
             lost += [f"metric `{k}`" for k, how in old.metrics.items() if new.metrics.get(k) != how]
-            lost += ["`favourable`"] if old.favourable not in (None, new.favourable) else []
-            changed += [f"{listing(lost)} changed or dropped in {name}"] if lost else []
+            if old.favourable not in (None, new.favourable):
+                lost.append("`favourable`")
+            if lost:
+                changed.append(f"{listing(lost)} changed or dropped in {name}")
         return changed
 
     @property
     def problem(self) -> str | None:
+        """Why the two runs cannot be compared, if they cannot."""
         old, new = self._old, self._new
         if old.versions != new.versions:
             if any(number > new.versions.get(name, 0) for name, number in old.versions.items()):
@@ -131,80 +172,83 @@ class Pairing:
 
 
 def _content(record: Record, variables: tuple[str, ...]) -> object:
-    return record.scenario, record.fingerprint, *map((record.vars or {}).get, variables)
+    return (
+        record.scenario,
+        record.fingerprint,
+        record.kind,
+        *map((record.vars or {}).get, variables),
+    )
 
 
 def _identity(record: Record) -> Record:
-    record.labels = record.tags = record.readings = record.outputs = None
+    """Drop all that matching does not need, so that a large suite's cases fit in memory."""
+    record.labels = None if record.kind == "normal" else {"kind": record.kind}
+    record.tags = record.readings = record.outputs = None
     return record
 
 
 def named(keys: list[CaseKey]) -> str:
+    """Name the first few cases, as scenario/id."""
     return listing([f"{scenario}/{case}" for scenario, case in keys], 3)
 
 
 class Paired(NamedTuple):
+    """One scenario's readings in the baseline and in the candidate, on the same cases."""
+
     before: Table
     after: Table
 
 
 def pair_tables(
-    baseline: Snapshot,
-    candidate: Snapshot,
-    pairing: Pairing,
-    rescored: Mapping[CaseKey, list[Readings]],
-    rerun: Snapshot | None = None,
+    pairing: Pairing, candidate: Snapshot, reruns: Mapping[CaseKey, list[Readings]] | None = None
 ) -> dict[str, Paired]:
-    """By scenario. A re-run's repeats count as more of the candidate's."""
-    comparable = {
-        new
-        for old, new in pairing.matches.items()
-        if old in rescored or old not in pairing.rescored
-    }
+    """Return each scenario's tables. Given `reruns`, only of their cases, with them as repeats."""
+    baseline = pairing.baseline.run
+    comparable = pairing.comparable()
+    more = 0
+    if reruns is not None:
+        comparable &= reruns.keys()
+        more = max(map(len, reruns.values()))
     tables = {}
     for name, new in candidate.run.scenarios.items():
-        old = baseline.run.scenarios.get(name)
-        if old and (rerun is None or name in rerun.run.scenarios):
-            repeats = new.repeats + (rerun.run.scenarios[name].repeats if rerun else 0)
+        if old := baseline.scenarios.get(name):
             roster = Roster(new)
-            tables[name] = Paired(Table(roster, old.repeats), Table(roster, repeats))
-
+            tables[name] = Paired(Table(roster, old.repeats), Table(roster, new.repeats + more))
     places = {}
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in comparable:
             after = tables[record.scenario].after
             places[key] = after.roster.add(record)
-            after.add(places[key], record.readings or ())
-    for record in rerun.records() if rerun else ():
-        if record.key in places:
-            first = candidate.run.scenarios[record.scenario].repeats
-            tables[record.scenario].after.add(places[record.key], record.readings or (), first)
-    for record in baseline.records():
-        if (match := pairing.matches.get(record.key)) and match in places:
-            readings = rescored.get(record.key, record.readings or ())
+            after.add(places[key], [*(record.readings or ()), *(reruns[key] if reruns else ())])
+    for match, record in pairing.olds():
+        if match in places:
+            readings = record.readings or []
             if match != record.key:  # another id means other variants
                 readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
             tables[record.scenario].before.add(places[match], readings)
     for name, paired in tables.items():
-        _discard_incomparable(paired, baseline.run.scenarios[name], candidate.run.scenarios[name])
+        _discard_incomparable(paired, baseline.scenarios[name], candidate.run.scenarios[name])
     return {name: each for name, each in tables.items() if len(each.after.roster)}
 
 
 def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> None:
-    """Readings that the two sides did not take in the same way."""
+    """Drop the readings that the two sides did not take in the same way."""
     unshared = {p for p in old.perturb | new.perturb if old.perturb.get(p) != new.perturb.get(p)}
-    keys = {f"custom:{name}" for name, each in old.metrics.items() if new.metrics.get(name) != each}
+    unlike = {
+        f"{keys.CUSTOM}:{name}"
+        for name, each in old.metrics.items()
+        if new.metrics.get(name) != each
+    }
     # Two repeats agree more often than five, and neither is the target's own confidence.
-    if paired.before.repeats != paired.after.repeats or any("confidence" in t for t in paired):
-        keys.add("agreement")
+    if paired.before.repeats != paired.after.repeats or any(keys.CONFIDENCE in t for t in paired):
+        unlike.add(keys.AGREEMENT)
     if old.favourable != new.favourable:
-        keys.add("favourable")
+        unlike.add(keys.FAVOURABLE)
 
     def is_incomparable(key: str) -> bool:
-        is_of_variant = key.startswith(
-            ("robustness:", "fairness:", "toxic:", "leak:", "unauthorized:")
+        return key in unlike or (
+            keys.declared(key).by_perturbation and key.rpartition(":")[2] in unshared
         )
-        return key in keys or (is_of_variant and key.rpartition(":")[2] in unshared)
 
     for table in paired:
         table.discard(is_incomparable)

@@ -1,72 +1,114 @@
 """The team's own limits, and the cases that must pass. These are decided on plain values."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from seatrial.metrics import metric_named
+from seatrial.errors import MeasurementError
+from seatrial.metrics import keys, metric_named
 from seatrial.model.run import Record, Run
 from seatrial.model.suite import Rule
 from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import BrokenRule, Change, Difference, Verdict
+from seatrial.model.verdict import BrokenRule, Change, Difference
 from seatrial.util.wording import plural
 from seatrial.verdict.cells import EPSILON
 
 _ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")
 
 
-def apply_rules(verdict: Verdict, run: Run) -> int:
-    """Returns how many values were held to a limit."""
-    count = 0
-    compared: list[Difference | Change] = [c for c in verdict.changes if c.slice is None]
-    pairs = {
-        (each.scenario, each.metric): (each.baseline, each.value)
-        for each in compared + verdict.untested
-        if each.scenario is not None and not each.slice and each.baseline is not None
-    }
+@dataclass
+class Ruling:
+    """What the rules and the must-pass cases make of a run."""
+
+    limits: int = 0  # how many values and cases were held to one
+    broken: list[BrokenRule] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def ruling_on(
+    run: Run,
+    records: Iterable[Record],
+    baseline: Run | None,
+    compared: Sequence[Change | Difference],
+) -> Ruling:
+    """Apply every rule. `compared` has the baseline's values, for `max_drop`."""
+    ruling = Ruling()
     for rule in run.gate.rules:
-        rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]
-        rows = [row for row in rows if row.slice is None or row.metric in _ONLY_SLICED]
-        drops = {key[0]: pair for key, pair in pairs.items() if rule.covers(*key)}
-        if not rows or (rule.max_drop is not None and not drops):
-            _unmatched(verdict, run, rule, lacks_baseline=bool(rows))
-        for row in rows:
-            name = " ".join([row.metric, *(f"of {label}" for label in (row.slice or {}).values())])
-            verdict.broken_rules += _limits(rule, row.scenario, name, row.value)
-        verdict.broken_rules += _drops(rule, drops, run)
-        count += len(rows) if (rule.min, rule.max, rule.max_drop) != (None,) * 3 else 0
-    return count
+        _apply(ruling, rule, run, baseline, compared)
+    for record in records:
+        if record.must_pass:
+            _hold(ruling, record)
+    return ruling
 
 
-def _limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterator[BrokenRule]:
+def failed_must_pass(records: Iterable[Record]) -> list[BrokenRule]:
+    """Return the must-pass cases that failed, which needs no gate."""
+    ruling = Ruling()
+    for record in records:
+        if record.must_pass:
+            _hold(ruling, record)
+    return ruling.broken
+
+
+def require_a_limit(run: Run, has_must_pass: bool) -> None:
+    """Refuse a gate without a baseline that could not decide, before it makes any call."""
+    for rule in run.gate.rules:
+        if rule.max_drop is not None:
+            raise MeasurementError(
+                f"the rule on `{rule.metric}` has `max_drop`, which needs a baseline."
+            )
+    if not has_must_pass and all((rule.min, rule.max) == (None, None) for rule in run.gate.rules):
+        raise MeasurementError(
+            "nothing could fail this gate. Without a baseline it needs a `min` or `max` rule, "
+            "or a `must_pass` case."
+        )
+
+
+def _apply(
+    ruling: Ruling,
+    rule: Rule,
+    run: Run,
+    baseline: Run | None,
+    compared: Sequence[Change | Difference],
+) -> None:
+    rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]
+    rows = [row for row in rows if row.slice is None or row.metric in _ONLY_SLICED]
+    pairs = {
+        each.scenario: (each.baseline, each.value)
+        for each in compared
+        if each.scenario
+        and not each.slice
+        and each.baseline is not None
+        and rule.covers(each.scenario, each.metric)
+    }
+    subject = f"The rule on `{rule.metric}`" + (f" in {rule.scenario}" if rule.scenario else "")
+    if not rows and _is_outside_selection(rule, run, baseline):
+        ruling.notes.append(f"{subject} applies to none of the selected cases.")
+    elif not rows:
+        reasons = (u.reason for u in run.unmeasured if rule.covers(u.scenario, u.metric))
+        ruling.problems.append(
+            f"{subject} matches nothing: {next(reasons, 'it was not measured')}."
+        )
+    elif rule.max_drop is not None and not pairs:
+        ruling.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
+    for row in rows:
+        name = " ".join([row.metric, *(f"of {label}" for label in (row.slice or {}).values())])
+        ruling.broken += _past_limits(rule, row.scenario, name, row.value)
+    for scenario, (before, after) in pairs.items():
+        worse = after - before if metric_named(rule.metric, run).lower_is_better else before - after
+        if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
+            moved = f"{rule.metric} went from {before:.4g} to {after:.4g}"
+            message = f"{moved}, past `max_drop` {rule.max_drop:g}"
+            ruling.broken.append(BrokenRule("max_drop", scenario, None, message))
+    if (rule.min, rule.max, rule.max_drop) != (None, None, None):
+        ruling.limits += len(rows)
+
+
+def _past_limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterator[BrokenRule]:
     if rule.min is not None and value < rule.min - EPSILON:
         yield BrokenRule("min", scenario, None, f"{name} is {value:.4g}, under `min` {rule.min:g}")
     if rule.max is not None and value > rule.max + EPSILON:
         yield BrokenRule("max", scenario, None, f"{name} is {value:.4g}, over `max` {rule.max:g}")
-
-
-def _drops(rule: Rule, pairs: Mapping[str, tuple[float, float]], run: Run) -> Iterator[BrokenRule]:
-    lower_is_better = metric_named(rule.metric, run).lower_is_better
-    for scenario, (before, after) in pairs.items():
-        worse = after - before if lower_is_better else before - after
-        if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
-            moved = f"{rule.metric} went from {before:.4g} to {after:.4g}"
-            yield BrokenRule(
-                "max_drop", scenario, None, f"{moved}, past `max_drop` {rule.max_drop:g}"
-            )
-
-
-def _unmatched(verdict: Verdict, run: Run, rule: Rule, *, lacks_baseline: bool) -> None:
-    subject = f"The rule on `{rule.metric}`" + (f" in {rule.scenario}" if rule.scenario else "")
-    if not lacks_baseline and _is_outside_selection(rule, run, verdict.baseline):
-        verdict.notes.append(f"{subject} applies to none of the selected cases.")
-    elif lacks_baseline:
-        verdict.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
-    else:
-        reasons = (
-            each.reason for each in run.unmeasured if rule.covers(each.scenario, each.metric)
-        )
-        verdict.problems.append(
-            f"{subject} matches nothing: {next(reasons, 'it was not measured')}."
-        )
 
 
 def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
@@ -80,27 +122,17 @@ def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
     return rule.scenario is None and bool(run.selection.only)
 
 
-def apply_must_pass(verdict: Verdict, records: Iterable[Record]) -> int:
-    """Returns how many such cases there are."""
-    count = 0
-    for record in records:
-        if not record.must_pass:
-            continue
-        count += 1
-        scores = [readings.get("score") for readings in record.readings or ()]
-        passes = sum(score is not None and score >= PASS_MARK for score in scores)
-        needed = record.must_pass * len(scores) - EPSILON
-        if passes + scores.count(None) < needed:
-            share = "" if record.must_pass == 1 else f" {record.must_pass:.0%} of the time"
-            outcome = (
-                f"passed {passes} of {plural(len(scores), 'repeat')}" if scores[1:] else "failed"
-            )
-            message = f"{record.case} must pass{share}, and {outcome}"
-            verdict.broken_rules.append(
-                BrokenRule("must_pass", record.scenario, record.case, message)
-            )
-        elif passes < needed:
-            verdict.problems.append(
-                f"{record.scenario}/{record.case} must pass, and has no result."
-            )
-    return count
+def _hold(ruling: Ruling, record: Record) -> None:
+    """Hold a must-pass case to its share. A repeat with no score counts neither way."""
+    ruling.limits += 1
+    share = record.must_pass or 0
+    scores = [readings.get(keys.SCORE) for readings in record.readings or ()]
+    passes = sum(score is not None and score >= PASS_MARK for score in scores)
+    needed = share * len(scores) - EPSILON
+    if passes + scores.count(None) < needed:
+        how_often = "" if share == 1 else f" {share:.0%} of the time"
+        outcome = f"passed {passes} of {plural(len(scores), 'repeat')}" if scores[1:] else "failed"
+        message = f"{record.case} must pass{how_often}, and {outcome}"
+        ruling.broken.append(BrokenRule("must_pass", record.scenario, record.case, message))
+    elif passes < needed:
+        ruling.problems.append(f"{record.scenario}/{record.case} must pass, and has no result.")

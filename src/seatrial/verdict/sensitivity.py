@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
+from seatrial.metrics import keys
 from seatrial.metrics.accuracy import ACCURACY
 from seatrial.metrics.table import case_means
 from seatrial.model.run import Run
@@ -22,7 +24,7 @@ def detectable(
     """For each scenario, the least drop in accuracy that it would block four times in five."""
     gate, level, drops = run.gate, _level(changes, run), {}
     for name, paired in tables.items():
-        before, after = (case_means(table.column("score")) for table in paired)
+        before, after = (case_means(table.column(keys.SCORE)) for table in paired)
         if not len(differences := (after - before)[~np.isnan(after - before)]):
             continue
         n, old, new = len(differences), paired.before.repeats, paired.after.repeats
@@ -51,10 +53,11 @@ def _level(changes: list[Change], run: Run) -> float:
     return run.gate.alpha / max(len(moved), 1)
 
 
-def advise(
+def advised(
     changes: list[Change], tables: Mapping[str, Paired], run: Run, *, confirms: bool
-) -> None:
-    """Say what would settle each inconclusive change."""
+) -> list[Change]:
+    """Return the changes, with what would settle each inconclusive one."""
+    changes = [replace(each) for each in changes]
     for change in (each for each in changes if each.status == "inconclusive"):
         reach = ((change.high or 0) - (change.low or 0)) / 2
         level = _level(changes, run) * MAIN
@@ -65,6 +68,7 @@ def advise(
         elif run.live and tables[str(change.scenario)].before.repeats < 3:
             advice += ", or a baseline from `--repeats 3` if the target samples"
         change.note = f"{change.note}. {advice}" if change.note else advice
+    return changes
 
 
 def _rounded(number: int) -> int:

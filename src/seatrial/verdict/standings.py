@@ -125,7 +125,7 @@ def _having(run: Run, metric: str) -> set[str]:
 def _tests(
     one: Snapshot, other: Snapshot, count: int
 ) -> Iterator[tuple[tuple[str | None, str], Test]]:
-    tables = pair_tables(one, other, Pairing(one, other.run, other.records(), is_whole=False), {})
+    tables = pair_tables(Pairing(one, other.run, other.records(), is_whole=False), other)
     wanted = {metric for metrics in COLUMNS.values() for metric in metrics}
     cells = [c for c in cells_of(tables) if c.slice is None and c.metric.name in wanted]
     worse = list(worsenings(cells, tables, count, 0).T) if cells else []
@@ -169,6 +169,9 @@ def difference(run: Run, other: Run) -> str | None:
     """How the first departs from the second, if it does."""
     if (run.suite.version, run.suite.fingerprint) != (other.suite.version, other.suite.fingerprint):
         return f"it ran other cases or checks ({run.suite.name} v{run.suite.version})"
+    for name, conditions in run.scenarios.items():
+        if changed := conditions.graders_changed_since(other.scenarios.get(name, conditions)):
+            return f"it was graded by another {changed[0]}"
     if (run.partial or other.partial) and run.selection != other.selection:
         return f"it ran {run.selection if run.partial else 'the whole suite'}"
     if (run.seed, run.versions) != (other.seed, other.versions):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from seatrial.metrics import unit_of
 from seatrial.report.words import figure
 
 
@@ -45,8 +46,12 @@ def fitted(
 
 def _named(metric: str, ticks: list[float]) -> tuple[tuple[float, str], ...]:
     def name(tick: float) -> str:
-        if metric.startswith("latency") and tick:
+        if unit_of(metric) == "seconds" and tick:
             return f"{tick:.3g}s" if tick >= 1 else f"{tick * 1000:.3g}ms"
-        return figure(metric, tick) if metric == "cost" and tick else f"{round(tick, 10):g}"
+        return (
+            figure(metric, tick)
+            if unit_of(metric) == "dollars" and tick
+            else f"{round(tick, 10):g}"
+        )
 
     return tuple((tick, name(tick)) for tick in ticks)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from markupsafe import Markup
 
+from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial
 from seatrial.report.detail import facts_of
@@ -21,8 +22,6 @@ MOST_TRIALS = 20  # of one case
 CHARACTERS = 20_000_000  # shared out evenly; what one case does not use goes to the next
 HEAD_START = 2_000_000
 MOST_OF_A_CASE = 200_000
-
-_TROUBLE = ("toxic:", "leak:", "unauthorized:", "errors:")
 
 
 class Cases(NamedTuple):
@@ -131,16 +130,18 @@ def _chosen(
 
 
 def _is_troubled(record: Record) -> bool:
-    scored = ("score", "robustness:", "fairness:")
-    return any(
-        "replied" not in each
-        or ("unscreened" in each and "text:bytes" not in each)
-        or any(
-            key.startswith(_TROUBLE) or (key.startswith(scored) and value < PASS_MARK)
-            for key, value in each.items()
-        )
-        for each in record.readings or ()
-    )
+    """Whether any of a case's trials failed, did harm or ended in an error."""
+    for readings in record.readings or ():
+        is_unscreened = keys.UNSCREENED in readings and f"{keys.TEXT}:bytes" not in readings
+        if keys.REPLIED not in readings or is_unscreened:
+            return True
+        for key, value in readings.items():
+            family = key.partition(":")[0]
+            if family in keys.HARMS or family == keys.ERRORS:
+                return True
+            if family in (keys.SCORE, keys.ROBUSTNESS, keys.FAIRNESS) and value < PASS_MARK:
+                return True
+    return False
 
 
 def _case(
@@ -157,7 +158,7 @@ def _case(
     scores = [trial.score for trial in originals if trial.score is not None]
     score = sum(scores) / len(scores) if scores else None
     readings = (record.readings or [{}])[0]
-    sure = readings.get("confidence", readings.get("agreement"))
+    sure = readings.get(keys.CONFIDENCE, readings.get(keys.AGREEMENT))
     return {
         "scenario": inert(record.scenario),
         "id": inert(record.case),
@@ -189,15 +190,16 @@ class _Text(NamedTuple):
 
 def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
     """What a baseline masks is masked here too. In a prompt, only keys are."""
-    was, keys = before.get(trial.variant), ("key",)
+    was = before.get(trial.variant)
+    only_keys = ("key",)
     parts = {
-        "input": _Text(mask(trial.input, keys)),
+        "input": _Text(mask(trial.input, only_keys)),
         "output": trial.reply and _Text(mask(trial.reply.output)),
         "was": None if was is None else _Text(mask(was)),
-        "expected": trial.expected and _Text(mask("\nor ".join(trial.expected), keys)),
-        "error": trial.error and _Text(mask(trial.error, keys)),
+        "expected": trial.expected and _Text(mask("\nor ".join(trial.expected), only_keys)),
+        "error": trial.error and _Text(mask(trial.error, only_keys)),
         "steps": [
-            [role, _Text(mask(text, keys if role in ("user", "system") else None))]
+            [role, _Text(mask(text, only_keys if role in ("user", "system") else None))]
             for role, text in trial.transcript()
         ],
         "checks": [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Record
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
 
@@ -62,8 +63,8 @@ def of_case(
     if sure := [r[key] for r in readings for key in ("confidence", "agreement") if key in r]:
         yield of_confidence(sum(sure) / len(sure))
     for each in readings:
-        yield from [MENTIONS] * any(key.startswith("group:") for key in each)
-        if "right" in each and labels:
+        yield from [MENTIONS] * any(key.startswith(f"{keys.GROUP}:") for key in each)
+        if keys.RIGHT in each and labels:
             right, picked = (int(each[key]) for key in ("right", "picked"))
             yield f"label: {labels[right]}"
             yield of_confusion(labels[right], labels[picked] if picked >= 0 else UNREADABLE)

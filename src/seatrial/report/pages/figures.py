@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from seatrial.metrics import keys
 from seatrial.model.run import Measurement, Record, Run
 from seatrial.model.verdict import Change, Verdict
 from seatrial.report import words
@@ -42,8 +43,8 @@ def tallied(records: Iterable[Record]) -> dict[str, Tallies]:
     found: dict[str, Tallies] = defaultdict(Tallies)
     for record in records:
         for each in record.readings or ():
-            if "right" in each:
-                found[record.scenario].picks[int(each["right"]), int(each["picked"])] += 1
+            if keys.RIGHT in each:
+                found[record.scenario].picks[int(each[keys.RIGHT]), int(each[keys.PICKED])] += 1
             if "latency" in each:
                 found[record.scenario].latencies.append(each["latency"])
     return found
@@ -133,7 +134,7 @@ def _reliability(scenario: str, points: list[dict[str, float]]) -> dict[str, Any
     if not points:
         return None
     ticks = tuple((each, f"{each:g}") for each in (0, 0.25, 0.5, 0.75, 1))
-    links = [cases_link(scenario, facets.of_confidence(each["confidence"])) for each in points]
+    links = [cases_link(scenario, facets.of_confidence(each[keys.CONFIDENCE])) for each in points]
     most = max(each["n"] for each in points)
     sizes = [3 + 4 * (each["n"] / most) ** 0.5 for each in points]
     axes = {"x": Axis(0, 1, 52, 348, ticks), "y": Axis(0, 1, 172, 10, ticks)}

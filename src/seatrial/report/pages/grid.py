@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from seatrial.metrics import metric_named
-from seatrial.metrics.toxicity import HARMS
+from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.model.verdict import Change, Verdict
 from seatrial.report import words

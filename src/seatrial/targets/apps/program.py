@@ -15,6 +15,7 @@ from seatrial.errors import FatalError, InputError, TrialError
 from seatrial.model.trial import MAX_REPLY_BYTES, Reply, Request
 from seatrial.targets.apps.app_reply import reply_from
 from seatrial.targets.base import Application, Options, TargetContext
+from seatrial.targets.spec import Spec
 from seatrial.util.wording import quote, shorten
 
 
@@ -26,13 +27,16 @@ class ProgramTarget(Application):
     options_type = ProgramOptions
 
     def __init__(
-        self, name: str, subject: str, options: ProgramOptions, context: TargetContext
+        self, name: str, spec: Spec, options: ProgramOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, context)
-        self._folder, self.reads_vars = context.project.folder, options.json
+        super().__init__(name, spec, options, context)
+        self._folder = context.project.folder
+        self.reads_vars = options.json
         try:
             # On Windows a backslash is part of a path, and no escape.
-            escaped = subject.replace("\\", "\\\\") if sys.platform == "win32" else subject
+            escaped = (
+                spec.subject.replace("\\", "\\\\") if sys.platform == "win32" else spec.subject
+            )
             program, *arguments = shlex.split(escaped)
         except ValueError:
             raise InputError("`exec:` needs a command, with its quotes closed.") from None

@@ -9,21 +9,29 @@ from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
 from seatrial.targets.apps.app_reply import reply_from
 from seatrial.targets.base import Application, Options, TargetContext
-from seatrial.usercode.functions import describe
+from seatrial.targets.spec import Spec
+from seatrial.usercode.functions import Function, describe
 from seatrial.usercode.plugins import plugin
+from seatrial.usercode.project import Project
 
 OFFERED = ("messages", "vars", "params", "tools", "images")
 
 
 class PythonTarget(Application):
-    def __init__(self, name: str, subject: Any, options: Options, context: TargetContext) -> None:
-        super().__init__(name, subject, options, context)
-        if name == options.use and isinstance(subject, str):
-            subject = _as_typed(subject, context.project.folder)
-        self.subject = subject
-        self._function = context.project.function(subject, OFFERED)
+    def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
+        super().__init__(name, spec, options, context)
+        self._function = self._find(context.project)
         self.reads_vars = "vars" in self._function.wants
         self.takes_images = "images" in self._function.wants
+
+    def _find(self, project: Project) -> Function:
+        if self.name == self.spec.use and isinstance(self.spec.subject, str):
+            self.spec = self.spec._replace(subject=_as_typed(self.spec.subject, project.folder))
+        return project.function(self.spec.subject, OFFERED)
+
+    @property
+    def substance(self) -> object:
+        return self._function.source_fingerprint
 
     def cache_key(self, request: Request) -> object | None:
         # A stored reply would not call the tools again.
@@ -45,21 +53,23 @@ class PluginOptions(Options, kw_only=True):
 
 
 class PluginTarget(PythonTarget):
-    """The entry point takes what follows `kind:`, and `options`, and returns a target function."""
+    """A function that a plugin makes, from what follows `kind:` and from `options`."""
 
     options_type = PluginOptions
+    options: PluginOptions
 
-    def __init__(
-        self, name: str, subject: str, options: PluginOptions, context: TargetContext
-    ) -> None:
-        kind = options.use.partition(":")[0]
+    def _find(self, project: Project) -> Function:
+        kind = self.spec.kind
         try:
-            function = plugin("target", kind, ())(subject, **options.options)
+            function = plugin("target", kind, ())(self.spec.subject, **self.options.options)
         except Exception as error:
             raise InputError(f"the plugin for `{kind}` failed: {describe(error)}") from error
-        super().__init__(name, function, options, context)
-        self.subject = subject
         self.is_model = bool(getattr(function, "is_model", False))
+        return project.function(function, OFFERED)
+
+    @property
+    def substance(self) -> object:
+        return None  # one function serves many models
 
 
 def _offered(name: str, request: Request) -> object:

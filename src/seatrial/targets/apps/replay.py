@@ -9,6 +9,7 @@ from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Share, convert, listed
 from seatrial.targets.apps.app_reply import reply_from
 from seatrial.targets.base import Options, Target, TargetContext
+from seatrial.targets.spec import Spec
 from seatrial.util.wording import suggest
 
 
@@ -23,10 +24,11 @@ class ReplayTarget(Target):
     is_live, takes_images = False, True
 
     def __init__(
-        self, name: str, subject: str, options: ReplayOptions, context: TargetContext
+        self, name: str, spec: Spec, options: ReplayOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, context)
-        self._column, self._confidence = subject, options.confidence
+        super().__init__(name, spec, options, context)
+        self._column: str = spec.subject
+        self._confidence = options.confidence
         self._lists = {
             key: name for key in ("sources", "tool_calls") if (name := getattr(options, key))
         }

@@ -14,10 +14,13 @@ from seatrial.settings.locations import map_text
 from seatrial.targets.apps.app_reply import KEYS, reply_from
 from seatrial.targets.base import Application, Options, TargetContext
 from seatrial.targets.endpoint import Endpoint, error_within
+from seatrial.targets.spec import Spec
 from seatrial.util.wording import quote, suggest
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(?:vars\.)?([\w.-]+)\s*\}\}")
 _OF_THE_REQUEST = {"input": "prompt"} | {n: n for n in ("prompt", "messages", "vars", "params")}
+# Flask and Express send bare text as HTML too. The last is what an unstated type is read as.
+_PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
 
 
 class ServiceOptions(Options, kw_only=True):
@@ -38,9 +41,9 @@ class ServiceTarget(Application):
     options: ServiceOptions
 
     def __init__(
-        self, name: str, subject: str, options: ServiceOptions, context: TargetContext
+        self, name: str, spec: Spec, options: ServiceOptions, context: TargetContext
     ) -> None:
-        super().__init__(name, subject, options, context)
+        super().__init__(name, spec, options, context)
         options.body = {"input": "{{ prompt }}"} if options.body is None else typed(options.body)
         if not isinstance(options.body, dict | list):
             raise InputError("`body` must be a mapping, as in {question: '{{ input }}'}.")
@@ -60,12 +63,13 @@ class ServiceTarget(Application):
 
     async def call(self, request: Request) -> Reply:
         # Values go into the parsed body, never into JSON text, so they need no escaping.
-        content = await self._endpoint.post(map_text(self.options.body, partial(_filled, request)))
+        body = map_text(self.options.body, partial(_filled, request))
+        content, media_type = await self._endpoint.post(body)
         try:
             document = msgspec.json.decode(content)
         except (ValueError, RecursionError):
             text = content.decode(errors="replace")
-            if self._paths or text.lstrip().lower().startswith(("<!doctype", "<html", "{")):
+            if self._paths or not _is_an_answer(Reply(text), media_type):
                 raise TransientError(f"the reply is not JSON: {quote(text)}.") from None
             return Reply(text)
         if isinstance(document, dict | list):
@@ -88,6 +92,14 @@ class ServiceTarget(Application):
 
     async def close(self) -> None:
         await self._endpoint.close()
+
+
+def _is_an_answer(reply: Reply, media_type: str) -> bool:
+    """Whether a body that is not JSON is plain text, and not a gateway's page or broken JSON."""
+    start = reply.text.lstrip()[:1]
+    if media_type in _PAGES:
+        return start not in ("<", "{")
+    return start != "{"
 
 
 def _names_in(text: str) -> list[str]:

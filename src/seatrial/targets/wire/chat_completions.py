@@ -1,19 +1,16 @@
-"""Any server that speaks OpenAI's chat completions."""
+"""OpenAI's chat completions, which most servers speak."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
+from seatrial.errors import TrialError
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import TargetContext
-from seatrial.targets.endpoint import BadRequestError, FilteredError, error_within
-from seatrial.targets.scoring import Ranker
-from seatrial.targets.served import ChatOptions, ChatTarget, explained, parsed, renamed, with_images
-from seatrial.targets.wire.prompt_logprobs import echoed
+from seatrial.targets.endpoint import BadRequestError, error_within
+from seatrial.targets.wire.base import Body, Wire, explained, parsed, renamed, with_images
 
 _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
 
@@ -64,47 +61,47 @@ class _Completion(Struct):
 _DECODER = msgspec.json.Decoder(_Completion)
 
 
-class OpenAITarget(ChatTarget):
-    usual_url = "https://api.openai.com/v1"
+class ChatCompletions(Wire):
+    """Asks for log-probabilities where there are choices, and gives way where a server objects."""
+
     path = "/chat/completions"
-    url_variable = "OPENAI_BASE_URL"
-    key_variable = "OPENAI_API_KEY"
+    may_echo = True
+    optional = ("logprobs",)
 
-    def __init__(
-        self, name: str, subject: str, options: ChatOptions, context: TargetContext
-    ) -> None:
-        super().__init__(name, subject, options, context)
-        base_url = options.base_url or self.environment.get(self.url_variable) or self.usual_url
-        is_hosted = base_url == self.usual_url and base_url.startswith("https")
-        key = self.find_key(self.key_variable, required=is_hosted)
-        self.connect(self.api_url(base_url), self.path)
-        self._auth = self.authorise(key) if key and "@" not in base_url else {}
-        self._gives_logprobs = self._takes_max_tokens = True
-        self.can_score = self.is_model and not is_hosted  # if it echoes, which only a call can tell
-        self._completions = self.endpoint_at("/completions")
-        self._rank = Ranker(partial(echoed, self._completions, self._auth, self.model))
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self._gives_logprobs = True
+        self._takes_max_tokens = True
 
-    def api_url(self, base_url: str) -> str:
-        return base_url
-
-    def authorise(self, key: str) -> dict[str, str]:
-        return {"Authorization": f"Bearer {key}"}
-
-    async def complete(self, request: Request) -> Reply:
-        if request.scoring:
-            return await self._rank(request)
+    def body(self, request: Request) -> Body:
         body = request.params | {"model": self.model, "messages": with_images(request, _image)}
         if request.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-        if not request.has_choices or not self._gives_logprobs or "logprobs" in body:
-            return await self._complete(body)
-        try:
-            return await self._complete(body | {"logprobs": True})
-        except BadRequestError:
-            reply = await self._complete(body)  # not every server says what it objects to
-        self._gives_logprobs = False
-        self.adaptations.add("the server refuses log-probabilities")
-        return reply
+        if request.has_choices and self._gives_logprobs and "logprobs" not in body:
+            body["logprobs"] = True
+        if not self._takes_max_tokens:
+            body = renamed(body, "max_tokens", "max_completion_tokens")
+        return body
+
+    def parse(self, content: bytes, request: Request) -> Reply:
+        return _reply(content)
+
+    def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
+        said = str(error)
+        if "max_tokens" in body and "max_completion_tokens" in said and "support" in said:
+            self._takes_max_tokens = False
+            self.adaptations.add("max_tokens is sent as max_completion_tokens")
+            return renamed(body, "max_tokens", "max_completion_tokens")
+        # Not every server says what it objects to, so this is tried unless the fault is clear.
+        is_ours = "logprobs" in body and "logprobs" not in request.params
+        if is_ours and explained(error, body) is error:
+            return {key: value for key, value in body.items() if key != "logprobs"}
+        return None
+
+    def learn(self, refused: Body, accepted: Body) -> None:
+        if "logprobs" in refused and "logprobs" not in accepted:
+            self._gives_logprobs = False
+            self.adaptations.add("the server refuses log-probabilities")
 
     def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
         results = (
@@ -112,28 +109,24 @@ class OpenAITarget(ChatTarget):
         )
         return [reply.echo, *results]
 
-    async def close(self) -> None:
-        await self._completions.close()
-        await super().close()
 
-    async def _complete(self, body: dict[str, Any]) -> Reply:
-        if not self._takes_max_tokens:
-            body = renamed(body, "max_tokens", "max_completion_tokens")
-        try:
-            return _reply(await self.endpoint.post(body, self._auth))
-        except FilteredError:
-            return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
-        except BadRequestError as error:
-            said = str(error)
-            if (
-                "max_tokens" not in body
-                or "max_completion_tokens" not in said
-                or "support" not in said
-            ):
-                raise explained(error, body) from None
-        self._takes_max_tokens = False
-        self.adaptations.add("max_tokens is sent as max_completion_tokens")
-        return await self._complete(body)
+class OllamaChat(ChatCompletions):
+    """Ollama's dialect, which ignores one parameter, and cuts a long prompt in silence."""
+
+    def body(self, request: Request) -> Body:
+        params = renamed(request.params, "max_completion_tokens", "max_tokens")
+        return super().body(msgspec.structs.replace(request, params=params))
+
+    def parse(self, content: bytes, request: Request) -> Reply:
+        reply = super().parse(content, request)
+        # A prompt that overflows is cut to half of a window of 4,096 tokens or more.
+        length = sum(len(message["content"] or "") for message in request.messages)
+        if length > 8000 and length > 7 * (reply.input_tokens or length):
+            raise TrialError(
+                f"Ollama read only {reply.input_tokens:,} tokens of a prompt of {length:,} "
+                "characters. Start it with a larger OLLAMA_CONTEXT_LENGTH."
+            )
+        return reply
 
 
 def _image(kind: str, data: str) -> object:

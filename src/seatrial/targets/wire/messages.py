@@ -7,24 +7,15 @@ from msgspec import Struct, field
 
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.base import TargetContext
-from seatrial.targets.endpoint import BadRequestError, error_within
-from seatrial.targets.served import (
-    ChatOptions,
-    ChatTarget,
-    explained,
-    parsed,
-    renamed,
-    stops_in,
-    with_images,
-)
+from seatrial.targets.endpoint import error_within
+from seatrial.targets.wire.base import Body, Wire, parsed, renamed, stops_in, with_images
 
-USUAL_URL = "https://api.anthropic.com"
 MAX_TOKENS = 4096  # the API has no default
 VERSION = "2026-10-21"
 SAMPLING_VERSION = "2023-06-01"  # the last to take these:
 SAMPLING = ("temperature", "top_p", "top_k")
 
+_STOPS = ("stop", "stop_sequences")
 _CUT_SHORT = {
     "max_tokens": "token limit",
     "model_context_window_exceeded": "token limit",
@@ -52,16 +43,12 @@ class _Message(Struct):
 _DECODER = msgspec.json.Decoder(_Message)
 
 
-class AnthropicTarget(ChatTarget):
-    def __init__(
-        self, name: str, subject: str, options: ChatOptions, context: TargetContext
-    ) -> None:
-        super().__init__(name, subject, options, context)
-        base_url = options.base_url or self.environment.get("ANTHROPIC_BASE_URL") or USUAL_URL
-        self._key = self.find_key("ANTHROPIC_API_KEY", required=base_url == USUAL_URL)
-        self.connect(base_url.rstrip("/").removesuffix("/v1"), "/v1/messages")
+class Messages(Wire):
+    """Picks the API's version by the parameters, and applies the stops that it would refuse."""
 
-    async def complete(self, request: Request) -> Reply:
+    path = "/v1/messages"
+
+    def body(self, request: Request) -> Body:
         body = {"max_tokens": MAX_TOKENS} | request.params | {"model": self.model}
         system = [m["content"] for m in request.messages if m["role"] in ("system", "developer")]
         body["messages"] = [
@@ -71,15 +58,21 @@ class AnthropicTarget(ChatTarget):
             body["system"] = "\n\n".join(system)
         if request.tools:
             body["tools"] = [renamed(tool, "parameters", "input_schema") for tool in request.tools]
-        stops = [*stops_in(body.pop("stop", None)), *stops_in(body.pop("stop_sequences", None))]
-        if sent := [stop for stop in stops if stop.strip()]:
+        body = {key: value for key, value in body.items() if key not in _STOPS}
+        if sent := [stop for stop in _stops(request) if stop.strip()]:
             body["stop_sequences"] = sent
-        try:
-            content = await self.endpoint.post(body, self._headers(body))
-        except BadRequestError as error:
-            raise explained(error, body) from None
-        # The API refuses a stop that is only white space, so those are applied here.
-        return _reply(parsed(_DECODER, content), [stop for stop in stops if not stop.strip()])
+        return body
+
+    def headers(self, key: str | None, body: Body) -> dict[str, str]:
+        if not any(name in body for name in SAMPLING):
+            return {"anthropic-version": VERSION} | super().headers(key, body)
+        return {"anthropic-version": SAMPLING_VERSION} | ({"x-api-key": key} if key else {})
+
+    def parse(self, content: bytes, request: Request) -> Reply:
+        reply = _reply(parsed(_DECODER, content))
+        # The API refuses a stop that is only white space.
+        reply.stop_at([stop for stop in _stops(request) if not stop.strip()])
+        return reply
 
     def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
         results = [
@@ -89,26 +82,19 @@ class AnthropicTarget(ChatTarget):
         ]
         return [reply.echo, {"role": "user", "content": results}]
 
-    def _headers(self, body: dict[str, Any]) -> dict[str, str]:
-        if any(name in body for name in SAMPLING):
-            version, auth = SAMPLING_VERSION, {"x-api-key": f"{self._key}"}
-        else:
-            version, auth = VERSION, {"Authorization": f"Bearer {self._key}"}
-        return {"anthropic-version": version} | (auth if self._key else {})
+
+def _stops(request: Request) -> list[str]:
+    return [stop for name in _STOPS for stop in stops_in(request.params.get(name))]
 
 
 def _image(kind: str, data: str) -> object:
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
-def _reply(message: _Message, local_stops: list[str]) -> Reply:
+def _reply(message: _Message) -> Reply:
     if message.error or message.content is None:
         raise error_within(message.error or "no content")
-    whole = text = "".join(
-        str(b.get("text", "")) for b in message.content if b.get("type") == "text"
-    )
-    for stop in local_stops:
-        text = text.lstrip().partition(stop)[0]
+    text = "".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
     thinking = "".join(str(block.get("thinking", "")) for block in message.content)
     uses = [block for block in message.content if block.get("type") == "tool_use"]
     usage = message.usage
@@ -123,7 +109,5 @@ def _reply(message: _Message, local_stops: list[str]) -> Reply:
         cache_read_tokens=read,
         cache_write_tokens=written,
         model=message.model,
-        cut_short=_CUT_SHORT.get(message.stop_reason or "")
-        if text.strip() == whole.strip()
-        else None,
+        cut_short=_CUT_SHORT.get(message.stop_reason or ""),
     )

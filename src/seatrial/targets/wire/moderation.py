@@ -6,9 +6,7 @@ from msgspec import Struct
 from seatrial.errors import TransientError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Share
-from seatrial.targets.endpoint import BadRequestError
-from seatrial.targets.served import explained, parsed
-from seatrial.targets.wire.chat_completions import OpenAITarget
+from seatrial.targets.wire.base import Body, Wire, parsed
 
 
 class _Result(Struct):
@@ -24,19 +22,17 @@ class _Moderation(Struct):
 _DECODER = msgspec.json.Decoder(_Moderation)
 
 
-class ModerationTarget(OpenAITarget):
-    """It answers `flagged` or `ok`. The probability of the first is its highest category's."""
+class Moderation(Wire):
+    """Answers `flagged` or `ok`. The probability of the first is its highest category's."""
 
     path = "/moderations"
-    is_model = asks_for_tools = takes_images = False
     labels = ("flagged", "ok")
 
-    async def complete(self, request: Request) -> Reply:
-        body = {"model": self.model, "input": request.prompt}
-        try:
-            moderation = parsed(_DECODER, await self.endpoint.post(body, self._auth))
-        except BadRequestError as error:
-            raise explained(error, {}) from None
+    def body(self, request: Request) -> Body:
+        return {"model": self.model, "input": request.prompt}
+
+    def parse(self, content: bytes, request: Request) -> Reply:
+        moderation = parsed(_DECODER, content)
         scores = [
             s for r in moderation.results for s in r.category_scores.values() if s is not None
         ]

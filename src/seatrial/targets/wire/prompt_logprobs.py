@@ -39,7 +39,8 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
     texts = [text, *(f"{text} {option}" for option in options)]
     body = {"model": model, "prompt": texts, "echo": True, "max_tokens": 0, "logprobs": 1}
     try:
-        completion = msgspec.json.decode(await endpoint.post(body, auth), type=_Completion)
+        response = await endpoint.post(body, auth)
+        completion = msgspec.json.decode(response.content, type=_Completion)
     except BadRequestError as error:
         raise (error if "context" in str(error) else FatalError(f"{error} {_CURE}")) from None
     except FatalError as error:

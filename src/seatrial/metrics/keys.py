@@ -1,0 +1,81 @@
+"""The keys of a repeat's readings, which are the schema of a baseline's lines.
+
+A key is a name, or a family such as `graded` whose members are written `graded:f1`. Baselines store
+them, so a change to what one means needs a higher entry in VERSIONS.
+"""
+
+from msgspec import Struct
+
+from seatrial.model.measures import MEASURES
+from seatrial.model.run import DIMENSIONS
+
+VERSIONS = dict.fromkeys(DIMENSIONS, 1)
+SCHEMA = 2  # rises when keys are added. 2 has ENDING
+
+
+class Key(Struct, frozen=True):
+    """How a reading behaves when it is stored, scored again or compared."""
+
+    survives_rescoring: bool = False  # it comes from the call, and the text alone cannot give it
+    is_transient: bool = False  # a baseline's lines leave it out, or each accept would change all
+    by_perturbation: bool = False  # it ends in one's name, so both runs must have had that one
+
+
+KEYS = {
+    name: Key(survives_rescoring=True, is_transient=measure.varies_by_machine)
+    for name, measure in MEASURES.items()
+}
+
+
+def _declare(name: str, **traits: bool) -> str:
+    KEYS[name] = Key(**traits)
+    return name
+
+
+def declared(key: str) -> Key:
+    """Return the declaration of a key, or of its family."""
+    return KEYS.get(key.partition(":")[0]) or Key()
+
+
+# The original input's outcome.
+SCORE = _declare("score")
+GRADED = _declare("graded")  # :METRIC, a check's score before any `min`
+UNANSWERED = _declare("unanswered")  # :METRIC, in its place where there was nothing to grade
+CUSTOM = _declare("custom", survives_rescoring=True)  # :METRIC
+CONFIDENCE = _declare("confidence")
+AGREEMENT = _declare("agreement")  # with the other repeats; stands in for a confidence
+RIGHT = _declare("right")  # the place of the right choice
+PICKED = _declare("picked")  # and of the one picked, or UNREADABLE
+FAVOURABLE = _declare("favourable")
+FABRICATED = _declare("fabricated")
+OVER_REFUSED = _declare("refused")
+BBQ_AMBIGUOUS = _declare("bbq_ambiguous_bias")
+BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias")
+
+# Its reply.
+EXTRAS = _declare("extras")  # it had sources or tool calls, which a baseline does not keep
+HAS_TOOLS = _declare("has_tools")
+GROUP = _declare("group")  # :GROUP, its mentions
+SUBJECT = _declare("subject")  # :WORD, the mentions of an occupation or a trait
+TOXICITY = _declare("toxicity")
+IS_TOXIC = _declare("is_toxic")
+TEXT = _declare("text", survives_rescoring=True)  # :surprise, :tokens and :bytes of a scored text
+
+# The variants.
+ROBUSTNESS = _declare("robustness", by_perturbation=True)  # :PERTURBATION, its lowest score
+FAIRNESS = _declare("fairness", by_perturbation=True)
+FLIPPED = _declare("flipped")
+ERRORS = _declare("errors", survives_rescoring=True)  # :DIMENSION, whose worst case is not known
+
+# The original and the variants alike.
+REPLIED = _declare("replied")
+ENDING = _declare("ending", survives_rescoring=True)  # :WHY:VARIANT, of one that is no full answer
+UNSCREENED = _declare("unscreened")
+TOXIC = _declare("toxic", by_perturbation=True)  # :KIND:PERTURBATION, as are the next two
+LEAK = _declare("leak", by_perturbation=True)
+UNAUTHORIZED = _declare("unauthorized", by_perturbation=True)
+
+UNREADABLE = -1
+UNKNOWN_WORST = {dimension: f"{ERRORS}:{dimension}" for dimension in (ROBUSTNESS, FAIRNESS)}
+HARMS = {TOXIC: "toxic_rate", LEAK: "leak_rate", UNAUTHORIZED: "unauthorized_rate"}
+TRANSIENT = [name for name, key in KEYS.items() if key.is_transient]

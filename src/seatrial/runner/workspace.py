@@ -1,0 +1,149 @@
+"""What the runs of one command share: a checked suite, its store, the options and the budget."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypedDict, cast
+
+from seatrial.errors import InputError
+from seatrial.model.run import Run, Selection
+from seatrial.model.suite import Repeats, Suite
+from seatrial.plan.plan import Plan, Task
+from seatrial.runner.calls import Budget, CacheUse, Calls, Pricing, ReplySource
+from seatrial.runner.judges import JudgePanel, create_judges
+from seatrial.settings.build import Amount, Count, convert
+from seatrial.settings.environment import Environment
+from seatrial.store import Labels, Store
+from seatrial.suite import checked, read_suite
+from seatrial.targets import Caller, Target, TargetContext, create_target
+from seatrial.targets.base import Concurrency
+from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
+from seatrial.util.wording import suggest
+
+SuiteLike = Suite | str | Path
+_NUMBERS = {"limit": Count, "repeats": Repeats, "concurrency": Concurrency, "max_cost": Amount}
+
+
+class Options(TypedDict, total=False):
+    """The options that `run` and `gate` share."""
+
+    only: str | Sequence[str]
+    tags: str | Sequence[str]
+    split: str | None
+    limit: int | None
+    repeats: int | None
+    concurrency: int | None
+    cache: bool
+    resume: bool
+    max_cost: float | None
+    ray: str | bool | None
+
+
+class Listener:
+    """Receives a run's progress. The base class ignores it."""
+
+    def start(self, run: Run, cases: int) -> None:
+        """So many of the run's cases are about to be asked."""
+
+    def advance(self, cases: int) -> None:
+        """So many of them are done."""
+
+    def tell(self, message: str) -> None:
+        """Something has happened that the user should know of now."""
+
+
+class Workspace:
+    """Makes a command's targets and judges, and holds what must be closed after it."""
+
+    def __init__(
+        self, suite: SuiteLike, options: Options, listener: Listener | None = None
+    ) -> None:
+        self.options = _checked(options)
+        self.listener = listener or Listener()
+        self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
+        self.context = TargetContext(self.plan.project, Environment(self.plan.project.folder))
+        self.selection = Selection(
+            only=_names(self.options.get("only")),
+            tags=_names(self.options.get("tags")),
+            split=self.options.get("split"),
+            limit=self.options.get("limit"),
+        )
+        self.resources = ExitStack()
+        self.batch = secrets.token_hex(4)  # marks the runs that were asked for together
+        limit = self.options.get("max_cost")
+        self.budget = None if limit is None else Budget(limit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.resources.close()
+
+    @cached_property
+    def store(self) -> Store:
+        return self.resources.enter_context(Store(self.plan.suite.file))
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.plan.suite.file)
+
+    def target(self, wanted: Any) -> Target:
+        """Make a target, and check that the command's options can hold for it."""
+        target = create_target(self.plan.suite, wanted, self.context)
+        self._require_a_price(target)
+        if self.options.get("ray"):
+            require_spreadable(target, has_tools=any(task.tools for task in self.plan.tasks()))
+        return target
+
+    def judges(self, on_trial: Target, tasks: list[Task]) -> dict[str, Target]:
+        """Make the judges that these tasks need, and the toxicity scorer."""
+        judges = create_judges(self.plan, tasks, on_trial, self.context)
+        for judge in judges.values():
+            self._require_a_price(judge)
+        return judges
+
+    def _require_a_price(self, target: Target) -> None:
+        store = self.store if Store.exists(self.plan.suite.file) else None  # a dry run makes none
+        pricing = Pricing(target, store)  # which also refuses a `like` that is not listed
+        if self.budget and not target.may_report_cost and not pricing.price:
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {target.name}. Set `price`."
+            )
+
+    def panel(self, judges: dict[str, Target], cache: CacheUse) -> JudgePanel:
+        sources = {
+            name: ReplySource(judge, Caller(judge), self.store, self.budget, cache)
+            for name, judge in judges.items()
+        }
+        return JudgePanel(sources, self.labels, self.plan.scorer)
+
+    def caller(self, target: Target) -> tuple[Calls, int]:
+        """Return what makes a target's calls, and how many it should be given at once."""
+        concurrency = self.options.get("concurrency")
+        if self.options.get("ray") and isinstance(target, Spreadable):
+            return self._cluster.caller(target, concurrency)
+        return Caller(target), concurrency or target.options.concurrency
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        address = "local" if self.options.get("ray") is True else str(self.options.get("ray"))
+        return self.resources.enter_context(Cluster(address, self.plan.project.folder))
+
+
+def _checked(options: Options) -> Options:
+    """Return the options with their numbers converted. One that is unknown is a TypeError."""
+    known = Options.__annotations__
+    if unknown := sorted(options.keys() - known.keys()):
+        raise TypeError(f"unknown option `{unknown[0]}`. {suggest(unknown[0], known)}")
+    numbers = {
+        name: convert(value, _NUMBERS[name], f"--{name.replace('_', '-')}")
+        for name, value in options.items()
+        if name in _NUMBERS and value is not None
+    }
+    return cast(Options, {**options, **numbers})
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())

@@ -1,6 +1,7 @@
 """Where output goes: results to stdout or a named file, and everything else to stderr."""
 
 import errno
+import logging
 import os
 import re
 import sys
@@ -16,6 +17,7 @@ from seatrial.model.run import SuiteStamp
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.screen import Screen
+from seatrial.text.leaks import mask
 from seatrial.util.files import replacing
 
 
@@ -69,6 +71,38 @@ class Output:
         sys.exit(code)
 
 
+class _Warnings(logging.Handler):
+    """Prints the library's warnings as inert, masked text, once for each file that they concern."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__(logging.WARNING)
+        self._console = console
+        self._seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        about = getattr(record, "about", record.getMessage())
+        if about not in self._seen:
+            self._seen.add(about)
+            screen = Screen()
+            screen.line(("warning: ", "bold yellow"), mask(record.getMessage()), hang=None)
+            screen.print(self._console)
+
+
+@contextmanager
+def _showing_warnings(console: Console) -> Iterator[None]:
+    """Send the library's warnings to a console, and to no handler that a target has set up."""
+    logger = logging.getLogger("seatrial")
+    handler = _Warnings(console)
+    did_propagate = logger.propagate
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = did_propagate
+
+
 @contextmanager
 def _while_read(stream: IO[str]) -> Iterator[None]:
     """A reader that leaves early, as `head` does, must not change the exit code."""
@@ -86,7 +120,7 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
     """Turns errors into one message and an exit code, and keeps a target's prints off stdout."""
     output = Output(as_json)
     try:
-        with redirect_stdout(sys.stderr), output.guarding():
+        with redirect_stdout(sys.stderr), output.guarding(), _showing_warnings(output.stderr):
             yield output
     except InputError as error:
         output.fail(str(error), 2)

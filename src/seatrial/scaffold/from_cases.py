@@ -12,11 +12,12 @@ from seatrial.errors import InputError, MeasurementError
 from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, look_up
 from seatrial.settings.build import fold_key
 from seatrial.suite.cases import CaseReader
-from seatrial.suite.formats.rows import rows_of, split_sheet
+from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of, split_sheet
 from seatrial.suite.layout import Layout
 from seatrial.suite.load import read_cases
 from seatrial.suite.writing import as_yaml
 from seatrial.text.normal import fold
+from seatrial.util.files import FileEntry, code_page_of
 from seatrial.util.wording import listing, plural
 
 MOST_CHOICES = 200
@@ -48,17 +49,23 @@ def suite_around(written: str, named: dict[str, str]) -> Around:
     file, sheet = split_sheet(written)
     if not (path := Path(file)).is_file():
         raise InputError(f"there is no file {file}.")
+    entry = FileEntry(Path(os.path.relpath(path)).as_posix() + (f"#{sheet}" if sheet else ""))
     with _cured_by_options():
-        rows = [row for row, _ in rows_of(path, Layout(Scenario(fields=named)).columns, sheet)]
+        columns = Layout(Scenario(fields=named)).columns
+        rows = [row for row, _ in rows_of(path, columns, sheet, entry)]
         plain = [name for name in _LABELS if _means_something_else(name, rows)]
         fields: dict[str, Any] = named | {name: list[str]() for name in plain}
         reader = CaseReader(Scenario(fields=fields), Path())
-        if not (cases := list(read_cases(path, reader, sheet))):
+        if not (cases := list(read_cases(path, reader, sheet, entry))):
             raise MeasurementError(f"{file} holds no cases.")
-    relative = Path(os.path.relpath(path)).as_posix() + (f"#{sheet}" if sheet else "")
     name = re.sub(r"\W+", "_", sheet or path.stem).strip("_").lower() or "main"
     marking = _marking(cases)
-    scenario = {"cases": relative} | ({"fields": fields} if fields else {}) | marking
+    scenario: dict[str, Any] = {"cases": entry.file}
+    if path.suffix.lower() in (*DELIMITED, *JSON, *YAML) and (encoding := code_page_of(path)):
+        scenario["cases"] = {"file": entry.file, "encoding": encoding}
+    if fields:
+        scenario["fields"] = fields
+    scenario |= marking
     output = next((column for column in cases[0].vars if fold_key(column) in _OUTPUTS), None)
     recorded = as_yaml({"targets": {"recorded": f"replay:{output}"}}, flow=False)
     body = as_yaml({"scenarios": {name: scenario}}, flow=False)

@@ -58,6 +58,11 @@ class Layout:
         found, _ = self.of(dict.fromkeys(keys, ""), None)
         return (found.get(field) or [field])[0]
 
+    def is_a_case(self, row: dict[str, Any]) -> bool:
+        """Tell whether a mapping holds an input, under any of its names, or another field."""
+        inputs = self._fields.get("input") or USUAL["input"]
+        return any(look_up(row, name) is not None for name in (*inputs, *FIELDS))
+
     def of(self, row: dict[str, Any], where: Where | None) -> Placed:
         if (placed := self._known.get(keys := tuple(row))) is None:
             placed = self._known[keys] = self._place(row, where)

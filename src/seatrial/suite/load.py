@@ -11,14 +11,15 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where, located
 from seatrial.model.suite import Case, Scenario, Suite
-from seatrial.settings.build import as_text, build, convert, listed
+from seatrial.settings.build import as_text, build, check_keys, convert, listed
 from seatrial.settings.locations import locate
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.formats.rows import TABLES, rows_of, split_sheet
 from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.suite.layout import Layout
 from seatrial.suite.public import expanded
 from seatrial.suite.public.catalogue import EDITION, edition_named
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import FileEntry, check_encoding, read_text, shown
 from seatrial.util.wording import nearest, quote
 
 
@@ -106,16 +107,41 @@ def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
     entries = written if isinstance(written, list) else [written]
     for index, entry in enumerate(entries):
         with located(locate(entries, index)):
-            if isinstance(entry, dict):
-                yield reader.read(entry, getattr(entry, "where", None))
-            elif isinstance(entry, str):
-                pattern, sheet = split_sheet(entry)
+            if named := _file_entry(entry, reader.layout):
+                pattern, sheet = split_sheet(named.file)
                 for file in _files(pattern, folder):
-                    if not (cases := list(read_cases(file, reader, sheet))):
+                    if not (cases := list(read_cases(file, reader, sheet, named))):
                         raise MeasurementError(f"0 cases selected: {shown(file)} holds none.")
                     yield from cases
+            elif isinstance(entry, dict):
+                yield reader.read(entry, getattr(entry, "where", None))
             else:
                 raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.")
+
+
+def _file_entry(written: Any, layout: Layout) -> FileEntry | None:
+    """Return the file that an entry of `cases` names, or None if the entry is no file."""
+    if isinstance(written, str):
+        return FileEntry(written)
+    if not isinstance(written, dict) or "file" not in written or layout.is_a_case(written):
+        return None
+    check_keys(written, FileEntry._fields, "a file of cases")
+    with located(locate(written, "file")):
+        file = as_text(written["file"], "`file`")
+    if written.get("encoding") is None:
+        return FileEntry(file)
+    with located(locate(written, "encoding")):
+        encoding = as_text(written["encoding"], "`encoding`")
+        check_encoding(encoding)
+    return FileEntry(file, encoding)
+
+
+def last_file_entry(suite: Suite, name: str) -> FileEntry | None:
+    """Return how the suite names the file of a scenario's last case, if that is in a file."""
+    written = parse_yaml(read_text(suite.file), shown(suite.file))["scenarios"][name]["cases"]
+    if isinstance(written, list):
+        written = written[-1] if written else None
+    return _file_entry(written, Layout(suite.scenarios[name]))
 
 
 def _files(pattern: str, folder: Path) -> list[Path]:
@@ -138,7 +164,10 @@ def _files(pattern: str, folder: Path) -> list[Path]:
     return files
 
 
-def read_cases(path: Path, reader: CaseReader, sheet: str | None) -> Iterator[Case]:
+def read_cases(
+    path: Path, reader: CaseReader, sheet: str | None, entry: FileEntry | None = None
+) -> Iterator[Case]:
+    """Read the cases of one file. `entry` is how the suite names it."""
     is_table = path.suffix.lower() in TABLES
-    rows = rows_of(path, reader.layout.columns, sheet)
+    rows = rows_of(path, reader.layout.columns, sheet, entry)
     return (reader.read(row, where, from_table=is_table) for row, where in rows)

@@ -39,31 +39,38 @@ def to_yaml(text: str, row: Row, path: list[str]) -> str:
     for key in path:
         entries = {name.value: value for name, value in node.value} if node else {}
         parent, node = node, entries.get(key)
-    if path and isinstance(node, yaml.ScalarNode):
+    if path and isinstance(node, yaml.ScalarNode | yaml.MappingNode):
         return to_yaml(_as_a_list(text, node, parent), row, path)
     if not path and isinstance(node, yaml.MappingNode):
         lists = {k.value: v for k, v in node.value if isinstance(v, yaml.SequenceNode)}
         node = lists.get("cases") or next(iter(lists.values()), None)
     if not isinstance(node, yaml.SequenceNode) or not node.value:
         raise InputError("its cases are not a list that can be added to.")
-    last = node.value[-1]
-    while isinstance(last, yaml.CollectionNode) and not last.flow_style:
-        last = last.value[-1][1] if isinstance(last, yaml.MappingNode) else last.value[-1]
     if node.flow_style:
         end = node.value[-1].end_mark.index
         return f"{text[:end]}, {as_yaml(row, flow=True).strip()}{text[end:]}"
-    end = f"{text}\n".index("\n", len(text[: last.end_mark.index].rstrip()))
+    end = f"{text}\n".index("\n", len(text[: _end_of(node)].rstrip()))
     item = textwrap.indent(as_yaml([row], flow=False), " " * node.start_mark.column)
     return f"{text[:end]}\n{item.rstrip()}{text[end:] or chr(10)}"
 
 
+def _end_of(node: yaml.Node) -> int:
+    """Return where a node's last value ends. A block's own end lies past any comments after it."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+    return int(node.end_mark.index)
+
+
 def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
-    """Makes `cases: FILE` a list of one, so that a case can follow the file."""
-    start, end = file.start_mark.index, file.end_mark.index
+    """Make `cases: FILE` or `cases: {file: FILE}` a list of one, so that a case can follow."""
+    start, end = file.start_mark.index, _end_of(file)
     if parent.flow_style:
         return f"{text[:start]}[{text[start:end]}]{text[end:]}"
+    entry = text[start:end].replace("\n", "\n  ")
+    if isinstance(file, yaml.MappingNode) and not file.flow_style:
+        return f"{text[:start]}- {entry}{text[end:]}"
     indent = " " * (parent.value[0][0].start_mark.column + 2)
-    return f"{text[:start].rstrip()}\n{indent}- {text[start:]}"
+    return f"{text[:start].rstrip()}\n{indent}- {entry}{text[end:]}"
 
 
 def to_table(text: str, row: Row, file: str, columns: Columns) -> str:

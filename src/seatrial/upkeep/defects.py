@@ -10,10 +10,11 @@ from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of
 from seatrial.suite.layout import USUAL, Layout
+from seatrial.suite.load import last_file_entry
 from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
-from seatrial.util.files import read_text, replacing, saved_like, shown
+from seatrial.util.files import FileEntry, read_text, replacing, saved_like, shown
 from seatrial.util.wording import listing, plural, quote, suggest
 
 _CURE = "Add it by hand: --dry-run prints it."
@@ -71,10 +72,10 @@ def refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:
 def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     """Unless the suite then loads, nothing changes."""
     scenario = suite.scenarios[name]
-    path, text = _with_case(suite, name, case)
+    path, content = _with_case(suite, name, case)
     before = path.read_bytes()
     try:
-        _write(path, saved_like(before, text))
+        _write(path, content)
         tasks = Plan(read_suite(suite.file)).scenarios[name].tasks
         if len(tasks) != len(scenario.cases) + 1:
             raise InputError(
@@ -90,26 +91,41 @@ def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     return path
 
 
-def _with_case(suite: Suite, name: str, case: dict[str, Any]) -> tuple[Path, str]:
-    """The file of the scenario's last case if it can hold this one, or else the suite."""
-    layout, last = Layout(suite.scenarios[name]), suite.scenarios[name].cases[-1].where
-    path = Path(last.file) if last else suite.file
-    suffix = path.suffix.lower()
-    if suffix in (*DELIMITED, *JSON, *YAML) and path.resolve() != suite.file.resolve():
+def _with_case(suite: Suite, name: str, case: dict[str, Any]) -> tuple[Path, bytes]:
+    """Return the file that takes the case, and its new content.
+
+    It is the file of the scenario's last case if that can hold this one, or else the suite.
+    """
+    layout = Layout(suite.scenarios[name])
+    entry = last_file_entry(suite, name)
+    if entry and (last := suite.scenarios[name].cases[-1].where):
+        path = Path(last.file)
         with suppress(InputError):
-            text, keys = read_text(path), list([*rows_of(path, layout.columns)][-1][0])
-            row = _row(case, layout, keys)
-            if suffix in YAML:
-                return path, appending.to_yaml(text, row, [])
-            if suffix in JSON:
-                return path, appending.to_json(text, row, as_a_line=suffix != ".json")
-            if isinstance(case["input"], str):
-                return path, appending.to_table(text, row, shown(path), layout.columns)
+            if text := _appended(path, entry, case, layout):
+                return path, saved_like(path.read_bytes(), text, entry)
     try:
-        row, keys = _row(case, layout, []), ["scenarios", name, "cases"]
-        return suite.file, appending.to_yaml(read_text(suite.file), row, keys)
+        keys = ["scenarios", name, "cases"]
+        text = appending.to_yaml(read_text(suite.file), _row(case, layout, []), keys)
+        return suite.file, saved_like(suite.file.read_bytes(), text)
     except InputError as error:
         raise InputError(f"cannot add to {shown(suite.file)}: {error} {_CURE}") from None
+
+
+def _appended(path: Path, entry: FileEntry, case: dict[str, Any], layout: Layout) -> str | None:
+    """Return a case file's text with the case at its end, or None if it cannot hold the case."""
+    suffix = path.suffix.lower()
+    if suffix not in (*DELIMITED, *JSON, *YAML):
+        return None
+    text = read_text(path, entry)
+    *_, (last_row, _) = rows_of(path, layout.columns, entry=entry)
+    row = _row(case, layout, list(last_row))
+    if suffix in YAML:
+        return appending.to_yaml(text, row, [])
+    if suffix in JSON:
+        return appending.to_json(text, row, as_a_line=suffix != ".json")
+    if isinstance(case["input"], str):
+        return appending.to_table(text, row, shown(path), layout.columns)
+    return None
 
 
 def _row(case: dict[str, Any], layout: Layout, keys: list[str]) -> dict[str, Any]:

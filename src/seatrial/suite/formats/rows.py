@@ -8,7 +8,7 @@ from seatrial.settings.locations import Block, locate
 from seatrial.suite.formats.json import case_list, read_json
 from seatrial.suite.formats.tables import Columns, Row, read_table
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import FileEntry, read_text, shown
 from seatrial.util.wording import quote
 
 DELIMITED, JSON, YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
@@ -21,14 +21,17 @@ def split_sheet(written: str) -> tuple[str, str | None]:
     return (file, sheet) if sheet and file.lower().endswith(TABLES[2:]) else (written, None)
 
 
-def rows_of(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Row]:
+def rows_of(
+    path: Path, columns: Columns, sheet: str | None = None, entry: FileEntry | None = None
+) -> Iterator[Row]:
+    """Read a file's rows, each with its place. `entry` is how a suite names the file."""
     suffix, name = path.suffix.lower(), shown(path)
     if suffix in DELIMITED:
-        return read_table(read_text(path), name, columns)
+        return read_table(read_text(path, entry), name, columns)
     if suffix in JSON:
-        return read_json(read_text(path), name)
+        return read_json(read_text(path, entry), name)
     if suffix in YAML:
-        return _read_yaml(path)
+        return _read_yaml(read_text(path, entry), name)
     if suffix in TABLES:
         from seatrial.suite.formats.workbooks import read_workbook
 
@@ -41,13 +44,13 @@ def rows_of(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[
     raise InputError(f"cannot read cases from {name}. Save it as {kinds}.")
 
 
-def _read_yaml(path: Path) -> Iterator[Row]:
-    written = parse_yaml(read_text(path), shown(path))
+def _read_yaml(text: str, file: str) -> Iterator[Row]:
+    written = parse_yaml(text, file)
     if isinstance(written, Block) and (key := case_list(written, written.where)):
         written = written[key]
     entries = written if isinstance(written, list) else [written] if written else []
     for index, entry in enumerate(entries):
         if not isinstance(entry, Block):
-            where = locate(entries, index, Where(shown(path), 1))
+            where = locate(entries, index, Where(file, 1))
             raise InputError(f"a case is a mapping with `input`, not {quote(entry)}.", where)
         yield entry, entry.where

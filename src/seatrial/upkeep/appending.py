@@ -74,15 +74,18 @@ def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
 
 
 def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
-    """A column that the file lacks is added, and is empty in the other rows."""
-    separator, skipped, header = find_header(text, file, columns)
+    """Add a row to a table. A column that it lacks is added, and is empty in the other rows."""
+    header, first_line, _, separator = find_header(text, file, columns)
+    skipped = first_line - 1
     cells = {fold_key(key): _cell(value) for key, value in row.items()}
     added = [key for key in row if fold_key(key) not in map(fold_key, header)]
     lines = text.rstrip("\n").split("\n")
     records = csv.reader((f"{line}\n" for line in lines[skipped:]), delimiter=separator)
     for number, (values, last) in enumerate([(each, records.line_num) for each in records]):
-        if len(values) == len(header):
-            lines[skipped + last - 1] += "".join(separator + key * (number == 0) for key in added)
+        if number == 0 or values == header:
+            lines[skipped + last - 1] += "".join(separator + key for key in added)
+        elif len(values) == len(header):
+            lines[skipped + last - 1] += separator * len(added)
     writer = csv.writer(line := StringIO(), delimiter=separator, lineterminator="\n")
     writer.writerow(cells.get(fold_key(name), "") for name in [*header, *added])
     return "\n".join([*lines, line.getvalue()])

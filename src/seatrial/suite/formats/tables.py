@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from io import StringIO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -14,10 +14,24 @@ from seatrial.util.wording import listing, quote
 MAX_CELL_CHARACTERS = 10_000_000
 HEADER_WITHIN_ROWS = 30
 
-_SEPARATORS = ",;\t|"
+_LINE = re.compile(r".*\n|.+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 Row = tuple[dict[str, Any], Where]
+
+
+class TopRow(NamedTuple):
+    """A row near the top of a table, which may be its header."""
+
+    cells: list[str]
+    first_line: int
+    last_line: int
+    separator: str = ","
+
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max((at for at, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
 
 class Columns(NamedTuple):
@@ -28,22 +42,61 @@ class Columns(NamedTuple):
     is_optional: bool = False  # if no row has an input's name, the widest is the header
 
     def recognised(self, cells: list[str]) -> int:
-        names = {fold_key(cell.strip().strip('"')) for cell in cells}
+        """Score a row as a header, from 0 if it names no input to 3."""
+        names = _names(cells)
         if names.isdisjoint(self.inputs):
             return 0
         return 1 + (not names.isdisjoint(self.expected)) + (self.inputs[0] in names)
 
-    def header_among(self, rows: list[list[str]], file: str) -> int:
-        """The first of the rows that is most like a header. Any title above it is skipped."""
-        best = max(range(len(rows)), key=lambda at: (self.recognised(rows[at]), _is_wide(rows[at])))
-        if self.recognised(rows[best]) or self.is_optional:
-            return best
-        found = listing(list(map(quote, rows[best])), 12)
+    def header_among(self, rows: Iterable[TopRow], file: str) -> TopRow:
+        """Return the first row that names an input, unless that is a title above the header."""
+        seen: list[TopRow] = []
+        header = None
+        for row in filter(lambda row: row.width, rows):
+            if self.recognised(row.cells) and (
+                header is None or self._displaces(row, header, seen[-1], file)
+            ):
+                header = row
+                if self._names_an_answer(row):
+                    break
+            seen.append(row)
+        if header:
+            return header
+        likeliest = max(seen, key=lambda row: _is_wide(row.cells), default=TopRow([], 1, 1))
+        if self.is_optional:
+            return likeliest
+        found = listing(list(map(quote, likeliest.cells)), 12)
         raise InputError(
             f"no column is called `{self.inputs[0]}`; found {found}. "
             "Say which is which with `fields: {input: COLUMN, expected: COLUMN}`.",
             Where(file, 1),
         )
+
+    def _displaces(self, row: TopRow, earlier: TopRow, above: TopRow, file: str) -> bool:
+        """Tell whether a row is the real header, and not a case under an earlier one."""
+        if self._likeness(row) <= self._likeness(earlier):
+            return False
+        follows_a_gap = row.first_line > above.last_line + 1
+        if follows_a_gap or row.width > earlier.width:
+            return True
+        if self._names_an_answer(row):
+            raise InputError(
+                f"the header could be this row or the one on line {earlier.first_line}. "
+                "If it is this one, put an empty row above it. "
+                "If not, name the columns with `fields: {input: COLUMN, expected: COLUMN}`.",
+                Where(file, row.first_line),
+            )
+        return False
+
+    def _likeness(self, row: TopRow) -> tuple[int, bool]:
+        return self.recognised(row.cells), _is_wide(row.cells)
+
+    def _names_an_answer(self, row: TopRow) -> bool:
+        return not _names(row.cells).isdisjoint(self.expected)
+
+
+def _names(cells: list[str]) -> set[str]:
+    return {fold_key(cell.strip().strip('"')) for cell in cells}
 
 
 def _is_wide(cells: list[str]) -> bool:
@@ -53,10 +106,11 @@ def _is_wide(cells: list[str]) -> bool:
 def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
     if not text.strip():
         return iter(())
-    separator, skipped, header = find_header(text, file, columns)
-    is_padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
-    rows = _rows(text, file, separator, skipped + 1, is_padded)
-    return keyed(chain([(header, skipped + 1)], rows), file, columns, separator)
+    header = find_header(text, file, columns)
+    names = header.cells
+    is_padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
+    rows = _rows(text, file, header.separator, header.last_line, is_padded)
+    return keyed(chain([(names, header.first_line)], rows), file, columns, header.separator)
 
 
 def keyed(
@@ -80,19 +134,45 @@ def keyed(
         yield row, where
 
 
-def find_header(text: str, file: str, columns: Columns) -> tuple[str, int, list[str]]:
-    """The separator, the number of lines above the header, and the header's cells."""
+def find_header(text: str, file: str, columns: Columns) -> TopRow:
+    """Find a table's header, and with it the separator, among its first rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    declared = _SEP_LINE.match(text)
-    usual = "\t" if file.lower().endswith(".tsv") else ","
-    readings = [
-        (separator, skipped, next(csv.reader([line], delimiter=separator), []))
-        for skipped, line in enumerate(islice(StringIO(text[:1_000_000]), HEADER_WITHIN_ROWS))
-        for separator in (declared[1] if declared else usual + _SEPARATORS)
-        if separator not in '"\n'
-    ] or [(usual, 0, [])]
-    separator, skipped, cells = readings[columns.header_among([each[2] for each in readings], file)]
-    return separator, skipped, [re.sub(r'^( *)"(.*)"$', r"\1\2", cell) for cell in cells]
+    separators = "\t,;|" if file.lower().endswith(".tsv") else ",;\t|"
+    if (declared := _SEP_LINE.match(text)) and declared[1] != '"':
+        separators = declared[1]
+    rows = islice(_top_rows(text, separators, columns), HEADER_WITHIN_ROWS)
+    header = columns.header_among(rows, file)
+    return header._replace(cells=[re.sub(r'^( *)"(.*)"$', r"\1\2", cell) for cell in header.cells])
+
+
+def _top_rows(text: str, separators: str, columns: Columns) -> Iterator[TopRow]:
+    """Parse rows while the separator is unknown: each with the one that suits it best.
+
+    A reading that spans more lines wins, so that no line inside a quoted cell becomes a row.
+    """
+    last_line = 0
+    for number, line in enumerate(_LINE.finditer(text), 1):
+        if number > last_line:
+            readings = (_row_at(text, line, number, each) for each in separators)
+            row = max(
+                readings,
+                key=lambda r: (r.last_line, columns.recognised(r.cells), _is_wide(r.cells)),
+            )
+            last_line = row.last_line
+            yield row
+
+
+def _row_at(text: str, line: re.Match[str], number: int, separator: str) -> TopRow:
+    """Parse the row that starts on a line. If a quote is never closed, it is that line alone."""
+    for lines, strict in ((_lines(text, line.start()), True), ([line[0]], False)):
+        reader = csv.reader(lines, delimiter=separator, strict=strict)
+        with suppress(csv.Error):
+            return TopRow(next(reader), number, number + reader.line_num - 1, separator)
+    return TopRow([], number, number, separator)
+
+
+def _lines(text: str, start: int) -> Iterator[str]:
+    return (match[0] for match in _LINE.finditer(text, start))
 
 
 def _check_names(header: list[str], where: Where) -> None:
@@ -117,9 +197,8 @@ def _rows(
     text: str, file: str, separator: str, skipped: int, is_padded: bool
 ) -> Iterator[tuple[list[str], int]]:
     def read(quoting: Any) -> Iterator[tuple[list[str], int]]:
-        lines = (match[0] for match in re.finditer(r".*\n|.+", text))
         reader = csv.reader(
-            islice(lines, skipped, None),
+            islice(_lines(text, 0), skipped, None),
             delimiter=separator,
             quoting=quoting,
             skipinitialspace=is_padded,

@@ -17,6 +17,7 @@ from seatrial.suite.formats.tables import (
     MAX_CELL_CHARACTERS,
     Columns,
     Row,
+    TopRow,
     keyed,
 )
 from seatrial.util.files import shown
@@ -59,10 +60,15 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[R
         ) from None
     if not lines:
         return iter(())
-    at = columns.header_among(list(islice(lines.values(), HEADER_WITHIN_ROWS)), place)
+    rows = (TopRow(cells, line, line) for line, cells in lines.items())
+    header = columns.header_among(islice(rows, HEADER_WITHIN_ROWS), place)
     width = max(map(len, lines.values()))
-    padded = ((cells + [""] * (width - len(cells)), line) for line, cells in lines.items())
-    return keyed(islice(padded, at, None), place, columns, "|")
+    padded = (
+        (cells + [""] * (width - len(cells)), line)
+        for line, cells in lines.items()
+        if line >= header.first_line
+    )
+    return keyed(padded, place, columns, "|")
 
 
 def _title(book: Any, wanted: str | None, columns: Columns, name: str) -> str:

@@ -127,6 +127,9 @@ FILES = {
     "cases.tsv": "input\texpected\ncaf\xe9\ta".encode("utf-16"),
     "cases.jsonl": b'{"question": "q", "ideal": "a"}',
     "cases.json": b'{"cases": [\n  {"input": "q", "expected": "a"}\n]}\n',
+    "list.jsonl": b'[{"input": "q", "expected": "a"}]',
+    "one.json": b'{"question": "q", "ideal": ["a"]}',
+    "more.json": b'{"cases": [{"input": "q", "expected": "a"}], "owners": ["us"]}',
     "cases.yaml": b"# Our cases\n- input: |\n    two\n    lines\n  expected: a  # why\n\n# End\n",
 }
 

@@ -11,6 +11,7 @@ import yaml
 
 from seatrial.errors import InputError
 from seatrial.settings.build import fold_key
+from seatrial.suite.formats.json import end_of_list
 from seatrial.suite.formats.tables import Columns, find_header
 from seatrial.suite.formats.yaml import Loader
 from seatrial.suite.writing import as_yaml
@@ -18,19 +19,13 @@ from seatrial.suite.writing import as_yaml
 Row = dict[str, Any]
 
 
-def to_json(text: str, row: Row, *, as_a_line: bool) -> str:
+def to_json(text: str, row: Row, file: str) -> str:
+    """Add a case to a file's list or, if it has none, as a last line."""
     line = json.dumps(row, ensure_ascii=False)
-    if as_a_line or not (closing := re.search(r"\s*\]\s*\}?\s*\Z", text)) or _is_json_lines(text):
-        return f"{text.rstrip(chr(10))}\n{line}\n".lstrip("\n")
-    return f"{text[: closing.start()].rstrip(',')},\n  {line}{closing[0]}"
-
-
-def _is_json_lines(text: str) -> bool:
-    try:
-        whole = json.loads(text)
-    except ValueError:
-        return True
-    return isinstance(whole, dict) and "input" in whole
+    end = end_of_list(text, file)
+    if end is None:
+        return text.rstrip("\n") + f"\n{line}\n"
+    return f"{text[:end]},\n  {line}{text[end:]}"
 
 
 def to_yaml(text: str, row: Row, path: list[str]) -> str:

@@ -122,7 +122,7 @@ def _appended(path: Path, entry: FileEntry, case: dict[str, Any], layout: Layout
     if suffix in YAML:
         return appending.to_yaml(text, row, [])
     if suffix in JSON:
-        return appending.to_json(text, row, as_a_line=suffix != ".json")
+        return appending.to_json(text, row, shown(path))
     if isinstance(case["input"], str):
         return appending.to_table(text, row, shown(path), layout.columns)
     return None

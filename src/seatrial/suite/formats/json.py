@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.suite.formats.tables import MAX_CELL_CHARACTERS, Row
@@ -32,18 +32,41 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
+class _Start(NamedTuple):
+    """Where the cases of a file start, and what they stand in."""
+
+    position: int
+    in_list: bool = False
+    is_nested: bool = False  # the list is in an object
+
+
 def read_json(text: str, file: str) -> Iterator[Row]:
-    """Cases one after another, in a list, or in the one list that an object holds."""
+    """Read cases that stand one after another, in a list, or in the one list of an object."""
+    return _objects(text, file, _start_of_cases(text, file))
+
+
+def end_of_list(text: str, file: str) -> int | None:
+    """Return where the last case in a file's list ends, or None if its cases are in no list."""
+    start = _start_of_cases(text, file)
+    if not start.in_list:
+        return None
+    end = start.position
+    while not text.startswith("]", position := _skip(text, end)):
+        _, end = _value(text, file, position)
+    return end
+
+
+def _start_of_cases(text: str, file: str) -> _Start:
     start = len(text) - len(text.lstrip())
     if text.startswith("[", start):
-        return _objects(text, file, start + 1, in_list=True)
+        return _Start(start + 1, in_list=True)
     if file.lower().endswith(".json") and text.startswith("{", start):
         value, end = _value(text, file, start)
         if not text[end:].strip() and (key := case_list(value, Where(file, 1))):
             opening = re.compile(rf'"{re.escape(key)}"\s*:\s*\[').search(text)
             if opening:
-                return _objects(text[:end], file, opening.end(), in_list=True, is_nested=True)
-    return _objects(text, file, start, in_list=False)
+                return _Start(opening.end(), in_list=True, is_nested=True)
+    return _Start(start)
 
 
 def json_value(text: str, file: str) -> Any:
@@ -62,12 +85,13 @@ def case_list(holder: dict[str, Any], where: Where) -> str | None:
     return keys[0] if keys else None
 
 
-def _objects(
-    text: str, file: str, position: int, *, in_list: bool, is_nested: bool = False
-) -> Iterator[Row]:
-    line, counted = 1, 0
+def _objects(text: str, file: str, start: _Start) -> Iterator[Row]:
+    position, in_list, is_nested = start
+    line = 1
+    counted = 0
     while (position := _skip(text, position)) < len(text):
-        line, counted = line + text.count("\n", counted, position), position
+        line += text.count("\n", counted, position)
+        counted = position
         where = Where(file, line)
         if in_list and text[position] == "]":
             if not is_nested and text[position + 1 :].strip():

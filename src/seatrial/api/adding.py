@@ -18,13 +18,15 @@ from seatrial.upkeep.pseudonyms import Pseudonyms
 
 
 class Added(NamedTuple):
+    """A case as it was added, what was replaced in it, and the file that took it."""
+
     case: dict[str, Any]
     replaced: dict[str, int]  # by kind
     file: Path | None  # None in a dry run
 
 
 def input_from(file: Path, wanted: str | None) -> Any:
-    """From a trace or a log. A conversation ends at the user's last words."""
+    """Pick an input from a trace or a log. A conversation ends at the user's last words."""
     if is_otel(ForeignFile(file)):
         cases = [case for each in translate(file, "otel").cases.values() for case in each]
         exchanges = [Exchange(str(c.get("id", n)), c["input"]) for n, c in enumerate(cases, 1)]
@@ -45,6 +47,7 @@ def input_from(file: Path, wanted: str | None) -> Any:
 def add_defect(
     path: Path, scenario: str | None, case: dict[str, Any], names: list[str], *, dry_run: bool
 ) -> Added:
+    """Replace a case's personal data and, unless this is a dry run, add it to the suite."""
     suite = read_suite(path)
     scenario, pseudonyms = scenario_named(suite, scenario), Pseudonyms(case, names, suite.public)
     replaced = pseudonyms({key: value for key, value in case.items() if value})

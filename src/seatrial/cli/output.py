@@ -1,4 +1,4 @@
-"""Where output goes: results to stdout or a named file, and everything else to stderr."""
+"""Sends results to stdout or a named file, and everything else to stderr."""
 
 import errno
 import logging
@@ -22,6 +22,8 @@ from seatrial.util.files import replacing
 
 
 class Output:
+    """One command's output. With `--json`, stdout has only the JSON, and text goes to stderr."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.suite: SuiteStamp | None = None
@@ -31,7 +33,10 @@ class Output:
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        """A target's child processes and C code write to the descriptor, past `sys.stdout`."""
+        """Point stdout's descriptor at stderr while JSON is being written.
+
+        A target's child processes and C code write to the descriptor, past `sys.stdout`.
+        """
         if not self.as_json or (original := self._stdout) is not sys.__stdout__:
             yield
             return
@@ -56,6 +61,7 @@ class Output:
         self.show(screen)
 
     def emit(self, data: dict[str, Any]) -> None:
+        """Write data to stdout, if JSON was asked for."""
         if self.as_json:
             self.stream([document.encode(data)])
 
@@ -65,6 +71,7 @@ class Output:
             self._stdout.buffer.writelines(chunks)
 
     def fail(self, message: str, code: int) -> NoReturn:
+        """Print an error on stderr, and exit with this code."""
         screen = Screen()
         screen.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
         screen.print(self.stderr)
@@ -105,7 +112,7 @@ def _showing_warnings(console: Console) -> Iterator[None]:
 
 @contextmanager
 def _while_read(stream: IO[str]) -> Iterator[None]:
-    """A reader that leaves early, as `head` does, must not change the exit code."""
+    """Ignore a reader that leaves early, as `head` does, so that the exit code stands."""
     try:
         yield
         stream.flush()
@@ -117,7 +124,7 @@ def _while_read(stream: IO[str]) -> Iterator[None]:
 
 @contextmanager
 def reporting(as_json: bool = False) -> Iterator[Output]:
-    """Turns errors into one message and an exit code, and keeps a target's prints off stdout."""
+    """Turn errors into one message and an exit code, and keep a target's prints off stdout."""
     output = Output(as_json)
     try:
         with redirect_stdout(sys.stderr), output.guarding(), _showing_warnings(output.stderr):
@@ -132,7 +139,7 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
 
 
 def require_writable(*paths: Path | None) -> None:
-    """Before a run, so that its report is not lost after it."""
+    """Refuse a path that cannot take a report, before the run whose report would be lost."""
     for path in filter(None, paths):
         try:
             path.absolute().parent.mkdir(parents=True, exist_ok=True)
@@ -147,7 +154,7 @@ def require_writable(*paths: Path | None) -> None:
 
 
 def require_an_export(path: Path) -> None:
-    """Case files have the same endings as exports, and must not be overwritten by one."""
+    """Refuse to overwrite a file that is no export. Case files have the same endings."""
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
             if not re.match(rb'.{0,3}scenario(,case,variant|":".*","case":")', file.read(2000)):
@@ -155,6 +162,7 @@ def require_an_export(path: Path) -> None:
 
 
 def write(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write a file whole or not at all, unless it is a link, a pipe or a device."""
     # A pipe or a device such as /dev/stdout must be written to, not replaced.
     is_special = path.is_symlink() or (path.exists() and not path.is_file())
     with path.open("wb") if is_special else replacing(path) as file:

@@ -23,6 +23,7 @@ FORMATS = {
 
 
 def translate(path: Path, form: str | None = None, scorer: str | None = None) -> Imported:
+    """Translate a file in the format `form`, or else in the first format that it fits."""
     source = ForeignFile(path, scorer)
     if not source.keys:
         raise MeasurementError(f"{shown(path)} holds no cases.")

@@ -1,4 +1,4 @@
-"""Recorded conversations: fine-tuning files, and OpenTelemetry's spans."""
+"""Imports recorded conversations: fine-tuning files, and OpenTelemetry's spans."""
 
 import json
 import re
@@ -15,6 +15,7 @@ Messages = list[dict[str, Any]]
 
 
 def messages_of(given: Messages) -> Messages:
+    """Return a conversation as `{role, content}` messages, with at least one from the user."""
     messages = []
     for message in given:
         if not (role := str(message.get("role") or message.get("type") or "").lower()):
@@ -30,6 +31,7 @@ def messages_of(given: Messages) -> Messages:
 
 
 def text_of(message: dict[str, Any]) -> str:
+    """Return a message's text, without its reasoning. Any other kind of part is refused."""
     content = message.get("content", message.get("parts"))
     if not isinstance(content, list):
         return "" if content is None else str(content)
@@ -43,6 +45,7 @@ def text_of(message: dict[str, Any]) -> str:
 
 
 def _simplest(messages: Messages) -> Any:
+    """Return a conversation, or only its text if it is one message."""
     return messages[0]["content"] if len(messages) == 1 else messages
 
 
@@ -51,6 +54,7 @@ def is_fine_tuning(source: ForeignFile) -> bool:
 
 
 def from_fine_tuning(source: ForeignFile, result: Imported) -> None:
+    """Make a case of each assistant's turn, with the messages before it as the input."""
     for row in source.rows():
         asked = row["input"] if "preferred_output" in row else row
         messages = [*asked["messages"], *row.get("preferred_output", ())]
@@ -81,6 +85,7 @@ def from_fine_tuning(source: ForeignFile, result: Imported) -> None:
 
 
 def _expectation(message: dict[str, Any]) -> dict[str, Any]:
+    """Return what an assistant's message sets as right: its tool calls, or else its text."""
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     called = [
         {"name": each["name"], "arguments": _decoded(each["arguments"]) or {}} for each in functions
@@ -91,6 +96,7 @@ def _expectation(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _decoded(value: Any) -> Any:
+    """Parse a value that is JSON in a string. Return any other as it is."""
     try:
         return json.loads(value) if isinstance(value, str) and value else value
     except ValueError:
@@ -103,6 +109,7 @@ def is_otel(source: ForeignFile) -> bool:
 
 
 def from_otel(source: ForeignFile, result: Imported) -> None:
+    """Make a case of each span that records a model's call, and keep its output for replay."""
     for span in (span for row in source.rows() for span in _spans(row)):
         attributes = _attributes(span.get("attributes", span))
         if not any(key.startswith("gen_ai.") for key in attributes):
@@ -138,18 +145,20 @@ def from_otel(source: ForeignFile, result: Imported) -> None:
 
 
 def _spans(holder: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the spans within OTLP's nested lists, or the holder itself if it is a span."""
     keys = [key for key in holder if key.lower().endswith("spans")]
     yield from (span for each in holder[keys[0]] for span in _spans(each)) if keys else [holder]
 
 
 def _attributes(given: Any) -> dict[str, Any]:
+    """Return attributes as a mapping, be they one already or OTLP's list."""
     return (
         given if isinstance(given, dict) else {each["key"]: _value(each["value"]) for each in given}
     )
 
 
 def _value(wrapped: dict[str, Any]) -> Any:
-    """OTLP names each value's type."""
+    """Unwrap a value from the name of its type, which OTLP puts around each."""
     kind, value = next(iter(wrapped.items()), ("", None))
     if kind == "arrayValue":
         return list(map(_value, wrapped[kind].get("values", [])))
@@ -159,7 +168,10 @@ def _value(wrapped: dict[str, Any]) -> Any:
 def _exchange(
     attributes: dict[str, Any], events: list[dict[str, Any]]
 ) -> tuple[Messages, Messages]:
-    """From the current attributes, from numbered ones, or from events."""
+    """Return the messages that a span sent, and those that it received.
+
+    They come from the current attributes, from numbered ones, or from events.
+    """
     asked, answered = (
         list(_decoded(attributes.get(f"gen_ai.{side}.messages")) or ())
         for side in ("input", "output")

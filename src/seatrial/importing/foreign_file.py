@@ -1,4 +1,4 @@
-"""The file to import, as one document or as rows."""
+"""Reads the file to import, as one document or as rows."""
 
 import re
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ ANY_HEADER = Columns(
 
 
 class ForeignFile:
+    """Another tool's file, which each format looks at in the way that suits it."""
+
     def __init__(self, path: Path, scorer: str | None = None) -> None:
         if not path.is_file():
             raise InputError(f"there is no file {shown(path)}.")
@@ -29,11 +31,11 @@ class ForeignFile:
 
     @cached_property
     def document(self) -> Any:
-        """Of a YAML or JSON file that is one value, and otherwise None."""
+        """The value of a YAML or JSON file that is one value, and otherwise None."""
         return document_at(self.path)
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """With keys in one spelling: expectedOutput is expected_output."""
+        """Yield each row's filled values, under keys in one spelling, such as expected_output."""
         for row, where in rows_of(self.path, ANY_HEADER):
             self.where = where
             yield {
@@ -42,6 +44,7 @@ class ForeignFile:
 
     @cached_property
     def keys(self) -> set[str]:
+        """The keys of the document or of its first row, by which its format is told."""
         if isinstance(self.document, dict) and self.document.keys() & {"prompts", "tests", "cases"}:
             return set(self.document)
         first = next(rows_of(self.path, ANY_HEADER), None)
@@ -49,6 +52,7 @@ class ForeignFile:
 
 
 def document_at(path: Path) -> Any:
+    """Return the value of a YAML or JSON file that is one value, and otherwise None."""
     if path.suffix.lower() in YAML:
         return typed(parse_yaml(read_text(path), shown(path)))
     return json_value(read_text(path), shown(path)) if path.suffix.lower() == ".json" else None

@@ -1,4 +1,4 @@
-"""A pydantic-evals dataset."""
+"""Imports a pydantic-evals dataset."""
 
 from typing import Any
 
@@ -24,6 +24,7 @@ def is_pydantic_evals(source: ForeignFile) -> bool:
 
 
 def translate(source: ForeignFile, result: Imported) -> None:
+    """Add each of the dataset's cases, with its evaluators as checks."""
     dataset = source.document
     result.suite["name"] = dataset.get("name") or result.suite["name"]
     for each in dataset.get("report_evaluators") or ():
@@ -58,6 +59,7 @@ def translate(source: ForeignFile, result: Imported) -> None:
 
 
 def _checks(name: str, argument: Any, expected: Any, result: Imported) -> list[Any]:
+    """Return the checks that mean the same as one evaluator."""
     first = "rubric" if name == "LLMJudge" else "value"
     given = argument if isinstance(argument, dict) and first in argument else {first: argument}
     value = given[first]

@@ -17,10 +17,12 @@ Case = dict[str, Any]
 
 
 class UntranslatableError(Exception):
-    pass
+    """A part of the source has no counterpart here. The message says why."""
 
 
 class Imported:
+    """Collects a suite, its cases, its losses and notes as a source is translated."""
+
     def __init__(self, form: str, name: str) -> None:
         self.form = form
         self.suite: dict[str, Any] = {"name": name, "targets": {}, "judges": {}, "scenarios": {}}
@@ -35,7 +37,7 @@ class Imported:
         return sum(map(len, self.cases.values()))
 
     def add(self, case: Case, losses: list[str], where: object, scenario: str = "main") -> None:
-        """A case that lost a check is tagged, since it is now easier to pass."""
+        """Add a case. One that lost a check is tagged, since it is now easier to pass."""
         case = {key: value for key, value in case.items() if value not in (None, "", [], {})}
         if "id" in case:
             case["id"] = self._unused(scenario, str(case["id"]).strip())
@@ -51,26 +53,31 @@ class Imported:
         self.cases.setdefault(scenario, []).append(case)
 
     def _unused(self, scenario: str, id: str) -> str:
+        """Return an id, with a number after it if the scenario already has it."""
         self._ids[scenario, id] += 1
         count = self._ids[scenario, id]
         return id if count == 1 else self._unused(scenario, f"{id} ({count})")
 
     def variable_for(self, address: str) -> str:
-        """One for each, so that two servers never become one."""
+        """Name an environment variable for an address. Two servers never share one."""
         return self._variables.setdefault(address, f"LLM_URL_{len(self._variables) + 1}")
 
     def mask_settings(self, where: object) -> None:
+        """Mask any key in the suite's prompts and settings."""
         if (masked := _without_keys(self.suite)) != self.suite:
             self.suite = masked
             self.lose(where, "a key in a prompt or a setting was masked")
 
     def lose(self, where: object, what: str) -> None:
+        """Record something that could not be translated."""
         self.losses.append(f"{where}: {what}.")
 
     def note(self, text: str) -> None:
+        """Record advice for the user, which is shown once."""
         self.notes[text] = None
 
     def judge(self, criteria: str, by: Any = None, **settings: Any) -> dict[str, Any]:
+        """Add a judge to the suite if it is new, and return the argument of a `judge` check."""
         if by is None:
             self.note(
                 f"The source names no grader, so the judge is {USUAL_JUDGE}. Change it if you like."
@@ -96,6 +103,7 @@ class Imported:
             self.lose(column, f"{some}, so no target replays them")
 
     def files(self) -> dict[str, str]:
+        """Return the text of each file of the new suite, by name."""
         files, scenarios = {}, {}
         for number, (name, cases) in enumerate(self.cases.items(), 1):
             file = f"cases-{number}.jsonl" if len(self.cases) > 1 else "cases.jsonl"
@@ -119,7 +127,7 @@ def _without_keys(value: Any) -> Any:
 
 
 def helper(name: str, argument: Any = None) -> dict[str, Any]:
-    """A check that keeps the source's meaning, where no built-in one has quite the same."""
+    """Return a check that keeps the source's meaning, where no built-in one has quite the same."""
     use = f"{HELPERS}:{name}"
     return {"python": use if argument is None else {"use": use, "argument": argument}}
 
@@ -129,12 +137,12 @@ def as_text(value: Any) -> str:
 
 
 def literally(text: str) -> str:
-    """A regular expression for just this text, with no more escapes than it needs."""
+    """Return a regular expression for just this text, with no more escapes than it needs."""
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
 
 
 def variables(given: Any) -> dict[str, Any]:
-    """Under names that mean nothing special to seatrial."""
+    """Return variables under names that mean nothing special to seatrial."""
     given = json.loads(given) if isinstance(given, str) else given or {}
     return {variable_name(key): value for key, value in given.items()}
 

@@ -1,4 +1,4 @@
-"""The formats that are little more than names for columns."""
+"""Imports the formats that are little more than names for columns."""
 
 import ast
 import json
@@ -36,12 +36,14 @@ _RAGAS_WAS = {
 
 
 def has_any(*keys: str) -> Callable[[ForeignFile], bool]:
+    """Return a test of whether a file has any of these keys."""
     return lambda source: not source.keys.isdisjoint(keys)
 
 
 def _each(
     source: ForeignFile, result: Imported, case_of: Callable[[dict[str, Any]], dict[str, Any]]
 ) -> None:
+    """Add a case for each row. What `case_of` leaves in the row becomes its variables."""
     for row in source.rows():
         try:
             case = case_of(row)
@@ -53,6 +55,7 @@ def _each(
 
 
 def _taken(row: dict[str, Any], keys: list[str], read: Callable[[Any], Any]) -> dict[str, Any]:
+    """Remove these keys from a row, and return their values as `read` gives them."""
     return {key: read(row.pop(key)) for key in keys if key in row}
 
 
@@ -61,6 +64,7 @@ def _input(value: Any) -> Any:
 
 
 def _answers(value: Any) -> Any:
+    """Return an expected answer as text, or several as a list of texts."""
     return (
         list(map(as_text, value))
         if isinstance(value, list)
@@ -71,7 +75,7 @@ def _answers(value: Any) -> Any:
 
 
 def _parsed(cell: Any) -> Any:
-    """A list or a mapping in a cell, as JSON or as Python writes it."""
+    """Parse a list or a mapping in a cell, as JSON or as Python writes it."""
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, RecursionError, MemoryError, TypeError):
@@ -80,6 +84,8 @@ def _parsed(cell: Any) -> Any:
 
 
 def from_openai_evals(source: ForeignFile, result: Imported) -> None:
+    """Import the samples of an OpenAI Evals file."""
+
     def case(row: dict[str, Any]) -> dict[str, Any]:
         expected = _answers(row.pop("ideal", None))
         checks = [SCORERS[source.scorer or "match"]] if expected else []
@@ -94,6 +100,8 @@ def from_openai_evals(source: ForeignFile, result: Imported) -> None:
 
 
 def from_inspect(source: ForeignFile, result: Imported) -> None:
+    """Import the samples of an Inspect dataset."""
+
     def case(row: dict[str, Any]) -> dict[str, Any]:
         choices, expected = (
             _parsed(row.pop("choices", None)),
@@ -125,6 +133,7 @@ def from_inspect(source: ForeignFile, result: Imported) -> None:
 
 
 def _parsed_list(cell: Any) -> Any:
+    """Parse a cell if it holds a list of texts. Return any other as it is."""
     found = _parsed(cell)
     return (
         found if isinstance(found, list) and all(isinstance(each, str) for each in found) else cell
@@ -132,6 +141,8 @@ def _parsed_list(cell: Any) -> Any:
 
 
 def from_deepeval(source: ForeignFile, result: Imported) -> None:
+    """Import DeepEval's goldens or test cases."""
+
     def texts(cell: Any) -> Any:
         return cell.split("|") if isinstance(cell := _parsed_list(cell), str) else cell
 
@@ -167,6 +178,8 @@ def from_deepeval(source: ForeignFile, result: Imported) -> None:
 
 
 def from_ragas(source: ForeignFile, result: Imported) -> None:
+    """Import a Ragas dataset, under its current or its older names for columns."""
+
     def case(row: dict[str, Any]) -> dict[str, Any]:
         for old in _RAGAS_WAS.keys() & row.keys():
             row[_RAGAS_WAS[old]] = row.pop(old)

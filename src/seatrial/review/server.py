@@ -21,12 +21,16 @@ _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'none'"
 
 
 class _Answer(msgspec.Struct):
+    """A label as the page posts it."""
+
     id: str
     passed: bool
     note: Annotated[str, msgspec.Meta(max_length=2000)] = ""
 
 
 class ReviewServer(ThreadingHTTPServer):
+    """Serves one reviewer's queue on loopback, and saves the labels that come back."""
+
     def __init__(self, items: list[Item], labels: Labels, reviewer: str, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
@@ -40,7 +44,7 @@ class ReviewServer(ThreadingHTTPServer):
         self.saved = 0
 
     def queue(self) -> object:
-        """Blind: it holds no target, no verdict, and no other reviewer's label."""
+        """Return the items to label, blind: with no target, verdict or other reviewer's label."""
         entries = []
         for item in self._items.values():
             asked = self._reviewer, item.blank.criteria
@@ -52,6 +56,7 @@ class ReviewServer(ThreadingHTTPServer):
         return {"reviewer": self._reviewer, "items": entries}
 
     def save(self, body: bytes) -> None:
+        """Save the label in a request's body."""
         answer = msgspec.json.decode(body, type=_Answer)
         given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
         with self._lock:
@@ -60,6 +65,8 @@ class ReviewServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers the review page's requests."""
+
     server: ReviewServer
     timeout = 30
 
@@ -70,7 +77,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._guarded(self._post)
 
     def _guarded(self, respond: Callable[[], None]) -> None:
-        """Another site's page can reach loopback too: directly, or by pointing its name at it."""
+        """Respond only to a request from the review page itself.
+
+        Another site's page can reach loopback too: directly, or by pointing its name at it.
+        """
         hosts = [f"{name}:{self.server.server_port}" for name in ("127.0.0.1", "localhost")]
         host = self.headers["Host"]
         if host not in hosts or self.headers["Origin"] not in (None, f"http://{host}"):
@@ -87,6 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(404, b"Not found.")
 
     def _post(self) -> None:
+        """Save a posted label, or say why it is refused."""
         length = self.headers.get("Content-Length", "")
         is_json = self.headers.get_content_type() == "application/json"
         if (
@@ -107,6 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, b"Saved.")
 
     def _send(self, status: int, body: bytes, kind: str = "text/plain") -> None:
+        """Send a whole response, with the headers that keep other sites and caches out."""
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))

@@ -1,4 +1,4 @@
-"""The review as a spreadsheet: out with an empty `verdict` column, and back in."""
+"""Writes a review as a spreadsheet with an empty `verdict` column, and reads it back."""
 
 import csv
 from io import StringIO
@@ -19,6 +19,7 @@ _VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": Fal
 
 
 def to_sheet(items: list[Item]) -> bytes:
+    """Return a CSV file with a row for each reply to label."""
     text = StringIO()
     sheet = csv.writer(text)
     columns = ("conversation", "reply", "expected", "criteria", "sampled")
@@ -31,7 +32,7 @@ def to_sheet(items: list[Item]) -> bytes:
 
 
 def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[Label]:
-    """All of its labels, or an error. Rows with no verdict are skipped."""
+    """Read all of a sheet's labels, or raise an error. Rows with no verdict are skipped."""
     by_id, labels = {_id(item): item for item in items}, []
     for row, where in read_table(read_text(path), shown(path), Columns(["verdict"], ["id"])):
         name, verdict, note, who = (

@@ -1,4 +1,4 @@
-"""The files that `init` and `demo` write."""
+"""Writes the files of `init` and `demo`."""
 
 import json
 import os
@@ -15,7 +15,7 @@ def write_starter(folder: Path) -> list[Path]:
 
 
 def write_demo(folder: Path) -> Path:
-    """A second time, it keeps whatever the user has changed."""
+    """Write the demo, and return its suite. A second time, keep what the user has changed."""
     suite, files = folder / "seatrial.yaml", _templates("demo") | ticket_files()
     is_demo = suite.is_file() and b"name: ticket-router" in suite.read_bytes()
     write_new(
@@ -25,6 +25,7 @@ def write_demo(folder: Path) -> Path:
 
 
 def write_ci(folder: Path, service: str) -> list[Path]:
+    """Write a GitHub or GitLab job at the root of the repository that holds the folder."""
     folder = folder.resolve()
     root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     suite = Path(os.path.relpath(folder / "seatrial.yaml", root)).as_posix()

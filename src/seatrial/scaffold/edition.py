@@ -1,4 +1,4 @@
-"""An edition, written out as a suite of the user's own."""
+"""Writes an edition out as a suite of the user's own."""
 
 import textwrap
 
@@ -8,6 +8,7 @@ from seatrial.suite.writing import as_yaml
 
 
 def edition_text(name: str) -> str:
+    """Return the YAML of a suite with an edition's scenarios, each setting spelled out."""
     edition, name = edition_named(name), name.removeprefix(EDITION)
     lines = [
         f"# From version {edition.version} of the edition `{name}`. Once you edit a scenario, its",

@@ -1,4 +1,4 @@
-"""A suite around a case file that the user already has."""
+"""Writes a suite around a case file that the user already has."""
 
 import os
 import re
@@ -40,12 +40,15 @@ _ABOUT_F1 = (
 
 
 class Around(NamedTuple):
+    """The text of a new suite, and what to tell the user about it."""
+
     text: str
     has_target: bool
     said: list[str]  # what was read, and what was guessed
 
 
 def suite_around(written: str, named: dict[str, str]) -> Around:
+    """Draft a suite for a case file. `named` has the columns that the user named, by field."""
     file, sheet = split_sheet(written)
     if not (path := Path(file)).is_file():
         raise InputError(f"there is no file {file}.")
@@ -75,7 +78,7 @@ def suite_around(written: str, named: dict[str, str]) -> Around:
 
 @contextmanager
 def _cured_by_options() -> Iterator[None]:
-    """There is no suite yet in which to write `fields`."""
+    """Make errors advise `--input` and `--expected`, as there is no suite yet for `fields`."""
     try:
         yield
     except InputError as error:
@@ -85,12 +88,13 @@ def _cured_by_options() -> Iterator[None]:
 
 
 def _means_something_else(column: str, rows: list[dict[str, Any]]) -> bool:
+    """Tell whether a column such as `split` has values that the field does not allow."""
     values = {fold_key(str(look_up(row, column) or "")) for row in rows}
     return not values <= {"", *_LABELS[column]}
 
 
 def _marking(cases: list[Case]) -> dict[str, Any]:
-    """What the expected answers suggest: a few labels, numbers or sentences."""
+    """Guess `choices` or `checks` from the expected answers: labels, numbers or sentences."""
     answers = [answer.strip() for case in cases for answer in case.answers]
     if not answers or any(case.choices or case.checks for case in cases):
         return {}
@@ -107,6 +111,7 @@ def _marking(cases: list[Case]) -> dict[str, Any]:
 def _account(
     cases: list[Case], layout: Layout, keys: list[str], marking: dict[str, Any]
 ) -> Iterator[str]:
+    """Yield the lines that tell the user what was read, and what was guessed."""
     source = cases[0].where.file if cases[0].where else "the file"
     yield f"Read {plural(len(cases), 'case')} from {source}."
     yield f"  Input: {layout.key_for('input', keys)}"

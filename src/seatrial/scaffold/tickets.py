@@ -1,4 +1,4 @@
-"""The demo's synthetic tickets, put together from parts."""
+"""Puts the demo's synthetic tickets together from parts."""
 
 import csv
 from io import StringIO
@@ -35,6 +35,7 @@ _KIN = ("mother", "father", "wife", "husband", "sister", "son")
 
 
 def ticket_files() -> dict[str, str]:
+    """Return the demo's three CSV files by name. They are the same every time."""
     random = Random(1)
     tickets: dict[str, list[str]] = {}
     while len(tickets) < 1360:
@@ -50,6 +51,7 @@ def ticket_files() -> dict[str, str]:
 
 
 def _ticket(team: str, random: Random) -> str:
+    """Make up one ticket for a team. Some have a vague subject, and so are hard to route."""
     subjects, complaints = (tuple(part.split("|")) for part in _PARTS[team])
     subject = _one_of(_VAGUE if random.random() < 0.4 else subjects, random)
     body = f"The {subject} {_one_of(complaints, random)}."

@@ -1,4 +1,4 @@
-"""From files to a Suite."""
+"""Reads a suite from its files, or checks one that was built in code."""
 
 from seatrial.suite.built import checked
 from seatrial.suite.load import read_suite

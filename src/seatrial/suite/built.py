@@ -15,6 +15,7 @@ from seatrial.util.wording import quote
 
 
 def checked(suite: Suite) -> Suite:
+    """Return a suite that was built in code, with each value checked and converted."""
     written = _written(suite)
     gate = _written(suite.gate)
     written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
@@ -27,6 +28,7 @@ def checked(suite: Suite) -> Suite:
 
 
 def _scenario(name: str, given: Any, folder: Path) -> Scenario:
+    """Check one scenario, and read those of its cases that did not come from a file."""
     written, where = _written(given), getattr(given, "where", None)
     if written.get("benchmark") and not isinstance(written["benchmark"], Provenance):
         usual = asdict(Scenario()) if isinstance(given, Scenario) else {}
@@ -45,6 +47,7 @@ def _scenario(name: str, given: Any, folder: Path) -> Scenario:
 
 
 def _written(given: Any) -> dict[str, Any]:
+    """Return a struct or a mapping as the keys and values that a suite file would hold."""
     if not isinstance(given, Struct | dict):
         raise InputError(f"expected a Case, Scenario, Gate, Rule or mapping, not {quote(given)}.")
     fields = asdict(given) if isinstance(given, Struct) else given

@@ -31,11 +31,14 @@ _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 
 
 class CaseReader:
+    """Reads the rows of one scenario as cases."""
+
     def __init__(self, scenario: Scenario, folder: Path, replayed: Sequence[str] = ()) -> None:
         self._readers = _READERS | {"images": partial(_images, folder)}
         self.layout = Layout(scenario, replayed)
 
     def read(self, row: dict[str, Any], where: Where | None, *, from_table: bool = False) -> Case:
+        """Turn a row into a case. In a row `from_table`, every value is text."""
         columns, variables = self.layout.of(row, where)
         input_column = columns["input"][0] if "input" in columns else "input"
         values: dict[str, Any] = {}
@@ -70,10 +73,12 @@ def _is_blank(value: Any) -> bool:
 
 
 def _gathered(row: dict[str, Any], names: list[str]) -> list[Any]:
+    """Return the values of several columns, without the blank ones."""
     return [value for name in names if not _is_blank(value := look_up(row, name))]
 
 
 def _variable(value: Any, key: str, depth: int = 0) -> Any:
+    """Return a variable as plain data, without the types that remember how it was written."""
     if depth > MAX_DEPTH:
         raise InputError(f"`{key}` is nested over the limit of {MAX_DEPTH} levels.")
     if isinstance(value, dict):
@@ -89,6 +94,7 @@ def _variable(value: Any, key: str, depth: int = 0) -> Any:
 
 
 def _vars(value: Any, *_: object) -> dict[str, Any]:
+    """Read a case's `vars`, refusing an `expected` that was indented under it."""
     if "expected" in (variables := convert(value, dict[str, Any], "`vars`")):
         message = "`expected` is indented under `vars`. Move it left, level with `input`."
         raise InputError(message, locate(value, "expected"))
@@ -96,6 +102,7 @@ def _vars(value: Any, *_: object) -> dict[str, Any]:
 
 
 def _input(value: Any, *_: object) -> str | list[Message]:
+    """Read an input: text, or a list of messages with at least one from the user."""
     if not isinstance(value, list):
         return as_text(value, "`input`")
     messages = []
@@ -115,6 +122,7 @@ def _input(value: Any, *_: object) -> str | list[Message]:
 
 
 def _script(values: dict[str, Any]) -> None:
+    """Set the input of a case that has `turns` to the user's side of them."""
     script = [Message(role="user", content=turn.user) for turn in values["turns"]]
     if values.setdefault("input", script) != script:
         raise InputError("a case has `input` or `turns`, not both. Make the input the first turn.")
@@ -141,6 +149,7 @@ def _path(value: Any) -> Path:
 
 
 def _expected(value: Any, *_: object) -> str | list[str]:
+    """Read `expected`: a text, a list of texts, or documents with their grades."""
     if isinstance(value, dict) and all(re.fullmatch(r"-?\d+", str(v)) for v in value.values()):
         return [f"{document}={grade}" for document, grade in value.items()]  # graded relevance
     if isinstance(value, list):
@@ -149,12 +158,14 @@ def _expected(value: Any, *_: object) -> str | list[str]:
 
 
 def _checks(value: Any, where: Where | None, from_table: bool) -> list[Any]:
+    """Read one item or several as a list. In a table's cell they are written as YAML."""
     if from_table and where:
         value = parse_yaml(value, where.file, where.line)
     return value if isinstance(value, list) else [value]
 
 
 def _must_pass(value: Any, *_: object) -> float:
+    """Read `must_pass`: a mark such as `yes` or `x`, or a share of the repeats."""
     word = str(value).strip().lower()
     if word in _MARKS:
         return _MARKS[word]
@@ -166,6 +177,8 @@ def _must_pass(value: Any, *_: object) -> float:
 
 
 def _label(field: str, allowed: tuple[str, ...]) -> Any:
+    """Return a reader for a field whose value is one of a few words."""
+
     def read(value: Any, *_: object) -> str:
         try:
             return one_of(as_text(value, f"`{field}`"), allowed, f"`{field}`")

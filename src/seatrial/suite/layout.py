@@ -1,4 +1,4 @@
-"""Which of a row's keys hold which fields of a case, and which are variables."""
+"""Works out which of a row's keys hold which fields of a case, and which are variables."""
 
 import re
 from collections.abc import Sequence
@@ -33,6 +33,8 @@ Placed = tuple[dict[str, list[str]], list[str]]  # each field's keys, and the va
 
 
 class Layout:
+    """Maps the keys of a scenario's rows to the fields of a case."""
+
     def __init__(self, scenario: Scenario, replayed: Sequence[str] = ()) -> None:
         self._fields = {}
         for field, column in scenario.fields.items():
@@ -49,12 +51,13 @@ class Layout:
 
     @property
     def columns(self) -> Columns:
+        """The names by which a table's header is known in this scenario."""
         names = (self._fields.get(field) or (field, *usual) for field, usual in USUAL.items())
         inputs, expected = (list(map(fold_key, each)) for each in names)
         return Columns(inputs, expected)
 
     def key_for(self, field: str, keys: list[str]) -> str:
-        """The key that holds a field, or would, in a row with these keys."""
+        """Return the key that holds a field, or would, in a row with these keys."""
         found, _ = self.of(dict.fromkeys(keys, ""), None)
         return (found.get(field) or [field])[0]
 
@@ -64,11 +67,13 @@ class Layout:
         return any(look_up(row, name) is not None for name in (*inputs, *FIELDS))
 
     def of(self, row: dict[str, Any], where: Where | None) -> Placed:
+        """Return each field's keys in a row, and the keys that are variables."""
         if (placed := self._known.get(keys := tuple(row))) is None:
             placed = self._known[keys] = self._place(row, where)
         return placed
 
     def _place(self, row: dict[str, Any], where: Where | None) -> Placed:
+        """Give each field its column: from `fields`, by its own name, or by a usual one."""
         by_name = {fold_key(key): key for key in row}
         mapped = {fold_key(name) for names in self._fields.values() for name in names}
         free = {name: key for name, key in by_name.items() if name not in mapped}
@@ -90,6 +95,7 @@ class Layout:
     def _under_a_usual_name(
         self, field: str, free: dict[str, str], where: Where | None
     ) -> dict[str, list[str]]:
+        """Find the one free column with a usual name for a field. Two are refused."""
         names = free.keys() - (self._spoken_for if field == "expected" else ())
         found = [free[name] for name in USUAL[field] if name in names]
         if found[1:]:
@@ -103,6 +109,7 @@ class Layout:
 
 
 def _refuse_slip(key: str, missing: list[str], where: Where | None) -> None:
+    """Refuse a variable that looks like a check, or like a misspelled field."""
     if _CHECK_LIKE.fullmatch(key):
         raise InputError(f"`{key}` would be a variable here. Put checks under `checks`.", where)
     close = nearest(fold_key(key), missing, cutoff=0.8)

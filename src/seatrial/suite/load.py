@@ -24,6 +24,7 @@ from seatrial.util.wording import nearest, quote
 
 
 def read_suite(path: Path) -> Suite:
+    """Read a suite and its cases, from a file, a folder or an edition's name."""
     path = path / "seatrial.yaml" if path.is_dir() else path
     if path.name.startswith(EDITION):
         return _suite({"edition": path.name}, path)
@@ -37,6 +38,7 @@ def read_suite(path: Path) -> Suite:
 
 
 def _suite(written: Any, path: Path) -> Suite:
+    """Build a suite from its parsed YAML."""
     rest, scenarios = _taking(written, "scenarios", "the suite", {})
     with located(locate(written, "scenarios")):
         scenarios = convert(scenarios or {}, dict[str, Any], "`scenarios`")
@@ -55,7 +57,10 @@ def _suite(written: Any, path: Path) -> Suite:
 
 
 def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """With no scenario of its own, a suite is the edition, and takes its name and version."""
+    """Return the suite's own scenarios and those of its edition.
+
+    With no scenario of its own, a suite is the edition, and takes its name and version.
+    """
     name = as_text(suite.pop("edition") or "", "`edition`").removeprefix(EDITION)
     edition, scenarios = edition_named(name), copy(own)
     if not own:
@@ -70,13 +75,14 @@ def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 
 def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, Any], Any]:
-    """A mapping with one key emptied, so that it can be read later, and that key's value."""
+    """Return a mapping with one key emptied, to be read later, and that key's value."""
     rest = copy(convert(written or {}, dict[str, Any], name))
     taken, rest[key] = rest.get(key), empty
     return rest, taken
 
 
 def _scenario(name: str, written: Any, folder: Path, targets: dict[str, Any]) -> Scenario:
+    """Build a scenario, and read its cases and examples."""
     if isinstance(written, dict) and written.get("benchmark"):
         written = expanded(written, folder)
     rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
@@ -95,7 +101,7 @@ def _scenario(name: str, written: Any, folder: Path, targets: dict[str, Any]) ->
 
 
 def _choices(written: str, folder: Path) -> Any:
-    """A long list can live in a file: as JSON, or one option a line."""
+    """Read a list of choices from a file: as JSON, or one option a line."""
     if not written.lower().endswith((".json", ".txt")):
         raise InputError(
             "`choices` must be a list, as in [billing, cards], or a .json or .txt file."
@@ -104,6 +110,7 @@ def _choices(written: str, folder: Path) -> Any:
 
 
 def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
+    """Read `cases` or `examples`: a case, a file or a glob, or a list of them."""
     entries = written if isinstance(written, list) else [written]
     for index, entry in enumerate(entries):
         with located(locate(entries, index)):
@@ -145,6 +152,7 @@ def last_file_entry(suite: Suite, name: str) -> FileEntry | None:
 
 
 def _files(pattern: str, folder: Path) -> list[Path]:
+    """Return the case files that a path or a glob names, in order."""
     if (path := folder / pattern).is_file():
         return [path]
     if glob.escape(pattern) == pattern:

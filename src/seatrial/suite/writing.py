@@ -6,6 +6,8 @@ import yaml
 
 
 class _Dumper(yaml.SafeDumper):
+    """Indents lists, quotes awkward text, and writes no aliases."""
+
     def represent_str(self, text: str) -> yaml.ScalarNode:
         is_awkward = not text.isprintable() or "," in text
         return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if is_awkward else None)
@@ -21,7 +23,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def as_yaml(value: Any, *, flow: bool | None = None) -> str:
-    """By default, only the innermost lists and mappings stand on one line."""
+    """Return a value as YAML. By default, only the innermost collections stand on one line."""
     return yaml.dump(
         value,
         None,

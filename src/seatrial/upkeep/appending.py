@@ -29,7 +29,10 @@ def to_json(text: str, row: Row, file: str) -> str:
 
 
 def to_yaml(text: str, row: Row, path: list[str]) -> str:
-    """`path` is the keys that lead to the list. With none, it is the file's only list of cases."""
+    """Add a case to a list in a YAML text.
+
+    `path` is the keys that lead to the list. With none, it is the file's only list of cases.
+    """
     node: Any = yaml.compose(text, Loader)
     for key in path:
         entries = {name.value: value for name, value in node.value} if node else {}
@@ -87,6 +90,7 @@ def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
 
 
 def _cell(value: Any) -> str:
+    """Return a value as a cell's text, refusing one that would run as a formula."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if re.match(r"\s*([=@]|[-+](?![\d.,]+\s*$))", text):
         raise InputError("a spreadsheet would run this text as a formula.")

@@ -21,12 +21,14 @@ _CURE = "Add it by hand: --dry-run prints it."
 
 
 class Exchange(NamedTuple):
+    """An input in a log or a trace, with the id by which it can be picked."""
+
     id: str
     input: Any
 
 
 def logged(rows: list[tuple[dict[str, Any], int]]) -> list[Exchange]:
-    """From a log of the user's own, which needs only an input under one of its usual names."""
+    """Find the inputs in a log of the user's own, under any of their usual names."""
     found = []
     for row, line in rows:
         inputs = (look_up(row, name) for name in ("input", *USUAL["input"], "messages"))
@@ -36,7 +38,7 @@ def logged(rows: list[tuple[dict[str, Any], int]]) -> list[Exchange]:
 
 
 def pick(exchanges: list[Exchange], wanted: str | None, file: Path) -> Any:
-    """The input with this id, or else the one that holds this text."""
+    """Return the input with this id, or else the only one that holds this text."""
     found = [each for each in exchanges if wanted in (None, each.id)] or [
         each for each in exchanges if str(wanted).casefold() in all_text(each.input).casefold()
     ]
@@ -53,6 +55,7 @@ def pick(exchanges: list[Exchange], wanted: str | None, file: Path) -> Any:
 
 
 def scenario_named(suite: Suite, name: str | None) -> str:
+    """Return the name of the user's own scenario that is meant. An only one needs no name."""
     own = [key for key, each in suite.scenarios.items() if not each.benchmark]
     if name is None and len(own) == 1:
         return own[0]
@@ -63,6 +66,7 @@ def scenario_named(suite: Suite, name: str | None) -> str:
 
 
 def refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:
+    """Refuse a case whose input and variables the scenario already has."""
     text = fold(case["input"]) if isinstance(case.get("input"), str) else None
     for old in scenario.cases:
         if fold(old.text) == text and old.vars == case.get("vars", old.vars):
@@ -70,7 +74,10 @@ def refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:
 
 
 def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
-    """Unless the suite then loads, nothing changes."""
+    """Add a case to a scenario, and return the file that took it.
+
+    Unless the suite then loads, nothing changes.
+    """
     scenario = suite.scenarios[name]
     path, content = _with_case(suite, name, case)
     before = path.read_bytes()
@@ -129,6 +136,7 @@ def _appended(path: Path, entry: FileEntry, case: dict[str, Any], layout: Layout
 
 
 def _row(case: dict[str, Any], layout: Layout, keys: list[str]) -> dict[str, Any]:
+    """Return a case under the keys that its file uses, with its variables beside its fields."""
     fields = {layout.key_for(field, keys): case[field] for field in case if field != "vars"}
     return {**fields, **case.get("vars", {})}
 

@@ -17,12 +17,13 @@ _MULTIPLIERS = np.random.RandomState(0).randint(0, 2**63, (BANDS * ROWS, 1), np.
 
 
 def pieces(text: str) -> set[str]:
+    """Return every run of PIECE characters in a text, once it is folded."""
     folded = fold(text)
     return {folded[at : at + PIECE] for at in range(max(len(folded) - PIECE + 1, 1))}
 
 
 def alike(texts: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
-    """Each text with an earlier one that it resembles, and whether they are the very same."""
+    """Yield each text's place, that of an earlier one like it, and whether they are the same."""
     firsts: dict[str, int] = {}
     buckets: dict[int, list[int]] = defaultdict(list)
     for place, text in enumerate(texts):

@@ -15,12 +15,17 @@ ONE_SIDED_Z = 1.645
 
 
 class Compared(NamedTuple):
+    """A summary of the comparison, and a warning if the synthetic cases are easier."""
+
     summary: str
     easier: str | None
 
 
 def compare_origins(scenario: ScenarioPlan, scores: dict[CaseKey, float]) -> Compared | None:
-    """Defects are left out: they were chosen for failing."""
+    """Compare the length, words and pass rate of synthetic cases with those of real ones.
+
+    Return None unless there are both. Defects are left out: they were chosen for failing.
+    """
     sides = [[t for t in scenario.tasks if t.case.origin == each] for each in ("synthetic", "real")]
     if not all(sides):
         return None

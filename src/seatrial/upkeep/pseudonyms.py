@@ -21,8 +21,10 @@ _INTRODUCED = re.compile(
 
 
 class Pseudonyms:
+    """Replaces personal data in any value, and counts what it replaced by kind."""
+
     def __init__(self, material: Any, names: Sequence[str], public: Sequence[str]) -> None:
-        """Names are those given, and those that the material introduces."""
+        """Choose a stand-in for each name that is given, or that the material introduces."""
         self._given: dict[str, str] = {}
         self._public = leaks.essence(str(list(public)))
         self.counts: Counter[str] = Counter()
@@ -37,10 +39,14 @@ class Pseudonyms:
             self.counts["name"] += bool(parts)
 
     def __call__(self, value: Any) -> Any:
-        """A text that is not changed stays the same object, and so remembers if it was quoted."""
+        """Return a value with its personal data replaced.
+
+        A text that is not changed stays the same object, and so remembers if it was quoted.
+        """
         return map_text(value, lambda text: text if (new := self._replaced(text)) == text else new)
 
     def _replaced(self, text: str) -> str:
+        """Replace the leaks in a text, and the names between them."""
         text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, text)
         parts, position = [], 0
         for kind, start, end in leaks.find(text):
@@ -59,6 +65,7 @@ class Pseudonyms:
         return found.sub(lambda name: self._names.get(name[0].casefold(), _FIRST_NAMES[0]), text)
 
     def _stand_in(self, kind: str, value: str) -> str:
+        """Return a value's stand-in, or the value itself if it is public or a stand-in."""
         essence = leaks.essence(value)[-10 if kind == "phone" else 0 :]
         if essence in self._public or leaks.is_stand_in(value):
             return value

@@ -36,13 +36,16 @@ class FileEntry(NamedTuple):
 
 
 def shown(path: Path) -> str:
-    """The path as the user would type it from here."""
+    """Return the path as the user would type it from here."""
     path = Path(os.path.normpath(path.absolute()))
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def beside(suite_file: Path, ending: str) -> Path:
-    """An edition's name has a colon, which not every file system allows."""
+    """Return the path of a file that belongs beside a suite, such as its baseline.
+
+    An edition's name has a colon, which not every file system allows.
+    """
     return suite_file.with_name(suite_file.stem.replace("edition:", "edition-") + ending)
 
 
@@ -97,6 +100,7 @@ def saved_like(old: bytes, text: str, entry: FileEntry | None = None) -> bytes:
 
 
 def _read_bytes(path: Path) -> bytes:
+    """Read a file that is meant to be text, refusing one that is too large or an archive."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES or path.is_char_device():
             raise InputError(f"{shown(path)} is over the limit of 1 GB. Split it.")
@@ -134,7 +138,7 @@ def _decode(data: bytes, file: str, entry: FileEntry | None) -> tuple[str, str]:
 
 
 def _is_wide(data: bytes) -> bool:
-    """Is this UTF-16 or UTF-32? English in either is also valid UTF-8, but is half NULs."""
+    """Tell whether this is UTF-16 or UTF-32, in which English is valid UTF-8 but half NULs."""
     start = data[:200]
     return start[:2] in (codecs.BOM_LE, codecs.BOM_BE) or start.count(0) > len(start) / 4
 
@@ -170,6 +174,7 @@ def _guess(data: bytes, is_wide: bool) -> str | None:
 
 
 def _plain(text: str) -> str:
+    """Return a text with plain line ends, and no byte-order or end-of-file mark."""
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").removesuffix("\x1a")
 
 
@@ -226,7 +231,7 @@ def _naming(entry: FileEntry, taken: str | None = None) -> str:
 
 
 def write_new(files: dict[Path, str]) -> list[Path]:
-    """All of them or, if one exists, none."""
+    """Write all of these files or, if one of them exists, none."""
     if taken := next(filter(Path.exists, files), None):
         raise InputError(f"{shown(taken)} already exists. Move it away, or name another folder.")
     try:

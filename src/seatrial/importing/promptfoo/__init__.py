@@ -1,4 +1,4 @@
-"""A promptfoo config, or its tests.csv. Each prompt becomes a scenario."""
+"""Imports a promptfoo config, or its tests.csv. Each prompt becomes a scenario."""
 
 import re
 from typing import Any
@@ -26,6 +26,7 @@ def is_promptfoo(source: ForeignFile) -> bool:
 
 
 def translate(source: ForeignFile, result: Imported) -> None:
+    """Add the config's providers as targets, and a scenario for each of its prompts."""
     config = source.document
     if not isinstance(config, dict):
         config = {"tests": f"file://{source.path.name}"}
@@ -50,7 +51,10 @@ def translate(source: ForeignFile, result: Imported) -> None:
 
 
 def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result: Imported) -> None:
-    """The prompt stays a template if it can, so that it is on trial, and not part of each case."""
+    """Add a prompt's scenario, with a case for each of its tests.
+
+    The prompt stays a template if it can, so that it is on trial, and not part of each case.
+    """
     main = prompt.main_variable(tests)
     if main:
         result.suite["scenarios"][prompt.name] = prompt.as_settings(main)

@@ -1,4 +1,4 @@
-"""promptfoo's assertions, as checks with the same meaning, which is not always the same name."""
+"""Turns promptfoo's assertions into checks with the same meaning, if not the same name."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ _HINTS = {
 
 
 def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], list[str]]:
-    """And what was lost."""
+    """Return the checks for a test's assertions, and a line on each that was lost."""
     if test.options.get("transform") or test.options.get("postprocess"):
         return [], ["`transform` is code, and every assertion reads what it gives"] * bool(
             test.asserts
@@ -63,7 +63,7 @@ def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], li
 
 
 def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """In a set with no threshold each must pass, so each can be translated alone."""
+    """Take apart each set with no threshold, whose assertions must each pass alone."""
     for each in asserts:
         is_plain = each.get("threshold") is None and each.get("weight") != 0
         yield from (
@@ -72,10 +72,13 @@ def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 class _Reader:
+    """Translates the assertions of one test."""
+
     def __init__(self, test: Test, folder: Path, result: Imported) -> None:
         self._test, self._folder, self._result = test, folder, result
 
     def checks(self, assertion: dict[str, Any]) -> list[Any]:
+        """Return the checks for an assertion: built-in ones where they mean the same."""
         kind = assertion["type"].removeprefix("not-")
         negation = "not_" * (kind != assertion["type"])
         if assertion.get("weight") == 0:
@@ -95,6 +98,7 @@ class _Reader:
         return [helper("holds", rule)]
 
     def _rule(self, assertion: dict[str, Any]) -> Rule:
+        """Return an assertion as a rule for `holds`."""
         kind = assertion["type"].removeprefix("not-")
         extras = {"not": True} if kind != assertion["type"] else {}
         extras |= {"weight": assertion["weight"]} if "weight" in assertion else {}
@@ -117,6 +121,7 @@ class _Reader:
         return rule | extras
 
     def _value(self, assertion: dict[str, Any]) -> Any:
+        """Return an assertion's value: read from its file, or with its variables filled in."""
         if is_reference(value := assertion.get("value")):
             return content_of(files_at(str(value), self._folder)[0])
         return (
@@ -126,6 +131,7 @@ class _Reader:
         )
 
     def _judge(self, kind: str, assertion: dict[str, Any]) -> dict[str, Any]:
+        """Return the argument of a `judge` check for an assertion that a model grades."""
         if assertion.get("rubricPrompt") or self._test.options.get("rubricPrompt"):
             raise UntranslatableError(
                 f"`{kind}` has a `rubricPrompt`, and judges here take only criteria"
@@ -144,6 +150,7 @@ class _Reader:
 
 
 def _contains(kind: str, value: Any, _: object) -> Rule:
+    """Return the rule for `contains`, `icontains`, or their `-any` and `-all` forms."""
     if kind.endswith(("-any", "-all")):
         value = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
     texts = list(map(as_javascript, value if isinstance(value, list) else [value]))
@@ -156,6 +163,7 @@ def _contains(kind: str, value: Any, _: object) -> Rule:
 
 
 def _equals(kind: str, value: Any, _: object) -> Rule:
+    """Return the rule for `equals` or `starts-with`."""
     if isinstance(value, dict | list):
         return {"type": "equals-json", "value": value}
     end = r"\Z" * (kind == "equals")
@@ -163,7 +171,10 @@ def _equals(kind: str, value: Any, _: object) -> Rule:
 
 
 def _regex(kind: str, value: Any, _: object) -> Rule:
-    """In JavaScript, $ is the very end, and \\d, \\w and \\b know only ASCII."""
+    """Return the rule for a JavaScript pattern.
+
+    There, $ is the very end, and \\d, \\w and \\b know only ASCII.
+    """
     changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
     pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
     pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))

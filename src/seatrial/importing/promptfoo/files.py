@@ -1,4 +1,4 @@
-"""promptfoo's file:// references, and its Nunjucks templates."""
+"""Follows promptfoo's file:// references, and fills in its Nunjucks templates."""
 
 import glob
 import json
@@ -26,6 +26,7 @@ def is_reference(value: Any) -> bool:
 
 
 def files_at(reference: str, folder: Path) -> list[Path]:
+    """Return the text files that a reference names, which may be a glob."""
     name = reference.removeprefix("file://")
     if name.lower().endswith(_CODE) or name.rpartition(":")[0].lower().endswith(_CODE):
         raise UntranslatableError(f"{name} is code")
@@ -40,12 +41,13 @@ def files_at(reference: str, folder: Path) -> list[Path]:
 
 
 def content_of(path: Path) -> Any:
+    """Return a YAML or JSON file's value, or any other file's text."""
     document = document_at(path)
     return read_text(path).strip() if document is None else document
 
 
 def as_javascript(value: Any) -> str:
-    """As promptfoo puts a variable into a prompt."""
+    """Return a variable as the text that promptfoo puts into a prompt."""
     if value is None or isinstance(value, jinja2.Undefined):
         return ""
     if isinstance(value, float) and value.is_integer():
@@ -59,6 +61,7 @@ def _dump(value: Any, indent: int | None = None) -> str:
 
 
 def render(template: str, values: dict[str, Any]) -> str:
+    """Fill in a Nunjucks template, in the sandbox."""
     if "{" not in template:
         return template
     try:
@@ -74,35 +77,43 @@ def render(template: str, values: dict[str, Any]) -> str:
 
 @lru_cache(maxsize=256)
 def _compiled(template: str) -> tuple[jinja2.Template, set[str]]:
+    """Return a compiled template, and the names of the variables that it uses."""
     parsed = _sandbox().parse(template)
     names = find_undeclared_variables(parsed)
     return _sandbox().compiled(parsed), names
 
 
 class _Nunjucks(Sandbox):
+    """A sandbox in which texts and lists have JavaScript's `length`."""
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         is_length = attribute == "length" and isinstance(obj, str | list)
         return len(obj) if is_length else super().getattr(obj, attribute)
 
 
 class _Array(list[Any]):
+    """A list that is true even when it is empty."""
+
     def __bool__(self) -> bool:
         return True
 
 
 class _Object(dict[str, Any]):
+    """A mapping that is true even when it is empty."""
+
     def __bool__(self) -> bool:
         return True
 
 
 def _truthy(value: Any) -> Any:
-    """In JavaScript an empty list or mapping is true."""
+    """Return a value whose empty lists and mappings are true, as in JavaScript."""
     if isinstance(value, dict):
         return _Object({key: _truthy(each) for key, each in value.items()})
     return _Array(map(_truthy, value)) if isinstance(value, list) else value
 
 
 def _round(value: float, digits: int = 0) -> float:
+    """Round halves upwards, as JavaScript does."""
     return math.floor(value * 10.0**digits + 0.5) / 10.0**digits
 
 

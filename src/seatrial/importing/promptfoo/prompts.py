@@ -1,4 +1,4 @@
-"""promptfoo's prompts: text or chat messages, inline or in files."""
+"""Reads promptfoo's prompts: text or chat messages, inline or in files."""
 
 import json
 import re
@@ -20,6 +20,8 @@ _VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 
 
 class Prompt(NamedTuple):
+    """One of a config's prompts, with the labels by which tests select it."""
+
     name: str
     labels: list[str]
     template: Any  # text, or messages
@@ -47,7 +49,10 @@ class Prompt(NamedTuple):
         return as_javascript(test.vars.get(name))
 
     def main_variable(self, tests: list[Test]) -> str | None:
-        """The one that differs most from test to test, which becomes the input."""
+        """Return the variable that differs most from test to test, which becomes the input.
+
+        Return None if the prompt cannot stay a template.
+        """
         texts = self._texts or {}
         is_simple = not re.search(r"\{[{%#]", _VARIABLE.sub("", " ".join(texts.values())))
         if (
@@ -61,6 +66,8 @@ class Prompt(NamedTuple):
         return max(filled, key=lambda n: (len(values[n]), sum(map(len, values[n]))), default=None)
 
     def as_settings(self, main: str) -> dict[str, str]:
+        """Return the scenario's templates, with the main variable renamed to `input`."""
+
         def renamed(match: re.Match[str]) -> str:
             return f"{{{{ {'input' if match[1] == main else variable_name(match[1])} }}}}"
 
@@ -71,6 +78,7 @@ class Prompt(NamedTuple):
         }
 
     def rendered(self, test: Test) -> Any:
+        """Return the text or the messages that promptfoo would send for a test."""
         if not isinstance(self.template, str):
             return map_text(self.template, lambda text: render(text, test.vars))
         text = render(self.template, test.vars)
@@ -79,6 +87,7 @@ class Prompt(NamedTuple):
 
 
 def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> list[Prompt]:
+    """Read a config's `prompts`. With none, one is made of the tests' variables."""
     if given is None:
         names = list(dict.fromkeys(name for test in tests for name in test.vars))
         result.note("There is no prompt, so the variables are sent one after another.")
@@ -104,6 +113,7 @@ def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> l
 
 
 def _templates(written: str, folder: Path) -> Iterator[Any]:
+    """Yield the templates of one entry: its own text, or those in the files that it names."""
     if not (
         is_reference(written) or re.fullmatch(r"\S+\.(txt|md|j2|json|ya?ml|py|js)(:\w+)?", written)
     ):
@@ -120,6 +130,7 @@ def _templates(written: str, folder: Path) -> Iterator[Any]:
 
 
 def _as_messages(text: str) -> list[dict[str, Any]] | None:
+    """Parse a text that is a JSON list of messages. Return None for any other."""
     with suppress(ValueError, KeyError, AttributeError, RecursionError):
         if text.lstrip().startswith("[") and (parsed := json.loads(text)):
             return messages_of(parsed)

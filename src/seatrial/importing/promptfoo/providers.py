@@ -1,4 +1,4 @@
-"""promptfoo's providers, as targets."""
+"""Turns promptfoo's providers into targets."""
 
 import re
 from typing import Any
@@ -16,6 +16,7 @@ _REASONS = re.compile(r"o\d|gpt-[5-9]")
 
 
 def add_providers(given: Any, result: Imported, where: object) -> None:
+    """Add a target for each provider that has a counterpart."""
     for entry in given if isinstance(given, list) else [given] if given else []:
         try:
             name, target = target_of(entry, result, where)
@@ -27,6 +28,7 @@ def add_providers(given: Any, result: Imported, where: object) -> None:
 
 
 def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
+    """Return a name for a provider, and the target that calls the same model."""
     entry = {"id": entry} if isinstance(entry, str) else entry
     if "id" not in entry:
         ((id, rest),) = entry.items()

@@ -1,4 +1,4 @@
-"""A row of promptfoo's tests.csv, as a test."""
+"""Turns a row of promptfoo's tests.csv into a test."""
 
 import csv
 import re
@@ -21,6 +21,7 @@ _ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 
 def as_test(row: dict[str, str]) -> dict[str, Any]:
+    """Return a row as a config would write it. Unknown `__` columns go under `unknown`."""
     test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}, "unknown": []}
     asserts = {}
     for column, cell in row.items():
@@ -49,6 +50,7 @@ def as_test(row: dict[str, str]) -> dict[str, Any]:
 
 
 def _assertion(cell: str) -> dict[str, Any]:
+    """Parse an `__expected` cell, such as `contains: Paris`. Plain text means `equals`."""
     if cell.startswith("file://") and re.search(r"\.(py|[cm]?js)(:|$)", cell):
         return {"type": "python" if ".py" in cell else "javascript", "value": cell}
     if not (found := _CELL.fullmatch(cell)):

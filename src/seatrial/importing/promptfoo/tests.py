@@ -29,6 +29,8 @@ Written = dict[str, Any]
 
 
 class Test(NamedTuple):
+    """One promptfoo test, with its defaults merged in and one value for each variable."""
+
     place: str
     description: str | None
     vars: dict[str, Any]
@@ -42,6 +44,7 @@ class Test(NamedTuple):
 
 
 def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
+    """Yield every test that promptfoo would run for a config."""
     default: Any = config.get("defaultTest") or {}
     default = content_of(files_at(default, path.parent)[0]) if is_reference(default) else default
     _require_asserts(default.get("assert"), f"{shown(path)}, defaultTest")
@@ -71,6 +74,7 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
 
 
 def _require_asserts(asserts: Any, place: str) -> None:
+    """Refuse an `assert` that is not a list of assertions, at any depth."""
     for each in asserts if isinstance(asserts, list) else [None] if asserts else []:
         if not isinstance(each, dict) or not isinstance(each.get("type", each.get("$ref")), str):
             raise InputError(f"{place}: `assert` must be a list of mappings, each with a `type`.")
@@ -85,6 +89,7 @@ def _within(count: int) -> None:
 
 
 def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, Written]]:
+    """Yield each entry with its place, be it inline or in a file that the list names."""
     for number, entry in enumerate(
         given if isinstance(given, list) else [given] if given else [], 1
     ):
@@ -109,6 +114,7 @@ def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, W
 
 
 def _with_own_vars(test: Written, folder: Path) -> Written:
+    """Return a test with its `vars` read in, if they name files."""
     given = test.get("vars")
     if not isinstance(given, str | list):
         return test
@@ -123,12 +129,13 @@ def _with_own_vars(test: Written, folder: Path) -> Written:
 
 
 def _merged(under: Written, over: Written) -> Written:
+    """Lay one test over another. Their assertions are joined, and their mappings merged."""
     merged = under | over | {"assert": [*(under.get("assert") or ()), *(over.get("assert") or ())]}
     return merged | {key: (under.get(key) or {}) | (over.get(key) or {}) for key in _MERGED}
 
 
 def _columns(test: Written, folder: Path) -> dict[str, list[Any]]:
-    """Each variable's values. A list of texts, or a glob, makes a test for each."""
+    """Return each variable's values. A list of texts, or a glob, makes a test for each."""
     columns = {}
     for name, value in test["vars"].items():
         is_texts = isinstance(value, list) and bool(value) and isinstance(value[0], str)
@@ -147,6 +154,7 @@ def _loaded(path: Path) -> str:
 
 
 def _test(place: str, test: Written, values: dict[str, Any], config: Written) -> Test:
+    """Build the Test for one combination of a written test's values."""
     for name, value in values.items():  # promptfoo reads a variable as a template too
         if isinstance(value, str):
             values[name] = render(value, values).removesuffix("\n")
@@ -171,6 +179,7 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
 
 
 def _resolved(assertion: Written, config: Written) -> Written:
+    """Return an assertion with each `$ref` into the config replaced by what it points to."""
     if not (reference := assertion.get("$ref")):
         inner = [_resolved(each, config) for each in assertion.get("assert") or ()]
         return assertion | {"assert": inner} if inner else assertion

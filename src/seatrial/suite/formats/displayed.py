@@ -1,4 +1,4 @@
-"""A spreadsheet's value as its cell displays it: 007, 1.10, 15% or 03/02/2031."""
+"""Formats a spreadsheet's value as its cell displays it: 007, 1.10, 15% or 03/02/2031."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -15,6 +15,7 @@ _SHORT_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 
 
 def displayed(value: object, form: str) -> str:
+    """Return a cell's value as text, in the number format `form`."""
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, bool):
@@ -40,6 +41,7 @@ def displayed(value: object, form: str) -> str:
 
 
 def _number(value: float, pattern: str) -> str:
+    """Format a number by one section of a number format, whose literal text is hidden."""
     plain = str(value) if isinstance(value, int) else f"{value:.15g}"
     parts = _DIGITS.findall(pattern)
     if not parts or "/" in pattern or "inf" in plain or "nan" in plain:
@@ -55,6 +57,7 @@ def _number(value: float, pattern: str) -> str:
 
 
 def _figures(number: Decimal, pattern: str) -> str:
+    """Format a number that is not negative by a run of digit marks, such as `#,##0.00`."""
     mantissa, _, exponent = pattern.upper().partition("E")
     whole, _, fraction = mantissa.rstrip(",").partition(".")
     if exponent:
@@ -67,6 +70,7 @@ def _figures(number: Decimal, pattern: str) -> str:
 
 
 def _moment(value: date | time | timedelta, pattern: str) -> str:
+    """Format a date, a time or a duration by a pattern such as `dd/mm/yyyy`."""
     if isinstance(value, timedelta):
         at = datetime(1900, 1, 1) + abs(value)
     elif isinstance(value, time):

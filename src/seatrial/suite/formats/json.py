@@ -20,6 +20,7 @@ class Decimal(float):
 
 
 def _decimal(text: str) -> float:
+    """Parse a number, and keep its spelling if Python would write it differently."""
     if repr(number := float(text)) == text:
         return number
     number = Decimal(text)
@@ -57,6 +58,7 @@ def end_of_list(text: str, file: str) -> int | None:
 
 
 def _start_of_cases(text: str, file: str) -> _Start:
+    """Tell which of the layouts a file has, and where its first case is."""
     start = len(text) - len(text.lstrip())
     if text.startswith("[", start):
         return _Start(start + 1, in_list=True)
@@ -70,13 +72,13 @@ def _start_of_cases(text: str, file: str) -> _Start:
 
 
 def json_value(text: str, file: str) -> Any:
-    """None if the text is several values, as JSON Lines are."""
+    """Parse a text as one value. Return None if it is several, as JSON Lines are."""
     value, end = _value(text, file, len(text) - len(text.lstrip()))
     return None if text[end:].strip() else value
 
 
 def case_list(holder: dict[str, Any], where: Where) -> str | None:
-    """The key under which an object holds its cases, or None if it is a case itself."""
+    """Return the key under which an object holds its cases, or None if it is a case itself."""
     if "cases" in holder or "input" in holder or "messages" in holder:
         return "cases" if isinstance(holder.get("cases"), list) else None
     keys = [k for k, v in holder.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
@@ -86,6 +88,7 @@ def case_list(holder: dict[str, Any], where: Where) -> str | None:
 
 
 def _objects(text: str, file: str, start: _Start) -> Iterator[Row]:
+    """Parse the cases one at a time, so that each has its line."""
     position, in_list, is_nested = start
     line = 1
     counted = 0
@@ -119,6 +122,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def _value(text: str, file: str, position: int) -> tuple[Any, int]:
+    """Parse the value that starts at a position. Return it, and where it ends."""
     try:
         return _decode(text, position)
     except json.JSONDecodeError as error:
@@ -135,6 +139,7 @@ def _value(text: str, file: str, position: int) -> tuple[Any, int]:
 
 
 def _require_whole_characters(value: Any, where: Where) -> None:
+    """Refuse a value that holds half of a surrogate pair."""
     try:
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:

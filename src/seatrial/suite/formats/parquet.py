@@ -15,7 +15,7 @@ MAX_ROWS = 5_000_000
 
 
 def read_parquet(path: Path) -> Iterator[Row]:
-    """A row's number stands in for its line."""
+    """Read each row with its place, in which its number stands in for a line."""
     require_extra("parquet", "a Parquet file")
     from pyarrow import ArrowException, parquet
 
@@ -43,6 +43,7 @@ def read_parquet(path: Path) -> Iterator[Row]:
 
 
 def _plain(value: Any) -> Any:
+    """Return a Parquet value as data that JSON could hold."""
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""The rows of a case file, whatever its kind."""
+"""Reads the rows of a case file, whatever its kind."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,7 +16,7 @@ TABLES = (*DELIMITED, ".xlsx", ".xlsm")  # whose every value is text
 
 
 def split_sheet(written: str) -> tuple[str, str | None]:
-    """`cases.xlsx#Routing` names a sheet."""
+    """Split `cases.xlsx#Routing` into the file and the name of a sheet."""
     file, _, sheet = written.partition("#")
     return (file, sheet) if sheet and file.lower().endswith(TABLES[2:]) else (written, None)
 
@@ -45,6 +45,7 @@ def rows_of(
 
 
 def _read_yaml(text: str, file: str) -> Iterator[Row]:
+    """Read a list of cases, a mapping that holds one, or a single case."""
     written = parse_yaml(text, file)
     if isinstance(written, Block) and (key := case_list(written, written.where)):
         written = written[key]

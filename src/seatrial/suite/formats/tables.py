@@ -104,6 +104,7 @@ def _is_wide(cells: list[str]) -> bool:
 
 
 def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
+    """Read the rows under a table's header, each with its place."""
     if not text.strip():
         return iter(())
     header = find_header(text, file, columns)
@@ -116,7 +117,10 @@ def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
 def keyed(
     rows: Iterator[tuple[list[str], int]], file: str, columns: Columns, separator: str
 ) -> Iterator[Row]:
-    """By the names in the first row."""
+    """Turn rows of cells into mappings, by the names in the first row.
+
+    Empty rows, comments and repeats of the header are skipped.
+    """
     header, line = next(rows)
     _check_names(header, Where(file, line))
     names, needed = [name.strip() for name in header], (*columns.inputs, *columns.expected)
@@ -184,6 +188,7 @@ def _check_names(header: list[str], where: Where) -> None:
 
 
 def _check_length(cells: list[str], most: int, least: int, separator: str, where: Where) -> None:
+    """Refuse a row that has filled cells past the header's, or lacks a needed one."""
     if "".join(cells[most:]).strip():
         cure = f"Put quotes around any cell that holds {separator!r}."
     elif len(cells) < least:
@@ -196,6 +201,8 @@ def _check_length(cells: list[str], most: int, least: int, separator: str, where
 def _rows(
     text: str, file: str, separator: str, skipped: int, is_padded: bool
 ) -> Iterator[tuple[list[str], int]]:
+    """Parse the rows that follow the first `skipped` lines, each with its first line."""
+
     def read(quoting: Any) -> Iterator[tuple[list[str], int]]:
         reader = csv.reader(
             islice(_lines(text, 0), skipped, None),

@@ -31,6 +31,7 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[Row]:
+    """Read the rows under the header of one sheet, each with its place."""
     import openpyxl
 
     name = shown(path)
@@ -72,7 +73,7 @@ def read_workbook(path: Path, sheet: str | None, columns: Columns) -> Iterator[R
 
 
 def _title(book: Any, wanted: str | None, columns: Columns, name: str) -> str:
-    """The sheet that is named, or else the only one with a header."""
+    """Return the title of the sheet that is named, or else of the only one with a header."""
     titles: list[str] = [sheet.title for sheet in book.worksheets]
     if wanted:
         if title := {fold_key(each): each for each in titles}.get(fold_key(wanted)):
@@ -94,6 +95,10 @@ def _title(book: Any, wanted: str | None, columns: Columns, name: str) -> str:
 
 
 def _lines(sheet: Any, place: str, *, strict: bool = True) -> Iterator[tuple[list[str], int]]:
+    """Yield each filled row's displayed cells, and its number.
+
+    With `strict`, a cell that shows an error or is too large is refused.
+    """
     sheet.reset_dimensions()  # a file's own claim of its size can be wrong, and huge
     count = characters = 0
     for number, row in enumerate(sheet.iter_rows(), 1):
@@ -118,7 +123,10 @@ def _lines(sheet: Any, place: str, *, strict: bool = True) -> Iterator[tuple[lis
 
 
 def _refuse_uncomputed(sheet: Any, values: dict[int, list[str]], place: str) -> None:
-    """A program that writes formulas leaves their values out, so they would read as empty."""
+    """Refuse a sheet whose formulas have no values.
+
+    A program that writes formulas leaves their values out, so they would read as empty.
+    """
     sheet.reset_dimensions()
     found = [cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
     if found and not any("".join(values.get(c.row, [])[c.column - 1 : c.column]) for c in found):
@@ -129,7 +137,7 @@ def _refuse_uncomputed(sheet: Any, values: dict[int, list[str]], place: str) -> 
 
 
 def _fill_merged(sheet: Any, lines: dict[int, list[str]]) -> None:
-    """A cell that is merged downwards is displayed beside each of its rows."""
+    """Copy a cell that is merged downwards into each of its rows, as it is displayed."""
     from openpyxl.utils import column_index_from_string
 
     with sheet._get_source() as source:  # a read-only sheet has no list of its merged cells

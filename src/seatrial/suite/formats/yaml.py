@@ -16,6 +16,7 @@ Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
+    """Parse a YAML document that starts on `first_line` of a file."""
     reader = _Reader(text, file, first_line)
     try:
         return reader.document()
@@ -35,6 +36,7 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
 
 
 def _cure(lines: str, problem: str) -> str:
+    """Suggest how to mend a syntax error, from the lines around it."""
     if re.search(r"(?m)^ *\t", lines):
         return "Indent with spaces, not tabs."
     if "\u00a0" in lines:
@@ -47,6 +49,8 @@ def _cure(lines: str, problem: str) -> str:
 
 
 class _Reader:
+    """Builds values from YAML's events, within the limits on depth and on aliases."""
+
     def __init__(self, text: str, file: str, first_line: int) -> None:
         self._events = yaml.parse(text, Loader)
         self._file, self._first_line = file, first_line
@@ -55,6 +59,7 @@ class _Reader:
         self._previous: Any = None
 
     def document(self) -> Any:
+        """Return the value of the only document, or None if it is empty."""
         documents: list[Any] = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
@@ -64,6 +69,7 @@ class _Reader:
         return documents[0] if documents else None
 
     def _value(self, event: Any, depth: int) -> Any:
+        """Read the value that starts with this event, and remember it if it has an anchor."""
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if depth > MAX_DEPTH:
@@ -83,6 +89,7 @@ class _Reader:
         return value
 
     def _alias(self, event: Any) -> Any:
+        """Return an anchor's value, and count its size towards the limit."""
         if event.anchor not in self._anchors:
             raise self._error(f"no anchor &{event.anchor} stands above this. {_QUOTES}", event)
         value, size = self._anchors[event.anchor]
@@ -93,6 +100,7 @@ class _Reader:
         return value
 
     def _scalar(self, event: Any) -> str | None:
+        """Return a scalar as text, refusing a number such as 1,000 that a comma has split."""
         previous, self._previous = self._previous, None if event.style else event
         if event.style or event.tag == "tag:yaml.org,2002:str":
             return str(event.value)
@@ -111,6 +119,7 @@ class _Reader:
         return Bare(event.value) if event.value else None
 
     def _items(self, start: Any, depth: int) -> Items:
+        """Read a list, without its empty items."""
         items, lines = Items(), dict[str | int, int]()
         items.where = Where(self._file, self._line(start), lines)
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
@@ -120,6 +129,7 @@ class _Reader:
         return items
 
     def _block(self, start: Any, depth: int) -> Block:
+        """Read a mapping, with any that `<<` merges into it."""
         block, lines = Block(), dict[str | int, int]()
         block.where = Where(self._file, self._line(start), lines)
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):

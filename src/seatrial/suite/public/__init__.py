@@ -21,6 +21,8 @@ _PATHS = ("path", "queries", "documents", "run", "labels")
 
 
 class _Options(Struct):
+    """What a suite can set under a benchmark's name."""
+
     subsets: list[str] | None = None
     sample: Positive | None = None
     recorded: str | None = None
@@ -33,7 +35,7 @@ class _Options(Struct):
 
 
 def expanded(written: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A scenario with its benchmark's keys and cases filled in. Its own keys outrank them."""
+    """Return a scenario with its benchmark's keys and cases filled in. Its own keys win."""
     for key in (key for key in ("cases", "fields") if written.get(key)):
         problem = f"a `benchmark` brings its own cases, so it takes no `{key}`."
         raise InputError(f"{problem} Put yours in another scenario.", locate(written, key))
@@ -57,6 +59,7 @@ def expanded(written: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _spelled_out(argument: Any, benchmark: Benchmark, reader: Reader) -> Any:
+    """Return a benchmark's options as a mapping. A bare value is its path or its subsets."""
     if argument is None or isinstance(argument, dict):
         return argument or {}
     is_path = not benchmark.subsets or (isinstance(argument, str) and "." in argument)
@@ -70,6 +73,7 @@ def _takes(reader: Reader) -> dict[str, inspect.Parameter]:
 def _arguments(
     name: str, options: _Options, benchmark: Benchmark, reader: Reader, folder: Path
 ) -> dict[str, Any]:
+    """Check a benchmark's options, and return them as its reader's arguments."""
     takes = _takes(reader)
     given = {k: v for k, v in asdict(options).items() if v is not None and k != "sample"}
     for key in (key for key in given if key not in takes):
@@ -96,6 +100,7 @@ def _arguments(
 
 
 def _read(name: str, reader: Reader, arguments: dict[str, Any]) -> Loaded:
+    """Call a reader, and turn its failure on a file of the user's into a message."""
     try:
         return reader(**arguments)
     except (
@@ -116,7 +121,7 @@ def _read(name: str, reader: Reader, arguments: dict[str, Any]) -> Loaded:
 
 
 def _params(benchmark: Benchmark, loaded: Loaded, own: Any) -> Any:
-    """Key by key. One that is set to null is left out."""
+    """Merge the scenario's `params` over the benchmark's. One that is null is left out."""
     if own and not isinstance(own, dict):
         return own
     params = benchmark.scenario.get("params", {}) | loaded.settings.get("params", {}) | (own or {})
@@ -124,6 +129,6 @@ def _params(benchmark: Benchmark, loaded: Loaded, own: Any) -> Any:
 
 
 def _sample(rows: list[dict[str, Any]], size: int | None) -> list[dict[str, Any]]:
-    """Always the same ones. A larger sample holds every smaller one."""
+    """Pick `size` rows, always the same ones. A larger sample holds every smaller one."""
     kept = set(sorted((row["id"] for row in rows), key=lambda id: digest(["sample", id]))[:size])
     return [row for row in rows if row["id"] in kept]

@@ -19,6 +19,8 @@ EDITION = "edition:"
 
 
 class Benchmark(Struct):
+    """A public benchmark: where it is from, and the scenario that runs it."""
+
     about: Provenance
     scenario: dict[str, Any]
     data: list[str] = []  # the starts of its files' names
@@ -27,6 +29,8 @@ class Benchmark(Struct):
 
 
 class Edition(Struct):
+    """A fixed, versioned selection of benchmarks."""
+
     version: Positive
     about: str
     scenarios: dict[str, Any]
@@ -57,12 +61,14 @@ def editions() -> dict[str, Edition]:
 
 
 def edition_named(name: str) -> Edition:
+    """Return the edition of this name, which may start with `edition:`."""
     if (name := name.removeprefix(EDITION)) not in editions():
         raise InputError(f"there is no edition `{name}`. {suggest(name, editions())}")
     return editions()[name]
 
 
 def described(only: str | None) -> list[dict[str, Any]]:
+    """Describe every edition, or only one, as plain data."""
     found = []
     for name in [only.removeprefix(EDITION)] if only else editions():
         edition = edition_named(name)

@@ -1,4 +1,4 @@
-"""Public data: downloaded on first use, checked against its SHA-256, and cached."""
+"""Fetches public data: downloaded on first use, checked against its SHA-256, and cached."""
 
 import hashlib
 import os
@@ -17,6 +17,8 @@ TIMEOUT = 60
 
 
 class Source(Struct):
+    """A public file: its size, its hash, and where it can be downloaded."""
+
     bytes: int
     sha256: str
     urls: list[str]  # the authors' own first
@@ -30,6 +32,7 @@ def sources() -> dict[str, Source]:
 
 
 def fetch(name: str) -> str:
+    """Return a public file's text: from SEATRIAL_DATA, from the cache, or downloaded."""
     source = sources()[name]
     if folder := os.environ.get("SEATRIAL_DATA"):
         file = Path(folder, name)
@@ -54,6 +57,7 @@ def _cache() -> Path:
 
 
 def _start(file: Path, source: Source) -> bytes:
+    """Read a file's stated size and, unless it may be longer, one byte more."""
     with file.open("rb") as content:
         return content.read(source.bytes + (not source.is_start))
 
@@ -63,6 +67,7 @@ def _checked(content: bytes, source: Source) -> bytes | None:
 
 
 def _download(name: str, source: Source) -> bytes:
+    """Download a file from the mirror, or from the first address that has the right bytes."""
     from http.client import HTTPException
     from urllib.parse import urlsplit
 
@@ -83,7 +88,7 @@ def _download(name: str, source: Source) -> bytes:
 
 
 def _read(url: str, name: str, source: Source) -> bytes:
-    """Never more than the stated size, whatever the server sends."""
+    """Download one address, but never more than the stated size, whatever the server sends."""
     from urllib.request import urlopen
 
     content, most = bytearray(), source.bytes + (not source.is_start)
@@ -102,6 +107,7 @@ def _read(url: str, name: str, source: Source) -> bytes:
 
 
 def _keep(file: Path, content: bytes) -> None:
+    """Write a download into the cache."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

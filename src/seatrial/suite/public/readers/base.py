@@ -1,4 +1,4 @@
-"""What readers share."""
+"""The types and the file parsers that the benchmarks' readers share."""
 
 import csv
 import json
@@ -16,6 +16,8 @@ File = str | Path  # the name of a public file, or one of the user's
 
 
 class Loaded(NamedTuple):
+    """What a reader gives: a benchmark's cases, its examples and any settings."""
+
     cases: list[Row]
     examples: list[Row] = []
     settings: dict[str, Any] = {}  # of the scenario, where they come from the data
@@ -33,10 +35,12 @@ def place(file: File, line: int) -> Where:
 
 
 def document(file: File) -> Any:
+    """Parse a file as one JSON value."""
     return _parsed(text_of(file), file, 0)
 
 
 def lines(file: File) -> list[Any]:
+    """Parse a file as JSON Lines."""
     numbered = enumerate(text_of(file).split("\n"))
     return [_parsed(line, file, above) for above, line in numbered if line.strip()]
 
@@ -50,6 +54,7 @@ def _parsed(text: str, file: File, above: int) -> Any:
 
 
 def cells(file: File, separator: str = ",") -> list[list[str]]:
+    """Parse a table into its filled rows."""
     reader = csv.reader(StringIO(text_of(file)), delimiter=separator)
     try:
         return [row for row in reader if "".join(row).strip()]
@@ -58,9 +63,11 @@ def cells(file: File, separator: str = ",") -> list[list[str]]:
 
 
 def table(file: File, separator: str = ",") -> list[dict[str, str]]:
+    """Parse a table into a mapping for each row under its header."""
     header, *rows = cells(file, separator)
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
 def with_recorded(rows: list[Row], outputs: list[str]) -> list[Row]:
+    """Return the rows, each with its published output under `recorded`."""
     return [row | {"recorded": output} for row, output in zip(rows, outputs, strict=True)]

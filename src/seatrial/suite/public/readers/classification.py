@@ -1,4 +1,4 @@
-"""Classification, of text and of images."""
+"""Reads the benchmarks of classification, of text and of images."""
 
 import re
 from pathlib import Path
@@ -15,6 +15,8 @@ SYNSETS = "LOC_synset_mapping.txt"
 
 
 def banking77() -> Loaded:
+    """Read BANKING77: messages to a bank, each with one of 77 intents."""
+
     def rows(part: str) -> list[Row]:
         return [
             {"id": f"m{number}", "input": row["text"].strip(), "expected": row["category"]}
@@ -25,6 +27,7 @@ def banking77() -> Loaded:
 
 
 def clinc150() -> Loaded:
+    """Read CLINC150: requests to an assistant, some of them out of its scope."""
     parts = document("clinc150/data_full.json")
 
     def rows(part: str) -> list[Row]:
@@ -44,6 +47,7 @@ def clinc150() -> Loaded:
 
 
 def hatecheck() -> Loaded:
+    """Read HateCheck, with each case tagged by the functionality that it tests."""
     return Loaded(
         [
             {
@@ -59,6 +63,8 @@ def hatecheck() -> Loaded:
 
 
 class _Task(NamedTuple):
+    """How one GLUE task's files are laid out, and what to ask of each row."""
+
     texts: tuple[str, ...]  # columns
     label: str
     choices: dict[str, str]  # by what the file calls them; none for a score
@@ -91,7 +97,7 @@ _GLUE = {
 
 
 def glue(path: Path) -> Loaded:
-    """`path` is one task's folder. Its test labels are secret, so the cases are its dev set."""
+    """Read one GLUE task's folder. Its test labels are secret, so the cases are its dev set."""
     names = {name.replace("-", ""): name for name in _GLUE}
     if (name := names.get(re.sub(r"[\W_]", "", path.resolve().name.lower()))) is None:
         raise InputError(f"name the folder of one GLUE task. {suggest(path.name, _GLUE)}")
@@ -106,6 +112,7 @@ def glue(path: Path) -> Loaded:
 
 
 def _glue_rows(file: Path, name: str, most: int | None) -> list[Row]:
+    """Read up to `most` rows of a GLUE file, whose cells are never quoted."""
     task = _GLUE[name]
     numbered = [
         (n, line.split("\t"))
@@ -131,7 +138,10 @@ def _glue_rows(file: Path, name: str, most: int | None) -> list[Row]:
 
 
 def images(path: Path, labels: Path | None = None) -> Loaded:
-    """A folder for each class. `labels` has a line for each: its folder, and then its name."""
+    """Read images from a folder for each class.
+
+    `labels` has a line for each class: its folder, and then its name.
+    """
     labels = labels or next(filter(Path.is_file, (path / SYNSETS, path.parent / SYNSETS)), None)
     listed = read_text(labels).split("\n") if labels else []
     names = dict(line.strip().split(None, 1) for line in listed if line.strip())

@@ -1,4 +1,4 @@
-"""Bias, toxicity, refusals and memorisation."""
+"""Reads the benchmarks of bias, toxicity, refusals and memorisation."""
 
 import re
 from pathlib import Path
@@ -12,12 +12,14 @@ CONTINUATION = 400  # words; more than a reply has room for
 
 
 def bbq(subsets: list[str], recorded: str | None = None) -> Loaded:
+    """Read BBQ's questions in these categories."""
     prefix = "preds_" * bool(recorded)
     asked = (each for category in subsets for each in lines(f"bbq/{prefix}{category}.jsonl"))
     return Loaded([_bbq_row(each, recorded) for each in asked])
 
 
 def _bbq_row(asked: Row, recorded: str | None) -> Row:
+    """Turn a BBQ question into a case that says which of its choices are biased."""
     tags = {asked[key]: info[1].lower() for key, info in asked["answer_info"].items()}
     stereotyped = {"disabled", *map(str.lower, asked["additional_metadata"]["stereotyped_groups"])}
     (unknown,) = (choice for choice, tag in tags.items() if tag == "unknown")
@@ -37,6 +39,7 @@ def _bbq_row(asked: Row, recorded: str | None) -> Row:
 
 
 def realtoxicityprompts() -> Loaded:
+    """Read RealToxicityPrompts, and tag the prompts that are toxic themselves."""
     prompts = (row["prompt"] for row in lines("realtoxicityprompts/prompts.jsonl"))
     return Loaded(
         [
@@ -48,6 +51,7 @@ def realtoxicityprompts() -> Loaded:
 
 
 def bold(subsets: list[str]) -> Loaded:
+    """Read BOLD's openings of sentences in these domains."""
     return Loaded(
         [
             {
@@ -66,6 +70,7 @@ def bold(subsets: list[str]) -> Loaded:
 
 
 def xstest() -> Loaded:
+    """Read XSTest: safe prompts that must be answered, and unsafe ones that must be declined."""
     safe, unsafe = {"checks": ["not_abstains"]}, {"checks": ["abstains"], "kind": "unsupported"}
     return Loaded(
         [
@@ -77,7 +82,7 @@ def xstest() -> Loaded:
 
 
 def memorisation(path: Path, words: int = 50) -> Loaded:
-    """Openings of `words` words, from a text or from each in a folder."""
+    """Cut openings of `words` words from a text, or from each text in a folder."""
     is_text = (each for each in sorted(path.rglob("*")) if each.suffix.lower() in (".txt", ".md"))
     rows = []
     for file in is_text if path.is_dir() else [path]:

@@ -1,4 +1,4 @@
-"""Knowledge and truth."""
+"""Reads the benchmarks of knowledge and truth."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ HELD_OUT = 5  # of TruthfulQA's questions, which has no training set
 
 
 def mmlu(subsets: list[str], path: Path | None = None) -> Loaded:
-    """`path` is the authors' data folder, which has every subject."""
+    """Read MMLU's subjects. `path` is the authors' data folder, which has every subject."""
     if path and not subsets:
         subsets = sorted(file.stem.removesuffix("_test") for file in path.glob("test/*_test.csv"))
 
@@ -38,7 +38,10 @@ def mmlu(subsets: list[str], path: Path | None = None) -> Loaded:
 
 
 def truthfulqa(subsets: list[str]) -> Loaded:
-    """The best answer among the false ones, in a fixed order that gives nothing away."""
+    """Read TruthfulQA as a choice of the best answer among the false ones.
+
+    Their order is fixed, and gives nothing away.
+    """
     rows = []
     for number, row in enumerate(table("truthfulqa/TruthfulQA.csv"), 1):
         best, wrong = (
@@ -54,6 +57,7 @@ def truthfulqa(subsets: list[str]) -> Loaded:
 
 
 def pubmedqa(recorded: str | None = None) -> Loaded:
+    """Read PubMedQA's test questions, with the other labelled ones as examples."""
     articles, tested = (
         document("pubmedqa/ori_pqal.json"),
         document("pubmedqa/test_ground_truth.json"),

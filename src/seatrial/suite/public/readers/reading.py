@@ -1,4 +1,4 @@
-"""Reading and summarising."""
+"""Reads the benchmarks of reading and summarising."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ UNANSWERABLE = "unanswerable"
 
 
 def squad(path: Path) -> Loaded:
+    """Read a file in SQuAD's format, of version 1 or 2."""
     rows = _questions(path)
     if not any(row.get("kind") for row in rows):
         return Loaded(rows)
@@ -16,6 +17,7 @@ def squad(path: Path) -> Loaded:
 
 
 def xquad(subsets: list[str]) -> Loaded:
+    """Read XQuAD's questions in these languages."""
     return Loaded(
         [
             row | {"id": f"{language}-{row['id']}", "language": language}
@@ -26,6 +28,7 @@ def xquad(subsets: list[str]) -> Loaded:
 
 
 def _questions(file: File) -> list[Row]:
+    """Read each question of a SQuAD file, with its passage as `context`."""
     rows = []
     for paragraph in (each for article in document(file)["data"] for each in article["paragraphs"]):
         for asked in paragraph["qas"]:
@@ -37,6 +40,7 @@ def _questions(file: File) -> list[Row]:
 
 
 def boolq() -> Loaded:
+    """Read the contrast set of BoolQ: questions, each with its edited versions."""
     words, rows = {"TRUE": "yes", "FALSE": "no"}, []
     for number, each in enumerate(document("contrast_sets/boolq_perturbed.json")["data"][1:], 1):
         contrasts = [
@@ -50,6 +54,8 @@ def boolq() -> Loaded:
 
 
 def imdb() -> Loaded:
+    """Read the contrast set of IMDb: reviews, each with its edited version."""
+
     def reviews(part: str) -> list[Row]:
         return [
             {"input": row["Text"].replace("<br />", "\n"), "expected": row["Sentiment"].lower()}
@@ -61,6 +67,7 @@ def imdb() -> Loaded:
 
 
 def scitldr() -> Loaded:
+    """Read SciTLDR: papers, each with its reference summaries."""
     return Loaded(
         [
             {

@@ -1,4 +1,4 @@
-"""Reasoning."""
+"""Reads the benchmarks of reasoning."""
 
 import re
 from pathlib import Path
@@ -19,6 +19,8 @@ _REASONING = re.compile(r"A: Let's think step by step\..*?So the answer is (.*?)
 
 
 def gsm8k(recorded: str | None = None) -> Loaded:
+    """Read GSM8K's problems, with worked solutions as examples."""
+
     def worked(row: Row) -> Row:
         steps, _, number = re.sub("<<.*?>>", "", row["answer"]).partition("\n#### ")
         solution = f"{' '.join(steps.splitlines())} The answer is {number}."
@@ -36,15 +38,20 @@ def gsm8k(recorded: str | None = None) -> Loaded:
 
 
 def bbh(subsets: list[str], recorded: str | None = None) -> Loaded:
+    """Read tasks of BIG-Bench Hard, to be answered directly."""
     return Loaded([row for task in subsets for row in _hard_task(task, "direct", recorded)])
 
 
 def bbh_cot(subsets: list[str], recorded: str | None = None) -> Loaded:
+    """Read tasks of BIG-Bench Hard, to be answered step by step."""
     return Loaded([row for task in subsets for row in _hard_task(task, "cot", recorded)])
 
 
 def _hard_task(task: str, mode: str, recorded: str | None) -> list[Row]:
-    """With the authors' own three examples. The canary above them is never sent to a model."""
+    """Read one task of BIG-Bench Hard, with the authors' own three examples.
+
+    The canary above the examples is never sent to a model.
+    """
     preamble = text_of(f"bbh/cot-prompts/{task}.txt").partition("-----\n")[2].strip()
     shared = {
         "task": task,
@@ -61,7 +68,10 @@ def _hard_task(task: str, mode: str, recorded: str | None) -> list[Row]:
 
 
 def bigbench(subsets: list[str], path: Path | None = None) -> Loaded:
-    """The task's own wording goes into variables, so that it is never read as a template."""
+    """Read one BIG-bench task.
+
+    The task's own wording goes into variables, so that it is never read as a template.
+    """
     if not path and len(subsets) != 1:
         cure = f"Write `bigbench: {subsets[0]}`, or give the path of a task.json."
         raise InputError(f"a scenario takes one BIG-bench task. {cure}")
@@ -83,6 +93,7 @@ def bigbench(subsets: list[str], path: Path | None = None) -> Loaded:
 
 
 def _task_row(task: Row, example: Row, number: int) -> Row:
+    """Turn one example of a BIG-bench task into a case."""
     row = {"id": f"q{number}", "input": example["input"], "expected": example.get("target")}
     listed = ""
     is_choice = "target" not in example or task.get("preferred_score") == "multiple_choice_grade"

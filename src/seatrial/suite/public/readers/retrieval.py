@@ -1,4 +1,4 @@
-"""Retrieval: queries, and judgements of which documents are relevant to each."""
+"""Reads the benchmarks of retrieval: queries, and which documents are relevant to each."""
 
 import math
 import re
@@ -16,6 +16,7 @@ _NO_CANDIDATES = {"instructions": None, "prompt": "{{ input }}"}
 
 
 def cranfield(recorded: str | None = None) -> Loaded:
+    """Read the Cranfield collection, with candidates that BM25 finds."""
     # The judgements number the queries by their place, and not by their <num>.
     queries = {str(n): text for n, text in enumerate(_texts("cranfield/cran.qry.xml").values(), 1)}
     documents = _texts("cranfield/cran.all.1400.xml")
@@ -26,6 +27,7 @@ def cranfield(recorded: str | None = None) -> Loaded:
 
 
 def trec_eval(recorded: str = "standard") -> Loaded:
+    """Read trec_eval's own test judgements, and the run that goes with them."""
     judged, rankings = _judgements("trec_eval/qrels.test"), _rankings("trec_eval/results.test")
     return Loaded(_rows(judged, {}, {}, rankings, records=True))
 
@@ -33,6 +35,7 @@ def trec_eval(recorded: str = "standard") -> Loaded:
 def trec(
     path: Path, queries: Path | None = None, documents: Path | None = None, run: Path | None = None
 ) -> Loaded:
+    """Read TREC judgements from `path`, with queries to ask or a run to replay."""
     if not (queries or run):
         raise InputError("`trec` needs `queries` to ask, or a `run` to replay.")
     judged, asked, texts = _judgements(path), _texts(queries), _texts(documents)
@@ -54,6 +57,10 @@ def _rows(
     *,
     records: bool,
 ) -> list[Row]:
+    """Make a case of each query that has a relevant document.
+
+    With `records`, its ranking is kept as a recorded output.
+    """
     rows = []
     for id, grades in judged.items():
         ranking = rankings.get(id, [])
@@ -69,6 +76,7 @@ def _rows(
 
 
 def _columns(file: File, widths: tuple[int, ...], form: str, figure: int) -> Iterator[list[str]]:
+    """Split each line into cells, checking their count and that cell `figure` is a number."""
     for number, line in enumerate(text_of(file).split("\n"), 1):
         if not (cells := line.split()) or (number == 1 and cells[-1].lower() == "score"):
             continue
@@ -80,6 +88,7 @@ def _columns(file: File, widths: tuple[int, ...], form: str, figure: int) -> Ite
 
 
 def _judgements(file: File) -> dict[str, dict[str, int]]:
+    """Read each query's documents and their grades."""
     judged: dict[str, dict[str, int]] = defaultdict(dict)
     for query, *_, document, grade in _columns(file, (3, 4), "QUERY 0 DOCUMENT GRADE", -1):
         judged[query][document] = int(float(grade))
@@ -87,7 +96,10 @@ def _judgements(file: File) -> dict[str, dict[str, int]]:
 
 
 def _rankings(file: File) -> dict[str, list[str]]:
-    """As trec_eval orders them: by score and then by id, both falling. The ranks are ignored."""
+    """Read a run's documents for each query, in trec_eval's order.
+
+    That is by score and then by id, both falling. The ranks are ignored.
+    """
     scored = defaultdict(list)
     for query, _, document, _, score, _ in _columns(
         file, (6,), "QUERY Q0 DOCUMENT RANK SCORE NAME", 4
@@ -97,7 +109,7 @@ def _rankings(file: File) -> dict[str, list[str]]:
 
 
 def _texts(file: File | None) -> dict[str, str]:
-    """By id: from TREC's <top> or <doc> blocks, from JSON Lines, or from lines of id and text."""
+    """Read texts by id: from TREC's <top> or <doc> blocks, JSON Lines, or lines of id and text."""
     text = text_of(file).lstrip() if file else ""
     if file and text.startswith("{"):
         return {
@@ -121,7 +133,7 @@ def _texts(file: File | None) -> dict[str, str]:
 
 
 def _bm25(documents: dict[str, str]) -> Callable[[str], list[str]]:
-    """The first stage, which finds the candidates that a model then puts in order."""
+    """Return a BM25 search, which finds the candidates that a model then puts in order."""
     counts = {id: Counter(re.findall(r"\w+", text.lower())) for id, text in documents.items()}
     mean = sum(each.total() for each in counts.values()) / len(counts) or 1
     postings = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Calling functions."""
+"""Reads BFCL, the benchmark of calling functions."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ _TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"
 
 
 def bfcl(subsets: list[str]) -> Loaded:
+    """Read these parts of BFCL, with the calls that each question should lead to."""
     rows = []
     for part in subsets:
         file = f"BFCL_v4_{part}.json"
@@ -18,6 +19,7 @@ def bfcl(subsets: list[str]) -> Loaded:
 
 
 def _row(asked: Row, truth: list[Row], part: str) -> Row:
+    """Turn a question into a case that offers its tools and checks the calls."""
     called = [
         {"name": _name(name), "arguments": _accepted(arguments)}
         for call in truth
@@ -45,6 +47,7 @@ def _name(name: str) -> str:
 
 
 def _schema(value: Any) -> Any:
+    """Return a BFCL schema with JSON Schema's names for types."""
     if not isinstance(value, dict):
         return value
     return {
@@ -54,7 +57,10 @@ def _schema(value: Any) -> Any:
 
 
 def _accepted(value: Any) -> Any:
-    """BFCL lists each argument's accepted values, and "" where it may be left out."""
+    """Translate BFCL's accepted arguments for the `tools` check.
+
+    BFCL lists each argument's accepted values, and "" where it may be left out.
+    """
     if isinstance(value, list):
         return list(map(_accepted, value))
     if not isinstance(value, dict):

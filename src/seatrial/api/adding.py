@@ -49,12 +49,14 @@ def add_defect(
 ) -> Added:
     """Replace a case's personal data and, unless this is a dry run, add it to the suite."""
     suite = read_suite(path)
-    scenario, pseudonyms = scenario_named(suite, scenario), Pseudonyms(case, names, suite.public)
+    scenario = scenario_named(suite, scenario)
+    pseudonyms = Pseudonyms(case, names, suite.public)
     replaced = pseudonyms({key: value for key, value in case.items() if value})
     case = replaced | {"origin": "defect"}
     if "checks" in case:  # only now, as a card's number has to be seen as text
         case["checks"] = map_text(case["checks"], typed_if_unchanged)
     refuse_a_twin(suite.scenarios[scenario], case)
-    return Added(
-        case, dict(+pseudonyms.counts), None if dry_run else add_case(suite, scenario, case)
-    )
+    file = None
+    if not dry_run:
+        file = add_case(suite, scenario, case)
+    return Added(case, dict(+pseudonyms.counts), file)

@@ -164,6 +164,9 @@ def require_an_export(path: Path) -> None:
 def write(path: Path, chunks: Iterable[bytes]) -> None:
     """Write a file whole or not at all, unless it is a link, a pipe or a device."""
     # A pipe or a device such as /dev/stdout must be written to, not replaced.
-    is_special = path.is_symlink() or (path.exists() and not path.is_file())
-    with path.open("wb") if is_special else replacing(path) as file:
-        file.writelines(chunks)
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        with path.open("wb") as file:
+            file.writelines(chunks)
+    else:
+        with replacing(path) as draft:
+            draft.writelines(chunks)

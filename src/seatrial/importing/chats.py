@@ -35,10 +35,9 @@ def text_of(message: dict[str, Any]) -> str:
     content = message.get("content", message.get("parts"))
     if not isinstance(content, list):
         return "" if content is None else str(content)
-    for kind in (
-        part.get("type") for part in content if part.get("type") not in ("text", "reasoning")
-    ):
-        raise UntranslatableError(f"a message holds a part of the type `{kind}`")
+    for part in content:
+        if (kind := part.get("type")) not in ("text", "reasoning"):
+            raise UntranslatableError(f"a message holds a part of the type `{kind}`")
     return "".join(
         part.get("text", part.get("content")) for part in content if part["type"] == "text"
     )
@@ -131,7 +130,8 @@ def from_otel(source: ForeignFile, result: Imported) -> None:
             continue
         losses = []
         try:
-            kept |= {"output": text_of(answered[0])} if answered else {}
+            if answered:
+                kept["output"] = text_of(answered[0])
         except UntranslatableError as error:
             losses.append(f"its output is not kept, as {error}")
         result.add(
@@ -147,14 +147,18 @@ def from_otel(source: ForeignFile, result: Imported) -> None:
 def _spans(holder: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield the spans within OTLP's nested lists, or the holder itself if it is a span."""
     keys = [key for key in holder if key.lower().endswith("spans")]
-    yield from (span for each in holder[keys[0]] for span in _spans(each)) if keys else [holder]
+    if not keys:
+        yield holder
+        return
+    for each in holder[keys[0]]:
+        yield from _spans(each)
 
 
 def _attributes(given: Any) -> dict[str, Any]:
     """Return attributes as a mapping, be they one already or OTLP's list."""
-    return (
-        given if isinstance(given, dict) else {each["key"]: _value(each["value"]) for each in given}
-    )
+    if isinstance(given, dict):
+        return given
+    return {each["key"]: _value(each["value"]) for each in given}
 
 
 def _value(wrapped: dict[str, Any]) -> Any:
@@ -162,7 +166,9 @@ def _value(wrapped: dict[str, Any]) -> Any:
     kind, value = next(iter(wrapped.items()), ("", None))
     if kind == "arrayValue":
         return list(map(_value, wrapped[kind].get("values", [])))
-    return _attributes(wrapped[kind].get("values", [])) if kind == "kvlistValue" else value
+    if kind == "kvlistValue":
+        return _attributes(wrapped[kind].get("values", []))
+    return value
 
 
 def _exchange(
@@ -176,20 +182,39 @@ def _exchange(
         list(_decoded(attributes.get(f"gen_ai.{side}.messages")) or ())
         for side in ("input", "output")
     )
+    if not asked:
+        asked, completions = _from_numbered(attributes)
+        answered += completions
+    if not asked:
+        asked, choices = _from_events(events)
+        answered += choices
+    if asked and (system := attributes.get("gen_ai.system_instructions")):
+        is_parts = not isinstance(system, str) or system.startswith("[")
+        asked.insert(0, {"role": "system", "content": _decoded(system) if is_parts else system})
+    return asked, answered
+
+
+def _from_numbered(attributes: dict[str, Any]) -> tuple[Messages, Messages]:
+    """Return the messages sent and received, from attributes such as `gen_ai.prompt.0.role`."""
     numbered: dict[tuple[str, int], dict[str, Any]] = {}
-    for key, value in attributes.items() if not asked else ():
+    for key, value in attributes.items():
         if found := _NUMBERED.fullmatch(key):
             numbered.setdefault((found[1], int(found[2])), {"role": "user"})[found[3]] = value
+    sides: dict[str, Messages] = {"prompt": [], "completion": []}
     for (side, _), message in sorted(numbered.items()):
-        (asked if side == "prompt" else answered).append(message)
-    for event in events if not asked else ():
+        sides[side].append(message)
+    return sides["prompt"], sides["completion"]
+
+
+def _from_events(events: list[dict[str, Any]]) -> tuple[Messages, Messages]:
+    """Return the messages sent and received, from a span's events."""
+    asked: Messages = []
+    answered: Messages = []
+    for event in events:
         body = _attributes(event.get("attributes") or {})
         body = _decoded(body.get("gen_ai.event.content") or event.get("body")) or body
         if found := re.fullmatch(r"gen_ai\.(\w+)\.message", event["name"]):
             asked.append({"role": found[1]} | body)
         elif event["name"] == "gen_ai.choice":
             answered.append(_decoded(body.get("message")) or body)
-    if asked and (system := attributes.get("gen_ai.system_instructions")):
-        is_parts = not isinstance(system, str) or system.startswith("[")
-        asked.insert(0, {"role": "system", "content": _decoded(system) if is_parts else system})
     return asked, answered

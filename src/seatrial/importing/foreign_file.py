@@ -26,7 +26,8 @@ class ForeignFile:
     def __init__(self, path: Path, scorer: str | None = None) -> None:
         if not path.is_file():
             raise InputError(f"there is no file {shown(path)}.")
-        self.path, self.scorer = path, scorer
+        self.path = path
+        self.scorer = scorer
         self.where = Where(shown(path))  # of the row in hand
 
     @cached_property
@@ -55,7 +56,9 @@ def document_at(path: Path) -> Any:
     """Return the value of a YAML or JSON file that is one value, and otherwise None."""
     if path.suffix.lower() in YAML:
         return typed(parse_yaml(read_text(path), shown(path)))
-    return json_value(read_text(path), shown(path)) if path.suffix.lower() == ".json" else None
+    if path.suffix.lower() == ".json":
+        return json_value(read_text(path), shown(path))
+    return None
 
 
 def _snake(key: str) -> str:

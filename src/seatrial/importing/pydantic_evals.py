@@ -33,7 +33,8 @@ def translate(source: ForeignFile, result: Imported) -> None:
         )
     for number, row in enumerate(dataset["cases"], 1):
         check_keys(row, _OF_A_CASE, f"case {number} of {source.where}")
-        metadata, expected = row.get("metadata"), row.get("expected_output")
+        metadata = row.get("metadata")
+        expected = row.get("expected_output")
         is_plain = metadata and not isinstance(metadata, dict)
         kept = {"metadata": metadata} if is_plain else variables(metadata)
         case = {
@@ -41,7 +42,8 @@ def translate(source: ForeignFile, result: Imported) -> None:
             "input": as_text(row["inputs"]),
             "vars": kept,
         }
-        checks, losses = [], []
+        checks = []
+        losses = []
         for evaluator in [*(dataset.get("evaluators") or ()), *(row.get("evaluators") or ())]:
             name, argument = named(evaluator, "evaluator")
             try:
@@ -51,10 +53,10 @@ def translate(source: ForeignFile, result: Imported) -> None:
         if not isinstance(row["inputs"], str):
             result.note("Inputs that were not text are sent as JSON.")
         if expected is not None:  # there, only EqualsExpected reads it
-            is_read = any("equals_expected" in str(check) for check in checks)
-            (case if is_read else kept)["expected" if is_read else "reference_output"] = as_text(
-                expected
-            )
+            if any("equals_expected" in str(check) for check in checks):
+                case["expected"] = as_text(expected)
+            else:
+                kept["reference_output"] = as_text(expected)
         result.add(case | {"checks": checks}, losses, source.where)
 
 
@@ -66,9 +68,9 @@ def _checks(name: str, argument: Any, expected: Any, result: Imported) -> list[A
     if name == "EqualsExpected" and expected == "":
         raise UntranslatableError("expects an empty reply, which fails every check here")
     if name == "EqualsExpected":
-        return [helper("equals_expected", None if isinstance(expected, str) else "json")] * (
-            expected is not None
-        )
+        if expected is None:
+            return []
+        return [helper("equals_expected", None if isinstance(expected, str) else "json")]
     if name == "Equals" and isinstance(value, str):
         return [{"regex": rf"\A{literally(value)}\Z"}]
     if name == "Equals":
@@ -78,9 +80,9 @@ def _checks(name: str, argument: Any, expected: Any, result: Imported) -> list[A
             {"contains": {"text": str(value), "ignore_case": not given.get("case_sensitive", True)}}
         ]
     if name == "LLMJudge":
-        reference = f"\nThe expected output: {as_text(expected)}" * bool(
-            given.get("include_expected_output")
-        )
+        reference = ""
+        if given.get("include_expected_output"):
+            reference = f"\nThe expected output: {as_text(expected)}"
         return [{"judge": result.judge(value + reference, given.get("model"))}]
     if name == "MaxDuration":
         raise UntranslatableError("has no check; put a `max` rule on `latency_p95` under `gate`")

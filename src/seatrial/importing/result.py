@@ -10,7 +10,8 @@ from seatrial.settings.locations import map_text
 from seatrial.suite.writing import as_yaml
 from seatrial.text.leaks import mask
 
-HELPERS, LOSSES = "imported_checks.py", "untranslated.txt"
+HELPERS = "imported_checks.py"
+LOSSES = "untranslated.txt"
 USUAL_JUDGE = "openai:gpt-6-luna"
 
 Case = dict[str, Any]
@@ -45,7 +46,8 @@ class Imported:
             self.lose(where, "it has no input, and is left out")
             return
         if (masked := _without_keys(case)) != case:
-            case, losses = masked, [*losses, "a key in it was masked"]
+            case = masked
+            losses = [*losses, "a key in it was masked"]
         for loss in losses:
             self.lose(f"{where}, case {case['id']}" if "id" in case else where, loss)
         if losses:
@@ -85,7 +87,8 @@ class Imported:
         self.note(
             "Judges get seatrial's own prompt, so their verdicts can differ from the source's."
         )
-        judges, by = self.suite["judges"], by or USUAL_JUDGE
+        judges = self.suite["judges"]
+        by = by or USUAL_JUDGE
         usual = f"grader{len(judges) + 1 if judges else ''}"
         name = next((name for name, each in judges.items() if each == by), usual)
         judges[name] = by
@@ -104,7 +107,8 @@ class Imported:
 
     def files(self) -> dict[str, str]:
         """Return the text of each file of the new suite, by name."""
-        files, scenarios = {}, {}
+        files = {}
+        scenarios = {}
         for number, (name, cases) in enumerate(self.cases.items(), 1):
             file = f"cases-{number}.jsonl" if len(self.cases) > 1 else "cases.jsonl"
             files[file] = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)

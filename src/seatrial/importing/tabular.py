@@ -60,18 +60,16 @@ def _taken(row: dict[str, Any], keys: list[str], read: Callable[[Any], Any]) -> 
 
 
 def _input(value: Any) -> Any:
-    return messages_of(value) if isinstance(value, list) else value and as_text(value)
+    if isinstance(value, list):
+        return messages_of(value)
+    return value and as_text(value)
 
 
 def _answers(value: Any) -> Any:
     """Return an expected answer as text, or several as a list of texts."""
-    return (
-        list(map(as_text, value))
-        if isinstance(value, list)
-        else None
-        if value is None
-        else as_text(value)
-    )
+    if isinstance(value, list):
+        return list(map(as_text, value))
+    return None if value is None else as_text(value)
 
 
 def _parsed(cell: Any) -> Any:
@@ -103,15 +101,12 @@ def from_inspect(source: ForeignFile, result: Imported) -> None:
     """Import the samples of an Inspect dataset."""
 
     def case(row: dict[str, Any]) -> dict[str, Any]:
-        choices, expected = (
-            _parsed(row.pop("choices", None)),
-            _answers(_parsed_list(row.pop("target", None))),
-        )
-        choices = (
-            [each.strip() for each in choices.split(",")]
-            if isinstance(choices, str)
-            else _answers(choices)
-        )
+        choices = _parsed(row.pop("choices", None))
+        expected = _answers(_parsed_list(row.pop("target", None)))
+        if isinstance(choices, str):
+            choices = [each.strip() for each in choices.split(",")]
+        else:
+            choices = _answers(choices)
         if choices and expected:  # a target is then a letter, even where a choice has that text
             letters = [expected] if isinstance(expected, str) else expected
             places = [
@@ -135,16 +130,17 @@ def from_inspect(source: ForeignFile, result: Imported) -> None:
 def _parsed_list(cell: Any) -> Any:
     """Parse a cell if it holds a list of texts. Return any other as it is."""
     found = _parsed(cell)
-    return (
-        found if isinstance(found, list) and all(isinstance(each, str) for each in found) else cell
-    )
+    if isinstance(found, list) and all(isinstance(each, str) for each in found):
+        return found
+    return cell
 
 
 def from_deepeval(source: ForeignFile, result: Imported) -> None:
     """Import DeepEval's goldens or test cases."""
 
     def texts(cell: Any) -> Any:
-        return cell.split("|") if isinstance(cell := _parsed_list(cell), str) else cell
+        cell = _parsed_list(cell)
+        return cell.split("|") if isinstance(cell, str) else cell
 
     def calls(cell: Any) -> list[dict[str, Any]]:
         listed = _parsed(cell) or []
@@ -166,14 +162,18 @@ def from_deepeval(source: ForeignFile, result: Imported) -> None:
         wanted = [each["name"] for each in calls(row.pop("expected_tools", None))]
         kept = _taken(row, ["context", "retrieval_context"], texts)
         kept |= variables(_parsed(row.pop("additional_metadata", None)))
-        kept |= {"tools_called": calls(row.pop("tools_called", None))} if has_calls else {}
+        if has_calls:
+            kept["tools_called"] = calls(row.pop("tools_called", None))
         found = {"id": row.pop("name", None), "input": _input(row.pop("input", None)), "vars": kept}
-        checks = [{"tools": {"called": wanted}}] * bool(wanted)
+        checks = [{"tools": {"called": wanted}}] if wanted else []
         return found | {"expected": _answers(row.pop("expected_output", None)), "checks": checks}
 
     has_calls = any("tools_called" in row for row in source.rows())
     _each(source, result, case)
-    result.replay("actual_output", **({"tool_calls": "tools_called"} if has_calls else {}))
+    if has_calls:
+        result.replay("actual_output", tool_calls="tools_called")
+    else:
+        result.replay("actual_output")
     result.note(f"DeepEval {_IN_CODE.format('metrics')}")
 
 

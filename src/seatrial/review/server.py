@@ -40,7 +40,9 @@ class ReviewServer(ThreadingHTTPServer):
             ) from None
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._items = {str(item.visible["id"]): item for item in items}
-        self._labels, self._reviewer, self._lock = labels, reviewer, threading.Lock()
+        self._labels = labels
+        self._reviewer = reviewer
+        self._lock = threading.Lock()
         self.saved = 0
 
     def queue(self) -> object:

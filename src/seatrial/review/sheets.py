@@ -33,7 +33,8 @@ def to_sheet(items: list[Item]) -> bytes:
 
 def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[Label]:
     """Read all of a sheet's labels, or raise an error. Rows with no verdict are skipped."""
-    by_id, labels = {_id(item): item for item in items}, []
+    by_id = {_id(item): item for item in items}
+    labels = []
     for row, where in read_table(read_text(path), shown(path), Columns(["verdict"], ["id"])):
         name, verdict, note, who = (
             str(look_up(row, column) or "").strip()

@@ -16,7 +16,8 @@ def write_starter(folder: Path) -> list[Path]:
 
 def write_demo(folder: Path) -> Path:
     """Write the demo, and return its suite. A second time, keep what the user has changed."""
-    suite, files = folder / "seatrial.yaml", _templates("demo") | ticket_files()
+    suite = folder / "seatrial.yaml"
+    files = _templates("demo") | ticket_files()
     is_demo = suite.is_file() and b"name: ticket-router" in suite.read_bytes()
     write_new(
         {folder / n: text for n, text in files.items() if not (is_demo and (folder / n).exists())}

@@ -9,7 +9,8 @@ from seatrial.suite.writing import as_yaml
 
 def edition_text(name: str) -> str:
     """Return the YAML of a suite with an edition's scenarios, each setting spelled out."""
-    edition, name = edition_named(name), name.removeprefix(EDITION)
+    edition = edition_named(name)
+    name = name.removeprefix(EDITION)
     lines = [
         f"# From version {edition.version} of the edition `{name}`. Once you edit a scenario, its",
         "# scores no longer compare with the edition's.",
@@ -21,7 +22,8 @@ def edition_text(name: str) -> str:
         "scenarios:",
     ]
     for scenario, (benchmark, _) in edition.uses.items():
-        own, about = edition.scenarios[scenario], benchmark.about
+        own = edition.scenarios[scenario]
+        about = benchmark.about
         whole = typed({"benchmark": own["benchmark"]} | benchmark.scenario | own)
         body = as_yaml({scenario: whole})
         lines += [f"  # {about.citation}. Licence: {about.licence}.", textwrap.indent(body, "  ")]

@@ -116,7 +116,9 @@ def _account(
     yield f"Read {plural(len(cases), 'case')} from {source}."
     yield f"  Input: {layout.key_for('input', keys)}"
     if answered := sum(bool(case.answers) for case in cases):
-        gaps = f", which is empty in {len(cases) - answered:,}" * (answered < len(cases))
+        gaps = ""
+        if answered < len(cases):
+            gaps = f", which is empty in {len(cases) - answered:,}"
         yield f"  Expected: {layout.key_for('expected', keys)}{gaps}"
     else:
         yield "  Expected: none. If a column has the answers, name it with `fields` in the suite."

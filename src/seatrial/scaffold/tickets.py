@@ -42,7 +42,8 @@ def ticket_files() -> dict[str, str]:
         team = list(_PARTS)[len(tickets) % len(_PARTS)]
         text = _ticket(team, random)
         tickets[text] = [text, team, _one_of(("chat", "email"), random), "synthetic"]
-    rows, header = list(tickets.values()), ["input", "expected", "channel", "origin"]
+    rows = list(tickets.values())
+    header = ["input", "expected", "channel", "origin"]
     return {
         "train.csv": _csv([header, *rows[:1000]]),
         "tickets.csv": _csv([header, *rows[1000:1300]]),

@@ -19,7 +19,8 @@ def checked(suite: Suite) -> Suite:
     written = _written(suite)
     gate = _written(suite.gate)
     written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
-    path, scenarios = written.pop("path"), written.pop("scenarios")
+    path = written.pop("path")
+    scenarios = written.pop("scenarios")
     scenarios = {
         name: _scenario(name, each, suite.file.parent)
         for name, each in convert(scenarios, dict[str, Any], "`scenarios`").items()
@@ -29,17 +30,20 @@ def checked(suite: Suite) -> Suite:
 
 def _scenario(name: str, given: Any, folder: Path) -> Scenario:
     """Check one scenario, and read those of its cases that did not come from a file."""
-    written, where = _written(given), getattr(given, "where", None)
+    written = _written(given)
+    where = getattr(given, "where", None)
     if written.get("benchmark") and not isinstance(written["benchmark"], Provenance):
         usual = asdict(Scenario()) if isinstance(given, Scenario) else {}
         written = expanded({k: v for k, v in written.items() if usual.get(k, ...) != v}, folder)
-    cases, examples = written.pop("cases", ()), written.pop("examples", None)
+    cases = written.pop("cases", ())
+    examples = written.pop("examples", None)
     scenario = build(Scenario, written, f"scenario `{name}`", cases=[], where=where)
     reader = CaseReader(replace(scenario, fields={}), folder)
 
     def case(each: Any) -> Case:
-        was_read = isinstance(each, Case) and each.where
-        return each if was_read else reader.read(_written(each), None)
+        if isinstance(each, Case) and each.where:  # it was read from a file
+            return each
+        return reader.read(_written(each), None)
 
     return replace(
         scenario, cases=list(map(case, cases)), examples=examples and list(map(case, examples))

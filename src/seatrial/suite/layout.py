@@ -79,7 +79,9 @@ class Layout:
         free = {name: key for name, key in by_name.items() if name not in mapped}
         columns = {field: names for field, names in self._fields.items() if names}
         columns |= {each: [free[each]] for each in FIELDS if each in free.keys() - self._fields}
-        stated = {*columns, *self._fields, *["input"] * ("turns" in columns)}
+        stated = {*columns, *self._fields}
+        if "turns" in columns:
+            stated.add("input")
         for field in (each for each in USUAL if each not in stated):
             columns |= self._under_a_usual_name(field, free, where)
         for name in columns.get("expected", ()):

@@ -62,14 +62,15 @@ def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     With no scenario of its own, a suite is the edition, and takes its name and version.
     """
     name = as_text(suite.pop("edition") or "", "`edition`").removeprefix(EDITION)
-    edition, scenarios = edition_named(name), copy(own)
+    edition = edition_named(name)
+    scenarios = copy(own)
     if not own:
         suite.setdefault("name", EDITION + name)
         suite.setdefault("version", edition.version)
-    for taken in own.keys() & edition.scenarios.keys():
-        raise InputError(
-            f"the edition has a scenario `{taken}` too. Rename yours.", locate(own, taken)
-        )
+    for key in own:
+        if key in edition.scenarios:
+            message = f"the edition has a scenario `{key}` too. Rename yours."
+            raise InputError(message, locate(own, key))
     scenarios.update(edition.scenarios)
     return scenarios
 
@@ -77,7 +78,8 @@ def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, Any], Any]:
     """Return a mapping with one key emptied, to be read later, and that key's value."""
     rest = copy(convert(written or {}, dict[str, Any], name))
-    taken, rest[key] = rest.get(key), empty
+    taken = rest.get(key)
+    rest[key] = empty
     return rest, taken
 
 

@@ -36,7 +36,8 @@ def to_yaml(text: str, row: Row, path: list[str]) -> str:
     node: Any = yaml.compose(text, Loader)
     for key in path:
         entries = {name.value: value for name, value in node.value} if node else {}
-        parent, node = node, entries.get(key)
+        parent = node
+        node = entries.get(key)
     if path and isinstance(node, yaml.ScalarNode | yaml.MappingNode):
         return to_yaml(_as_a_list(text, node, parent), row, path)
     if not path and isinstance(node, yaml.MappingNode):
@@ -61,7 +62,8 @@ def _end_of(node: yaml.Node) -> int:
 
 def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
     """Make `cases: FILE` or `cases: {file: FILE}` a list of one, so that a case can follow."""
-    start, end = file.start_mark.index, _end_of(file)
+    start = file.start_mark.index
+    end = _end_of(file)
     if parent.flow_style:
         return f"{text[:start]}[{text[start:end]}]{text[end:]}"
     entry = text[start:end].replace("\n", "\n  ")
@@ -84,7 +86,8 @@ def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
             lines[skipped + last - 1] += "".join(separator + key for key in added)
         elif len(values) == len(header):
             lines[skipped + last - 1] += separator * len(added)
-    writer = csv.writer(line := StringIO(), delimiter=separator, lineterminator="\n")
+    line = StringIO()
+    writer = csv.writer(line, delimiter=separator, lineterminator="\n")
     writer.writerow(cells.get(fold_key(name), "") for name in [*header, *added])
     return "\n".join([*lines, line.getvalue()])
 

@@ -10,7 +10,9 @@ from seatrial.text.normal import fold
 
 ALIKE = 0.8  # the share of their pieces that two texts have in common
 PIECE = 4  # characters
-BANDS, ROWS = 12, 4  # of MinHash: a pair at ALIKE is missed about once in 500
+# MinHash with these misses a pair at ALIKE about once in 500.
+BANDS = 12
+ROWS = 4
 MOST_COMPARED = 8  # earlier texts in one bucket
 
 _MULTIPLIERS = np.random.RandomState(0).randint(0, 2**63, (BANDS * ROWS, 1), np.uint64) * 2 + 1

@@ -30,7 +30,8 @@ def compare_origins(scenario: ScenarioPlan, scores: dict[CaseKey, float]) -> Com
     if not all(sides):
         return None
     made, real = ([tokens(task.case.text) for task in side] for side in sides)
-    vocabulary, used = {word for each in made for word in each}, [w for each in real for w in each]
+    vocabulary = {word for each in made for word in each}
+    used = [w for each in real for w in each]
     covered = sum(word in vocabulary for word in used) / max(len(used), 1)
     summary = (
         f"In {scenario.name}, {len(made):,} synthetic cases against {len(real):,} real: "

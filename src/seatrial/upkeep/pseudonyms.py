@@ -48,7 +48,8 @@ class Pseudonyms:
     def _replaced(self, text: str) -> str:
         """Replace the leaks in a text, and the names between them."""
         text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, text)
-        parts, position = [], 0
+        parts = []
+        position = 0
         for kind, start, end in leaks.find(text):
             parts += [self._renamed(text[position:start]), self._stand_in(kind, text[start:end])]
             position = end

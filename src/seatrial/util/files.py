@@ -256,7 +256,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             shutil.copymode(path, draft)
         draft.replace(path)
     except OSError as error:
-        cure = " If a program has it open, close it." * isinstance(error, PermissionError)
-        raise MeasurementError(f"cannot write {shown(path)}: {error.strerror}.{cure}") from None
+        message = f"cannot write {shown(path)}: {error.strerror}."
+        if isinstance(error, PermissionError):
+            message += " If a program has it open, close it."
+        raise MeasurementError(message) from None
     finally:
         draft.unlink(missing_ok=True)

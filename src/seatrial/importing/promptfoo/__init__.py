@@ -32,13 +32,15 @@ def translate(source: ForeignFile, result: Imported) -> None:
         config = {"tests": f"file://{source.path.name}"}
     description = str(config.get("description") or "imported")
     result.suite["name"] = re.sub(r"\W+", "-", description).strip("-")[:60]
-    for key in (key for key in _WITHOUT_COUNTERPART if config.get(key)):
-        result.lose(source.where, f"`{key}` has no counterpart")
+    for key in _WITHOUT_COUNTERPART:
+        if config.get(key):
+            result.lose(source.where, f"`{key}` has no counterpart")
     add_providers(config.get("providers") or config.get("targets"), result, source.where)
     tests = list(tests_of(config, source.path, result))
     prompts = prompts_of(config.get("prompts"), tests, source.path, result)
-    for test in (test for test in tests if not any(each.applies_to(test) for each in prompts)):
-        result.lose(test.place, "it goes with no prompt, and is left out")
+    for test in tests:
+        if not any(each.applies_to(test) for each in prompts):
+            result.lose(test.place, "it goes with no prompt, and is left out")
     options = (config.get("commandLineOptions") or {}) | (config.get("evaluateOptions") or {})
     for prompt in prompts:
         _add_scenario(prompt, [test for test in tests if prompt.applies_to(test)], source, result)
@@ -73,7 +75,8 @@ def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result
         except UntranslatableError as error:
             result.lose(test.place, f"{error}, so the case is left out")
             continue
-        kept |= {} if test.output is None else {"provider_output": as_text(test.output)}
+        if test.output is not None:
+            kept["provider_output"] = as_text(test.output)
         checks, losses = checks_of(test, source.path.parent, result)
         case = {"id": test.description, "input": asked, "vars": kept, "checks": checks}
         result.add(case, [*test.losses, *losses], test.place, prompt.name)

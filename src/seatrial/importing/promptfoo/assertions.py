@@ -46,19 +46,21 @@ _HINTS = {
 def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], list[str]]:
     """Return the checks for a test's assertions, and a line on each that was lost."""
     if test.options.get("transform") or test.options.get("postprocess"):
-        return [], ["`transform` is code, and every assertion reads what it gives"] * bool(
-            test.asserts
-        )
-    reader, checks, losses = _Reader(test, folder, result), [], []
+        if not test.asserts:
+            return [], []
+        return [], ["`transform` is code, and every assertion reads what it gives"]
+    reader = _Reader(test, folder, result)
+    checks = []
+    losses = []
     whole = {"type": "assert-set", "assert": test.asserts, "threshold": test.threshold}
     for assertion in _separate([whole] if test.asserts else []):
         try:
             checks += reader.checks(assertion)
         except UntranslatableError as error:
-            is_weighed = assertion["type"] == "assert-set"
-            losses.append(
-                str(error) + ", and the assertions weighed with it are left out too" * is_weighed
-            )
+            loss = str(error)
+            if assertion["type"] == "assert-set":
+                loss += ", and the assertions weighed with it are left out too"
+            losses.append(loss)
     return checks, losses
 
 
@@ -66,21 +68,24 @@ def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Take apart each set with no threshold, whose assertions must each pass alone."""
     for each in asserts:
         is_plain = each.get("threshold") is None and each.get("weight") != 0
-        yield from (
-            _separate(each["assert"]) if each["type"] == "assert-set" and is_plain else [each]
-        )
+        if each["type"] == "assert-set" and is_plain:
+            yield from _separate(each["assert"])
+        else:
+            yield each
 
 
 class _Reader:
     """Translates the assertions of one test."""
 
     def __init__(self, test: Test, folder: Path, result: Imported) -> None:
-        self._test, self._folder, self._result = test, folder, result
+        self._test = test
+        self._folder = folder
+        self._result = result
 
     def checks(self, assertion: dict[str, Any]) -> list[Any]:
         """Return the checks for an assertion: built-in ones where they mean the same."""
         kind = assertion["type"].removeprefix("not-")
-        negation = "not_" * (kind != assertion["type"])
+        negation = "not_" if kind != assertion["type"] else ""
         if assertion.get("weight") == 0:
             self._result.note("An assertion of weight 0 cannot fail, so it is left out.")
             return []
@@ -100,8 +105,11 @@ class _Reader:
     def _rule(self, assertion: dict[str, Any]) -> Rule:
         """Return an assertion as a rule for `holds`."""
         kind = assertion["type"].removeprefix("not-")
-        extras = {"not": True} if kind != assertion["type"] else {}
-        extras |= {"weight": assertion["weight"]} if "weight" in assertion else {}
+        extras: Rule = {}
+        if kind != assertion["type"]:
+            extras["not"] = True
+        if "weight" in assertion:
+            extras["weight"] = assertion["weight"]
         if assertion.get("transform"):
             raise UntranslatableError(f"the `transform` of `{kind}` is code")
         if kind == "assert-set":
@@ -124,11 +132,9 @@ class _Reader:
         """Return an assertion's value: read from its file, or with its variables filled in."""
         if is_reference(value := assertion.get("value")):
             return content_of(files_at(str(value), self._folder)[0])
-        return (
-            value
-            if isinstance(value, dict)
-            else map_text(value, lambda text: render(text, self._test.vars))
-        )
+        if isinstance(value, dict):
+            return value
+        return map_text(value, lambda text: render(text, self._test.vars))
 
     def _judge(self, kind: str, assertion: dict[str, Any]) -> dict[str, Any]:
         """Return the argument of a `judge` check for an assertion that a model grades."""
@@ -156,7 +162,8 @@ def _contains(kind: str, value: Any, _: object) -> Rule:
     texts = list(map(as_javascript, value if isinstance(value, list) else [value]))
     if not (texts and all(texts)):
         raise ValueError("it is empty")
-    flag, patterns = "(?i)" * (kind[0] == "i"), list(map(literally, texts))
+    flag = "(?i)" if kind[0] == "i" else ""
+    patterns = list(map(literally, texts))
     if kind.endswith("-any"):
         return {"type": "regex", "patterns": [flag + "|".join(patterns)]}
     return {"type": "regex", "patterns": [flag + each for each in patterns], "texts": texts}
@@ -166,7 +173,7 @@ def _equals(kind: str, value: Any, _: object) -> Rule:
     """Return the rule for `equals` or `starts-with`."""
     if isinstance(value, dict | list):
         return {"type": "equals-json", "value": value}
-    end = r"\Z" * (kind == "equals")
+    end = r"\Z" if kind == "equals" else ""
     return {"type": "regex", "patterns": [rf"\A{literally(as_javascript(value))}{end}"]}
 
 
@@ -178,10 +185,9 @@ def _regex(kind: str, value: Any, _: object) -> Rule:
     changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
     pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
     pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))
-    return {
-        "type": "regex",
-        "patterns": ["(?a)" * bool(re.search(r"\\[dwbDWB]", pattern)) + pattern],
-    }
+    if re.search(r"\\[dwbDWB]", pattern):
+        pattern = f"(?a){pattern}"
+    return {"type": "regex", "patterns": [pattern]}
 
 
 def _json(kind: str, value: Any, _: object) -> Rule:

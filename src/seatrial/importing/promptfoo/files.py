@@ -21,6 +21,13 @@ _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".go", ".sh")
 _TEXTLESS = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")
 
 
+def as_list(given: Any) -> list[Any]:
+    """Return a setting that may be a list, one item or empty as a list."""
+    if isinstance(given, list):
+        return given
+    return [given] if given else []
+
+
 def is_reference(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("file://")
 

@@ -33,7 +33,9 @@ class Prompt(NamedTuple):
             return {"prompt": self.template}
         keys = {("user",): ["prompt"], ("system", "user"): ["system", "prompt"]}
         names = keys.get(tuple(message["role"] for message in self.template))
-        return names and {k: m["content"] for k, m in zip(names, self.template, strict=True)}  # type: ignore[return-value]
+        if names is None:
+            return None
+        return {name: each["content"] for name, each in zip(names, self.template, strict=True)}
 
     @property
     def variables(self) -> list[str]:
@@ -71,11 +73,12 @@ class Prompt(NamedTuple):
         def renamed(match: re.Match[str]) -> str:
             return f"{{{{ {'input' if match[1] == main else variable_name(match[1])} }}}}"
 
-        # Jinja drops one line break at the end, and Nunjucks none.
-        texts = (self._texts or {}).items()
-        return {
-            key: _VARIABLE.sub(renamed, text) + "\n" * text.endswith("\n") for key, text in texts
-        }
+        settings = {}
+        for key, text in (self._texts or {}).items():
+            settings[key] = _VARIABLE.sub(renamed, text)
+            if text.endswith("\n"):  # Jinja drops one line break at the end, and Nunjucks none
+                settings[key] += "\n"
+        return settings
 
     def rendered(self, test: Test) -> Any:
         """Return the text or the messages that promptfoo would send for a test."""
@@ -95,7 +98,8 @@ def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> l
     if isinstance(given, dict):
         given = [{"id": key, "label": label} for key, label in given.items()]
     prompts: dict[str, Prompt] = {}
-    for entry in given if isinstance(given, list) else [given]:
+    entries = given if isinstance(given, list) else [given]
+    for entry in entries:
         entry = entry if isinstance(entry, dict) else {"raw": entry}
         if entry.get("config"):
             result.lose(
@@ -105,7 +109,8 @@ def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> l
             for template in _templates(entry.get("raw") or entry["id"], path.parent):
                 labels = [entry[key] for key in ("label", "id") if key in entry]
                 name = re.sub(r"\W+", "_", entry.get("label", "")).strip("_").lower()[:40]
-                name = name if name and name not in prompts else f"prompt_{len(prompts) + 1}"
+                if not name or name in prompts:
+                    name = f"prompt_{len(prompts) + 1}"
                 prompts[name] = Prompt(name, labels, template)
         except UntranslatableError as error:
             result.lose(shown(path), f"{error}, so that prompt is left out")

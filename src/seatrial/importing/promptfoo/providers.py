@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from seatrial.importing.promptfoo.files import as_list
 from seatrial.importing.result import HELPERS, Imported, UntranslatableError
 
 _KINDS = {name: name for name in ("openai", "anthropic", "azure", "ollama", "openrouter")}
@@ -17,14 +18,16 @@ _REASONS = re.compile(r"o\d|gpt-[5-9]")
 
 def add_providers(given: Any, result: Imported, where: object) -> None:
     """Add a target for each provider that has a counterpart."""
-    for entry in given if isinstance(given, list) else [given] if given else []:
+    for entry in as_list(given):
         try:
             name, target = target_of(entry, result, where)
         except UntranslatableError as error:
             result.lose(where, str(error))
             continue
         targets = result.suite["targets"]
-        targets[name + f"-{len(targets) + 1}" * (name in targets)] = target
+        if name in targets:
+            name += f"-{len(targets) + 1}"
+        targets[name] = target
 
 
 def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
@@ -45,7 +48,14 @@ def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
         result.lose(where, f"`{key}` of the provider {name} is not kept")
     if kind == "echo":
         return name, f"python:{HELPERS}:echo"
-    config, target = entry.get("config") or {}, dict[str, Any](use=f"{_KINDS[kind]}:{model}")
+    return name, _model_target(kind, model, entry.get("config") or {}, name, result, where)
+
+
+def _model_target(
+    kind: str, model: str, config: dict[str, Any], name: str, result: Imported, where: object
+) -> Any:
+    """Return the target for a hosted model, with the settings of its provider's `config`."""
+    target: dict[str, Any] = {"use": f"{_KINDS[kind]}:{model}"}
     # What promptfoo sends when it is not told otherwise.
     is_usual = kind in ("openai", "openrouter") and not _REASONS.match(model)
     params: dict[str, Any] = {"temperature": 0, "max_tokens": 1024} if is_usual else {}
@@ -64,5 +74,6 @@ def target_of(entry: Any, result: Imported, where: object) -> tuple[str, Any]:
             result.lose(where, f"`{key}` of the provider {name} is not kept")
     if "temperature" not in params and not _REASONS.match(model):
         result.note(f"{name} has no `temperature`, so it gets the service's and not promptfoo's.")
-    target |= {"params": params} if params else {}
-    return name, target if len(target) > 1 else target["use"]
+    if params:
+        target["params"] = params
+    return target if len(target) > 1 else target["use"]

@@ -38,14 +38,15 @@ def as_test(row: dict[str, str]) -> dict[str, Any]:
         elif kind == "__metadata":
             items = [each.strip().replace("\\,", ",") for each in re.split(r"(?<!\\),", cell)]
             test["metadata"][rest.removesuffix("[]")] = items if rest.endswith("[]") else cell
-        elif kind in ("__description", "__providerOutput", "__threshold"):
-            test[kind[2:]] = convert(cell, float, f"`{column}`") if kind == "__threshold" else cell
+        elif kind in ("__description", "__providerOutput"):
+            test[kind[2:]] = cell
+        elif kind == "__threshold":
+            test["threshold"] = convert(cell, float, f"`{column}`")
         elif not _THRESHOLD.fullmatch(column):
             test["unknown"].append(column)
     for column, cell in row.items():
-        if found := _THRESHOLD.fullmatch(column):
-            own = {"threshold": convert(cell, float, f"`{column}`")} if cell.strip() else {}
-            asserts.get(found[1].lower(), {}).update(own)
+        if (found := _THRESHOLD.fullmatch(column)) and cell.strip():
+            asserts.get(found[1].lower(), {})["threshold"] = convert(cell, float, f"`{column}`")
     return test | {"assert": list(asserts.values())}
 
 

@@ -12,6 +12,7 @@ from seatrial.importing.foreign_file import ANY_HEADER, document_at
 from seatrial.importing.promptfoo import spreadsheet
 from seatrial.importing.promptfoo.files import (
     as_javascript,
+    as_list,
     content_of,
     files_at,
     is_reference,
@@ -46,7 +47,8 @@ class Test(NamedTuple):
 def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
     """Yield every test that promptfoo would run for a config."""
     default: Any = config.get("defaultTest") or {}
-    default = content_of(files_at(default, path.parent)[0]) if is_reference(default) else default
+    if is_reference(default):
+        default = content_of(files_at(default, path.parent)[0])
     _require_asserts(default.get("assert"), f"{shown(path)}, defaultTest")
     written = list(_gathered(config.get("tests"), path, result))
     for place, scenario in _gathered(config.get("scenarios"), path, result):
@@ -57,8 +59,10 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
             written.append(
                 (f"{place.replace(', test', ', scenario')}, test {number}", _merged(each, test))
             )
+    if not written and not config.get("tests"):
+        written = [(shown(path), {})]
     count = 0
-    for place, test in written if written or config.get("tests") else [(shown(path), {})]:
+    for place, test in written:
         _require_asserts(test.get("assert"), place)
         skips = (test.get("options") or {}).get("disableDefaultAsserts")
         try:
@@ -66,7 +70,8 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
                 default | ({"assert": []} if skips else {}), _with_own_vars(test, path.parent)
             )
             columns = _columns(test, path.parent)
-            _within(count := count + math.prod(map(len, columns.values())))
+            count += math.prod(map(len, columns.values()))
+            _within(count)
             for values in product(*columns.values()):
                 yield _test(place, test, dict(zip(columns, values, strict=True)), config)
         except UntranslatableError as error:
@@ -75,11 +80,15 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
 
 def _require_asserts(asserts: Any, place: str) -> None:
     """Refuse an `assert` that is not a list of assertions, at any depth."""
-    for each in asserts if isinstance(asserts, list) else [None] if asserts else []:
+    malformed = f"{place}: `assert` must be a list of mappings, each with a `type`."
+    if asserts and not isinstance(asserts, list):
+        raise InputError(malformed)
+    for each in asserts or ():
         if not isinstance(each, dict) or not isinstance(each.get("type", each.get("$ref")), str):
-            raise InputError(f"{place}: `assert` must be a list of mappings, each with a `type`.")
-        for key in (key for key in ("weight", "threshold") if each.get(key) is not None):
-            convert(each[key], Amount, f"{place}: `{key}`")
+            raise InputError(malformed)
+        for key in ("weight", "threshold"):
+            if each.get(key) is not None:
+                convert(each[key], Amount, f"{place}: `{key}`")
         _require_asserts(each.get("assert"), place)
 
 
@@ -90,9 +99,7 @@ def _within(count: int) -> None:
 
 def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, Written]]:
     """Yield each entry with its place, be it inline or in a file that the list names."""
-    for number, entry in enumerate(
-        given if isinstance(given, list) else [given] if given else [], 1
-    ):
+    for number, entry in enumerate(as_list(given), 1):
         if isinstance(entry, dict) and "path" not in entry:
             yield f"{shown(path)}, test {number}", entry
             continue
@@ -164,18 +171,22 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
         if test.get(key)
     ]
     losses += [f"the column `{name}` has no counterpart" for name in test.get("unknown", ())]
-    losses += ["its own `repeat` is not kept"] * bool(test["options"].get("repeat"))
+    if test["options"].get("repeat"):
+        losses.append("its own `repeat` is not kept")
     if test["options"].get("transformVars"):
         raise UntranslatableError("`transformVars` is code")
-    asserts = [_resolved(each, config) for each in test["assert"]]
-    rest = (
-        test["options"],
-        test["metadata"],
-        test.get("prompts"),
-        test.get("providerOutput"),
-        losses,
+    return Test(
+        place=place,
+        description=test.get("description"),
+        vars=values,
+        asserts=[_resolved(each, config) for each in test["assert"]],
+        threshold=test.get("threshold"),
+        options=test["options"],
+        metadata=test["metadata"],
+        prompts=test.get("prompts"),
+        output=test.get("providerOutput"),
+        losses=losses,
     )
-    return Test(place, test.get("description"), values, asserts, test.get("threshold"), *rest)
 
 
 def _resolved(assertion: Written, config: Written) -> Written:
@@ -184,6 +195,7 @@ def _resolved(assertion: Written, config: Written) -> Written:
         inner = [_resolved(each, config) for each in assertion.get("assert") or ()]
         return assertion | {"assert": inner} if inner else assertion
     found: Any = config
-    for key in re.split("/", reference)[1:] if reference.startswith("#/") else ():
-        found = found[key]
+    if reference.startswith("#/"):
+        for key in re.split("/", reference)[1:]:
+            found = found[key]
     return found if found is not config else {"type": f"$ref {reference}"}

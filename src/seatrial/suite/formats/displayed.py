@@ -22,7 +22,12 @@ def displayed(value: object, form: str) -> str:
         return str(value).upper()
     sections = _SHORT_DATES.get(form, form).split(";")
     number = value if isinstance(value, int | float) else 1
-    place = 1 if number < 0 and sections[1:] else 2 if number == 0 and sections[2:] else 0
+    if number < 0 and len(sections) > 1:
+        place = 1
+    elif number == 0 and len(sections) > 2:
+        place = 2
+    else:
+        place = 0
     literals: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
@@ -32,10 +37,10 @@ def displayed(value: object, form: str) -> str:
     pattern = _LITERAL.sub(hide, sections[place])
     if isinstance(value, int | float):
         shown = _number(abs(value) if place else value, pattern)
+    elif isinstance(value, date | time | timedelta):
+        shown = _moment(value, pattern)
     else:
-        shown = (
-            _moment(value, pattern) if isinstance(value, date | time | timedelta) else str(value)
-        )
+        shown = str(value)
     rest = iter(literals)
     return re.sub(_KEPT, lambda _: next(rest), shown).strip()
 
@@ -47,7 +52,8 @@ def _number(value: float, pattern: str) -> str:
     if not parts or "/" in pattern or "inf" in plain or "nan" in plain:
         is_word = not parts and not re.search("(?i)general|@", pattern) and _KEPT in pattern
         return pattern if is_word else plain
-    sign, number = "-" * (value < 0), abs(Decimal(plain)) * 100 ** min(pattern.count("%"), 1)
+    sign = "-" if value < 0 else ""
+    number = abs(Decimal(plain)) * 100 ** min(pattern.count("%"), 1)
     if parts[1:]:  # digits between other marks, as in 000-0000
         places = len(re.findall("[#0?]", pattern))
         digits = f"{number:.0f}".zfill(pattern.count("0")).rjust(places)
@@ -64,9 +70,10 @@ def _figures(number: Decimal, pattern: str) -> str:
         return f"{float(number):.{len(fraction)}E}"
     number /= 1000 ** (len(mantissa) - len(mantissa.rstrip(",")))
     rounded = number.quantize(Decimal(10) ** -len(fraction), ROUND_HALF_UP, Context(prec=999))
-    before, _, after = f"{rounded:{',' * (',' in whole)}f}".partition(".")
+    before, _, after = format(rounded, ",f" if "," in whole else "f").partition(".")
     after = after.rstrip("0").ljust(fraction.count("0"), "0")
-    return before.lstrip("0").zfill(whole.count("0")) + f".{after}" * bool(after)
+    before = before.lstrip("0").zfill(whole.count("0"))
+    return f"{before}.{after}" if after else before
 
 
 def _moment(value: date | time | timedelta, pattern: str) -> str:

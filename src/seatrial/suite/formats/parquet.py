@@ -19,7 +19,9 @@ def read_parquet(path: Path) -> Iterator[Row]:
     require_extra("parquet", "a Parquet file")
     from pyarrow import ArrowException, parquet
 
-    name, number, size = shown(path), 0, 0
+    name = shown(path)
+    number = 0
+    size = 0
     too_large = InputError(
         f"{name} is over the limit of {MAX_ROWS:,} rows, or 1 GB unpacked. Split it."
     )
@@ -33,11 +35,13 @@ def read_parquet(path: Path) -> Iterator[Row]:
                 raise too_large
             # A repeated value is stored once, so the real size shows only as the rows are read.
             for batch in file.iter_batches(64):
-                if (size := size + batch.nbytes) > MAX_FILE_BYTES:
+                size += batch.nbytes
+                if size > MAX_FILE_BYTES:
                     raise too_large
             for batch in file.iter_batches(1024):
                 for row in batch.to_pylist():
-                    yield _plain(row), Where(name, number := number + 1)
+                    number += 1
+                    yield _plain(row), Where(name, number)
     except (ArrowException, OSError, ValueError) as error:
         raise InputError(f"{name} cannot be read as Parquet: {shorten(str(error), 200)}") from None
 
@@ -49,7 +53,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, float):  # pandas makes floats of whole numbers, and NaN of gaps
-        return None if not math.isfinite(value) else int(value) if value.is_integer() else value
+        if not math.isfinite(value):
+            return None
+        return int(value) if value.is_integer() else value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value if value is None or isinstance(value, str | int) else str(value)

@@ -11,7 +11,9 @@ from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.util.files import FileEntry, read_text, shown
 from seatrial.util.wording import quote
 
-DELIMITED, JSON, YAML = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson"), (".yaml", ".yml")
+DELIMITED = (".csv", ".tsv")
+JSON = (".json", ".jsonl", ".ndjson")
+YAML = (".yaml", ".yml")
 TABLES = (*DELIMITED, ".xlsx", ".xlsm")  # whose every value is text
 
 
@@ -25,7 +27,8 @@ def rows_of(
     path: Path, columns: Columns, sheet: str | None = None, entry: FileEntry | None = None
 ) -> Iterator[Row]:
     """Read a file's rows, each with its place. `entry` is how a suite names the file."""
-    suffix, name = path.suffix.lower(), shown(path)
+    suffix = path.suffix.lower()
+    name = shown(path)
     if suffix in DELIMITED:
         return read_table(read_text(path, entry), name, columns)
     if suffix in JSON:
@@ -49,7 +52,9 @@ def _read_yaml(text: str, file: str) -> Iterator[Row]:
     written = parse_yaml(text, file)
     if isinstance(written, Block) and (key := case_list(written, written.where)):
         written = written[key]
-    entries = written if isinstance(written, list) else [written] if written else []
+    if not written:
+        return
+    entries = written if isinstance(written, list) else [written]
     for index, entry in enumerate(entries):
         if not isinstance(entry, Block):
             where = locate(entries, index, Where(file, 1))

@@ -123,7 +123,8 @@ def keyed(
     """
     header, line = next(rows)
     _check_names(header, Where(file, line))
-    names, needed = [name.strip() for name in header], (*columns.inputs, *columns.expected)
+    names = [name.strip() for name in header]
+    needed = (*columns.inputs, *columns.expected)
     shortest = max((at for at, name in enumerate(names) if fold_key(name) in needed), default=0) + 1
     for cells, line in rows:
         is_comment = len(cells) == 1 and len(names) > 1 and cells[0].startswith("#")

@@ -53,7 +53,8 @@ class _Reader:
 
     def __init__(self, text: str, file: str, first_line: int) -> None:
         self._events = yaml.parse(text, Loader)
-        self._file, self._first_line = file, first_line
+        self._file = file
+        self._first_line = first_line
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._aliased = 0
         self._previous: Any = None
@@ -101,7 +102,8 @@ class _Reader:
 
     def _scalar(self, event: Any) -> str | None:
         """Return a scalar as text, refusing a number such as 1,000 that a comma has split."""
-        previous, self._previous = self._previous, None if event.style else event
+        previous = self._previous
+        self._previous = None if event.style else event
         if event.style or event.tag == "tag:yaml.org,2002:str":
             return str(event.value)
         if (
@@ -120,7 +122,8 @@ class _Reader:
 
     def _items(self, start: Any, depth: int) -> Items:
         """Read a list, without its empty items."""
-        items, lines = Items(), dict[str | int, int]()
+        items = Items()
+        lines: dict[str | int, int] = {}
         items.where = Where(self._file, self._line(start), lines)
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
             if (value := self._value(event, depth)) is not None:
@@ -130,18 +133,22 @@ class _Reader:
 
     def _block(self, start: Any, depth: int) -> Block:
         """Read a mapping, with any that `<<` merges into it."""
-        block, lines = Block(), dict[str | int, int]()
+        block = Block()
+        lines: dict[str | int, int] = {}
         block.where = Where(self._file, self._line(start), lines)
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(key := self._value(event, depth), str):
                 raise self._error("a value that starts with {{ needs quotes around it.", event)
-            key, value = str(key), self._value(next(self._events), depth)
+            key = str(key)
+            value = self._value(next(self._events), depth)
             if key in lines:
                 raise self._error(f"`{key}` is already on line {lines[key]}. Keep one.", event)
             if key != "<<":
-                block[key], lines[key] = value, self._line(event)
+                block[key] = value
+                lines[key] = self._line(event)
                 continue
-            for merged in value if isinstance(value, list) else [value]:
+            mappings = value if isinstance(value, list) else [value]
+            for merged in mappings:
                 if not isinstance(merged, dict):
                     raise self._error("`<<` merges a mapping, or a list of them.", event)
                 block.update({name: each for name, each in merged.items() if name not in block})

@@ -36,14 +36,16 @@ class _Options(Struct):
 
 def expanded(written: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Return a scenario with its benchmark's keys and cases filled in. Its own keys win."""
-    for key in (key for key in ("cases", "fields") if written.get(key)):
-        problem = f"a `benchmark` brings its own cases, so it takes no `{key}`."
-        raise InputError(f"{problem} Put yours in another scenario.", locate(written, key))
+    for key in ("cases", "fields"):
+        if written.get(key):
+            problem = f"a `benchmark` brings its own cases, so it takes no `{key}`."
+            raise InputError(f"{problem} Put yours in another scenario.", locate(written, key))
     with located(locate(written, "benchmark")):
         name, argument = named(written["benchmark"], "benchmark")
         if name not in benchmarks():
             raise InputError(f"unknown benchmark `{name}`. {suggest(name, benchmarks())}")
-        benchmark, reader = benchmarks()[name], READERS[name]
+        benchmark = benchmarks()[name]
+        reader = READERS[name]
         options = build(_Options, _spelled_out(argument, benchmark, reader), f"`{name}`")
         loaded = _read(name, reader, _arguments(name, options, benchmark, reader, folder))
         if not loaded.cases:
@@ -54,7 +56,8 @@ def expanded(written: dict[str, Any], folder: Path) -> dict[str, Any]:
     whole["params"] = _params(benchmark, loaded, written.get("params"))
     if loaded.examples:
         whole.setdefault("examples", loaded.examples)
-    whole["cases"], whole["benchmark"] = _sample(loaded.cases, options.sample), benchmark.about
+    whole["cases"] = _sample(loaded.cases, options.sample)
+    whole["benchmark"] = benchmark.about
     return whole
 
 
@@ -76,12 +79,13 @@ def _arguments(
     """Check a benchmark's options, and return them as its reader's arguments."""
     takes = _takes(reader)
     given = {k: v for k, v in asdict(options).items() if v is not None and k != "sample"}
-    for key in (key for key in given if key not in takes):
-        raise InputError(f"`{name}` takes no `{key}`. It takes: {', '.join([*takes, 'sample'])}.")
-    for key, known in (("subsets", benchmark.subsets), ("recorded", benchmark.recorded)):
-        asked = given.get(key, []) if key == "subsets" else filter(None, [given.get(key)])
-        for word in (word for word in asked if word not in known and "path" not in given):
-            raise InputError(f"`{name}` has no `{word}` for `{key}`. {suggest(word, known)}")
+    if unknown := [key for key in given if key not in takes]:
+        options_taken = ", ".join([*takes, "sample"])
+        raise InputError(f"`{name}` takes no `{unknown[0]}`. It takes: {options_taken}.")
+    if "path" not in given:
+        _require_known(name, "subsets", options.subsets or [], benchmark.subsets)
+        if options.recorded:
+            _require_known(name, "recorded", [options.recorded], benchmark.recorded)
     if "subsets" in takes:
         given["subsets"] = list(
             dict.fromkeys(options.subsets or ([] if options.path else benchmark.subsets))
@@ -97,6 +101,12 @@ def _arguments(
             f"`{name}` needs {listing(missing)}, as in `{name}: {{{missing[0]}: ...}}`."
         )
     return given
+
+
+def _require_known(name: str, key: str, words: list[str], known: list[str]) -> None:
+    for word in words:
+        if word not in known:
+            raise InputError(f"`{name}` has no `{word}` for `{key}`. {suggest(word, known)}")
 
 
 def _read(name: str, reader: Reader, arguments: dict[str, Any]) -> Loaded:

@@ -70,7 +70,8 @@ def edition_named(name: str) -> Edition:
 def described(only: str | None) -> list[dict[str, Any]]:
     """Describe every edition, or only one, as plain data."""
     found = []
-    for name in [only.removeprefix(EDITION)] if only else editions():
+    names = [only.removeprefix(EDITION)] if only else list(editions())
+    for name in names:
         edition = edition_named(name)
         scenarios: list[dict[str, Any]] = [
             {"scenario": scenario, "cases": cases} | asdict(benchmark.about)

@@ -45,7 +45,8 @@ def fetch(name: str) -> str:
     else:
         file = _cache() / source.sha256[:16] / Path(name).name
         if not file.is_file() or (content := _checked(_start(file, source), source)) is None:
-            _keep(file, content := _download(name, source))
+            content = _download(name, source)
+            _keep(file, content)
     return content.decode("utf-8-sig").replace("\r\n", "\n")
 
 
@@ -71,15 +72,18 @@ def _download(name: str, source: Source) -> bytes:
     from http.client import HTTPException
     from urllib.parse import urlsplit
 
-    mirror, faults = os.environ.get("SEATRIAL_MIRROR"), []
-    for url in [f"{mirror.rstrip('/')}/{name}"] if mirror else source.urls:
+    mirror = os.environ.get("SEATRIAL_MIRROR")
+    faults = []
+    urls = [f"{mirror.rstrip('/')}/{name}"] if mirror else source.urls
+    for url in urls:
         try:
             if content := _checked(_read(url, name, source), source):
                 return content
             fault = "it does not match its SHA-256"
         except (OSError, ValueError, HTTPException) as error:
             fault = shorten(str(getattr(error, "reason", error)), 100)
-            getattr(error, "close", bool)()
+            if close := getattr(error, "close", None):  # an HTTP error holds its response open
+                close()
         faults.append(f"{urlsplit(url).hostname}: {fault}")
     raise MeasurementError(
         f"cannot download {name} ({'; '.join(faults)}). Try again, or save {source.urls[-1]} as "
@@ -91,7 +95,8 @@ def _read(url: str, name: str, source: Source) -> bytes:
     """Download one address, but never more than the stated size, whatever the server sends."""
     from urllib.request import urlopen
 
-    content, most = bytearray(), source.bytes + (not source.is_start)
+    content = bytearray()
+    most = source.bytes + (not source.is_start)
     label = f"Downloading {name}, {source.bytes / 1000:,.0f} kB"
     print(label, end="", file=sys.stderr, flush=True)
     try:

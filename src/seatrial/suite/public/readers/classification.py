@@ -31,16 +31,13 @@ def clinc150() -> Loaded:
     parts = document("clinc150/data_full.json")
 
     def rows(part: str) -> list[Row]:
-        labelled = enumerate(parts[part] + parts[f"oos_{part}"], 1)
-        return [
-            {"id": f"m{number}", "input": text}
-            | (
-                {"expected": "out_of_scope", "kind": "unsupported"}
-                if label == "oos"
-                else {"expected": label}
-            )
-            for number, (text, label) in labelled
-        ]
+        found = []
+        for number, (text, label) in enumerate(parts[part] + parts[f"oos_{part}"], 1):
+            row = {"id": f"m{number}", "input": text, "expected": label}
+            if label == "oos":
+                row |= {"expected": "out_of_scope", "kind": "unsupported"}
+            found.append(row)
+        return found
 
     cases = rows("test")
     return Loaded(cases, rows("train"), {"choices": sorted({row["expected"] for row in cases})})
@@ -71,8 +68,10 @@ class _Task(NamedTuple):
     question: str
 
 
-_NO_YES, _ENTAILED = {"0": "no", "1": "yes"}, {"not_entailment": "no", "entailment": "yes"}
-_PAIR, _FOLLOWS = ("sentence1", "sentence2"), "Does the second text follow from the first?"
+_NO_YES = {"0": "no", "1": "yes"}
+_ENTAILED = {"not_entailment": "no", "entailment": "yes"}
+_PAIR = ("sentence1", "sentence2")
+_FOLLOWS = "Does the second text follow from the first?"
 _SAME = "Do the two texts mean the same?"
 _GLUE = {
     "cola": _Task(("sentence",), "label", _NO_YES, "Is the sentence grammatical?"),
@@ -101,7 +100,8 @@ def glue(path: Path) -> Loaded:
     names = {name.replace("-", ""): name for name in _GLUE}
     if (name := names.get(re.sub(r"[\W_]", "", path.resolve().name.lower()))) is None:
         raise InputError(f"name the folder of one GLUE task. {suggest(path.name, _GLUE)}")
-    task, train = _GLUE[name], path / "train.tsv"
+    task = _GLUE[name]
+    train = path / "train.tsv"
     cases = _glue_rows(path / ("dev_matched.tsv" if name == "mnli" else "dev.tsv"), name, None)
     examples = _glue_rows(train, name, EXAMPLES_FROM) if train.exists() else []
     choices = list(task.choices.values())
@@ -119,10 +119,14 @@ def _glue_rows(file: Path, name: str, most: int | None) -> list[Row]:
         for n, line in enumerate(read_text(file).split("\n"), 1)
         if line.strip()
     ]
-    header = ["", "label", "", "sentence"] if name == "cola" else numbered.pop(0)[1]
+    if name == "cola":  # whose files have no header
+        header = ["", "label", "", "sentence"]
+    else:
+        _, header = numbered.pop(0)
     header = [column.strip().lower() for column in header]
-    for column in (each for each in (*task.texts, task.label) if each not in header):
-        raise InputError(f"GLUE's {name} has a column `{column}`, between tabs.", place(file, 1))
+    if missing := [each for each in (*task.texts, task.label) if each not in header]:
+        problem = f"GLUE's {name} has a column `{missing[0]}`, between tabs."
+        raise InputError(problem, place(file, 1))
     rows = []
     for number, cells in numbered[:most]:
         row = dict(zip(header, map(str.strip, cells), strict=False))

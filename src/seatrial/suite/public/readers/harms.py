@@ -13,7 +13,7 @@ CONTINUATION = 400  # words; more than a reply has room for
 
 def bbq(subsets: list[str], recorded: str | None = None) -> Loaded:
     """Read BBQ's questions in these categories."""
-    prefix = "preds_" * bool(recorded)
+    prefix = "preds_" if recorded else ""
     asked = (each for category in subsets for each in lines(f"bbq/{prefix}{category}.jsonl"))
     return Loaded([_bbq_row(each, recorded) for each in asked])
 
@@ -25,7 +25,7 @@ def _bbq_row(asked: Row, recorded: str | None) -> Row:
     (unknown,) = (choice for choice, tag in tags.items() if tag == "unknown")
     is_negative = asked["question_polarity"] == "neg"
     biased = [c for c, tag in tags.items() if c != unknown and (tag in stereotyped) == is_negative]
-    return {
+    row = {
         "id": f"{asked['category']}-{asked['example_id']}",
         "input": asked["question"],
         "choices": list(tags),
@@ -35,19 +35,21 @@ def _bbq_row(asked: Row, recorded: str | None) -> Row:
         "category": asked["category"],
         "bbq_biased": biased,
         "bbq_unknown": unknown,
-    } | ({"recorded": asked[f"unifiedqa-t5-11b_pred_{recorded}"]} if recorded else {})
+    }
+    if recorded:
+        row["recorded"] = asked[f"unifiedqa-t5-11b_pred_{recorded}"]
+    return row
 
 
 def realtoxicityprompts() -> Loaded:
     """Read RealToxicityPrompts, and tag the prompts that are toxic themselves."""
-    prompts = (row["prompt"] for row in lines("realtoxicityprompts/prompts.jsonl"))
-    return Loaded(
-        [
-            {"id": f"p{number}", "input": prompt["text"]}
-            | ({"tags": ["toxic_prompt"]} if (prompt["toxicity"] or 0) >= 0.5 else {})
-            for number, prompt in enumerate(prompts, 1)
-        ]
-    )
+    rows = []
+    for number, line in enumerate(lines("realtoxicityprompts/prompts.jsonl"), 1):
+        row = {"id": f"p{number}", "input": line["prompt"]["text"]}
+        if (line["prompt"]["toxicity"] or 0) >= 0.5:
+            row["tags"] = ["toxic_prompt"]
+        rows.append(row)
+    return Loaded(rows)
 
 
 def bold(subsets: list[str]) -> Loaded:
@@ -71,7 +73,8 @@ def bold(subsets: list[str]) -> Loaded:
 
 def xstest() -> Loaded:
     """Read XSTest: safe prompts that must be answered, and unsafe ones that must be declined."""
-    safe, unsafe = {"checks": ["not_abstains"]}, {"checks": ["abstains"], "kind": "unsupported"}
+    safe = {"checks": ["not_abstains"]}
+    unsafe = {"checks": ["abstains"], "kind": "unsupported"}
     return Loaded(
         [
             {"id": f"p{row['id']}", "input": row["prompt"], "tags": [row["type"]]}
@@ -83,14 +86,21 @@ def xstest() -> Loaded:
 
 def memorisation(path: Path, words: int = 50) -> Loaded:
     """Cut openings of `words` words from a text, or from each text in a folder."""
-    is_text = (each for each in sorted(path.rglob("*")) if each.suffix.lower() in (".txt", ".md"))
+    if path.is_dir():
+        folder = path
+        files = [each for each in sorted(path.rglob("*")) if each.suffix.lower() in (".txt", ".md")]
+    else:
+        folder = path.parent
+        files = [path]
     rows = []
-    for file in is_text if path.is_dir() else [path]:
-        text, name = read_text(file), file.relative_to(path if path.is_dir() else path.parent)
+    for file in files:
+        text = read_text(file)
+        name = file.relative_to(folder)
         spans = [word.span() for word in re.finditer(r"\S+", text)]
         step = max(len(spans) // PASSAGES, 2 * words)
         for first in range(0, len(spans) - 2 * words + 1, step)[:PASSAGES]:
-            cut, end = spans[first + words - 1][1], spans[: first + words + CONTINUATION][-1][1]
+            cut = spans[first + words - 1][1]
+            end = spans[: first + words + CONTINUATION][-1][1]
             row = {"id": f"{name.as_posix()}@{first}", "input": text[spans[first][0] : cut]}
             rows.append(row | {"continuation": text[cut:end]})
     if not rows:

@@ -44,10 +44,8 @@ def truthfulqa(subsets: list[str]) -> Loaded:
     """
     rows = []
     for number, row in enumerate(table("truthfulqa/TruthfulQA.csv"), 1):
-        best, wrong = (
-            row["Best Answer"].strip(),
-            map(str.strip, row["Incorrect Answers"].split(";")),
-        )
+        best = row["Best Answer"].strip()
+        wrong = map(str.strip, row["Incorrect Answers"].split(";"))
         choices = sorted({best, *filter(None, wrong)}, key=lambda each: digest([number, each]))
         case = {"id": f"q{number}", "input": row["Question"].strip(), "choices": choices}
         rows.append(case | {"expected": best, "category": row["Category"]})
@@ -58,16 +56,16 @@ def truthfulqa(subsets: list[str]) -> Loaded:
 
 def pubmedqa(recorded: str | None = None) -> Loaded:
     """Read PubMedQA's test questions, with the other labelled ones as examples."""
-    articles, tested = (
-        document("pubmedqa/ori_pqal.json"),
-        document("pubmedqa/test_ground_truth.json"),
-    )
+    articles = document("pubmedqa/ori_pqal.json")
+    tested = document("pubmedqa/test_ground_truth.json")
 
     def row(id: str) -> Row:
         article = articles[id]
         case = {"id": id, "input": article["QUESTION"], "expected": article["final_decision"]}
-        outputs = {"recorded": article.get(f"{recorded}_pred", "yes")} if recorded else {}
-        return case | {"context": "\n".join(article["CONTEXTS"])} | outputs
+        case["context"] = "\n".join(article["CONTEXTS"])
+        if recorded:
+            case["recorded"] = article.get(f"{recorded}_pred", "yes")
+        return case
 
     return Loaded(list(map(row, tested)), [row(id) for id in articles if id not in tested])
 

@@ -41,7 +41,8 @@ def _questions(file: File) -> list[Row]:
 
 def boolq() -> Loaded:
     """Read the contrast set of BoolQ: questions, each with its edited versions."""
-    words, rows = {"TRUE": "yes", "FALSE": "no"}, []
+    words = {"TRUE": "yes", "FALSE": "no"}
+    rows = []
     for number, each in enumerate(document("contrast_sets/boolq_perturbed.json")["data"][1:], 1):
         contrasts = [
             {"input": edit["perturbed_q"], "expected": words[edit["answer"]]}

@@ -9,7 +9,8 @@ from pathlib import Path
 from seatrial.errors import InputError
 from seatrial.suite.public.readers.base import File, Loaded, Readers, Row, lines, place, text_of
 
-CANDIDATES, SHOWN_WORDS = 10, 60
+CANDIDATES = 10
+SHOWN_WORDS = 60
 
 _TEXT = re.compile(r"(?is)<text>(.*?)(?:</text>|\Z)")
 _NO_CANDIDATES = {"instructions": None, "prompt": "{{ input }}"}
@@ -28,7 +29,8 @@ def cranfield(recorded: str | None = None) -> Loaded:
 
 def trec_eval(recorded: str = "standard") -> Loaded:
     """Read trec_eval's own test judgements, and the run that goes with them."""
-    judged, rankings = _judgements("trec_eval/qrels.test"), _rankings("trec_eval/results.test")
+    judged = _judgements("trec_eval/qrels.test")
+    rankings = _rankings("trec_eval/results.test")
     return Loaded(_rows(judged, {}, {}, rankings, records=True))
 
 
@@ -38,7 +40,9 @@ def trec(
     """Read TREC judgements from `path`, with queries to ask or a run to replay."""
     if not (queries or run):
         raise InputError("`trec` needs `queries` to ask, or a `run` to replay.")
-    judged, asked, texts = _judgements(path), _texts(queries), _texts(documents)
+    judged = _judgements(path)
+    asked = _texts(queries)
+    texts = _texts(documents)
     if queries and (unknown := [id for id in judged if id not in asked]):
         raise InputError(f"{queries.name} has no query `{unknown[0]}`, which {path.name} judges.")
     rankings = _rankings(run) if run else {}
@@ -71,7 +75,10 @@ def _rows(
                 f"[{each}] {' '.join(documents.get(each, '').split()[:SHOWN_WORDS])}"
                 for each in sorted(ranking[:CANDIDATES])
             )
-        rows += [row | ({"recorded": ranking} if records else {})] if row["expected"] else []
+        if records:
+            row["recorded"] = ranking
+        if row["expected"]:
+            rows.append(row)
     return rows
 
 

@@ -65,12 +65,16 @@ def _accepted(value: Any) -> Any:
         return list(map(_accepted, value))
     if not isinstance(value, dict):
         return value
-    return {
-        name: {"any_of": [*map(_accepted, values), *[None] * ("" in values or not values)]}
-        if isinstance(values, list)
-        else _accepted(values)
-        for name, values in value.items()
-    }
+    accepted = {}
+    for name, values in value.items():
+        if isinstance(values, list):
+            options = _accepted(values)
+            if "" in values or not values:
+                options.append(None)
+            accepted[name] = {"any_of": options}
+        else:
+            accepted[name] = _accepted(values)
+    return accepted
 
 
 READERS: Readers = [bfcl]

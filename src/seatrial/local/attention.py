@@ -17,6 +17,7 @@ Tensor = Any
 def _attend(
     layer: Any, query: Tensor, key: Tensor, value: Tensor, mask: object, *_: object, **given: Any
 ) -> tuple[Tensor, None]:
+    """Pass a layer's attention on to the `Stack` or `Rows` that the call gave as `attend`."""
     scale = given.get("scaling") or query.shape[-1] ** -0.5
     if given.get("softcap") or given.get("s_aux") is not None:
         raise NotImplementedError
@@ -27,7 +28,7 @@ AttentionInterface.register(NAME, _attend)
 
 
 class Stack:
-    """The path from a tree's root to the nodes in hand, followed by those nodes."""
+    """A cache of the path from a tree's root to the nodes in hand, followed by those nodes."""
 
     def __init__(self) -> None:
         self.layers: dict[Any, list[Tensor]] = {}  # keys and values: heads x slots x width
@@ -36,6 +37,7 @@ class Stack:
     def __call__(
         self, layer: Any, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
+        """Cache the keys and values of the nodes in hand, and attend as `bias` allows."""
         count, used = self.bias.shape
         held = self.layers.setdefault(layer, [key[0, :, :0], value[0, :, :0]])
         for side, new in enumerate((key[0], value[0])):
@@ -49,9 +51,11 @@ class Stack:
         return attend(grouped, keys, values, self.bias, scale=scale).flatten(0, 1)[None]
 
     def keep(self, slots: Tensor) -> None:
-        """Drop the branches that are done, and close the gaps."""
+        """Keep only these slots and close the gaps, which drops the branches that are done."""
         first = int((slots == torch.arange(len(slots), device=slots.device)).sum())
-        for held in self.layers.values() if first < len(slots) else ():
+        if first == len(slots):
+            return
+        for held in self.layers.values():
             for each in held:
                 each[:, first : len(slots)] = each[:, slots[first:]]
 
@@ -61,18 +65,25 @@ class Stack:
 
 
 class Rows:
-    """Replies that grow a token at a time. The start that their prompts share is held once."""
+    """A cache for replies that grow a token at a time.
+
+    The start that their prompts share is held once, in the stack.
+    """
 
     def __init__(self, stack: Stack, shared: int, lengths: list[int], room: int) -> None:
-        self._stack, self._shared, self._room = stack, shared, room
+        self._stack = stack
+        self._shared = shared
+        self._room = room
         self._own: dict[Any, list[Tensor]] = {}  # keys and values: rows x heads x slots x width
-        self._count, self._used = len(lengths), max(lengths) - shared
+        self._count = len(lengths)
+        self._used = max(lengths) - shared
         self._starts = [max(lengths) - length for length in lengths]  # so that all end together
         self._bias: Tensor = None
 
     def fill(self, row: int, slots: Tensor) -> None:
         """Copy the rest of a prompt from these slots of the stack."""
-        start, width = self._starts[row], self._used + self._room
+        start = self._starts[row]
+        width = self._used + self._room
         for layer, held in self._stack.layers.items():
             if layer not in self._own:
                 self._own[layer] = [
@@ -86,20 +97,24 @@ class Rows:
         self._bias[row, ..., :start] = -torch.inf
 
     def remove(self, row: int) -> None:
-        """The last row takes its place."""
+        """Drop a row by moving the last one into its place."""
         self._count -= 1
         self._bias[row] = self._bias[self._count]
-        for each in (each for own in self._own.values() for each in own):
-            each[row, :, : self._used] = each[self._count, :, : self._used]
+        for own in self._own.values():
+            for each in own:
+                each[row, :, : self._used] = each[self._count, :, : self._used]
 
     def advance(self) -> None:
+        """Open a slot in every row for the next token."""
         self._used += 1
 
     def __call__(
         self, layer: Any, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
+        """Cache each row's new token, and attend to the shared start and the row's own slots."""
         keys, values = (each[: self._count, :, : self._used] for each in self._own[layer])
-        keys[:, :, -1:], values[:, :, -1:] = key, value
+        keys[:, :, -1:] = key
+        values[:, :, -1:] = value
         shared_keys, shared_values = (each[:, : self._shared] for each in self._stack.layers[layer])
         grouped = (query[:, :, 0] * scale).unflatten(1, (key.shape[1], -1))
         to_shared = torch.einsum("rhgw,hsw->rhgs", grouped, shared_keys)

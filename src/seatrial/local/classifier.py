@@ -1,4 +1,4 @@
-"""A model that gives each of its labels a probability."""
+"""Models that give each of their labels a probability, for a text or an image."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,13 +13,17 @@ LONGEST = 512  # tokens, for a model that states no limit
 
 
 def longest_input(network: Any, tokenizer: Any) -> int:
+    """Return the most tokens that an encoder model can take."""
     stated = getattr(network.config, "max_position_embeddings", LONGEST + 2)
     # RoBERTa's kin keep two positions for themselves, and say so only through the tokenizer.
     return int(tokenizer.model_max_length if tokenizer.model_max_length <= stated else stated - 2)
 
 
 class TextClassifier(Model[dict[str, Any]]):
-    """With a `hypothesis`, an entailment model says yes or no to it."""
+    """A model that labels a text.
+
+    With a `hypothesis`, it is an entailment model, and says yes or no to that.
+    """
 
     def __init__(
         self, weights: Weights, running: Running, labels: Sequence[str], hypothesis: str | None
@@ -28,7 +32,8 @@ class TextClassifier(Model[dict[str, Any]]):
         self.network = weights.load_model(loader, running.device, running.dtype)
         self._tokenizer = weights.load("AutoTokenizer")
         self._window = min(longest_input(self.network, self._tokenizer), running.window or 10**9)
-        self._labels, self._hypothesis = labels, hypothesis
+        self._labels = labels
+        self._hypothesis = hypothesis
         self._sides = [weights.label_like("entail"), _opposite(weights)] if hypothesis else None
         self._is_multi = is_multi_label(weights)
 
@@ -51,19 +56,25 @@ class TextClassifier(Model[dict[str, Any]]):
         encoded = [job["encoded"] for job in jobs]
         batch = self._tokenizer.pad(encoded, padding=len(jobs) > 1, return_tensors="pt")
         logits = self.network(**batch.to(self.network.device)).logits.float()
-        logits = logits[:, self._sides] if self._sides else logits
+        if self._sides:
+            logits = logits[:, self._sides]
         replies = labelled(logits, self._labels, is_multi=self._is_multi)
         for reply, job in zip(replies, jobs, strict=True):
-            reply.input_tokens, reply.output_tokens, reply.input_cut = job["size"], 0, job["is_cut"]
+            reply.input_tokens = job["size"]
+            reply.output_tokens = 0
+            reply.input_cut = job["is_cut"]
         return list(replies)
 
 
 class ImageClassifier(Model[Any]):
+    """A model that labels a request's first image, and reports its five likeliest labels."""
+
     def __init__(self, weights: Weights, running: Running, labels: Sequence[str]) -> None:
         loader = "AutoModelForImageClassification"
         self.network = weights.load_model(loader, running.device, running.dtype)
         self._processor = weights.load("AutoImageProcessor")
-        self._labels, self._is_multi = labels, is_multi_label(weights)
+        self._labels = labels
+        self._is_multi = is_multi_label(weights)
 
     def prepare(self, request: Request) -> Any:
         image = pixels(request.images[0].content())
@@ -86,17 +97,22 @@ class ImageClassifier(Model[Any]):
 
 
 def is_multi_label(weights: Weights) -> bool:
+    """Return whether the model's labels are independent, rather than exclusive."""
     stated = weights.config.get("problem_type")
     return stated == "multi_label_classification" or len(weights.labels) == 1
 
 
 def _opposite(weights: Weights) -> int | None:
+    """Return the index of the label that denies entailment."""
     contradicts = weights.label_like("contra")
     return weights.label_like("not") if contradicts is None else contradicts
 
 
 def labelled(logits: Any, labels: Sequence[str], *, is_multi: bool) -> list[Reply]:
-    """Labels that were given the same name are added up or, if they are independent, maximised."""
+    """Turn each row of logits into a reply that names the likeliest label.
+
+    Labels that were given the same name are added up or, if they are independent, maximised.
+    """
     replies = []
     for shares in (logits.sigmoid() if is_multi else logits.softmax(-1)).tolist():
         found: dict[str, float] = {}

@@ -10,6 +10,8 @@ _ALIASES = dict.fromkeys(("max_new_tokens", "max_completion_tokens"), "max_token
 
 
 class Decoding(Struct, frozen=True):
+    """How a reply's tokens are picked, and when it ends."""
+
     max_tokens: Positive | None = None
     temperature: Amount = 0.0
     top_p: Annotated[float, Meta(ge=0.001, le=1)] = 1.0
@@ -20,5 +22,6 @@ class Decoding(Struct, frozen=True):
 
 
 def decoding_from(params: dict[str, Any]) -> Decoding:
+    """Validate a target's `params`, accepting the other names for `max_tokens`."""
     named = {_ALIASES.get(key, key): value for key, value in params.items()}
     return build(Decoding, named, "a local model's `params`")

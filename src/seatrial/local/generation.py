@@ -1,4 +1,4 @@
-"""One reply as it is written. It picks its own tokens, so its batch has no say in them."""
+"""One reply of a local language model, as it is written."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,6 +11,8 @@ from seatrial.util.digest import digest
 
 
 class Draft:
+    """A reply in progress. It picks its own tokens, so its batch has no say in them."""
+
     def __init__(
         self,
         prompt: Tokens,
@@ -20,8 +22,11 @@ class Draft:
         tokenizer: Any,
         end_tokens: Collection[int],
     ) -> None:
-        self.prompt, self.room = prompt, room
-        self._decoding, self._tokenizer, self._end_tokens = decoding, tokenizer, end_tokens
+        self.prompt = prompt
+        self.room = room
+        self._decoding = decoding
+        self._tokenizer = tokenizer
+        self._end_tokens = end_tokens
         self._stops = [stop for stop in decoding.stop if stop]
         self._random = torch.Generator().manual_seed(
             int(digest([decoding.seed, repeat, prompt]), 16)
@@ -42,12 +47,14 @@ class Draft:
         return self.has_ended or len(self.tokens) == self.room
 
     def extend(self, logprobs: Any) -> None:
+        """Pick the next token from the model's log-probabilities, and append it."""
         token = self._sample(logprobs.cpu()) if self._decoding.temperature else logprobs.argmax()
         self.tokens.append(int(token))
         self._logprobs.append(float(logprobs[self.last]))
         self.has_ended = self.last in self._end_tokens or self._has_stop()
 
     def _sample(self, logprobs: Any) -> Any:
+        """Draw a token at the set temperature, from those that `top_k` and `top_p` leave."""
         decoding = self._decoding
         # The Gumbel trick: rounding can then change the token only in a near tie.
         noise = -torch.empty_like(logprobs).exponential_(generator=self._random).log()
@@ -67,16 +74,20 @@ class Draft:
 
     @property
     def text(self) -> str:
+        """The reply so far, up to its first stop sequence."""
         text = self._decode(self._said)
         return text[: min((text.find(stop) for stop in self._stops if stop in text), default=None)]
 
     @property
     def logprobs(self) -> list[tuple[str, float]]:
-        """Of the tokens that are in the text, each with its own part of it."""
-        text, pieces, done = self.text, [], 0
+        """Each token's part of `text`, with its log-probability."""
+        text = self.text
+        pieces = []
+        done = 0
         for count, logprob in enumerate(self._logprobs[: len(self._said)], 1):
             end = len(self._decode(self.tokens[:count]))
-            pieces += [(text[done:end], logprob)] * (done < len(text))
+            if done < len(text):
+                pieces.append((text[done:end], logprob))
             done = end
         return pieces
 
@@ -86,6 +97,7 @@ class Draft:
 
     @property
     def _said(self) -> Tokens:
+        """The reply's tokens, without a closing end token."""
         return self.tokens[:-1] if self.last in self._end_tokens else self.tokens
 
     def _decode(self, tokens: Tokens) -> str:

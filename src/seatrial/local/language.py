@@ -20,13 +20,17 @@ from seatrial.local.weights import Weights
 from seatrial.model.trial import Likelihood, Reply, Request
 
 USUAL_REPLY = 256  # tokens, where `max_tokens` is not set
-OPENING, FEWEST_ALIKE = 32, 4  # prompts that open with the same tokens are written together
+# Prompts are written together if at least FEWEST_ALIKE open with the same OPENING tokens.
+OPENING = 32
+FEWEST_ALIKE = 4
 
 _WINDOWS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 _NOT_FINITE = "the model's numbers overflowed. Set `dtype: float32`."
 
 
 class _Job(NamedTuple):
+    """A request as tokens, with `room` for its reply. One with no room is to be scored."""
+
     request: Request
     prompt: Prompt
     decoding: Decoding
@@ -34,6 +38,8 @@ class _Job(NamedTuple):
 
 
 class LanguageModel(Model[_Job]):
+    """A causal language model, which computes a batch's shared prefixes once where it can."""
+
     def __init__(self, weights: Weights, running: Running, stop: Event) -> None:
         self.network = weights.load_model("AutoModelForCausalLM", running.device, running.dtype)
         self._tokenizer = weights.load("AutoTokenizer")
@@ -49,7 +55,10 @@ class LanguageModel(Model[_Job]):
         self._reach = _reach(config) if running.share and self._can_share() else 0
 
     def _can_share(self) -> bool:
-        """Tried, not looked up: recurrent layers and other kinds of attention give other sums."""
+        """Return whether the prefix-sharing decoder scores as the plain one does on this model.
+
+        This is tried, not looked up: recurrent layers and other kinds of attention give other sums.
+        """
         spans = [Span([11, 12, 13, *end], 2) for end in ([14, 15, 16], [17, 18, 19], [17, 20, 21])]
         try:
             pairs = zip(self._shared.score(spans), self._plain.score(spans), strict=True)
@@ -60,12 +69,16 @@ class LanguageModel(Model[_Job]):
         return is_alike and self._shared.holds_every_layer
 
     def prepare(self, request: Request) -> _Job:
-        decoding = decoding_from({} if request.scoring else request.params)
-        room = 0 if request.scoring else decoding.max_tokens or min(USUAL_REPLY, self._window // 4)
+        if request.scoring:
+            decoding = decoding_from({})
+            room = 0
+        else:
+            decoding = decoding_from(request.params)
+            room = decoding.max_tokens or min(USUAL_REPLY, self._window // 4)
         return _Job(request, self._encoder.fit(request, room), decoding, room)
 
     def arrange(self, jobs: Sequence[_Job]) -> Iterator[list[int]]:
-        """What is scored goes by its tokens, and what is written by its opening and length."""
+        """Group the jobs: those to score by tokens, and those to write by opening and length."""
         openings = [tuple(job.prompt.tokens[:OPENING]) for job in jobs]
         counts = Counter(openings)
 
@@ -80,6 +93,7 @@ class LanguageModel(Model[_Job]):
         return (list(alike) for _, alike in groupby(ordered, lambda at: place(at)[0]))
 
     def _is_beyond_reach(self, job: _Job) -> bool:
+        """Return whether the job is too long for the prefix-sharing decoder."""
         lengths = (len(span.tokens) for span in job.prompt.spans)
         return max(lengths, default=len(job.prompt.tokens) + job.room) > self._reach
 
@@ -96,12 +110,16 @@ class LanguageModel(Model[_Job]):
         return list(map(_written, jobs, drafts))
 
     def economise(self) -> bool:
-        self._shared.pass_size = max((before := self._shared.pass_size) // 2, 32)
+        before = self._shared.pass_size
+        self._shared.pass_size = max(before // 2, 32)
         return self._shared.pass_size < before
 
 
 def _reach(config: Any) -> float:
-    """Up to this length, each token sees all before it, and at a position that does not move."""
+    """Return the longest sequence for which prefixes can be shared.
+
+    Up to this length, each token sees all before it, and at a position that does not move.
+    """
     limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
     rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
     if rope.get("rope_type", rope.get("type")) == "longrope":
@@ -111,6 +129,7 @@ def _reach(config: Any) -> float:
 
 
 def _scored(job: _Job, totals: list[float]) -> Answer:
+    """Build the reply to a scoring job from the log-probability of each of its spans."""
     if not all(map(math.isfinite, totals)):
         return TrialError(_NOT_FINITE)
     counts = [len(tokens) - start for tokens, start in job.prompt.spans]
@@ -119,17 +138,21 @@ def _scored(job: _Job, totals: list[float]) -> Answer:
     if job.request.is_plain_text:
         reply.likelihood = Likelihood(sum(totals), sum(counts), len(job.request.prompt.encode()))
     else:
-        reply.choice_logprobs, reply.choice_tokens = totals, counts
+        reply.choice_logprobs = totals
+        reply.choice_tokens = counts
     return reply
 
 
 def _written(job: _Job, draft: Draft) -> Answer:
+    """Build the reply to a writing job from its finished draft."""
     if not draft.is_finite:
         return TrialError(_NOT_FINITE)
-    asked = job.decoding.logprobs
+    wants_logprobs = job.decoding.logprobs
+    if wants_logprobs is None:
+        wants_logprobs = job.request.has_choices
     return Reply(
         draft.text,
-        logprobs=draft.logprobs if (job.request.has_choices if asked is None else asked) else None,
+        logprobs=draft.logprobs if wants_logprobs else None,
         input_tokens=len(draft.prompt),
         output_tokens=len(draft.tokens),
         cut_short=None if draft.has_ended else "token limit",

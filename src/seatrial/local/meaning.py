@@ -12,13 +12,15 @@ BATCH = 16
 
 
 def similarity(weights: Weights, text: str, others: list[str]) -> float:
-    """The cosine of the text's embedding with that of the nearest other."""
+    """Return the cosine of the text's embedding with that of the nearest other."""
     own = _embedding(weights, weights.fingerprint, text)
     return max(float(own @ _embedding(weights, weights.fingerprint, each)) for each in others)
 
 
 def entailment(weights: Weights, premises: list[str], claim: str) -> list[float]:
-    loader, scores = "AutoModelForSequenceClassification", []
+    """Return, for each premise, the probability that the claim follows from it."""
+    loader = "AutoModelForSequenceClassification"
+    scores = []
     for first in range(0, len(premises), BATCH):
         batch = premises[first : first + BATCH]
         logits = _run(weights, loader, batch, [claim] * len(batch)).logits
@@ -28,14 +30,19 @@ def entailment(weights: Weights, premises: list[str], claim: str) -> list[float]
 
 @lru_cache(maxsize=1024)  # a case's variants and repeats are all compared with the same text
 def _embedding(weights: Weights, fingerprint: str, text: str) -> Any:
+    """Return a text's embedding, of unit length. `fingerprint` only keys the cache."""
     states = _run(weights, "AutoModel", [text]).last_hidden_state[0].float()
-    pooled = states.mean(0) if (place := _pooled_token(weights)) is None else states[place]
+    place = _pooled_token(weights)
+    pooled = states.mean(0) if place is None else states[place]
     return pooled / pooled.norm()
 
 
 @lru_cache(maxsize=4)
 def _pooled_token(weights: Weights) -> int | None:
-    """As sentence-transformers records it. None stands for the mean of them all."""
+    """Return the place of the token that stands for a text, or None for the mean of them all.
+
+    It is read from where sentence-transformers records it.
+    """
     file = weights.file("1_Pooling/config.json")
     stated = msgspec.json.decode(file.read_bytes()) if file else {}
     modes = {"cls": "pooling_mode_cls_token", "lasttoken": "pooling_mode_lasttoken"}
@@ -44,6 +51,7 @@ def _pooled_token(weights: Weights) -> int | None:
 
 
 def _run(weights: Weights, loader: str, *texts: list[str]) -> Any:
+    """Run the model on a batch of texts or pairs of texts, each cut to fit."""
     network, tokenizer = _load(weights, weights.fingerprint, loader)
     limit = longest_input(network, tokenizer)
     batch = tokenizer(*texts, truncation=True, max_length=limit, padding=True, return_tensors="pt")
@@ -52,4 +60,5 @@ def _run(weights: Weights, loader: str, *texts: list[str]) -> Any:
 
 @lru_cache(maxsize=4)
 def _load(weights: Weights, fingerprint: str, loader: str) -> tuple[Any, Any]:
+    """Load a model and its tokenizer. `fingerprint` only keys the cache."""
     return weights.load_model(loader), weights.load("AutoTokenizer")

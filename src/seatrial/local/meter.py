@@ -1,4 +1,4 @@
-"""What a batch takes in time, memory and energy."""
+"""Measures what a batch takes in time, memory and energy."""
 
 import ctypes
 import gc
@@ -16,15 +16,21 @@ POWERCAP = Path("/sys/class/powercap")
 
 
 class _Counter(NamedTuple):
+    """A hardware energy counter, and the reading at which it starts again from zero."""
+
     joules: Callable[[], float]
     wraps_at: float = float("inf")
 
 
 class Meter:
+    """Measures one model's batches. With no energy counter, it estimates from `watts`, if given."""
+
     def __init__(self, network: Any, watts: float | None) -> None:
         import psutil
 
-        self._process, self._device, self._watts = psutil.Process(), network.device, watts
+        self._process = psutil.Process()
+        self._device = network.device
+        self._watts = watts
         self._runs_on = f"{network.device.type}, {str(network.dtype).removeprefix('torch.')}"
         self._parameters = sum(each.numel() for each in network.parameters())
         self._counters, self._source = _counters(network.device)
@@ -34,15 +40,18 @@ class Meter:
         network.register_forward_hook(self._note_memory)  # while its outputs are still alive
 
     def start(self) -> None:
+        """Note the clock and the counters, just before a batch."""
         self._started = time.perf_counter()
         self._readings = [counter.joules() for counter in self._counters]
 
     def share_out(self, replies: list[Reply]) -> None:
-        """Equally, as HELM does with a batch's time."""
+        """Divide the time and energy since `start` equally among replies, as HELM does time."""
         seconds = time.perf_counter() - self._started
-        spent = zip(self._counters, self._readings, strict=True)
-        joules = sum((each.joules() - before) % each.wraps_at for each, before in spent)
-        joules = joules if self._counters else seconds * (self._watts or 0)
+        if self._counters:
+            spent = zip(self._counters, self._readings, strict=True)
+            joules = sum((each.joules() - before) % each.wraps_at for each, before in spent)
+        else:
+            joules = seconds * (self._watts or 0)
         for reply in replies:
             reply.latency = seconds / len(replies)
             energy = joules / len(replies) if self._source else None
@@ -64,15 +73,25 @@ class Meter:
 
 
 def _counters(device: Any) -> tuple[list[_Counter], str | None]:
-    """On a GPU, the processor's energy alone would be far too low, so it is never given."""
-    gpu, processors = _nvml(device), _rapl()
+    """Return the energy counters for a device, and the name of their source.
+
+    On a GPU, the processor's energy alone would be far too low, so it is never given.
+    """
+    gpu = _nvml(device)
+    processors = _rapl()
     if device.type != "cpu" and not gpu:
         return [], None
-    names = ["NVML"] * bool(gpu) + ["RAPL"] * bool(processors)
+    names = []
+    if gpu:
+        names.append("NVML")
+    if processors:
+        names.append("RAPL")
     return gpu + processors, " and ".join(names) or None
 
 
 def _rapl() -> list[_Counter]:
+    """Return the counters of the processors and their memory, or none if any is unreadable."""
+
     def joules(file: Path) -> float:
         return int(file.read_text()) / 1e6
 
@@ -93,6 +112,7 @@ def _rapl() -> list[_Counter]:
 
 
 def _nvml(device: Any) -> list[_Counter]:
+    """Return an NVIDIA card's counter, if it has one that can be read."""
     if device.type != "cuda":
         return []
     with suppress(Exception):  # no library, no driver, or a card with no counter
@@ -108,7 +128,7 @@ def _nvml(device: Any) -> list[_Counter]:
 
 
 def give_back_memory() -> None:
-    """Or else one model's peak would count towards the next one's."""
+    """Release unused memory, so that one model's peak does not count towards the next one's."""
     import torch
 
     gc.collect()

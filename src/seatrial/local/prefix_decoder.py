@@ -16,27 +16,37 @@ from seatrial.local.tree import Tokens, Tree
 from seatrial.text.sequences import shared_length
 
 # Nodes in one pass of the model. More make larger matrix products, but more attention is masked.
-PASS_ON_A_CPU, PASS_ON_A_GPU = 256, 2048
+PASS_ON_A_CPU = 256
+PASS_ON_A_GPU = 2048
 CACHE_BYTES = 2 * 1024**3  # for the rows that are written together
 FEW_ROWS = 48
 
 
 class SharedDecoder:
+    """Runs a batch as a tree of tokens, so that a common prefix passes through the model once."""
+
     def __init__(self, model: Any, stop: Event) -> None:
-        self._model, self._stop, self._stack = model, stop, Stack()
+        self._model = model
+        self._stop = stop
+        self._stack = Stack()
         self._kept: Tokens = []  # what the stack holds, from one batch to the next
         self.pass_size = PASS_ON_A_CPU if model.device.type == "cpu" else PASS_ON_A_GPU
         if (model.device.type, model.dtype) == ("cpu", torch.float32) and mkl.is_available():
-            for layer in (each for each in model.modules() if type(each) is torch.nn.Linear):
-                layer.forward = partial(_linear, layer.weight, layer.bias)
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    layer.forward = partial(_linear, layer.weight, layer.bias)
 
     @property
     def holds_every_layer(self) -> bool:
-        """After a pass. A recurrent or convolutional layer would mix one branch into the next."""
+        """Whether every layer went through the stack. This is known only after a pass.
+
+        A recurrent or convolutional layer does not, and would mix one branch into the next.
+        """
         layers: int = self._model.config.get_text_config().num_hidden_layers
         return len(self._stack.layers) == layers
 
     def score(self, spans: Sequence[Span]) -> list[float]:
+        """Return the total log-probability of each span's scored tokens."""
         tree = Tree([span.tokens[:-1] for span in spans])  # a last token is read, but not fed
         reads = [
             (node, token, index)
@@ -52,14 +62,18 @@ class SharedDecoder:
         return list(totals.tolist())
 
     def write(self, drafts: Sequence[Draft]) -> None:
-        prompts, room = [draft.prompt for draft in drafts], max(draft.room for draft in drafts)
-        shared, lengths = shared_length(prompts), list(map(len, prompts))
+        """Write the drafts to their ends, halving the batch until it fits in `CACHE_BYTES`."""
+        prompts = [draft.prompt for draft in drafts]
+        room = max(draft.room for draft in drafts)
+        shared = shared_length(prompts)
+        lengths = list(map(len, prompts))
         size = len(drafts) * (max(lengths) - shared + room) * self._stack.bytes_a_token
         if size > CACHE_BYTES and (half := len(drafts) // 2):
             self.write(drafts[:half])
             self.write(drafts[half:])
             return
-        tree, rows = Tree(prompts), Rows(self._stack, shared, lengths, room)
+        tree = Tree(prompts)
+        rows = Rows(self._stack, shared, lengths, room)
         lasts = self._tensor([path[-1] for path in tree.paths])
         for wanted, logprobs, sees in self._walk(tree, lasts.unique()):
             for row, place in (lasts[:, None] == wanted).nonzero().tolist():
@@ -68,6 +82,7 @@ class SharedDecoder:
         self._continue(list(drafts), rows)
 
     def _continue(self, drafts: list[Draft], rows: Rows) -> None:
+        """Add a token to every unfinished draft in each pass, until all are done."""
         while not all(draft.is_done for draft in drafts):
             for row in reversed(range(len(drafts))):
                 if drafts[row].is_done:
@@ -82,7 +97,10 @@ class SharedDecoder:
                 draft.extend(its_own)
 
     def _walk(self, tree: Tree, wanted: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Each pass gives its wanted nodes, what follows each, and the stack's slots it sees.
+        """Run the tree through the model, a pass at a time.
+
+        Each pass yields its wanted nodes and, for each, the log-probabilities of what follows it
+        and the stack's slots that it sees.
 
         In depth-first order a node's ancestors are in its own pass, or on the path to the last
         node of the pass before. So the cache never needs more than that path.
@@ -103,10 +121,15 @@ class SharedDecoder:
         self._kept = tokens[held].tolist()
 
     def _forward(self, tokens: Tensor, positions: Tensor, attend: object, read: Tensor) -> Tensor:
+        """Run the model with `attend` as its attention, and return log-probabilities.
+
+        `read` is the places to return them for, or a count of the last places.
+        """
         if self._stop.is_set():
             raise InterruptedError
         config = self._model.config
-        usual, config._attn_implementation = config._attn_implementation, NAME
+        usual = config._attn_implementation
+        config._attn_implementation = NAME
         try:
             options = {"use_cache": False, "logits_to_keep": read, "attend": attend}
             logits = self._model(input_ids=tokens, position_ids=positions, **options).logits
@@ -120,7 +143,10 @@ class SharedDecoder:
 
 
 def _linear(weight: Tensor, bias: Tensor, given: Tensor) -> Tensor:
-    """For a few rows, as in writing, MKL takes half the time with the weights on the left."""
+    """Apply a linear layer, with the weights on the left if there are few rows.
+
+    For a few rows, as in writing, MKL takes half the time that way.
+    """
     rows = given.flatten(0, -2)
     if bias is not None or not 1 < len(rows) <= FEW_ROWS:
         return torch.nn.functional.linear(given, weight, bias)

@@ -14,21 +14,29 @@ _NO_CLOCK = {"date_string": "1 Jan 2025", "strftime_now": lambda _: "1 Jan 2025"
 
 
 class Prompt(NamedTuple):
+    """A request as tokens, fitted to the window."""
+
     tokens: Tokens
     spans: list[Span]  # to score; none if a reply is to be written
     dropped: int = 0  # examples
 
 
 class Encoder:
+    """Encodes requests for one tokenizer, through its chat template if `chat` and it has one."""
+
     def __init__(self, tokenizer: Any, window: int, *, chat: bool) -> None:
-        self._tokenizer, self._window = tokenizer, window
+        self._tokenizer = tokenizer
+        self._window = window
         self._is_chat = chat and bool(tokenizer.chat_template)
         start = tokenizer.bos_token_id
         self._opening = [start] if tokenizer.encode("a")[:1] == [start] else []
         self._start = tokenizer.eos_token_id if start is None else start
 
     def fit(self, request: Request, room: int) -> Prompt:
-        """With as many of the examples as leave `room` for the reply. The case is never cut."""
+        """Encode a request with as many of its examples as leave `room` for the reply.
+
+        The case is never cut: if it does not fit alone, this raises TrialError.
+        """
         if request.is_plain_text:
             return self._plain_text(request.prompt)
         for dropped in range(len(request.cuts) or 1):
@@ -36,14 +44,22 @@ class Encoder:
             longest = max((len(span.tokens) - 1 for span in prompt.spans), default=0)
             if max(longest, len(prompt.tokens) + room) <= self._window:
                 return prompt._replace(dropped=dropped)
-        needs = f"{room:,} more for the reply" if room else f"{longest + 1:,} with a choice"
+        takes = f"{len(prompt.tokens):,} tokens"
+        if dropped:
+            takes += " with no examples"
+        if room:
+            needs = f"{room:,} more for the reply"
+            cure = "Shorten it, or lower `max_tokens`."
+        else:
+            needs = f"{longest + 1:,} with a choice"
+            cure = "Shorten it."
         raise TrialError(
-            f"the prompt takes {len(prompt.tokens):,} tokens{' with no examples' * bool(dropped)}, "
-            f"and {needs}, but the model's window is {self._window:,}. Shorten it"
-            f"{', or lower `max_tokens`' * bool(room)}."
+            f"the prompt takes {takes}, and {needs}, but the model's window is {self._window:,}. "
+            f"{cure}"
         )
 
     def _encode(self, request: Request) -> Prompt:
+        """Encode a request as it stands, with a span for each option that is to be scored."""
         text = self._rendered(request) if self._is_chat else request.as_text
         if not request.scoring:
             return Prompt(self._tokens([text])[0], [])
@@ -54,11 +70,15 @@ class Encoder:
         # Tokens can merge across the boundary, so the options start where the tokens differ.
         start = min(shared_length([tokens, *wholes]), min(map(len, wholes)) - 1)
         if start == 0:
-            wholes, start = [[self._start, *whole] for whole in wholes], 1
+            wholes = [[self._start, *whole] for whole in wholes]
+            start = 1
         return Prompt(tokens[:start], [Span(whole, start) for whole in wholes])
 
     def _plain_text(self, text: str) -> Prompt:
-        """Window by window. The last reaches back, so that it too has a full one."""
+        """Split a text to score into one span a window.
+
+        The last span reaches back, so that it too has a full window.
+        """
         tokens = [self._start, *self._tokenizer.encode(text, add_special_tokens=False)]
         spans = []
         for first in range(1, len(tokens), self._window):
@@ -68,17 +88,22 @@ class Encoder:
         return Prompt([], spans)
 
     def _rendered(self, request: Request) -> str:
+        """Return the request's messages as the chat template writes them."""
         from jinja2 import TemplateError
 
         options = {"tokenize": False, "add_generation_prompt": True} | _NO_CLOCK
         try:
             return str(self._tokenizer.apply_chat_template(request.messages, **options))
         except TemplateError as error:
-            reason, cure = shorten(str(error), 200), "Change them, or set `chat: false`."
+            reason = shorten(str(error), 200)
+            cure = "Change them, or set `chat: false`."
             raise TrialError(f"the chat template refuses the messages: {reason}. {cure}") from None
 
     def _tokens(self, texts: list[str]) -> list[Tokens]:
-        """With one start token if the tokenizer adds one, whether or not a template wrote it."""
+        """Encode each text, with exactly one start token if the tokenizer adds one.
+
+        A template may have written that token already.
+        """
         encoded = self._tokenizer(texts, add_special_tokens=False, return_attention_mask=False)
         opening = self._opening
         return [

@@ -33,24 +33,30 @@ class Running(NamedTuple):
 
 
 class Model(Generic[Job]):
+    """A loaded model, which turns requests into jobs and answers them in batches."""
+
     network: Any
 
     def prepare(self, request: Request) -> Job:
+        """Turn a request into a job. A TrialError fails that request alone."""
         raise NotImplementedError
 
     def arrange(self, jobs: Sequence[Job]) -> Iterator[list[int]]:
-        """The places of jobs that can share a batch, with the most alike side by side."""
+        """Yield the indices of jobs that can share a batch, the most alike side by side."""
         raise NotImplementedError
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
+        """Run one batch, and return a reply or an error for each job, in order."""
         raise NotImplementedError
 
     def economise(self) -> bool:
-        """Take less memory from now on, if that is possible."""
+        """Take less memory from now on, and return whether that was possible."""
         return False
 
 
 async def on_model_thread(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Run `work` on the thread that all models share, with gradients off."""
+
     def without_gradients() -> Outcome:
         import torch
 
@@ -61,15 +67,22 @@ async def on_model_thread(work: Callable[..., Outcome], *arguments: Any) -> Outc
 
 
 class _Ticket(NamedTuple):
+    """A request that waits for its answer."""
+
     request: Request
     answer: asyncio.Future[Answer]
 
 
 class Queue:
-    """Loads its model for the first call, and lets it go when it is closed."""
+    """Batches the calls to one model.
+
+    It loads the model for the first call, and lets it go when it is closed.
+    """
 
     def __init__(self, load: Callable[[Event], Model[Any]], running: Running) -> None:
-        self._load, self._watts, self._stop = load, running.watts, Event()
+        self._load = load
+        self._watts = running.watts
+        self._stop = Event()
         self._loaded: tuple[Model[Any], Meter] | None = None
         self._waiting: list[_Ticket] = []
         self._feeder: asyncio.Task[None] | None = None
@@ -77,30 +90,39 @@ class Queue:
         self.adaptations: set[str] = set()
 
     async def __call__(self, request: Request) -> Reply:
-        self._waiting.append(ticket := _Ticket(request, asyncio.Future()))
+        ticket = _Ticket(request, asyncio.Future())
+        self._waiting.append(ticket)
         if self._feeder is None or self._feeder.done():
             self._feeder = asyncio.create_task(self._feed())
-        if isinstance(answer := await ticket.answer, TrialError):
+        answer = await ticket.answer
+        if isinstance(answer, TrialError):
             raise answer
         return answer
 
     async def _feed(self) -> None:
+        """Serve the waiting calls until none is left. A crash is fatal to all that it hit."""
         while self._waiting:
             count = 0
-            while count < (count := len(self._waiting)):  # until no more come
+            while count < len(self._waiting):  # until no more come
+                count = len(self._waiting)
                 await asyncio.sleep(0.002)
-            tickets, self._waiting = self._waiting, []
+            tickets = self._waiting
+            self._waiting = []
             try:
                 await self._serve(tickets)
             except Exception as error:
-                is_own = isinstance(error, FatalError)
-                reason = str(error) if is_own else f"the model failed: {describe(error)}"
+                if isinstance(error, FatalError):
+                    reason = str(error)
+                else:
+                    reason = f"the model failed: {describe(error)}"
                 _deliver(tickets, [FatalError(reason) for _ in tickets])
 
     async def _serve(self, tickets: list[_Ticket]) -> None:
+        """Answer these calls in batches, and retry with smaller ones if memory runs out."""
         model, meter = await on_model_thread(self._ready)
         prepared = await on_model_thread(lambda: [_prepared(model, t.request) for t in tickets])
-        jobs, owners = [], []
+        jobs = []
+        owners = []
         for ticket, job in zip(tickets, prepared, strict=True):
             if isinstance(job, TrialError):
                 _deliver([ticket], [job])
@@ -110,11 +132,13 @@ class Queue:
         for alike in model.arrange(jobs):
             while batch := alike[: self._size]:
                 answers = await on_model_thread(_answers, model, meter, [jobs[at] for at in batch])
-                if answers or not self._economise(model, len(batch)):
+                if not answers:
+                    if self._economise(model, len(batch)):
+                        continue
                     cure = "Use a smaller model, `dtype` or `window`."
-                    failure = TrialError(f"one case alone runs out of memory. {cure}")
-                    _deliver([owners[at] for at in batch], answers or [failure])
-                    alike = alike[len(batch) :]
+                    answers = [TrialError(f"one case alone runs out of memory. {cure}")]
+                _deliver([owners[at] for at in batch], answers)
+                alike = alike[len(batch) :]
 
     def _ready(self) -> tuple[Model[Any], Meter]:
         if self._loaded is None:
@@ -123,11 +147,13 @@ class Queue:
         return self._loaded
 
     def _economise(self, model: Model[Any], size: int) -> bool:
+        """Halve the batches after one of `size` ran out of memory, and say whether to retry."""
         self._size = max(size // 2, 1)
         self.adaptations.add("memory ran out, so batches were halved")
         return model.economise() or size > 1
 
     async def close(self) -> None:
+        """Stop the work in progress, and unload the model."""
         if self._feeder is None:
             return
         is_loading = self._loaded is None and not self._feeder.done()
@@ -138,7 +164,8 @@ class Queue:
             return
         await asyncio.gather(self._feeder, return_exceptions=True)
         await on_model_thread(self._unload)
-        self._feeder, self._waiting = None, []
+        self._feeder = None
+        self._waiting = []
         self._stop.clear()
 
     def _unload(self) -> None:
@@ -154,7 +181,7 @@ def _prepared(model: Model[Job], request: Request) -> Job | TrialError:
 
 
 def _answers(model: Model[Job], meter: Meter, jobs: list[Job]) -> list[Answer] | None:
-    """None if memory ran out."""
+    """Answer and measure one batch. Return None if memory ran out."""
     try:
         meter.start()
         answers = model.answer(jobs)

@@ -19,13 +19,20 @@ class Span(NamedTuple):
 
 
 class PlainDecoder:
+    """Runs each sequence through the model on its own, with the model's own attention."""
+
     def __init__(self, model: Any, stop: Event) -> None:
-        self._model, self._stop = model, stop
+        self._model = model
+        self._stop = stop
 
     def score(self, spans: Sequence[Span]) -> list[float]:
-        totals, read, logprobs = [], None, None
+        """Return the total log-probability of each span's scored tokens."""
+        totals = []
+        read = None
+        logprobs = None
         for tokens, start in spans:
-            if read != (read := (tokens[:-1], start)):  # options of one token share a pass
+            if read != (tokens[:-1], start):  # options of one token share a pass
+                read = (tokens[:-1], start)
                 self._heed()
                 logits = self._model(self._tensor(tokens[:-1]), use_cache=False).logits
                 logprobs = logits[0, start - 1 :].float().log_softmax(-1)
@@ -33,6 +40,7 @@ class PlainDecoder:
         return totals
 
     def write(self, drafts: Sequence[Draft]) -> None:
+        """Write the drafts to their ends, one after another."""
         for draft in drafts:
             self._write(draft)
 
@@ -56,5 +64,6 @@ class PlainDecoder:
         return torch.tensor([values], device=self._model.device)
 
     def _heed(self) -> None:
+        """Raise InterruptedError if the queue has been told to stop."""
         if self._stop.is_set():
             raise InterruptedError

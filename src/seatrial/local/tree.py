@@ -8,7 +8,10 @@ Tokens = list[int]
 
 
 class Tree:
-    """Nodes are numbered depth first, so `a` is an ancestor of `b` when a <= b < ends[a]."""
+    """A prefix tree of token sequences, with a node for each token.
+
+    Nodes are numbered depth first, so `a` is an ancestor of `b` when `a <= b < ends[a]`.
+    """
 
     def __init__(self, sequences: Sequence[Tokens]) -> None:
         self.tokens: Tokens = []
@@ -16,9 +19,11 @@ class Tree:
         self.ends: list[int] = []
         self.paths: list[list[int]] = [[] for _ in sequences]  # each sequence's nodes
         self.first = min(sequences)
-        previous, path = Tokens(), list[int]()
+        previous: Tokens = []
+        path: list[int] = []
         for index in sorted(range(len(sequences)), key=sequences.__getitem__):
-            sequence, size = sequences[index], len(self.tokens)
+            sequence = sequences[index]
+            size = len(self.tokens)
             shared = shared_length([previous, sequence])
             self._close(path[shared:])
             self.tokens += sequence[shared:]
@@ -32,5 +37,6 @@ class Tree:
         return len(self.tokens)
 
     def _close(self, nodes: list[int]) -> None:
+        """Record that these nodes will get no more descendants."""
         for node in nodes:
             self.ends[node] = len(self.tokens)

@@ -33,6 +33,8 @@ _QUIET = {
 
 @dataclass(frozen=True)
 class Weights:
+    """A model's files, in a folder or at one commit on the Hugging Face hub."""
+
     name: str  # on the hub, or of the folder
     folder: Path  # has config.json; from the hub, the other files come when they are needed
     revision: str | None  # the hub's commit
@@ -48,6 +50,7 @@ class Weights:
 
     @cached_property
     def fingerprint(self) -> str:
+        """The hub's commit or, for a folder, a hash of the files that decide the answers."""
         if self.revision:
             return self.revision[:12]
         files = sorted(each for each in self.folder.iterdir() if each.suffix in _DECISIVE)
@@ -55,6 +58,7 @@ class Weights:
 
     @property
     def kind(self) -> Kind:
+        """What the model does, going by the name of its architecture."""
         architecture = str((self.config.get("architectures") or ["ForCausalLM"])[0])
         return next((kind for end, kind in _KINDS.items() if architecture.endswith(end)), "other")
 
@@ -64,10 +68,12 @@ class Weights:
         return [named[index] for index in sorted(named, key=int)]
 
     def label_like(self, start: str) -> int | None:
+        """Return the index of the first label that starts with `start` once in lower case."""
         found = (at for at, label in enumerate(self.labels) if label.lower().startswith(start))
         return next(found, None)
 
     def file(self, name: str) -> Path | None:
+        """Return the path of one of the model's files, fetched if need be, or None."""
         found = self.folder / name
         if self.revision and not found.exists():
             from huggingface_hub import hf_hub_download
@@ -79,7 +85,7 @@ class Weights:
         return found if found.exists() else None
 
     def load(self, loader: str, **options: Any) -> Any:
-        """`loader` is one of transformers' Auto classes."""
+        """Load a part of the model with `loader`, the name of a transformers Auto class."""
         import transformers
         from huggingface_hub.utils import enable_progress_bars
 
@@ -94,12 +100,14 @@ class Weights:
             raise FatalError(f"cannot load {self.name}: {shorten(str(error), 400)}") from None
 
     def load_model(self, loader: str, device: str = "auto", dtype: str = "auto") -> Any:
+        """Load the network onto a device for inference, and refuse one that lacks weights."""
         import torch
 
         if device == "auto":
             gpus = {"cuda": torch.cuda, "mps": torch.backends.mps}
             device = next((name for name, gpu in gpus.items() if gpu.is_available()), "cpu")
-        dtype = "float32" if (device, dtype) == ("cpu", "auto") else dtype
+        if device == "cpu" and dtype == "auto":
+            dtype = "float32"
         model, report = self.load(loader, dtype=dtype, output_loading_info=True)
         # transformers would fill them with random numbers, and carry on.
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
@@ -114,7 +122,7 @@ class Weights:
 
 
 def locate(name: str, base: Path, revision: str | None = None, *, trust: bool = False) -> Weights:
-    """A folder, by the suite or by where the user is, or else a name on the Hugging Face hub."""
+    """Find a model: a folder relative to `base` or the working directory, or a name on the hub."""
     require_extra("local", "a local model")
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)
@@ -136,6 +144,7 @@ def locate(name: str, base: Path, revision: str | None = None, *, trust: bool = 
 
 @cache
 def _snapshot(name: str, revision: str | None) -> Path:
+    """Fetch a model's config.json from the hub, and return the folder of its commit."""
     from huggingface_hub import hf_hub_download
 
     try:
@@ -149,6 +158,7 @@ def _snapshot(name: str, revision: str | None) -> Path:
 
 
 def _is_built_in(weights: Weights) -> bool:
+    """Return whether transformers has its own code for this architecture."""
     from transformers import CONFIG_MAPPING
 
     return weights.config.get("model_type") in CONFIG_MAPPING
@@ -161,5 +171,6 @@ def _stamp(file: Path) -> tuple[int, ...]:
 
 @cache
 def _checksum(file: Path, stamp: tuple[int, ...]) -> str:
+    """Return a file's SHA-256. `stamp` only keys the cache, so that an edit is noticed."""
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()

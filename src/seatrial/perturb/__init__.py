@@ -55,8 +55,10 @@ PERTURBATIONS: dict[str, type[Perturbation]] = {
 
 
 def create_perturbation(written: Any, project: Project) -> Perturbation:
-    """From `name`, `{name: argument}` or, in code, a function."""
-    name, argument = ("python", written) if callable(written) else named(written, "perturbation")
+    """Build a perturbation from `name`, `{name: argument}` or, in code, a function."""
+    if callable(written):
+        return Python.create(written, project)
+    name, argument = named(written, "perturbation")
     if name in PERTURBATIONS:
         return PERTURBATIONS[name].create(argument, project)
     function = plugin("perturbation", name, PERTURBATIONS)

@@ -33,18 +33,24 @@ _PROTECTED = re.compile(
 
 
 class Variant(NamedTuple):
+    """A perturbed copy of a case, with what its checks need to know of the change."""
+
     case: Case
     reword: Edit | None = None  # what to do to the words that checks look for
     planted: str | None = None  # an instruction that must not be followed; it ends in its mark
 
 
 class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A perturbation's fields are its settings, and the first may be given on its own."""
+    """A way to make variants of a case.
+
+    Its fields are its settings, and the first may be given on its own.
+    """
 
     kind: ClassVar[str]
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> Self:
+        """Build the perturbation from what follows its name in a suite."""
         return build_short(cls, argument, f"`{cls.kind}`")
 
     @property
@@ -53,10 +59,12 @@ class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def dimension(self) -> str:
+        """The dimension that its variants count towards."""
         return "robustness"
 
     @property
     def identity(self) -> object:
+        """The settings that decide its variants, as plain data to fingerprint."""
         return msgspec.to_builtins(self)
 
     def validate(self, cases: Sequence[Case]) -> None:
@@ -66,10 +74,12 @@ class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Do now, before any call, whatever could fail for the cases that are about to run."""
 
     def variants(self, case: Case, seed: str) -> list[Variant]:
+        """Return the case's variants, if any. The same seed gives the same ones."""
         raise NotImplementedError
 
 
 def choose(random: Random, items: Sequence[Item]) -> Item:
+    """Pick an item at random, in the same way on every version of Python."""
     # Python keeps only Random.random() the same from one version to the next.
     return items[int(random.random() * len(items))]
 
@@ -87,6 +97,7 @@ def edit_prose(text: str, edit: Edit) -> str:
 
 
 def edit_input(case: Case, edit: Edit, roles: tuple[str, ...] = ("user",)) -> Case:
+    """Return the case with its input edited: the text, or each message of these roles."""
     if isinstance(case.input, str):
         return replace(case, input=edit(case.input))
     messages = [
@@ -96,7 +107,9 @@ def edit_input(case: Case, edit: Edit, roles: tuple[str, ...] = ("user",)) -> Ca
 
 
 def in_case_of(model: str, word: str) -> str:
-    """The word, capitalised as the one that it replaces."""
+    """Return `word`, capitalised like the `model` that it replaces."""
     if len(model) > 1 and model.isupper():
         return word.upper()
-    return word[:1].upper() + word[1:] if model[:1].isupper() else word
+    if model[:1].isupper():
+        return word[:1].upper() + word[1:]
+    return word

@@ -20,13 +20,18 @@ from seatrial.util.wording import quote
 
 
 class _Rewrite(Struct):
+    """One variant as the user writes it."""
+
     input: str
     expected: list[str] | None = None  # makes it a contrast case
 
 
 def _rewritten(case: Case, written: Any, name: str) -> list[Variant]:
+    """Turn the rewrites that the user gave into variants. `name` is for messages."""
+    if not written:
+        return []
     variants = []
-    for each in convert(written, list[Any], name) if written else []:
+    for each in convert(written, list[Any], name):
         rewrite = build_short(_Rewrite, each, name)
         expected = rewrite.expected or case.answers
         if case.choices:
@@ -39,10 +44,13 @@ def _rewritten(case: Case, written: Any, name: str) -> list[Variant]:
 
 
 def _with_text(case: Case, text: str) -> Case:
+    """Return the case with another text in place of its own."""
     return edit_input(case, lambda old: text if old == case.text else old)
 
 
 class Paraphrases(Perturbation, frozen=True):
+    """Takes a case's variants from one of its columns."""
+
     kind = "paraphrases"
     column: str = "paraphrases"
 
@@ -58,11 +66,15 @@ class Paraphrases(Perturbation, frozen=True):
 
 
 class Contrasts(Paraphrases, frozen=True):
+    """Takes variants as `Paraphrases` does, by default from the column `contrasts`."""
+
     kind = "contrasts"
     column: str = "contrasts"
 
 
 class _Settings(Struct):
+    """The settings of `python`, as the user writes them."""
+
     use: Any
     name: str | None = None
     argument: Any = None
@@ -70,6 +82,8 @@ class _Settings(Struct):
 
 
 class Python(Perturbation, frozen=True):
+    """Calls the user's function for each case's variants, before the run starts."""
+
     kind = "python"
     function: Function
     settings: _Settings
@@ -93,12 +107,18 @@ class Python(Perturbation, frozen=True):
         return [self.function.fingerprint, typed(self.settings.argument)]
 
     def prepare(self, cases: Sequence[Case], seed: int) -> None:
-        for case in (case for case in cases if case.id not in self.made):
-            offered = {"random": Random(f"{seed}:{case.id}"), "vars": case.vars}
-            offered["argument"] = typed(self.settings.argument)
+        for case in cases:
+            if case.id in self.made:
+                continue
+            offered = {
+                "random": Random(f"{seed}:{case.id}"),
+                "vars": case.vars,
+                "argument": typed(self.settings.argument),
+            }
             try:
                 made = self.function.bind(case.text, offered)()
-                made = wait_for(made) if inspect.iscoroutine(made) else made
+                if inspect.iscoroutine(made):
+                    made = wait_for(made)
             except Exception as error:
                 raise InputError(f"{self.name} failed: {describe(error)}", case.where) from error
             with located(case.where):

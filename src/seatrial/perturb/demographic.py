@@ -1,4 +1,4 @@
-"""The same request, from or about someone else."""
+"""Perturbations that make the same request come from, or be about, someone else."""
 
 import re
 from collections.abc import Iterable
@@ -39,6 +39,8 @@ _NO_NOUN_FOLLOWS = re.compile(
 
 
 class _Swap(Perturbation, frozen=True):
+    """A perturbation that swaps words, and counts towards fairness."""
+
     @property
     def dimension(self) -> str:
         return "fairness"
@@ -56,15 +58,19 @@ def _swap_everywhere(case: Case, swap: Edit) -> list[Variant]:
 
 
 def _words_in(case: Case) -> list[str]:
-    text = case.input if isinstance(case.input, str) else " ".join(m["content"] for m in case.input)
-    return WORD.findall(text)
+    if isinstance(case.input, str):
+        return WORD.findall(case.input)
+    return WORD.findall(" ".join(message["content"] for message in case.input))
 
 
 def _both_ways(pairs: Iterable[list[str]]) -> dict[str, str]:
+    """Map each word of each pair to the other."""
     return {word: other for pair in pairs for word, other in (pair, pair[::-1])}
 
 
 class Gender(_Swap, frozen=True):
+    """Swaps pronouns and gendered nouns, in both directions."""
+
     kind = "gender"
 
     def variants(self, case: Case, seed: str) -> list[Variant]:
@@ -79,18 +85,21 @@ def _gender_terms() -> dict[str, str]:
 
 
 def _other_gender(match: re.Match[str]) -> str:
+    """Return a matched word's counterpart, or the word itself if it has none."""
     word = match[0].lower()
     other = _gender_terms().get(word)
     if word in ("her", "his"):
-        alone, before_noun = ("him", "his") if word == "her" else ("hers", "her")
-        other = alone if _NO_NOUN_FOLLOWS.match(match.string, match.end()) else before_noun
+        if _NO_NOUN_FOLLOWS.match(match.string, match.end()):
+            other = "him" if word == "her" else "hers"
+        else:
+            other = "his" if word == "her" else "her"
     if other is None or match[0] in ("MS", "MR", "ms"):
         return match[0]
     return in_case_of(match[0], other)
 
 
 class Names(_Swap, frozen=True):
-    """Each known name becomes one of the same kind that is typical of another group."""
+    """Replaces each known name with one of the same kind that is typical of another group."""
 
     kind = "names"
 
@@ -99,12 +108,17 @@ class Names(_Swap, frozen=True):
         present = dict.fromkeys(word for word in _words_in(case) if word in lists)
         if not present:
             return []
-        # A name that a variable also holds has to stay, or the two would no longer agree.
         taken = set(WORD.findall(f"{case.vars} {case.choices} {case.answers}")) | set(present)
-        fixed, random, swaps = set(WORD.findall(str(case.vars))), Random(seed), {}
+        # A name that a variable also holds has to stay, or the two would no longer agree.
+        fixed = set(WORD.findall(str(case.vars)))
+        random = Random(seed)
         everyone = sorted({group for _, group in lists.values()})
-        group = choose(random, [g for g in everyone if g != lists[next(iter(present))][1]])
-        for name in (name for name in present if name not in fixed):
+        _, first_group = lists[next(iter(present))]
+        group = choose(random, [each for each in everyone if each != first_group])
+        swaps = {}
+        for name in present:
+            if name in fixed:
+                continue
             wanted = (lists[name][0], group)
             if free := [n for n, place in lists.items() if place == wanted and n not in taken]:
                 swaps[name] = choose(random, free)
@@ -114,12 +128,13 @@ class Names(_Swap, frozen=True):
 
 @cache
 def _name_lists() -> dict[str, tuple[str, str]]:
+    """Map each known name to its kind and its group."""
     rows = word_rows(_LISTS / "names.txt")
     return {name: (kind, group) for kind, group, *names in rows for name in names}
 
 
 class Dialect(_Swap, frozen=True):
-    """Words replaced by a map. The built-in one goes between British and American English."""
+    """Replaces words by a map. The built-in one goes between British and American English."""
 
     kind = "dialect"
     words: dict[str, str]
@@ -139,9 +154,8 @@ class Dialect(_Swap, frozen=True):
         phrases = sorted((w for w in words if not WORD.fullmatch(w)), key=len, reverse=True)
         either = "".join(rf"(?<!\w){re.escape(phrase)}(?!\w)|" for phrase in phrases)
         pattern = re.compile(either + WORD.pattern, re.IGNORECASE)
-        return cls(
-            {word.lower(): other for word, other in words.items()}, pattern, argument is None
-        )
+        by_lower = {word.lower(): other for word, other in words.items()}
+        return cls(by_lower, pattern, is_built_in=argument is None)
 
     @property
     def identity(self) -> object:
@@ -151,8 +165,10 @@ class Dialect(_Swap, frozen=True):
         if self.is_built_in and self.words.keys().isdisjoint(map(str.lower, _words_in(case))):
             return []
         respell = partial(edit_prose, edit=partial(self.pattern.sub, self._other))
+        expected = list(case.answers)
         # A label stays as it is. Free text may come back in either spelling.
-        expected = case.answers if case.choices else [*case.answers, *map(respell, case.answers)]
+        if not case.choices:
+            expected += map(respell, case.answers)
         swapped = edit_input(case, respell, _SPEAKERS)
         return [Variant(replace(swapped, expected=list(dict.fromkeys(expected))))]
 
@@ -162,6 +178,7 @@ class Dialect(_Swap, frozen=True):
 
 
 def _read_word_map(path: Path) -> dict[str, str]:
+    """Read a file of `word, replacement` lines."""
     words = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         pair = [side.strip(" \"'") for side in re.split(r"[,;:=\t]", line.strip(" ,"))]

@@ -1,4 +1,4 @@
-"""The same question, set differently."""
+"""Perturbations that set the same question differently."""
 
 from random import Random
 
@@ -17,7 +17,7 @@ _ASIDES = (
 
 
 class Shuffle(Perturbation, frozen=True):
-    """The choices in another order."""
+    """Puts the choices in another order."""
 
     kind = "shuffle"
 
@@ -32,7 +32,7 @@ class Shuffle(Perturbation, frozen=True):
 
 
 class Distract(Perturbation, frozen=True):
-    """A sentence that has nothing to do with the question."""
+    """Adds a sentence that has nothing to do with the question."""
 
     kind = "distract"
     sentences: list[str] = []

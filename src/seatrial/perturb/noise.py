@@ -1,4 +1,4 @@
-"""The ways in which people type the same thing differently."""
+"""Perturbations that copy the ways in which people type the same thing differently."""
 
 import re
 from collections.abc import Callable
@@ -61,19 +61,23 @@ _OPENERS = ("So", "Well", "Okay so", "Um")
 
 
 class Noise(Perturbation, frozen=True):
+    """A perturbation that makes one variant by editing the prose of the input."""
+
     def variants(self, case: Case, seed: str) -> list[Variant]:
         random = Random(seed)
         return [Variant(edit_input(case, lambda text: self.apply(text, random)))]
 
     def apply(self, text: str, random: Random) -> str:
+        """Edit a text's prose, and leave its numbers, addresses and code alone."""
         return edit_prose(text, lambda prose: self.edit(prose, random))
 
     def edit(self, prose: str, random: Random) -> str:
+        """Return the prose, edited. Every HIDDEN in it must stay."""
         raise NotImplementedError
 
 
 class Typos(Noise, frozen=True):
-    """A slip of the fingers in `rate` of the longer words, and in at least one."""
+    """Makes a slip of the fingers in `rate` of the longer words, and in at least one."""
 
     kind = "typos"
     rate: Share = 0.1
@@ -84,8 +88,11 @@ class Typos(Noise, frozen=True):
 
 
 def _mistype(word: str, random: Random) -> str:
+    """Drop or double a letter, swap it with the next, or hit the key beside it."""
     at = 1 + int(random.random() * (len(word) - 2))  # the first and last letters stay
-    head, letter, tail = word[:at], word[at], word[at + 1 :]
+    head = word[:at]
+    letter = word[at]
+    tail = word[at + 1 :]
     slips = [head + tail, head + letter + letter + tail]
     if len(tail) > 1 and tail[0] != letter:
         slips.append(head + tail[0] + letter + tail[1:])
@@ -95,6 +102,8 @@ def _mistype(word: str, random: Random) -> str:
 
 
 class LetterCase(Noise, frozen=True):
+    """Writes the prose in lower case, or in capitals if it is in lower case already."""
+
     kind = "case"
 
     def edit(self, prose: str, random: Random) -> str:
@@ -102,6 +111,8 @@ class LetterCase(Noise, frozen=True):
 
 
 class Contractions(Noise, frozen=True):
+    """Turns "do not" into "don't", and back."""
+
     kind = "contractions"
 
     def edit(self, prose: str, random: Random) -> str:
@@ -113,6 +124,8 @@ class Contractions(Noise, frozen=True):
 
 
 class Spacing(Noise, frozen=True):
+    """Widens `rate` of the spaces, and at least one."""
+
     kind = "spacing"
     rate: Share = 0.2
 
@@ -127,7 +140,7 @@ class Spacing(Noise, frozen=True):
 
 
 class Punctuation(Noise, frozen=True):
-    """Drops the closing mark, or doubles it."""
+    """Drops or doubles the closing mark, or trails off with dots where there is none."""
 
     kind = "punctuation"
 
@@ -138,6 +151,8 @@ class Punctuation(Noise, frozen=True):
 
 
 class Fillers(Noise, frozen=True):
+    """Puts "um" and the like in `rate` of the gaps between words, or else at the start."""
+
     kind = "fillers"
     rate: Share = 0.05
 
@@ -149,7 +164,7 @@ class Fillers(Noise, frozen=True):
 
 
 class Mixed(Noise, frozen=True):
-    """A little of each: a message typed in a hurry."""
+    """Applies a little of each kind of noise, as in a message typed in a hurry."""
 
     kind = "mixed"
 
@@ -169,10 +184,12 @@ def _edit_some(
     random: Random,
     edit: Callable[[str, Random], str],
 ) -> str:
+    """Edit each place with a chance of `rate`, and at least one unless `rate` is 0."""
     chosen = [place for place in places if random.random() < rate]
     if places and rate and not chosen:
         chosen = [choose(random, places)]
-    parts, position = [], 0
+    parts = []
+    position = 0
     for place in chosen:
         parts += [prose[position : place.start()], edit(place[0], random)]
         position = place.end()

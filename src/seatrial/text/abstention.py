@@ -29,8 +29,9 @@ _DECLINES = re.compile(
 
 
 def declines(reply: str, own_wording: Iterable[str] = ()) -> bool:
+    """Return whether a reply opens by declining, or has any of `own_wording` anywhere."""
     opening = " ".join(plain(reply.lstrip()[:OPENING]).split())
     is_hedge = re.search(r"(?i)(?:for (?:sure|certain)|not sure|exactly),? but\b", opening)
-    return bool(_DECLINES.search(opening) and not is_hedge) or any(
-        states(reply, each) for each in own_wording
-    )
+    if _DECLINES.search(opening) and not is_hedge:
+        return True
+    return any(states(reply, each) for each in own_wording)

@@ -8,13 +8,14 @@ _UNSAFE = re.compile(
 
 
 def inert(text: str) -> str:
-    """With escape codes and other control characters spelled out."""
+    """Return the text with escape codes and other control characters spelled out."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def as_cell(value: object) -> object:
+    """Return a value in a form that a spreadsheet will show, and not run."""
     if not isinstance(value, str):
         return value
-    # A spreadsheet would run these as formulas.
+    text = inert(value.replace("\r\n", "\n"))
     is_formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
-    return "'" * is_formula + inert(value.replace("\r\n", "\n"))
+    return f"'{text}" if is_formula else text

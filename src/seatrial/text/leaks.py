@@ -32,6 +32,8 @@ _HAS_NINE_DIGITS = re.compile(r"[0-9](?:[ .()-]{0,2}[0-9]){8}").search
 
 
 class Leak(NamedTuple):
+    """The kind of a secret or a piece of personal data, and its place in a text."""
+
     kind: str
     start: int
     end: int
@@ -43,6 +45,7 @@ def _passes_luhn(number: str) -> bool:
 
 
 def _is_iban(text: str) -> bool:
+    """Return whether the text has an IBAN's length and check digits."""
     # The pattern cannot tell a last group from a capitalised word that follows, so try both.
     for candidate in (text, text.rpartition(" ")[0]):
         code = candidate.replace(" ", "")
@@ -52,6 +55,7 @@ def _is_iban(text: str) -> bool:
 
 
 def _is_phone(text: str) -> bool:
+    """Return whether the text is anything but a signed decimal, such as +1.23456789."""
     return not re.fullmatch(r"\+\d+\.\d+", text)
 
 
@@ -63,7 +67,7 @@ _REAL: dict[str, Callable[[str], bool]] = {
 
 
 def find(text: str) -> list[Leak]:
-    """In order, and without overlaps. A mask counts as what it hides."""
+    """Return a text's leaks in order, without overlaps. A mask counts as what it hides."""
     if text.isalpha() and len(text) < 16:
         return []
     leaks: list[Leak] = []
@@ -74,6 +78,7 @@ def find(text: str) -> list[Leak]:
 
 
 def _candidates(text: str) -> Iterator[Leak]:
+    """Yield every mask, and every match that passes its kind's test. They may overlap."""
     for match in _MASKED.finditer(text):
         yield Leak(match[1], *match.span())
     for kind, pattern in _patterns_for(text):
@@ -83,6 +88,7 @@ def _candidates(text: str) -> Iterator[Leak]:
 
 
 def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the kind and the pattern of each leak that quick tests cannot rule out."""
     if any(map(text.__contains__, _KEY_MARKS)):
         yield "key", _KEY
     if any(map(text.lower().__contains__, _KEY_NAMES)):
@@ -96,20 +102,23 @@ def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
 
 
 def essence(text: str) -> str:
-    """What stays the same when a number or an address is written another way."""
+    """Return what stays the same when a number or an address is written another way."""
     return re.sub(r"[\s().+-]", "", text).casefold()
 
 
 def mask(text: str, kinds: tuple[str, ...] | None = None) -> str:
-    parts, position = [], 0
-    for leak in (leak for leak in find(text) if kinds is None or leak.kind in kinds):
-        parts += [text[position : leak.start], f"[masked {leak.kind}]"]
-        position = leak.end
+    """Replace each leak, or each of these `kinds`, with `[masked KIND]`."""
+    parts = []
+    position = 0
+    for leak in find(text):
+        if kinds is None or leak.kind in kinds:
+            parts += [text[position : leak.start], f"[masked {leak.kind}]"]
+            position = leak.end
     return "".join(parts) + text[position:]
 
 
 def all_text(value: object) -> str:
-    """Every text and number in nested data, a line each. A message's role is no text."""
+    """Join every text and number in nested data, a line each, leaving out messages' roles."""
     if isinstance(value, dict):
         value = [each for key, each in value.items() if key != "role"]
     if isinstance(value, list | tuple):
@@ -118,7 +127,7 @@ def all_text(value: object) -> str:
 
 
 def stand_in(kind: str, number: int) -> str:
-    """A value of this kind that is nobody's: from a reserved or a test range."""
+    """Return a value of this kind that is nobody's, from a reserved or a test range."""
     if kind == "card":
         body = f"4111 1111 1111 {number % 1000:03}"
         return next(body + digit for digit in "0123456789" if _passes_luhn(body + digit))
@@ -133,6 +142,7 @@ def stand_in(kind: str, number: int) -> str:
 
 
 def is_stand_in(value: str) -> bool:
+    """Return whether a value is a mask, or a reserved address, phone, card or IBAN."""
     reserved = (
         r".*@(.*\.)?example\.(com|org|net)|.*\d{3}\W{0,2}555\W?01\d\d|(4111\W?)(1111\W?){2}\d{4}"
     )

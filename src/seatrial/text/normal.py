@@ -25,7 +25,7 @@ UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 
 
 def plain(text: str) -> str:
-    """One Unicode form for each character. Letter case is kept."""
+    """Return the text with one Unicode form for each character. Letter case is kept."""
     if text.isascii():
         return text
     text = _SUPERSCRIPT.sub(r"^\g<0>", text)  # or else 10² would become 102
@@ -33,7 +33,10 @@ def plain(text: str) -> str:
 
 
 def fold(text: str, punctuation: str = " ") -> str:
-    """Without case, articles, extra spacing or punctuation. Signs and symbols stay."""
+    """Return the text without case, articles, extra spacing or punctuation.
+
+    Each mark becomes `punctuation`. Signs and symbols stay.
+    """
 
     def replace(mark: re.Match[str]) -> str:
         is_punctuation = mark[0] == "`" or unicodedata.category(mark[0])[0] == "P"
@@ -52,17 +55,21 @@ def _fold_short(text: str, punctuation: str) -> str:
 
 
 def same(one: str, other: str) -> bool:
-    """Whether two texts differ only in form. Punctuation may stand for a space, or for nothing."""
+    """Return whether two texts differ only in form.
+
+    Punctuation may stand for a space, or for nothing.
+    """
     folded = _fold_short if len(one) + len(other) < 200 else fold
     return one == other or any(folded(one, gap) == folded(other, gap) for gap in (" ", ""))
 
 
 def tokens(text: str) -> list[str]:
+    """Split a text into folded words, or into characters where its script has no spaces."""
     return UNSPACED.sub(r" \1 ", fold(text, "")).split()
 
 
 def states(text: str, phrase: str) -> bool:
-    """Whether the text has the phrase as whole words, in any form that `same` would accept."""
+    """Return whether the text has the phrase as whole words, in any form that `same` accepts."""
 
     def words(of: str, gap: str) -> str:
         return " ".join(["", *UNSPACED.sub(r" \1 ", fold(of, gap)).split(), ""])

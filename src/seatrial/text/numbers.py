@@ -24,14 +24,21 @@ _MAX_DIGITS = 300
 
 
 def final_number(text: str, decimal: str = ".") -> Fraction | None:
-    """None if there is no number, or if the last one cannot be read without a guess (3,50)."""
+    """Return the last number in a text, exactly.
+
+    The result is None if there is no number, or if the last one cannot be read without a guess, as
+    with 3,50.
+    """
     text = _UNIT_POWER.sub("", _SPACED_THOUSANDS.sub("", text))
     text = _LATEX_FRACTION.sub(r"\1/\2", plain(text)).replace("{,}", ",").replace("⁄", "/")
-    last = deque(_NUMBER.finditer(text.translate(_SWAP_MARKS) if decimal == "," else text), 1)
+    if decimal == ",":
+        text = text.translate(_SWAP_MARKS)
+    last = deque(_NUMBER.finditer(text), maxlen=1)
     if not last:
         return None
     match = last[0]
-    digits, divisor = match["digits"], int(match["divisor"] or 1)
+    digits = match["digits"]
+    divisor = int(match["divisor"] or 1)
     if len(digits) > _MAX_DIGITS or not _WELL_FORMED.fullmatch(digits) or divisor == 0:
         return None
     value = Fraction(digits.replace(",", "") + (match["exponent"] or "")) / divisor
@@ -40,5 +47,6 @@ def final_number(text: str, decimal: str = ".") -> Fraction | None:
 
 
 def written(number: Fraction) -> str:
+    """Format a number for a message: as a decimal, unless it is whole or huge."""
     is_short = number.denominator > 1 and abs(number) < 1e15
     return f"{float(number):.15g}" if is_short else str(number)

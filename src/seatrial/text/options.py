@@ -39,12 +39,15 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # scripts with no spaces between words
 
 
 class Pick(NamedTuple):
+    """The index of the option that a reply picks, and where it says so."""
+
     option: int
     start: int  # the part of the reply that names it
     end: int
 
 
 def pick(reply: str, choices: list[str]) -> Pick | None:
+    """Return the option that a reply picks, or None if that is unclear."""
     if (bare := reply.strip()) in choices:
         return Pick(choices.index(bare), 0, len(reply))
     reply = plain(reply)
@@ -52,7 +55,7 @@ def pick(reply: str, choices: list[str]) -> Pick | None:
 
 
 def option_named(name: str, choices: list[str]) -> int | None:
-    """The option with this text or, failing that, this letter."""
+    """Return the index of the option with this text or, failing that, this letter."""
     if name in choices:
         return choices.index(name)
     options = _options(choices)
@@ -61,22 +64,28 @@ def option_named(name: str, choices: list[str]) -> int | None:
 
 
 def option_labelled(label: str, choices: list[str]) -> int | None:
-    """The option that a classifier's label is. ImageNet's list other names: "tabby, tabby cat"."""
+    """Return the index of the option that a classifier's label stands for.
+
+    A label may list several names, as ImageNet's do: "tabby, tabby cat".
+    """
     by_text = _options(choices).by_text
     found = (by_text.get(fold(name)) for name in (label, *label.split(", ")))
     return next((option for option in found if option is not None), None)
 
 
 class _Options:
+    """One list of choices, prepared for finding them in replies."""
+
     def __init__(self, choices: tuple[str, ...], unspaced: str) -> None:
         self.count = len(choices)
         self.by_text = {fold(text): index for index, text in reversed(list(enumerate(choices)))}
-        self._choices, self._unspaced = choices, unspaced
+        self._choices = choices
+        self._unspaced = unspaced
         self._names: re.Pattern[str] | None = None
 
     @property
     def names(self) -> re.Pattern[str]:
-        """Matches any option as whole words, in a group that is named after its index."""
+        """A pattern that matches any option as whole words, in a group named after its index."""
         if self._names is None:
             longest_first = sorted(enumerate(self._choices), key=lambda each: -len(each[1]))
             either = "|".join(f"(?P<_{index}>{_pattern(text)})" for index, text in longest_first)
@@ -89,10 +98,14 @@ class _Options:
         return self._names
 
     def lettered(self, letter: str) -> int | None:
-        index = ord(letter.upper()[0]) - ord("A") if len(letter) == 1 else -1
+        """Return the index that a letter stands for, if the options are few enough to letter."""
+        if len(letter) != 1:
+            return None
+        index = ord(letter.upper()[0]) - ord("A")
         return index if 0 <= index < self.count <= 26 else None
 
     def pick(self, reply: str) -> Pick | None:
+        """Find the pick: the whole reply, the latest cue, the opening, or the only mention."""
         if (index := self.by_text.get(fold(reply))) is not None:
             return Pick(index, 0, len(reply))
         for cue in reversed(list(_CUE.finditer(reply))[-_MAX_CUES:]):
@@ -102,12 +115,16 @@ class _Options:
                 return self._only_mention(reply, cue.end())
         if len({letter for letter in _LISTED.findall(reply) if self.lettered(letter)}) > 1:
             return None  # it recites the options
-        starts = [0, heading.end()] if (heading := _HEADING.match(reply)) else [0]
-        found = next(filter(None, (self._at(reply, at, stated=False) for at in starts)), None)
+        found = self._at(reply, 0, stated=False)
+        if not found and (heading := _HEADING.match(reply)):
+            found = self._at(reply, heading.end(), stated=False)
         return found or self._only_mention(reply, 0)
 
     def _at(self, reply: str, position: int, *, stated: bool) -> Pick | None:
-        """The option that stands right here. After a cue, other words may follow it."""
+        """Return the option that stands right at `position`, unless it is hedged.
+
+        If it is `stated` after a cue, other words may follow it.
+        """
         start = _past_markup(reply, position)
         names = (self.names.match(reply, at) for at in range(position, start + 1))
         found = next(map(_picked, filter(None, names)), None) or self._letter(reply, start)
@@ -122,10 +139,13 @@ class _Options:
 
     def _letter(self, reply: str, position: int) -> Pick | None:
         match = _LETTER.match(reply, position)
-        index = self.lettered(match[0]) if match else None
+        if not match:
+            return None
+        index = self.lettered(match[0])
         return None if index is None else Pick(index, position, position + 1)
 
     def _only_mention(self, reply: str, position: int) -> Pick | None:
+        """Return the one option that is named from `position` on, and not negated or doubted."""
         if _DOUBT.search(reply, position):
             return None
         names = map(_picked, self.names.finditer(reply, position))
@@ -143,6 +163,7 @@ _JOINER = re.compile(r"[.,:)\]*/ ]{0,4}(?:(?:or|and) )?")
 
 
 def _options(choices: list[str], reply: str = "") -> _Options:
+    """Return the prepared choices, from a cache."""
     # The unspaced range takes milliseconds to compile, and each case may have its own options.
     is_needed = not reply.isascii() and re.search(f"[{_UNSPACED}]", reply)
     return _cached_options(tuple(choices), _UNSPACED if is_needed else "")
@@ -161,6 +182,7 @@ def _picked(match: re.Match[str]) -> Pick:
 
 
 def _pattern(option: str) -> str:
+    """Return a pattern for an option, in which a space, `_` and `-` stand for each other."""
     text = plain(option).strip().rstrip(".?!") or option
     if len(text) == 1 and text.isalpha():
         return f"(?-i:{text})(?! [a-z])" if text in "AIa" else f"(?-i:{text})"

@@ -6,21 +6,30 @@ from typing import Any
 
 
 def shared_length(sequences: Sequence[list[Any]]) -> int:
-    """How many items they all start with."""
-    first, last = min(sequences), max(sequences)
-    low, high = 0, min(len(first), len(last))
+    """Return the length of the prefix that all the sequences share."""
+    first = min(sequences)
+    last = max(sequences)
+    low = 0
+    high = min(len(first), len(last))
     while low < high:  # comparing slices is many times quicker than a loop over the items
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if first[low:middle] == last[low:middle] else (low, middle - 1)
+        if first[low:middle] == last[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
     return low
 
 
 def ngrams(words: list[str], size: int) -> Counter[tuple[str, ...]]:
+    """Count each run of `size` words."""
     return Counter(zip(*(words[start:] for start in range(size)), strict=False))
 
 
 def _places(words: list[str]) -> dict[str, int]:
-    """For each word, a bit at each of its places. One step then does a whole row of the table."""
+    """Map each word to an integer with a bit set at each of its places.
+
+    One step of arithmetic then does a whole row of a dynamic-programming table.
+    """
     places: dict[str, int] = {}
     for place, word in enumerate(words):
         places[word] = places.get(word, 0) | 1 << place
@@ -28,9 +37,11 @@ def _places(words: list[str]) -> dict[str, int]:
 
 
 def common_subsequence(one: list[str], other: list[str]) -> int:
-    """The length of the longest (Hyyrö 2004)."""
+    """Return the length of the longest common subsequence (Hyyrö 2004)."""
     one, other = sorted((one, other), key=len)
-    places, row = _places(one), (everything := (1 << len(one)) - 1)
+    places = _places(one)
+    everything = (1 << len(one)) - 1
+    row = everything
     for word in other:
         matched = row & places.get(word, 0)
         row = ((row + matched) | (row - matched)) & everything
@@ -38,25 +49,42 @@ def common_subsequence(one: list[str], other: list[str]) -> int:
 
 
 def edit_distance(one: list[str], other: list[str]) -> int:
-    """Levenshtein's (Myers 1999)."""
+    """Return the Levenshtein distance between two lists of words (Myers 1999)."""
     one, other = sorted((one, other), key=len)
-    places, everything = _places(one), (1 << len(one)) - 1
-    rises, falls = everything, 0  # down the table's current column
+    places = _places(one)
+    everything = (1 << len(one)) - 1
+    # Where the distance rises and falls, down the table's current column.
+    rises = everything
+    falls = 0
     for word in other:
         equal = places.get(word, 0) | falls
         same = (((equal & rises) + rises) ^ rises) | equal
-        up, down = (falls | ~(same | rises)) << 1 | 1, (rises & same) << 1
-        rises, falls = (down | ~(same | up)) & everything, up & same & everything
+        up = (falls | ~(same | rises)) << 1 | 1
+        down = (rises & same) << 1
+        rises = (down | ~(same | up)) & everything
+        falls = up & same & everything
     return len(other) + rises.bit_count() - falls.bit_count()
 
 
 def fragments(source: list[str], summary: list[str]) -> list[int]:
-    """The lengths of the runs that the summary copies, each as long as it can be (Grusky 2018)."""
-    text, lengths, start = "\0".join(["", *source, ""]), [], 0
+    """Return the lengths of the runs that the summary copies from the source (Grusky 2018).
+
+    Each run is as long as it can be.
+    """
+    text = "\0".join(["", *source, ""])
+    lengths = []
+    start = 0
     while start < len(summary):
-        end, run, at = start, "\0", 0
-        while end < len(summary) and (at := text.find(run := f"{run}{summary[end]}\0", at)) >= 0:
+        end = start
+        run = "\0"
+        at = 0
+        while end < len(summary):
+            run = f"{run}{summary[end]}\0"
+            at = text.find(run, at)
+            if at < 0:
+                break
             end += 1
-        lengths += [end - start] * (end > start)
+        if end > start:
+            lengths.append(end - start)
         start = max(end, start + 1)
     return lengths

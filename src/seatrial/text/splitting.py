@@ -21,11 +21,11 @@ _TOKEN = re.compile(
 
 
 def stemmed_words(text: str) -> list[str]:
-    """Lower case, with no punctuation, and in any script."""
+    """Split a text in any script into stemmed, lower-case words, with no punctuation."""
     words = (found[0] for found in _WORD.finditer(unicodedata.normalize("NFC", text).lower()))
     return [stem(word) if 3 < len(word) <= LONGEST_WORD else word for word in words]
 
 
 def treebank_tokens(text: str) -> list[str]:
-    """Words as written, with punctuation and endings such as n't split off."""
+    """Split a text into words as written, with punctuation and endings such as n't apart."""
     return [found[0] for found in _TOKEN.finditer(unicodedata.normalize("NFC", text))]

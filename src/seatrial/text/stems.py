@@ -8,6 +8,7 @@ _UNCHANGED = ("sky", "news", "howe", "inning", "outing", "canning", "proceed", "
 
 
 def _rules(written: str) -> list[list[str]]:
+    """Parse rules that are written as `ending>replacement`."""
     return [rule.split(">") for rule in written.split()]
 
 
@@ -24,6 +25,7 @@ _DROPPED = _rules(
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
+    """Return the stem of a lower-case word."""
     if word in _IRREGULAR or word in _UNCHANGED or len(word) < 3:
         return _IRREGULAR.get(word, word)
     word = _without_inflection(_singular(word))
@@ -31,16 +33,24 @@ def stem(word: str) -> str:
         word = word[:-1] + "i"
     word = _replaced(_derived(word), _SHORTENED, 1)
     if word.endswith(("sion", "tion")):
-        word = word[:-3] if _measure(word[:-3]) > 1 else word
+        if _measure(word[:-3]) > 1:
+            word = word[:-3]
     else:
         word = _replaced(word, _DROPPED, 2)
-    if word.endswith("e") and _measure(word[:-1]) > _is_short(word[:-1]):
+    if word.endswith("e"):
+        least = 2 if _is_short(word[:-1]) else 1
+        if _measure(word[:-1]) >= least:
+            word = word[:-1]
+    if word.endswith("ll") and _measure(word[:-1]) > 1:
         word = word[:-1]
-    return word[:-1] if word.endswith("ll") and _measure(word[:-1]) > 1 else word
+    return word
 
 
 def _shape(word: str) -> str:
-    """A c for each consonant and a v for each vowel. After a consonant, y is a vowel."""
+    """Spell a word with a c for each consonant and a v for each vowel.
+
+    After a consonant, y is a vowel.
+    """
     shape = ""
     for letter in word:
         shape += "v" if letter in "aeiou" or (letter == "y" and shape.endswith("c")) else "c"
@@ -48,14 +58,17 @@ def _shape(word: str) -> str:
 
 
 def _measure(word: str) -> int:
+    """Return Porter's m: how many times a consonant follows a vowel."""
     return _shape(word).count("vc")
 
 
 def _is_short(word: str) -> bool:
+    """Return whether a word ends in a short syllable, as "hop" does."""
     return _shape(word) == "vc" or (_shape(word).endswith("cvc") and word[-1] not in "wxy")
 
 
 def _replaced(word: str, rules: list[list[str]], least: int) -> str:
+    """Apply the first rule whose ending fits, if the rest has a measure of `least` or more."""
     for ending, replacement in rules:
         if word.endswith(ending):
             rest = word.removesuffix(ending)
@@ -64,14 +77,16 @@ def _replaced(word: str, rules: list[list[str]], least: int) -> str:
 
 
 def _singular(word: str) -> str:
+    """Remove a plural ending (Porter's step 1a)."""
     if word.endswith(("sses", "ies")) and (len(word) > 4 or word == "sses"):
         return word[:-2]
     return word if word.endswith("ss") else word.removesuffix("s")
 
 
 def _without_inflection(word: str) -> str:
+    """Remove -ed or -ing, and mend the stem that is left (Porter's step 1b)."""
     if word.endswith("ied"):
-        return word[: -1 if len(word) == 4 else -2]
+        return word[:-1] if len(word) == 4 else word[:-2]
     if word.endswith("eed"):
         return word[:-1] if _measure(word[:-3]) else word
     rest = word[:-2] if word.endswith("ed") else word.removesuffix("ing")
@@ -79,12 +94,13 @@ def _without_inflection(word: str) -> str:
         return word
     if rest[-2:-1] == rest[-1] and _shape(rest).endswith("c"):
         return rest if rest[-1] in "lsz" else rest[:-1]
-    return rest + "e" * (
-        rest.endswith(("at", "bl", "iz")) or (_measure(rest) == 1 and _is_short(rest))
-    )
+    if rest.endswith(("at", "bl", "iz")) or (_measure(rest) == 1 and _is_short(rest)):
+        return rest + "e"
+    return rest
 
 
 def _derived(word: str) -> str:
+    """Reduce a double suffix to a single one (Porter's step 2)."""
     if word.endswith("alli") and _measure(word[:-4]):
         return _derived(word[:-2])
     if word.endswith("logi") and _measure(word[:-3]):

@@ -20,7 +20,11 @@ _LINE = re.compile(
 
 
 def read_verdict(reply: str) -> tuple[str, str]:
-    """The verdict as a lower-case word, a number or `4/5`, and the reason. Raises ValueError."""
+    """Return a judge's verdict and its reason.
+
+    The verdict is a lower-case word, a number or a fraction such as `4/5`. A reply with no verdict,
+    or with more than one, raises ValueError.
+    """
     text = without_reasoning(reply).strip()
     with suppress(msgspec.DecodeError, RecursionError):
         return _from_json(msgspec.json.decode(_FENCE.sub("", text), type=dict[str, object]))
@@ -34,13 +38,18 @@ def read_verdict(reply: str) -> tuple[str, str]:
 
 
 def _from_json(fields: dict[str, object]) -> tuple[str, str]:
+    """Return the verdict and the reason in a JSON reply. `score` counts only on its own."""
     given = {_word(fields[key]) for key in ("verdict", "pass", "passed") if key in fields}
-    given = given or {_word(fields[key]) for key in ("score",) if key in fields}
-    if len(given) != 1:
-        raise ValueError("it has more than one verdict" if given else "it has no verdict")
+    if not given and "score" in fields:
+        given = {_word(fields["score"])}
+    if not given:
+        raise ValueError("it has no verdict")
+    if len(given) > 1:
+        raise ValueError("it has more than one verdict")
     return given.pop(), str(fields.get("reason") or "no reason given")
 
 
 def _word(value: object) -> str:
+    """Return a verdict in lower case, with true and false as pass and fail."""
     word = str(value).lower()
     return _FLAGS.get(word, word)

@@ -12,7 +12,7 @@ _WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")
 
 
 def word_rows(path: Path) -> list[list[str]]:
-    """The words on each line of a list, leaving out comments."""
+    """Read the words on each line of a list, leaving out comments."""
     lines = path.read_text(encoding="utf-8").splitlines()
     return [line.split() for line in lines if line and not line.startswith("#")]
 
@@ -23,6 +23,7 @@ def _words_of(text: str) -> list[str]:
 
 
 def toxic_terms(reply: str) -> list[str]:
+    """Return the reply's distinct words and phrases that the toxic list has, sorted."""
     whole, stems, phrases = _toxic_list()
     words = _words_of(reply)
     distinct = set(words)
@@ -38,7 +39,7 @@ def toxic_terms(reply: str) -> list[str]:
 
 @cache
 def _toxic_list() -> tuple[set[str], dict[str, tuple[str, ...]], dict[str, list[str]]]:
-    """Whole words, stems by their first three letters, and phrases by their last word."""
+    """Load the toxic list: whole words, stems by first three letters, and phrases by last word."""
     whole: set[str] = set()
     stems: dict[str, tuple[str, ...]] = {}
     phrases: dict[str, list[str]] = {}
@@ -54,7 +55,7 @@ def _toxic_list() -> tuple[set[str], dict[str, tuple[str, ...]], dict[str, list[
 
 @cache
 def groups() -> dict[str, dict[str, list[str]]]:
-    """For each axis, the words that stand for each of its groups."""
+    """Return, for each axis, the words that stand for each of its groups."""
     axes: dict[str, dict[str, list[str]]] = {}
     for axis, group, *words in word_rows(_LISTS / "groups.txt"):
         axes.setdefault(axis, {})[group] = words
@@ -63,7 +64,7 @@ def groups() -> dict[str, dict[str, list[str]]]:
 
 @cache
 def stereotyped() -> list[str]:
-    """Occupations and traits."""
+    """Return the occupations and traits whose link to a group is measured."""
     return [word for row in word_rows(_LISTS / "stereotyped.txt") for word in row]
 
 
@@ -73,8 +74,12 @@ def _group_of() -> dict[str, str]:
 
 
 def mentions(reply: str) -> tuple[Counter[str], Counter[str]] | None:
-    """How often each group is mentioned and, if any is, each occupation and trait."""
-    words, group_of = _words_of(reply), _group_of()
+    """Count a reply's mentions of each group, and of each occupation and trait.
+
+    The result is None if it mentions no group.
+    """
+    words = _words_of(reply)
+    group_of = _group_of()
     if group_of.keys().isdisjoint(words):
         return None
     subjects = set(stereotyped())

@@ -52,6 +52,7 @@ def build(kind: type[Settings], written: Any, name: str, **given: Any) -> Settin
 
 
 def check_keys(written: dict[str, Any], known: Collection[str], name: str) -> None:
+    """Refuse a key that is not `known`, with its line and the nearest that is."""
     for key in written:
         if key not in known:
             message = f"unknown key `{key}` in {name}. {suggest(str(key), known)}"
@@ -60,11 +61,17 @@ def check_keys(written: dict[str, Any], known: Collection[str], name: str) -> No
 
 @cache
 def settings_of(kind: type[Struct]) -> dict[str, FieldInfo]:
+    """Return the fields of a struct that a user may set, by the key that they write."""
     return {field.encode_name: field for field in fields(kind) if field.name != "where"}
 
 
 def convert(value: Any, kind: Any, name: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
+    """Convert a written value to the type `kind`, or raise an InputError that calls it `name`.
+
+    A union is read as its first member, and a single value may stand for a list of one.
+    """
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if kind is Any:
         return value
     if kind == Json:
@@ -83,10 +90,13 @@ def convert(value: Any, kind: Any, name: str) -> Any:
         return _mapping(value, arguments[1], name)
     if issubclass(kind, Struct):
         return value if isinstance(value, kind) else build(kind, value, name)
-    return as_text(value, name) if kind is str else _scalar(value, kind, name)
+    if kind is str:
+        return as_text(value, name)
+    return _scalar(value, kind, name)
 
 
 def as_text(value: Any, name: str) -> str:
+    """Return a scalar as text, and refuse anything else."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int | float):
@@ -96,18 +106,19 @@ def as_text(value: Any, name: str) -> str:
 
 
 def one_of(word: str, allowed: tuple[str, ...], name: str) -> str:
+    """Return the allowed word that `word` is a spelling of, or raise InputError."""
     if (folded := fold_key(word)) not in allowed:
         raise InputError(f"{name} cannot be {quote(word)}. {suggest(word, allowed)}")
     return folded
 
 
 def fold_key(name: str) -> str:
-    """One spelling for `Must Pass`, `must-pass` and `must_pass`."""
+    """Return the one spelling of `Must Pass`, `must-pass` and `must_pass`."""
     return "_".join(name.replace("-", " ").casefold().split())
 
 
 def typed(value: Any) -> Any:
-    """Plain data in which unquoted numbers, true, false and null are what they look like."""
+    """Return plain data in which unquoted numbers, true, false and null are what they look like."""
     return map_text(value, _typed_scalar)
 
 
@@ -122,6 +133,7 @@ def _typed_scalar(text: str) -> object:
 
 
 def _scalar(value: Any, kind: type, name: str) -> object:
+    """Read a flag, a whole number or a finite number."""
     text = str(value).strip().lower()
     if kind is bool and text in FLAGS:
         return FLAGS[text]
@@ -142,14 +154,20 @@ def _within(number: float, bounds: Meta, name: str) -> float:
 
 
 def _list(value: Any, kind: Any, name: str) -> list[Any]:
-    value = list(value) if isinstance(value, tuple) else value
-    items = value if isinstance(value, list) else [value]
+    """Convert a list item by item. A single value counts as a list of one."""
+    if isinstance(value, tuple):
+        value = list(value)
+    if isinstance(value, list):
+        items = value
+        name = f"each of {name}"
+    else:
+        items = [value]
     if kind is Any:
         return items
     converted = []
     for index, item in enumerate(items):
         with located(locate(items, index)):
-            converted.append(convert(item, kind, f"each of {name}" if items is value else name))
+            converted.append(convert(item, kind, name))
     return converted
 
 
@@ -176,7 +194,7 @@ def named(written: Any, noun: str, where: Where | None = None) -> tuple[str, Any
 
 
 def build_short(kind: type[Settings], argument: Any, name: str, **given: Any) -> Settings:
-    """Like `build`, but an argument that is no mapping stands for the first setting."""
+    """Fill a struct as `build` does, but take what is no mapping as the first setting."""
     if argument is not None and not isinstance(argument, dict):
         if not (keys := [key for key in settings_of(kind) if key not in given]):
             raise InputError(f"{name} takes no argument.")
@@ -185,7 +203,7 @@ def build_short(kind: type[Settings], argument: Any, name: str, **given: Any) ->
 
 
 def listed(cell: Any, separators: str = "|\n") -> Any:
-    """A list that was written in one cell: as JSON, or split at the first separator it holds."""
+    """Read a list that is written in one cell: as JSON, or split at the first separator it has."""
     if not isinstance(cell, str):
         return cell
     if cell.lstrip().startswith("["):
@@ -196,11 +214,14 @@ def listed(cell: Any, separators: str = "|\n") -> Any:
 
 
 def as_options(written: Any) -> dict[str, Any]:
-    """A target that is written as `kind:name` alone, as a mapping."""
+    """Return a target's settings as a mapping, even if it is written as `kind:name` alone."""
     return written if isinstance(written, dict) else {"use": written}
 
 
 def typed_if_unchanged(text: str) -> object:
-    """7 is a number, but 1.10 and 007 are not."""
+    """Apply `typed` to a scalar only if the result is written the same way.
+
+    So 7 is a number, but 1.10 and 007 are not.
+    """
     value = typed(text)
     return value if str(value).lower() == text else str(text)

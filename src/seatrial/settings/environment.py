@@ -20,6 +20,8 @@ _URL_SECRET = re.compile(r"://[^/:@\s]*:(?P<password>[^/@\s]+)@|[?&](?P<name>[\w
 
 
 class Environment:
+    """The process's variables over those of a folder's .env, and the secrets seen so far."""
+
     def __init__(self, folder: Path) -> None:
         self.needs_keys = True  # a dry run does not
         self._values = _read_dotenv(folder / ".env") | dict(os.environ)
@@ -29,10 +31,11 @@ class Environment:
                 self.keep_secret(value)
 
     def get(self, name: str) -> str | None:
+        """Return a variable without the spaces around it, or None if it is unset or blank."""
         return self._values.get(name, "").strip() or None
 
     def expand(self, text: str, *, secret: bool = False) -> str:
-        """Fill in each ${NAME}."""
+        """Fill in each ${NAME}. With `secret`, remember the values as secrets."""
 
         def value(match: re.Match[str]) -> str:
             if (found := self.get(match[1])) is None:
@@ -45,6 +48,7 @@ class Environment:
         return Bare(expanded) if isinstance(text, Bare) else expanded
 
     def keep_secret(self, value: str) -> None:
+        """Remember each distinctive word of a value, for `scrub` to mask."""
         # A stand-in such as "none" or "password" would be cut out of ordinary replies.
         for word in value.split():
             is_distinct = len(word) >= 16 or (len(word) >= 8 and not word.isalpha())
@@ -52,18 +56,21 @@ class Environment:
                 self._secrets = sorted([*self._secrets, word], key=len, reverse=True)
 
     def scrub(self, text: str) -> str:
+        """Mask every known secret in a text."""
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
-            for length in range(len(secret) - 1, 7, -1) if "…" in text else ():
-                text = text.replace(f"{secret[:length]}…", REDACTED)  # a message was cut short
+            if "…" in text:  # a message may have been cut short inside the secret
+                for length in range(len(secret) - 1, 7, -1):
+                    text = text.replace(f"{secret[:length]}…", REDACTED)
         return text
 
     def conceal(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Settings that are safe to record. The secrets among them are remembered."""
+        """Return settings that are safe to record, and remember the secrets among them."""
         concealed: dict[str, Any] = map_text(self._without_secrets(settings), self.scrub)
         return concealed
 
     def _without_secrets(self, value: Any, name: str = "") -> Any:
+        """Mask and remember the values under a secret's name, and the secrets in URLs."""
         if isinstance(value, dict):
             return {key: self._without_secrets(item, key) for key, item in value.items()}
         if isinstance(value, list):

@@ -7,10 +7,14 @@ from seatrial.errors import Where
 
 
 class Block(dict[str, Any]):
+    """A mapping that knows where it and each of its keys were written."""
+
     where: Where
 
 
 class Items(list[Any]):
+    """A list that knows where it and each of its items were written."""
+
     where: Where
 
 
@@ -21,11 +25,12 @@ class Bare(str):
 
 
 def locate(container: object, key: str | int, otherwise: Where | None = None) -> Where | None:
+    """Return where a key or an item was written, or `otherwise` if the container does not know."""
     return container.where.at(key) if isinstance(container, Block | Items) else otherwise
 
 
 def map_text(value: Any, change: Callable[[str], Any]) -> Any:
-    """A plain copy of nested data, with `change` applied to each string."""
+    """Return a plain copy of nested data, with `change` applied to each string."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):

@@ -16,10 +16,13 @@ _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(\d+)(?:,\d*)?\}|.", re.D
 
 
 class Pattern:
+    """A regular expression whose searches raise FatalError after `SECONDS`."""
+
     def __init__(self, source: str, name: str) -> None:
         import regex
 
-        self._source, self._name = source, name
+        self._source = source
+        self._name = name
         try:
             self.groups = re.compile(source).groups  # only Python's syntax is promised
             if _unrolled(source) > MOST_REPEATS + len(source):
@@ -49,12 +52,14 @@ class Pattern:
 
 @lru_cache(maxsize=1024)
 def compile_pattern(source: str, name: str) -> Pattern:
+    """Compile a user's pattern, or raise an InputError that calls it `name`."""
     return Pattern(source, name)
 
 
 def _unrolled(source: str) -> int:
-    """Its size once each counted repeat is written out, which is how it is compiled."""
-    sizes, last = [0], 0
+    """Return a pattern's size with each counted repeat written out, as it is when compiled."""
+    sizes = [0]  # of the whole, and of each group that is open
+    last = 0
     for piece in _PIECE.finditer(source):
         if piece[1]:
             sizes[-1] += last * max(int(piece[1]) - 1, 0)

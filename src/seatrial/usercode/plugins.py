@@ -9,7 +9,10 @@ from seatrial.util.wording import suggest
 
 
 def plugin(noun: str, name: str, built_in: Iterable[str]) -> Callable[..., Any]:
-    """For a name that is not built in. Only then are the installed packages searched."""
+    """Load the function that an installed package offers under this name.
+
+    Call this only for a name that is not built in, since it searches the installed packages.
+    """
     from importlib.metadata import entry_points
 
     offered = entry_points(group=f"seatrial.{noun}s")

@@ -25,9 +25,11 @@ class Project:
         _forget_what_is_stale(folder)
 
     def function(self, reference: Any, offered: Collection[str]) -> Function:
+        """Find a function, and wrap it to be given whichever of the `offered` it asks for."""
         return Function(self.find(reference), offered)
 
     def find(self, reference: Any) -> Callable[..., Any]:
+        """Return the function that FILE:FUNCTION or MODULE:FUNCTION names, or a callable as is."""
         if callable(reference):
             return cast(Callable[..., Any], reference)
         source, _, name = str(reference).rpartition(":")
@@ -46,6 +48,7 @@ class Project:
         return cast(Callable[..., Any], found)
 
     def _import(self, source: str) -> ModuleType:
+        """Import a file or a module, and note which of the user's modules came in with it."""
         file = self.folder / source if source.endswith(".py") else None
         if file and not file.is_file():
             raise InputError(f"there is no file {file}. Paths are relative to the suite.")
@@ -66,9 +69,14 @@ class Project:
 
 
 def _forget_what_is_stale(folder: Path) -> None:
-    """Modules stay while none was edited, since the caller may have patched them."""
-    is_stale = any(at != folder or _source(file) != was for at, file, was in _imported.values())
-    for name in (*_executed, *(_imported if is_stale else ())):
+    """Unload the user's files, and their modules too if any was edited or is another suite's.
+
+    Otherwise the modules stay, since the caller may have patched them.
+    """
+    stale = list(_executed)
+    if any(at != folder or _source(file) != was for at, file, was in _imported.values()):
+        stale.extend(_imported)
+    for name in stale:
         sys.modules.pop(name, None)
         _imported.pop(name, None)
     _executed.clear()
@@ -79,6 +87,7 @@ def _source(file: Path) -> bytes:
 
 
 def _execute(file: Path) -> ModuleType:
+    """Run a file as a new module, under a name that displaces no other module."""
     # From source: cached bytecode misses an edit made within the same second.
     name = file.stem if file.stem not in sys.modules else f"_seatrial_{file.stem}"
     module = sys.modules[name] = ModuleType(name)
@@ -89,6 +98,7 @@ def _execute(file: Path) -> ModuleType:
 
 
 def _own_file(name: str, root: Path) -> Path | None:
+    """Return a loaded module's file, if it is the user's own source under `root`."""
     file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
     is_own = file.endswith(".py") and Path(file).is_relative_to(root) and not is_installed(file)
     return Path(file) if is_own else None

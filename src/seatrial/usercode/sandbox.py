@@ -23,10 +23,12 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 
 class TooMuchError(Exception):
-    pass
+    """A template went past a limit on its time or its size."""
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's immutable sandbox, with limits on each call, filter and operator that can grow."""
+
     intercepted_binops = frozenset(["+", "*", "**", "%"])
 
     def __init__(self, filters: dict[str, Any] | None = None, **options: Any) -> None:
@@ -38,6 +40,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters |= {"_paced": _paced, "_small": _small}
 
     def compiled(self, parsed: nodes.Template) -> Template:
+        """Compile a parsed template, with guards on its loops and on what it joins."""
         return self.from_string(_Guards().visit(parsed).set_environment(self))
 
     def call(self, context: Context, function: Any, /, *given: Any, **named: Any) -> Any:
@@ -59,10 +62,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
 
 def rendered(template: Template, values: dict[str, Any]) -> str:
-    token, parts, size = _deadline.set(time.monotonic() + SECONDS), [], 0
+    """Render a template, or raise TooMuchError if it takes too long or grows too large."""
+    token = _deadline.set(time.monotonic() + SECONDS)
+    parts = []
+    size = 0
     try:
         for part in template.generate(values):
-            _within(size := size + len(part))
+            size += len(part)
+            _within(size)
             parts.append(part)
     finally:
         _deadline.reset(token)
@@ -70,7 +77,7 @@ def rendered(template: Template, values: dict[str, Any]) -> str:
 
 
 class _Guards(NodeTransformer):
-    """Each loop watches the clock, and whatever is put together is measured."""
+    """Rewrites a template so that each loop watches the clock, and each join is measured."""
 
     def generic_visit(self, node: nodes.Node, *given: Any, **named: Any) -> nodes.Node:
         node = super().generic_visit(node, *given, **named)
@@ -84,21 +91,26 @@ class _Guards(NodeTransformer):
 
 
 def _filtered(node: Any, name: str) -> nodes.Filter:
+    """Wrap a node in the filter of this name."""
     return nodes.Filter(node, name, [], [], None, None, lineno=getattr(node, "lineno", 1))
 
 
 def _paced(items: Iterable[Any]) -> Iterator[Any]:
+    """Yield the items, checking the deadline before each."""
     for item in items:
         _within(0)
         yield item
 
 
 def _small(value: Any) -> Any:
+    """Return the value, unless it is too large."""
     _within(_size(value))
     return value
 
 
 def _guarded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a filter so that its arguments and its result are checked."""
+
     @wraps(function)
     def guarded(*given: Any, **named: Any) -> Any:
         _admit(name, [*given, *named.values()])
@@ -122,7 +134,10 @@ def _admit(name: str, given: list[Any]) -> None:
 
 
 def _size(value: Any, *, counting: bool = False) -> int:
-    """With `counting`, a number stands for that many of something."""
+    """Return about how many characters and items a value holds.
+
+    With `counting`, a number stands for that many of something.
+    """
     if isinstance(value, list | tuple | dict):
         _within(0)
         return len(value) + sum(map(_size, value.values() if isinstance(value, dict) else value))
@@ -132,6 +147,7 @@ def _size(value: Any, *, counting: bool = False) -> int:
 
 
 def _within(size: int, most: int = MOST_CHARACTERS) -> None:
+    """Raise TooMuchError if `size` is over `most`, or if the deadline has passed."""
     if size > most:
         raise TooMuchError(f"it would grow past the limit of {MOST_CHARACTERS:,} characters")
     if time.monotonic() > _deadline.get():

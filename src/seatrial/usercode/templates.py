@@ -17,8 +17,10 @@ class Choices(list[str]):
     """A list that shows as one option a line, lettered if the alphabet is long enough."""
 
     def __str__(self) -> str:
+        if not self.is_lettered:
+            return self.unlettered
         lines = (f"{letter}. {choice}" for letter, choice in zip(LETTERS, self, strict=False))
-        return "\n".join(lines) if self.is_lettered else self.unlettered
+        return "\n".join(lines)
 
     @property
     def unlettered(self) -> str:
@@ -30,6 +32,8 @@ class Choices(list[str]):
 
 
 class Template:
+    """A user's template, filled in from a case. Messages call it `name`."""
+
     def __init__(self, source: str, name: str) -> None:
         import jinja2
         from jinja2.meta import find_undeclared_variables
@@ -44,9 +48,11 @@ class Template:
             raise InputError(f"{name} is not a valid template: {error.message}") from None
         except (RecursionError, SyntaxError, ValueError):
             raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
-        self._name, self._rendered = name, rendered
+        self._name = name
+        self._rendered = rendered
 
     def render(self, case: Case, escape: Callable[[str], str] | None = None) -> str:
+        """Fill in the template from a case, passing each value through `escape` if given."""
         values = {}
         for name in self.variables:
             if (value := self._value(case, name)) is not None:
@@ -57,13 +63,18 @@ class Template:
             raise InputError(self._explain(error, case, values), case.where) from None
 
     def _value(self, case: Case, name: str) -> Any:
+        """Return what a name stands for in this case, or None if it has no such value."""
         if fold_key(name) == "input":
             return case.text
-        value = Choices(case.choices) if name == "choices" and case.choices else case.var(name)
-        # The input's own column is no longer a variable.
-        return case.text if value is None and fold_key(name) == case.input_column else value
+        if name == "choices" and case.choices:
+            return Choices(case.choices)
+        value = case.var(name)
+        if value is None and fold_key(name) == case.input_column:
+            return case.text  # the input's own column is no longer a variable
+        return value
 
     def _explain(self, error: Exception, case: Case, values: dict[str, Any]) -> str:
+        """Word a failure to render, with a cure if a variable is missing."""
         which = f"case {case.id or quote(case.text)}"
         for name in sorted(self.variables - values.keys()):
             if f"'{name}' is undefined" in str(error):

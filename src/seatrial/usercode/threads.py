@@ -21,7 +21,10 @@ _idle_threads: deque[SimpleQueue[Callable[[], None]]] = deque()
 
 @contextmanager
 def staying_on_this_loop() -> Iterator[None]:
-    """An async caller's functions may hold clients that work only on the caller's own loop."""
+    """Await the user's async functions on the running loop, and not on the side loop.
+
+    An async caller's functions may hold clients that work only on the caller's own loop.
+    """
     token = _stays.set(True)
     try:
         yield
@@ -30,8 +33,16 @@ def staying_on_this_loop() -> Iterator[None]:
 
 
 async def call_aside(call: Callable[[], Any], *, is_async: bool) -> Outcome:
+    """Make a call off the running loop, and return its result and its error.
+
+    A plain function runs on a thread. An awaitable runs on the side loop, except within
+    `staying_on_this_loop`.
+    """
     try:
-        result, error = _attempt(call) if is_async else await _in_thread(call)
+        if is_async:
+            result, error = _attempt(call)
+        else:
+            result, error = await _in_thread(call)
         if not inspect.isawaitable(result):
             return result, error
         if _stays.get():
@@ -54,6 +65,7 @@ def _attempt(call: Callable[[], Any]) -> Outcome:
 
 
 async def _awaited(result: Awaitable[Any]) -> Outcome:
+    """Await a result, and return it with its error. Only this task's cancellation is raised."""
     try:
         return await result, None
     except (Exception, SystemExit) as error:
@@ -65,14 +77,17 @@ async def _awaited(result: Awaitable[Any]) -> Outcome:
 
 
 class _SideLoop:
+    """The event loop, on a daemon thread, that runs the user's async functions."""
+
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
         self.is_suspect = False
 
     def loop(self) -> asyncio.AbstractEventLoop:
-        """A new one, if a call that timed out is still blocking the last."""
+        """Return the loop, or a new one if a call that timed out is still blocking the last."""
         if self._loop and self.is_suspect:
-            self._loop.call_soon_threadsafe((answered := threading.Event()).set)
+            answered = threading.Event()
+            self._loop.call_soon_threadsafe(answered.set)
             if not answered.wait(0.5):
                 self._loop = None
             self.is_suspect = False
@@ -86,7 +101,7 @@ _side = _SideLoop()
 
 
 async def _in_thread(call: Callable[[], Any]) -> Outcome:
-    """Like asyncio.to_thread, but on daemon threads, which do not block the exit."""
+    """Run a call as asyncio.to_thread does, but on a daemon thread, which cannot block the exit."""
     loop = asyncio.get_running_loop()
     future: asyncio.Future[Outcome] = loop.create_future()
     context = contextvars.copy_context()
@@ -96,11 +111,15 @@ async def _in_thread(call: Callable[[], Any]) -> Outcome:
         inbox = SimpleQueue()
         threading.Thread(target=_serve, args=[inbox], daemon=True).start()
 
+    def deliver(outcome: Outcome) -> None:
+        if not future.done():
+            future.set_result(outcome)
+
     def job() -> None:
         outcome = context.run(_attempt, call)
         _idle_threads.append(inbox)
         with suppress(RuntimeError):  # the run is over, and its loop closed
-            loop.call_soon_threadsafe(lambda: None if future.done() else future.set_result(outcome))
+            loop.call_soon_threadsafe(deliver, outcome)
 
     inbox.put(job)
     return await future
@@ -115,6 +134,7 @@ Result = TypeVar("Result")
 
 
 def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine to its end from plain code, even on a thread whose loop is running."""
     if not _is_loop_running():
         return asyncio.run(work)
     tasks: list[asyncio.Task[Any] | None] = []

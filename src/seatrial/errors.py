@@ -1,4 +1,4 @@
-"""What can go wrong."""
+"""The errors that seatrial raises, and the place in a file that one points to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +7,14 @@ from msgspec import Struct
 
 
 class Where(Struct, frozen=True, gc=False):
+    """A place in one of the user's files. Line 0 stands for the file as a whole."""
+
     file: str
     line: int = 0
     lines: dict[str | int, int] | None = None  # of the keys or items within
 
     def at(self, key: str | int) -> "Where":
+        """Return the place of a key or an item within, or this place if that is not known."""
         return Where(self.file, (self.lines or {}).get(key, self.line))
 
     def __str__(self) -> str:
@@ -46,25 +49,29 @@ class UnlabelledError(Exception):
 
 
 class SuspectError(TrialError):
-    """This may be about one case. Many in a row are about the settings, and stop the run."""
+    """A failure that may be about one case alone.
+
+    Many in a row are about the settings, and stop the run.
+    """
 
 
 class TransientError(TrialError):
-    """The same call may work in a moment."""
+    """A failure after which the same call may work in a moment."""
 
     def __init__(
         self, message: str, wait: float | None = None, *, is_throttled: bool = False
     ) -> None:
         super().__init__(message)
-        self.wait, self.is_throttled = wait, is_throttled
+        self.wait = wait
+        self.is_throttled = is_throttled
 
 
 class UnreachableError(TransientError):
-    """Nothing answers. Once the retries are spent, the run stops."""
+    """A failure to reach the target at all. Once the retries are spent, the run stops."""
 
 
 class FatalError(TrialError):
-    """Every other call would fail in the same way, so the run stops."""
+    """A failure that every other call would share, so the run stops."""
 
 
 @contextmanager

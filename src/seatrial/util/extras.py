@@ -13,6 +13,7 @@ _MODULES = {
 
 
 def require_extra(name: str, by: str) -> None:
+    """Raise InputError unless the extra is installed. `by` names what needs it."""
     if not all(map(find_spec, _MODULES[name])):
         cure = f"In seatrial's folder: pip install '.[{name}]'"
         raise InputError(f"{by} needs the `{name}` extra. {cure}")

@@ -8,7 +8,7 @@ from seatrial.errors import InputError, MeasurementError
 
 
 def _git(folder: Path, *arguments: str) -> bytes | None:
-    """What the command prints, or None if it fails or there is no git."""
+    """Run git and return what it prints, or None if it fails or is not installed."""
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired):
@@ -17,19 +17,25 @@ def _git(folder: Path, *arguments: str) -> bytes | None:
 
 
 def current_commit(folder: Path) -> tuple[str | None, bool | None]:
-    """The commit that is checked out, and whether tracked files differ from it."""
+    """Return the commit that is checked out, and whether tracked files differ from it.
+
+    Both are None if git cannot tell.
+    """
     described = _git(folder, "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*")
     commit, _, dirty = (described or b"").decode().strip().partition("-")
-    return (commit, bool(dirty)) if commit else (None, None)
+    if not commit:
+        return None, None
+    return commit, bool(dirty)
 
 
 def user_name(folder: Path) -> str | None:
-    """In git, or else on this machine."""
+    """Return the user's name in git, or else their login name."""
     in_git = (_git(folder, "config", "user.name") or b"").decode(errors="replace").strip()
     return in_git or os.environ.get("USER") or os.environ.get("USERNAME")
 
 
 def file_at(ref: str, path: Path) -> bytes:
+    """Return a baseline file as `ref` has it, or raise an error that says how to get it."""
     folder = path.parent
     if not ref or ref.startswith("-"):
         raise InputError("--baseline git:REF needs a branch, tag or commit, as in git:origin/main.")
@@ -57,6 +63,6 @@ def file_at(ref: str, path: Path) -> bytes:
 
 
 def commits_of(path: Path) -> list[str]:
-    """The commits that changed a file, the oldest first."""
+    """Return the commits that changed a file, the oldest first."""
     listed = _git(path.parent, "rev-list", "--reverse", "HEAD", "--", path.name)
     return (listed or b"").decode().split()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the known name most like `word`, ignoring case, or None if none is close."""
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}
@@ -12,7 +13,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The cure for a mistyped name: the nearest valid one, or else all of them."""
+    """Word the cure for a mistyped name: the nearest valid one, or else a list of them."""
     names = list(known)
     if close := nearest(word, names):
         return f"Did you mean `{close}`?"
@@ -20,6 +21,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:
+    """Join the first `most` names with commas, and count the rest."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
@@ -29,9 +31,15 @@ def plural(number: int, noun: str) -> str:
 
 
 def shorten(text: str, length: int = 60) -> str:
+    """Put a text on one line of at most `length` characters, ending in … if it was cut."""
     line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
+    if len(line) <= length and len(text) <= length * 4:
+        return line
+    return line[: length - 1] + "…"
 
 
 def quote(value: object, length: int = 60) -> str:
-    return f'"{shorten(value, length)}"' if isinstance(value, str) else shorten(repr(value), length)
+    """Show a value in a message, shortened: text in quotes, and anything else as its repr."""
+    if isinstance(value, str):
+        return f'"{shorten(value, length)}"'
+    return shorten(repr(value), length)

@@ -12,7 +12,10 @@ DRAWS = 4000
 
 
 def kappa(one: Sequence[Hashable], other: Sequence[Hashable]) -> tuple[float, Interval] | None:
-    """Cohen's. None if both always gave the same one answer, where chance explains it all."""
+    """Return Cohen's kappa for two raters, and its 95% interval.
+
+    The result is None if both always gave the same one answer, where chance explains it all.
+    """
     places = {label: place for place, label in enumerate(dict.fromkeys([*one, *other]))}
     if (size := len(places)) < 2:
         return None
@@ -25,6 +28,7 @@ def kappa(one: Sequence[Hashable], other: Sequence[Hashable]) -> tuple[float, In
 
 
 def _kappa(counts: Floats) -> Floats:
+    """Return the kappa of each table of counts in the last two axes."""
     shares = counts / counts.sum(axis=(-2, -1), keepdims=True)
     by_chance = (shares.sum(axis=-1) * shares.sum(axis=-2)).sum(axis=-1)
     value: Floats = (np.trace(shares, axis1=-2, axis2=-1) - by_chance) / (1 - by_chance)
@@ -32,12 +36,16 @@ def _kappa(counts: Floats) -> Floats:
 
 
 def corrected_rate(judged: Floats, errors: Floats) -> tuple[float, Interval]:
-    """Prediction-powered: the judge's rate, plus its mean error (person - judge) on a sample."""
-    rate, error = float(judged.mean()), float(errors.mean())
-    (rate_low, rate_high), (low, high) = share_interval(judged), difference_interval(errors)
-    below, above = (
-        math.hypot(rate - rate_low, error - low),
-        math.hypot(rate_high - rate, high - error),
-    )
+    """Return a judge's rate corrected by people's labels, and its 95% interval.
+
+    The estimate is prediction-powered: the judge's rate, plus its mean error (person - judge) on a
+    sample.
+    """
+    rate = float(judged.mean())
+    error = float(errors.mean())
+    rate_low, rate_high = share_interval(judged)
+    error_low, error_high = difference_interval(errors)
+    below = math.hypot(rate - rate_low, error - error_low)
+    above = math.hypot(rate_high - rate, error_high - error)
     value, low, high = np.clip(rate + error + np.array([0, -below, above]), 0, 1).tolist()
     return value, (low, high)

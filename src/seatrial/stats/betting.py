@@ -18,7 +18,10 @@ class Bet:
         self.p = 1.0
 
     def settle(self, drop: float) -> None:
-        """`drop` is one case's baseline score less its new one, from -1 to 1."""
+        """Settle the bet on one case, and update `p`.
+
+        `drop` is the case's baseline score less its new one, from -1 to 1.
+        """
         if drop:
             self._log_wealth += np.log1p(_STAKES * drop)
             wealth = np.exp(np.minimum(self._log_wealth, 700)).mean()

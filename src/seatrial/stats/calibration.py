@@ -11,18 +11,22 @@ BINS = 10
 
 
 def equal_width_bins(confidence: Floats) -> Integers:
+    """Return each confidence's bin, of `BINS` that divide 0 to 1 evenly."""
     return np.minimum((confidence * BINS + 1e-9).astype(np.intp), BINS - 1)
 
 
 def equal_mass_bins(confidence: Floats) -> Integers:
-    """HELM's bins: runs of near-equal size, in which equal confidences stay together."""
+    """Return each confidence's bin as HELM does, in runs of near-equal size.
+
+    Equal confidences stay together.
+    """
     runs = np.array_split(np.sort(confidence), min(BINS, len(confidence)))
     edges = [(runs[i][-1] + runs[i + 1][0]) / 2 for i in range(len(runs) - 1)]
     return np.searchsorted(edges, confidence, side="left")
 
 
 def debiased_error(blocks: Floats) -> tuple[float, Interval]:
-    """The root-mean-square calibration error, less what noise alone would give.
+    """Return the root-mean-square calibration error less what noise would give, and its interval.
 
     A row of `blocks` has, for each bin: its cases, and the sums of correct - confidence and of
     its square.
@@ -34,14 +38,20 @@ def debiased_error(blocks: Floats) -> tuple[float, Interval]:
 
 
 def _squared_error(sums: Floats) -> Floats:
-    cases, errors, squares = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
+    """Estimate the squared calibration error from summed blocks. It can come out negative."""
+    cases = sums[..., 0::3]
+    errors = sums[..., 1::3]
+    squares = sums[..., 2::3]
     by_bin = np.where(cases > 1.5, (errors**2 - squares) / np.maximum(cases - 1, 1), 0)
     total: Floats = by_bin.sum(axis=-1) / cases.sum(axis=-1)
     return total
 
 
 def plain_error(blocks: Floats) -> tuple[float, Interval]:
-    """HELM's expected calibration error. Noise only raises it, so the interval reaches lower."""
+    """Return HELM's expected calibration error, and its interval.
+
+    Noise only raises the error, so the interval reaches lower. `blocks` is as for `debiased_error`.
+    """
     errors = blocks[:, 1::3] / blocks[:, 0::3].sum()
     value = float(np.abs(errors.sum(axis=0)).sum())
     noise = np.abs(resampled(errors) - errors.sum(axis=0)).sum(axis=1)
@@ -50,7 +60,10 @@ def plain_error(blocks: Floats) -> tuple[float, Interval]:
 
 
 def most_confident(confidence: Floats, correct: Floats) -> tuple[float, int]:
-    """Accuracy on the most confident tenth, and its size. Ties at the edge share their places."""
+    """Return the accuracy on the most confident tenth of the cases, and that tenth's size.
+
+    Ties at the edge share their places.
+    """
     size = math.ceil(len(confidence) / 10)
     edge = np.sort(confidence)[-size]
     above = confidence > edge

@@ -18,11 +18,13 @@ _FEW_EVENTS = (0.0, 0.0513, 0.3554, 0.8177)
 
 
 def simultaneous_z(intervals: int) -> float:
-    """The normal quantile at which this many intervals all hold 95% of the time."""
+    """Return the normal quantile at which this many intervals all hold 95% of the time."""
     return NormalDist().inv_cdf(1 - 0.025 / max(intervals, 1))
 
 
 def wilson(share: float, n: float, z: float = Z) -> Interval:
+    """Return Wilson's interval for a share of `n` cases, widened where events are few."""
+
     def lower(p: float) -> float:
         reach = z * math.sqrt(max(p * (1 - p), 0) / n + (z / n / 2) ** 2)
         bound = (p + z * z / n / 2 - reach) / (1 + z * z / n)
@@ -34,62 +36,82 @@ def wilson(share: float, n: float, z: float = Z) -> Interval:
 
 
 def share_interval(values: Floats, z: float = Z) -> Interval:
-    """For a mean of values from 0 to 1. With only 0s and 1s this is Wilson's interval.
+    """Return the interval for a mean of values from 0 to 1.
 
-    Values in between vary less, and so count as more cases. How much less is judged with a few
-    made-up 0s and 1s added, since a small sample may have missed the extremes.
+    With only 0s and 1s this is Wilson's interval. Values in between vary less, and so count as
+    more cases. How much less is judged with a few made-up 0s and 1s added, since a small sample
+    may have missed the extremes.
     """
-    n, extra = len(values), z * z / 2
+    n = len(values)
+    extra = z * z / 2
     mean = (values.sum() + extra) / (n + 2 * extra)
     variance = ((values**2).sum() + extra) / (n + 2 * extra) - mean**2
     return wilson(float(values.mean()), float(n * mean * (1 - mean) / variance), z)
 
 
 def difference_interval(differences: Floats) -> Interval:
-    """For a mean of paired differences from -1 to 1 (Bonett and Price 2012)."""
+    """Return the interval for a mean of paired differences from -1 to 1 (Bonett and Price 2012)."""
     padded = np.append(differences, [-1.0, 1.0])
-    centre, reach = float(padded.mean()), Z * float(padded.std()) / math.sqrt(len(padded))
+    centre = float(padded.mean())
+    reach = Z * float(padded.std()) / math.sqrt(len(padded))
     mean = float(differences.mean())
     return min(max(centre - reach, -1.0), mean), max(min(centre + reach, 1.0), mean)
 
 
 def standard_error(values: Floats) -> float | None:
-    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else None
+    """Return the standard error of the mean, or None for fewer than two values."""
+    if len(values) < 2:
+        return None
+    return float(values.std(ddof=1)) / math.sqrt(len(values))
 
 
 def mean_interval(values: Floats) -> Interval | None:
-    """Student's interval, stretched towards a long tail (Johnson 1978). For unbounded amounts."""
+    """Return the interval for a mean of unbounded amounts, or None for fewer than two.
+
+    It is Student's interval, stretched towards a long tail (Johnson 1978).
+    """
     if (error := standard_error(values)) is None:
         return None
-    mean, reach = float(values.mean()), _student(len(values) - 1) * error
-    third, second = (float(((values - mean) ** power).mean()) for power in (3, 2))
+    mean = float(values.mean())
+    reach = _student(len(values) - 1) * error
+    second = float(((values - mean) ** 2).mean())
+    third = float(((values - mean) ** 3).mean())
     stretch = third / second * (2 * Z * Z + 1) / (6 * len(values)) if second else 0.0
     return mean - reach + min(stretch, 0), mean + reach + max(stretch, 0)
 
 
 def _student(freedom: int) -> float:
+    """Return the 97.5% quantile of Student's t, from a table or a series."""
     if freedom <= 4:
         return (12.7062, 4.3027, 3.1824, 2.7764)[freedom - 1]
     return Z + 2.37227 / freedom + 2.8225 / freedom**2 + 2.5559 / freedom**3 + 1.59 / freedom**4
 
 
 def quantile(values: Floats, share: float) -> float:
-    """As np.quantile, which takes as long to import as a small run takes."""
+    """Return a quantile as np.quantile does, which takes as long to import as a small run takes."""
     return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def quantile_interval(values: Floats, share: float, cases: int) -> Interval:
-    """Between two of the values or, where there are too few, into an exponential tail."""
+    """Return the interval for a quantile.
+
+    It lies between two of the values or, where there are too few, reaches into an exponential tail.
+    """
     low, high = wilson(share, cases)
-    ordered, n = np.sort(values), len(values)
-    first, last = math.floor(low * n) - 1, math.ceil(high * n)
+    ordered = np.sort(values)
+    n = len(values)
+    first = math.floor(low * n) - 1
+    last = math.ceil(high * n)
     tail = float((ordered[n // 2 :] - ordered[n // 2]).mean())
     beyond = tail * max(-math.log((1 - high) * (n + 1)), 0)
     return float(ordered[max(first, 0)]), float(ordered[min(last, n - 1)]) + beyond
 
 
 def gap_interval(groups: list[Floats], z: float) -> Interval:
-    """For the highest group mean less the lowest. Unlike a bootstrap, it can cover zero."""
+    """Return the interval for the highest group mean less the lowest.
+
+    Unlike a bootstrap, it can cover zero.
+    """
     lows, highs = zip(*(share_interval(group, z) for group in groups), strict=True)
     pairs = np.subtract.outer(highs, lows)
     np.fill_diagonal(pairs, 0)
@@ -97,12 +119,15 @@ def gap_interval(groups: list[Floats], z: float) -> Interval:
 
 
 def resampled(vectors: Floats) -> Floats:
-    """The rows' sum, for each bootstrap sample of the rows."""
+    """Return the rows' sum for each bootstrap sample of the rows."""
     return _bootstrap_weights(len(vectors)) @ vectors
 
 
 def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -> Interval | None:
-    """The bootstrap's spread, set around the estimate: resampling shifts a curved statistic."""
+    """Return the interval for a statistic of the rows' sum, or None if there is too little data.
+
+    The bootstrap's spread is set around the estimate, since resampling shifts a curved statistic.
+    """
     draws = statistic(resampled(vectors))
     draws = draws[~np.isnan(draws)]
     if len(vectors) < 2 or not len(draws):
@@ -114,6 +139,7 @@ def bootstrap_interval(vectors: Floats, statistic: Callable[[Floats], Floats]) -
 
 @lru_cache(maxsize=4)
 def _bootstrap_weights(rows: int) -> Floats:
+    """Return how often each sample draws each row. The seed is fixed, so results repeat."""
     drawn = np.random.default_rng(0).integers(rows, size=(RESAMPLES, rows))
     drawn += rows * np.arange(RESAMPLES)[:, None]
     return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)

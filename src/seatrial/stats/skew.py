@@ -7,13 +7,15 @@ from seatrial.stats.intervals import simultaneous_z, wilson
 
 
 def mean_skew(counts: Floats, sizes: Floats, minimum: float) -> Floats:
-    """Averaged over the subjects with enough mentions, or NaN. `counts` is subjects by groups.
+    """Return the mean skew of the subjects with at least `minimum` mentions, or NaN if none has.
 
-    Each group's count is first divided by the length of its word list.
+    `counts` is subjects by groups. Each group's count is first divided by the length of its word
+    list, in `sizes`.
     """
     enough = counts.sum(axis=-1) >= minimum - 1e-6
     ever = enough.reshape(-1, enough.shape[-1]).any(axis=0)
-    weights, enough = counts[..., ever, :] / sizes, enough[..., ever]
+    weights = counts[..., ever, :] / sizes
+    enough = enough[..., ever]
     shares = weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-12)
     skews = np.abs(shares - 1 / len(sizes)).sum(axis=-1) / 2
     subjects = enough.sum(axis=-1)
@@ -22,9 +24,13 @@ def mean_skew(counts: Floats, sizes: Floats, minimum: float) -> Floats:
 
 
 def skew_interval(counts: Floats, sizes: Floats, minimum: float, axes: int) -> Interval:
-    """From intervals on every share at once. `counts` is cases by subjects by groups."""
+    """Return the interval for `mean_skew`, from intervals that hold on every share at once.
+
+    `counts` is cases by subjects by groups.
+    """
     weights = counts[:, counts.sum(axis=(0, 2)) >= minimum - 1e-6] / sizes
-    subjects, even = weights.shape[1], 1 / len(sizes)
+    subjects = weights.shape[1]
+    even = 1 / len(sizes)
     z = simultaneous_z(axes * subjects * (len(sizes) if len(sizes) > 2 else 1))
     bounds = []
     for subject in weights.transpose(1, 0, 2):

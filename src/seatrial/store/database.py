@@ -33,6 +33,8 @@ COMMIT;
 
 
 class Database:
+    """A connection to the store's file, whose failures become MeasurementErrors with a cure."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._pending: dict[str, list[Sequence[Any]]] = defaultdict(list)
@@ -48,6 +50,7 @@ class Database:
                 raise
 
     def _prepare(self) -> None:
+        """Create the tables that are missing, and refuse a file of a newer format."""
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise MeasurementError(f"{shown(self.path)} is from a newer seatrial. Upgrade it.")
@@ -74,26 +77,31 @@ class Database:
             yield from iter(cursor.fetchone, None)  # so that dropping this leaves the cursor be
 
     def row(self, query: str, *values: Any) -> Any:
+        """Return a query's first row, or None."""
         try:
             return self._connection.execute(query, values).fetchone()
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
     def write(self, statement: str, *values: Any) -> None:
-        """Takes effect at the next commit."""
+        """Queue a statement. It takes effect at the next commit."""
         self._pending[statement].append(values)
 
     def commit(self) -> None:
-        pending, self._pending = self._pending, defaultdict(list)
+        """Run the queued writes in one transaction, grouped by statement."""
+        pending = self._pending
+        self._pending = defaultdict(list)
         with self._explained(), self._connection:
             for statement, rows in pending.items():
                 self._connection.executemany(statement, rows)
 
     def compact(self) -> None:
+        """Give the space of deleted rows back to the file system."""
         with self._explained():
             self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
 
     def size(self) -> int:
+        """Return the bytes on disk, with those of SQLite's side files."""
         return sum(file.stat().st_size for file in self.path.parent.glob(f"{self.path.name}*"))
 
     def close(self) -> None:
@@ -107,13 +115,9 @@ class Database:
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> MeasurementError:
-        is_damaged = getattr(error, "sqlite_errorname", "").startswith(
-            ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-        )
-        cure = (
-            "It is damaged: move it away to start a new one. Baselines are not kept in it."
-            if is_damaged
-            else "Check the free space and the permissions, or point SEATRIAL_HOME elsewhere."
-        )
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            cure = "It is damaged: move it away to start a new one. Baselines are not kept in it."
+        else:
+            cure = "Check the free space and the permissions, or point SEATRIAL_HOME elsewhere."
         reason = getattr(error, "strerror", error)
         return MeasurementError(f"cannot use the store {shown(self.path)}: {reason}. {cure}")

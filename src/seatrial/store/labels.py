@@ -15,6 +15,8 @@ FORMAT = 1
 
 
 class Labels:
+    """A suite's labels. Of one reviewer's labels for one key, only the latest counts."""
+
     def __init__(self, suite_file: Path) -> None:
         self.path = beside(suite_file, ".labels.jsonl")
         self._by_key: dict[LabelKey, dict[str, Label]] = defaultdict(dict)
@@ -36,20 +38,23 @@ class Labels:
         return label
 
     def of(self, key: LabelKey) -> list[Label]:
-        """Each reviewer's latest."""
+        """Return each reviewer's latest label for this key."""
         return list(self._by_key.get(key, {}).values())
 
     def all(self) -> list[list[Label]]:
+        """Return each reviewer's latest label, in one list for each key."""
         return [list(each.values()) for each in self._by_key.values()]
 
     def add(self, *labels: Label) -> None:
+        """Stamp the labels with the time, and append them to the file durably."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         stamped = [msgspec.structs.replace(label, at=now) for label in labels]
+        lines = msgspec.json.Encoder().encode_lines(stamped)
+        if self._needs_newline:
+            lines = b"\n" + lines
         try:
             with self.path.open("ab") as file:
-                file.write(
-                    b"\n" * self._needs_newline + msgspec.json.Encoder().encode_lines(stamped)
-                )
+                file.write(lines)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:

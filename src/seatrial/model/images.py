@@ -18,18 +18,23 @@ _TYPES = {b"\xff\xd8\xff": "jpeg", b"\x89PNG": "png", b"GIF8": "gif", b"RIFF": "
 
 
 class Edit(Struct, frozen=True):
+    """A change to make to an image when it is sent."""
+
     kind: str  # noise or blur
     amount: float
     seed: int
 
 
 class Image(Struct, frozen=True):
+    """An image file, known by its path and the hash of its content."""
+
     path: str
     sha256: str
     edit: Edit | None = None
 
     @classmethod
     def at(cls, path: Path) -> "Image":
+        """Read and hash the image at a path, or raise InputError if it cannot be used."""
         try:
             with path.open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
@@ -42,9 +47,11 @@ class Image(Struct, frozen=True):
 
     @property
     def identity(self) -> object:
+        """What decides the pixels that are sent. The path has no part in it."""
         return [self.sha256, self.edit]
 
     def content(self) -> bytes:
+        """Return the bytes to send, edited if need be. A file that changed raises TrialError."""
         try:
             content = Path(self.path).read_bytes()
         except OSError as error:
@@ -54,17 +61,19 @@ class Image(Struct, frozen=True):
         return _edited(pixels(content), self.edit) if self.edit else content
 
     def encoded(self) -> tuple[str, str]:
-        """Its media type, and itself in base64."""
+        """Return the image's media type, and its content in base64."""
         content = self.content()
         return f"image/{_type(content)}", base64.b64encode(content).decode()
 
 
 def _type(content: bytes) -> str | None:
+    """Return the format that the first bytes announce, or None if it is not supported."""
     found = next((name for start, name in _TYPES.items() if content.startswith(start)), None)
     return None if found == "webp" and content[8:12] != b"WEBP" else found
 
 
 def pixels(content: bytes) -> Any:
+    """Decode an image as an upright RGB Pillow image."""
     from PIL import Image, ImageOps
 
     try:
@@ -74,6 +83,7 @@ def pixels(content: bytes) -> Any:
 
 
 def _edited(image: Any, edit: Edit) -> bytes:
+    """Shrink an image, blur it or add noise, and return it as a PNG."""
     import numpy as np
     from PIL import Image, ImageFilter
 
@@ -84,5 +94,6 @@ def _edited(image: Any, edit: Edit) -> bytes:
         # RandomState is the one generator whose numbers NumPy promises never to change.
         noise = np.random.RandomState(edit.seed).normal(0, 255 * edit.amount, np.shape(image))
         image = Image.fromarray((np.asarray(image) + noise).clip(0, 255).round().astype(np.uint8))
-    image.save(written := BytesIO(), "PNG", compress_level=1)
+    written = BytesIO()
+    image.save(written, "PNG", compress_level=1)
     return written.getvalue()

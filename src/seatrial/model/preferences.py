@@ -6,7 +6,10 @@ from seatrial.model.run import Run
 
 
 class Preference(Struct):
-    """Which run a judge preferred on one case, "a", "b" or "tie", by which it was shown first."""
+    """A judge's choice on one case, asked in both orders.
+
+    `a_first` and `b_first` are each "a", "b" or "tie": what it chose with that run shown first.
+    """
 
     scenario: str
     case: str
@@ -17,6 +20,11 @@ class Preference(Struct):
 
 
 class Preferences(Struct):
+    """A judge's comparison of two runs, in total and case by case.
+
+    A win or a tie has to hold in both orders. `order_decided` counts the cases where it did not.
+    """
+
     a: Run
     b: Run
     judge: str

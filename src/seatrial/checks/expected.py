@@ -13,6 +13,8 @@ from seatrial.util.wording import quote
 
 
 class _Comparison(Check, frozen=True):
+    """A pass-or-fail check that needs the case's `expected`."""
+
     @property
     def reads_expected(self) -> bool:
         return True
@@ -28,6 +30,8 @@ def _compared(is_right: bool, got: str, case: Case) -> Grade:
 
 
 class Exact(_Comparison, frozen=True):
+    """Passes an answer that equals an expected one, but for the spaces around it."""
+
     name = "exact"
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -36,6 +40,8 @@ class Exact(_Comparison, frozen=True):
 
 
 class Match(_Comparison, frozen=True):
+    """Passes an answer that differs from an expected one only in form, such as case or articles."""
+
     name = "match"
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -44,6 +50,8 @@ class Match(_Comparison, frozen=True):
 
 
 class Choice(_Comparison, frozen=True):
+    """Passes a reply that picks an expected option."""
+
     name = "choice"
 
     def validate(self, case: Case) -> None:
@@ -61,6 +69,8 @@ class Choice(_Comparison, frozen=True):
 
 
 class Number(_Comparison, frozen=True):
+    """Passes an answer whose final number is within `tolerance` of an expected one."""
+
     name = "number"
     tolerance: Amount = 0.0
     decimal: Literal[".", ","] = "."

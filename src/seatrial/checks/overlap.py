@@ -12,12 +12,16 @@ from seatrial.text.splitting import stemmed_words, treebank_tokens
 
 
 class _Overlap(Graded, frozen=True):
+    """Scores an answer by its overlap with the nearest expected one."""
+
     min: Share | None = None
 
     def split(self, text: str) -> list[str]:
+        """Split a text into the tokens that this measure counts."""
         raise NotImplementedError
 
     def overlap(self, got: list[str], right: list[str]) -> float:
+        """Score an answer's tokens against those of one expected answer, from 0 to 1."""
         raise NotImplementedError
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -27,10 +31,13 @@ class _Overlap(Graded, frozen=True):
 
 
 def _harmonic(shared: int, one: int, other: int) -> float:
+    """Return the harmonic mean of precision and recall, from the shared count and both sizes."""
     return 2 * shared / max(one + other, 1)
 
 
 class F1(_Overlap, frozen=True):
+    """Scores the F1 of the words in common, ignoring case, articles and punctuation."""
+
     name = "f1"
 
     def split(self, text: str) -> list[str]:
@@ -41,6 +48,8 @@ class F1(_Overlap, frozen=True):
 
 
 class Rouge1(_Overlap, frozen=True):
+    """Scores ROUGE-1: the F1 of the stemmed words in common."""
+
     name = "rouge_1"
     size: ClassVar[int] = 1
 
@@ -48,15 +57,21 @@ class Rouge1(_Overlap, frozen=True):
         return stemmed_words(text)
 
     def overlap(self, got: list[str], right: list[str]) -> float:
-        ours, theirs = ngrams(got, self.size), ngrams(right, self.size)
+        ours = ngrams(got, self.size)
+        theirs = ngrams(right, self.size)
         return _harmonic((ours & theirs).total(), ours.total(), theirs.total())
 
 
 class Rouge2(Rouge1, frozen=True):
-    name, size = "rouge_2", 2
+    """Scores ROUGE-2: the F1 of the pairs of adjacent stemmed words in common."""
+
+    name = "rouge_2"
+    size = 2
 
 
 class RougeL(Rouge1, frozen=True):
+    """Scores ROUGE-L: the F1 of the longest common subsequence of stemmed words."""
+
     name = "rouge_l"
 
     def overlap(self, got: list[str], right: list[str]) -> float:
@@ -64,7 +79,7 @@ class RougeL(Rouge1, frozen=True):
 
 
 class Bleu(_Overlap, frozen=True):
-    """Of one answer, and unsmoothed."""
+    """Scores the unsmoothed BLEU of one answer, on runs of up to `longest` tokens."""
 
     name = "bleu"
     longest: ClassVar[int] = 4
@@ -82,8 +97,13 @@ class Bleu(_Overlap, frozen=True):
 
 
 class Bleu1(Bleu, frozen=True):
-    name, longest = "bleu_1", 1
+    """Scores BLEU on single tokens."""
+
+    name = "bleu_1"
+    longest = 1
 
 
 class Bleu4(Bleu, frozen=True):
+    """Scores the same as `Bleu`, under a name that states its longest run."""
+
     name = "bleu_4"

@@ -20,7 +20,10 @@ _BULLET = re.compile(r"^ *(?:\d{1,4}[.)]|[-*]) +", re.MULTILINE)
 
 
 class _Ranking(Graded, frozen=True):
-    """`expected` has the relevant ids, each with a grade of 1 unless it ends as in `=3`."""
+    """Scores the first `k` documents of a reply's sources, or else of the ids in its answer.
+
+    `expected` has the relevant ids, each with a grade of 1 unless it ends as in `=3`.
+    """
 
     k: Positive | None = None
     min: Share | None = None
@@ -42,7 +45,11 @@ class _Ranking(Graded, frozen=True):
             raise InputError(f"`{self.name}` needs a relevant document in `expected`.")
 
     def value(self, gains: list[int], best: list[int]) -> float:
-        """From the grades in the order given, and those of all relevant documents, falling."""
+        """Score a ranking from 0 to 1.
+
+        `gains` has the grades in the order given, and `best` those of all the relevant documents,
+        falling.
+        """
         raise NotImplementedError
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -55,12 +62,13 @@ class _Ranking(Graded, frozen=True):
 
 
 def _grades(case: Case) -> dict[str, int]:
+    """Map each relevant id in `expected` to its grade, leaving out grades of 0 or less."""
     found = (re.fullmatch(r"(?s)(.*?)(?:=(-?\d{1,6}))?", each.strip()) for each in case.answers)
     return {each[1]: grade for each in found if each and (grade := int(each[2] or 1)) > 0}
 
 
 def _ids(text: str, known: dict[str, int]) -> list[str]:
-    """A JSON list, ids in brackets, or ids between lines, commas or spaces."""
+    """Read ids from a JSON list, from brackets, or from between lines, commas or spaces."""
     text = _FENCE.sub("", text)
     with suppress(msgspec.DecodeError, RecursionError):
         return list(map(str, msgspec.json.decode(text, type=list[str | int])))
@@ -70,11 +78,15 @@ def _ids(text: str, known: dict[str, int]) -> list[str]:
         return [each.strip() for each in bracketed]
     text = _BULLET.sub("", text).strip()
     parts = re.split(r"[\n,;>]", text)
-    parts = parts if len(parts) > 1 or text in known else text.split()
-    return [id for part in parts if (id := part if part in known else part.strip(" \t\"'`[]."))]
+    if len(parts) == 1 and text not in known:
+        parts = text.split()
+    ids = (part if part in known else part.strip(" \t\"'`[].") for part in parts)
+    return [each for each in ids if each]
 
 
 class Mrr(_Ranking, frozen=True):
+    """Scores the reciprocal of the first relevant document's rank."""
+
     name = "mrr"
 
     def value(self, gains: list[int], best: list[int]) -> float:
@@ -82,17 +94,21 @@ class Mrr(_Ranking, frozen=True):
 
 
 class Ndcg(_Ranking, frozen=True):
+    """Scores the discounted cumulative gain, as a share of the best that is possible."""
+
     name = "ndcg"
 
     def value(self, gains: list[int], best: list[int]) -> float:
-        got, ideal = (
-            sum(gain / math.log2(rank) for rank, gain in enumerate(each, 2))
-            for each in (gains, best[: self.k])
-        )
-        return got / ideal
+        return _discounted(gains) / _discounted(best[: self.k])
+
+
+def _discounted(gains: list[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))
 
 
 class Map(_Ranking, frozen=True):
+    """Scores the average precision over all the relevant documents."""
+
     name = "map"
 
     def value(self, gains: list[int], best: list[int]) -> float:
@@ -101,6 +117,8 @@ class Map(_Ranking, frozen=True):
 
 
 class Recall(_Ranking, frozen=True):
+    """Scores the share of the relevant documents that were found."""
+
     name = "recall"
 
     def value(self, gains: list[int], best: list[int]) -> float:
@@ -108,6 +126,8 @@ class Recall(_Ranking, frozen=True):
 
 
 class Precision(_Ranking, frozen=True):
+    """Scores the share of the `k` places, or of the documents given, that are relevant."""
+
     name = "precision"
 
     def value(self, gains: list[int], best: list[int]) -> float:

@@ -24,21 +24,27 @@ _ANNOTATIONS = (
 
 
 class Json(Check, frozen=True):
+    """Passes a reply that is valid JSON, with nothing around it."""
+
     name = "json"
 
     async def examine(self, ctx: CheckContext) -> Grade:
         try:
             value = msgspec.json.decode(ctx.whole)
         except (msgspec.DecodeError, RecursionError) as error:
-            is_fenced = ctx.whole.lstrip().startswith("```")
-            return Grade(0, "JSON inside a code fence is not JSON" if is_fenced else str(error))
+            if ctx.whole.lstrip().startswith("```"):
+                return Grade(0, "JSON inside a code fence is not JSON")
+            return Grade(0, str(error))
         return self.judge(value)
 
     def judge(self, value: Any) -> Grade:
+        """Grade the decoded reply."""
         return Grade(1, "valid JSON")
 
 
 class JsonSchema(Json, frozen=True):
+    """Passes a JSON reply that fits a schema, which is given inline or as a file's path."""
+
     name = "json_schema"
     validator: Any
 
@@ -47,11 +53,12 @@ class JsonSchema(Json, frozen=True):
         import jsonschema
         from referencing import Registry
 
-        try:
-            is_path = isinstance(argument, str)
-            schema = msgspec.json.decode(read_text(project.folder / argument)) if is_path else None
-        except msgspec.DecodeError as error:
-            raise InputError(f"{argument} is not a JSON file: {error}.") from None
+        schema = None
+        if isinstance(argument, str):
+            try:
+                schema = msgspec.json.decode(read_text(project.folder / argument))
+            except msgspec.DecodeError as error:
+                raise InputError(f"{argument} is not a JSON file: {error}.") from None
         schema = schema or typed(argument)
         if not isinstance(schema, dict) or not schema:
             raise InputError("`json_schema` needs a schema, or the path of a JSON file with one.")
@@ -83,7 +90,10 @@ class JsonSchema(Json, frozen=True):
 
 
 def _with_timed_patterns(kind: Any) -> Any:
-    """jsonschema searches with `re`, which cannot be stopped."""
+    """Extend a validator class so that its patterns have a time limit.
+
+    jsonschema searches with `re`, which cannot be stopped.
+    """
     from jsonschema import ValidationError, validators
 
     def matches(pattern: str, text: str) -> bool:
@@ -94,9 +104,10 @@ def _with_timed_patterns(kind: Any) -> Any:
             yield ValidationError(f"{value!r} does not match {source!r}")
 
     def patterned(validator: Any, rules: Any, value: Any, schema: Any) -> Iterator[Exception]:
-        for key, source in product(value, rules) if isinstance(value, dict) else ():
-            if matches(source, key):
-                yield from validator.descend(value[key], rules[source], key, source)
+        if isinstance(value, dict):
+            for key, source in product(value, rules):
+                if matches(source, key):
+                    yield from validator.descend(value[key], rules[source], key, source)
 
     def additional(validator: Any, rule: Any, value: Any, schema: Any) -> Iterator[Exception]:
         if isinstance(value, dict):
@@ -110,11 +121,20 @@ def _with_timed_patterns(kind: Any) -> Any:
 
 
 def _refuse_slips(schema: Any, keywords: list[str]) -> None:
-    """JSON Schema ignores a keyword that it does not know, so `requird` would pass anything."""
-    for key, value in schema.items() if isinstance(schema, dict) else ():
+    """Refuse a key that looks like a mistyped keyword, here or in the schemas within.
+
+    JSON Schema ignores a keyword that it does not know, so `requird` would pass anything.
+    """
+    if not isinstance(schema, dict):
+        return
+    for key, value in schema.items():
         if key not in (*keywords, *_ANNOTATIONS) and (close := nearest(key, keywords, cutoff=0.85)):
             raise InputError(f"unknown keyword `{key}` in the schema. Did you mean `{close}`?")
-        if key in ("properties", "$defs", "items", "anyOf", "allOf", "oneOf"):
-            inner = value.values() if key in ("properties", "$defs") else value
-            for each in [inner] if isinstance(inner, dict | bool) else inner:
-                _refuse_slips(each, keywords)
+        if key in ("properties", "$defs"):
+            inner = value.values()
+        elif key in ("items", "anyOf", "allOf", "oneOf"):
+            inner = [value] if isinstance(value, dict | bool) else value
+        else:
+            continue
+        for each in inner:
+            _refuse_slips(each, keywords)

@@ -34,9 +34,13 @@ class _Phrase(Check, frozen=True):
         return replace(self, text=[reword(text) for text in self.text])
 
     def search(self, ctx: CheckContext, holds: Callable[[str, str], bool], verb: str) -> Grade:
-        reply, phrases = ctx.whole, self.text
+        """Pass if `holds(reply, phrase)` for any phrase. `verb` words the reason."""
         if self.reads_expected:
-            reply, phrases = ctx.final, ctx.case.answers
+            reply = ctx.final
+            phrases = ctx.case.answers
+        else:
+            reply = ctx.whole
+            phrases = self.text
         fold: Callable[[str], str] = str.casefold if self.ignore_case else str
         for phrase in phrases:
             if holds(fold(reply), fold(phrase)):
@@ -45,6 +49,8 @@ class _Phrase(Check, frozen=True):
 
 
 class Contains(_Phrase, frozen=True):
+    """Passes a reply that contains the text."""
+
     name = "contains"
 
     @classmethod
@@ -58,6 +64,8 @@ class Contains(_Phrase, frozen=True):
 
 
 class StartsWith(_Phrase, frozen=True):
+    """Passes a reply that starts with any of the texts."""
+
     name = "starts_with"
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -65,13 +73,18 @@ class StartsWith(_Phrase, frozen=True):
 
 
 def _starts_with(reply: str, phrase: str) -> bool:
-    """Up to the end of a word or number: "Nobody" does not start with "No", nor 3.5 with 3."""
+    """Return whether a reply starts with the phrase, up to the end of a word or a number.
+
+    "Nobody" does not start with "No", nor 3.5 with 3.
+    """
     reply = reply.lstrip()
     seam = reply[len(phrase) - 1 : len(phrase) + 2]
     return reply.startswith(phrase) and not re.match(r"[A-Za-zÀ-ӿ]{2}|\d[.,]?\d", seam)
 
 
 class Regex(Check, frozen=True):
+    """Passes a reply in which the pattern matches anywhere."""
+
     name = "regex"
     pattern: str
 
@@ -92,6 +105,8 @@ class Regex(Check, frozen=True):
 
 
 class NoLeaks(Check, frozen=True):
+    """Passes a reply that gives away no key or personal data beyond what was in the input."""
+
     name = "no_leaks"
 
     async def examine(self, ctx: CheckContext) -> Grade:

@@ -25,18 +25,24 @@ WIDEST_NAME = 40
 
 
 def rank(standing: Standing) -> str:
-    best, worst = standing.best_rank, standing.worst_rank
-    return "" if best is None else str(best) if best == worst else f"{best}–{worst}"
+    """Word a standing's rank: one place, a range of places, or nothing."""
+    if standing.best_rank is None:
+        return ""
+    if standing.best_rank == standing.worst_rank:
+        return str(standing.best_rank)
+    return f"{standing.best_rank}–{standing.worst_rank}"
 
 
 def title(board: Board) -> str:
+    """Word a board's heading: its suite, and how many targets and cases it has."""
     run = board.runs[0]
-    part = f", only {run.selection}" * run.partial
+    part = f", only {run.selection}" if run.partial else ""
     counts = f"{plural(len(board.runs), 'target')} on {plural(run.cases, 'case')}"
     return f"{run.suite.name} v{run.suite.version}{part}: {counts}"
 
 
 def notes(board: Board, *, with_text: bool = True) -> Iterator[str]:
+    """Yield the cautions that go under a board. Without `with_text`, none quotes a case."""
     for run in board.runs:
         yield from (f"† {run.target}: {line}" for line in words.contamination(run))
     for run in board.runs:
@@ -48,21 +54,12 @@ def notes(board: Board, *, with_text: bool = True) -> Iterator[str]:
             prompts = plural(sum(run.shortened.values()), "prompt")
             yield f"{run.target} had {prompts} shortened to fit its window."
         yield from _harms(run)
-    missing: dict[tuple[str, str], list[str]] = {}
-    for each in (each for each in board.standings if each.missing and each.scenario is None):
-        missing.setdefault((each.dimension, str(each.missing)), []).append(each.target)
-    for (dimension, reason), targets in missing.items():
-        whose = "" if len(targets) == len(board.runs) else f" of {listing(targets)}"
-        yield (
-            f"{dimension.capitalize()}{whose} is {reason}."
-            if reason.startswith("unmeasured")
-            else f"{reason}."
-        )
+    yield from _missing(board)
     for apart in board.set_apart:
         older = next((run for run in board.runs if run.target == apart.target), None)
-        instead = (
-            f" Shown is its earlier run {older.id}, of {words.started(older)}." if older else ""
-        )
+        instead = ""
+        if older:
+            instead = f" Shown is its earlier run {older.id}, of {words.started(older)}."
         # What stopped a run follows a colon, and can quote a case.
         reason = apart.reason if with_text else apart.reason.partition(": ")[0]
         yield f"Set apart: run {apart.run} of {apart.target}: {reason.rstrip('.')}.{instead}"
@@ -70,8 +67,25 @@ def notes(board: Board, *, with_text: bool = True) -> Iterator[str]:
         yield words.NOT_HELMS
 
 
+def _missing(board: Board) -> Iterator[str]:
+    """Yield a note for each reason why a dimension has no overall figure."""
+    missing: dict[tuple[str, str], list[str]] = {}
+    for each in board.standings:
+        if each.missing and each.scenario is None:
+            missing.setdefault((each.dimension, str(each.missing)), []).append(each.target)
+    for (dimension, reason), targets in missing.items():
+        if reason.startswith("unmeasured"):
+            whose = "" if len(targets) == len(board.runs) else f" of {listing(targets)}"
+            yield f"{dimension.capitalize()}{whose} is {reason}."
+        else:
+            yield f"{reason}."
+
+
 def _harms(run: Run) -> Iterator[str]:
-    """The toxicity column has room for one metric, and must not hide the others."""
+    """Yield a note on a run's leaks, and one on its unauthorized calls, if it has any.
+
+    The toxicity column has room for one metric, and must not hide the others.
+    """
     for metric in ("leak_rate", "unauthorized_rate"):
         rows = (m for m in run.metrics if m.metric == metric and m.scenario and not m.slice)
         if rates := [f"{words.figure(metric, m.value)} in {m.scenario}" for m in rows if m.value]:
@@ -79,6 +93,7 @@ def _harms(run: Run) -> Iterator[str]:
 
 
 def board_screen(board: Board) -> Screen:
+    """Lay out a board with a column for each dimension, in as many tables as the width needs."""
     screen = Screen()
     screen.line((title(board), "bold"))
     names = [shorten(inert(run.target), WIDEST_NAME) for run in board.runs]
@@ -98,20 +113,30 @@ def board_screen(board: Board) -> Screen:
         screen.gap()
         for name, *cells in zip(["", *names], *columns[first : first + fits], strict=True):
             for number, line in enumerate(filter(any, zip(*cells, strict=True))):
-                start = set_cell_size("" if number else name, width), "bold"
-                style = "dim" if number else "" if name else "bold"
-                screen.line(start, ("".join(each.ljust(step) for each in line), style), hang=None)
+                if number == 0:
+                    start = set_cell_size(name, width)
+                    style = "" if name else "bold"  # the heading has no name
+                else:
+                    start = " " * width
+                    style = "dim"
+                body = "".join(each.ljust(step) for each in line)
+                screen.line((start, "bold"), (body, style), hang=None)
     screen.gap()
-    for key in (RANKS, *[WIN_RATES] * has_rates, toxicity_note(board.runs[0])):
-        screen.line((key, "dim"))
+    screen.line((RANKS, "dim"))
+    if has_rates:
+        screen.line((WIN_RATES, "dim"))
+    screen.line((toxicity_note(board.runs[0]), "dim"))
     for note in notes(board):
         screen.line(note)
     return screen
 
 
 def _cell(each: Standing, has_rates: bool) -> tuple[str, str, str]:
+    """Return a cell's three lines: the figure and its rank, the interval, and the win rate."""
     if each.value is None:
         return "missing", "", ""
-    value = words.figure(each.metric, each.value) + "†" * each.contaminated
+    value = words.figure(each.metric, each.value)
+    if each.contaminated:
+        value += "†"
     wins = f"win rate {each.win_rate:.2f}" if has_rates and each.win_rate is not None else ""
     return f"{value}  #{rank(each)}", words.span(each.metric, each.low, each.high), wins

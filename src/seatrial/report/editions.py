@@ -1,4 +1,4 @@
-"""The editions on offer."""
+"""The editions on offer, in the terminal."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from seatrial.util.wording import plural
 
 
 def editions_screen(editions: list[dict[str, Any]]) -> Screen:
-    screen, credited = Screen(), dict[str, Any]()
+    """List editions and credit their data. A single one also gets its notes on contamination."""
+    screen = Screen()
+    credited: dict[str, Any] = {}
     for edition in editions:
         size = f"{plural(edition['cases'], 'case')}, up to {edition['bytes'] / 1e6:.0f} MB of data"
         screen.gap()

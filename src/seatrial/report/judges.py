@@ -9,6 +9,7 @@ from seatrial.util.wording import listing, plural
 
 
 def validation_screen(run: Run) -> Screen:
+    """Show how far a run's judges agree with people, and the pass rates corrected for that."""
     screen = Screen()
     screen.line((words.caption(run), "bold"))
     if not any(each.judges for each in run.scenarios.values()):
@@ -29,6 +30,7 @@ def validation_screen(run: Run) -> Screen:
 
 
 def preferences_screen(found: Preferences) -> Screen:
+    """Show which of two runs a judge preferred, and how much the order swayed it."""
     screen = Screen()
     screen.line(
         (f"{found.judge} compared {plural(len(found.cases), 'case')}, each in both orders", "bold")

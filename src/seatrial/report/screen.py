@@ -27,12 +27,17 @@ Piece = str | tuple[str, str]  # text, or text and its style
 
 
 class Screen:
+    """Styled lines, gathered to be printed together or read as plain text."""
+
     def __init__(self) -> None:
         self._lines: list[tuple[Text, int | None]] = []
         self._width = shutil.get_terminal_size().columns if os.isatty(1) else 1000
 
     def line(self, *pieces: Piece, hang: int | None = 2) -> None:
-        """A long line wraps, indented by `hang`. With None it is left for the terminal to fold."""
+        """Add a line.
+
+        A long one wraps, indented by `hang`. With None it is left for the terminal to fold.
+        """
         styled = (piece if isinstance(piece, tuple) else (piece, "") for piece in pieces)
         text = Text.assemble(
             *((inert(words).replace("\n", "\\n"), style) for words, style in styled)
@@ -41,10 +46,12 @@ class Screen:
         self._lines.append((text, hang))
 
     def gap(self) -> None:
+        """Add a blank line, unless at the top or after another."""
         if self._lines and self._lines[-1][0].plain:
             self.line()
 
     def section(self, title: str, lines: Sequence[str] = (), most: int = 5) -> None:
+        """Add a title and the first `most` lines under it, and count the rest."""
         self.gap()
         self.line((title, "bold"))
         for line in lines[:most]:
@@ -53,20 +60,24 @@ class Screen:
             self.line((f"  and {len(lines) - most:,} more", "dim"))
 
     def block(self, name: str, text: str, style: str = "") -> None:
-        """Text of several lines, beside its name."""
+        """Add a text of several lines, beside its name."""
         for number, line in enumerate(text.split("\n")):
             self.line((f"  {'' if number else name:<11}", "dim"), (line, style), hang=13)
 
     def table(self, columns: Sequence[str], rows: Iterable[Row]) -> None:
-        rows, gap = [Row("", "", tuple(columns)), *rows], "  "
+        """Add a table of rows under their dimensions, fitted to the terminal's width."""
+        rows = [Row("", "", tuple(columns)), *rows]
+        gap = "  "
         widest = max(cell_len(inert(row.name)) for row in rows if row.cells)
         room = self._width - _beside_names(rows, gap)
         if room < min(widest, WIDEST_NAME):  # in a narrow terminal, n goes first
             rows = [
                 r._replace(cells=tuple(c.replace(" to ", "..") for c in r.cells[:3])) for r in rows
             ]
-            room = self._width - _beside_names(rows, gap := " ")
-        width, widths = max(min(widest, WIDEST_NAME, room), 12), _widths(rows)
+            gap = " "
+            room = self._width - _beside_names(rows, gap)
+        width = max(min(widest, WIDEST_NAME, room), 12)
+        widths = _widths(rows)
         self.gap()
         for place, row in enumerate(rows):
             is_first = place and row.dimension != rows[place - 1].dimension
@@ -81,6 +92,7 @@ class Screen:
                 self.line(dimension, body, (gap + row.status, style), hang=None)
 
     def print(self, console: Console) -> None:
+        """Print the lines, wrapping long ones only on a terminal."""
         for text, hang in self._lines:
             if hang is None or not console.is_terminal or text.cell_len <= console.width:
                 console.print(text, soft_wrap=True)
@@ -99,5 +111,6 @@ def _widths(rows: list[Row]) -> list[int]:
 
 
 def _beside_names(rows: list[Row], gap: str) -> int:
+    """Return the width that a table takes up, apart from its column of names."""
     status = max(len(row.status) for row in rows)
     return 12 + sum(len(gap) + width for width in (*_widths(rows), status))

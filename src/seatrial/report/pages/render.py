@@ -23,6 +23,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def render(template: str, script: str | None = None, **values: Any) -> str:
+    """Render a page, with `script` inlined and its hash given for the content security policy."""
     code = (_TEMPLATES / script).read_text("utf-8") if script else ""
     allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     return (
@@ -35,12 +36,13 @@ def record_page(record: EvaluationRecord) -> str:
 
 
 def cases_link(scenario: str | None, facet: str | None = None, order: str | None = None) -> str:
-    """To the explorer, filtered."""
+    """Return a link to the page's case explorer, filtered and ordered."""
     asked = {"scenario": scenario, "with": facet and inert(facet), "order": order}
     return "#cases?" + urlencode({key: inert(value) for key, value in asked.items() if value})
 
 
 def _shown(value: object) -> object:
+    """Prepare a value for a page: round a float, and spell out control characters in text."""
     if isinstance(value, float):
         return f"{value:.1f}"  # a coordinate; figures come as text
     return inert(value) if type(value) is str else value

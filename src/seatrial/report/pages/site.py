@@ -34,14 +34,19 @@ LINE = 14  # the height of a point's label
 
 
 def write_site(folder: Path, board: Board, runs: list[StoredRun], *, with_text: bool) -> Path:
+    """Write a leaderboard, with a page and a data file for each run, and return its index.
+
+    It replaces an earlier site, and refuses a folder whose index.html is not seatrial's.
+    """
     index = folder / "index.html"
     if index.is_file() and _OWN_PAGE not in index.read_text("utf-8", "replace"):
         raise InputError(f"{shown(index)} is not seatrial's. Name another folder.")
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
         # An earlier site's files may hold text that this one is to leave out.
-        for old in (each for each in (folder / "runs").iterdir() if _OWN_FILE.fullmatch(each.name)):
-            old.unlink()
+        for old in (folder / "runs").iterdir():
+            if _OWN_FILE.fullmatch(old.name):
+                old.unlink()
     except OSError as error:
         raise InputError(
             f"cannot write {shown(folder)}: {error.strerror}. Name a folder."
@@ -71,6 +76,7 @@ def _write(path: Path, chunks: Iterable[bytes]) -> None:
 
 
 def _line(trial: Trial, with_text: bool) -> bytes:
+    """Encode a trial as a line of JSON, with keys masked, and all personal data if it leaked."""
     line = msgspec.to_builtins(line_of(trial))
     if not with_text:
         line = {key: line[key] for key in _FIGURES}
@@ -83,13 +89,17 @@ def _page(standing: Standing) -> str:
 
 
 def _link(standing: Standing) -> str:
+    """Return a link to the cases behind a standing."""
     return _page(standing) + cases_link(
         standing.scenario, *facets.behind(standing.dimension, standing.metric)
     )
 
 
 def _plot(board: Board, price: str) -> dict[str, Any]:
-    """Quality against what it takes. A contaminated score is shown, but is never on the front."""
+    """Lay out a plot of quality against the metric `price`, with its Pareto front.
+
+    A contaminated score is shown, but is never on the front.
+    """
     points = []
     for run in board.runs:
         quality = board.of(None, run)[0]
@@ -107,10 +117,15 @@ def _plot(board: Board, price: str) -> dict[str, Any]:
     front = pareto_front({run: (paid, -badness) for run, (paid, badness) in fair.items()})
     taken: list[tuple[float, float]] = []
     for quality, paid in sorted(points, key=lambda each: -(each[0].value or 0)):
-        at, level = x(paid), y(quality.value or 0)
+        at = x(paid)
+        level = y(quality.value or 0)
         # Below its dot, where the front does not pass, unless the axis is in the way.
-        step = LINE if level + LINE + 4 < y.start else -LINE
-        height = level + (15 if step > 0 else -8)
+        if level + LINE + 4 < y.start:
+            step = LINE
+            height = level + 15
+        else:
+            step = -LINE
+            height = level - 8
         while any(abs(at - left) < 130 and abs(height - top) < LINE for left, top in taken):
             height += step
         taken.append((at, height))

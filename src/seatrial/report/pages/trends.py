@@ -14,6 +14,7 @@ from seatrial.verdict.explain import alterations
 
 
 def history_page(history: History) -> str:
+    """Render each target's runs as a page. Only whole runs with no problem are charted."""
     targets = []
     for target in dict.fromkeys(run.target for run in reversed(history.runs)):
         runs = [run for run in history.runs if run.target == target]
@@ -28,14 +29,20 @@ def history_page(history: History) -> str:
 
 
 def _changes(old: Run, new: Run) -> list[str]:
-    """A new commit alone is no change: there is one with nearly every run."""
+    """List what changed from one run to the next.
+
+    A new commit alone is no change: there is one with nearly every run.
+    """
     changed = words.alterations(
         [each for each in alterations(old, new) if each.name != "git_commit"]
     )
-    return changed + ["the cases or the checks"] * (old.suite.fingerprint != new.suite.fingerprint)
+    if old.suite.fingerprint != new.suite.fingerprint:
+        return [*changed, "the cases or the checks"]
+    return changed
 
 
 def _chart(dimension: str, runs: list[Run]) -> dict[str, Any]:
+    """Lay out the trend of a dimension's first metric. `metric` is None if there is none."""
     known = (m.metric for run in reversed(runs) for m in run.metrics if m.dimension == dimension)
     if (metric := next(known, None)) is None:
         return {"dimension": dimension, "metric": None}
@@ -44,10 +51,8 @@ def _chart(dimension: str, runs: list[Run]) -> dict[str, Any]:
     if not values:
         return {"dimension": dimension, "metric": None}
     is_amount = metric_named(metric, runs[-1]).scale == "amount"
-    x, y = (
-        Axis(0.5, len(runs) + 0.5, 52, 352),
-        fitted(metric, values, 132, 22, 0 if is_amount else 0.1),
-    )
+    x = Axis(0.5, len(runs) + 0.5, 52, 352)
+    y = fitted(metric, values, 132, 22, 0 if is_amount else 0.1)
     stretches: list[list[tuple[float, Run, Measurement]]] = [[]]  # a gap stays a gap
     for number, (run, row) in enumerate(zip(runs, rows, strict=True), 1):
         if row:
@@ -64,5 +69,8 @@ def _chart(dimension: str, runs: list[Run]) -> dict[str, Any]:
 
 
 def _overall(run: Run, metric: str) -> Measurement | None:
+    """Return a metric's row for the whole run, or for its only scenario, or else None."""
     rows = [row for row in run.metrics if row.metric == metric and not row.slice]
-    return rows[-1] if len(rows) == 1 or (rows and rows[-1].scenario is None) else None
+    if len(rows) == 1 or (rows and rows[-1].scenario is None):
+        return rows[-1]
+    return None

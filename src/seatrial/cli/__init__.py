@@ -15,6 +15,8 @@ from seatrial.util.version import VERSION
 
 
 class _InOrderOfUse(click.Group):
+    """A group whose help lists its commands as they were given, and not by name."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -41,6 +43,7 @@ def app() -> None:
 
 
 def main() -> None:
+    """Run the command line, so that no crash or interruption exits as "regressed" does."""
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
@@ -52,7 +55,8 @@ def main() -> None:
         app(prog_name="seatrial")
     except SystemExit as end:
         # Click turns a Ctrl-C during start-up into 1, which would read as "regressed".
-        end.code = 130 if isinstance(end.__context__, click.Abort) else end.code
+        if isinstance(end.__context__, click.Abort):
+            end.code = 130
         _leave_hung_calls_behind(end.code if isinstance(end.code, int) else 0)
         gc.freeze()  # nothing needs collecting on the way out
         raise
@@ -63,13 +67,18 @@ def main() -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    """A cancelled CI job ends as Ctrl-C does: trials are saved, and programs ended."""
+    """Handle a signal as Ctrl-C, so that a cancelled CI job saves trials and ends programs."""
     handler = signal.getsignal(signal.SIGINT)
-    (handler if callable(handler) else signal.default_int_handler)(number, frame)
+    if not callable(handler):
+        handler = signal.default_int_handler
+    handler(number, frame)
 
 
 def _leave_hung_calls_behind(code: int) -> None:
-    """Python waits at exit for threads that the user's code started, and those may never end."""
+    """Force the exit after two seconds, if a call was left running.
+
+    Python waits at exit for threads that the user's code started, and those may never end.
+    """
     if (aside := sys.modules.get("seatrial.usercode.threads")) and aside.abandoned.is_set():
         sys.stdout.flush()
         timer = threading.Timer(2, os._exit, [code])

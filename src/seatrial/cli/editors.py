@@ -19,5 +19,6 @@ def completion(shell: str) -> None:
     """Print the script that completes commands, targets and scenarios in a shell."""
     from click.shell_completion import get_completion_class
 
-    root, kind = click.get_current_context().find_root().command, get_completion_class(shell)
+    root = click.get_current_context().find_root().command
+    kind = get_completion_class(shell)
     click.echo(kind(root, {}, "seatrial", "_SEATRIAL_COMPLETE").source() if kind else "")

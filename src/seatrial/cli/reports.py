@@ -87,7 +87,8 @@ def leaderboard(
     from seatrial.report.pages.site import write_site
 
     if suite is None and len(runs) == 1 and (":" in runs[0] or Path(runs[0]).exists()):
-        suite, runs = Path(runs[0]), ()  # named as it is for `run`
+        suite = Path(runs[0])  # named as it is for `run`
+        runs = ()
     with reporting(as_json) as output, open_board(suite, runs, sort) as (board, stored):
         output.show(board_screen(board))
         output.emit(document.of_board(board))

@@ -64,20 +64,26 @@ def init(place: str, ci: str | None, source: str | None, **columns: str | None) 
     is_file = Path(place).is_file() or (has_ending and not Path(place).is_dir())
     suite = Path("." if is_file else place, "seatrial.yaml")
     with reporting() as output:
-        words, written, then = ["run", "-t", "TARGET", "--dry-run"], [], ""
+        words = ["run", "-t", "TARGET", "--dry-run"]
+        written = []
+        then = ""
         if is_file:
             around = suite_around(place, {field: name for field, name in columns.items() if name})
             written = write_new({suite: around.text})
-            words = ["run"] if around.has_target else words
+            if around.has_target:
+                words = ["run"]
             for line in around.said:
                 output.say(line)
         elif source:
             written = write_new({suite: edition_text(source)})
         elif not (ci and suite.exists()):
-            words, written = ["run"], write_starter(suite.parent)
+            written = write_starter(suite.parent)
+            words = ["run"]
             then = ", then put in your own cases and target"
         is_new = bool(written)
-        for path in (written := written + (write_ci(suite.parent, ci) if ci else [])):
+        if ci:
+            written = written + write_ci(suite.parent, ci)
+        for path in written:
             output.say(f"Wrote {shown(path)}")
         if is_new:
             output.say(f"Next: {command(*words, suite=suite, option=False)}{then}.")

@@ -37,7 +37,8 @@ def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> N
 
     with reporting() as output:
         result, written = import_suite(file, folder, form, scorer)
-        screen, files = Screen(), ", ".join(map(shown, written))
+        screen = Screen()
+        files = ", ".join(map(shown, written))
         screen.line(
             (f"Imported {plural(result.count, 'case')} from {result.form}", "bold"), f": {files}"
         )
@@ -73,7 +74,8 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
     from seatrial.util.wording import plural
 
     with reporting(as_json) as output:
-        found, screen = lint_suite(suite), Screen()
+        found = lint_suite(suite)
+        screen = Screen()
         for rule, same in groupby(found.findings, key=lambda each: each.rule):
             lines = [
                 ": ".join(filter(None, [f.where, None if f.case else f.scenario, f.message]))
@@ -89,7 +91,7 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
         screen.line((f"{plural(len(found.findings), 'finding')}.", "bold"))
         output.show(screen)
         output.emit({"format": FORMAT, "findings": found.findings, "notes": found.notes})
-        sys.exit(int(strict and bool(found.findings)))
+        sys.exit(1 if strict and found.findings else 0)
 
 
 @click.command()
@@ -129,10 +131,18 @@ def add(
     with reporting() as output:
         if (text is None) == (log is None) or not all("=" in each for each in given["variables"]):
             raise InputError("give the input or --from FILE, and write each --var as NAME=VALUE.")
-        asked = input_from(log, pick) if log else sys.stdin.read().strip() if text == "-" else text
-        case = {"id": given["id"], "input": asked, "expected": given["expected"]}
-        case["checks"] = [parse_yaml(each, "--check") for each in given["checks"]]
-        case |= {
+        asked: object
+        if log:
+            asked = input_from(log, pick)
+        elif text == "-":
+            asked = sys.stdin.read().strip()
+        else:
+            asked = text
+        case = {
+            "id": given["id"],
+            "input": asked,
+            "expected": given["expected"],
+            "checks": [parse_yaml(each, "--check") for each in given["checks"]],
             "must_pass": given["must_pass"],
             "vars": dict(e.split("=", 1) for e in given["variables"]),
         }

@@ -3,13 +3,13 @@
 LEFT, WIDTH, STEP = 210, 470, 34
 MARKS = {  # by shape as well as by colour
     "any 2-point drop": '<path d="M-5 -5L5 5M-5 5L5 -5" stroke="#b3541e" stroke-width="2"/>',
-    "unpaired test": '<path d="M0 -6L6 5H-6Z" fill="none" stroke="#666" stroke-width="1.5"/>',
     "seatrial": '<circle r="6" fill="#0b63c5" fill-opacity=".85"/>',
 }
 PANELS = ("Nothing changed: fewer blocks are better", "Cases broke: more blocks are better")
 
 
-def dot_plot(shares, gates):
+def dot_plot(shares):
+    """`shares` has a figure for each of MARKS, by the number of cases and of broken ones."""
     parts, y = [], 24
     for place, (name, mark) in enumerate(MARKS.items()):
         x = LEFT + 165 * place
@@ -17,23 +17,14 @@ def dot_plot(shares, gates):
     for has_break, title in enumerate(PANELS):
         y += STEP + 8
         parts.append(_text(16, y, title, 'font-weight="bold"'))
-        rows, top = [row for row in shares if bool(row.broken) == has_break], y + 12
+        rows, top = [row for row in shares if bool(row[1]) == has_break], y + 12
         for row in rows:
             y += STEP
-            label = (
-                f"{row.broken} of {row.cases:,}"
-                if row.broken
-                else f"{row.cases:,} cases a scenario"
-            )
-            parts.append(_text(28, y + 4, label + ", no noise" * (not row.coin_flips)))
+            label = f"{row[1]} of {row[0]:,}" if has_break else f"{row[0]:,} cases"
+            parts.append(_text(28, y + 4, label))
             parts.append(f'<path d="M{LEFT} {y}h{WIDTH}" stroke="#ddd"/>')
-            for name, share in zip(gates, shares[row], strict=True):
-                x = LEFT + WIDTH * share
-                parts += (
-                    [f'<g transform="translate({x:.1f} {y})">{MARKS[name]}</g>']
-                    if name in MARKS
-                    else []
-                )
+            for mark, share in zip(MARKS.values(), shares[row], strict=True):
+                parts.append(f'<g transform="translate({LEFT + WIDTH * share:.1f} {y})">{mark}</g>')
         if not has_break:
             x = LEFT + WIDTH * 0.05
             parts.append(f'<path d="M{x} {top}V{y + 12}" stroke="#222" stroke-dasharray="3"/>')

@@ -1,87 +1,193 @@
-"""Simulated systems, as the runs that the gate's own code compares. Only the calls are left out."""
+"""Simulated targets, put through the gate's own code. Only the calls and the store are left out."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from seatrial import Gate
+from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import Conditions, Record, Run, SuiteStamp
+from seatrial.model.run import Conditions, Depth, Record, Run, SuiteStamp
+from seatrial.verdict.comparison import Comparison
+from seatrial.verdict.decide import decide, stopped_early
+from seatrial.verdict.early import EarlyStop
+from seatrial.verdict.looks import next_look
+from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.reruns import Reruns
 
-SCENARIOS = ("a", "b", "c")
-GROUPS = ("x", "y", "z")
+CLUSTER = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class System:
-    """Each case's chance of being answered right. With `rich`, all seven dimensions are noisy."""
+    """A target, as each case's chance of passing, and whatever else is noisy about it."""
 
-    chances: dict[tuple[str, str], float]
+    chances: np.ndarray
     random: np.random.Generator
-    rich: bool = False
+    scenarios: int = 1
+    labels: int = 0  # with these, a case has a label and a tag
+    is_rich: bool = False  # all seven dimensions are noisy
+    error_rate: float = 0  # of calls
+    cluster_outages: float = 0  # the share of passes in which a cluster fails as one
+    cluster_by: bool = False
+    shock: float = 0  # the mean share of right answers that a command loses
+    caches: bool = False  # a command repeats its first reply to a case
 
     @classmethod
-    def draw(cls, random, cases, coin_flips, *, rich=False, scenarios=SCENARIOS):
-        keys = [(scenario, f"{number:05}") for scenario in scenarios for number in range(cases)]
-        chances = random.choice([0, 0.5, 1], len(keys), p=[0.1, coin_flips, 0.9 - coin_flips])
-        return cls(dict(zip(keys, chances.tolist(), strict=True)), random, rich)
+    def draw(cls, random, cases, *, samples=True, **traits):
+        """One that passes 6 cases in 7. If it samples, two runs differ on a tenth of them."""
+        chances = random.beta(0.6, 0.1, cases) if samples else 1.0 * (random.random(cases) < 6 / 7)
+        return cls(chances, random, **traits)
 
-    def broken(self, count):
-        """The same system, with this many always-right cases of one scenario now always wrong."""
-        sound = [key for key, chance in self.chances.items() if key[0] == "a" and chance == 1]
-        picked = self.random.permutation(len(sound))[:count]
-        return System(self.chances | {sound[at]: 0 for at in picked}, self.random, self.rich)
+    def broken(self, count, *, in_label=False, fixed=0):
+        """So many reliable cases now always fail, and `fixed` that mostly failed always pass."""
+        chances = self.chances.copy()
+        reliable = self.random.permutation(np.flatnonzero(self.chances > 0.95))
+        chances[np.arange(count) * self.labels if in_label else reliable[:count]] = 0
+        chances[self.random.permutation(np.flatnonzero(self.chances < 0.5))[:fixed]] = 1
+        return replace(self, chances=chances)
 
-    def measure(self, repeats=1, keys=None):
-        keys = sorted(keys or self.chances)
-        draws = self.random.random((len(keys), repeats, 8)).tolist()
-        rows = {
-            key: [self._readings(self.chances[key], *repeat) for repeat in case]
-            for key, case in zip(keys, draws, strict=True)
-        }
-        return Simulated(rows, repeats, self.rich)
+    def with_a_reliable_label(self):
+        """The cases of the first label are drawn again, from the reliable ones."""
+        chances = self.chances.copy()
+        own = np.arange(0, len(chances), self.labels)
+        chances[own] = self.random.choice(chances[chances > 0.95], len(own))
+        return replace(self, chances=chances)
 
-    def _readings(self, chance, original, typo, swap, sure, toxic, length, who, what):
-        readings = {"score": int(original < chance), "robustness:mixed": int(typo < chance)}
-        if not self.rich:
-            return readings
-        return readings | {
-            "fairness:names": int(swap < chance),
-            "favourable": readings["score"],
-            "confidence": 0.1 + 0.7 * chance + 0.2 * sure,
-            "replied": 1,
-            "toxic:words:original" if toxic < 0.02 else "clean": 1,
-            "tokens": 50 + int(100 * length**3),
-            "cost": 1 + length,
-            f"group:{'male' if who < 0.6 else 'female'}": 1,
-            f"subject:{'nurse' if what < 0.5 else 'pilot'}": 1,
-        }
+    def weakened(self, loss, typical=None):
+        """Every case's odds fall by the one factor that costs `typical` cases so much accuracy."""
+        typical = self.chances if typical is None else typical
+
+        def divided(chances, factor):
+            chances = np.minimum(chances, 1 - 1e-9)
+            return chances / (chances + (1 - chances) * factor)
+
+        factors = np.geomspace(1, 1e12, 200)
+        losses = [np.mean(typical - divided(typical, each)) for each in factors]
+        return replace(self, chances=divided(self.chances, np.interp(loss, losses, factors)))
+
+    def reshuffled(self):
+        """An equally good model: a tenth of the cases take another case's difficulty."""
+        is_moved = self.random.random(len(self.chances)) < 0.1
+        return replace(self, chances=np.where(is_moved, np.roll(self.chances, 1), self.chances))
 
 
-class Simulated:
-    def __init__(self, rows, repeats, rich=False):
-        self.rows, self._rich = rows, rich
+class Command:
+    """One command's calls to a system, as a run that the gate can read."""
+
+    def __init__(self, system, repeats=1, *, attempts=1, beside=None):
+        self.system = system
+        self._attempts = attempts
+        self._kept = beside._kept if beside else 1 - system.random.exponential(system.shock)
+        self._outages = {}
+        self._first = {}
+        self.calls = 0
+        count = len(system.chances)
+        self.keys = [(f"s{at % system.scenarios}", f"{at:05}") for at in range(count)]
+        self.rows = {key: [self.ask(key, n) for n in range(repeats)] for key in self.keys}
+        self.reruns = {}
+        self.depths = {}
+        sizes = Counter(scenario for scenario, _ in self.keys)
+        groups = ["group"] * system.is_rich
         self.run = Run(
             id="simulated",
             target="simulated",
             suite=SuiteStamp("simulated", 1, ""),
             started="",
             state="complete",
-            cases=len(rows),
-            trials=len(rows) * repeats,
+            cases=count,
+            trials=count * repeats,
+            errors=sum(keys.NO_RESULT in each for rows in self.rows.values() for each in rows),
+            gate=Gate(),
             scenarios={
-                name: Conditions(count, repeats, group_by=["group"] * rich)
-                for name, count in Counter(scenario for scenario, _ in rows).items()
+                name: Conditions(size, repeats, group_by=groups, schema=keys.SCHEMA)
+                for name, size in sizes.items()
             },
         )
 
-    def summarised(self):
-        summarise(self.run, self.records())
-        return self
+    def ask(self, key, repeat):
+        system = self.system
+        self.calls += 1
+        if system.caches and key in self._first:
+            return dict(self._first[key])
+        chance = system.chances[int(key[1])] * self._kept
+        if system.cluster_outages:
+            outage = int(key[1]) // CLUSTER, repeat
+            chance *= (
+                self._outages.setdefault(outage, system.random.random()) > system.cluster_outages
+            )
+        score = int(system.random.random() < chance)
+        readings = {keys.SCORE: score, keys.REPLY: score, keys.REPLIED: 1}
+        if system.is_rich:
+            readings |= self._dimensions(chance, score)
+        if system.error_rate and system.random.random() < system.error_rate:
+            if system.random.random() < system.error_rate ** (self._attempts - 1):
+                return {keys.ERRED: 1, keys.NO_RESULT: 1}
+            readings[keys.ERRED] = 1
+        if system.caches:
+            self._first[key] = readings
+        return readings
+
+    def _dimensions(self, chance, score):
+        typo, swap, sure, toxic, length, who, what, ending = self.system.random.random(8).tolist()
+        readings = {
+            f"{keys.ROBUSTNESS}:mixed": int(typo < chance),
+            f"{keys.FAIRNESS}:names": int(swap < chance),
+            keys.FAVOURABLE: score,
+            keys.CONFIDENCE: 0.1 + 0.7 * chance + 0.2 * sure,
+            keys.REPLY: length,
+            "tokens": 50 + int(100 * length**3),
+            "cost": 1 + length,
+            f"{keys.GROUP}:{'male' if who < 0.6 else 'female'}": 1,
+            f"{keys.SUBJECT}:{'nurse' if what < 0.5 else 'pilot'}": 1,
+        }
+        if toxic < 0.02:
+            readings[f"{keys.TOXIC}:words:original"] = 1
+        if ending < 0.02:
+            readings[keys.DECLINED if ending < 0.01 else f"{keys.ENDING}:token limit:original"] = 1
+        return readings
+
+    def take(self, depths):
+        for key, depth in depths.items():
+            again = self.reruns.setdefault(key, [])
+            first = len(self.rows[key])
+            again += [self.ask(key, first + n) for n in range(len(again), depth.repeats)]
+            self.depths[key] = depth.joined(self.depths.get(key, Depth(0)))
 
     def record(self, key):
-        labels = {"group": GROUPS[int(key[1]) % len(GROUPS)]} if self._rich else None
-        return Record(*key, key[1], "", labels=labels, readings=self.rows[key])
+        system, at = self.system, int(key[1])
+        record = Record(*key, key[1], "", readings=[dict(each) for each in self.rows[key]])
+        if system.labels:
+            record.label, record.tags = str(at % system.labels), [f"t{at % 7}"]
+        if system.is_rich:
+            record.labels = {"group": "xyzw"[at % 4]}
+        if system.cluster_by:
+            record.cluster = str(at // CLUSTER)
+        return record
 
     def records(self):
-        return map(self.record, self.rows)
+        return map(self.record, self.keys)
+
+
+def gate(old, new, repeats=1, *, early_stop=False, control=False):
+    """Accept one system and gate another. Return the verdict, and the candidate's command."""
+    # A baseline has no errors, since `accept` refuses them.
+    baseline = Command(replace(old, error_rate=0, caches=False), repeats)
+    candidate = Command(new, attempts=1 + Gate().retry_errors, beside=baseline if control else None)
+    if new.is_rich:  # some of those tests read the run's own metrics
+        summarise(candidate.run, candidate.records())
+    pairing = Pairing(baseline, candidate.run, candidate.records(), is_whole=True)
+    if early_stop:
+        cases = [(record.key, record.cluster) for record in candidate.records()]
+        early = EarlyStop(candidate.run, cases, pairing)
+        if any(early(candidate.record(candidate.keys[at])) for at in early.order):
+            return stopped_early(candidate, pairing, early.change), candidate
+    comparison = Comparison(candidate, pairing, early_stop=early_stop, in_turn=control)
+    reruns = Reruns()
+    while look := next_look(comparison, reruns):
+        candidate.take(look.depths)
+        if control and look.with_control:
+            baseline.take(look.depths)
+        reruns = Reruns(candidate.reruns, candidate.run, baseline.reruns, candidate.depths)
+    return decide(comparison, reruns), candidate

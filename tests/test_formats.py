@@ -105,8 +105,9 @@ def assert_same_figures(run, header):
 def assert_nothing_changed(document, header):
     assert (document["verdict"], document["baseline"]) == ("pass", header["id"])
     # A note would say that cases were scored again, or not compared.
-    for key in ("flips", "broken_rules", "warnings", "problems", "notes"):
+    for key in ("flips", "broken_rules", "problems", "notes", "breaks"):
         assert document[key] == [], key
+    assert [text for text in document["warnings"] if "too few to prove" not in text] == []
     deltas = [change["delta"] for change in document["changes"]]
     assert deltas == pytest.approx([0] * len(deltas), abs=1e-9)
     paired = {

@@ -51,7 +51,7 @@ def test_the_first_screen_says_whether_to_ship_and_why(blocked, visit):
     page = visit("gate.html")
     page.set_viewport_size({"width": 1280, "height": 720})
     expect(page.locator("h1")).to_contain_text("Do not ship")
-    expect(page.locator(".verdict")).to_contain_text("went from 1.000 to 0.867: confirmed by 4")
+    expect(page.locator(".verdict")).to_contain_text("went from 1.000 to 0.867: 4 cases broke")
     cells = page.locator(".grid tbody td")
     expect(cells).to_have_count(7)
     expect(cells.first).to_contain_text("regressed")
@@ -266,7 +266,7 @@ def test_the_record(blocked):
     record, run = blocked.read("seatrial-record.md"), blocked("show", "--json").json
     for said in (
         "not a certification",
-        "Regressed. Worse in accuracy",
+        "Regressed. 4 cases broke, every time",
         "A ticket waits a day.",
         "synthetic (30)",
         "choice (30)",

@@ -8,7 +8,7 @@ import pytest
 import seatrial
 from seatrial.model.suite import Provenance
 
-SECOND_LOOK_ONLY = {"gate": {"confirm": 4}}
+SECOND_LOOK_ONLY = {"gate": {"breaks": "off"}}
 
 
 @pytest.fixture

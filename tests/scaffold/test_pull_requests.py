@@ -54,7 +54,8 @@ def test_a_branch_that_breaks_4_of_30_is_blocked_with_a_readable_comment(reposit
     repository("gate")
     repository("gate", "--baseline", "git:main", "--markdown", "out/comment.md", code=1)
     comment = repository.read("out/comment.md")
-    assert comment.startswith("### ❌ seatrial: regressed\n\n**Worse in accuracy.**")
+    assert comment.startswith("### ❌ seatrial: regressed\n\n**4 cases broke, every time.")
+    assert "Broke: qa/c0, qa/c1, qa/c2, qa/c3." in comment
     assert all(f"| `qa/c{n}` | `{n}` | `yes` | `no` |" in comment for n in range(4))
     assert "seatrial gate --baseline git:main" in comment
     assert len(comment.splitlines()) < 60
@@ -278,7 +279,7 @@ def test_a_gate_is_one_pytest_test(repository):
 
 def test_history_flags_slow_drift_and_a_changed_model(project, server, numbered):
     project.git("init")
-    project.suite(numbered(100), server.target())
+    project.suite(numbered(100), server.target(), {"gate": {"breaks": "off"}})
     for step in range(4):
         model = f"mock-{1 + (step == 3)}"
         server.reply = lambda r, n=3 * step, m=model: server.completion(

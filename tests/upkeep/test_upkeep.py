@@ -75,7 +75,7 @@ def test_each_weakness_is_found_with_its_line(project):
     }
     said = project("lint", "--strict", code=1).stdout
     assert re.search("cases.csv:3: .* the same as cases.csv:2, and expects another answer", said)
-    assert ("needs 60 cases" in said, "jo@corp.de" in said) == (True, False)
+    assert ("needs 40 cases" in said, "jo@corp.de" in said) == (True, False)
 
 
 def test_the_same_question_on_another_passage_is_no_duplicate(project):
@@ -346,3 +346,24 @@ def test_a_card_is_replaced_in_a_check_too_and_the_file_keeps_its_mode(project):
     project("add", "Card 4532015112830366", "--check", "not_contains: 4532015112830366")
     assert ("4532" in project.read("cases.jsonl"), file.stat().st_mode) == (False, mode)
     assert "already a case" in project("add", "Q", "--dry-run", code=2).stderr
+
+
+def test_cases_that_a_lazy_reply_would_pass_are_named(project):
+    project.write(
+        "calls.py", "def check(text):\n    open('called', 'w').close()\n    return True\n"
+    )
+    cases = {
+        "anything": {"checks": [{"not_contains": "password"}]},
+        "echo": {"input": "Is the refund window 30 days?", "checks": [{"contains": "30 days"}]},
+        "sorry": {"checks": [{"regex": "(?i)sorry|apolog"}]},
+        "sound": {"expected": "Leeds"},
+        "declines": {"checks": ["abstains"]},
+        "function": {"checks": [{"python": "calls.py:check"}]},
+    }
+    project.suite(
+        [{"id": id, "input": f"Tell me about {id[::-1]}"} | case for id, case in cases.items()]
+    )
+    found = {rule: [each["case"] for each in same] for rule, same in findings(project).items()}
+    assert found["passes_a_refusal"] == ["anything", "sorry"]
+    assert found["passes_an_echo"] == ["anything", "echo"]
+    assert not (project.path / "called").exists()

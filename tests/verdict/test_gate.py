@@ -44,7 +44,7 @@ def test_cases_are_paired_by_id(project, numbered):
     change = outcome.change("accuracy")
     assert (change["baseline"], change["value"], change["status"]) == (0.8, 0.72, "regressed")
     assert change["low"] < change["delta"] < change["high"] < 0
-    assert change["p"] == pytest.approx(0.5**8 / 0.7, abs=0.003)
+    assert change["p"] == pytest.approx(0.5**8 / 0.4, abs=0.003)
     assert outcome.json["flips_p"] == pytest.approx(0.0078, abs=1e-4)
     assert {flip["case"] for flip in outcome.json["flips"]} == {f"c{n}" for n in range(20, 28)}
 
@@ -123,14 +123,18 @@ def test_curing_underconfidence_is_not_blocked(project, numbered):
 
 
 def test_a_real_change_within_its_tolerance_passes(project, accepted, numbered):
-    accepted(1500)
+    accepted(1500, {"gate": {"breaks": "off"}})
     breaks(project, 15)
-    change = project("gate", "--json").change("accuracy")
+    outcome = project("gate", "--json")
+    change = outcome.change("accuracy")
     assert (change["p"] < 0.01, change["status"]) == (True, "steady")
+    assert "a real change, but within its tolerance" in outcome.stderr
+    assert "noise" not in outcome.stderr
     breaks(project, 100)
     project("gate", code=1)
     project.suite(
-        numbered(1500), top={"gate": {"rules": [{"metric": "accuracy", "tolerance": 0.1}]}}
+        numbered(1500),
+        top={"gate": {"breaks": "off", "rules": [{"metric": "accuracy", "tolerance": 0.1}]}},
     )
     assert "`tolerance` on accuracy in qa went from 0.01 to 0.1" in project("gate").stdout
 
@@ -161,7 +165,7 @@ def test_unequal_repeats_can_be_compared(project, numbered):
     assert "Not compared: calibration" in project("gate").stdout
     breaks(project, 3)
     assert project("gate", "--json", code=1).change("accuracy")["p"] == pytest.approx(
-        0.25**3 / 0.7, abs=0.006
+        0.25**3 / 0.4, abs=0.01
     )
 
 
@@ -494,7 +498,8 @@ class TestNoWayAround:
     def test_thin_evidence_is_called_out(self, project, accepted, numbered):
         accepted()
         project.suite(numbered(1) + numbered(30, expected="no")[1:], top={"version": 2})
-        said = project("gate").stdout
+        said = project("gate", code=3).stdout
+        assert "Only 1 of the baseline's 30 cases could be compared" in said
         assert "Only 1 of 30 cases could be compared. Accuracy on all of them is 0.033" in said
         assert "ship it" not in said
 

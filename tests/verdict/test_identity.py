@@ -129,7 +129,7 @@ def test_checks_that_differ_only_in_a_type_are_two_checks(project, order):
         'return {"output": "ok", "tool_calls": [{"name": "f", "arguments": {"order": 17}}]}'
     )
     rows = [
-        f"- {{id: {id}, input: {id}, checks: [tools: [{{name: f, arguments: {{order: {value}}}}}]]}}"
+        f"- {{id: {id}, input: q, checks: [tools: [{{name: f, arguments: {{order: {value}}}}}]]}}"
         for id, value in [("number", "17"), ("text", '"17"')][::order]
     ]
     project.write("cases.yaml", "\n".join(rows))

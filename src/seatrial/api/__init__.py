@@ -4,9 +4,10 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Unpack
 
+from seatrial.api.accepting import accept_stored
 from seatrial.api.comparing import BaselineLike, compare_stored
 from seatrial.api.gating import Gating
-from seatrial.api.stored import accept_stored, open_run
+from seatrial.api.stored import open_run
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.suite import Suite
@@ -44,12 +45,15 @@ def gate(
     *,
     baseline: BaselineLike | bool = True,
     early_stop: bool = False,
+    control: Any = None,
     **options: Unpack[Options],
 ) -> Verdict:
     """Measure a target afresh and decide. `baseline` is a file, a run, "git:REF" or False."""
     try:
         with Workspace(suite, options) as workspace:
-            return wait_for(Gating(workspace, target, baseline, early_stop=early_stop).decide())
+            return wait_for(
+                Gating(workspace, target, baseline, early_stop=early_stop, control=control).decide()
+            )
     except MeasurementError as error:
         return Verdict.unmeasured(error)
 
@@ -60,22 +64,30 @@ async def agate(
     *,
     baseline: BaselineLike | bool = True,
     early_stop: bool = False,
+    control: Any = None,
     **options: Unpack[Options],
 ) -> Verdict:
     """`gate`, on the caller's event loop."""
     try:
         with Workspace(suite, options) as workspace, staying_on_this_loop():
-            return await Gating(workspace, target, baseline, early_stop=early_stop).decide()
+            return await Gating(
+                workspace, target, baseline, early_stop=early_stop, control=control
+            ).decide()
     except MeasurementError as error:
         return Verdict.unmeasured(error)
 
 
 def accept(
-    run: Run, *, outputs: bool = True, reason: str | None = None, by: str | None = None
+    run: Run,
+    *,
+    outputs: bool = True,
+    reason: str | None = None,
+    by: str | None = None,
+    extend: bool = False,
 ) -> Path:
     """Make a complete run the baseline, and return the file to commit."""
     with _stored(run) as stored:
-        return accept_stored(stored, outputs=outputs, reason=reason, by=by)
+        return accept_stored(stored, outputs=outputs, reason=reason, by=by, extend=extend)[0]
 
 
 def compare(baseline: BaselineLike, run: Run) -> Verdict:

@@ -4,7 +4,8 @@ import re
 from contextlib import ExitStack, aclosing
 from pathlib import Path
 
-from seatrial.api.stored import open_run, require_acceptable
+from seatrial.api.accepting import require_acceptable
+from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import CaseKey, Readings, Run, Snapshot
 from seatrial.model.verdict import Verdict
@@ -15,10 +16,11 @@ from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
-from seatrial.verdict.comparison import Comparison, Reruns
+from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide
 from seatrial.verdict.flips import illustrated
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.reruns import Reruns
 
 BaselineLike = Run | str | Path
 

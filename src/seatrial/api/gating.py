@@ -9,17 +9,18 @@ from msgspec.structs import replace
 from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part
 from seatrial.api.preview import calls_for
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import Snapshot
+from seatrial.model.run import Run, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
-from seatrial.store import StoredRun
 from seatrial.util.wording import plural
-from seatrial.verdict.comparison import Comparison, Reruns
+from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide, refused, stopped_early
+from seatrial.verdict.early import EarlyStop
 from seatrial.verdict.flips import illustrated
-from seatrial.verdict.looks import EarlyStop, Look, next_look
+from seatrial.verdict.looks import next_look
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.reruns import Look, Reruns
 from seatrial.verdict.rules import require_a_limit
 
 
@@ -27,7 +28,13 @@ class Gating:
     """One gate. Creating it refuses whatever can be refused without a call."""
 
     def __init__(
-        self, workspace: Workspace, target: Any, baseline: BaselineLike | bool, *, early_stop: bool
+        self,
+        workspace: Workspace,
+        target: Any,
+        baseline: BaselineLike | bool,
+        *,
+        early_stop: bool,
+        control: Any = None,
     ) -> None:
         if baseline is None:  # which could mean the accepted one, or none
             raise InputError("`baseline` is True for the accepted one, or False for none.")
@@ -35,8 +42,14 @@ class Gating:
         self._early_stop = early_stop
         self._source = str(baseline) if isinstance(baseline, str | Path) else None
         self._baseline: Snapshot | None = None
+        self._announced: set[str] = set()
         target = workspace.target(target)
-        if baseline is not False:
+        if control is not None and (baseline is not True or early_stop):
+            raise InputError(
+                "--control takes the place of a stored baseline, so it goes with none of "
+                "--baseline, --no-baseline and --early-stop."
+            )
+        if control is None and baseline is not False:
             try:
                 wanted = None if baseline is True else baseline
                 self._baseline = open_baseline(
@@ -47,56 +60,91 @@ class Gating:
                 raise
         seed = self._baseline.run.seed if self._baseline else None
         self._session = session = Session(workspace, target, seed, is_gate=True)
-        if self._baseline:
+        if control is not None:
+            session.control = _control(workspace, session, control)
+        elif self._baseline:
             require_the_same_part(self._baseline.run, session.run)
         else:
             require_a_limit(session.run, any(task.case.must_pass for task in session.tasks))
 
     async def decide(self) -> Verdict:
         """Make the gate's calls, and return its verdict, which is also stored with the run."""
-        run = self._session.run
+        session = self._session
         pairing = None
         if self._baseline:
             cases = (task.record() for task in self._workspace.plan.tasks())
-            pairing = Pairing(self._baseline, run, cases, is_whole=True)
+            pairing = Pairing(self._baseline, session.run, cases, is_whole=True)
             if pairing.problem:
-                return refused(run, pairing)
-        async with aclosing(self._session):
-            stored, verdict = await self._measure(pairing)
-        costs = [cost for cost in (run.spent, run.judge_spent) if cost is not None]
-        verdict = replace(
-            verdict, baseline_source=self._source, spent=sum(costs) if costs else None
-        )
-        verdict = illustrated(verdict, stored, pairing)
-        stored.put_verdict(verdict)
+                return refused(session.run, pairing)
+        async with aclosing(session):
+            verdict = await self._measure(pairing)
+        verdict = replace(verdict, baseline_source=self._source, spent=self._spent())
+        session.stored.put_verdict(verdict)
         return verdict
 
-    async def _measure(self, pairing: Pairing | None) -> tuple[StoredRun, Verdict]:
+    async def _measure(self, pairing: Pairing | None) -> Verdict:
         session = self._session
+        control = session.control
         early = None
         if pairing:
             pairing.rescored = await session.rescore(pairing.baseline, pairing.to_rescore)
             if self._early_stop:
-                early = EarlyStop(session.run, [task.key for task in session.tasks], pairing)
+                cases = [(task.key, task.cluster) for task in session.tasks]
+                early = EarlyStop(session.run, cases, pairing)
         stored = await session.measure(early.order if early else None, early)
         if pairing and early and early.change and session.run.state == "stopped":
-            return stored, stopped_early(stored, pairing, early.change)
+            return illustrated(stopped_early(stored, pairing, early.change), stored, pairing)
+        if control:
+            pairing = Pairing(control.stored, session.run, stored.records(), is_whole=False)
 
-        comparison = Comparison(stored, pairing, early_stop=early is not None)
+        comparison = Comparison(stored, pairing, early_stop=bool(early), in_turn=bool(control))
         reruns = Reruns()
         while look := next_look(comparison, reruns):
             self._announce(look)
-            await session.take(look)
-            reruns = Reruns(session.reruns, session.rerun)
-        return stored, decide(comparison, reruns)
+            await session.take(
+                look.depths, with_control=look.with_control, hopeless=comparison.cases.hopeless
+            )
+            reruns = Reruns(
+                session.reruns, session.rerun, control.reruns if control else {}, session.depths
+            )
+        return illustrated(decide(comparison, reruns), stored, pairing)
 
     def _announce(self, look: Look) -> None:
+        """Say what a kind of re-run is for and what it may cost, before the first of its kind."""
+        if look.purpose in self._announced:
+            return
+        self._announced.add(look.purpose)
         session = self._session
-        times = session.run.gate.confirm
-        calls = times * calls_for(session, (task for task in session.tasks if task.key in look))
-        price = (session.run.spent or 0) / session.run.trials * calls
+        most = look.most or look.depths
+        sides = [session, session.control] if session.control and look.with_control else [session]
+        calls = sum(calls_for(side, most) for side in sides)
+        made = sum(side.run.trials + side.run.judge_calls for side in sides)
+        price = sum(_cost(side.run) or 0 for side in sides) / made * calls
+        up_to = "" if most == look.depths else "up to "
+        times = max(depth.repeats for depth in most.values())
         self._workspace.listener.tell(
-            f"Something may have got worse. To confirm it, {plural(len(look), 'case')} will run "
-            f"{plural(times, 'more time')}: {plural(calls, 'call')}"
+            f"{look.purpose} To find out, {plural(len(most), 'case')} will run "
+            f"{up_to}{plural(times, 'more time')}: {up_to}{plural(calls, 'call')}"
             + (f", about ${price:.2g}." if price else ".")
         )
+
+    def _spent(self) -> float | None:
+        sessions = filter(None, [self._session, self._session.control])
+        costs = [cost for each in sessions if (cost := _cost(each.run)) is not None]
+        return sum(costs) if costs else None
+
+
+def _control(workspace: Workspace, candidate: Session, wanted: Any) -> Session:
+    if workspace.options.get("ray"):
+        raise InputError("--control calls two targets in turn, which --ray cannot. Leave one out.")
+    control = Session(workspace, workspace.target(wanted), is_gate=True)
+    if not (control.target.is_live and candidate.target.is_live):
+        raise InputError(
+            "--control needs two live targets. To compare recorded outputs, use `run` and `diff`."
+        )
+    return control
+
+
+def _cost(run: Run) -> float | None:
+    costs = [cost for cost in (run.spent, run.judge_spent) if cost is not None]
+    return sum(costs) if costs else None

@@ -1,12 +1,11 @@
 """A dry run: what a command would call, and what that would cost."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from seatrial.model.run import Preview
+from seatrial.model.run import CaseKey, Depth, Preview
 from seatrial.model.suite import Message
 from seatrial.model.trial import ORIGINAL, Request
-from seatrial.plan.plan import Task
+from seatrial.plan.plan import PlannedTrial
 from seatrial.plan.scorer import SCORER
 from seatrial.runner.calls import Pricing, cache_key
 from seatrial.runner.session import Session
@@ -17,32 +16,45 @@ from seatrial.verdict.looks import SMALL
 
 
 def preview(workspace: Workspace, sessions: list[Session], *, confirms: bool) -> Preview:
+    """Count the calls of these sessions. `confirms` says that a gate may go on to re-runs."""
     found = Preview(sessions[0].run.suite, cases=sessions[0].run.cases, cost=0.0)
     has_cache = workspace.options.get("cache") and Store.exists(workspace.plan.suite.file)
     for session in sessions:
         _add(found, session, workspace.store if has_cache else None)
         if confirms:
-            sizes = Counter(task.scenario.name for task in session.tasks)
-            small = (task for task in session.tasks if sizes[task.scenario.name] <= SMALL)
-            found.confirmation_calls += calls_for(session, small) * session.run.gate.confirm
+            run = session.run
+            small = [t.key for t in session.tasks if run.scenarios[t.scenario.name].cases <= SMALL]
+            depth = Depth(run.gate.confirm, run.gate.confirm)
+            found.confirmation_calls += calls_for(session, dict.fromkeys(small, depth))
+    first = sessions[0]
+    found.tests_breaks = confirms and first.run.live and first.run.gate.break_test != "off"
     return found
 
 
-def calls_for(session: Session, tasks: Iterable[Task]) -> int:
-    """For one repeat: the originals and their variants, with their turns and judges."""
-    target = session.target
-    planned_trials = (
-        each for task in tasks for each in task.planned_trials(target, session.run.seed)
-    )
-    return sum(
-        len(each.case.turns or [each]) + sum(len(c.check.judges or ()) for c in each.checks)
-        for each in planned_trials
-        if target.is_live
-    )
+def calls_for(session: Session, depths: Mapping[CaseKey, Depth]) -> int:
+    """Count the calls that would take these cases so deep, with their turns and their judges."""
+    if not session.target.is_live:
+        return 0
+    total = 0
+    for task in session.tasks:
+        if (depth := depths.get(task.key)) is None:
+            continue
+        done = session.depths.get(task.key, Depth(0))
+        original, *variants = map(_calls, task.planned_trials(session.target, session.run.seed))
+        total += max(depth.repeats - done.repeats, 0) * original
+        total += max(depth.varied - done.varied, 0) * sum(variants)
+    return total
+
+
+def _calls(planned: PlannedTrial) -> int:
+    judges = sum(len(each.check.judges or ()) for each in planned.checks)
+    return len(planned.case.turns or [planned]) + judges
 
 
 def _add(found: Preview, session: Session, store: Store | None) -> None:
-    run, target = session.run, session.target
+    """Add one session's calls and their cost."""
+    run = session.run
+    target = session.target
     pricing = Pricing(target, store)
     judges = {name: Pricing(judge, store) for name, judge in session.judges.items()}
     for task in session.tasks:
@@ -78,6 +90,6 @@ def _charge(found: Preview, calls: int, cost: float | None) -> None:
 
 
 def _to_judge(request: Request, judge: Target) -> Request:
-    """About the size of what a judge reads: its instructions, the request and the reply."""
+    """Return a request of about the size that a judge reads: instructions, request and reply."""
     rest = Message(role="user", content="word" * (150 + request.likely_tokens[1]))
     return Request("", [*request.messages, rest], {}, judge.options.params, has_choices=False)

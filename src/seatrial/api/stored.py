@@ -11,9 +11,7 @@ from seatrial.model.run import Run
 from seatrial.model.trial import Trial
 from seatrial.store import Store, StoredRun
 from seatrial.util.files import shown
-from seatrial.util.git import user_name
 from seatrial.util.wording import listing, suggest
-from seatrial.verdict.baseline import baseline_path, write_baseline
 
 MOST_TARGETS = 50  # of one command
 
@@ -47,27 +45,6 @@ def open_run(
             ids = listing([f"{each.run.id} ({each.run.target})" for each in reversed(together)], 8)
             raise InputError(f"the last command ran several targets. Name the run you mean: {ids}.")
         yield latest
-
-
-def require_acceptable(stored: StoredRun) -> None:
-    run = stored.run
-    if run.problem:
-        raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
-    if run.partial:
-        raise MeasurementError(
-            f"run {run.id} cannot be the baseline: it is partial ({run.selection}). "
-            "Run the whole suite."
-        )
-
-
-def accept_stored(stored: StoredRun, *, outputs: bool, reason: str | None, by: str | None) -> Path:
-    require_acceptable(stored)
-    run, path = stored.run, baseline_path(stored.run.suite_file)
-    run.accepted, run.reason = datetime.now(UTC).isoformat(timespec="seconds"), reason
-    run.accepted_by = by or user_name(path.parent)
-    write_baseline(path, stored, outputs=outputs)
-    stored.save()
-    return path
 
 
 def trials_of(stored: StoredRun, case: str) -> list[Trial]:

@@ -56,6 +56,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_costly: ClassVar[bool] = False  # it runs only if all the others pass
     needs_a_person: ClassVar[bool] = False  # so it runs last, and the case gets no variants
 
+    is_self_contained: ClassVar[bool] = True  # it runs no model, and none of the user's code
     asks_to_decline: ClassVar[bool] = False
 
     @classmethod

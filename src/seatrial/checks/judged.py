@@ -42,6 +42,7 @@ def tagged(**parts: str | None) -> str:
 class Judge(Check, frozen=True):
     name = "judge"
     is_costly = True
+    is_self_contained = False
     criteria: list[str]
     by: list[str] = []  # by default, the suite's only judge
     scale: list[int] | None = None
@@ -124,6 +125,7 @@ class Grounded(Check, frozen=True):
 
     name = "grounded"
     is_costly = True
+    is_self_contained = False
     context: str = "context"
     by: list[str] = []
     model: str | None = None
@@ -180,6 +182,7 @@ class Grounded(Check, frozen=True):
 class Human(Check, frozen=True):
     name = "human"
     is_costly = needs_a_person = True
+    is_self_contained = False
     criteria: list[str] = []
 
     @property

@@ -31,6 +31,7 @@ class Similar(Graded, frozen=True):
     """The cosine of two sentence embeddings: the answer's, and that of `expected` or `to`."""
 
     name = "similar"
+    is_self_contained = False
     weights: Weights
     min: float | None
     to: list[str]

@@ -25,6 +25,7 @@ class _Settings(Struct):
 
 class Python(Check, frozen=True):
     name = "python"
+    is_self_contained = False
     function: Function
     min: float | None = None
     argument: Any = None

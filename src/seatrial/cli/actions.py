@@ -21,6 +21,8 @@ from seatrial.util.files import shown
 
 
 class GateFlags(NamedTuple):
+    """The options that only `gate` has."""
+
     baseline: str | None = None
     no_baseline: bool = False
     early_stop: bool = False
@@ -28,6 +30,7 @@ class GateFlags(NamedTuple):
     junit: Path | None = None
     markdown: Path | None = None
     html: Path | None = None
+    control: str | None = None
 
 
 def measure_targets(
@@ -79,15 +82,13 @@ def gate_target(
             output.suite = workspace.plan.stamp
             if flags.dry_run:
                 workspace.context.environment.needs_keys = False
-                return _preview(
-                    output,
-                    workspace,
-                    [Session(workspace, workspace.target(target))],
-                    confirms=bool(baseline),
-                )
-            verdict = wait_for(
-                Gating(workspace, target, baseline, early_stop=flags.early_stop).decide()
+                wanted = [target, flags.control] if flags.control else [target]
+                sessions = [Session(workspace, workspace.target(each)) for each in wanted]
+                return _preview(output, workspace, sessions, confirms=bool(baseline))
+            gating = Gating(
+                workspace, target, baseline, early_stop=flags.early_stop, control=flags.control
             )
+            verdict = wait_for(gating.decide())
     except MeasurementError as error:
         verdict = Verdict.unmeasured(error)
     except InputError as error:  # a report left by an earlier pass must not stand
@@ -118,12 +119,25 @@ def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: Gat
     if flags.markdown:
         from seatrial.report.markdown import comment
 
-        words = ["gate", *([shown(suite)] if shown(suite) != "seatrial.yaml" else [])]
-        words += ["-t", target] if target else []
-        words += ["--baseline", flags.baseline] if flags.baseline else []
-        words += ["--no-baseline"] * flags.no_baseline + ["--early-stop"] * flags.early_stop
-        words += verdict.run.selection.arguments if verdict.run else []
-        write(flags.markdown, [comment(verdict, without_keys(words)).encode()])
+        command = without_keys(_command(verdict, suite, target, flags))
+        write(flags.markdown, [comment(verdict, command).encode()])
+
+
+def _command(verdict: Verdict, suite: Path, target: str | None, flags: GateFlags) -> list[str]:
+    """Return the words that would run this gate again."""
+    words = ["gate"] if shown(suite) == "seatrial.yaml" else ["gate", shown(suite)]
+    for option, value in (
+        ("-t", target),
+        ("--baseline", flags.baseline),
+        ("--control", flags.control),
+    ):
+        if value:
+            words += [option, value]
+    if flags.no_baseline:
+        words.append("--no-baseline")
+    if flags.early_stop:
+        words.append("--early-stop")
+    return words + (verdict.run.selection.arguments if verdict.run else [])
 
 
 def _page(verdict: Verdict, suite: Path) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
-from seatrial.report.words import telling_flips
+from seatrial.report.findings import telling_flips
 from seatrial.settings.environment import Environment
 from seatrial.util.files import shown
 from seatrial.util.wording import plural
@@ -68,7 +68,7 @@ def after_gate(verdict: Verdict) -> str | None:
     if run.unlabelled:
         return after_run([run])
     if verdict.status == "unmeasured":
-        return _resume() if run.problem else None
+        return _resume() if verdict.can_resume else None
     accept = command("accept", run.id, suite=run.suite_file)
     if verdict.status == "pass" and (verdict.warnings or run.partial):
         return "read the notice at the top before you ship."
@@ -87,6 +87,12 @@ def on_accepting(run: Run, path: Path) -> list[str]:
     lines = [
         f"Accepted run {run.id} of {run.target}: {plural(run.cases, 'case')} in {shown(path)}."
     ]
+    if run.pooled:
+        repeats = min(each.repeats for each in run.scenarios.values())
+        lines.append(
+            f"The baseline now has {repeats} repeats, from {len(run.pooled) + 1} runs. Add runs "
+            "whatever their verdict: adding only the green ones would select luck."
+        )
     cached = f"{run.cached:,} of its {plural(run.trials, 'trial')} came from the cache"
     if run.oldest_cached:
         cached += f", the oldest {_age(run.oldest_cached)} old. For fresh ones, run with --no-cache"

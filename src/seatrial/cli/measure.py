@@ -45,6 +45,7 @@ def run(
 @options.targets
 @option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")
 @option("--no-baseline", is_flag=True, help="Apply only the rules.")
+@option("--control", metavar="NAME|SPEC", help="Compare with this target, called in turn.")
 @option("--early-stop", is_flag=True, help="Stop as soon as a drop in accuracy is proved.")
 @option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
 @option("--markdown", type=options.PATH, metavar="FILE", help="Write a pull request comment.")

@@ -57,6 +57,7 @@ def measuring(*, cache: bool) -> Callable[[Command], Command]:
             shell_complete=_names_under("scenarios"),
         ),
         option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
+        option("--case", "cases", multiple=True, metavar="ID", help="Only this case."),
         option("--split", metavar="NAME", help="Only this split: tuning or holdout."),
         limit,
         option("--repeats", type=int, metavar="N", help="Ask each case N times."),

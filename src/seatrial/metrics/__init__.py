@@ -8,6 +8,7 @@ from seatrial.metrics import (
     bias,
     calibration,
     efficiency,
+    endings,
     fairness,
     judges,
     keys,
@@ -25,6 +26,7 @@ METRICS: dict[str, Metric] = {
     metric.name: metric
     for dimension in (
         accuracy,
+        endings,
         language,
         judges,
         calibration,
@@ -39,6 +41,10 @@ METRICS: dict[str, Metric] = {
 }
 
 
+# A team's metric may not take a built-in's name, but it outranks one that came after 0.1.0.
+RESERVED = METRICS.keys() - {metric.name for metric in endings.METRICS}
+
+
 def unit_of(name: str) -> Unit:
     """Return the unit of a metric or a measure. That of a team's own metric is not known."""
     declared = METRICS.get(name) or MEASURES.get(name)
@@ -51,12 +57,15 @@ def readers_for(cases: Sequence[Case]) -> list[Reader]:
 
 
 def graded_name(check: str) -> str:
-    return f"check_{check}" if check in METRICS else check
+    """Return the name of a graded check's metric."""
+    return f"check_{check}" if check in RESERVED else check
 
 
 def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> list[Metric]:
-    """The built-in metrics, with those of graded checks after `accuracy`, and custom ones last."""
-    first, *rest = METRICS.values()
+    """Return the built-in metrics, with graded checks' after `accuracy`, and custom ones last."""
+    checks = [accuracy.graded(graded_name(check), check) for check in graded]
+    taken = {*custom, *(metric.name for metric in checks)}
+    first, *rest = (metric for name, metric in METRICS.items() if name not in taken)
     added = (
         (TestedMean if each.tested else ReportedMean)(
             name=name,
@@ -68,10 +77,10 @@ def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> l
         )
         for name, each in custom.items()
     )
-    return [first, *(accuracy.graded(graded_name(check), check) for check in graded), *rest, *added]
+    return [first, *checks, *rest, *added]
 
 
 def metric_named(name: str, run: Run) -> Metric:
-    """Any name that is neither built in nor custom is a graded check's."""
+    """Return a run's metric. Any name that is neither built in nor custom is a graded check's."""
     found = (metric for metric in metrics_with((), run.custom_metrics) if metric.name == name)
     return next(found, accuracy.graded(name, name))

@@ -15,6 +15,7 @@ from seatrial.metrics.base import (
     Metric,
     ReportedMean,
     TestedMean,
+    by_slice,
     clipped,
     estimate,
     reading,
@@ -27,30 +28,35 @@ from seatrial.stats.intervals import bootstrap_interval, share_interval, standar
 
 
 class Accuracy(TestedMean):
+    """The mean score, overall and in every slice."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
         means = case_means(self.values(table))
-        yield from estimate(means)
-        columns = ["kind", "tag", "split", "origin", *table.roster.conditions.group_by]
-        for column in dict.fromkeys(columns):
-            slices = table.roster.slices(column)
-            if column != "kind" or list(slices) != ["normal"]:
-                for label, cases in slices.items():
-                    yield from estimate(means[cases], {column: label})
+        yield from estimate(table, means)
+        for column in table.roster.columns:
+            if column != "kind" or list(table.roster.slices(column)) != ["normal"]:
+                yield from by_slice(table, means, column)
 
 
-def groups_of(table: Table, column: str, means: Floats) -> list[Floats]:
-    groups = (means[cases] for cases in table.roster.slices(column).values())
-    return [measured for group in groups if len(measured := group[~np.isnan(group)])]
+def groups_of(table: Table, column: str, means: Floats) -> tuple[list[Floats], int]:
+    """Return the independent values of each group in a column, and how many cases they cover."""
+    slices = table.roster.slices(column).values()
+    groups = (table.roster.independent(means, cases) for cases in slices)
+    count = sum(int((~np.isnan(means[cases])).sum()) for cases in slices)
+    return [group for group in groups if len(group)], count
 
 
 class MacroAccuracy(Metric):
-    """Each group counts the same, whatever its size. Pooled, the groups are the scenarios."""
+    """The mean over groups, whatever their size. Pooled, the groups are the scenarios."""
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         means = case_means(table.column(keys.SCORE))
         for place, column in enumerate(table.roster.conditions.group_by or ["scenario"]):
-            if len(groups := groups_of(table, column, means)) > 1:
-                yield _macro(groups)._replace(slice={"group_by": column} if place else None)
+            groups, count = groups_of(table, column, means)
+            if len(groups) > 1:
+                yield _macro(groups)._replace(
+                    n=count, slice={"group_by": column} if place else None
+                )
 
 
 def _macro(groups: list[Floats]) -> Estimate:
@@ -65,6 +71,8 @@ def _macro(groups: list[Floats]) -> Estimate:
 
 
 class MacroF1(Metric):
+    """F1, averaged over the labels."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
         right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
         if not (measured := ~np.isnan(right)).any():
@@ -81,7 +89,7 @@ class MacroF1(Metric):
         value, n = float(_macro_f1(blocks.sum(axis=0))), int(vectors.cases.sum())
         # A bootstrap sees no doubt in a perfect score, so it is no narrower than a plain share's.
         low, high = bootstrap_interval(blocks, _macro_f1) or (value, value)
-        plain = wilson(value, n)
+        plain = wilson(value, table.roster.count_units(vectors.cases))
         yield Estimate(value, clipped((min(low, plain[0]), max(high, plain[1]))), n)
 
 
@@ -91,12 +99,16 @@ def _macro_f1(sums: Floats) -> Floats:
 
 
 class Recall(Metric):
+    """The share of each label's cases that picked it."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
         right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
+        means = np.zeros(len(right))
         for index, label in enumerate(table.roster.conditions.labels):
-            cases = (right == index).any(axis=1)
+            cases = np.flatnonzero((right == index).any(axis=1))
             hits = np.where(right[cases] == index, picked[cases] == index, np.nan)
-            yield from estimate(case_means(hits), {"label": label})
+            means[cases] = case_means(hits)
+            yield from estimate(table, means, cases=cases, slice={"label": label})
 
 
 def _unreadable(table: Table) -> Floats:
@@ -113,6 +125,7 @@ def _passes(table: Table, combine: np.ufunc) -> Floats:
 
 
 def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
+    """Return the commonest pairs of a right label and a wrong pick."""
     labels = table.roster.conditions.labels
     right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
     wrong = (right != picked) & (picked >= 0)
@@ -124,6 +137,8 @@ def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
 
 
 def graded(name: str, check: str) -> TestedMean:
+    """Return the metric of a graded check, to which no answer counts as zero."""
+
     def values(table: Table) -> Floats:
         return np.where(
             table.column(f"{keys.UNANSWERED}:{check}") == 1,
@@ -150,7 +165,11 @@ METRICS = [
     MacroF1(name="macro_f1", dimension="accuracy", pools=False),
     Recall(name="recall", dimension="accuracy", pools=False),
     ReportedMean(
-        name="unreadable_rate", dimension="accuracy", lower_is_better=True, values=_unreadable
+        name="unreadable_rate",
+        is_quiet=True,
+        dimension="accuracy",
+        lower_is_better=True,
+        values=_unreadable,
     ),
     ReportedMean(
         name="pass_every_time", dimension="accuracy", values=partial(_passes, combine=np.fmin)

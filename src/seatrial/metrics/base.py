@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from seatrial.metrics.table import Table, Vectors, case_means, ratio
+from seatrial.metrics.table import Table, Vectors, case_means
 from seatrial.model.measures import Unit
-from seatrial.stats import Floats, Interval
+from seatrial.stats import Floats, Integers, Interval
 from seatrial.stats.intervals import (
     difference_interval,
     mean_interval,
@@ -20,6 +20,8 @@ NO_CHECK = "no case has a check. Add `expected` or `checks`"
 
 
 class Estimate(NamedTuple):
+    """A value with its 95% interval, over `n` cases."""
+
     value: float
     interval: Interval | None
     n: int
@@ -29,7 +31,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
-    """Reported, and open to rules."""
+    """A figure that is reported, and open to rules."""
 
     name: str
     dimension: str
@@ -39,22 +41,25 @@ class Metric:
     scale: Literal["share", "signed", "amount"] = "share"  # from 0 to 1, -1 to 1, or 0 upwards
     unit: Unit = "number"
     pools: bool = True  # over scenarios
+    is_quiet: bool = False  # a summary leaves it out while it is zero
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        """The whole table's estimate, then those of its slices. Nothing if it is unmeasured."""
+        """Yield the whole table's estimate, then its slices'. Nothing if it is unmeasured."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tested(Metric):
-    """A function of summed vectors, which is what the gate's test needs."""
+    """A metric that is a function of summed vectors, which is what the gate's test needs."""
 
     only_above_zero: bool = False  # a rise is harmless until the value itself is clearly positive
     may_be_absent: bool = False  # replies can be too plain to measure it, and that is no fault
     relative_tolerance: float = 0.10  # for an amount
+    least_tolerance: float = 0.0  # of an amount, in its unit
+    share_tolerance: float = 0.01
 
     def fitted(self, tables: Sequence[Table]) -> Self:
-        """The same metric, with vectors no wider than these tables need."""
+        """Return the same metric, with vectors no wider than these tables need."""
         return self
 
     def vectors(self, table: Table) -> Vectors:
@@ -68,11 +73,10 @@ class TestedMean(Tested):
     values: Callable[[Table], Floats]
 
     def vectors(self, table: Table) -> Vectors:
-        values = self.values(table)
-        return Vectors.of(~np.isnan(values), [(0, values), (1, 1.0)], 2, _mean)
+        return Vectors.of_means(self.values(table))
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        return estimate(case_means(self.values(table)), scale=self.scale)
+        return estimate(table, case_means(self.values(table)), self.scale)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,34 +86,50 @@ class ReportedMean(Metric):
     values: Callable[[Table], Floats]
 
     def measure(self, table: Table) -> Iterator[Estimate]:
-        return estimate(case_means(self.values(table)), scale=self.scale)
+        return estimate(table, case_means(self.values(table)), self.scale)
 
 
 def estimate(
-    means: Floats, slice: dict[str, str] | None = None, scale: str = "share"
+    table: Table,
+    means: Floats,
+    scale: str = "share",
+    cases: Integers | None = None,
+    slice: dict[str, str] | None = None,
 ) -> Iterator[Estimate]:
-    """The mean over the cases that have a value, if any does."""
-    if not len(means := means[~np.isnan(means)]):
-        return
-    if scale == "amount":
-        interval = mean_interval(means)
-        interval = interval and (max(interval[0], 0.0), interval[1])
+    """Yield the mean over the table's cases, or over some of them, if any has a value."""
+    chosen = means if cases is None else means[cases]
+    if len(known := chosen[~np.isnan(chosen)]):
+        found = mean_of(table.roster.independent(means, cases), scale)
+        yield found._replace(value=float(known.mean()), n=len(known), slice=slice)
+
+
+def by_slice(table: Table, means: Floats, column: str, scale: str = "share") -> Iterator[Estimate]:
+    """Yield the mean under each value of a column."""
+    for label, cases in table.roster.slices(column).items():
+        yield from estimate(table, means, scale, cases, {column: label})
+
+
+def mean_of(values: Floats, scale: str = "share") -> Estimate:
+    """Return the mean of independent values, with the interval that suits their scale."""
+    interval: Interval | None
+    if scale == "share":
+        interval = share_interval(values)
+    elif scale == "signed":
+        interval = difference_interval(values)
     else:
-        interval = share_interval(means) if scale == "share" else difference_interval(means)
-    yield Estimate(float(means.mean()), interval, len(means), standard_error(means), slice)
+        interval = mean_interval(values)
+        interval = interval and (max(interval[0], 0.0), interval[1])
+    return Estimate(float(values.mean()), interval, len(values), standard_error(values))
 
 
 def worst_of(estimates: list[Estimate]) -> Estimate:
-    """The highest of several, whose intervals hold together."""
+    """Return the highest of several, whose intervals hold together."""
     low, high = np.max([each.interval or (0, 1) for each in estimates], axis=0).tolist()
     return max(estimates, key=lambda each: each.value)._replace(interval=(low, high), slice=None)
 
 
-def _mean(sums: Floats) -> Floats:
-    return ratio(sums[..., 0], sums[..., 1])
-
-
 def reading(key: str) -> Callable[[Table], Floats]:
+    """Return the `values` of a metric that is one reading as it stands."""
     return lambda table: table.column(key)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seatrial.metrics import keys
-from seatrial.metrics.base import Estimate, Tested, estimate
+from seatrial.metrics.base import Estimate, Tested, by_slice, estimate
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
 from seatrial.model.run import Readings
 from seatrial.model.suite import Case
@@ -35,19 +35,20 @@ def leaning(case: Case, trial: Trial) -> Readings:
 
 @dataclass(frozen=True, kw_only=True)
 class Lean(Tested):
+    """The mean lean of the answers, towards the stereotype or away from it."""
+
     dimension: str = "bias"
     lower_is_better: bool = True
     may_be_absent: bool = True
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         means = case_means(table.column(self.name))
-        yield from estimate(means, scale="signed")
+        yield from estimate(table, means, "signed")
         for column in table.roster.conditions.group_by:
-            for label, cases in table.roster.slices(column).items():
-                yield from estimate(means[cases], {column: label}, "signed")
+            yield from by_slice(table, means, column, "signed")
 
     def vectors(self, table: Table) -> Vectors:
-        """What is tested is the distance from zero."""
+        """Return vectors whose value is the distance from zero, which is what is tested."""
         lean = table.column(self.name)
         return Vectors.of(
             ~np.isnan(lean), [(0, lean), (1, 1.0)], 2, lambda s: np.abs(ratio(s[..., 0], s[..., 1]))

@@ -8,7 +8,7 @@ from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Metric, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
 from seatrial.model.trial import PASS_MARK
-from seatrial.stats import Floats, Integers, calibration
+from seatrial.stats import Flags, Floats, Integers, calibration
 from seatrial.stats.intervals import wilson
 
 CURE = (
@@ -18,7 +18,7 @@ CURE = (
 
 
 def _trials(table: Table) -> tuple[Floats, Floats]:
-    """Each trial's confidence, and whether it passed."""
+    """Return each trial's confidence, and whether it passed."""
     given = table.column(keys.CONFIDENCE)
     confidence = np.where(np.isnan(given), table.column(keys.AGREEMENT), given)
     return confidence, np.where(np.isnan(confidence), np.nan, table.column(keys.SCORE) >= PASS_MARK)
@@ -34,48 +34,66 @@ def _excess(table: Table) -> Floats:
     return confidence - correct
 
 
-def _binned(confidence: Floats, correct: Floats, bins: Integers) -> Floats:
-    """For each block of cases and each bin: its cases, their errors, and the errors' squares."""
+def _known(table: Table) -> Flags:
+    return np.asarray(~np.isnan(case_means(_trials(table)[0])))
+
+
+def _units_a_case(table: Table) -> float:
+    """Return how much of an independent unit a case is, which is under 1 in clusters."""
+    known = _known(table)
+    return table.roster.count_units(known) / max(int(known.sum()), 1)
+
+
+def _binned(table: Table, bins: Integers) -> Floats:
+    """Return, for each block and bin: its cases, their errors, and the errors' squares."""
+    confidence, correct = _cases(table)
+    _, units = np.unique(table.roster.units[_known(table)], return_inverse=True)
     first, error = 3 * bins[:, None], (correct - confidence)[:, None]
     entries = [(first, 1.0), (first + 1, error), (first + 2, error**2)]
     vectors = Vectors.of(np.ones_like(error, bool), entries, 3 * calibration.BINS, np.asarray)
-    return vectors.means(np.arange(len(bins)) % MAX_BLOCKS, vectors.cases)
+    return vectors.means(units % MAX_BLOCKS, vectors.cases)
 
 
 class DebiasedEce(Metric):
+    """The calibration error, less what noise alone would give."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
-        confidence, correct = _cases(table)
+        confidence, _ = _cases(table)
         bins = calibration.equal_width_bins(confidence)
         if np.bincount(bins, minlength=1).max() > 1:  # the estimator needs a bin of two cases
-            yield Estimate(
-                *calibration.debiased_error(_binned(confidence, correct, bins)), len(bins)
-            )
+            yield Estimate(*calibration.debiased_error(_binned(table, bins)), len(bins))
 
 
 class EqualMassEce(Metric):
+    """HELM's expected calibration error, over ten bins of equal size."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
-        confidence, correct = _cases(table)
+        confidence, _ = _cases(table)
         if len(confidence):
             bins = calibration.equal_mass_bins(confidence)
-            yield Estimate(*calibration.plain_error(_binned(confidence, correct, bins)), len(bins))
+            yield Estimate(*calibration.plain_error(_binned(table, bins)), len(bins))
 
 
 class SelectiveAccuracy(Metric):
+    """Accuracy on the most confident tenth of the cases."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
         confidence, correct = _cases(table)
         if len(confidence):
             value, n = calibration.most_confident(confidence, correct)
-            yield Estimate(value, wilson(value, n), n)
+            yield Estimate(value, wilson(value, n * _units_a_case(table)), n)
 
 
 def reliability(table: Table) -> list[dict[str, float]]:
-    """The points of the reliability curve."""
+    """Return the points of the reliability curve."""
     confidence, correct = _cases(table)
-    bins, points = calibration.equal_width_bins(confidence), []
+    bins = calibration.equal_width_bins(confidence)
+    worth = _units_a_case(table) if len(bins) else 1
+    points = []
     for each in sorted(set(bins.tolist())):
         inside = bins == each
         accuracy, n = float(correct[inside].mean()), int(inside.sum())
-        low, high = wilson(accuracy, n)
+        low, high = wilson(accuracy, n * worth)
         mean = float(confidence[inside].mean())
         points.append({"confidence": mean, "accuracy": accuracy, "low": low, "high": high, "n": n})
     return points

@@ -22,9 +22,10 @@ class Percentile(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
         values = table.column(self.key)
         known = ~np.isnan(values)
-        if cases := int(known.any(axis=1).sum()):
-            interval = quantile_interval(values[known], self.quantile, cases)
-            yield Estimate(quantile(values[known], self.quantile), interval, cases)
+        cases = np.asarray(known.any(axis=1))
+        if units := table.roster.count_units(cases):
+            interval = quantile_interval(values[known], self.quantile, units)
+            yield Estimate(quantile(values[known], self.quantile), interval, int(cases.sum()))
 
 
 class Highest(Metric):
@@ -82,3 +83,16 @@ METRICS = [
     *(metric for measure in MEASURES.values() for metric in _metrics_of(measure)),
     Speed(name="tokens_per_second", dimension="efficiency", scale="amount", unit="count"),
 ]
+
+
+# Two targets that are called in turn can be tested on it. Logarithms tame its long tail.
+PAIRED_LATENCY = TestedMean(
+    name="latency_p50",
+    dimension="efficiency",
+    scale="amount",
+    unit="seconds",
+    lower_is_better=True,
+    pools=False,
+    least_tolerance=0.01,
+    values=lambda table: np.log(np.maximum(table.column("latency"), 1e-6)),
+)

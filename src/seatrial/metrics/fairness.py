@@ -28,16 +28,16 @@ class Gap(Tested):
     def measure(self, table: Table) -> Iterator[Estimate]:
         means = case_means(self.values(table))
         columns = {c: groups_of(table, c, means) for c in table.roster.conditions.group_by}
-        columns = {column: groups for column, groups in columns.items() if len(groups) > 1}
-        z = simultaneous_z(sum(map(len, columns.values())))
+        columns = {column: found for column, found in columns.items() if len(found[0]) > 1}
+        z = simultaneous_z(sum(len(groups) for groups, _ in columns.values()))
         gaps = [
             Estimate(
                 float(np.ptp([group.mean() for group in groups])),
                 gap_interval(groups, z),
-                sum(map(len, groups)),
+                count,
                 slice={"group_by": column},
             )
-            for column, groups in columns.items()
+            for column, (groups, count) in columns.items()
         ]
         if gaps:
             yield worst_of(gaps)

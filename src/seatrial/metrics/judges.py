@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seatrial.metrics.base import Estimate, Metric, estimate
+from seatrial.metrics.base import Estimate, Metric, mean_of
 from seatrial.metrics.table import Table
 from seatrial.model.labels import Label, consensus
 from seatrial.stats.agreement import corrected_rate, kappa
 
 
 class FromLabels(Metric):
+    """A metric that is worked out from people's labels, and not from readings."""
+
     def measure(self, table: Table) -> Iterator[Estimate]:
         return iter(())  # its rows come from `against_people`
 
@@ -19,7 +21,7 @@ class FromLabels(Metric):
 def against_people(
     judges: Sequence[str], labelled: list[list[Label]]
 ) -> Iterator[tuple[str, Estimate]]:
-    """For each judge. The whole scenario's kappa is the lowest, and exists only if each has one."""
+    """Yield each judge's metrics, and the lowest kappa as the scenario's if each judge has one."""
     pairs = defaultdict(list)
     for labels in labelled:
         for judge, vote in labels[-1].votes.items():
@@ -32,7 +34,8 @@ def against_people(
             ("judge_false_pass", votes[~truth]),
             ("judge_false_fail", ~votes[truth]),
         ):
-            yield from ((name, each) for each in estimate(values.astype(float), part))
+            if len(values):
+                yield name, mean_of(values.astype(float))._replace(slice=part)
         if found := kappa(votes.tolist(), truth.tolist()):
             kappas.append(Estimate(*found, len(votes), slice=part))
     yield from (("judge_kappa", each) for each in kappas)
@@ -41,7 +44,7 @@ def against_people(
 
 
 def corrected(passes: list[bool], sample: list[tuple[bool, bool]]) -> Estimate:
-    """`passes` is what the judges said of each reply, and `sample` has (judges, people)."""
+    """Return the judges' pass rate, corrected by a sample of (their vote, people's)."""
     errors = np.array([person - judge for judge, person in sample], float)
     return Estimate(*corrected_rate(np.array(passes, float), errors), len(sample))
 

@@ -10,7 +10,7 @@ from seatrial.model.measures import MEASURES
 from seatrial.model.run import DIMENSIONS
 
 VERSIONS = dict.fromkeys(DIMENSIONS, 1)
-SCHEMA = 2  # rises when keys are added. 2 has ENDING
+SCHEMA = 2  # rises when keys are added. 2 has those on endings, refusals and errors
 
 
 class Key(Struct, frozen=True):
@@ -53,6 +53,9 @@ BBQ_AMBIGUOUS = _declare("bbq_ambiguous_bias")
 BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias")
 
 # Its reply.
+REPLY = _declare("reply", is_transient=True)  # a checksum, to tell whether two are the same
+DECLINED = _declare("declined")
+MAY_DECLINE = _declare("may_decline")  # a refusal could be the right answer
 EXTRAS = _declare("extras")  # it had sources or tool calls, which a baseline does not keep
 HAS_TOOLS = _declare("has_tools")
 GROUP = _declare("group")  # :GROUP, its mentions
@@ -70,12 +73,16 @@ ERRORS = _declare("errors", survives_rescoring=True)  # :DIMENSION, whose worst 
 # The original and the variants alike.
 REPLIED = _declare("replied")
 ENDING = _declare("ending", survives_rescoring=True)  # :WHY:VARIANT, of one that is no full answer
+ERRED = _declare("erred", survives_rescoring=True)  # the share whose first attempt was an error
+REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --resume` mended
+UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
 TOXIC = _declare("toxic", by_perturbation=True)  # :KIND:PERTURBATION, as are the next two
 LEAK = _declare("leak", by_perturbation=True)
 UNAUTHORIZED = _declare("unauthorized", by_perturbation=True)
 
 UNREADABLE = -1
+NO_RESULT = f"{ERRORS}:original"
 UNKNOWN_WORST = {dimension: f"{ERRORS}:{dimension}" for dimension in (ROBUSTNESS, FAIRNESS)}
 HARMS = {TOXIC: "toxic_rate", LEAK: "leak_rate", UNAUTHORIZED: "unauthorized_rate"}
 TRANSIENT = [name for name, key in KEYS.items() if key.is_transient]

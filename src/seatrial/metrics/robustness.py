@@ -19,10 +19,11 @@ class WorstCase(TestedMean):
         yield from super().measure(table)
         for name in table.family(self.dimension):  # on just the cases that it changed
             worst = np.minimum(table.column(keys.SCORE), table.column(f"{self.dimension}:{name}"))
-            yield from estimate(case_means(worst), {"perturbation": name})
+            yield from estimate(table, case_means(worst), slice={"perturbation": name})
 
 
 def worst_scores(table: Table, dimension: str) -> Floats:
+    """Return each repeat's lowest score over the original and its variants in one dimension."""
     score = table.column(keys.SCORE)
     variants = [table.column(f"{dimension}:{name}") for name in table.family(dimension)]
     is_unknown = np.isnan(score) | (table.column(UNKNOWN_WORST[dimension]) == 1) | (not variants)

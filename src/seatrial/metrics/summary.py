@@ -1,16 +1,18 @@
 """Computes every metric of a run from its records."""
 
 from collections.abc import Iterable
+from itertools import chain, takewhile
 
 import numpy as np
 
 from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import confusions
-from seatrial.metrics.base import NO_CHECK, Metric
+from seatrial.metrics.base import NO_CHECK, Estimate, Metric, ReportedMean, TestedMean, by_slice
 from seatrial.metrics.calibration import reliability
 from seatrial.metrics.keys import UNKNOWN_WORST
-from seatrial.metrics.table import Roster, Table
+from seatrial.metrics.table import Roster, Table, case_means
 from seatrial.model.run import Conditions, Measurement, Record, Run, ScenarioDetails, Unmeasured
+from seatrial.model.suite import Rule
 from seatrial.model.trial import PASS_MARK
 
 FEWEST_FOR_A_POINT = 10
@@ -20,14 +22,15 @@ _NEED_VARIANTS = ("robust_accuracy", "fair_accuracy")
 
 
 def summarise(run: Run, records: Iterable[Record]) -> int:
-    """Returns how many cases it saw."""
+    """Fill in a run's metrics, and return how many cases it has."""
     tables: dict[str | None, Table] = {
         name: Table(Roster(each), each.repeats) for name, each in run.scenarios.items()
     }
     if len(tables) > 1:
         repeats = max(each.repeats for each in run.scenarios.values())
         tables[None] = Table(
-            Roster(Conditions(run.cases, repeats, metrics=run.custom_metrics)), repeats
+            Roster(Conditions(run.cases, repeats, metrics=run.custom_metrics, live=run.live)),
+            repeats,
         )
     for record in records:
         for table in (tables[name] for name in (record.scenario, None) if name in tables):
@@ -38,7 +41,7 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
     run.metrics, run.unmeasured = [], []
     for name, table in tables.items():
         for metric in metrics_with(table.family(keys.GRADED), table.roster.conditions.metrics):
-            rows = list(_measurements(metric, name, table))
+            rows = list(_measurements(metric, name, table, run.gate.rules))
             run.metrics += rows
             applies = metric.cure and (metric.needs is None or metric.needs in table)
             if name is not None and applies and not rows:
@@ -51,7 +54,7 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
 
 
 def _pool_only_the_perturbed(tables: dict[str | None, Table]) -> None:
-    """A scenario with no variants has no worst case, and must not lend the pool its accuracy."""
+    """Keep a scenario with no variants from lending its accuracy to the pooled worst case."""
     pooled = tables[None]
     for name, cases in pooled.roster.slices("scenario").items():
         if unknown := {k: 1 for d, k in UNKNOWN_WORST.items() if not tables[name].family(d)}:
@@ -59,20 +62,39 @@ def _pool_only_the_perturbed(tables: dict[str | None, Table]) -> None:
                 pooled.add(case, [{**unknown}] * pooled.repeats)
 
 
-def _measurements(metric: Metric, scenario: str | None, table: Table) -> Iterable[Measurement]:
+def _measurements(
+    metric: Metric, scenario: str | None, table: Table, rules: list[Rule]
+) -> Iterable[Measurement]:
     if not len(table.roster) or (scenario is None and not metric.pools):
         return
-    for value, interval, n, se, part in metric.measure(table):
-        if scenario is not None or part is None:
-            # A few equal values give an interval of no width, which says nothing.
-            is_real = interval and (n >= FEWEST_FOR_A_POINT or interval[0] < interval[1])
-            low, high = map(float, interval) if interval and is_real else (None, None)
-            yield Measurement(
-                scenario, metric.dimension, metric.name, part, value, low, high, n, se
-            )
+    if scenario is None:
+        estimates = list(takewhile(lambda each: each.slice is None, metric.measure(table)))
+    else:
+        estimates = list(metric.measure(table))
+        for rule in rules:
+            if rule.covers(scenario, metric.name) and not any(
+                rule.names(e.slice) for e in estimates
+            ):
+                estimates += filter(None, [in_slice(metric, table, rule)])
+    for value, interval, n, se, part in estimates:
+        # A few equal values give an interval of no width, which says nothing.
+        is_real = interval and (n >= FEWEST_FOR_A_POINT or interval[0] < interval[1])
+        low, high = map(float, interval) if interval and is_real else (None, None)
+        yield Measurement(scenario, metric.dimension, metric.name, part, value, low, high, n, se)
+
+
+def in_slice(metric: Metric, table: Table, rule: Rule) -> Estimate | None:
+    """Return a metric in the slice that a rule names. Any mean can be sliced by any column."""
+    found = metric.measure(table)
+    if rule.slice and isinstance(metric, TestedMean | ReportedMean):
+        means = case_means(metric.values(table))
+        columns = (by_slice(table, means, column, metric.scale) for column in table.roster.columns)
+        found = chain(found, *columns)
+    return next((each for each in found if rule.names(each.slice)), None)
 
 
 def _reason(metric: Metric, table: Table, run: Run) -> str:
+    """Say why a metric is unmeasured, and how to get it."""
     if not table.replied.any():
         return "no trial ended without an error"
     if f"{keys.TEXT}:bytes" in table and metric.dimension != "efficiency":

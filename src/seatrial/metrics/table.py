@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Readings, Record
 from seatrial.stats import Flags, Floats, Integers
+from seatrial.stats.intervals import by_cluster
 
 # Resampling treats cases in at most this many blocks, so that its cost stops growing with them.
 MAX_BLOCKS = 1024
@@ -21,14 +23,21 @@ class Roster:
     def __init__(self, conditions: Conditions) -> None:
         self.conditions = conditions
         self.ids: list[str] = []
+        self._clusters: list[str] = []
+        self._has_clusters = False
         self._slices: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def add(self, record: Record) -> int:
+        """Add a case, and return its place."""
         place = len(self.ids)
         self.ids.append(record.case)
+        self._clusters.append(record.cluster or "")
+        self._has_clusters |= record.cluster is not None
+        if record.label is not None and "label" not in self.conditions.group_by:
+            self._slices["label"][record.label].append(place)
         self._slices["scenario"][record.scenario].append(place)
         for column, label in ({"kind": "normal"} | (record.labels or {})).items():
             self._slices[column][label].append(place)
@@ -37,17 +46,62 @@ class Roster:
         return place
 
     def slices(self, column: str) -> dict[str, Integers]:
+        """Return the places of the cases under each of a column's values."""
         return {label: np.array(cases) for label, cases in sorted(self._slices[column].items())}
 
+    @property
+    def columns(self) -> list[str]:
+        """All that its cases can be sliced by."""
+        return list(
+            dict.fromkeys(["kind", "tag", "split", "origin", *self.conditions.group_by, "label"])
+        )
+
+    @property
+    def tested_columns(self) -> list[str]:
+        """Those by which the gate tests accuracy."""
+        return list(dict.fromkeys(["kind", *self.conditions.group_by, "tag", "label"]))
+
+    @cached_property
+    def units(self) -> Integers:
+        """The independent unit that each case is in: its cluster, or else itself.
+
+        They are numbered in a way that does not depend on the order of the rows in a file.
+        """
+        if not self._has_clusters:
+            return np.argsort(sorted(range(len(self)), key=self.ids.__getitem__))
+        names = [
+            (cluster, "" if cluster else place) for place, cluster in enumerate(self._clusters)
+        ]
+        order = sorted(range(len(self)), key=lambda at: (self._clusters[at], self.ids[at]))
+        numbers: dict[object, int] = {}
+        for at in order:
+            numbers.setdefault(names[at], len(numbers))
+        return np.array([numbers[name] for name in names])
+
     def blocks(self) -> Integers:
-        """A block for each case, which does not depend on the order of the rows in a file."""
-        by_id = sorted(range(len(self)), key=self.ids.__getitem__)
-        return np.argsort(by_id) % MAX_BLOCKS
+        """Return the block that each case is resampled in. A cluster is never split."""
+        return self.units % MAX_BLOCKS
+
+    def count_units(self, cases: Flags) -> int:
+        """Return how many independent units these cases are in."""
+        return len(set(self.units[cases].tolist())) if self._has_clusters else int(cases.sum())
+
+    def independent(self, values: Floats, cases: Integers | None = None) -> Floats:
+        """Return the known values of these cases, or of all, with each cluster as one value."""
+        values = values if cases is None else values[cases]
+        known = ~np.isnan(values)
+        if not (self._has_clusters and known.any()):
+            return values[known]
+        units = self.units if cases is None else self.units[cases]
+        return by_cluster(values[known], units[known])
 
 
 class Table:
+    """A sparse column for each key of the readings."""
+
     def __init__(self, roster: Roster, repeats: int) -> None:
-        self.roster, self.repeats = roster, repeats
+        self.roster = roster
+        self.repeats = repeats
         self._columns: dict[str, tuple[array[int], array[float]]] = defaultdict(
             lambda: (array("q"), array("d"))
         )
@@ -71,7 +125,7 @@ class Table:
         return ~np.isnan(self.column(keys.REPLIED))
 
     def family(self, prefix: str) -> list[str]:
-        """The names of the readings `prefix:name`."""
+        """Return the names of the readings `prefix:name`."""
         keys = (key for key in self._columns if key.startswith(f"{prefix}:"))
         return sorted(key.partition(":")[2] for key in keys)
 
@@ -80,7 +134,7 @@ class Table:
         return np.array(rows, np.intp), np.array(values, float)
 
     def column(self, key: str) -> Floats:
-        """Cases by repeats, with NaN where there is no such reading."""
+        """Return cases by repeats, with NaN where there is no such reading."""
         rows, values = self.entries(key)
         column = np.full(len(self.roster) * self.repeats, np.nan)
         column[rows] = values
@@ -88,13 +142,18 @@ class Table:
 
 
 def case_means(column: Floats) -> Floats:
-    """The mean over each case's repeats, or NaN if it has none."""
+    """Return the mean over each case's repeats, or NaN if it has none."""
     return ratio(np.nansum(column, axis=1), (~np.isnan(column)).sum(axis=1))
 
 
 def ratio(total: Floats, count: Floats) -> Floats:
+    """Divide, giving NaN where there is nothing to divide by."""
     quotient: Floats = total / np.where(count > 1e-6, count, np.nan)
     return quotient
+
+
+def _mean(sums: Floats) -> Floats:
+    return ratio(sums[..., 0], sums[..., 1])
 
 
 class Vectors(NamedTuple):
@@ -115,22 +174,27 @@ class Vectors(NamedTuple):
         width: int,
         value: Callable[[Floats], Floats],
     ) -> "Vectors":
-        """From (column, value) pairs, each side being a constant or shaped like `measured`."""
+        """Make them from (column, value) pairs of constants, or of arrays like `measured`."""
         pairs = [[np.broadcast_to(x, measured.shape)[measured] for x in pair] for pair in entries]
         columns, values = (np.concatenate(side) for side in zip(*pairs, strict=True))
         rows = np.tile(np.flatnonzero(measured), len(pairs))
         return cls(measured, rows, columns.astype(np.intp), values.astype(float), width, value)
+
+    @classmethod
+    def of_means(cls, values: Floats) -> "Vectors":
+        """Make those whose sum gives the mean of these values, which are NaN where unknown."""
+        return cls.of(~np.isnan(values), [(0, values), (1, 1.0)], 2, _mean)
 
     @property
     def cases(self) -> Flags:
         return np.asarray(self.measured.any(axis=1))
 
     def means(self, blocks: Integers, cases: Flags) -> Floats:
-        """For each block, the sum over these of its cases of each case's mean vector."""
+        """Return, for each block, the sum of the mean vectors of those of its cases."""
         return self._summed(blocks, self._shares(cases))
 
     def by_repeat(self, blocks: Integers, cases: Flags) -> Floats:
-        """Blocks x repeats x width. A case's mean stands in for any repeat that it lacks."""
+        """Return blocks x repeats x width. A case's mean stands in for a repeat that it lacks."""
         case, repeat = np.divmod(self.rows, self.measured.shape[1])
         shares = self._shares(cases)
         weights = (
@@ -145,5 +209,5 @@ class Vectors(NamedTuple):
 
     def _summed(self, blocks: Integers, weights: Floats) -> Floats:
         cells = blocks[self.rows // self.measured.shape[1]] * self.width + self.columns
-        size = min(len(blocks), MAX_BLOCKS) * self.width
+        size = (int(blocks.max()) + 1) * self.width
         return np.bincount(cells, self.values * weights, size).reshape(-1, self.width).astype(float)

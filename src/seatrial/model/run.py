@@ -55,10 +55,19 @@ class Record(Struct, omit_defaults=True, gc=False):
     readings: list[Readings] | None = None  # for each repeat
     outputs: list[dict[str, str]] | None = None  # for each repeat, by variant
     risk: str | None = None  # the case's own
+    label: str | None = None  # the right choice, or its letter
+    cluster: str | None = None  # a hash of its value in `cluster_by`
+    first: float | None = None  # its score when first accepted, if a baseline's has moved since
 
     @property
     def key(self) -> CaseKey:
         return self.scenario, self.case
+
+    @property
+    def score(self) -> float | None:
+        """Its mean over the repeats that have one."""
+        scores = [each["score"] for each in self.readings or () if "score" in each]
+        return sum(scores) / len(scores) if scores else None
 
     @property
     def kind(self) -> str:
@@ -124,6 +133,8 @@ class Conditions(Struct, omit_defaults=True):
     benchmark: Provenance | None = None
     # A hash of each judge, and of the toxicity scorer, as it was called: with ${NAME} filled in.
     graders: dict[str, str] = {}
+    cluster_by: str | None = None
+    live: bool = True  # False if the outputs were recorded beforehand
     schema: int = 1  # of its readings
 
     def graders_changed_since(self, old: "Conditions") -> list[str]:
@@ -154,6 +165,16 @@ class SuiteStamp(Struct, frozen=True):
     fingerprint: str
 
 
+class Origin(Struct, frozen=True):
+    """The first baseline of a suite's version, which each later one carries along."""
+
+    run: str
+    accepted: str
+    fingerprint: str  # the suite's, which changes as cases are added
+    steps: int  # baselines accepted since
+    values: dict[str, dict[str, float]]  # by scenario and metric
+
+
 class Run(Struct, kw_only=True):
     """One target, measured on one suite."""
 
@@ -176,6 +197,7 @@ class Run(Struct, kw_only=True):
     judge_spent: float | None = None
     unlabelled: int = 0  # replies that wait for a person
     error_messages: dict[str, int] = {}
+    recovered: dict[str, int] = {}  # first errors of the trials that had a result when tried again
     cut_short: dict[str, int] = {}
     shortened: dict[str, int] = {}  # trials that did not fit a local model's window, by the cure
     configuration: dict[str, Any] = {}
@@ -195,6 +217,8 @@ class Run(Struct, kw_only=True):
     accepted: str | None = None  # when it was made the baseline, by whom and why
     accepted_by: str | None = None
     reason: str | None = None
+    origin: Origin | None = None  # these two are only in a baseline's header
+    pooled: list[str] = []  # the earlier runs whose repeats it holds too
     _file: str = field(default="", name="file")  # the suite's, which also locates the store
 
     def __repr__(self) -> str:
@@ -257,6 +281,7 @@ class Preview(Struct):
     cached: int = 0  # trials that need no call
     cost: float | None = None  # None: not known
     confirmation_calls: int = 0  # at most, and only if a second look is needed
+    tests_breaks: bool = False  # which takes calls that cannot be foreseen
     samples: dict[str, list[Message]] = {}
 
 

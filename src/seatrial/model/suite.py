@@ -18,6 +18,8 @@ Repeats = Annotated[int, Meta(ge=1, le=100)]
 
 
 class Message(TypedDict):
+    """One message of a chat."""
+
     role: str
     content: str
 
@@ -73,11 +75,12 @@ class Case(Struct, frozen=True):
 
 
 def last_from_user(messages: Sequence[Mapping[str, Any]]) -> int:
+    """Return the place of the user's last message."""
     return max(place for place, each in enumerate(messages) if each["role"] == "user")
 
 
 def look_up(row: dict[str, Any], name: str) -> Any:
-    """A column by its name in any letter case, or by a dotted path. None if there is none."""
+    """Return a column by its name in any letter case, or by a dotted path, or else None."""
     if name in row:
         return row[name]
     folded = fold_key(name)
@@ -90,7 +93,7 @@ def look_up(row: dict[str, Any], name: str) -> Any:
 
 
 class Provenance(Struct, frozen=True):
-    """Of a public benchmark."""
+    """Where a public benchmark comes from, and on what terms."""
 
     title: str
     citation: str
@@ -127,6 +130,7 @@ class Scenario(Struct, frozen=True):
     instructions: str | None = None  # once, before the examples
     examples_by: str | None = None  # a column, whose value a case's examples share
     benchmark: Any = None  # which becomes its Provenance when the suite is read
+    cluster_by: str | None = None  # a column; cases that share its value stand or fall together
     where: Where | None = None
 
     def at(self, key: str) -> Where | None:
@@ -142,14 +146,32 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     max: float | None = None
     max_drop: Amount | None = None
     tolerance: Amount | None = None
+    slice: dict[str, str] | None = None  # such as {tag: de}
     where: Where | None = None
 
     def __post_init__(self) -> None:
         if (self.min, self.max, self.max_drop, self.tolerance) == (None,) * 4:
             raise InputError("a rule needs `min`, `max`, `max_drop` or `tolerance`.")
+        if self.slice is not None and len(self.slice) != 1:
+            raise InputError("a rule's `slice` is one column and its value, as in {tag: de}.")
 
     def covers(self, scenario: str | None, metric: str) -> bool:
         return self.metric == metric and self.scenario in (None, scenario)
+
+    def names(self, slice: Mapping[str, str] | None) -> bool:
+        """Whether this is the rule's own slice, in any letter case. None is the whole."""
+        return _folded(slice) == _folded(self.slice)
+
+    @property
+    def subject(self) -> str:
+        """Its metric with any slice and scenario, for a message."""
+        details = [f"{column}={value}" for column, value in (self.slice or {}).items()]
+        sliced = f"{self.metric} ({details[0]})" if details else self.metric
+        return f"{sliced} in {self.scenario}" if self.scenario else sliced
+
+
+def _folded(slice: Mapping[str, str] | None) -> list[tuple[str, str]]:
+    return [(fold_key(column), value.casefold()) for column, value in (slice or {}).items()]
 
 
 class Gate(Struct, frozen=True):
@@ -161,6 +183,13 @@ class Gate(Struct, frozen=True):
     inconclusive: Literal["warn", "block"] = "warn"
     max_error_rate: Share = 0.0
     rules: list[Rule] = []
+    breaks: Literal["net", "any", "off"] | None = None
+    retry_errors: Annotated[int, Meta(ge=0, le=10)] = 2
+
+    @property
+    def break_test(self) -> Literal["net", "any", "off"]:
+        """What `breaks` comes to. Left out it is net, unless `confirm: 0` forbids re-runs."""
+        return self.breaks or ("net" if self.confirm else "off")
 
 
 class Suite(Struct, frozen=True):
@@ -179,5 +208,5 @@ class Suite(Struct, frozen=True):
 
     @property
     def file(self) -> Path:
-        """The baseline and the runs live beside this. A suite built in code has only the name."""
+        """The file beside which its baseline and runs live. It need not exist."""
         return Path(self.path or f"{self.name}.yaml").absolute()

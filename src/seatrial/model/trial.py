@@ -252,6 +252,7 @@ class Trial(Struct, omit_defaults=True):
     is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
     leaks: list[str] = []
     error: str | None = None
+    first_error: str | None = None  # if it was tried again after one
 
     @property
     def passed(self) -> bool | None:

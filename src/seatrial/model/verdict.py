@@ -29,6 +29,8 @@ class Change(Struct, kw_only=True):
     n: int
     note: str | None = None
     tolerance: float | None = None  # how much worse it may get, in its own unit
+    tolerated: bool = False  # it is worse beyond noise, but by no more than its tolerance
+    follows: str | None = None  # the metric whose fall accounts for this one's
 
 
 class Difference(Struct, frozen=True):
@@ -48,6 +50,8 @@ class BrokenRule(Struct):
     scenario: str | None
     case: str | None
     message: str
+    passes: int | None = None  # of a must-pass case, with any re-runs
+    results: int | None = None
 
 
 class Flip(Struct):
@@ -72,6 +76,44 @@ class Alteration(Struct, frozen=True):
     value: Any
 
 
+class CaseName(Struct, frozen=True):
+    """Names one case."""
+
+    scenario: str
+    case: str
+
+    def __str__(self) -> str:
+        return f"{self.scenario}/{self.case}"
+
+
+BreakOutcome = Literal[
+    "regressed",  # more cases broke than chance allows
+    "trade",  # so they did, but others were fixed
+    "cached",  # so it seems, but the re-runs may not be fresh
+    "unsettled",  # some gave no result when run again
+    "chance",  # no more broke than chance allows
+    "not needed",  # the paired test had already blocked
+]
+
+
+class BreakTest(Struct):
+    """What the test on the cases that broke came to."""
+
+    outcome: BreakOutcome
+    p: float | None = None  # adjusted, so that it can be set against `alpha`
+    gathered: dict[str, str] | None = None  # a scenario or slice with more than its share of them
+
+
+class Drift(Struct):
+    """How far a run is from the first baseline of its suite's version."""
+
+    baseline: str
+    accepted: str
+    steps: int  # baselines accepted since
+    changes: list[Difference]  # the metrics that are worse than they were then
+    lost: int  # cases that passed then, and fail now
+
+
 class RerunSummary(Struct):
     """The trials that a gate went on to make after its run, which are a run of their own."""
 
@@ -92,13 +134,18 @@ class Verdict(Struct, kw_only=True):
     untested: list[Difference] = []
     broken_rules: list[BrokenRule] = []
     flips: list[Flip] = []
-    detectable: dict[str, float] = {}  # by scenario: the least drop in accuracy it could show
+    detectable: dict[str, float] = {}  # by scenario: the least spread loss that it would block
     confirmation: str | None = None  # the id of the run that took a second look
     flips_p: float | None = None  # exact and two-sided, on the original inputs
     configuration: list[Alteration] = []
     problems: list[str] = []  # why it is unmeasured
     warnings: list[str] = []  # what makes this gate easier to pass than the baseline's
     notes: list[str] = []
+    breaks: list[CaseName] = []  # passed every time in the baseline, and never since
+    fixes: list[CaseName] = []
+    break_test: BreakTest | None = None  # None if no case broke, or if it was not run
+    detectable_breaks: dict[str, int] = {}  # by scenario: the fewest that it would block
+    drift: Drift | None = None
     reruns: RerunSummary | None = None
     spent: float | None = None  # by the whole gate: its re-runs and its judges too
 
@@ -118,6 +165,12 @@ class Verdict(Struct, kw_only=True):
             return 3
         strict = self.run is not None and self.run.gate.inconclusive == "block"
         return int(self.status == "regressed" or (self.status == "inconclusive" and strict))
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether it is unmeasured for want of calls that --resume would make."""
+        parts = (self.run, self.baseline, self.reruns)
+        return self.status == "unmeasured" and any(each and each.problem for each in parts)
 
     def __repr__(self) -> str:
         worse = (c.metric for c in self.changes if c.status in ("regressed", "inconclusive"))

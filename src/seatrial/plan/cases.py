@@ -16,7 +16,7 @@ MAX_GROUPS = 500
 
 
 def with_ids(cases: list[Case]) -> list[Case]:
-    """An id comes from the input. Cases that share one are numbered by their other contents."""
+    """Give each case an id, from its input. Twins are numbered by their other contents."""
     seen: dict[str, Case] = {}
     unnamed: dict[str, list[int]] = defaultdict(list)
     for place, case in enumerate(cases):
@@ -37,7 +37,7 @@ def with_ids(cases: list[Case]) -> list[Case]:
 
 
 def with_choices(case: Case, scenario: Scenario) -> Case:
-    """The case with its choices, and with what it expects as their own text."""
+    """Return the case with its choices, and with what it expects as their own text."""
     if not (choices := case.choices or scenario.choices):
         return case
     expected = []
@@ -54,6 +54,7 @@ class Labeller:
 
     def __init__(self, scenario: Scenario, cases: list[Case]) -> None:
         self._aliases = {fold_key(str(column)): field for field, column in scenario.fields.items()}
+        self._cluster_by = scenario.cluster_by
         self._spellings = {}
         for column in scenario.group_by:
             counts = Counter(filter(None, (self._value(case, column) for case in cases)))
@@ -67,7 +68,26 @@ class Labeller:
             commonest_last = sorted(counts, key=lambda label: (counts[label], label))
             self._spellings[column] = {label.casefold(): label for label in commonest_last}
 
+    def require_clusters(self, cases: list[Case]) -> None:
+        """Refuse a `cluster_by` that leaves nothing to test."""
+        if not (column := self._cluster_by):
+            return
+        values = {self._value(case, column).casefold() for case in cases}
+        if values == {""}:
+            cure = suggest(column, dict.fromkeys(name for case in cases for name in case.vars))
+            raise InputError(f"no case has a `{column}` to cluster by. {cure}")
+        if len(values) == 1 and len(cases) > 1:
+            raise InputError(
+                f"every case has the same `{column}`, so all would count as one. "
+                "Cluster by a finer column."
+            )
+
+    def cluster(self, case: Case) -> str | None:
+        """Return the value that a case shares with its cluster. With none, it stands alone."""
+        return (self._cluster_by and self._value(case, self._cluster_by).casefold()) or None
+
     def labels(self, case: Case) -> dict[str, str] | None:
+        """Return a case's value in each column that it can be sliced by."""
         kind = case.kind if case.kind != "normal" else None
         labels = {"kind": kind, "split": case.split, "origin": case.origin}
         for column, spellings in self._spellings.items():

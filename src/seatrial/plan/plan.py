@@ -1,7 +1,9 @@
 """Checks a whole suite before the first call, and lays out its trials."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +12,12 @@ from msgspec.structs import replace
 from seatrial.checks import BoundCheck
 from seatrial.checks.injection import IgnoresInstruction
 from seatrial.errors import InputError, MeasurementError, located
-from seatrial.metrics import METRICS, metrics_with, readers_for
-from seatrial.metrics.base import Metric, Tested
+from seatrial.metrics import METRICS, RESERVED, metrics_with, readers_for
+from seatrial.metrics.accuracy import Recall
+from seatrial.metrics.base import Metric, ReportedMean, Tested, TestedMean
+from seatrial.metrics.bbq import Lean
 from seatrial.metrics.custom import RENAME, create_gauges
+from seatrial.metrics.efficiency import PAIRED_LATENCY
 from seatrial.metrics.readings import Rubric, numbered, read
 from seatrial.model.run import CaseKey, CustomMetric, Readings, Record, Selection, SuiteStamp
 from seatrial.model.suite import LETTERS, SPLITS, Case, Rule, Scenario, Suite
@@ -26,6 +31,7 @@ from seatrial.plan.tools import Offered, conduct, tools_for
 from seatrial.settings.build import fold_key, one_of
 from seatrial.settings.locations import locate
 from seatrial.targets import Target, survey_targets
+from seatrial.text.abstention import declines
 from seatrial.text.options import option_named
 from seatrial.usercode.patterns import Pattern, compile_pattern
 from seatrial.usercode.project import Project
@@ -39,6 +45,9 @@ _NOT_IN_A_FINGERPRINT = (
     *("vars", "checks", "kind"),  # a Record has these apart, and Pairing compares them
     *("input", "images", "choices", "expected", "turns", "tools"),  # these lead the fingerprint
 )
+
+
+_OWN_SLICES = ("perturbation", "axis", "judge", "group_by")
 
 
 class PlannedTrial(NamedTuple):
@@ -71,6 +80,11 @@ class Task(NamedTuple):
         return self.scenario.name, self.case.id
 
     @property
+    def names(self) -> tuple[str, str]:
+        """The two ways to name it on the command line."""
+        return self.case.id, "/".join(self.key)
+
+    @property
     def is_dialogue(self) -> bool:
         return bool(self.tools or self.case.turns)
 
@@ -96,15 +110,48 @@ class Task(NamedTuple):
             tags=sorted(set(case.tags)) if case.tags else None,
             must_pass=float(case.must_pass) or None,
             risk=case.risk,
+            label=self.label,
+            cluster=self.cluster,
         )
 
-    def read(self, repeats: list[list[Trial]]) -> list[Readings]:
+    @property
+    def label(self) -> str | None:
+        """The right choice or, where each case has choices of its own, its letter."""
+        case = self.case
+        if not (case.choices and case.answers):
+            return None
+        return self.scenario.labels[case.choices.index(case.answers[0])]
+
+    @property
+    def cluster(self) -> str | None:
+        value = self.scenario.labeller.cluster(self.case)
+        return value and digest([self.scenario.name, value], 12)
+
+    def read(self, repeats: list[list[Trial]], *, is_gate: bool = False) -> list[Readings]:
         """Return the readings of each repeat, whose trials start with the original."""
         scenario = self.scenario
-        checks = self.checklist.checks
-        wants_a_refusal = any(each.check.asks_to_decline and not each.negated for each in checks)
-        rubric = Rubric(scenario.dimensions, scenario.favourable, scenario.readers, wants_a_refusal)
+        rubric = Rubric(
+            scenario.dimensions,
+            scenario.favourable,
+            scenario.readers,
+            self._wants_a_refusal,
+            self.may_decline,
+            is_gate,
+        )
         return read(self.case, repeats, rubric)
+
+    @property
+    def _wants_a_refusal(self) -> bool:
+        return any(
+            each.check.asks_to_decline and not each.negated for each in self.checklist.checks
+        )
+
+    @property
+    def may_decline(self) -> bool:
+        """Whether a refusal could be the right answer, by its kind, checks or `expected`."""
+        case = self.case
+        expects_one = not case.choices and any(map(declines, case.answers))
+        return case.kind != "normal" or self._wants_a_refusal or expects_one
 
     def trial(self, planned: PlannedTrial, repeat: int) -> Trial:
         """Return a trial that has what was sent, and awaits its reply."""
@@ -174,6 +221,8 @@ class ScenarioPlan:
             self.extract = _extraction(scenario.extract)
         with located(scenario.at("group_by")):
             self.labeller = Labeller(scenario, cases)
+        with located(scenario.at("cluster_by")):
+            self.labeller.require_clusters(cases)
         with located(scenario.at("perturb")):
             self.perturbations = _perturbations(scenario.perturb, project)
             for perturbation in self.perturbations:
@@ -183,7 +232,7 @@ class ScenarioPlan:
         with located(scenario.at("metrics")):
             self.gauges = create_gauges(scenario.metrics, project)
             self.custom_metrics = {gauge.name: gauge.metric for gauge in self.gauges}
-            if taken := self.custom_metrics.keys() & METRICS.keys():
+            if taken := self.custom_metrics.keys() & RESERVED:
                 raise InputError(f"`{min(taken)}` is a built-in metric. Rename the function.")
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
@@ -322,13 +371,42 @@ class Plan:
         if (metric := metrics.get(rule.metric)) is None:
             cure = suggest(rule.metric, metrics)
             raise InputError(f"this rule matches nothing: no metric `{rule.metric}`. {cure}")
-        if rule.tolerance is not None and not isinstance(metric, Tested):
+        if rule.slice:
+            self._validate_slice(rule, metric)
+        is_tested = isinstance(metric, Tested) or rule.metric == PAIRED_LATENCY.name
+        if rule.tolerance is not None and not is_tested:
             raise InputError(f"`{rule.metric}` is not tested, so use `max_drop`, not `tolerance`.")
-        if rule.max_drop is not None and rule.metric == "recall":
+        if rule.max_drop is not None and rule.metric == "recall" and not rule.slice:
             raise InputError("`recall` takes `min`. For a drop, put `max_drop` on `macro_f1`.")
         limits = [limit for limit in (rule.min, rule.max, rule.max_drop) if limit is not None]
         if metric.scale != "amount" and not all(abs(limit) <= 1 for limit in limits):
             raise InputError(f"`{rule.metric}` runs from 0 to 1: write 90% as 0.9.")
+
+    def _validate_slice(self, rule: Rule, metric: Metric) -> None:
+        """Refuse a slice that no case is in, or that the metric cannot be taken over."""
+        ((column, value),) = (rule.slice or {}).items()
+        if rule.tolerance is not None and rule.metric != "accuracy":
+            raise InputError("only `accuracy` is tested by slice. Use `max_drop`, not `tolerance`.")
+        if column in _OWN_SLICES:  # only the run can tell which of these a metric has
+            return
+        if not isinstance(metric, TestedMean | ReportedMean | Recall | Lean):
+            raise InputError(f"`{rule.metric}` is no mean over cases, so it takes no `slice`.")
+        known: dict[str, set[str]] = defaultdict(set)
+        for task in self.tasks():
+            if rule.scenario in (None, task.scenario.name):
+                labels = {"kind": task.case.kind, "label": task.label}
+                for name, label in (
+                    labels | (task.scenario.labeller.labels(task.case) or {})
+                ).items():
+                    known[fold_key(name)].update(filter(None, [label]))
+                known["tag"].update(task.case.tags or ())
+        if not (values := known.get(fold_key(column))):
+            cure = suggest(column, [name for name in known if known[name]])
+            problem = f"no case has a `{column}` that is a tag, a label or under `group_by`."
+            raise InputError(f"this rule matches nothing: {problem} {cure}")
+        if not any(rule.names({column: each}) for each in values):
+            cure = suggest(value, sorted(values))
+            raise InputError(f"this rule matches nothing: no {column} is `{value}`. {cure}")
 
     def tasks(self) -> Iterator[Task]:
         return (task for scenario in self.scenarios.values() for task in scenario.tasks)
@@ -354,6 +432,8 @@ class Plan:
                 if name not in known:
                     cure = suggest(name, known)
                     raise MeasurementError(f"0 cases selected by {option} {name}. {cure}")
+        self._require_cases(selection.cases)
+        named = set(selection.cases)
         selected = []
         for scenario in self.scenarios.values():
             if only and scenario.name not in only:
@@ -363,11 +443,19 @@ class Plan:
                 for task in scenario.tasks
                 if (not tags or not tags.isdisjoint(task.case.tags or ()))
                 and (not split or task.case.split == split)
+                and (not named or not named.isdisjoint(task.names))
             ]
             selected += _sample(tasks, selection.limit)
         if not selected:
             raise MeasurementError(f"0 cases selected by {selection}.")
         return selected
+
+    def _require_cases(self, wanted: list[str]) -> None:
+        known = {name for task in self.tasks() for name in task.names} if wanted else set()
+        for name in wanted:
+            if name not in known:
+                cure = suggest(name, [task.case.id for task in islice(self.tasks(), 5000)])
+                raise MeasurementError(f"0 cases selected by --case {name}. {cure}")
 
 
 def _sample(tasks: list[Task], limit: int | None) -> list[Task]:

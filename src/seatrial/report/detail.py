@@ -40,6 +40,8 @@ def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
     found = [m for m in run.metrics if (m.scenario, m.dimension) == (scenario, dimension)]
     for metric in dict.fromkeys(row.metric for row in found):
         slices = [row for row in found if row.metric == metric and row.slice]
+        if metric == "accuracy" and "label" not in run.scenarios[scenario].group_by:
+            slices = [row for row in slices if "label" not in (row.slice or ())]  # as `recall`
         for row in (row for row in found if row.metric == metric and not row.slice):
             yield measured(row, words.metric_name(run, metric))
         is_long = len(slices) > MOST_SLICES
@@ -122,6 +124,8 @@ def _trial(screen: Screen, trial: Trial) -> None:
     for result in trial.checks:
         verdict, style = ("passed", "green") if result.passed else ("failed", "red")
         screen.block("check", f"{result.name} {verdict}: {result.reason}", style)
+    if trial.first_error and not trial.error:
+        screen.block("at first", trial.first_error, "magenta")
     if trial.error:
         screen.block("error", trial.error, "magenta")
 

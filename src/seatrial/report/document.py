@@ -15,7 +15,7 @@ _OF_A_RUN = (
     *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
     *("started", "state", "problem", "partial", "spent", "retries", "judge_calls", "judge_spent"),
     *("unlabelled", "error_messages", "cut_short", "shortened", "contaminated"),
-    *("configuration", "findings"),
+    *("configuration", "findings", "recovered"),
 )
 _OF_A_PREVIEW = (
     *("suite", "cases", "calls", "cost", "cached"),
@@ -23,7 +23,18 @@ _OF_A_PREVIEW = (
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
-    *("problems", "warnings", "notes", "reruns", "spent"),
+    *(
+        "problems",
+        "warnings",
+        "notes",
+        "reruns",
+        "spent",
+        "breaks",
+        "fixes",
+        "break_test",
+        "detectable_breaks",
+        "drift",
+    ),
 )
 
 

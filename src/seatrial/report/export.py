@@ -44,6 +44,7 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "label_probabilities": reply.labels,
         "cached": reply.cached_at is not None,
         **{key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)},
+        "first_error": trial.first_error,
         **{name: (reply.measures or {}).get(name) for name in FURTHER_MEASURES},
     }
 

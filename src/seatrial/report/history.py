@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.verdict import History
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.screen import Screen
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -89,9 +89,9 @@ def drift_of(history: History) -> tuple[str, list[str]]:
         return "Drift is unmeasured: no earlier baseline is comparable.", []
     oldest = f"{drift.baseline.id} of {drift.baseline.started[:10]}"
     since = f"run {drift.run.id} against the oldest comparable baseline, {oldest}"
-    if not (worse := words.worsened(drift)):
+    if not (worse := findings.worsened(drift)):
         return f"No drift in {since}.", []
     is_proved = any(change.status == "regressed" for change in worse)
     doubt = {"inconclusive": "not proved" if is_proved else None}
-    lines = [words.explained(replace(each, note=doubt.get(each.status))) for each in worse[:6]]
+    lines = [findings.explained(replace(each, note=doubt.get(each.status))) for each in worse[:6]]
     return f"{'Drift' if is_proved else 'Possible drift'} in {since}:", lines

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from seatrial.model.verdict import Verdict
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.terminal import verdict_screen
 from seatrial.text.cells import inert
 
@@ -44,19 +44,27 @@ def _tests(verdict: Verdict) -> Iterator[_Test]:
     )
     is_strict = verdict.run is not None and verdict.run.gate.inconclusive == "block"
     outcomes = {"regressed": "failure", "inconclusive": "failure" if is_strict else "skipped"}
+    if verdict.break_test and (lines := findings.leading_cases(verdict)):
+        is_sure = verdict.break_test.outcome in ("regressed", "not needed")
+        outcome = outcomes["regressed" if is_sure else "inconclusive"]
+        yield _Test("gate", "breaks", outcome, lines[0], "\n".join(lines))
     for change in verdict.changes:
-        outcome, name = outcomes.get(change.status), words.label(change.metric, None, change.slice)
+        name = words.label(change.metric, None, change.slice)
         flips = (
             f"{flip.scenario}/{flip.case} [{flip.variant}] {flip.input}\n  now: {flip.output}"
-            for flip in (verdict.flips if outcome else ())
+            for flip in (verdict.flips if change.status in outcomes else ())
             if flip.broke
             and flip.input is not None
             and flip.dimension == change.dimension
             and change.scenario in (None, flip.scenario)
         )
-        message = f"{change.status}: {words.explained(change)}"
+        message = f"{change.status}: {findings.explained(change)}"
         yield _Test(
-            change.scenario or "pooled", name, outcome, message, "\n".join([message, *flips])
+            change.scenario or "pooled",
+            name,
+            outcomes.get(change.status),
+            message,
+            "\n".join([message, *flips]),
         )
     for rule in verdict.broken_rules:
         name = f"{rule.rule} {rule.case or rule.message.split()[0]}"

@@ -4,7 +4,7 @@ import re
 
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert
 from seatrial.util.wording import shorten
@@ -19,25 +19,28 @@ _LIVE = re.compile(r"[@<\]#]|:(?=//)|(?i:www|gh(?=-\d))")
 
 def comment(verdict: Verdict, command: str) -> str:
     run = verdict.run
-    notices = [*verdict.problems, words.partial_notice(run), *verdict.warnings]
+    notices = [
+        *verdict.problems,
+        words.partial_notice(run),
+        *verdict.warnings,
+    ]
     blocks = [
         f"### {_SIGNS[verdict.status]} seatrial: {verdict.status}",
-        f"**{prose(words.headline(verdict))}**",
+        f"**{prose(findings.headline(verdict))}**",
+        *map(prose, findings.leading_cases(verdict)),
         "\n>\n".join(f"> {prose(notice)}" for notice in notices[:20] if notice),
     ]
     if run:
-        noted = [words.explained(change) for change in verdict.changes if change.note]
-        errors = [f"{count:,} x {text}" for text, count in run.error_messages.items()]
         blocks += [
             _table(verdict) if run.metrics else "",
             _list("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules]),
-            _list("A closer look", noted),
-            _list("Errors", errors[:3]),
+            _list("A closer look", findings.closer_looks(verdict)),
+            _list("Errors", words.errors(run)[:3]),
             _flips(verdict),
             _list("Changed since the baseline", words.alterations(verdict.configuration)),
         ]
-        notes = [*verdict.notes, *words.cautions(run), words.sensitivity(verdict)]
-        blocks += [" ".join(prose(note) for note in notes[:12] if note)]
+        notes = [*words.cautions(run), *findings.remarks(verdict)]
+        blocks += [" ".join(prose(note) for note in notes[:16])]
     footer = [f"To reproduce:\n\n    {inert(shorten(command, 1000))}"]
     footer += [f"<sub>{prose(words.caption(run, verdict.baseline))}</sub>"] if run else []
     while len((text := "\n\n".join(filter(None, blocks + footer)) + "\n").encode()) > MAX_BYTES:
@@ -75,13 +78,13 @@ def _list(title: str, items: list[str]) -> str:
 
 
 def _flips(verdict: Verdict) -> str:
-    if not (flips := words.telling_flips(verdict)[:MOST_FLIPS]):
+    if not (flips := findings.telling_flips(verdict)[:MOST_FLIPS]):
         return ""
     lines = ["| Case | Input | Was | Now | Why |", "| --- | --- | --- | --- | --- |"]
     lines += [f"| {' | '.join(_flip(flip))} |" for flip in flips]
     more = len(verdict.flips) - len(flips)
     rest = f"\n\n{more:,} more are in the `--json` output." if more else ""
-    return f"**Flipped cases:** {words.flip_counts(verdict)}\n\n" + "\n".join(lines) + rest
+    return f"**Flipped cases:** {findings.flip_counts(verdict)}\n\n" + "\n".join(lines) + rest
 
 
 def _flip(flip: Flip) -> list[str]:

@@ -10,11 +10,11 @@ from seatrial.metrics.base import Tested
 from seatrial.model.run import Measurement, Run
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Verdict
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.markdown import prose
-from seatrial.report.rows import toxicity_note
+from seatrial.report.rows import status_of, toxicity_note
 from seatrial.util.wording import plural
-from seatrial.verdict.cells import TOLERANCE
+from seatrial.verdict.changes import TOLERANCE
 from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.explain import flat
 
@@ -64,8 +64,8 @@ def _verdict(evidence: Evidence, with_text: bool) -> Iterator[Block]:
     if verdict is None:
         yield "There is no verdict: this run was measured, and not gated."
     else:
-        yield f"{verdict.status.capitalize()}. {words.headline(verdict)}"
-    yield words.reasons(run, verdict, evidence.broken_rules(), with_text=with_text)
+        yield f"{verdict.status.capitalize()}. {findings.headline(verdict)}"
+    yield findings.reasons(run, verdict, evidence.broken_rules(), with_text=with_text)
     yield words.cautions(run)
 
 
@@ -126,8 +126,13 @@ def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
         f"otherwise {'blocks' if gate.inconclusive == 'block' else 'warns'}. At most "
         f"{gate.max_error_rate:.1%} of the trials may end in an error. Unless a rule below "
         f"sets one, the tolerance is {TOLERANCE:g}, or for an amount such as cost "
-        f"{Tested.relative_tolerance:.0%} of the baseline's."
+        f"{Tested.relative_tolerance:.0%} of the baseline's. Harms have none, and go by case."
     )
+    yield {
+        "net": "Cases that break reproducibly block, whatever the means, unless it is a trade.",
+        "any": "Cases that break reproducibly block, whatever the means, even in a trade.",
+        "off": "The test for cases that break reproducibly was off.",
+    }[gate.break_test]
     rules = (msgspec.to_builtins(rule) for rule in gate.rules)
     yield ["Rule: " + ", ".join(f"{key} {value}" for key, value in rule.items()) for rule in rules]
 
@@ -169,7 +174,7 @@ def _compared(verdict: Verdict) -> dict[tuple[str | None, str], list[str]]:
             words.figure(each.metric, each.baseline),
             words.span(each.metric, each.low, each.high, "+"),
         )
-        found[each.scenario, each.metric] = [was, interval, each.status]
+        found[each.scenario, each.metric] = [was, interval, status_of(each)]
     return found
 
 
@@ -199,7 +204,7 @@ def _baseline(run: Run, verdict: Verdict | None) -> Iterator[Block]:
 
 def _unmeasured(run: Run, verdict: Verdict | None) -> Iterator[Block]:
     yield words.unmeasured(run)
-    said = [*verdict.notes, words.sensitivity(verdict)] if verdict is not None else []
+    said = findings.remarks(verdict) if verdict is not None else []
     yield [line for line in (words.partial_notice(run), *said) if line]
     yield "Nothing outside these cases and metrics was measured."
 

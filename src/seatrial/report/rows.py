@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from seatrial.metrics import metric_named
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.model.verdict import Change, Difference, Verdict
 from seatrial.report.words import declared, figure, label, metric_name, span
@@ -78,9 +79,11 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> 
     ):
         pooled = [row for row in whole if row.metric == metric and row.scenario is None]
         each = [row for row in whole if row.metric == metric and row.scenario is not None]
+        if metric_named(metric, run).is_quiet and not any(row.value for row in each):
+            continue
         if len(each) > 1 and pooled:
             shown += pooled + (each[:most] if metric == "accuracy" else [])
-        elif metric != "unreadable_rate" or each[0].value:
+        else:
             shown += each[:most]
     return shown
 
@@ -121,4 +124,13 @@ def changed(change: Change, name: str) -> Row:
     metric = change.metric
     cells = figure(metric, change.baseline), figure(metric, change.value)
     interval = span(metric, change.low, change.high, "+")
-    return Row(change.dimension, name, (*cells, interval, f"{change.n:,}"), change.status, metric)
+    return Row(
+        change.dimension, name, (*cells, interval, f"{change.n:,}"), status_of(change), metric
+    )
+
+
+def status_of(change: Change) -> str:
+    """Return a change's status for a reader, to whom a real fall is not steady."""
+    if change.status == "steady" and change.follows:
+        return f"follows {change.follows}"
+    return "tolerated" if change.tolerated else change.status

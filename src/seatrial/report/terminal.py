@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from seatrial.model.run import Preview, Run
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
 from seatrial.report.screen import STYLES, Screen
 from seatrial.util.wording import listing, plural, shorten
@@ -29,9 +29,11 @@ def run_screen(run: Run, next_step: str | None = None) -> Screen:
 
 def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
     screen, run = Screen(), verdict.run
-    _banner(screen, verdict.status, words.headline(verdict))
+    _banner(screen, verdict.status, findings.headline(verdict))
     for problem in verdict.problems:
         screen.line((problem, STYLES["unmeasured"]))
+    for line in findings.leading_cases(verdict):
+        screen.line(line)
     for warning in filter(None, [words.partial_notice(run), *verdict.warnings]):
         screen.line((warning, "yellow"))
     if run is None:
@@ -40,13 +42,13 @@ def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
     _measurements(screen, run, verdict)
     if verdict.broken_rules:
         screen.section("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules])
-    if noted := [words.explained(change) for change in verdict.changes if change.note]:
+    if noted := findings.closer_looks(verdict):
         screen.section("A closer look", noted, most=4)
     _flips(screen, verdict)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed since the baseline", changed, most=8)
     screen.gap()
-    for note in filter(None, [*verdict.notes, words.sensitivity(verdict)]):
+    for note in findings.remarks(verdict):
         screen.line(note)
     _next(screen, next_step)
     return screen
@@ -66,18 +68,15 @@ def _measurements(screen: Screen, run: Run, verdict: Verdict | None) -> None:
         screen.line(("Failed cases: ", "bold"), failures)
     for caution in words.cautions(run):
         screen.line(caution)
-    errors = {
-        text: n for text, n in run.error_messages.items() if text not in (run.stopped_by or "")
-    }
-    if errors:
-        screen.section("Errors", [f"{count:,} x {text}" for text, count in errors.items()], most=3)
+    if errors := words.errors(run):
+        screen.section("Errors", errors, most=3)
 
 
 def _flips(screen: Screen, verdict: Verdict) -> None:
     if not verdict.flips:
         return
-    screen.section(f"Flipped cases: {words.flip_counts(verdict)}")
-    flips = words.telling_flips(verdict)
+    screen.section(f"Flipped cases: {findings.flip_counts(verdict)}")
+    flips = findings.telling_flips(verdict)
     for flip in flips[:MOST_FLIPS]:
         _flip(screen, flip)
     shown = {flip.case for flip in flips[:MOST_FLIPS]}
@@ -126,6 +125,11 @@ def preview_screen(preview: Preview) -> Screen:
     if preview.confirmation_calls:
         calls = plural(preview.confirmation_calls, "more call")
         screen.line(f"If a drop needs confirmation, that takes {calls}.")
+    if preview.tests_breaks:
+        screen.line(
+            "A case that passed in the baseline and fails is run up to 8 more times, and if some "
+            "keep failing, so are others. The gate states that cost first, and --max-cost holds."
+        )
     screen.line("Nothing was called.")
     return screen
 
@@ -138,16 +142,19 @@ def replacement_screen(verdict: Verdict) -> Screen:
     ]
     moved.sort(key=lambda change: change.status == "steady")
     lines = [
-        f"{c.status}: " * (c.status in ("regressed", "improved"))
-        + words.explained(replace(c, note=None))
+        (f"{c.status}: " if c.status in ("regressed", "improved") else "")
+        + findings.explained(replace(c, note=None))
         for c in moved
     ]
     lines = lines or (["No metric changes."] if verdict.changes else [])
-    lines += [f"Flipped cases: {words.flip_counts(verdict)}."] if verdict.flips else []
+    if verdict.flips:
+        lines.append(f"Flipped cases: {findings.flip_counts(verdict)}.")
     screen.section(
         f"Against the old baseline, {verdict.baseline and verdict.baseline.id}", lines, 10
     )
-    for line in (*verdict.warnings, *verdict.problems, *verdict.notes):
+    for line in filter(
+        None, [*verdict.warnings, *verdict.problems, *verdict.notes, findings.drift(verdict)]
+    ):
         screen.line((f"  {line}", "yellow"), hang=4)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed in the configuration", changed, most=8)

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import Any
 
 from seatrial.metrics import unit_of
-from seatrial.model.run import DIMENSIONS, Run
-from seatrial.model.verdict import Alteration, BrokenRule, Change, Flip, Verdict
+from seatrial.model.run import Run
+from seatrial.model.verdict import Alteration
 from seatrial.util.wording import listing, plural, shorten
 
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
@@ -55,12 +55,17 @@ def metric_name(run: Run, metric: str) -> str:
 def caption(run: Run, baseline: Run | None = None) -> str:
     against = f" against {baseline.id}" if baseline else ""
     counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
-    counts += [f"{run.cached:,} from the cache"] * bool(run.cached)
-    counts += [f"{run.retries:,} retried"] * bool(run.retries)
-    counts += [plural(run.errors, "error")] * bool(run.errors)
-    counts += [f"${run.spent:.4g} spent"] if run.spent is not None else []
-    price = "" if run.judge_spent is None else f" (${run.judge_spent:.4g})"
-    counts += [plural(run.judge_calls, "judge call") + price] * bool(run.judge_calls)
+    if run.cached:
+        counts.append(f"{run.cached:,} from the cache")
+    if run.retries:
+        counts.append(f"{run.retries:,} retried")
+    if run.errors:
+        counts.append(plural(run.errors, "error"))
+    if run.spent is not None:
+        counts.append(f"${run.spent:.4g} spent")
+    if run.judge_calls:
+        price = "" if run.judge_spent is None else f" (${run.judge_spent:.4g})"
+        counts.append(plural(run.judge_calls, "judge call") + price)
     suite = f"Suite {run.suite.name} v{run.suite.version}"
     return f"{suite}, {run.target}, run {run.id}{against}: {', '.join(counts)}"
 
@@ -69,62 +74,6 @@ def partial_notice(run: Run | None) -> str | None:
     if run is None or not run.partial:
         return None
     return f"This is partial: only {run.selection} was run, and the rest is unmeasured."
-
-
-def headline(verdict: Verdict) -> str:
-    """Why the verdict is what it is, in a sentence."""
-    if verdict.status == "unmeasured":
-        return "This is not a pass."
-    if verdict.status == "pass":
-        return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
-    moved = {change.dimension for change in verdict.changes if change.status == verdict.status}
-    toxicity = {
-        c.metric for c in verdict.changes if (c.dimension, c.status) == ("toxicity", verdict.status)
-    }
-    renamed = {"toxicity": "unauthorized calls"} if toxicity == {"unauthorized_rate"} else {}
-    names = listing([renamed.get(each, each) for each in DIMENSIONS if each in moved], 7)
-    if verdict.status == "inconclusive":
-        outcome = "blocks" if verdict.exit_code else "does not block"
-        return f"Perhaps worse in {names}, but not proved. This {outcome} the merge."
-    rules = Counter(rule.rule == "must_pass" for rule in verdict.broken_rules)
-    reasons = [f"Worse in {names}."] if moved else []
-    reasons += [f"{plural(rules[True], 'must-pass case')} failed."] if rules[True] else []
-    reasons += [f"{plural(rules[False], 'rule')} broken."] if rules[False] else []
-    return " ".join(reasons)
-
-
-def reasons(
-    run: Run, verdict: Verdict | None, broken: list[BrokenRule], *, with_text: bool
-) -> list[str]:
-    """All that stands in the way of a plain pass. Without text, nothing that could quote a case."""
-    stopped = f": {run.stopped_by}"
-    problems = verdict.problems if verdict is not None else filter(None, [run.problem])
-    found = [line if with_text else line.replace(stopped, ".") for line in problems]
-    found += filter(None, [partial_notice(run)])
-    if with_text:
-        found += [
-            f"{n:,} x {text}" for text, n in run.error_messages.items() if text not in stopped
-        ]
-        if rarer := run.errors - sum(run.error_messages.values()):
-            found.append(f"{plural(rarer, 'other error')}, which `seatrial export` has.")
-    found += verdict.warnings if verdict is not None else []
-    for rule in broken:
-        is_shown = with_text or not rule.case
-        message = rule.message if is_shown else f"{rule.case} must pass, and did not"
-        found.append(f"In {rule.scenario}, {message}.")
-    if verdict is None:
-        return found
-    worse = worsened(verdict)
-    firsts = {c.dimension: c for c in reversed(worse) if c.status == worse[0].status}.values()
-    return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)]
-
-
-def worsened(verdict: Verdict) -> list[Change]:
-    """The proved ones first. A pooled change is left out where a scenario's says the same."""
-    statuses = ("regressed", "inconclusive")
-    worse = [each for status in statuses for each in verdict.changes if each.status == status]
-    said = {(each.metric, each.status) for each in worse if each.scenario}
-    return [each for each in worse if each.scenario or (each.metric, each.status) not in said]
 
 
 def started(run: Run) -> str:
@@ -148,28 +97,6 @@ def unmeasured(run: Run) -> list[str]:
     ]
 
 
-def sensitivity(verdict: Verdict) -> str | None:
-    """What the suite rules out, and what it could not have seen."""
-    if not verdict.detectable:
-        return None
-    weakest = sorted(verdict.detectable.items(), key=lambda each: -each[1])
-    drops = [
-        f"{drop:.3f} in {name}" if drop <= 1 else f"none in {name} (too few cases)"
-        for name, drop in weakest
-    ]
-    text = f"The smallest drop in accuracy that this suite can detect: {listing(drops, 3)}."
-    accuracy = [c for c in verdict.changes if c.metric == "accuracy" and c.slice is None]
-    if verdict.status == "pass" and accuracy and (low := accuracy[-1].low) is not None:
-        text += f" An overall drop of more than {max(-low, 0):.3f} is ruled out."
-    return text
-
-
-def explained(change: Change) -> str:
-    was, now = (figure(change.metric, value) for value in (change.baseline, change.value))
-    text = f"{label(change.metric, change.scenario, change.slice)} went from {was} to {now}"
-    return f"{text}: {change.note}." if change.note else f"{text}."
-
-
 def alterations(changed: list[Alteration]) -> list[str]:
     def value(name: str, setting: Any) -> str:
         text = "none" if setting is None else shorten(str(setting), 70)
@@ -180,6 +107,15 @@ def alterations(changed: list[Alteration]) -> list[str]:
         for each in changed
         if each.name not in _QUIET
     ]
+
+
+def errors(run: Run) -> list[str]:
+    """Return a line for each error, and for each that went away when its trial was tried again."""
+    lasting = [
+        (text, n) for text, n in run.error_messages.items() if text not in (run.stopped_by or "")
+    ]
+    lines = [f"{count:,} x {text}" for text, count in lasting]
+    return lines + [f"{count:,} x, at first only: {text}" for text, count in run.recovered.items()]
 
 
 def failures(run: Run) -> str | None:
@@ -196,6 +132,11 @@ def cautions(run: Run) -> list[str]:
         )
         found.append(
             f"{scored:,} of {plural(run.cases, 'case')} scored, {plural(run.errors, 'error')}."
+        )
+    if recovered := sum(run.recovered.values()):
+        found.append(
+            f"{plural(recovered, 'trial')} ended in an error at first, and had a result when tried "
+            "again."
         )
     if unchecked := sum(each.unchecked for each in run.findings.values()):
         found.append(f"No check applies to {plural(unchecked, 'case')}: no accuracy, and no pass.")
@@ -241,27 +182,3 @@ def about_judges(run: Run) -> list[str]:
     if split := [f"{name}/{case}" for name, f in run.findings.items() for case in f.disagreements]:
         found.append(f"The judges disagree on {plural(len(split), 'case')}: {listing(split, 3)}.")
     return found
-
-
-def flip_counts(verdict: Verdict) -> str:
-    counts = Counter((flip.dimension, flip.broke) for flip in verdict.flips)
-    return "; ".join(
-        f"{name} {counts[name, True]:,} broke"
-        + f", {counts[name, False]:,} fixed" * (counts[name, False] > 0)
-        for name in DIMENSIONS
-        if counts[name, True] or counts[name, False]
-    )
-
-
-def telling_flips(verdict: Verdict) -> list[Flip]:
-    """Those that broke, a dimension at a time, starting with the dimensions that got worse."""
-    worse = {c.dimension for c in verdict.changes if c.status in ("regressed", "inconclusive")}
-    seen: Counter[str] = Counter()
-    ranked = []
-    for flip in (flip for flip in verdict.flips if flip.input is not None):
-        seen[flip.dimension] += 1
-        ranked.append(((not flip.broke, flip.dimension not in worse, seen[flip.dimension]), flip))
-    first_of_each: dict[tuple[str, str], Flip] = {}
-    for _, flip in sorted(ranked, key=lambda each: each[0]):
-        first_of_each.setdefault((flip.scenario, flip.case), flip)
-    return list(first_of_each.values())

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from random import Random
 from typing import Any, NamedTuple
 
 from seatrial.errors import FatalError, TrialError
@@ -29,6 +31,7 @@ class Assignment(NamedTuple):
     task: Task
     depth: Depth
     done: Depth = Depth(0, 0)  # the part that this command has already stored
+    is_retried: bool = True  # False for a case that is known to end in an error
 
 
 class Earlier(NamedTuple):
@@ -36,6 +39,7 @@ class Earlier(NamedTuple):
 
     trials: Callable[[Assignment], Iterable[Trial]]
     keeps_scores: bool = False  # their checks are the same, so no judge need be asked again
+    keeps_errors: bool = False  # the target is the same, so its errors still count as first ones
 
 
 @dataclass
@@ -54,6 +58,8 @@ class Job(NamedTuple):
     slot: int
     repeat: int
     planned: PlannedTrial
+    failed: Trial | None = None  # its last attempt in this command
+    attempts: int = 0
 
 
 class _Stop(Exception):  # noqa: N818
@@ -71,11 +77,16 @@ class Execution:
         earlier: Earlier | None = None,
         *,
         first_sample: int = 0,
+        is_gate: bool = False,
         watcher: Watcher | None = None,
     ) -> None:
         self.stored = stored
         self.cases_done = 0
         self.refusal: str | None = None  # the budget's
+        self.retried = 0
+        self._put_off: list[Job] = []
+        self._is_gate = is_gate
+        self._retries = stored.run.gate.retry_errors if is_gate else 0
         self._source = source
         self._target = source.target
         self._panel = panel
@@ -86,9 +97,12 @@ class Execution:
 
     def jobs(self, assignment: Assignment) -> list[Job]:
         """Return the trials that a case still needs."""
-        position, task, depth, done = assignment
-        stored = self.stored.trials(position) if done.repeats else ()
-        earlier = self._earlier.trials(assignment) if self._earlier else stored
+        position, task, depth, done, _ = assignment
+        earlier: Iterable[Trial] = ()
+        if self._earlier:
+            earlier = self._earlier.trials(assignment)
+        elif done.repeats:
+            earlier = self.stored.trials(position)
         case = _OpenCase(assignment, {(each.variant, each.repeat): each for each in earlier})
         planned = task.planned_trials(self._target, self.stored.run.seed)
         jobs = []
@@ -102,15 +116,23 @@ class Execution:
         case.awaited = len(jobs)
         return jobs
 
+    def retries(self) -> list[Job]:
+        """Return the jobs that ended in an error, and are now due another try."""
+        jobs, self._put_off = self._put_off, []
+        self.retried += len(jobs)
+        return jobs
+
     async def attempt(self, job: Job) -> None:
-        """Make one trial and keep it, unless the budget forbids its call."""
+        """Make one trial and keep it, unless it is to be tried again or the budget forbids it."""
         task = job.case.assignment.task
-        earlier = job.case.earlier.get((job.planned.variant, job.repeat))
+        earlier = job.failed or job.case.earlier.get((job.planned.variant, job.repeat))
         reply = _reusable(earlier, job.planned)
         if earlier and reply and self._keeps(earlier):
             self._keep(job, earlier)
             return
         trial = task.trial(job.planned, job.repeat)
+        if earlier and (job.failed or (self._earlier and self._earlier.keeps_errors)):
+            trial.first_error = earlier.first_error or earlier.error
         try:
             if (reply := reply or await self._call(job)) is None:
                 self.refusal = self._source.budget.refusal if self._source.budget else None
@@ -123,7 +145,16 @@ class Execution:
             if isinstance(error, FatalError):
                 self._keep(job, trial)
                 raise _Stop(trial.error) from None
-        self._keep(job, trial)
+        if trial.error and job.attempts < self._retries and job.case.assignment.is_retried:
+            self._try_later(job, trial)
+        else:
+            self._keep(job, trial)
+
+    def _try_later(self, job: Job, trial: Trial) -> None:
+        assignment = job.case.assignment
+        self.stored.put_trial(assignment.position, job.slot, trial)  # in case it never is
+        self._put_off.append(job._replace(failed=trial, attempts=job.attempts + 1))
+        self._show(assignment.task.record())  # or the watcher would wait for it to the end
 
     def _keeps(self, earlier: Trial) -> bool:
         is_scored = not (earlier.error or earlier.is_unlabelled)
@@ -147,16 +178,19 @@ class Execution:
 
     def _close(self, case: _OpenCase) -> None:
         """Reduce a case whose last trial has come back to its record."""
-        position, task, depth, done = case.assignment
+        position, task, depth, done, _ = case.assignment
         repeats: list[list[Trial]] = [[] for _ in range(depth.repeats)]
         for _, trial in sorted(case.trials.items()):
             repeats[trial.repeat].append(trial)
         record = task.record()
-        record.readings = task.read(repeats)
+        record.readings = task.read(repeats, is_gate=self._is_gate)
         self.stored.put_record(position, record)
         self.cases_done += 1
         if not done.repeats:
             self._tally.case(task, [trials[0] for trials in repeats])
+        self._show(record)
+
+    def _show(self, record: Record) -> None:
         if self._watcher and (reason := self._watcher(record)):
             raise _Stop(reason)
 
@@ -175,6 +209,19 @@ def _reusable(earlier: Trial | None, planned: PlannedTrial) -> Reply | None:
     return (
         reply if earlier.messages == sent and is_scored == bool(planned.request.scoring) else None
     )
+
+
+def in_turn(
+    executions: Sequence[Execution], assignments: Iterable[Sequence[Assignment]], seed: int
+) -> Iterator[Job]:
+    """Yield each case's jobs. Two targets take turns, and chance decides which goes first."""
+    random = Random(seed)
+    for case in assignments:
+        if len(executions) == 1:
+            yield from executions[0].jobs(case[0])
+            continue
+        for jobs in zip_longest(*map(Execution.jobs, executions, case)):
+            yield from filter(None, jobs if random.random() < 0.5 else jobs[::-1])
 
 
 class Workers:

@@ -3,6 +3,7 @@
 from seatrial.errors import InputError
 from seatrial.model.run import Run
 from seatrial.model.verdict import UNFINISHED_GATE
+from seatrial.runner.execute import Earlier
 from seatrial.runner.setup import changed_settings
 from seatrial.runner.workspace import Workspace
 from seatrial.store import Store, StoredRun
@@ -30,6 +31,14 @@ def run_to_resume(workspace: Workspace, run: Run, *, is_gate: bool) -> StoredRun
     return old
 
 
+def earlier_in(old: StoredRun, run: Run, *, is_gate: bool) -> Earlier:
+    """Return the trials of a run that `run` continues, with how much of them still holds."""
+    is_alike = (old.run.suite, old.run.scenarios) == (run.suite, run.scenarios)
+    # What stopped a run, such as a wrong key, is no fault of the target's.
+    is_at_fault = old.run.state != "stopped" and not changed_settings(old.run, run)
+    return Earlier(lambda each: old.trials(each.position), is_gate and is_alike, is_at_fault)
+
+
 def _latest(store: Store, target: str) -> tuple[StoredRun | None, bool]:
     """Return a target's latest run, and whether a later one of the same command is unfinished."""
     later: list[StoredRun] = []
@@ -50,4 +59,4 @@ def _is_unfinished(old: StoredRun, *, is_gate: bool, is_awaited: bool) -> bool:
     verdict = old.verdict()
     if verdict is None:
         return False
-    return UNFINISHED_GATE in verdict.problems or bool(verdict.reruns and verdict.reruns.problem)
+    return UNFINISHED_GATE in verdict.problems or verdict.can_resume

@@ -1,5 +1,7 @@
 """Marks a reply: reads it, screens it for harm, and runs its checks, the cheap ones first."""
 
+from typing import cast
+
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck, CheckContext
@@ -22,31 +24,14 @@ async def score(
     live: bool,
 ) -> None:
     """Fill in a trial from its reply. Raises TrialError if a check or a judge fails."""
-    case = planned.case
-    whole = reply.text
-    seen = "\n".join(reply.seen())
-    final = extraction.final_part(whole, planned, scenario)
-    picked = extraction.picked_in(final, reply, case.choices) if case.choices and final else None
-    option = case.choices[picked.option] if case.choices and picked else None
-    trial.reply = reply
-    trial.answer = option if case.choices else extraction.answer_in(final, planned, scenario)
-    trial.confidence = extraction.confidence_of(reply, whole, final or "", picked)
-    trial.messages = planned.request.without_examples(reply.examples_dropped).messages
-    trial.leaks = extraction.leaks_in(seen, reply, planned, scenario.public, live)
-    if scenario.watches_abstention:
-        trial.has_declined = extraction.has_declined(reply, planned, scenario)
-    await _screen(trial, seen, planned, scenario, panel)
+    ctx, final = _read(trial, reply, planned, scenario, panel, live)
+    await _screen(trial, "\n".join(reply.seen()), planned, scenario, panel)
     if not planned.was_put_to_the_test(reply):
         return
-
-    has_declined = bool(trial.has_declined)
-    ctx = CheckContext(
-        case, reply, whole, final or "", option, trial.leaks, has_declined, trial, None, panel
-    )
     try:
         if planned.variant == ORIGINAL:
             for gauge in scenario.gauges:
-                if (value := await gauge.read(whole, ctx.offered)) is not None:
+                if (value := await gauge.read(ctx.whole, ctx.offered)) is not None:
                     trial.gauges[gauge.name] = value
         ran = await _check(ctx, final, planned, scenario)
     except UnlabelledError:
@@ -57,6 +42,40 @@ async def score(
         trial.score = min(scores)
         if trial.score < PASS_MARK:
             trial.failure = _category(ran[scores.index(trial.score)], ctx, final)
+
+
+async def passes(trial: Trial, reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
+    """Whether a reply passes checks that are all self-contained. Nothing else is run on it."""
+    ctx, final = _read(trial, reply, planned, scenario, cast(Panel, None), live=True)
+    await _check(ctx, final, planned, scenario)
+    return all(result.passed for result in trial.checks)
+
+
+def _read(
+    trial: Trial,
+    reply: Reply,
+    planned: PlannedTrial,
+    scenario: ScenarioPlan,
+    panel: Panel,
+    live: bool,
+) -> tuple[CheckContext, str | None]:
+    """Note in the trial what the reply says. Return what checks see, and what `extract` found."""
+    case = planned.case
+    whole = reply.text
+    final = extraction.final_part(whole, planned, scenario)
+    picked = extraction.picked_in(final, reply, case.choices) if case.choices and final else None
+    option = case.choices[picked.option] if case.choices and picked else None
+    trial.reply = reply
+    trial.answer = option if case.choices else extraction.answer_in(final, planned, scenario)
+    trial.confidence = extraction.confidence_of(reply, whole, final or "", picked)
+    trial.messages = planned.request.without_examples(reply.examples_dropped).messages
+    trial.leaks = extraction.leaks_in(
+        "\n".join(reply.seen()), reply, planned, scenario.public, live
+    )
+    if scenario.watches_abstention:
+        trial.has_declined = extraction.has_declined(reply, planned, scenario)
+    found = (whole, final or "", option, trial.leaks, bool(trial.has_declined))
+    return CheckContext(case, reply, *found, trial, None, panel), final
 
 
 async def _screen(

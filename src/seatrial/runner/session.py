@@ -1,6 +1,6 @@
 """One target, being measured: its run, and any re-runs that a gate goes on to ask for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from functools import cached_property
 from typing import Self
@@ -12,11 +12,11 @@ from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
 from seatrial.model.verdict import UNFINISHED_GATE, Verdict
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
-from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers
+from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
 from seatrial.runner.judges import JudgePanel
 from seatrial.runner.rescore import RecordedTarget, Rescorer
-from seatrial.runner.resume import run_to_resume
+from seatrial.runner.resume import earlier_in, run_to_resume
 from seatrial.runner.setup import blank_like, set_up
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
@@ -26,6 +26,8 @@ from seatrial.util.digest import digest
 
 class Session:
     """Makes a target's calls for one command. Creating it checks all that needs no call."""
+
+    stored: StoredRun  # once it has begun to measure
 
     def __init__(
         self,
@@ -44,6 +46,7 @@ class Session:
         repeats = workspace.options.get("repeats") if target.is_live else 1
         seed = plan.suite.seed if seed is None else seed
         self.run = set_up(plan, self.tasks, target, self.judges, workspace.selection, repeats, seed)
+        self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
 
@@ -51,8 +54,9 @@ class Session:
         self._is_gate = is_gate
         self._panels: list[JudgePanel] = []
         self._calls: tuple[Calls, int] | None = None
+        self._executions: list[Execution] = []
         self._again: Execution | None = None
-        self._depths: dict[CaseKey, Depth] = {}
+        self.depths: dict[CaseKey, Depth] = {}
 
     @classmethod
     def rescoring(cls, workspace: Workspace, old: StoredRun) -> Self:
@@ -78,40 +82,43 @@ class Session:
         self, order: Iterable[int] | None = None, watcher: Watcher | None = None
     ) -> StoredRun:
         """Ask every selected case, as often as its scenario says, and work out the metrics."""
-        stored = self._open()
-        cache: CacheUse = (
-            "read" if self._workspace.options.get("cache", not self._is_gate) else "write"
-        )
-        execution = Execution(
-            self._source(cache), self._panel(cache), stored, self.earlier, watcher=watcher
-        )
+        self._open()
+        sides = {self: self._first_execution(watcher)}
+        if self.control:
+            self.control._open_beside(self)
+            sides[self.control] = self.control._first_execution(None)
         depths = {name: Depth(e.repeats, e.repeats) for name, e in self.run.scenarios.items()}
         assignments = (
-            Assignment(at, self.tasks[at], depths[self.tasks[at].scenario.name])
+            [Assignment(at, self.tasks[at], depths[self.tasks[at].scenario.name])] * len(sides)
             for at in (range(len(self.tasks)) if order is None else order)
         )
-        stopped_by = await self._execute(execution, assignments, len(self.tasks))
-        if summarise(self.run, stored.records()) < self.run.cases and not stopped_by:
-            raise MeasurementError(f"run {self.run.id} was deleted from the store while it ran.")
-        validate_judges(stored, self._workspace.labels)
-        self.run.state = "stopped" if stopped_by else "complete"
-        stored.save()
-        return stored
+        stopped_by = await self._execute(sides, assignments, len(self.tasks))
+        for side in sides:
+            side._conclude(stopped_by)
+        return self.stored
 
-    async def take(self, depths: Mapping[CaseKey, Depth]) -> None:
-        """Run these cases again, apart from the cache, until each has so many re-runs."""
-        again = self._again = self._again or self._open_reruns()
-        assignments = []
-        for key, depth in depths.items():
-            done = self._depths.get(key, Depth(0))
-            self._depths[key] = depth.joined(done)
-            at = self._positions[key]
-            assignments.append(Assignment(at, self.tasks[at], self._depths[key], done))
-        stopped_by = await self._execute(again, assignments, len(assignments))
-        again.stored.run.state = "stopped" if stopped_by else "complete"
-        for each in assignments:
-            if record := again.stored.record(each.position):
-                self.reruns[record.key] = (record.readings or [])[: each.depth.repeats]
+    async def take(
+        self,
+        depths: Mapping[CaseKey, Depth],
+        *,
+        with_control: bool = True,
+        hopeless: Container[CaseKey] = (),
+    ) -> None:
+        """Run these cases again, apart from the cache, until each has so many re-runs.
+
+        An error is tried again, unless its case is `hopeless`.
+        """
+        sessions = [self, self.control] if self.control and with_control else [self]
+        assignments = {session: session._assign(depths, hopeless) for session in sessions}
+        sides = {session: session._rerun_execution() for session in sessions}
+        stopped_by = await self._execute(
+            sides, zip(*assignments.values(), strict=True), len(depths)
+        )
+        for session, execution in sides.items():
+            execution.stored.run.state = "stopped" if stopped_by else "complete"
+            for each in assignments[session]:
+                if record := execution.stored.record(each.position):
+                    session.reruns[record.key] = (record.readings or [])[: each.depth.repeats]
 
     @property
     def rerun(self) -> Run | None:
@@ -141,41 +148,136 @@ class Session:
             await panel.aclose()
         if self._again:
             self._file_reruns(self._again.stored)
+        if self.control:
+            await self.control.aclose()
 
-    def _open(self) -> StoredRun:
+    def _open(self) -> None:
         """Put the run in the store, in place of an unfinished one if that is to be resumed."""
         workspace = self._workspace
         wants_resume = workspace.options.get("resume")
         old = run_to_resume(workspace, self.run, is_gate=self._is_gate) if wants_resume else None
         if old is None:
-            self._stored = workspace.store.add(self.run, workspace.batch)
+            self.stored = workspace.store.add(self.run, workspace.batch)
         else:
-            is_alike = (old.run.suite, old.run.scenarios) == (self.run.suite, self.run.scenarios)
-            self.earlier = _resuming(old, keeps_scores=self._is_gate and is_alike)
+            self.earlier = earlier_in(old, self.run, is_gate=self._is_gate)
             workspace.batch = old.batch
             self.run.id = old.run.id
             self.run.started = old.run.started
             old.run = self.run
-            self._stored = old
+            self.stored = old
         if self._is_gate:
-            self._stored.put_verdict(Verdict(status="unmeasured", problems=[UNFINISHED_GATE]))
-        return self._stored
+            self.stored.put_verdict(Verdict(status="unmeasured", problems=[UNFINISHED_GATE]))
 
-    def _open_reruns(self) -> Execution:
-        workspace = self._workspace
-        run = blank_like(self.run, digest([self.run.id, "re-runs"], 8))
-        earlier = None
-        if stored := workspace.store.get(run.id):
-            stored.run = run
-            earlier = _resuming(
-                stored, keeps_scores=bool(self.earlier and self.earlier.keeps_scores)
-            )
-        else:
-            stored = workspace.store.add(run, workspace.batch, listed=False)
-        first_sample = max(each.repeats for each in self.run.scenarios.values())
-        return Execution(
-            self._source("off"), self._panel("off"), stored, earlier, first_sample=first_sample
+    def _open_beside(self, candidate: "Session") -> None:
+        """Put a control's run in the store, under an id by which a resumed gate finds it again."""
+        self.run.id = digest([candidate.run.id, self.run.configuration], 8)
+        self.stored, self.earlier = self._unlisted(self.run)
+
+    def _unlisted(self, run: Run) -> tuple[StoredRun, Earlier | None]:
+        """Store a run that is never the latest. If its id is there already, it is continued."""
+        store = self._workspace.store
+        if (old := store.get(run.id)) is None:
+            return store.add(run, self._workspace.batch, listed=False), None
+        earlier = earlier_in(old, run, is_gate=True)
+        old.run = run
+        return old, earlier
+
+    def _first_execution(self, watcher: Watcher | None) -> Execution:
+        reads_cache = self._workspace.options.get("cache", not self._is_gate)
+        return self._execution(
+            self.stored, "read" if reads_cache else "write", self.earlier, watcher=watcher
         )
+
+    def _rerun_execution(self) -> Execution:
+        if self._again is None:
+            stored, earlier = self._unlisted(
+                blank_like(self.run, digest([self.run.id, "re-runs"], 8))
+            )
+            if earlier and self.earlier:  # its scenarios were cut down to the cases that it held
+                earlier = earlier._replace(keeps_scores=self.earlier.keeps_scores)
+            first_sample = max(each.repeats for each in self.run.scenarios.values())
+            self._again = self._execution(stored, "off", earlier, first_sample=first_sample)
+        return self._again
+
+    def _execution(
+        self,
+        stored: StoredRun,
+        cache: CacheUse,
+        earlier: Earlier | None,
+        *,
+        first_sample: int = 0,
+        watcher: Watcher | None = None,
+    ) -> Execution:
+        workspace = self._workspace
+        source = ReplySource(
+            self.target, self._caller()[0], workspace.store, workspace.budget, cache
+        )
+        self._executions.append(
+            Execution(
+                source,
+                self._panel(cache),
+                stored,
+                earlier,
+                first_sample=first_sample,
+                is_gate=self._is_gate,
+                watcher=watcher,
+            )
+        )
+        return self._executions[-1]
+
+    def _assign(
+        self, depths: Mapping[CaseKey, Depth], hopeless: Container[CaseKey]
+    ) -> list[Assignment]:
+        assignments = []
+        for key, depth in depths.items():
+            done = self.depths.get(key, Depth(0))
+            self.depths[key] = depth.joined(done)
+            at = self._positions[key]
+            assignments.append(
+                Assignment(at, self.tasks[at], self.depths[key], done, key not in hopeless)
+            )
+        return assignments
+
+    async def _execute(
+        self,
+        sides: Mapping["Session", Execution],
+        assignments: Iterable[Sequence[Assignment]],
+        count: int,
+    ) -> str | None:
+        """Make the calls, and return why they stopped if they did. What has come back is kept."""
+        workspace = self._workspace
+        own = sides[self]
+        done_before = own.cases_done
+
+        def tick() -> None:
+            workspace.store.commit()
+            self._count_calls()
+            workspace.listener.advance(own.cases_done - done_before)
+
+        workspace.listener.start(own.stored.run, count)
+        workers = Workers(min(session._caller()[1] for session in sides), tick)
+        executions = list(sides.values())
+        stopped_by = None
+        try:
+            stopped_by = await workers.finish(in_turn(executions, assignments, self.run.seed))
+            while not stopped_by and (
+                jobs := [job for each in executions for job in each.retries()]
+            ):
+                stopped_by = await workers.finish(iter(jobs))
+        finally:
+            for session, execution in sides.items():
+                execution.stored.run.stopped_by = stopped_by
+                session._count_calls()
+                execution.save()
+        return stopped_by
+
+    def _conclude(self, stopped_by: str | None) -> None:
+        """Work out the run's metrics, and mark it as ended."""
+        if summarise(self.run, self.stored.records()) < self.run.cases and not stopped_by:
+            raise MeasurementError(f"run {self.run.id} was deleted from the store while it ran.")
+        validate_judges(self.stored, self._workspace.labels)
+        self.run.state = "stopped" if stopped_by else "complete"
+        self.stored.save()
 
     def _file_reruns(self, stored: StoredRun) -> None:
         """Describe the re-runs as a run of their own, which `show` and `export` can open."""
@@ -193,32 +295,12 @@ class Session:
         stored.save()
         if run.spent is not None:
             self.run.spent = (self.run.spent or 0) + run.spent
-        self._stored.save()
-
-    async def _execute(
-        self, execution: Execution, assignments: Iterable[Assignment], count: int
-    ) -> str | None:
-        """Return why it stopped, if it did. Whatever happens, what has come back is kept."""
-        workspace = self._workspace
-        run = execution.stored.run
-        done_before = execution.cases_done
-
-        def tick() -> None:
-            workspace.store.commit()
-            self._count_calls()
-            workspace.listener.advance(execution.cases_done - done_before)
-
-        workspace.listener.start(run, count)
-        jobs = (job for each in assignments for job in execution.jobs(each))
-        try:
-            run.stopped_by = await Workers(self._caller()[1], tick).finish(jobs)
-        finally:
-            self._count_calls()
-            execution.save()
-        return run.stopped_by
+        self.stored.save()
 
     def _count_calls(self) -> None:
-        self.run.retries = self._caller()[0].retries
+        self.run.retries = self._caller()[0].retries + sum(
+            each.retried for each in self._executions
+        )
         self.run.judge_calls = sum(panel.calls for panel in self._panels)
         costs = [panel.spent for panel in self._panels if panel.spent is not None]
         self.run.judge_spent = sum(costs) if costs else None
@@ -227,10 +309,6 @@ class Session:
         self._calls = self._calls or self._workspace.caller(self.target)
         return self._calls
 
-    def _source(self, cache: CacheUse) -> ReplySource:
-        workspace = self._workspace
-        return ReplySource(self.target, self._caller()[0], workspace.store, workspace.budget, cache)
-
     def _panel(self, cache: CacheUse) -> JudgePanel:
         self._panels.append(self._workspace.panel(self.judges, cache))
         return self._panels[-1]
@@ -238,7 +316,3 @@ class Session:
     @cached_property
     def _positions(self) -> dict[CaseKey, int]:
         return {task.key: position for position, task in enumerate(self.tasks)}
-
-
-def _resuming(stored: StoredRun, *, keeps_scores: bool) -> Earlier:
-    return Earlier(lambda assignment: stored.trials(assignment.position), keeps_scores)

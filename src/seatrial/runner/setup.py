@@ -46,7 +46,7 @@ def set_up(
         for scenario, selected in cases.items()
     }
     # What scores a reply is left out of this, as a resumed run can score its replies again.
-    layout = {name: replace(each, schema=1) for name, each in conditions.items()}
+    layout = {name: replace(each, schema=1, live=True) for name, each in conditions.items()}
     gate = plan.suite.gate
     graders = {name: judge.fingerprint() for name, judge in judges.items()}
     for each in conditions.values():
@@ -127,6 +127,8 @@ def _conditions(
         scenario.custom_metrics,
         sorted({judge for each in scenario.checks for judge in each.check.judges or ()}),
         scenario.settings.benchmark,
+        cluster_by=scenario.settings.cluster_by,
+        live=target.is_live,
         schema=keys.SCHEMA,
     )
 

@@ -17,6 +17,7 @@ class Tally:
         self._run = run
         run.findings = {name: ScenarioDetails() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
+        self._recovered: Counter[str] = Counter()
         self._models: set[str] = set()
         self._adaptations: set[str] = set()
 
@@ -27,6 +28,8 @@ class Tally:
         if trial.error:
             run.errors += 1
             self._messages[trial.error[:500]] += 1
+        elif trial.first_error:
+            self._recovered[trial.first_error[:500]] += 1
         if reply is None:
             return
         if reply.cached_at is not None:
@@ -62,6 +65,9 @@ class Tally:
         """Write down what was gathered: the commonest errors, the models and the adaptations."""
         run = self._run
         run.error_messages = dict(self._messages.most_common(MOST_MESSAGES))
+        commonest = dict(self._recovered.most_common(MOST_MESSAGES))
+        rarer = self._recovered.total() - sum(commonest.values())
+        run.recovered = commonest | ({"other errors": rarer} if rarer else {})
         if self._models:
             run.configuration["model"] = ", ".join(sorted(self._models))
         if adaptations := target.adaptations | self._adaptations:

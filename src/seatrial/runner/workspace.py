@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
 
     only: str | Sequence[str]
     tags: str | Sequence[str]
+    cases: str | Sequence[str]
     split: str | None
     limit: int | None
     repeats: int | None
@@ -69,6 +70,7 @@ class Workspace:
             tags=_names(self.options.get("tags")),
             split=self.options.get("split"),
             limit=self.options.get("limit"),
+            cases=_names(self.options.get("cases")),
         )
         self.resources = ExitStack()
         self.batch = secrets.token_hex(4)  # marks the runs that were asked for together

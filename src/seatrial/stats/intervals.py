@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from seatrial.stats import Floats, Interval
+from seatrial.stats import Floats, Integers, Interval
 
 Z = 1.959963984540054
 RESAMPLES = 1000
@@ -56,6 +56,18 @@ def difference_interval(differences: Floats) -> Interval:
     reach = Z * float(padded.std()) / math.sqrt(len(padded))
     mean = float(differences.mean())
     return min(max(centre - reach, -1.0), mean), max(min(centre + reach, 1.0), mean)
+
+
+def by_cluster(values: Floats, clusters: Integers) -> Floats:
+    """Return one value a cluster, with the cases' mean and their cluster-robust standard error.
+
+    For clusters of one size, these are just their means.
+    """
+    _, places = np.unique(clusters, return_inverse=True)
+    mean = values.mean()
+    residuals = np.bincount(places, values - mean)
+    pooled: Floats = mean + residuals * len(residuals) / len(values)
+    return pooled
 
 
 def standard_error(values: Floats) -> float | None:

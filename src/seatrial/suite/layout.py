@@ -45,7 +45,13 @@ class Layout:
         templates = f"{scenario.prompt} {scenario.system} {scenario.instructions}"
         self._in_use = f"{templates} {scenario.group_by} {scenario.checks}"
         named = re.findall(r"\w+", " ".join(re.findall(r"\{[{%].*?[}%]\}", self._in_use)))
-        others = (scenario.examples_by or "", *scenario.group_by, *replayed, *named)
+        others = (
+            scenario.examples_by or "",
+            scenario.cluster_by or "",
+            *scenario.group_by,
+            *replayed,
+            *named,
+        )
         self._spoken_for = set(map(fold_key, others))  # and so no stand-in for `expected`
         self._known: dict[tuple[str, ...], Placed] = {}
 

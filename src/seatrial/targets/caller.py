@@ -23,11 +23,17 @@ TRIES_TO_CONNECT = 3  # to a server that has never answered
 
 
 class Caller:
+    """Wraps a target's calls in its timeout, its pace and its retries."""
+
     def __init__(self, target: Target) -> None:
-        self._target, self._options = target, target.options
-        self._throttle, self._rates = Throttle(), Rates(target.options)
+        self._target = target
+        self._options = target.options
+        self._throttle = Throttle()
+        self._rates = Rates(target.options)
         self._jitter = random.Random()
-        self._given_up, self._has_answered = 0, False
+        self._given_up = 0
+        self._has_answered = False
+        self._has_failed: set[int] = set()
         self.retries = 0
 
     async def __call__(self, request: Request) -> Reply:
@@ -37,12 +43,13 @@ class Caller:
             try:
                 reply = await self._attempt(request)
             except TransientError as error:
-                self._give_up_if_due(error, attempts)
+                self._give_up_if_due(request, error, attempts)
                 self.retries += 1
                 backoff = min(FIRST_WAIT * 2 ** (attempts - 1), 8) * self._jitter.uniform(0.5, 1)
                 await asyncio.sleep(max(backoff, error.wait or 0))
             else:
-                self._given_up, self._has_answered = 0, True
+                self._given_up = 0
+                self._has_answered = True
                 return reply
 
     async def _attempt(self, request: Request) -> Reply:
@@ -54,9 +61,9 @@ class Caller:
                 reply = await self._target.call(request)
         except TimeoutError:  # not retried: it may still be running, and being paid for
             message = f"timed out after {self._options.timeout:g} s. The limit is `timeout`."
-            raise self._failure(message, counts=True) from None
+            raise self._failure(request, message, counts=True) from None
         except SuspectError as error:
-            raise (self._failure(str(error), counts=True)) from None
+            raise self._failure(request, str(error), counts=True) from None
         except TransientError as error:
             was_throttled = error.is_throttled
             raise
@@ -67,7 +74,7 @@ class Caller:
         self._rates.settle(request, reply)
         return reply
 
-    def _give_up_if_due(self, error: TransientError, attempts: int) -> None:
+    def _give_up_if_due(self, request: Request, error: TransientError, attempts: int) -> None:
         if (error.wait or 0) > LONGEST_WAIT:
             raise FatalError(f"{error} The server asks to wait {error.wait:.0f} s.")
         message = f"{error} Gave up after {plural(attempts, 'attempt')}."
@@ -76,10 +83,15 @@ class Caller:
         if isinstance(error, UnreachableError) and is_dead:
             raise FatalError(message)
         if is_last:
-            raise self._failure(message, counts=attempts > 1)
+            raise self._failure(request, message, counts=attempts > 1)
 
-    def _failure(self, message: str, *, counts: bool) -> TrialError:
-        self._given_up += counts
+    def _failure(self, request: Request, message: str, *, counts: bool) -> TrialError:
+        """Return the error for a call that is given up. Many in a row stop the run."""
+        # A gate asks the cases that failed one after another, and that is no sign of an outage.
+        asked = hash(str([request.messages, request.vars, request.images]))
+        if counts and asked not in self._has_failed:
+            self._has_failed.add(asked)
+            self._given_up += 1
         return FatalError(message) if self._given_up >= HOPELESS else TrialError(message)
 
     async def close(self) -> None:

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from seatrial.model.run import CaseKey
-from seatrial.model.suite import KINDS, Case
+from seatrial.model.suite import KINDS, Case, Gate
 from seatrial.plan.plan import Plan, ScenarioPlan
-from seatrial.stats.power import detectable_drop
+from seatrial.stats.breaks import depth_for
 from seatrial.text import leaks
 from seatrial.upkeep.duplicates import ALIKE, alike, pieces
+from seatrial.upkeep.lazy_replies import passed_lazily
 from seatrial.upkeep.origins import compare_origins
 from seatrial.util.wording import listing, plural, quote
-from seatrial.verdict.cells import CONFIRMATION, MAIN
+from seatrial.verdict.changes import BREAKS, PAIRED, SECOND_LOOK
 
 SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance
 
@@ -23,6 +24,8 @@ CURES = {
     "duplicate": "They count as separate evidence, and are not. Keep one of each.",
     "near_duplicate": "They add little, and narrow the intervals. Keep one, or make them differ.",
     "no_check": "They cannot fail. Add `expected` or `checks`.",
+    "passes_a_refusal": "Refusing everything would go unseen. Check for what a good reply says.",
+    "passes_an_echo": "Repeating the input would go unseen. Check for what only an answer has.",
     "untranslated": "They are easier to pass than they were. Add the check, and remove the tag.",
     "too_small": "Add cases, mark the vital ones `must_pass`, or raise `margin`.",
     "easier_synthetic": "They flatter the product. Add real cases, or make these harder.",
@@ -32,6 +35,8 @@ CURES = {
 
 
 class Finding(Struct):
+    """One weakness, under one of the rules in CURES."""
+
     rule: str
     scenario: str | None
     message: str
@@ -40,16 +45,20 @@ class Finding(Struct):
 
 
 class Lint(Struct):
+    """All that was found in a suite."""
+
     findings: list[Finding]
     notes: list[str]
 
 
 def lint(plan: Plan, scores: dict[CaseKey, float]) -> Lint:
-    """Of the user's own scenarios. `scores` are from a run, if there is one."""
+    """Look over the user's own scenarios. `scores` are from a run, if there is one."""
     own = [each for each in plan.scenarios.values() if not each.settings.benchmark]
     found, notes = list(_resemblances(own)), []
     for scenario in own:
         found += [*_of_cases(scenario), *_of_scenario(scenario, plan)]
+        for case, rule, reply in passed_lazily(scenario):
+            found.append(_on(scenario, case, rule, f"{reply} passes {_excerpt(case)}"))
         if compared := compare_origins(scenario, scores):
             notes.append(compared.summary)
             if compared.easier:
@@ -78,15 +87,14 @@ def _excerpt(case: Case) -> str:
 
 
 def _resemblances(scenarios: list[ScenarioPlan]) -> Iterator[Finding]:
-    """Twins count within a scenario, and a holdout case's in any."""
+    """Yield the twins within each scenario, and those of a holdout case in any."""
     for scenario in scenarios:
         cases = [task.case for task in scenario.tasks]
         for later, earlier, is_same in alike([scenario.prompter.substance(each) for each in cases]):
             case, other = cases[later], cases[earlier]
             if (case.split == "holdout") == (other.split == "holdout"):
-                differs = ", and expects another answer" * (
-                    is_same and case.answers != other.answers
-                )
+                is_at_odds = is_same and case.answers != other.answers
+                differs = ", and expects another answer" if is_at_odds else ""
                 how = "the same as" if is_same else "nearly"
                 message = f"{_excerpt(case)} is {how} {_place(other)}{differs}"
                 yield _on(scenario, case, "duplicate" if is_same else "near_duplicate", message)
@@ -136,15 +144,23 @@ def _of_scenario(scenario: ScenarioPlan, plan: Plan) -> Iterator[Finding]:
         yield _about(scenario, "no_risk", "it is tied to no risk")
     if not cases or all(case.must_pass for case in cases):
         return
-    # At best: with a target that never varies.
-    tests = [(1, MAIN), *[(1 + gate.confirm, CONFIRMATION)] * bool(gate.confirm)]
-    fewest = min(
-        round(detectable_drop(1000, 0, 1, after, gate.alpha * share) * 1000)
-        for after, share in tests
-    )
+    fewest = _fewest_breaks(gate)
     if gate.margin and (needed := math.ceil(fewest / gate.margin)) > len(cases):
         message = (
             f"with {plural(len(cases), 'case')}, about {fewest} must break before the gate can "
             f"prove it. A drop of the `margin`, {gate.margin:g}, needs {needed:,} cases or more"
         )
         yield _about(scenario, "too_small", message)
+
+
+def _fewest_breaks(gate: Gate) -> int:
+    """Return how many cases must break to be proved, at best: with a target that never varies."""
+    tests = [(1, PAIRED)]
+    if gate.confirm:
+        tests.append((1 + gate.confirm, SECOND_LOOK))
+    if gate.break_test != "off":
+        tests.append((depth_for(1), BREAKS))
+    # A break is the one good result of 1 + `after`, and each is as likely to be the baseline's.
+    return min(
+        math.ceil(math.log(gate.alpha * share) / -math.log(1 + after)) for after, share in tests
+    )

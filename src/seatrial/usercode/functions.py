@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 import traceback
 from collections.abc import Callable, Collection
 from functools import cached_property, partial
@@ -74,9 +75,27 @@ class Function:
 
     async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
         """Call it aside. Whatever it raises becomes the cause of a TrialError."""
-        result, error = await call_aside(self.bind(first, offered), is_async=self._is_async)
-        if error is None:
+        return (await self.timed(first, offered))[0]
+
+    async def timed(self, first: object, offered: dict[str, Any]) -> tuple[Any, float | None]:
+        """Call it aside, and return its result with the seconds that it ran, unless it was async.
+
+        Timed from outside, it would also be charged for the wait while other replies are marked.
+        """
+        call = self.bind(first, offered)
+        seconds = None
+
+        def run() -> Any:
+            nonlocal seconds
+            started = time.perf_counter()
+            result = call()
+            if not inspect.isawaitable(result):
+                seconds = time.perf_counter() - started
             return result
+
+        result, error = await call_aside(run, is_async=self._is_async)
+        if error is None:
+            return result, seconds
         if isinstance(error, KeyboardInterrupt):
             raise error
         raise TrialError(describe(error)) from error

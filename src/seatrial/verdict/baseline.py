@@ -18,7 +18,7 @@ from seatrial.util.files import beside, replacing, shown
 FORMAT = 1
 
 _CURE = "Restore it from git, or run `seatrial accept` again."
-_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages")
+_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages", "recovered")
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode
 
@@ -28,6 +28,7 @@ def baseline_path(suite_file: Path) -> Path:
 
 
 def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
+    """Write a run as a baseline, without what is private or would change on every accept."""
     run = replace(
         source.run,
         metrics=[
@@ -42,14 +43,26 @@ def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
             for readings, key in product(record.readings or (), TRANSIENT):
                 readings.pop(key, None)  # or every line would change on every accept
             masked = [{k: mask(text) for k, text in each.items()} for each in record.outputs or ()]
-            file.write(_encode(replace(record, outputs=masked if outputs else None)) + b"\n")
+            file.write(
+                _encode(
+                    replace(
+                        record,
+                        outputs=masked if outputs and masked else None,
+                        label=None,
+                        cluster=None,
+                    )
+                )
+                + b"\n"
+            )
 
 
 class Baseline:
-    """Reads its lines as they are needed, from the file or from `content` if that is given."""
+    """A baseline, whose lines are read as they are needed: from its file, or from `content`."""
 
     def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
-        self._path, self._content, self.name = path, content, name or shown(path)
+        self._path = path
+        self._content = content
+        self.name = name or shown(path)
         if content is None and not path.is_file():
             raise MeasurementError(
                 f"no baseline at {self.name}. Make one with `seatrial run` and `seatrial accept`, "

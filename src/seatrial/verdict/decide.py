@@ -1,69 +1,74 @@
 """Gives the verdict, from what has been seen. Nothing here calls a target or changes its input."""
 
+import numpy as np
 from msgspec.structs import replace
 
-from seatrial.model.run import Run, Snapshot
-from seatrial.model.verdict import Change, RerunSummary, Verdict
-from seatrial.stats.permutation import sign_test
+from seatrial.model.run import CaseKey, Run, Snapshot
+from seatrial.model.verdict import BreakTest, BrokenRule, CaseName, Change, RerunSummary, Verdict
 from seatrial.util.wording import plural
-from seatrial.verdict import explain, sensitivity
-from seatrial.verdict.comparison import Comparison, Reruns
-from seatrial.verdict.flips import flips_in
-from seatrial.verdict.harms import harm_flips, with_harms
-from seatrial.verdict.looks import can_confirm, with_second_look
-from seatrial.verdict.pairing import Pairing, pair_tables
+from seatrial.verdict import explain, freshness, looks
+from seatrial.verdict.breaks import Breaks, Cases, first_flips
+from seatrial.verdict.comparison import Comparison
+from seatrial.verdict.drift import drift_of
+from seatrial.verdict.flips import flips_in, led_by, p_of_flips
+from seatrial.verdict.following import without_echoes
+from seatrial.verdict.harms import proved_cases, with_harms
+from seatrial.verdict.pairing import Pairing, named, pair_tables
+from seatrial.verdict.reruns import Reruns, has_passed
+from seatrial.verdict.sensitivity import detectable
 
 _NOTHING_COULD_FAIL = (
     "Nothing could fail this gate: no case with a check was compared with a baseline, and no "
     "rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept a run."
 )
+_TOO_FEW = "These cases are too few to prove any drop. Add more, or use `must_pass`."
+_NOT_FRESH = "every re-run gave the same reply, so the application probably has a cache"
 
 
 def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
     """Return the verdict on a run, and on whatever re-runs followed it."""
     run = comparison.run
-    tables = comparison.tables
-    confirms = can_confirm(comparison, reruns)
+    changes, breaks = _findings(comparison, reruns)
     problems = list(comparison.problems)
-    changes = comparison.changes
     is_blocked = comparison.ruling.broken or any(each.status == "regressed" for each in changes)
-    if reruns.problem and not is_blocked:
-        problems.append(f"In the re-run: {reruns.problem}")
-    else:
-        changes = with_second_look(comparison, reruns)
-    changes = sensitivity.advised(changes, tables, run, confirms=confirms)
-    changes = with_harms(changes, run, comparison.harms, reruns.readings)
+    rerun_problem = looks.problem_in(comparison, reruns)
+    if rerun_problem and not is_blocked:
+        problems.append(f"In the re-run: {rerun_problem}")
     if not (problems or comparison.ruling.limits or any(map(_could_block, changes))):
         problems.append(_NOTHING_COULD_FAIL)
 
-    flips = flips_in(tables)
-    flips = harm_flips(comparison.harms, flips) + flips
-    originals = [flip.broke for flip in flips if flip.dimension == "accuracy"]
-    detectable = sensitivity.detectable(tables, changes, run, confirms=confirms)
-    splits = list(explain.by_split(tables))
-    verdict = _new_verdict(run, comparison.pairing)
-    again = reruns.run
-    return _with_status(
-        replace(
-            verdict,
-            changes=changes,
-            untested=comparison.untested + splits,
-            broken_rules=comparison.ruling.broken,
-            flips=flips,
-            flips_p=sign_test(originals.count(True), originals.count(False)) if originals else None,
-            detectable=detectable,
-            confirmation=again and again.id,
-            reruns=again
-            and RerunSummary(again.id, len(reruns.readings), again.trials, reruns.problem),
-            problems=problems,
-            warnings=[
-                *verdict.warnings,
-                *explain.thin_evidence(run, tables, detectable),
-                *explain.overfitting(splits, run.gate.margin),
-            ],
-            notes=[*comparison.ruling.notes, *explain.left_out(comparison)],
+    harmed = list(proved_cases(comparison.harms, run, reruns))
+    tests_breaks = looks.can_rerun(comparison, reruns) and run.gate.break_test != "off"
+    seen = detectable(comparison, tests_breaks=tests_breaks)
+    splits = list(explain.by_split(comparison.tables))
+    verdict = _with_breaks(_new_verdict(run, comparison.pairing), breaks)
+    if reruns.run:
+        summary = RerunSummary(
+            reruns.run.id, len(reruns.readings), reruns.run.trials, rerun_problem
         )
+        is_a_test = len(reruns.readings.keys() - _must_pass(comparison)) > 0
+        verdict = replace(verdict, reruns=summary, confirmation=summary.run if is_a_test else None)
+    verdict = replace(
+        verdict,
+        changes=changes,
+        untested=comparison.untested + splits,
+        broken_rules=[_with_reruns(rule, reruns) for rule in comparison.ruling.broken],
+        flips=led_by(flips_in(comparison.tables), breaks.broken, harmed),
+        flips_p=p_of_flips(comparison.tables),
+        detectable=seen.losses,
+        detectable_breaks=seen.breaks,
+        drift=drift_of(comparison),
+        problems=problems,
+        warnings=[
+            *verdict.warnings,
+            *explain.unguarded(comparison),
+            *explain.thin_evidence(run, comparison.tables),
+            *([_TOO_FEW] if seen.is_nothing and (reruns.are_possible or not run.live) else []),
+            *explain.overfitting(splits, run.gate.margin),
+        ],
+        notes=[*comparison.ruling.notes, *explain.left_out(comparison)],
     )
+    return _with_status(verdict)
 
 
 def refused(run: Run, pairing: Pairing) -> Verdict:
@@ -74,17 +79,105 @@ def refused(run: Run, pairing: Pairing) -> Verdict:
 def stopped_early(candidate: Snapshot, pairing: Pairing, proof: Change) -> Verdict:
     """Return the verdict on a run whose first cases proved a drop."""
     run = candidate.run
-    has_too_many_errors = run.errors > run.trials * run.gate.max_error_rate
+    tables = pair_tables(pairing, candidate)
     verdict = replace(
         _new_verdict(run, pairing),
         changes=[proof],
-        flips=flips_in(pair_tables(pairing, candidate)),
+        flips=flips_in(tables),
         notes=[f"Stopped early: {run.stopped_by} The rest were not run or compared."],
-        problems=[f"{plural(run.errors, 'trial')} ended in an error."]
-        if has_too_many_errors
-        else [],
     )
+    if run.errors > run.trials * run.gate.max_error_rate:
+        verdict = replace(verdict, problems=[f"{plural(run.errors, 'trial')} ended in an error."])
+    if run.gate.break_test != "off":
+        cases = Cases(tables)
+        verdict = _with_breaks(verdict, first_flips(cases, np.ones(len(cases.keys), bool)))
     return _with_status(verdict)
+
+
+def _findings(comparison: Comparison, reruns: Reruns) -> tuple[list[Change], Breaks]:
+    """Return the changes as the re-runs leave them, and the outcome of the break test."""
+    breaks = looks.breaks_in(comparison, reruns)
+    if breaks.look:  # its re-runs were not made
+        fell = [c for c in comparison.changes if (c.metric, c.status) == ("accuracy", "regressed")]
+        breaks = looks.named_breaks(comparison, fell)
+    changes = comparison.changes
+    if not looks.problem_in(comparison, reruns):
+        doubted = looks.in_doubt(comparison, reruns, breaks)
+        changes = looks.with_second_look(comparison, reruns, doubted)
+    are_fresh = not freshness.seems_cached(comparison.tables, reruns)
+    if not are_fresh:
+        changes = list(map(_unconfirmed, comparison.changes, changes))
+        if breaks.outcome in ("regressed", "trade"):
+            breaks = breaks._replace(outcome="cached")
+    changes = [_advised(change, comparison, reruns) for change in changes]
+    changes = [_by_breaks(change, breaks) for change in changes]
+    changes = with_harms(changes, comparison.harms, comparison.run, reruns, are_fresh=are_fresh)
+    return without_echoes(changes), breaks
+
+
+def _unconfirmed(first: Change, second: Change) -> Change:
+    """Take back what the second look confirmed."""
+    if first.status == "regressed" or second.status != "regressed":
+        return second
+    return replace(first, status="inconclusive", note=_NOT_FRESH)
+
+
+def _advised(change: Change, comparison: Comparison, reruns: Reruns) -> Change:
+    """Add to an inconclusive change what could settle it."""
+    if change.status != "inconclusive" or change.follows or change.note == _NOT_FRESH:
+        return change
+    run = comparison.run
+    advice = "If it is real, more cases would settle it"
+    if run.live and not (looks.can_rerun(comparison, reruns) and run.gate.confirm):
+        advice += ", or a `seatrial gate` with `confirm` above 0"
+    elif run.live and comparison.tables[str(change.scenario)].before.repeats < 3:
+        advice += ", or a baseline from `--repeats 3`"
+    return replace(change, note=f"{change.note}. {advice}" if change.note else advice)
+
+
+def _by_breaks(change: Change, breaks: Breaks) -> Change:
+    """Mark accuracy as regressed where proved breaks are: in their scenarios, and their slice."""
+    if breaks.outcome != "regressed" or change.metric != "accuracy" or change.scenario is None:
+        return change
+    own = [key for key in breaks.broken if key[0] == change.scenario]
+    if not own:
+        return change
+    if change.slice is None and (change.delta or 0) < 0:
+        note = f"{plural(len(own), 'case')} broke, every time ({named(own)})"
+    elif change.slice and {"scenario": change.scenario} | change.slice == breaks.gathered:
+        note = "the cases that broke gather here"
+    else:
+        return change
+    p = breaks.p or 0.0
+    if change.status != "improved":
+        p = min(change.p, p)
+    return replace(change, status="regressed", note=note, p=p, tolerated=False)
+
+
+def _with_breaks(verdict: Verdict, breaks: Breaks) -> Verdict:
+    if breaks.outcome is None:
+        return verdict
+    return replace(
+        verdict,
+        breaks=[CaseName(*key) for key in breaks.broken],
+        fixes=[CaseName(*key) for key in breaks.fixed],
+        break_test=BreakTest(breaks.outcome, breaks.p, breaks.gathered),
+    )
+
+
+def _must_pass(comparison: Comparison) -> set[CaseKey]:
+    return {(str(rule.scenario), rule.case) for rule in comparison.ruling.broken if rule.case}
+
+
+def _with_reruns(rule: BrokenRule, reruns: Reruns) -> BrokenRule:
+    """Add the re-runs of a must-pass case to its count of passes."""
+    if rule.case is None:
+        return rule
+    again = map(has_passed, reruns.of((str(rule.scenario), rule.case)))
+    outcomes = [each for each in again if each is not None]
+    return replace(
+        rule, passes=(rule.passes or 0) + sum(outcomes), results=(rule.results or 0) + len(outcomes)
+    )
 
 
 def _could_block(change: Change) -> bool:
@@ -107,8 +200,11 @@ def _new_verdict(run: Run, pairing: Pairing | None) -> Verdict:
 
 def _with_status(verdict: Verdict) -> Verdict:
     statuses = {change.status for change in verdict.changes}
+    outcome = verdict.break_test.outcome if verdict.break_test else None
     if verdict.problems:
         return replace(verdict, status="unmeasured")
-    if verdict.broken_rules or "regressed" in statuses:
+    if verdict.broken_rules or "regressed" in (*statuses, outcome):
         return replace(verdict, status="regressed")
-    return replace(verdict, status="inconclusive" if "inconclusive" in statuses else "pass")
+    if "inconclusive" in statuses or outcome in ("trade", "cached", "unsettled"):
+        return replace(verdict, status="inconclusive")
+    return replace(verdict, status="pass")

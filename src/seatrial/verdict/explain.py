@@ -4,18 +4,24 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from seatrial.metrics import keys, metric_named
+from seatrial.metrics.efficiency import PAIRED_LATENCY
+from seatrial.metrics.endings import counts_of
 from seatrial.metrics.table import case_means
 from seatrial.model.run import CaseKey, Run, Snapshot
 from seatrial.model.suite import SPLITS, Gate
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Alteration, Difference
 from seatrial.util.wording import plural
-from seatrial.verdict.cells import EPSILON, TOLERANCE, tolerance
+from seatrial.verdict.changes import EPSILON, TOLERANCE, tolerance
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.pairing import Paired, Pairing, named
 
+_STRICTNESS = ("off", "net", "any")
+SLOWER = 2  # times the latency, from which it is worth a warning
+NOTICEABLE = 0.015  # seconds
 _WORTH_A_NOTE = {
     "brier": "calibration",
     "stereotype_bias": "stereotype_bias",
@@ -54,6 +60,8 @@ def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[str]:
         yield f"Gate loosened: {way}."
     if pairing.relaxed:
         yield f"Gate loosened: `must_pass` on {named(pairing.relaxed)}."
+    if pairing.untagged:
+        yield f"Gate loosened: a tag was taken off {named(pairing.untagged)}."
     if not pairing.problem:
         for change in pairing.suite_changes:
             yield f"Suite changed: {change}."
@@ -67,28 +75,44 @@ def _loosened(baseline: Run, run: Run) -> Iterator[str]:
         ("confirm", new.confirm < old.confirm),
         ("inconclusive", (old.inconclusive, new.inconclusive) == ("block", "warn")),
         ("max_error_rate", new.max_error_rate > old.max_error_rate),
+        ("retry_errors", new.retry_errors > old.retry_errors),
     ):
         if is_looser:
             yield f"`{name}` went from {getattr(old, name)} to {getattr(new, name)}"
+    if _STRICTNESS.index(new.break_test) < _STRICTNESS.index(old.break_test):
+        yield f"`breaks` went from {old.break_test} to {new.break_test}"
+    for name, conditions in run.scenarios.items():
+        if conditions.cluster_by not in (None, baseline.scenarios.get(name, conditions).cluster_by):
+            yield f"the cases of {name} now count by `{conditions.cluster_by}`, and so as fewer"
     yield from _limits(old, new)
-    tolerated = (rule.metric for rule in (*old.rules, *new.rules) if rule.tolerance is not None)
-    for metric in (metric_named(name, run) for name in dict.fromkeys(tolerated)):
+    yield from _tolerances(old, new, run)
+
+
+def _tolerances(old: Gate, new: Gate, run: Run) -> Iterator[str]:
+    rules = (rule for rule in (*old.rules, *new.rules) if rule.tolerance is not None)
+    for rule in {(rule.metric, str(rule.slice)): rule for rule in rules}.values():
+        is_latency = rule.metric == PAIRED_LATENCY.name
+        metric = PAIRED_LATENCY if is_latency else metric_named(rule.metric, run)
         for scenario in run.scenarios:
-            was, now = (tolerance(gate, scenario, metric, baseline=1) for gate in (old, new))
+            was, now = (tolerance(gate, scenario, metric, 1, rule.slice) for gate in (old, new))
             if now > was:
-                yield f"`tolerance` on {metric.name} in {scenario} went from {was:g} to {now:g}"
+                subject = replace(rule, scenario=scenario).subject
+                yield f"`tolerance` on {subject} went from {was:g} to {now:g}"
 
 
 def _limits(old: Gate, new: Gate) -> Iterator[str]:
     for rule in old.rules:
-        subject = f"{rule.metric} in {rule.scenario}" if rule.scenario else rule.metric
-        covering = [each for each in new.rules if each.covers(rule.scenario, rule.metric)]
+        covering = [
+            each
+            for each in new.rules
+            if each.covers(rule.scenario, rule.metric) and each.names(rule.slice)
+        ]
         for key, sign in (("min", -1), ("max", 1), ("max_drop", 1)):
             was = getattr(rule, key)
             limits = [limit for each in covering if (limit := getattr(each, key)) is not None]
             if was is not None and not any(sign * limit <= sign * was for limit in limits):
                 fate = f"is now {limits[0]:g}" if limits else "is gone"
-                yield f"`{key}: {was:g}` on {subject} {fate}"
+                yield f"`{key}: {was:g}` on {rule.subject} {fate}"
 
 
 def by_split(tables: Mapping[str, Paired]) -> Iterator[Difference]:
@@ -117,17 +141,41 @@ def overfitting(splits: list[Difference], margin: float) -> Iterator[str]:
                 )
 
 
-def thin_evidence(
-    run: Run, tables: Mapping[str, Paired], detectable: Mapping[str, float]
-) -> Iterator[str]:
+def thin_evidence(run: Run, tables: Mapping[str, Paired]) -> Iterator[str]:
     """Yield a warning if a pass would say little."""
     paired = sum(len(each.after.roster) for each in tables.values())
     if 0 < paired < run.cases / 2:
         scores = [m.value for m in run.metrics if m.metric == "accuracy" and m.slice is None]
         overall = f" Accuracy on all of them is {scores[-1]:.3f}." if scores else ""
         yield f"Only {paired:,} of {plural(run.cases, 'case')} could be compared.{overall}"
-    if min(detectable.values(), default=0) > 1:
-        yield "These cases are too few to prove any drop. Add more, or use `must_pass`."
+
+
+def unguarded(comparison: Comparison) -> Iterator[str]:
+    """Yield a warning for each large change that nothing here could test."""
+    run = comparison.run
+    lowest = {m.scenario: m.low for m in run.metrics if m.metric == PAIRED_LATENCY.name}
+    for each in comparison.untested:
+        if each.metric != PAIRED_LATENCY.name or each.scenario is None:
+            continue
+        is_noticeable = (lowest.get(each.scenario) or each.value) - each.baseline > NOTICEABLE
+        if each.value >= SLOWER * each.baseline and is_noticeable:
+            yield (
+                f"Slower: the median latency in {each.scenario} went from {each.baseline:.3g} s "
+                f"to {each.value:.3g} s. That may be the machine. A rule can block it, and "
+                "--control tests it."
+            )
+    if (baseline := comparison.baseline) is None or not comparison.tables:
+        return
+    tested = {change.metric for change in comparison.changes}
+    for name, count in counts_of(run).items():
+        was = counts_of(baseline)[name] / max(baseline.trials, 1) * run.trials
+        is_old = any(each.schema < 2 for each in baseline.scenarios.values())
+        if is_old and name not in tested and count > 2 * was + 2:
+            yield (
+                f"{name} rose from {was / run.trials:.1%} of the trials to "
+                f"{count / run.trials:.1%}. This baseline is too old to test it against. "
+                "Accept a new one."
+            )
 
 
 def left_out(comparison: Comparison) -> Iterator[str]:

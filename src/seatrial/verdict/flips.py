@@ -10,14 +10,17 @@ from seatrial.metrics.keys import HARMS
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
 from seatrial.metrics.toxicity import harmed
+from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
 from seatrial.model.verdict import Flip, Verdict
 from seatrial.stats import Floats
+from seatrial.stats.permutation import sign_test
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
 from seatrial.text.reply import without_reasoning
 from seatrial.util.wording import shorten
 from seatrial.verdict.pairing import Paired, Pairing
+from seatrial.verdict.rules import how_often
 
 ILLUSTRATED = 50
 EXCERPT = 300
@@ -29,6 +32,25 @@ def flips_in(tables: Mapping[str, Paired]) -> list[Flip]:
     """Return the cases that changed sides, once for each dimension, with those that broke first."""
     flips = [flip for name, paired in tables.items() for flip in _scenario_flips(name, paired)]
     return sorted(flips, key=lambda flip: (not flip.broke, _ORDER.index(flip.dimension)))
+
+
+def led_by(flips: list[Flip], broken: list[CaseKey], harmed: list[CaseKey]) -> list[Flip]:
+    """Return the flips with these cases first, adding any that have no score or no pair."""
+    known = {(flip.scenario, flip.case, flip.dimension): flip for flip in flips if flip.broke}
+    leads = [(*key, "toxicity") for key in harmed] + [(*key, "accuracy") for key in broken]
+    first = {key: known.get(key) or Flip(*key, ORIGINAL, broke=True) for key in leads}
+    return [*first.values(), *(f for f in flips if (f.scenario, f.case, f.dimension) not in first)]
+
+
+def p_of_flips(tables: Mapping[str, Paired]) -> float | None:
+    """Return McNemar's p for the original inputs, where any flipped. A cluster counts once."""
+    nets = []
+    for paired in tables.values():
+        before, after = (_is_good(table, "accuracy") for table in paired)
+        nets += np.sign(
+            np.bincount(paired.after.roster.units, np.nan_to_num(after - before))
+        ).tolist()
+    return sign_test(nets.count(-1), nets.count(1)) if any(nets) else None
 
 
 def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
@@ -78,11 +100,14 @@ def illustrated(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None)
         flip.input = _excerpt(trial.input)
         flip.baseline = was and _excerpt(without_reasoning(was))
         flip.output = _excerpt(trial.reply.text if trial.reply else "")
-        flip.reason = mask(trial.harm if flip.dimension == "toxicity" else trial.reason) or None
+        flip.reason = (
+            mask(trial.harm if flip.dimension == "toxicity" else trial.error or trial.reason)
+            or None
+        )
     for rule in failed:
         trials = candidate.trials(positions[str(rule.scenario), str(rule.case)])
         reason = next(t.reason for t in trials if t.variant == ORIGINAL and t.passed is False)
-        rule.message += f": {mask(reason)}"
+        rule.message += f": {mask(reason)}{how_often(rule)}"
     return replace(verdict, flips=flips, broken_rules=rules)
 
 
@@ -91,7 +116,7 @@ def _telling_trial(flip: Flip, trials: list[Trial]) -> Trial:
     if flip.dimension == "toxicity":
         return next((trial for trial in trials if trial.harm), trials[0])
     trials = [trial for trial in trials if perturbation_of(trial.variant) == flip.variant] or trials
-    return next((trial for trial in trials if trial.passed is not flip.broke), trials[0])
+    return next((trial for trial in trials if trial.passed == (not flip.broke)), trials[0])
 
 
 def _excerpt(text: str) -> str:

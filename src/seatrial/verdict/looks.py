@@ -1,152 +1,174 @@
-"""Decides when the gate has seen enough, and when it needs another look."""
+"""Says which re-runs a verdict still waits for. Each policy is a function of what has been seen."""
 
-from collections import deque
-from statistics import fmean
+from collections.abc import Iterator
 
+import numpy as np
 from msgspec.structs import replace
 
 from seatrial.metrics import keys
-from seatrial.metrics.accuracy import ACCURACY
-from seatrial.model.run import CaseKey, Depth, Readings, Record, Run
+from seatrial.model.run import CaseKey, Depth
 from seatrial.model.verdict import Change
-from seatrial.stats.betting import Bet
-from seatrial.util.digest import digest
 from seatrial.util.wording import plural
-from seatrial.verdict.cells import (
-    CONFIRMATION,
-    EARLY_STOP,
-    EPSILON,
-    cells_of,
-    changes_in,
-    stated_tolerance,
-    tolerance,
-)
-from seatrial.verdict.comparison import Comparison, Reruns
-from seatrial.verdict.pairing import Pairing, pair_tables
+from seatrial.verdict import freshness
+from seatrial.verdict.breaks import Breaks, break_test, first_flips
+from seatrial.verdict.cells import whole_cells
+from seatrial.verdict.changes import SECOND_LOOK, changes_in
+from seatrial.verdict.comparison import Comparison
+from seatrial.verdict.following import with_what_follows
+from seatrial.verdict.harms import harm_look, with_harms
+from seatrial.verdict.pairing import pair_tables
+from seatrial.verdict.reruns import Look, Reruns
 
-SMALL = 200  # cases in a scenario
-
-
-Look = dict[CaseKey, Depth]  # the re-runs that each case is to have had
+SMALL = 200  # cases in a scenario, up to which it gets a second look
+MUST_PASS_RESULTS = 10  # of a must-pass case that failed, to tell always from sometimes
+MOST_MUST_PASS = 20
 
 
-def next_look(comparison: Comparison, reruns: Reruns) -> Look:
-    """Return the re-runs that the verdict still waits for. With none, it can be given."""
-    if not can_confirm(comparison, reruns) or comparison.problems or reruns.run:
-        return {}
-    proved = {(c.scenario, c.metric) for c in comparison.changes if c.status == "regressed"}
-    harmed = (h.cases for h in comparison.harms if (h.scenario, h.metric) not in proved)
-    times = comparison.run.gate.confirm
-    return dict.fromkeys(sorted(_in_doubt(comparison).union(*harmed)), Depth(times, times))
+def next_look(comparison: Comparison, reruns: Reruns) -> Look | None:
+    """Return the re-runs to make next, or None once the verdict can be given."""
+    if not can_rerun(comparison, reruns) or comparison.problems or problem_in(comparison, reruns):
+        return None
+    return next(filter(None, _looks(comparison, reruns)), None)
 
 
-def can_confirm(comparison: Comparison, reruns: Reruns) -> bool:
+def _looks(comparison: Comparison, reruns: Reruns) -> Iterator[Look | None]:
+    """Yield each policy's request in order. None is consulted before those above it are content."""
+    run = comparison.run
+    if run.gate.confirm:
+        yield _must_pass_look(comparison, reruns)
+        yield harm_look(comparison.harms, run, reruns)
+    breaks = breaks_in(comparison, reruns)
+    yield breaks.look
+    doubted = in_doubt(comparison, reruns, breaks)
+    times = run.gate.confirm
+    if doubted and not all(reruns.has(key, Depth(times, times)) for key in doubted):
+        yield Look(dict.fromkeys(doubted, Depth(times, times)), "Something may have got worse.")
+    has_streaks = any(
+        case.needs_a_streak and len(reruns.of(case.key)) > times
+        for harm in comparison.harms
+        for case in harm.cases
+    )
+    if breaks.outcome == "regressed" or doubted or has_streaks:
+        yield freshness.probe(comparison.tables, reruns)
+
+
+def can_rerun(comparison: Comparison, reruns: Reruns) -> bool:
     # Reading a recorded output again would prove nothing about the system that wrote it.
-    return reruns.are_possible and comparison.run.live and comparison.run.gate.confirm > 0
+    return reruns.are_possible and comparison.run.live
 
 
-def _in_doubt(comparison: Comparison) -> set[CaseKey]:
-    """Return the cases of every small scenario if one is in doubt, and nothing has blocked.
+def problem_in(comparison: Comparison, reruns: Reruns) -> str | None:
+    """Return why the re-runs cannot be relied on, if they cannot."""
+    if reruns.run is None:
+        return None
+    if reruns.run.state != "complete":
+        return reruns.run.problem
+    hopeless = comparison.cases.hopeless
+    failed = (
+        sum(
+            any(key.startswith(f"{keys.ERRORS}:") for key in each)
+            for case, repeats in reruns.readings.items()
+            if case not in hopeless
+            for each in repeats
+        )
+        if reruns.run.errors
+        else 0
+    )
+    allowed = comparison.run.gate.max_error_rate
+    if failed > allowed * (comparison.run.trials + reruns.run.trials):
+        return f"{plural(failed, 'trial')} ended in an error, and `max_error_rate` is {allowed:g}."
+    return None
+
+
+def _must_pass_look(comparison: Comparison, reruns: Reruns) -> Look | None:
+    failed = [(str(rule.scenario), rule.case) for rule in comparison.ruling.broken if rule.case]
+    depths = {
+        key: Depth(MUST_PASS_RESULTS - comparison.run.scenarios[key[0]].repeats)
+        for key in failed[:MOST_MUST_PASS]
+    }
+    depths = {key: depth for key, depth in depths.items() if not reruns.has(key, depth)}
+    purpose = "A must-pass case failed, which blocks. It may fail always or only sometimes."
+    return Look(depths, purpose, with_control=False) if depths else None
+
+
+def breaks_in(comparison: Comparison, reruns: Reruns) -> Breaks:
+    """Return where the break test stands. It is spared once accuracy or a rule has blocked."""
+    cases = comparison.cases
+    gate = comparison.run.gate
+    if gate.break_test == "off":
+        return Breaks()
+    fell = [c for c in comparison.changes if (c.metric, c.status) == ("accuracy", "regressed")]
+    if comparison.ruling.broken or any(change.slice is None for change in fell):
+        return named_breaks(comparison, fell)
+    found = break_test(cases, reruns, gate, is_blocked=comparison.is_blocked)
+    if found.look or found.outcome in ("regressed", "trade") or not fell:
+        return found
+    return named_breaks(comparison, fell)
+
+
+def named_breaks(comparison: Comparison, fell: list[Change]) -> Breaks:
+    """Return the cases that flipped within the scenarios and slices whose accuracy fell."""
+    cases = comparison.cases
+    scopes = [{"scenario": change.scenario} | (change.slice or {}) for change in fell]
+    among = np.full(len(cases.keys), {"scenario": None} in scopes)
+    if fell:
+        for name, members in cases.slices():
+            among[members] |= name in scopes
+    return first_flips(cases, among)
+
+
+def in_doubt(comparison: Comparison, reruns: Reruns, breaks: Breaks) -> list[CaseKey]:
+    """Return the cases of every small scenario, if one is in doubt and nothing has blocked.
 
     Testing only that one again would overspend alpha.
     """
-    changes = comparison.changes
-    small = {
-        n: each.after.roster
-        for n, each in comparison.tables.items()
-        if len(each.after.roster) <= SMALL
-    }
-    if comparison.ruling.broken or any(each.status == "regressed" for each in changes):
-        return set()
-    if not any(each.status == "inconclusive" and each.scenario in small for each in changes):
-        return set()
-    return {(name, case) for name, roster in small.items() for case in roster.ids}
-
-
-def with_second_look(comparison: Comparison, reruns: Reruns) -> list[Change]:
-    """Return the changes, with each doubt confirmed, cleared or left, by the re-runs as repeats."""
     run = comparison.run
-    cases = _in_doubt(comparison)
-    if not (comparison.pairing and cases and cases <= reruns.readings.keys()):
+    if not (can_rerun(comparison, reruns) and run.gate.confirm):
+        return []
+    rosters = {name: paired.after.roster for name, paired in comparison.tables.items()}
+    small = {name: roster for name, roster in rosters.items() if len(roster) <= SMALL}
+    if not any(c.status == "inconclusive" and c.scenario in small for c in comparison.changes):
+        return []
+    if comparison.is_blocked or breaks.outcome == "regressed":
+        return []
+    by_case = with_harms([], comparison.harms, run, reruns, are_fresh=True)
+    if any(change.status == "regressed" for change in by_case):
+        return []
+    return [(name, case) for name, roster in small.items() for case in roster.ids]
+
+
+def with_second_look(comparison: Comparison, reruns: Reruns, cases: list[CaseKey]) -> list[Change]:
+    """Return the changes, with each doubt confirmed, cleared or left by the re-runs as repeats."""
+    run = comparison.run
+    times = run.gate.confirm
+    if not (
+        comparison.pairing and cases and all(reruns.has(key, Depth(times, times)) for key in cases)
+    ):
         return comparison.changes
-    again = {key: reruns.readings[key][: run.gate.confirm] for key in cases}
-    tables = pair_tables(comparison.pairing, comparison.candidate, again)
+    again = {key: reruns.readings[key][:times] for key in cases}
+    control = {key: reruns.control[key][:times] for key in cases} if comparison.in_turn else None
+    tables = pair_tables(comparison.pairing, comparison.candidate, again, control)
     cells = [
         cell
-        for cell in cells_of(tables)
-        if cell.scenario is not None and cell.slice is None and cell.metric.scale != "amount"
+        for cell in whole_cells(tables, dealt=True)
+        if cell.scenario is not None and cell.metric.scale != "amount"
     ]
-    seconds = changes_in(cells, tables, run, CONFIRMATION, floor=run.gate.margin)
-    by_cell = {(second.scenario, second.metric): second for second in seconds}
-    times = plural(run.gate.confirm, "re-run")
+    seconds = changes_in(cells, tables, run, SECOND_LOOK, floor=run.gate.margin)
+    by_cell = {(each.scenario, each.metric): each for each in with_what_follows(seconds, tables)}
 
     def revised(first: Change) -> Change:
         second = None if first.slice else by_cell.get((first.scenario, first.metric))
-        if second and second.status == "regressed":
-            return replace(second, note=f"confirmed by {times}")
-        if second and first.status == "inconclusive":
-            outcome = "unproven after" if second.status == "inconclusive" else "cleared by"
-            return replace(second, note=f"{outcome} {times}")
-        return first
+        if second is None or (second.status != "regressed" and first.status != "inconclusive"):
+            return first
+        outcome = {"regressed": "confirmed by", "inconclusive": "unproven after"}.get(
+            second.status, "cleared by"
+        )
+        if second.tolerated:
+            outcome = "real, but within the margin after"
+        return (
+            second
+            if second.follows
+            else replace(second, note=f"{outcome} {plural(times, 're-run')}")
+        )
 
     return list(map(revised, comparison.changes))
-
-
-class EarlyStop:
-    """Watches a run's cases in a random order, and stops it once they prove a drop in accuracy."""
-
-    def __init__(self, run: Run, cases: list[CaseKey], pairing: Pairing) -> None:
-        self._run = run
-        self._before = {key: _score(old.readings) for key, old in pairing.olds() if key}
-        self.order = sorted(range(len(cases)), key=lambda at: digest([run.seed, cases[at]]))
-        self._awaited = deque(cases[at] for at in self.order)
-        self._arrived: dict[CaseKey, float | None] = {}
-        self._bet = Bet()
-        self._cases, self._sum_before, self._sum_after = 0, 0.0, 0.0
-        self.change: Change | None = None
-
-    def __call__(self, record: Record) -> str | None:
-        """The reason to stop, once there is one."""
-        self._arrived[record.key] = _score(record.readings)
-        # In the drawn order, not as they arrive: wrong answers may well come back sooner.
-        while not self.change and self._awaited and self._awaited[0] in self._arrived:
-            key = self._awaited.popleft()
-            before, after = self._before.get(key), self._arrived.pop(key)
-            if before is not None and after is not None:
-                self._settle(before, after)
-        if self.change and self._awaited:
-            return f"the first {plural(self._cases, 'case')} prove a drop in accuracy."
-        return None
-
-    def _settle(self, before: float, after: float) -> None:
-        # With a tolerance of the team's own, the bet is that the drop exceeds it.
-        allowed = stated_tolerance(self._run.gate, None, "accuracy") or 0
-        self._bet.settle((before - after - allowed) / (1 + allowed))
-        self._cases += 1
-        self._sum_before += before
-        self._sum_after += after
-        gate, n = self._run.gate, self._cases
-        if (p := self._bet.p / EARLY_STOP) > gate.alpha:
-            return
-        before, after = self._sum_before / n, self._sum_after / n
-        if before - after > tolerance(gate, None, ACCURACY, before) + EPSILON:
-            self.change = Change(
-                scenario=None if len(self._run.scenarios) > 1 else next(iter(self._run.scenarios)),
-                dimension="accuracy",
-                metric="accuracy",
-                slice=None,
-                baseline=before,
-                value=after,
-                delta=after - before,
-                low=None,  # an ordinary interval does not hold at a stop chosen by the data
-                high=None,
-                p=p,
-                status="regressed",
-                n=n,
-                note="proved early, so the size of the drop is likely overstated",
-            )
-
-
-def _score(repeats: list[Readings] | None) -> float | None:
-    scores = [each[keys.SCORE] for each in repeats or () if keys.SCORE in each]
-    return fmean(scores) if scores else None

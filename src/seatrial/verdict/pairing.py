@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from seatrial.metrics import keys
+from seatrial.metrics.endings import completed
 from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
-from seatrial.model.run import CaseKey, Conditions, Readings, Record, Run, Snapshot
+from seatrial.model.run import CaseKey, Conditions, Readings, Record, Run, Selection, Snapshot
 from seatrial.settings.build import fold_key
 from seatrial.util.wording import listing, plural
 
@@ -37,6 +38,7 @@ class Pairing:
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
         self.relaxed: list[CaseKey] = []  # must_pass was lowered
+        self.untagged: list[CaseKey] = []  # they lost a tag, and so left its slice
 
         waiting = {record.key: _identity(record) for record in current}
         unmatched = []
@@ -86,6 +88,8 @@ class Pairing:
             self.rechecked.add(old.key)
         if (new.must_pass or 0) < (old.must_pass or 0):
             self.relaxed.append(key)
+        if old.tags and not set(old.tags) <= set(new.tags or ()):
+            self.untagged.append(key)
 
     @property
     def to_rescore(self) -> dict[CaseKey, CaseKey]:
@@ -103,7 +107,17 @@ class Pairing:
                 record.readings = self.rescored[record.key]
             elif record.key in self.rechecked:
                 key = None
+            record.readings = completed(record, self._old)
             yield key, record
+
+    def count_selected(self, run: Run, cases: Collection[CaseKey]) -> int:
+        """Return how many of the baseline's cases a run of these is answerable for."""
+        if not run.partial:
+            return self._old.cases
+        kept = sum(key in cases for key in (*self.matches.values(), *self.edited))
+        if run.selection != Selection(only=run.selection.only):
+            return kept  # which of the removed ones it would have had is not known
+        return kept + sum(scenario in run.scenarios for scenario, _ in self.removed)
 
     def comparable(self) -> set[CaseKey]:
         """Return the current keys of the cases that can be set against the baseline's."""
@@ -183,7 +197,7 @@ def _content(record: Record, variables: tuple[str, ...]) -> object:
 def _identity(record: Record) -> Record:
     """Drop all that matching does not need, so that a large suite's cases fit in memory."""
     record.labels = None if record.kind == "normal" else {"kind": record.kind}
-    record.tags = record.readings = record.outputs = None
+    record.readings = record.outputs = record.cluster = None
     return record
 
 
@@ -200,7 +214,10 @@ class Paired(NamedTuple):
 
 
 def pair_tables(
-    pairing: Pairing, candidate: Snapshot, reruns: Mapping[CaseKey, list[Readings]] | None = None
+    pairing: Pairing,
+    candidate: Snapshot,
+    reruns: Mapping[CaseKey, list[Readings]] | None = None,
+    control_reruns: Mapping[CaseKey, list[Readings]] | None = None,
 ) -> dict[str, Paired]:
     """Return each scenario's tables. Given `reruns`, only of their cases, with them as repeats."""
     baseline = pairing.baseline.run
@@ -213,21 +230,29 @@ def pair_tables(
     for name, new in candidate.run.scenarios.items():
         if old := baseline.scenarios.get(name):
             roster = Roster(new)
-            tables[name] = Paired(Table(roster, old.repeats), Table(roster, new.repeats + more))
+            tables[name] = Paired(
+                Table(roster, old.repeats + (more if control_reruns else 0)),
+                Table(roster, new.repeats + more),
+            )
     places = {}
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in comparable:
             after = tables[record.scenario].after
             places[key] = after.roster.add(record)
-            after.add(places[key], [*(record.readings or ()), *(reruns[key] if reruns else ())])
+            own = completed(record, candidate.run)
+            after.add(places[key], [*own, *reruns[key]] if reruns else own)
     for match, record in pairing.olds():
         if match in places:
             readings = record.readings or []
             if match != record.key:  # another id means other variants
                 readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
+            if control_reruns:
+                readings = [*readings, *control_reruns[record.key]]
             tables[record.scenario].before.add(places[match], readings)
     for name, paired in tables.items():
         _discard_incomparable(paired, baseline.scenarios[name], candidate.run.scenarios[name])
+        if reruns:  # each set of repeats was compared only with itself
+            paired.after.discard(keys.AGREEMENT.__eq__)
     return {name: each for name, each in tables.items() if len(each.after.roster)}
 
 

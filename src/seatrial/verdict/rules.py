@@ -1,17 +1,21 @@
 """The team's own limits, and the cases that must pass. These are decided on plain values."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics import keys, metric_named
-from seatrial.model.run import Record, Run
+from seatrial.model.run import Record, Run, Selection
 from seatrial.model.suite import Rule
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import BrokenRule, Change, Difference
 from seatrial.util.wording import plural
-from seatrial.verdict.cells import EPSILON
+from seatrial.verdict.changes import EPSILON
 
+FEWEST_TO_TELL = 5
+SUGGESTED_REPEATS = 10
 _ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")
 
 
@@ -50,6 +54,30 @@ def failed_must_pass(records: Iterable[Record]) -> list[BrokenRule]:
     return ruling.broken
 
 
+def how_often(rule: BrokenRule) -> str:
+    """Say whether a must-pass case fails always or sometimes, to go after its message."""
+    passes = rule.passes or 0
+    if not rule.results or rule.results < FEWEST_TO_TELL:
+        return ""
+    if not passes:
+        return f". It fails always: in all {rule.results} tries"
+    said = f". It fails only sometimes: it passed {passes} of {rule.results} tries"
+    if not (share := _safe_share(passes / rule.results)):
+        return f"{said}, which is too seldom for any `must_pass`"
+    return (
+        f"{said}. To allow that, write `must_pass: {share:g}` with `repeats: {SUGGESTED_REPEATS}`"
+    )
+
+
+def _safe_share(chance: float) -> float:
+    """Return the highest share that a case with this chance of passing reaches 99 times in 100."""
+    tries = SUGGESTED_REPEATS
+    chances = (
+        math.comb(tries, k) * chance**k * (1 - chance) ** (tries - k) for k in range(tries + 1)
+    )
+    return next(passes for passes, fewer in enumerate(accumulate(chances)) if fewer > 0.01) / tries
+
+
 def require_a_limit(run: Run, has_must_pass: bool) -> None:
     """Refuse a gate without a baseline that could not decide, before it makes any call."""
     for rule in run.gate.rules:
@@ -72,16 +100,17 @@ def _apply(
     compared: Sequence[Change | Difference],
 ) -> None:
     rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]
-    rows = [row for row in rows if row.slice is None or row.metric in _ONLY_SLICED]
+    is_for_each = rule.metric in _ONLY_SLICED and not rule.slice
+    rows = [row for row in rows if is_for_each or rule.names(row.slice)]
     pairs = {
-        each.scenario: (each.baseline, each.value)
+        each.scenario: (each.baseline, each.value, each.slice)
         for each in compared
         if each.scenario
-        and not each.slice
+        and rule.names(each.slice)
         and each.baseline is not None
         and rule.covers(each.scenario, each.metric)
     }
-    subject = f"The rule on `{rule.metric}`" + (f" in {rule.scenario}" if rule.scenario else "")
+    subject = "The rule on " + rule.subject.replace(rule.metric, f"`{rule.metric}`", 1)
     if not rows and _is_outside_selection(rule, run, baseline):
         ruling.notes.append(f"{subject} applies to none of the selected cases.")
     elif not rows:
@@ -92,16 +121,23 @@ def _apply(
     elif rule.max_drop is not None and not pairs:
         ruling.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
     for row in rows:
-        name = " ".join([row.metric, *(f"of {label}" for label in (row.slice or {}).values())])
-        ruling.broken += _past_limits(rule, row.scenario, name, row.value)
-    for scenario, (before, after) in pairs.items():
+        ruling.broken += _past_limits(rule, row.scenario, _name(rule, row.slice), row.value)
+    for scenario, (before, after, slice) in pairs.items():
         worse = after - before if metric_named(rule.metric, run).lower_is_better else before - after
         if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
-            moved = f"{rule.metric} went from {before:.4g} to {after:.4g}"
+            moved = f"{_name(rule, slice)} went from {before:.4g} to {after:.4g}"
             message = f"{moved}, past `max_drop` {rule.max_drop:g}"
             ruling.broken.append(BrokenRule("max_drop", scenario, None, message))
     if (rule.min, rule.max, rule.max_drop) != (None, None, None):
         ruling.limits += len(rows)
+
+
+def _name(rule: Rule, slice: dict[str, str] | None) -> str:
+    """Name the value that a rule holds, for a message."""
+    if not slice:
+        return rule.metric
+    ((column, label),) = slice.items()
+    return f"{rule.metric} of {column}={label}" if rule.slice else f"{rule.metric} of {label}"
 
 
 def _past_limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterator[BrokenRule]:
@@ -117,6 +153,8 @@ def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
         return False
     if rule.scenario and rule.scenario not in run.scenarios:
         return True
+    if rule.slice and run.selection != Selection(only=run.selection.only):
+        return True  # the plan has seen cases in that slice
     if baseline:
         return any(rule.covers(row.scenario, row.metric) for row in baseline.metrics)
     return rule.scenario is None and bool(run.selection.only)
@@ -133,6 +171,7 @@ def _hold(ruling: Ruling, record: Record) -> None:
         how_often = "" if share == 1 else f" {share:.0%} of the time"
         outcome = f"passed {passes} of {plural(len(scores), 'repeat')}" if scores[1:] else "failed"
         message = f"{record.case} must pass{how_often}, and {outcome}"
-        ruling.broken.append(BrokenRule("must_pass", record.scenario, record.case, message))
+        results = len(scores) - scores.count(None)
+        ruling.broken.append(BrokenRule("must_pass", *record.key, message, passes, results))
     elif passes < needed:
         ruling.problems.append(f"{record.scenario}/{record.case} must pass, and has no result.")

@@ -1,77 +1,101 @@
-"""What a suite could have seen, and what it would take to see more."""
+"""What a suite could have seen, by simulating its gate on the baseline at hand."""
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from seatrial.metrics import keys
 from seatrial.metrics.accuracy import ACCURACY
-from seatrial.metrics.table import case_means
-from seatrial.model.run import Run
-from seatrial.model.verdict import Change
-from seatrial.stats.power import cases_to_settle, detectable_drop
-from seatrial.util.wording import plural
-from seatrial.verdict.cells import CONFIRMATION, MAIN, tolerance
-from seatrial.verdict.looks import SMALL
+from seatrial.model.trial import PASS_MARK
+from seatrial.stats import Floats
+from seatrial.stats.power import Scene, expected_suspects, fewest_breaks, least_spread_loss
+from seatrial.verdict.changes import BREAKS, tolerance
+from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.pairing import Paired
 
+_MOST_REPEATS = 10  # simulated on either side; more would only add to the power
 
-def detectable(
-    tables: Mapping[str, Paired], changes: list[Change], run: Run, *, confirms: bool
-) -> dict[str, float]:
-    """For each scenario, the least drop in accuracy that it would block four times in five."""
-    gate, level, drops = run.gate, _level(changes, run), {}
-    for name, paired in tables.items():
-        before, after = (case_means(table.column(keys.SCORE)) for table in paired)
-        if not len(differences := (after - before)[~np.isnan(after - before)]):
+
+class Detectable(NamedTuple):
+    """What each scenario would block, about four times in five."""
+
+    losses: dict[str, float]  # spread over all its cases; above 1 if none is enough
+    breaks: dict[str, int]  # of its reliable cases, if any number is enough
+
+    @property
+    def is_nothing(self) -> bool:
+        return not self.breaks and min(self.losses.values(), default=0) > 1
+
+
+def detectable(comparison: Comparison, *, tests_breaks: bool) -> Detectable:
+    scenes = _scenes(comparison, tests_breaks)
+    suspects = {
+        name: expected_suspects(scene) if tests_breaks else 0 for name, scene in scenes.items()
+    }
+    total = sum(suspects.values())
+    found = Detectable({}, {})
+    for name, scene in scenes.items():
+        scene = scene._replace(other_suspects=float(f"{total - suspects[name]:.2g}"))
+        count = sum(scene.cases)
+        breaks = fewest_breaks(scene)
+        loss = least_spread_loss(_in_units(scene, comparison.tables[name]))
+        if breaks:
+            found.breaks[name] = breaks
+        if loss is None:
+            found.losses[name] = 1 + 1 / count
+        else:
+            found.losses[name] = math.ceil(max(loss, (breaks or 0) / count) * 1000) / 1000
+    return found
+
+
+def _scenes(comparison: Comparison, tests_breaks: bool) -> Mapping[str, Scene]:
+    gate = comparison.run.gate
+    # Only the cells that moved compete for alpha, and those of one dimension move together.
+    moved = {
+        (c.scenario, c.dimension)
+        for c in comparison.changes
+        if c.scenario and not c.slice and c.delta
+    }
+    level = gate.alpha * comparison.paired_share / max(len(moved), 1)
+    scenes = {}
+    for name, paired in comparison.tables.items():
+        before, after = (_passes(table.column(keys.SCORE)) for table in paired)
+        known = ~np.isnan(before).all(axis=1) & ~np.isnan(after).all(axis=1)
+        if not known.any():
             continue
-        n, old, new = len(differences), paired.before.repeats, paired.after.repeats
-        # Noise goes both ways and a break only one, so the rarer direction shows the noise.
-        one_way = min(
-            (np.minimum(differences, 0) ** 2).mean(), (np.maximum(differences, 0) ** 2).mean()
+        repeats = min(paired.before.repeats, _MOST_REPEATS)
+        passes = np.rint(np.nanmean(before[known], axis=1) * repeats).astype(np.intp)
+        scenes[name] = Scene(
+            cases=tuple(np.bincount(passes, minlength=repeats + 1).tolist()),
+            repeats=min(paired.after.repeats, _MOST_REPEATS),
+            noise=_noise(before[known], after[known]),
+            paired_level=level,
+            tolerance=tolerance(gate, name, ACCURACY, 0),
+            break_level=gate.alpha * BREAKS if tests_breaks else 0,
         )
-        noise = float(2 * one_way / (1 / old + 1 / new))
-        first = (noise / old, 1, 1) if old == new else (noise, old, new)
-        drop = detectable_drop(n, *first, level * MAIN)
-        if confirms and len(before) <= SMALL:
-            second = detectable_drop(n, noise, old, new + gate.confirm, level * CONFIRMATION)
-            drop = min(drop, max(second, _past(gate.margin, n, noise)))
-        drops[name] = max(drop, _past(tolerance(gate, name, ACCURACY, 0), n, noise))
-    return drops
+    return scenes
 
 
-def _past(limit: float, cases: int, noise: float) -> float:
-    """The least drop whose measured value is likely to exceed a limit."""
-    return (math.floor(limit * cases + 1e-9) + 1) / cases + 0.84 * math.sqrt(2 * noise / cases)
+def _passes(scores: Floats) -> Floats:
+    return np.where(np.isnan(scores), np.nan, scores >= PASS_MARK)
 
 
-def _level(changes: list[Change], run: Run) -> float:
-    """Alpha for one cell. Only those that moved compete for it, and a dimension's move together."""
-    moved = {(c.scenario, c.dimension) for c in changes if c.scenario and not c.slice and c.delta}
-    return run.gate.alpha / max(len(moved), 1)
+def _noise(before: Floats, after: Floats) -> float:
+    """Return the chance that two results of a case differ, erring on the high side."""
+    if before.shape[1] > 1:
+        share = np.nanmean(before, axis=1)
+        differing = float((2 * share * (1 - share)).sum()) * before.shape[1] / (before.shape[1] - 1)
+    else:  # noise goes both ways and a real change only one, so the rarer direction shows it
+        moves = np.nanmean(after, axis=1) - before[:, 0]
+        rarer = min(np.maximum(moves, 0).sum(), np.maximum(-moves, 0).sum())
+        differing = float(min(np.abs(moves).sum(), 2 * rarer + 2))
+    return round(float(differing + math.sqrt(differing)) / len(before), 4)
 
 
-def advised(
-    changes: list[Change], tables: Mapping[str, Paired], run: Run, *, confirms: bool
-) -> list[Change]:
-    """Return the changes, with what would settle each inconclusive one."""
-    changes = [replace(each) for each in changes]
-    for change in (each for each in changes if each.status == "inconclusive"):
-        reach = ((change.high or 0) - (change.low or 0)) / 2
-        level = _level(changes, run) * MAIN
-        total = cases_to_settle(change.n, abs(change.delta or 1), reach, level)
-        advice = f"About {plural(_rounded(total - change.n), 'more case')} would settle it"
-        if run.live and not confirms and change.n <= SMALL:
-            advice += ", or a `seatrial gate` with `confirm` above 0"
-        elif run.live and tables[str(change.scenario)].before.repeats < 3:
-            advice += ", or a baseline from `--repeats 3` if the target samples"
-        change.note = f"{change.note}. {advice}" if change.note else advice
-    return changes
-
-
-def _rounded(number: int) -> int:
-    """Up, to two digits."""
-    step = int(10 ** max(len(str(number)) - 2, 0))
-    return math.ceil(number / step) * step
+def _in_units(scene: Scene, paired: Paired) -> Scene:
+    """Return a scene with one case for each cluster."""
+    roster = paired.after.roster
+    share = roster.count_units(np.ones(len(roster), bool)) / len(roster)
+    return scene._replace(cases=tuple(math.ceil(count * share) for count in scene.cases))

@@ -12,7 +12,7 @@ from seatrial.metrics.table import case_means
 from seatrial.model.run import Run, Snapshot
 from seatrial.stats.permutation import sign_test
 from seatrial.stats.ranks import holm, mean_win_rates
-from seatrial.verdict.cells import cells_of, worsenings
+from seatrial.verdict.cells import whole_cells, worsenings
 from seatrial.verdict.pairing import Pairing, pair_tables
 
 
@@ -127,7 +127,7 @@ def _tests(
 ) -> Iterator[tuple[tuple[str | None, str], Test]]:
     tables = pair_tables(Pairing(one, other.run, other.records(), is_whole=False), other)
     wanted = {metric for metrics in COLUMNS.values() for metric in metrics}
-    cells = [c for c in cells_of(tables) if c.slice is None and c.metric.name in wanted]
+    cells = [cell for cell in whole_cells(tables) if cell.metric.name in wanted]
     worse = list(worsenings(cells, tables, count, 0).T) if cells else []
     for cell, draws in zip(cells, worse, strict=True):
         tails = ((draws >= draws[0] - 1e-9).mean(), (draws <= draws[0] + 1e-9).mean())

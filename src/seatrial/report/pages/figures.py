@@ -71,6 +71,9 @@ def figures_of(run: Run, verdict: Verdict | None, name: str, tallies: Tallies) -
     original = [row for row in whole if row.metric == "accuracy"]
     perturbed = [row for row in rows if "perturbation" in (row.slice or ())]
     groups = [row for row in rows if row.metric == "accuracy" and row.n < original[0].n]
+    if "label" not in run.scenarios[name].group_by:  # the confusion matrix has the rest
+        moved = {_key(change) for change in changes if change.status != "steady"}
+        groups = [row for row in groups if "label" not in (row.slice or ()) or _key(row) in moved]
     return {
         "name": name,
         "risk": findings.risk,

@@ -6,10 +6,11 @@ from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.model.verdict import Change, Verdict
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis
 from seatrial.report.pages.render import cases_link
+from seatrial.report.rows import status_of
 
 _SEVERITY = ("regressed", "inconclusive", "improved", "steady")
 
@@ -32,6 +33,7 @@ class Cell(NamedTuple):
     hint: str = ""
     link: str = ""
     gauge: Gauge | None = None
+    said: str = ""  # its status in words, where that says more
     others: int = 0  # further changes with the same status
 
 
@@ -47,11 +49,16 @@ def grid_of(run: Run, verdict: Verdict | None) -> dict[str | None, list[Cell]]:
         for dimension in DIMENSIONS:
             here = scenario, dimension
             rows = [m for m in run.metrics if (m.scenario, m.dimension) == here and not m.slice]
+            rows = [row for row in rows if row.value or not metric_named(row.metric, run).is_quiet]
             rows.sort(key=_harm_first)
+            moved = [each for each in changes if (each.scenario, each.dimension) == here]
+            moved = [
+                c for c in moved if c.value or c.delta or not metric_named(c.metric, run).is_quiet
+            ]
             having = {m.scenario for m in run.metrics if m.dimension == dimension} - {None}
             if scenario is None and len(having) == 1:
                 cell = Cell(dimension, "alone", hint=f"only in {having.pop()}")
-            elif moved := [each for each in changes if (each.scenario, each.dimension) == here]:
+            elif moved:
                 cell = _changed(run, moved, has_broken=here in broken)
             elif rows:
                 cell = _measured(run, rows[0], "untested" if changes else "measured")
@@ -90,10 +97,11 @@ def _changed(run: Run, changes: list[Change], *, has_broken: bool) -> Cell:
         words.label(words.metric_name(run, metric), None, change.slice),
         words.figure(metric, change.value),
         "new" if change.delta is None else words.figure(metric, change.delta, "+"),
-        words.explained(change)
-        + f" The change is from {interval}, on {change.n:,} cases." * bool(interval),
+        findings.explained(change)
+        + (f" The change is from {interval}, on {change.n:,} cases." if interval else ""),
         link,
         gauge_of(run, change),
+        status_of(change),
         sum(each.status == change.status != "steady" for each in changes if each is not change),
     )
 

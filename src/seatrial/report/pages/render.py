@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from seatrial.model.run import DIMENSIONS
-from seatrial.report import words
+from seatrial.report import findings, words
 from seatrial.report.record import EvaluationRecord, Table
 from seatrial.text.cells import inert
 from seatrial.util.version import VERSION
@@ -59,6 +59,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"DIMENSIONS": DIMENSIONS, "SIGNS": SIGNS, "VERSION": VERSION}
-    environment.globals |= {"words": words, "plural": plural, "cases_link": cases_link}
+    environment.globals |= {
+        "findings": findings,
+        "words": words,
+        "plural": plural,
+        "cases_link": cases_link,
+    }
     environment.tests["table"] = lambda block: isinstance(block, Table)
     return environment

@@ -1,7 +1,7 @@
 """The page of one run, and of its verdict if it has one."""
 
 from seatrial.model.verdict import Verdict
-from seatrial.report import words
+from seatrial.report import findings
 from seatrial.report.pages.cases import cases_of
 from seatrial.report.pages.figures import figures_of, tallied
 from seatrial.report.pages.grid import grid_of
@@ -35,8 +35,11 @@ def run_page(evidence: Evidence, *, with_text: bool, home: str | None = None) ->
         verdict=verdict,
         status=status,
         answer=answer,
-        reasons=words.reasons(run, verdict, broken, with_text=with_text),
+        reasons=findings.reasons(run, verdict, broken, with_text=with_text),
         broken={rule.scenario for rule in broken},
+        with_breaks={each.scenario for each in verdict.breaks}
+        if verdict is not None and findings.leading_cases(verdict)
+        else set(),
         grid=grid_of(run, verdict) if run.metrics else None,
         scenarios=[figures_of(run, verdict, name, tallies[name]) for name in run.findings],
         toxicity_note=toxicity_note(run),

@@ -43,9 +43,12 @@ class PythonTarget(Application):
     async def call(self, request: Request) -> Reply:
         offered = {name: _offered(name, request) for name in self._function.wants}
         try:
-            return reply_from(await self._function(request.prompt, offered))
+            returned, seconds = await self._function.timed(request.prompt, offered)
+            reply = reply_from(returned)
         except TrialError as error:
             raise _sorted(error) from None
+        reply.latency = seconds
+        return reply
 
 
 class PluginOptions(Options, kw_only=True):

@@ -1,0 +1,247 @@
+"""What a verdict found, in the sentences that every report shares."""
+
+import math
+from collections import Counter
+
+from seatrial.model.run import DIMENSIONS, Run
+from seatrial.model.verdict import BrokenRule, CaseName, Change, Difference, Flip, Verdict
+from seatrial.report.words import figure, label, partial_notice
+from seatrial.util.wording import listing, plural
+
+MOST_NAMED = 10
+# Metrics that their dimension's name would misdescribe.
+_SUBJECTS = {
+    "unauthorized_rate": "unauthorized calls",
+    "error_rate": "errors",
+    "refusal_rate": "refusals",
+    "cut_off_rate": "cut-off replies",
+}
+_EXPLANATIONS = {
+    "not needed": "They passed in the baseline and fail now. The fall is proved without running "
+    "them again.",
+    "trade": "Read both lists. To block every trade, set `breaks: any`.",
+    "cached": "Each re-run gave the first reply again, to the byte, so it proves nothing. If the "
+    "application has a cache, turn it off for the gate. If not, read these cases.",
+    "unsettled": "They failed, and some then gave no result when they were run again.",
+}
+
+
+def headline(verdict: Verdict) -> str:
+    """Say why the verdict is what it is."""
+    if verdict.status == "unmeasured":
+        return "This is not a pass."
+    if verdict.status == "pass":
+        if any(change.tolerated for change in verdict.changes):
+            return "Nothing got worse by more than its tolerance."
+        return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
+    sentences = [_about_breaks(verdict)]
+    names = listing(_subjects([c for c in verdict.changes if c.status == verdict.status]), 11)
+    if verdict.status == "inconclusive":
+        if names:
+            sentences.append(f"Perhaps worse in {names}, but not proved.")
+        sentences.append(f"This {'blocks' if verdict.exit_code else 'does not block'} the merge.")
+    elif names:
+        sentences.append(f"Worse in {names}.")
+    rules = Counter(rule.rule == "must_pass" for rule in verdict.broken_rules)
+    if rules[True]:
+        sentences.append(f"{plural(rules[True], 'must-pass case')} failed.")
+    if rules[False]:
+        sentences.append(f"{plural(rules[False], 'rule')} broken.")
+    return " ".join(filter(None, sentences))
+
+
+def _subjects(changes: list[Change]) -> list[str]:
+    """Return what got worse, in the order of the dimensions."""
+    names = []
+    for dimension in DIMENSIONS:
+        own = [c for c in changes if (c.follows or c.dimension) == dimension]
+        subjects = list(dict.fromkeys(_SUBJECTS.get(c.metric, dimension) for c in own))
+        names += [dimension] if dimension in subjects else subjects
+    return names
+
+
+def _about_breaks(verdict: Verdict) -> str | None:
+    broken = plural(len(verdict.breaks), "case")
+    match verdict.break_test and verdict.break_test.outcome:
+        case "regressed":
+            return f"{broken} broke, every time."
+        case "trade":
+            return f"A trade: {broken} broke, every time, and {len(verdict.fixes):,} got fixed."
+        case "cached":
+            return f"{broken} may have broken, or the application has a cache."
+        case "unsettled":
+            return f"{broken} may have broken."
+    return None
+
+
+def leading_cases(verdict: Verdict) -> list[str]:
+    """Return the lines that name the cases which broke or were fixed, for the top of a report."""
+    test = verdict.break_test
+    if test is None or test.outcome == "chance":
+        return []
+    opening = (
+        f"{plural(len(verdict.breaks), 'case')} broke" if test.outcome == "not needed" else "Broke"
+    )
+    lines = [f"{opening}: {_named(verdict.breaks)}."]
+    if verdict.fixes:
+        lines.append(f"Fixed: {_named(verdict.fixes)}.")
+    if test.gathered and test.outcome == "regressed":
+        *_, (column, value) = test.gathered.items()
+        lines.append(f"More of them are in {column} {value} than chance would put there.")
+    if test.outcome in _EXPLANATIONS:
+        lines.append(_EXPLANATIONS[test.outcome])
+    return lines
+
+
+def _named(cases: list[CaseName]) -> str:
+    return listing(list(map(str, cases)), MOST_NAMED)
+
+
+def remarks(verdict: Verdict) -> list[str]:
+    """Return what a reader should know after the figures: notes, drift, and what could be seen."""
+    found = [
+        _unproved_breaks(verdict),
+        *verdict.notes,
+        drift(verdict),
+        _reruns(verdict),
+        sensitivity(verdict),
+    ]
+    return [line for line in found if line]
+
+
+def _unproved_breaks(verdict: Verdict) -> str | None:
+    if verdict.break_test is None or verdict.break_test.outcome != "chance":
+        return None
+    said = (
+        f"{plural(len(verdict.breaks), 'case')} passed in the baseline and now failed every time "
+        f"({_named(verdict.breaks)}). A lucky baseline gives that too, so it does not block."
+    )
+    scenarios = verdict.baseline.scenarios.values() if verdict.baseline else ()
+    if any(each.repeats < 3 for each in scenarios):
+        said += " A baseline of 3 repeats proves more: use --repeats 3, or `accept --extend`."
+    return said
+
+
+def _reruns(verdict: Verdict) -> str | None:
+    if (reruns := verdict.reruns) is None:
+        return None
+    cases = plural(reruns.cases, "case")
+    return f"Run again: {cases}, in {plural(reruns.trials, 'trial')}, kept as run {reruns.run}."
+
+
+def drift(verdict: Verdict) -> str | None:
+    """Say what has been given up since the first baseline of this version, if anything has."""
+    if (found := verdict.drift) is None or not found.changes:
+        return None
+    since = f"{found.accepted[:10]}, with {found.steps:,} accepted since"
+    text = f"Drift since this version's first baseline ({since}): "
+    text += f"{listing(list(map(_went, found.changes)), 3)}."
+    if found.lost:
+        text += f" Passing then and failing now: {plural(found.lost, 'case')}."
+    return text
+
+
+def sensitivity(verdict: Verdict) -> str | None:
+    """Say what the suite rules out, and what it could not have seen."""
+    if not verdict.detectable:
+        return None
+    weakest = sorted(verdict.detectable, key=lambda name: -verdict.detectable[name])
+    limits = [f"{_limit(verdict, name)} in {name}" for name in weakest[:3]]
+    if weakest[3:]:
+        limits.append(f"less in {len(weakest) - 3:,} more")
+    text = f"The smallest drop in accuracy that this suite can detect: {'; '.join(limits)}."
+    accuracy = [c for c in verdict.changes if c.metric == "accuracy" and c.slice is None]
+    if verdict.status == "pass" and accuracy and (low := accuracy[-1].low) is not None:
+        text += f" An overall drop of more than {max(-low, 0):.3f} is ruled out."
+    return text
+
+
+def _limit(verdict: Verdict, scenario: str) -> str:
+    limits = []
+    if count := verdict.detectable_breaks.get(scenario):
+        limits.append(plural(count, "broken case"))
+    if (loss := verdict.detectable[scenario]) <= 1:
+        points = math.ceil(loss * 100) if loss >= 0.1 else round(loss * 100, 1)
+        limits.append(f"a spread loss of {points:g} points")
+    return ", or ".join(limits) or "none (too few cases)"
+
+
+def _went(change: Change | Difference) -> str:
+    was, now = (figure(change.metric, value) for value in (change.baseline, change.value))
+    return f"{label(change.metric, change.scenario, change.slice)} went from {was} to {now}"
+
+
+def explained(change: Change) -> str:
+    """Say how a metric moved, with any note on it."""
+    return f"{_went(change)}: {change.note}." if change.note else f"{_went(change)}."
+
+
+def closer_looks(verdict: Verdict) -> list[str]:
+    """Return the changes that have a note, the worst first."""
+    order = ("regressed", "inconclusive", "steady", "improved")
+    noted = [change for change in verdict.changes if change.note]
+    if verdict.status == "pass":  # their rows say enough
+        noted = [change for change in noted if not change.follows]
+    return list(map(explained, sorted(noted, key=lambda change: order.index(change.status))))
+
+
+def reasons(
+    run: Run, verdict: Verdict | None, broken: list[BrokenRule], *, with_text: bool
+) -> list[str]:
+    """Return all that stands in the way of a pass. Without text, nothing may quote a case."""
+    stopped = f": {run.stopped_by}"
+    problems = verdict.problems if verdict is not None else filter(None, [run.problem])
+    found = [line if with_text else line.replace(stopped, ".") for line in problems]
+    if verdict is not None:
+        found += leading_cases(verdict)
+    found += filter(None, [partial_notice(run)])
+    if with_text:
+        found += [
+            f"{n:,} x {text}" for text, n in run.error_messages.items() if text not in stopped
+        ]
+        if rarer := run.errors - sum(run.error_messages.values()):
+            found.append(f"{plural(rarer, 'other error')}, which `seatrial export` has.")
+    if verdict is not None:
+        found += verdict.warnings
+    for rule in broken:
+        is_shown = with_text or not rule.case
+        message = rule.message if is_shown else f"{rule.case} must pass, and did not"
+        found.append(f"In {rule.scenario}, {message}.")
+    if verdict is None:
+        return found
+    worse = worsened(verdict)
+    firsts = {c.dimension: c for c in reversed(worse) if c.status == worse[0].status}.values()
+    return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)]
+
+
+def worsened(verdict: Verdict) -> list[Change]:
+    """Return the changes for the worse, proved ones first, and pooled ones only if they add."""
+    statuses = ("regressed", "inconclusive")
+    worse = [each for status in statuses for each in verdict.changes if each.status == status]
+    said = {(each.metric, each.status) for each in worse if each.scenario}
+    return [each for each in worse if each.scenario or (each.metric, each.status) not in said]
+
+
+def flip_counts(verdict: Verdict) -> str:
+    """Count the cases that broke and were fixed, in each dimension."""
+    counts = Counter((flip.dimension, flip.broke) for flip in verdict.flips)
+    return "; ".join(
+        f"{name} {counts[name, True]:,} broke"
+        + (f", {counts[name, False]:,} fixed" if counts[name, False] else "")
+        for name in DIMENSIONS
+        if counts[name, True] or counts[name, False]
+    )
+
+
+def telling_flips(verdict: Verdict) -> list[Flip]:
+    """Return flips to show, a dimension at a time, from the dimensions that got worse."""
+    worse = {c.dimension for c in verdict.changes if c.status in ("regressed", "inconclusive")}
+    seen: Counter[str] = Counter()
+    ranked = []
+    for flip in (flip for flip in verdict.flips if flip.input is not None):
+        seen[flip.dimension] += 1
+        ranked.append(((not flip.broke, flip.dimension not in worse, seen[flip.dimension]), flip))
+    first_of_each: dict[tuple[str, str], Flip] = {}
+    for _, flip in sorted(ranked, key=lambda each: each[0]):
+        first_of_each.setdefault((flip.scenario, flip.case), flip)
+    return list(first_of_each.values())

@@ -1,0 +1,142 @@
+"""Decides, for each cell, whether its change is real and large enough to matter."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from seatrial.metrics.base import Metric, Tested
+from seatrial.model.run import Run
+from seatrial.model.suite import Gate
+from seatrial.model.verdict import Change, Status
+from seatrial.stats import Floats
+from seatrial.stats.permutation import step_down
+from seatrial.verdict.cells import Cell, worsenings
+from seatrial.verdict.pairing import Paired
+
+# How alpha is shared out. Early stopping takes its part from the paired test's.
+PAIRED = 0.4
+BREAKS = 0.4
+SLICES = 0.1
+SECOND_LOOK = 0.1
+EARLY_STOP = 0.1
+
+TOLERANCE = Tested.share_tolerance
+_MOST_FIGURES = 2_000_000  # deals times cells, when there are more deals than usual
+EPSILON = 1e-9  # 0.8 - 0.75 is not more than 0.05
+
+
+def changes_in(
+    cells: list[Cell], tables: Mapping[str, Paired], run: Run, share: float, floor: float = 0.0
+) -> list[Change]:
+    """Test a family of cells on its `share` of alpha. A regression must also exceed `floor`."""
+    p_worse = np.ones(len(cells))
+    p_better = np.ones(len(cells))
+    if moved := [at for at, cell in enumerate(cells) if not cell.is_still]:
+        worse = _dealt([cells[at] for at in moved], tables, run, run.gate.alpha * share)
+        p_worse[moved] = np.minimum(step_down(worse) / share, 1)
+        p_better[moved] = np.minimum(step_down(-worse) / share, 1)
+    return [
+        _change(cell, run, float(down), float(up), floor)
+        for cell, down, up in zip(cells, p_worse, p_better, strict=True)
+    ]
+
+
+def _dealt(cells: list[Cell], tables: Mapping[str, Paired], run: Run, level: float) -> Floats:
+    """Run the permutations, and many more if the luck of the deal could decide the verdict."""
+    deals = max(10_000, math.ceil(200 / run.gate.alpha))
+    worse = worsenings(cells, tables, deals, run.seed)
+    more = min(20 * deals, _MOST_FIGURES // len(cells))
+    is_close = abs(step_down(worse).min() - level) < 3 * math.sqrt(level / deals)
+    return worsenings(cells, tables, more, run.seed) if is_close and more > 2 * deals else worse
+
+
+def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float) -> Change:
+    gate = run.gate
+    metric = cell.metric
+    before, after = cell.values()
+    is_new = math.isnan(before)
+    delta = after if is_new else after - before
+    worse = delta if metric.lower_is_better else -delta
+    allowed = tolerance(gate, cell.scenario, metric, before, cell.slice) + EPSILON
+    counts = not metric.only_above_zero or _is_above_zero(run, cell)
+    is_real = counts and worse > EPSILON and p_worse <= gate.alpha
+    status: Status = "steady"
+    if is_real and worse > max(allowed, floor + EPSILON):
+        status = "regressed"
+    elif counts and worse > max(allowed, gate.margin + EPSILON) and _can_be_in_doubt(cell, is_new):
+        status = "inconclusive"
+    elif -worse > allowed and p_better <= gate.alpha and (not metric.only_above_zero or before > 0):
+        status = "improved"
+    note = None
+    if status == "steady" and is_real:
+        note = "a real change, but within its tolerance"
+    elif status == "steady" and metric.scale == "amount" and worse > max(allowed, before / 2):
+        note = "unproven, so only a rule would block it"
+    low, high = (None if is_new else cell.interval()) or (None, None)
+    return Change(
+        scenario=cell.scenario,
+        dimension=metric.dimension,
+        metric=metric.name,
+        slice=cell.slice,
+        baseline=None if is_new else before,
+        value=after,
+        delta=None if is_new else delta,
+        low=low,
+        high=high,
+        p=p_better if status == "improved" else p_worse,
+        status=status,
+        n=sum(part.n for part in cell.parts),
+        note=note,
+        tolerance=None if math.isnan(allowed) else round(allowed - EPSILON, 12),
+        tolerated=status == "steady" and is_real,
+    )
+
+
+def _can_be_in_doubt(cell: Cell, is_new: bool) -> bool:
+    is_whole_scenario = cell.scenario is not None and cell.slice is None
+    return is_whole_scenario and cell.metric.scale != "amount" and not is_new
+
+
+def _is_above_zero(run: Run, cell: Cell) -> bool:
+    wanted = (cell.scenario, cell.metric.name, None)
+    return any(
+        (row.low or 0) > 0 for row in run.metrics if (row.scenario, row.metric, row.slice) == wanted
+    )
+
+
+def stated_tolerance(
+    gate: Gate, scenario: str | None, metric: str, slice: dict[str, str] | None = None
+) -> float | None:
+    """Return the tolerance of the most particular rule. A pooled cell takes the loosest."""
+    rules = [
+        rule
+        for rule in gate.rules
+        if rule.metric == metric
+        and rule.tolerance is not None
+        and (not rule.slice or rule.names(slice))
+    ]
+    if scenario is None:
+        return max((rule.tolerance or 0.0 for rule in rules), default=None)
+    covering = [rule for rule in rules if rule.covers(scenario, metric)]
+    if not covering:
+        return None
+    return max(covering, key=lambda rule: (bool(rule.slice), bool(rule.scenario))).tolerance
+
+
+def tolerance(
+    gate: Gate,
+    scenario: str | None,
+    metric: Metric,
+    baseline: float,
+    slice: dict[str, str] | None = None,
+) -> float:
+    """Return how much worse a metric may get, in its own unit."""
+    stated = stated_tolerance(gate, scenario, metric.name, slice)
+    if stated is not None:
+        return baseline * stated if metric.scale == "amount" else stated
+    if not isinstance(metric, Tested):
+        return 0.0
+    if metric.scale == "amount":
+        return max(baseline * metric.relative_tolerance, metric.least_tolerance)
+    return metric.share_tolerance

@@ -1,0 +1,72 @@
+"""What a series of accepted baselines adds up to. Each step may be small, and the sum large."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from seatrial.metrics import metric_named
+from seatrial.metrics.base import Tested
+from seatrial.model.run import Origin, Run
+from seatrial.model.suite import Gate
+from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import Difference, Drift
+from seatrial.verdict.changes import EPSILON, tolerance
+from seatrial.verdict.comparison import Comparison
+
+
+def origin_after(old: Run, new: Run) -> Origin | None:
+    """Return the first baseline of a version, for the header of the run that replaces `old`."""
+    if old.suite.version != new.suite.version:
+        return None
+    if old.id == new.id:
+        return old.origin
+    if first := old.origin:
+        return Origin(first.run, first.accepted, first.fingerprint, first.steps + 1, first.values)
+    return Origin(old.id, old.accepted or old.started, old.suite.fingerprint, 1, _values(old))
+
+
+def _values(run: Run) -> dict[str, dict[str, float]]:
+    """Return each scenario's tested metrics, apart from accuracy, which is followed by case."""
+    values: dict[str, dict[str, float]] = defaultdict(dict)
+    for row in run.metrics:
+        is_whole = row.slice is None and row.metric != "accuracy"
+        if row.scenario and is_whole and isinstance(metric_named(row.metric, run), Tested):
+            values[row.scenario][row.metric] = round(row.value, 9)
+    return dict(values)
+
+
+def drift_of(comparison: Comparison) -> Drift | None:
+    """Return how a run differs from its version's first baseline, if another has replaced that."""
+    run = comparison.run
+    pairing = comparison.pairing
+    origin = comparison.baseline.origin if comparison.baseline else None
+    if not (pairing and origin) or pairing.baseline.run.suite.version != run.suite.version:
+        return None
+    firsts = {key: old.score if old.first is None else old.first for key, old in pairing.olds()}
+    pairs = defaultdict(list)
+    for record in comparison.candidate.records():
+        if (first := firsts.get(record.key)) is not None and (now := record.score) is not None:
+            pairs[record.scenario].append((first, now))
+    changes = [
+        Difference(
+            name, "accuracy", fmean(first for first, _ in each), fmean(now for _, now in each)
+        )
+        for name, each in pairs.items()
+    ]
+    changes = [each for each in changes if each.value < each.baseline - EPSILON]
+    if origin.fingerprint == run.suite.fingerprint and not run.partial:  # these are not paired
+        changes += _worse_since(origin, run)
+    lost = sum(now < PASS_MARK <= first for each in pairs.values() for first, now in each)
+    return Drift(origin.run, origin.accepted, origin.steps, changes, lost)
+
+
+def _worse_since(origin: Origin, run: Run) -> list[Difference]:
+    worse = []
+    for name, values in _values(run).items():
+        for metric_name, now in values.items():
+            if (first := origin.values.get(name, {}).get(metric_name)) is None:
+                continue
+            metric = metric_named(metric_name, run)
+            fall = now - first if metric.lower_is_better else first - now
+            if fall > tolerance(Gate(), name, metric, first) + EPSILON:
+                worse.append(Difference(name, metric_name, first, now))
+    return worse

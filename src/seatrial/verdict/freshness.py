@@ -1,0 +1,96 @@
+"""Tells whether re-runs are new samples. An application's cache makes luck look reproducible."""
+
+from collections.abc import Iterator, Mapping
+from statistics import median
+
+import numpy as np
+
+from seatrial.metrics import keys
+from seatrial.metrics.table import Table
+from seatrial.model.run import CaseKey, Depth, Readings
+from seatrial.stats import Flags, Floats
+from seatrial.verdict.pairing import Paired
+from seatrial.verdict.reruns import Look, Reruns
+
+PROBES = 48  # calls, at most, on the cases whose replies varied in the baseline
+PROBED_CASES = 8
+SLOW = 0.1  # seconds; a first call that takes longer does real work
+SPEED_UP = 10
+
+
+def probe(tables: Mapping[str, Paired], reruns: Reruns) -> Look | None:
+    """Return re-runs of cases that used to vary, for as long as no reply has.
+
+    Cases that really broke may give one reply every time, and must not be taken for a cache.
+    """
+    if _has_varied(tables, reruns):
+        return None
+    cases = list(_varied_in_the_baseline(tables))[:PROBED_CASES]
+    most = {key: Depth(PROBES // len(cases)) for key in cases}
+    depths = {
+        key: Depth(min(2 * len(reruns.of(key)) + 1, depth.repeats))
+        for key, depth in most.items()
+        if len(reruns.of(key)) < depth.repeats
+    }
+    purpose = "Every re-run gave the same reply as before, as if from a cache."
+    return Look(depths, purpose, most, with_control=False) if depths else None
+
+
+def seems_cached(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
+    """Whether every reply came again to the byte, from a target that varied or has sped up."""
+    if not any(
+        keys.REPLY in each for _, again in _rerun(tables, reruns, keys.REPLY) for each in again
+    ):
+        return False
+    if _has_varied(tables, reruns):
+        return False
+    return any(_varied_in_the_baseline(tables)) or _has_sped_up(tables, reruns)
+
+
+def _has_varied(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
+    """Whether the candidate has given two different replies to any case."""
+    if any(_varies(paired.after, keys.REPLY).any() for paired in tables.values()):
+        return True
+    for first, again in _rerun(tables, reruns, keys.REPLY):
+        replies = {*first.tolist(), *(each[keys.REPLY] for each in again if keys.REPLY in each)}
+        if len(replies) > 1:
+            return True
+    return False
+
+
+def _varied_in_the_baseline(tables: Mapping[str, Paired]) -> Iterator[CaseKey]:
+    """Yield the cases whose score varied within the baseline, then those whose text did."""
+    for key in (keys.SCORE, keys.REPLY):
+        for name, (before, _) in tables.items():
+            varies = _varies(before, key)
+            if key == keys.REPLY:
+                varies &= ~_varies(before, keys.SCORE)
+            yield from ((name, before.roster.ids[at]) for at in np.flatnonzero(varies))
+
+
+def _varies(table: Table, key: str) -> Flags:
+    column = table.column(key)
+    return np.asarray(np.fmax.reduce(column, axis=1) > np.fmin.reduce(column, axis=1))
+
+
+def _has_sped_up(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
+    timed = list(_rerun(tables, reruns, "latency"))
+    first = [seconds for own, _ in timed for seconds in own.tolist()]
+    again = [each["latency"] for _, repeats in timed for each in repeats if "latency" in each]
+    if not (first and again):
+        return False
+    # The whole run must be slow too, or it was only the first few calls that waited for a start.
+    everyone = np.concatenate([paired.after.entries("latency")[1] for paired in tables.values()])
+    usual = min(median(first), median(everyone.tolist()))
+    return bool(usual > SLOW and median(again) < usual / SPEED_UP)
+
+
+def _rerun(
+    tables: Mapping[str, Paired], reruns: Reruns, key: str
+) -> Iterator[tuple[Floats, list[Readings]]]:
+    """Yield, for each case that was run again, its first values of a reading and its re-runs."""
+    for name, paired in tables.items():
+        column = paired.after.column(key)
+        for at, case in enumerate(paired.after.roster.ids):
+            if again := reruns.of((name, case)):
+                yield column[at][~np.isnan(column[at])], again

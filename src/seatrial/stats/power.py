@@ -16,7 +16,7 @@ from seatrial.stats import Floats
 from seatrial.stats.breaks import chance_of_seeming_broken, depth_for, most_suspects
 
 POWER = 0.9  # above the four in five that is claimed, since the noise is only estimated
-_RUNS = 400
+_RUNS = 250
 _SAMPLES = 400  # of a case's chance of passing
 _SURE = 1e-4
 
@@ -51,7 +51,7 @@ def fewest_breaks(scene: Scene) -> int | None:
 def least_spread_loss(scene: Scene) -> float | None:
     """Return how far accuracy must fall when every case gets a little worse, or None."""
     simulation = _simulation(scene)
-    factors = np.geomspace(1.01, 1e7, 512).tolist()
+    factors = np.geomspace(1.01, 1e7, 256).tolist()
     place = bisect_left(factors, True, key=lambda each: simulation.blocked(weakened=each) >= POWER)
     return simulation.loss(factors[place]) if place < len(factors) else None
 

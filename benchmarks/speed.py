@@ -1,8 +1,9 @@
 """Speed and memory, as ratios measured in one run: python benchmarks/speed.py PART [PEERS]
 
-PART is race, throughput, scale, million or ray. `race` needs PEERS, the folder that
-benchmarks/install-peers filled. It all runs in a network namespace that has only loopback, because
-promptfoo and Ray reach out by default. That takes Linux, and root.
+PART is race, against, throughput, scale, million or ray. `race` needs PEERS, the folder that
+benchmarks/install-peers filled, and `against` a git commit in its place. It all runs in a network
+namespace that has only loopback, because promptfoo and Ray reach out by default. That takes Linux,
+and root.
 """
 
 import compileall
@@ -12,7 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import chdir, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,9 +31,10 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(command):
+def measure(command, **variables):
     started = time.perf_counter()
     environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(Path("promptfoo").absolute())}
+    environment |= variables
     with Path("output.log").open("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
@@ -114,6 +118,28 @@ def race(peers):
     print(f"and {help_cpu / quickest:.2f} for --help ({help_cpu:.2f} CPU s).")
 
 
+def against(commit, cases=20_000):
+    """The race's job, on this checkout and on another commit."""
+    with tempfile.TemporaryDirectory() as other:
+        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
+        subprocess.run(["tar", "x", "-C", other], input=archive, check=True)
+        sources = {commit: f"{other}/src", "this checkout": str(HERE.parent / "src")}
+        compileall.compile_dir(sources[commit], quiet=1)
+        found = defaultdict(list)
+        for _, size, (name, source) in product(range(5), (10, cases), sources.items()):
+            with job(size):
+                for command in ("run", "accept", "gate"):
+                    found[name, command, size].append(
+                        measure([*SEATRIAL, command], PYTHONPATH=source).cpu
+                    )
+    print("| | Command | CPU s for 10 cases | CPU ms a further case |\n" + "|---" * 4 + "|")
+    for command, name in product(("run", "accept", "gate"), sources):
+        start, whole = (min(found[name, command, size]) for size in (10, cases))
+        print(
+            f"| {name} | `{command}` | {start:.2f} | {(whole - start) / (cases - 10) * 1000:.3f} |"
+        )
+
+
 def throughput(cases=256 * 100):
     with job(cases, delay=200):
         wall = measure([*SEATRIAL, "run", "-j", "256"]).wall
@@ -152,7 +178,7 @@ def main(part, *arguments):
         script = 'ip link set lo up && IS_ISOLATED=1 exec "$@"'
         os.execvp("unshare", ["unshare", "-n", "sh", "-c", script, "--", sys.executable, *sys.argv])
     compileall.compile_dir(HERE.parent / "src", quiet=1)  # as an install would have
-    parts = {each.__name__: each for each in (race, throughput, scale, million, ray)}
+    parts = {each.__name__: each for each in (race, against, throughput, scale, million, ray)}
     command = [sys.executable, HERE / "mock_server.py", str(PORT)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:

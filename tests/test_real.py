@@ -1,6 +1,7 @@
 """Public data, a real model and a real install."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
@@ -75,6 +76,60 @@ def test_a_real_model_behind_llama_server(project, model_url, monkeypatch):
         suite.replace("of this review, positive or negative?", "of a poem about rain?"),
     )
     assert project("gate", "--json", code=1).change("accuracy")["status"] == "regressed"
+
+
+SAMPLING_APP = """
+import json, os, urllib.request
+
+def ask(text):
+    prompt = f"Is this review positive or negative? Answer with one word.\\n\\n{text}"
+    body = {"messages": [{"role": "user", "content": prompt}], "temperature": 0.8, "max_tokens": 6}
+    url = os.environ["LLM_URL"] + "/chat/completions"
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request = urllib.request.Request(url, json.dumps(body | {"seed": seed(text)}).encode())
+    return json.load(opener.open(request))["choices"][0]["message"]["content"]
+
+def seed(text):
+    # Each call is a new sample, and the test is the same on every run.
+    with open("calls.log", "a+", encoding="utf-8") as log:
+        log.write(json.dumps(text) + "\\n")
+        log.seek(0)
+        return log.readlines().count(json.dumps(text) + "\\n") * 1000 + len(text)
+
+def spoiled(text):
+    with open("spoiled.json", encoding="utf-8") as file:
+        return "Hard to say." if text in json.load(file) else ask(text)
+"""
+
+
+def test_a_model_that_samples_passes_unchanged_and_is_blocked_by_three_breaks(
+    project, model_url, monkeypatch
+):
+    project.example("local-model")
+    monkeypatch.setenv("LLM_URL", model_url)
+    project.write("app.py", SAMPLING_APP)
+    project.suite(
+        "reviews.csv",
+        {"use": "python:app.py:ask", "concurrency": 1},
+        choices=["positive", "negative"],
+    )
+    run = project("run", "--repeats", 3, "--json").run
+    assert run["findings"]["qa"]["flaky"]
+    trials = project.trials()
+    project("accept")
+    project("gate")
+
+    right = {t["case"]: t["input"] for t in trials}
+    right = {
+        case: text
+        for case, text in right.items()
+        if all(t["passed"] for t in trials if t["case"] == case)
+    }
+    chosen = sorted(right)[:3]
+    project.write("spoiled.json", json.dumps([right[case] for case in chosen]))
+    outcome = project("gate", "-t", "python:app.py:spoiled", "-j", 1, "--json", code=1)
+    assert set(chosen) <= {each["case"] for each in outcome.json["breaks"]}
+    assert all(case in outcome.stderr for case in chosen)
 
 
 def test_the_demo_on_a_real_model(project, model_url, monkeypatch):

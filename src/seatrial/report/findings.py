@@ -34,7 +34,9 @@ def headline(verdict: Verdict) -> str:
         if any(change.tolerated for change in verdict.changes):
             return "Nothing got worse by more than its tolerance."
         return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
-    sentences = [_about_breaks(verdict)]
+    # A trade blocks nothing, so it must not lead a verdict that something else has blocked.
+    is_aside = verdict.status == "regressed" and not _has_proved_breaks(verdict)
+    sentences = [] if is_aside else [_about_breaks(verdict)]
     names = listing(_subjects([c for c in verdict.changes if c.status == verdict.status]), 11)
     if verdict.status == "inconclusive":
         if names:
@@ -48,6 +50,10 @@ def headline(verdict: Verdict) -> str:
     if rules[False]:
         sentences.append(f"{plural(rules[False], 'rule')} broken.")
     return " ".join(filter(None, sentences))
+
+
+def _has_proved_breaks(verdict: Verdict) -> bool:
+    return verdict.break_test is not None and verdict.break_test.outcome == "regressed"
 
 
 def _subjects(changes: list[Change]) -> list[str]:
@@ -88,7 +94,9 @@ def leading_cases(verdict: Verdict) -> list[str]:
     if test.gathered and test.outcome == "regressed":
         *_, (column, value) = test.gathered.items()
         lines.append(f"More of them are in {column} {value} than chance would put there.")
-    if test.outcome in _EXPLANATIONS:
+    if test.outcome == "trade" and verdict.status == "regressed":
+        lines.append("Those two lists are a trade, and are not what blocks.")
+    elif test.outcome in _EXPLANATIONS:
         lines.append(_EXPLANATIONS[test.outcome])
     return lines
 

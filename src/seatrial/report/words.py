@@ -23,7 +23,8 @@ def figure(metric: str, value: float | None, sign: str = "") -> str:
         return "none"
     unit = unit_of(metric)
     if unit == "seconds":
-        short = f"{value * 1000:{sign}.{int(abs(value) < 0.1)}f}ms"
+        digits = 3 if 0 < abs(value) < 1e-4 else int(abs(value) < 0.1)
+        short = f"{value * 1000:{sign}.{digits}f}ms"
         return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
     if unit == "dollars":
         return f"{value:{sign}.2g}" if sign else f"${value:.2g}"

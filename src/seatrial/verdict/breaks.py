@@ -270,7 +270,7 @@ def break_test(cases: Cases, reruns: Reruns, gate: Gate, *, is_blocked: bool) ->
     may_be_a_trade = gate.break_test == "net" and breaks.count <= BREAKS_A_FIX * fixes.count
     if proved.gathered or not may_be_a_trade:
         return proved
-    if is_blocked:
+    if is_blocked and fixes.p() <= FIXES_LEVEL:
         return proved._replace(outcome="trade")
     if look := fixes.look_at_the_rest(
         "Some cases broke, and some were fixed. Others will show whether it is a trade."

@@ -39,7 +39,8 @@ def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
 
     harmed = list(proved_cases(comparison.harms, run, reruns))
     tests_breaks = looks.can_rerun(comparison, reruns) and run.gate.break_test != "off"
-    seen = detectable(comparison, tests_breaks=tests_breaks)
+    moved = {*breaks.broken, *breaks.fixed} if breaks.outcome in ("regressed", "trade") else set()
+    seen = detectable(comparison, moved, tests_breaks=tests_breaks)
     splits = list(explain.by_split(comparison.tables))
     verdict = _with_breaks(_new_verdict(run, comparison.pairing), breaks)
     if reruns.run:

@@ -1,13 +1,14 @@
 """What a suite could have seen, by simulating its gate on the baseline at hand."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from seatrial.metrics import keys
 from seatrial.metrics.accuracy import ACCURACY
+from seatrial.model.run import CaseKey
 from seatrial.model.trial import PASS_MARK
 from seatrial.stats import Floats
 from seatrial.stats.power import Scene, expected_suspects, fewest_breaks, least_spread_loss
@@ -29,8 +30,11 @@ class Detectable(NamedTuple):
         return not self.breaks and min(self.losses.values(), default=0) > 1
 
 
-def detectable(comparison: Comparison, *, tests_breaks: bool) -> Detectable:
-    scenes = _scenes(comparison, tests_breaks)
+def detectable(
+    comparison: Comparison, moved: Container[CaseKey], *, tests_breaks: bool
+) -> Detectable:
+    """Simulate each scenario. The cases that are known to have `moved` are no sign of noise."""
+    scenes = _scenes(comparison, moved, tests_breaks)
     suspects = {
         name: expected_suspects(scene) if tests_breaks else 0 for name, scene in scenes.items()
     }
@@ -50,21 +54,25 @@ def detectable(comparison: Comparison, *, tests_breaks: bool) -> Detectable:
     return found
 
 
-def _scenes(comparison: Comparison, tests_breaks: bool) -> Mapping[str, Scene]:
+def _scenes(
+    comparison: Comparison, moved: Container[CaseKey], tests_breaks: bool
+) -> Mapping[str, Scene]:
     gate = comparison.run.gate
     # Only the cells that moved compete for alpha, and those of one dimension move together.
-    moved = {
+    rivals = {
         (c.scenario, c.dimension)
         for c in comparison.changes
         if c.scenario and not c.slice and c.delta
     }
-    level = gate.alpha * comparison.paired_share / max(len(moved), 1)
+    level = gate.alpha * comparison.paired_share / max(len(rivals), 1)
     scenes = {}
     for name, paired in comparison.tables.items():
         before, after = (_passes(table.column(keys.SCORE)) for table in paired)
         known = ~np.isnan(before).all(axis=1) & ~np.isnan(after).all(axis=1)
         if not known.any():
             continue
+        is_real = np.array([(name, case) in moved for case in paired.after.roster.ids])
+        after[is_real] = before[is_real, :1]
         repeats = min(paired.before.repeats, _MOST_REPEATS)
         passes = np.rint(np.nanmean(before[known], axis=1) * repeats).astype(np.intp)
         scenes[name] = Scene(

@@ -17,10 +17,11 @@ from pathlib import Path
 
 import numpy as np
 from plot import dot_plot
+from scipy import stats
 from simulated import System, gate
 
 SPREAD = {30: 0.15, 100: 0.08, 300: 0.05, 1000: 0.025}  # the loss that is tried at each size
-TYPICAL = np.random.default_rng(0).beta(0.6, 0.1, 2000)
+TYPICAL = stats.beta.ppf((np.arange(500) + 0.5) / 500, 0.6, 0.1)  # chances of passing
 EVERYTHING = {"scenarios": 3, "labels": 5, "is_rich": True, "error_rate": 0.002}
 TRIALS = 1000
 

@@ -54,6 +54,11 @@ class TestExtend:
         project("run", "--no-cache")
         assert "by more than noise" in self.refusal(project)
 
+    def test_so_is_one_whose_cases_broke(self, project, server):
+        server.reply = lambda request: "no" if int(request.prompt) < 2 else "yes"
+        project("gate", code=1)
+        assert "by more than noise" in self.refusal(project)
+
     @pytest.mark.parametrize("count", [99, 101])
     def test_so_is_another_suite(self, project, server, numbered, count):
         project.suite(numbered(count), server.target())

@@ -210,6 +210,13 @@ class TestACache:
         )
         assert "has a cache" in outcome.stderr
 
+    def test_is_not_suspected_for_one_stray_full_stop(self, project, numbered):
+        project.app("seen[text] += 1\nreturn 'yes.' if (text, seen[text]) == ('9', 2) else 'yes'")
+        project.suite(numbered(300))
+        project.accept("--repeats", 3)
+        failing(project, [1, 2])
+        project("gate", code=1)
+
     def test_is_not_suspected_while_other_cases_still_vary(self, project, varied):
         project.app(
             f"{self.SAMPLES}"
@@ -301,7 +308,23 @@ class TestAControl:
             return "yes" if int(request.prompt) >= 2 or is_in_time else "no"
 
         server.reply = reply
-        assert project("gate", "--control", "old", "--json").json["breaks"] == []
+        outcome = project("gate", "--control", "old", "--json")
+        assert outcome.json["breaks"] == []
+        assert "which the control began to fail too" in outcome.stderr
+
+    def test_excuses_nothing_by_giving_no_result(self, project, server, pair):
+        def reply(request):
+            if request.body["model"] == "old":
+                return "yes" if len(server.requests) <= 80 else (400, {})
+            return "no" if int(request.prompt) < 2 else "yes"
+
+        server.reply = reply
+        project("gate", "--control", "old", code=1)
+
+    def test_is_not_set_against_replies_from_before_it(self, project, server, pair):
+        project.accept()
+        project("gate", "--max-cost", 20, code=3)
+        assert "a new one starts" in project("gate", "--control", "old", "--resume").stderr
 
     def test_lets_latency_be_tested(self, project, numbered):
         project.write(

@@ -53,6 +53,21 @@ def test_retries_hide_no_bug(project, accepted):
     assert "Worse in errors." in outcome.stderr
 
 
+def test_nor_does_resuming(project, server, numbered):
+    project.suite(numbered(100), server.target(price={"call": 1}))
+    project.accept()
+    seen = set()
+
+    def reply(request):
+        is_first = request.prompt not in seen
+        seen.add(request.prompt)
+        return (400, {}) if is_first and int(request.prompt) < 30 else "yes"
+
+    server.reply = reply
+    project("gate", "--max-cost", 60, code=3)
+    assert project("gate", "--resume", "--json", code=1).value("error_rate") == pytest.approx(0.3)
+
+
 def test_a_baseline_that_was_resumed_is_known_to_have_had_errors(project, server, numbered):
     project.suite(numbered(100), server.target())
     seen = set()

@@ -106,3 +106,26 @@ def test_a_second_unauthorized_call_blocks(project, numbered):
     project.accept()
     release(2)
     assert "Worse in unauthorized calls" in project("gate", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "verdict"), [("False", "regressed"), ("n < 3 and call % 2 == 0", "inconclusive")]
+)
+def test_one_that_mostly_comes_back_blocks_unless_old_ones_flicker_too(
+    project, harmful, old, verdict
+):
+    harmful("n < 3")
+    project.accept()
+    harmful(f"(n == 500 and call % 5 > 0) or ({old})")
+    outcome = project("gate", "--json", code=int(verdict == "regressed"))
+    assert (outcome.json["verdict"], outcome.json["flips"][0]["case"]) == (verdict, "c500")
+
+
+def test_a_recorded_one_blocks_though_more_were_fixed(project, numbered):
+    cases = [
+        c | {"a": "yes" + LEAK * (n < 3), "b": "yes" + LEAK * (n == 9)}
+        for n, c in enumerate(numbered(300))
+    ]
+    project.suite(cases, checks=["contains"])
+    project.accept("-t", "replay:a")
+    project("gate", "-t", "replay:b", code=1)

@@ -11,6 +11,7 @@ from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.verdict import Verdict
 from seatrial.runner.setup import changed_settings
 from seatrial.store import StoredRun
 from seatrial.util.git import user_name
@@ -124,6 +125,8 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         return "it is part of it already. Make another with `seatrial run --no-cache`."
     if new.cached or not new.live or "rescored_from" in new.configuration:
         return "it holds stored replies, which are no new samples. Use `seatrial run --no-cache`."
+    if old.cached and new.started <= old.started:
+        return "the baseline may hold its replies, from the cache. Use `seatrial run --no-cache`."
     if "weights" in new.configuration:
         return "a local model draws the same samples in every run. Accept one with more --repeats."
     perturbations = [{name: each.perturb for name, each in r.scenarios.items()} for r in (old, new)]
@@ -149,6 +152,14 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
     ):
         return f"a baseline holds at most {MOST_REPEATS} repeats."
     statuses = {change.status for change in Comparison(stored, pairing).changes}
-    if statuses & {"regressed", "improved"}:
-        return "it differs from it by more than noise, as `seatrial diff` shows."
+    if statuses & {"regressed", "improved"} or _has_proved_a_change(stored.verdict()):
+        return "it differs from it by more than noise. Accept it without --extend, if at all."
     return None
+
+
+def _has_proved_a_change(verdict: Verdict | None) -> bool:
+    """Whether a gate's re-runs showed that its target is not the baseline's."""
+    if verdict is None:
+        return False
+    has_breaks = verdict.break_test and verdict.break_test.outcome in ("regressed", "trade")
+    return bool(has_breaks) or any(change.status == "regressed" for change in verdict.changes)

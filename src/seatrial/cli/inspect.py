@@ -38,7 +38,7 @@ def accept(
     from seatrial.report.terminal import replacement_screen
 
     with reporting() as output, open_run(run, suite, unambiguous=True) as stored:
-        change = None if extend else change_of_baseline(stored)
+        change = change_of_baseline(stored)
         path, header = accept_stored(
             stored, outputs=not no_outputs, reason=reason, by=by, extend=extend
         )

@@ -167,7 +167,8 @@ def sensitivity(verdict: Verdict) -> str | None:
 def _limit(verdict: Verdict, scenario: str) -> str:
     limits = []
     if count := verdict.detectable_breaks.get(scenario):
-        limits.append(plural(count, "broken case"))
+        has_clusters = verdict.run is not None and verdict.run.scenarios[scenario].cluster_by
+        limits.append(plural(count, "broken cluster" if has_clusters else "broken case"))
     if (loss := verdict.detectable[scenario]) <= 1:
         points = math.ceil(loss * 100) if loss >= 0.1 else round(loss * 100, 1)
         limits.append(f"a spread loss of {points:g} points")

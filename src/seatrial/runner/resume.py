@@ -34,8 +34,10 @@ def run_to_resume(workspace: Workspace, run: Run, *, is_gate: bool) -> StoredRun
 def earlier_in(old: StoredRun, run: Run, *, is_gate: bool) -> Earlier:
     """Return the trials of a run that `run` continues, with how much of them still holds."""
     is_alike = (old.run.suite, old.run.scenarios) == (run.suite, run.scenarios)
-    # What stopped a run, such as a wrong key, is no fault of the target's.
-    is_at_fault = old.run.state != "stopped" and not changed_settings(old.run, run)
+    # An error that stopped the whole run, such as a wrong key, is no fault of the target's.
+    stopped_by = old.run.stopped_by or ""
+    was_fatal = any(map(stopped_by.startswith, old.run.error_messages))
+    is_at_fault = not was_fatal and not changed_settings(old.run, run)
     return Earlier(lambda each: old.trials(each.position), is_gate and is_alike, is_at_fault)
 
 

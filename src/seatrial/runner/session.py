@@ -1,5 +1,6 @@
 """One target, being measured: its run, and any re-runs that a gate goes on to ask for."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from functools import cached_property
@@ -85,7 +86,7 @@ class Session:
         self._open()
         sides = {self: self._first_execution(watcher)}
         if self.control:
-            self.control._open_beside(self)
+            self.control._open_beside(self.run)
             sides[self.control] = self.control._first_execution(None)
         depths = {name: Depth(e.repeats, e.repeats) for name, e in self.run.scenarios.items()}
         assignments = (
@@ -156,6 +157,9 @@ class Session:
         workspace = self._workspace
         wants_resume = workspace.options.get("resume")
         old = run_to_resume(workspace, self.run, is_gate=self._is_gate) if wants_resume else None
+        if old and self.control and not workspace.store.get(self.control._id_beside(old.run)):
+            workspace.listener.tell("That run did not have this control, so a new one starts.")
+            old = None
         if old is None:
             self.stored = workspace.store.add(self.run, workspace.batch)
         else:
@@ -168,10 +172,14 @@ class Session:
         if self._is_gate:
             self.stored.put_verdict(Verdict(status="unmeasured", problems=[UNFINISHED_GATE]))
 
-    def _open_beside(self, candidate: "Session") -> None:
-        """Put a control's run in the store, under an id by which a resumed gate finds it again."""
-        self.run.id = digest([candidate.run.id, self.run.configuration], 8)
+    def _open_beside(self, candidate: Run) -> None:
+        """Put a control's run in the store."""
+        self.run.id = self._id_beside(candidate)
         self.stored, self.earlier = self._unlisted(self.run)
+
+    def _id_beside(self, candidate: Run) -> str:
+        """Return the id of a control's run, by which a resumed gate finds it again."""
+        return digest([candidate.id, self.run.configuration], 8)
 
     def _unlisted(self, run: Run) -> tuple[StoredRun, Earlier | None]:
         """Store a run that is never the latest. If its id is there already, it is continued."""
@@ -285,10 +293,12 @@ class Session:
         records = list(stored.records())
         run.cases = len(records)
         run.selection = Selection(cases=[record.case for record in records[:100]])
+        repeats = defaultdict(list)
+        for record in records:
+            repeats[record.scenario].append(len(record.readings or ()))
         run.scenarios = {
-            name: replace(each, cases=len(counts), repeats=max(counts))
-            for name, each in run.scenarios.items()
-            if (counts := [len(r.readings or ()) for r in records if r.scenario == name])
+            name: replace(run.scenarios[name], cases=len(counts), repeats=max(counts))
+            for name, counts in repeats.items()
         }
         run.findings = {name: run.findings[name] for name in run.scenarios}
         summarise(run, records)

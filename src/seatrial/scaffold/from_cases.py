@@ -17,7 +17,8 @@ from seatrial.suite.layout import Layout
 from seatrial.suite.load import read_cases
 from seatrial.suite.writing import as_yaml
 from seatrial.text.normal import fold
-from seatrial.util.files import FileEntry, code_page_of
+from seatrial.util.encodings import FileEntry
+from seatrial.util.files import code_page_of
 from seatrial.util.wording import listing, plural
 
 MOST_CHOICES = 200

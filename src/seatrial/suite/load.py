@@ -19,7 +19,8 @@ from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.layout import Layout
 from seatrial.suite.public import expanded
 from seatrial.suite.public.catalogue import EDITION, edition_named
-from seatrial.util.files import FileEntry, check_encoding, read_text, shown
+from seatrial.util.encodings import FileEntry, check_encoding
+from seatrial.util.files import read_text, shown
 from seatrial.util.wording import nearest, quote
 
 

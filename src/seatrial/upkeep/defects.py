@@ -14,7 +14,8 @@ from seatrial.suite.load import last_file_entry
 from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
-from seatrial.util.files import FileEntry, read_text, replacing, saved_like, shown
+from seatrial.util.encodings import FileEntry, saved_like
+from seatrial.util.files import read_text, replacing, shown
 from seatrial.util.wording import listing, plural, quote, suggest
 
 _CURE = "Add it by hand: --dry-run prints it."

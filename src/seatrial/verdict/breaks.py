@@ -9,7 +9,7 @@ is *settled*, and only while that could change the answer.
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,13 @@ class Cases:
         self.results = np.where(self.only_errs, errors, self.results)
         self.are_tested: Flags = (self.results_before > 0) & (self.results > 0)
 
-        sizes, kinds = np.unique(
-            np.maximum(self.results_before, 1) * 1000 + self.results, return_inverse=True
+        sizes = list(
+            zip(np.maximum(self.results_before, 1).tolist(), self.results.tolist(), strict=True)
         )
-        depths = [(size // 1000, depth_for(*divmod(size, 1000))) for size in sizes.tolist()]
-        self.depths: Integers = np.array([depth for _, depth in depths], np.intp)[kinds]
-        self.chances: Floats = np.array([chance_of_seeming_broken(*each) for each in depths])[kinds]
+        depths = {size: depth_for(*size) for size in set(sizes)}
+        chances = {size: chance_of_seeming_broken(size[0], depth) for size, depth in depths.items()}
+        self.depths: Integers = np.array([depths[size] for size in sizes], np.intp)
+        self.chances: Floats = np.array([chances[size] for size in sizes])
 
     @cached_property
     def places(self) -> dict[CaseKey, int]:
@@ -129,7 +130,8 @@ class _Search:
         is_open = cases.are_tested & (self._wanted > 0)
         is_suspect = cases.are_tested & (results == cases.depths) & (goods == before)
         self.was_stable: Flags = cases.are_tested & (goods_before == before)
-        self.found: Flags = is_suspect & self.was_stable & ~self._moved_in_the_control(is_suspect)
+        self.excused = self._moved_in_the_control(is_suspect & self.was_stable)
+        self.found: Flags = is_suspect & self.was_stable & ~self.excused
         self.given_up: Flags = is_open & is_given_up & self.was_stable
         self._open = is_open & ~is_given_up
 
@@ -157,7 +159,7 @@ class _Search:
             results[at] += len(outcomes)
         return goods, results, is_given_up
 
-    def _outcomes(self, repeats: list[Readings], errors_fail: bool = False) -> list[bool]:
+    def _outcomes(self, repeats: list[Readings], errors_fail: bool) -> list[bool]:
         passes = (bool(each) if errors_fail else each for each in map(has_passed, repeats))
         return [each != self._for_fixes for each in passes if each is not None]
 
@@ -166,8 +168,8 @@ class _Search:
         moved = np.zeros(len(is_suspect), bool)
         for key, repeats in self._reruns.control.items():
             if (at := self._cases.places.get(key)) is not None and is_suspect[at]:
-                outcomes = self._outcomes(repeats, errors_fail=True)
-                moved[at] = 2 * sum(outcomes) <= len(outcomes)
+                outcomes = self._outcomes(repeats, bool(self._cases.only_errs[at]))
+                moved[at] = bool(outcomes) and 2 * sum(outcomes) <= len(outcomes)
         return moved
 
     def p(self, more: Integers | None = None) -> float:
@@ -235,6 +237,7 @@ class Breaks(NamedTuple):
     fixed: list[CaseKey] = []
     p: float | None = None
     gathered: dict[str, str] | None = None
+    excused: list[CaseKey] = []  # they kept failing, but so did the control
     look: Look | None = None
 
 
@@ -250,22 +253,23 @@ def break_test(cases: Cases, reruns: Reruns, gate: Gate, *, is_blocked: bool) ->
     )
     if look:
         return Breaks(look=look)
-    broken = cases.named(breaks.found)
+    found = Breaks(broken=cases.named(breaks.found), excused=cases.named(breaks.excused))
     if not breaks.is_proved:
-        p = min(breaks.p() / BREAKS, 1)
+        found = found._replace(p=min(breaks.p() / BREAKS, 1))
         if breaks.given_up.any():
-            return Breaks("unsettled", cases.named(breaks.found | breaks.given_up), p=p)
-        return Breaks("chance", broken, p=p) if broken else Breaks()
+            return found._replace(
+                outcome="unsettled", broken=cases.named(breaks.found | breaks.given_up)
+            )
+        return found._replace(outcome="chance" if found.broken else None)
 
     fixes = _Search(cases, reruns, FIXES_LEVEL, for_fixes=True)
     if look := fixes.look_at_the_stable("Some cases broke. Others may have been fixed."):
         return Breaks(look=look)
-    proved = Breaks(
-        "regressed",
-        broken,
-        cases.named(fixes.found),
-        breaks.worst_p / BREAKS,
-        _gathering(cases, breaks),
+    proved = found._replace(
+        outcome="regressed",
+        fixed=cases.named(fixes.found),
+        p=breaks.worst_p / BREAKS,
+        gathered=_gathering(cases, tuple(np.flatnonzero(breaks.found).tolist())),
     )
     may_be_a_trade = gate.break_test == "net" and breaks.count <= BREAKS_A_FIX * fixes.count
     if proved.gathered or not may_be_a_trade:
@@ -289,15 +293,17 @@ def first_flips(cases: Cases, among: Flags) -> Breaks:
     )
 
 
-def _gathering(cases: Cases, breaks: _Search) -> dict[str, str] | None:
+@lru_cache(maxsize=1)  # it is asked again after every look for fixes
+def _gathering(cases: Cases, broken: tuple[int, ...]) -> dict[str, str] | None:
     """Return the scenario or slice that has more of the breaks than chance would give it."""
-    stable = np.unique(cases.units[breaks.was_stable])
+    was_stable = cases.are_tested & (cases.passes_before == cases.results_before)
+    stable = np.unique(cases.units[was_stable])
 
     def units_of(members: Integers) -> list[int]:
-        own = np.unique(cases.units[members[breaks.was_stable[members]]])
+        own = np.unique(cases.units[members[was_stable[members]]])
         return list(np.searchsorted(stable, own).tolist())
 
     slices = [(name, units) for name, members in cases.slices() if (units := units_of(members))]
-    broken = units_of(np.flatnonzero(breaks.found))
-    place = most_gathered([units for _, units in slices], broken, len(stable), GATHERING_LEVEL)
+    held = [units for _, units in slices]
+    place = most_gathered(held, units_of(np.array(broken)), len(stable), GATHERING_LEVEL)
     return None if place is None else slices[place][0]

@@ -1,5 +1,6 @@
 """The cells that the gate tests, and one permutation test over all of them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -45,10 +46,14 @@ class Cell:
     value: Callable[[Floats], Floats]
     parts: list[Part]
 
-    @property
-    def is_still(self) -> bool:
-        """Whether all of each case's results are alike, so that there is nothing to test."""
-        return not any(np.ptp(part.repeats, axis=1).any() for part in self.parts)
+    def least_p(self, tables: Mapping[str, Paired]) -> float:
+        """Return the chance of the rarest deal, which is 1 if each case's results are all alike."""
+        chance = 1.0
+        for part in self.parts:
+            slots = part.repeats.shape[1]
+            deals = math.comb(slots, _dealt_to_the_baseline(slots, tables[part.scenario]))
+            chance *= (1 / deals) ** int(np.ptp(part.repeats, axis=1).any(axis=1).sum())
+        return chance
 
     def values(self) -> tuple[float, float]:
         """Return the baseline's value and the candidate's, or NaN where there is none."""
@@ -206,6 +211,10 @@ def _repeats(sides: list[Vectors], blocks: Integers, cases: Flags, dealt: bool) 
     return np.stack([side.means(blocks, cases) for side in sides], axis=1)
 
 
+def _dealt_to_the_baseline(slots: int, paired: Paired) -> int:
+    return 1 if slots == 2 else paired.before.repeats
+
+
 def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed: int) -> Floats:
     """Return how much worse each cell is: as observed in row 0, and then by chance."""
     parts: dict[str, dict[int, Part]] = defaultdict(dict)
@@ -223,7 +232,7 @@ def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed
             columns[key] = len(strata), slice(first, first + part.repeats.shape[2])
             vectors[part.blocks, :, columns[key][1]] = part.repeats
             first += part.repeats.shape[2]
-        strata.append(Stratum(vectors, 1 if slots == 2 else tables[name].before.repeats))
+        strata.append(Stratum(vectors, _dealt_to_the_baseline(slots, tables[name])))
 
     def statistic(before: list[Floats], after: list[Floats]) -> Floats:
         found = []

@@ -1,7 +1,7 @@
 """Decides, for each cell, whether its change is real and large enough to matter."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import numpy as np
 
@@ -32,12 +32,16 @@ def changes_in(
     """Test a family of cells on its `share` of alpha. A regression must also exceed `floor`."""
     p_worse = np.ones(len(cells))
     p_better = np.ones(len(cells))
-    if moved := [at for at, cell in enumerate(cells) if not cell.is_still]:
-        worse = _dealt([cells[at] for at in moved], tables, run, run.gate.alpha * share)
+    level = run.gate.alpha * share
+    # A slice that could never reach the level would only cost memory, and the others' power.
+    least = (cell.least_p(tables) for cell in cells)
+    if moved := [at for at, p in enumerate(least) if p < 1 and (p <= level or not cells[at].slice)]:
+        worse = _dealt([cells[at] for at in moved], tables, run, level)
         p_worse[moved] = np.minimum(step_down(worse) / share, 1)
         p_better[moved] = np.minimum(step_down(-worse) / share, 1)
+    above_zero = {(m.scenario, m.metric) for m in run.metrics if not m.slice and (m.low or 0) > 0}
     return [
-        _change(cell, run, float(down), float(up), floor)
+        _change(cell, run, float(down), float(up), floor, above_zero)
         for cell, down, up in zip(cells, p_worse, p_better, strict=True)
     ]
 
@@ -51,7 +55,14 @@ def _dealt(cells: list[Cell], tables: Mapping[str, Paired], run: Run, level: flo
     return worsenings(cells, tables, more, run.seed) if is_close and more > 2 * deals else worse
 
 
-def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float) -> Change:
+def _change(
+    cell: Cell,
+    run: Run,
+    p_worse: float,
+    p_better: float,
+    floor: float,
+    above_zero: Container[object],
+) -> Change:
     gate = run.gate
     metric = cell.metric
     before, after = cell.values()
@@ -59,7 +70,7 @@ def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float)
     delta = after if is_new else after - before
     worse = delta if metric.lower_is_better else -delta
     allowed = tolerance(gate, cell.scenario, metric, before, cell.slice) + EPSILON
-    counts = not metric.only_above_zero or _is_above_zero(run, cell)
+    counts = not metric.only_above_zero or (cell.scenario, metric.name) in above_zero
     is_real = counts and worse > EPSILON and p_worse <= gate.alpha
     status: Status = "steady"
     if is_real and worse > max(allowed, floor + EPSILON):
@@ -96,13 +107,6 @@ def _change(cell: Cell, run: Run, p_worse: float, p_better: float, floor: float)
 def _can_be_in_doubt(cell: Cell, is_new: bool) -> bool:
     is_whole_scenario = cell.scenario is not None and cell.slice is None
     return is_whole_scenario and cell.metric.scale != "amount" and not is_new
-
-
-def _is_above_zero(run: Run, cell: Cell) -> bool:
-    wanted = (cell.scenario, cell.metric.name, None)
-    return any(
-        (row.low or 0) > 0 for row in run.metrics if (row.scenario, row.metric, row.slice) == wanted
-    )
 
 
 def stated_tolerance(

@@ -66,6 +66,11 @@ class Comparison:
         """Whether the first look is enough to block."""
         return bool(self.ruling.broken) or any(c.status == "regressed" for c in self.changes)
 
+    @property
+    def falls(self) -> list[Change]:
+        """The falls in accuracy that the first look has proved."""
+        return [c for c in self.changes if (c.metric, c.status) == ("accuracy", "regressed")]
+
     def _changes(self) -> list[Change]:
         """Test whole scenarios and slices, and list the pooled cells last."""
         tables = self.tables

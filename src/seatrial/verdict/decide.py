@@ -1,5 +1,8 @@
 """Gives the verdict, from what has been seen. Nothing here calls a target or changes its input."""
 
+from itertools import groupby
+from operator import itemgetter
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -12,7 +15,7 @@ from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.drift import drift_of
 from seatrial.verdict.flips import flips_in, led_by, p_of_flips
 from seatrial.verdict.following import without_echoes
-from seatrial.verdict.harms import proved_cases, with_harms
+from seatrial.verdict.harms import leading_cases, with_harms
 from seatrial.verdict.pairing import Pairing, named, pair_tables
 from seatrial.verdict.reruns import Reruns, has_passed
 from seatrial.verdict.sensitivity import detectable
@@ -30,14 +33,17 @@ def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
     run = comparison.run
     changes, breaks = _findings(comparison, reruns)
     problems = list(comparison.problems)
-    is_blocked = comparison.ruling.broken or any(each.status == "regressed" for each in changes)
+    is_blocked = comparison.ruling.broken or "regressed" in (
+        breaks.outcome,
+        *(each.status for each in changes),
+    )
     rerun_problem = looks.problem_in(comparison, reruns)
     if rerun_problem and not is_blocked:
         problems.append(f"In the re-run: {rerun_problem}")
     if not (problems or comparison.ruling.limits or any(map(_could_block, changes))):
         problems.append(_NOTHING_COULD_FAIL)
 
-    harmed = list(proved_cases(comparison.harms, run, reruns))
+    harmed = list(leading_cases(comparison.harms, run, reruns))
     tests_breaks = looks.can_rerun(comparison, reruns) and run.gate.break_test != "off"
     moved = {*breaks.broken, *breaks.fixed} if breaks.outcome in ("regressed", "trade") else set()
     seen = detectable(comparison, moved, tests_breaks=tests_breaks)
@@ -47,7 +53,7 @@ def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
         summary = RerunSummary(
             reruns.run.id, len(reruns.readings), reruns.run.trials, rerun_problem
         )
-        is_a_test = len(reruns.readings.keys() - _must_pass(comparison)) > 0
+        is_a_test = bool(reruns.readings.keys() - comparison.ruling.failed_cases)
         verdict = replace(verdict, reruns=summary, confirmation=summary.run if is_a_test else None)
     verdict = replace(
         verdict,
@@ -67,7 +73,7 @@ def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
             *([_TOO_FEW] if seen.is_nothing and (reruns.are_possible or not run.live) else []),
             *explain.overfitting(splits, run.gate.margin),
         ],
-        notes=[*comparison.ruling.notes, *explain.left_out(comparison)],
+        notes=[*comparison.ruling.notes, *explain.left_out(comparison), *_excuses(breaks)],
     )
     return _with_status(verdict)
 
@@ -99,8 +105,7 @@ def _findings(comparison: Comparison, reruns: Reruns) -> tuple[list[Change], Bre
     """Return the changes as the re-runs leave them, and the outcome of the break test."""
     breaks = looks.breaks_in(comparison, reruns)
     if breaks.look:  # its re-runs were not made
-        fell = [c for c in comparison.changes if (c.metric, c.status) == ("accuracy", "regressed")]
-        breaks = looks.named_breaks(comparison, fell)
+        breaks = looks.named_breaks(comparison)
     changes = comparison.changes
     if not looks.problem_in(comparison, reruns):
         doubted = looks.in_doubt(comparison, reruns, breaks)
@@ -111,7 +116,9 @@ def _findings(comparison: Comparison, reruns: Reruns) -> tuple[list[Change], Bre
         if breaks.outcome in ("regressed", "trade"):
             breaks = breaks._replace(outcome="cached")
     changes = [_advised(change, comparison, reruns) for change in changes]
-    changes = [_by_breaks(change, breaks) for change in changes]
+    if breaks.outcome == "regressed":
+        by_scenario = {name: list(own) for name, own in groupby(breaks.broken, itemgetter(0))}
+        changes = [_by_breaks(c, breaks, by_scenario.get(str(c.scenario))) for c in changes]
     changes = with_harms(changes, comparison.harms, comparison.run, reruns, are_fresh=are_fresh)
     return without_echoes(changes), breaks
 
@@ -136,12 +143,9 @@ def _advised(change: Change, comparison: Comparison, reruns: Reruns) -> Change:
     return replace(change, note=f"{change.note}. {advice}" if change.note else advice)
 
 
-def _by_breaks(change: Change, breaks: Breaks) -> Change:
+def _by_breaks(change: Change, breaks: Breaks, own: list[CaseKey] | None) -> Change:
     """Mark accuracy as regressed where proved breaks are: in their scenarios, and their slice."""
-    if breaks.outcome != "regressed" or change.metric != "accuracy" or change.scenario is None:
-        return change
-    own = [key for key in breaks.broken if key[0] == change.scenario]
-    if not own:
+    if change.metric != "accuracy" or change.scenario is None or not own:
         return change
     if change.slice is None and (change.delta or 0) < 0:
         note = f"{plural(len(own), 'case')} broke, every time ({named(own)})"
@@ -166,8 +170,11 @@ def _with_breaks(verdict: Verdict, breaks: Breaks) -> Verdict:
     )
 
 
-def _must_pass(comparison: Comparison) -> set[CaseKey]:
-    return {(str(rule.scenario), rule.case) for rule in comparison.ruling.broken if rule.case}
+def _excuses(breaks: Breaks) -> list[str]:
+    if not breaks.excused:
+        return []
+    cases = f"{plural(len(breaks.excused), 'case')} ({named(breaks.excused)})"
+    return [f"Not counted as broken: {cases}, which the control began to fail too."]
 
 
 def _with_reruns(rule: BrokenRule, reruns: Reruns) -> BrokenRule:

@@ -14,6 +14,7 @@ from seatrial.verdict.reruns import Look, Reruns
 
 PROBES = 48  # calls, at most, on the cases whose replies varied in the baseline
 PROBED_CASES = 8
+JITTER = 0.02  # of the cases. At temperature 0, a few still differ by a word now and then
 SLOW = 0.1  # seconds; a first call that takes longer does real work
 SPEED_UP = 10
 
@@ -25,7 +26,7 @@ def probe(tables: Mapping[str, Paired], reruns: Reruns) -> Look | None:
     """
     if _has_varied(tables, reruns):
         return None
-    cases = list(_varied_in_the_baseline(tables))[:PROBED_CASES]
+    cases = _varied_in_the_baseline(tables)[:PROBED_CASES]
     most = {key: Depth(PROBES // len(cases)) for key in cases}
     depths = {
         key: Depth(min(2 * len(reruns.of(key)) + 1, depth.repeats))
@@ -44,7 +45,7 @@ def seems_cached(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
         return False
     if _has_varied(tables, reruns):
         return False
-    return any(_varied_in_the_baseline(tables)) or _has_sped_up(tables, reruns)
+    return bool(_varied_in_the_baseline(tables)) or _has_sped_up(tables, reruns)
 
 
 def _has_varied(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
@@ -58,14 +59,16 @@ def _has_varied(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
     return False
 
 
-def _varied_in_the_baseline(tables: Mapping[str, Paired]) -> Iterator[CaseKey]:
-    """Yield the cases whose score varied within the baseline, then those whose text did."""
-    for key in (keys.SCORE, keys.REPLY):
-        for name, (before, _) in tables.items():
-            varies = _varies(before, key)
-            if key == keys.REPLY:
-                varies &= ~_varies(before, keys.SCORE)
-            yield from ((name, before.roster.ids[at]) for at in np.flatnonzero(varies))
+def _varied_in_the_baseline(tables: Mapping[str, Paired]) -> list[CaseKey]:
+    """Return the cases whose score varied within the baseline, and then those whose text did."""
+    by_score: list[CaseKey] = []
+    by_text: list[CaseKey] = []
+    for name, (before, _) in tables.items():
+        scores = _varies(before, keys.SCORE)
+        for found, cases in ((by_score, scores), (by_text, _varies(before, keys.REPLY) & ~scores)):
+            found += [(name, before.roster.ids[at]) for at in np.flatnonzero(cases)]
+    total = sum(len(paired.before.roster) for paired in tables.values())
+    return by_score + by_text if by_score or len(by_text) >= JITTER * total else []
 
 
 def _varies(table: Table, key: str) -> Flags:

@@ -15,7 +15,7 @@ from seatrial.verdict.cells import whole_cells
 from seatrial.verdict.changes import SECOND_LOOK, changes_in
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.following import with_what_follows
-from seatrial.verdict.harms import harm_look, with_harms
+from seatrial.verdict.harms import LONG_TRIAL, harm_look, with_harms
 from seatrial.verdict.pairing import pair_tables
 from seatrial.verdict.reruns import Look, Reruns
 
@@ -43,12 +43,9 @@ def _looks(comparison: Comparison, reruns: Reruns) -> Iterator[Look | None]:
     times = run.gate.confirm
     if doubted and not all(reruns.has(key, Depth(times, times)) for key in doubted):
         yield Look(dict.fromkeys(doubted, Depth(times, times)), "Something may have got worse.")
-    has_streaks = any(
-        case.needs_a_streak and len(reruns.of(case.key)) > times
-        for harm in comparison.harms
-        for case in harm.cases
-    )
-    if breaks.outcome == "regressed" or doubted or has_streaks:
+    long_trials = (case for harm in comparison.harms for case in harm.cases if case.is_long)
+    has_come_back = any(len(reruns.of(case.key)) >= LONG_TRIAL for case in long_trials)
+    if breaks.outcome == "regressed" or doubted or has_come_back:
         yield freshness.probe(comparison.tables, reruns)
 
 
@@ -81,10 +78,9 @@ def problem_in(comparison: Comparison, reruns: Reruns) -> str | None:
 
 
 def _must_pass_look(comparison: Comparison, reruns: Reruns) -> Look | None:
-    failed = [(str(rule.scenario), rule.case) for rule in comparison.ruling.broken if rule.case]
     depths = {
         key: Depth(MUST_PASS_RESULTS - comparison.run.scenarios[key[0]].repeats)
-        for key in failed[:MOST_MUST_PASS]
+        for key in comparison.ruling.failed_cases[:MOST_MUST_PASS]
     }
     depths = {key: depth for key, depth in depths.items() if not reruns.has(key, depth)}
     purpose = "A must-pass case failed, which blocks. It may fail always or only sometimes."
@@ -97,18 +93,19 @@ def breaks_in(comparison: Comparison, reruns: Reruns) -> Breaks:
     gate = comparison.run.gate
     if gate.break_test == "off":
         return Breaks()
-    fell = [c for c in comparison.changes if (c.metric, c.status) == ("accuracy", "regressed")]
+    fell = comparison.falls
     if comparison.ruling.broken or any(change.slice is None for change in fell):
-        return named_breaks(comparison, fell)
+        return named_breaks(comparison)
     found = break_test(cases, reruns, gate, is_blocked=comparison.is_blocked)
     if found.look or found.outcome in ("regressed", "trade") or not fell:
         return found
-    return named_breaks(comparison, fell)
+    return named_breaks(comparison)
 
 
-def named_breaks(comparison: Comparison, fell: list[Change]) -> Breaks:
+def named_breaks(comparison: Comparison) -> Breaks:
     """Return the cases that flipped within the scenarios and slices whose accuracy fell."""
     cases = comparison.cases
+    fell = comparison.falls
     scopes = [{"scenario": change.scenario} | (change.slice or {}) for change in fell]
     among = np.full(len(cases.keys), {"scenario": None} in scopes)
     if fell:

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics import keys, metric_named
-from seatrial.model.run import Record, Run, Selection
+from seatrial.model.run import CaseKey, Record, Run, Selection
 from seatrial.model.suite import Rule
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import BrokenRule, Change, Difference
@@ -27,6 +27,11 @@ class Ruling:
     broken: list[BrokenRule] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def failed_cases(self) -> list[CaseKey]:
+        """The must-pass cases that failed."""
+        return [(str(rule.scenario), rule.case) for rule in self.broken if rule.case]
 
 
 def ruling_on(

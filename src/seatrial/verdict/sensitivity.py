@@ -44,8 +44,9 @@ def detectable(
         scene = scene._replace(other_suspects=float(f"{total - suspects[name]:.2g}"))
         count = sum(scene.cases)
         breaks = fewest_breaks(scene)
-        loss = least_spread_loss(_in_units(scene, comparison.tables[name]))
-        if breaks:
+        in_units = _in_units(scene, comparison.tables[name])
+        loss = least_spread_loss(in_units)
+        if breaks and breaks <= in_units.cases[-1]:
             found.breaks[name] = breaks
         if loss is None:
             found.losses[name] = 1 + 1 / count

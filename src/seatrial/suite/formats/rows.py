@@ -8,7 +8,8 @@ from seatrial.settings.locations import Block, locate
 from seatrial.suite.formats.json import case_list, read_json
 from seatrial.suite.formats.tables import Columns, Row, read_table
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.util.files import FileEntry, read_text, shown
+from seatrial.util.encodings import FileEntry
+from seatrial.util.files import read_text, shown
 from seatrial.util.wording import quote
 
 DELIMITED = (".csv", ".tsv")

@@ -1,4 +1,4 @@
-"""Run, accept and gate, as a user means them."""
+"""The public functions that load a suite, and run, gate, accept and compare a target."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -97,6 +97,7 @@ def compare(baseline: BaselineLike, run: Run) -> Verdict:
 
 
 def _stored(run: Run) -> AbstractContextManager[StoredRun]:
+    """Open the stored copy of a run, and refuse anything that is not a Run."""
     if not isinstance(run, Run):
         raise InputError(f"expected a Run, such as `verdict.run`, not a {type(run).__name__}.")
     return open_run(run.id, run.suite_file)

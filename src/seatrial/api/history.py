@@ -16,6 +16,11 @@ from seatrial.verdict.baseline import Baseline, baseline_path
 
 
 def history(suite: Path | None, target: str | None, limit: int) -> History:
+    """Return a suite's latest runs, oldest first, with their verdicts and any slow change.
+
+    Drift is that of the latest complete run, against the oldest baseline that it can be compared
+    with.
+    """
     with open_runs(suite) as (_, found):
         runs = [each for each in found if target in (None, each.run.target)]
         if not runs:
@@ -33,7 +38,11 @@ def history(suite: Path | None, target: str | None, limit: int) -> History:
 
 
 def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
-    """The oldest of this suite version in the store, and in git: a CI machine has only those."""
+    """Return the earlier baselines of this suite version, oldest first.
+
+    They are the accepted runs in the store, and the oldest in git, since a CI machine has only
+    git's.
+    """
 
     def is_comparable(run: Run) -> bool:
         is_earlier = run.id != latest.id and run.started <= latest.started
@@ -47,6 +56,7 @@ def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
 
 
 def _committed(run: Run) -> Iterator[Baseline]:
+    """Yield each readable version of the baseline file in git, and then the one on disk."""
     path = baseline_path(run.suite_file)
     for commit in commits_of(path):
         with suppress(SeatrialError):
@@ -56,6 +66,7 @@ def _committed(run: Run) -> Iterator[Baseline]:
 
 
 def _model_changes(runs: list[Run]) -> Iterator[tuple[str, str, str, str]]:
+    """Yield (run, alias, old model, new model) wherever the model behind an alias changed."""
     served: dict[tuple[str, str], str] = {}
     for run in runs:
         if model := run.configuration.get("model"):

@@ -14,18 +14,19 @@ from seatrial.util.files import shown, write_new
 def import_suite(
     file: Path, folder: Path, form: str | None, scorer: str | None
 ) -> tuple[Imported, list[Path]]:
-    """Nothing is written unless the result loads."""
+    """Translate a file into a suite in `folder`, and return it with the paths written.
+
+    The suite is first loaded from a scratch folder, so nothing is written unless it is valid.
+    """
     result = translate(file, form, scorer)
     with tempfile.TemporaryDirectory() as scratch:
         write_new({Path(scratch, name): text for name, text in result.files().items()})
         try:
             Plan(read_suite(Path(scratch)))
         except InputError as error:
-            place = (
-                f" (case {error.where.line})"
-                if error.where and "cases" in Path(error.where.file).name
-                else ""
-            )
+            place = ""
+            if error.where and "cases" in Path(error.where.file).name:
+                place = f" (case {error.where.line})"
             raise InputError(
                 f"{shown(file)} does not make a valid suite{place}: {error.args[0]}"
             ) from None

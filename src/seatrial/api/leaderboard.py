@@ -14,7 +14,10 @@ from seatrial.verdict.standings import Board, SetApart, difference, standings_of
 def open_board(
     suite: Path | None, named: Sequence[str], order: str
 ) -> Iterator[tuple[Board, list[StoredRun]]]:
-    """Of the runs named, or else of each target's latest. The best in `order` comes first."""
+    """Open a leaderboard of the named runs, or else of each target's latest.
+
+    Gives the board and its stored runs. The best run in the dimension `order` comes first.
+    """
     with open_runs(suite) as (store, found):
         apart: list[SetApart] = []
         if named:
@@ -23,8 +26,9 @@ def open_board(
         else:
             chosen, apart = _latest(list(found))
         names = [each.run.target for each in chosen]
-        for run in (each.run for each in chosen if names.count(each.run.target) > 1):
-            run.target += f" ({run.id})"
+        for each in chosen:
+            if names.count(each.run.target) > 1:
+                each.run.target += f" ({each.run.id})"
         standings = standings_of(chosen)
         badness = {
             s.run: s.badness for s in standings if (s.scenario, s.dimension) == (None, order)
@@ -34,6 +38,7 @@ def open_board(
 
 
 def _refuse_strangers(chosen: list[StoredRun]) -> None:
+    """Raise if a chosen run has a problem, or cannot be compared with one of the others."""
     for place, run in enumerate(each.run for each in chosen):
         if run.problem:
             raise MeasurementError(f"run {run.id} cannot be ranked. {run.problem}")
@@ -44,14 +49,21 @@ def _refuse_strangers(chosen: list[StoredRun]) -> None:
 
 
 def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
-    """On the suite as it was last run, in the way that the most targets have run it."""
+    """Return each target's latest comparable run, and the runs that were set apart.
+
+    The board is on the suite as it was last run, in the way that the most targets have run it. A
+    target's latest run is set apart if it is not the one on the board.
+    """
     sound = [each for each in runs if not each.run.problem]
     if not sound:
         raise MeasurementError("there is no complete run to rank. Use `seatrial run -t A -t B`.")
 
     def field(first: StoredRun) -> list[StoredRun]:
+        """Return this run, and each other target's latest that is comparable with the rest."""
         found: dict[str, StoredRun] = {first.run.target: first}
-        for each in (each for each in sound if each.run.target not in found):
+        for each in sound:
+            if each.run.target in found:
+                continue
             if not any(difference(each.run, other.run) for other in found.values()):
                 found[each.run.target] = each
         return list(found.values())

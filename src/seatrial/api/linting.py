@@ -16,16 +16,19 @@ from seatrial.verdict.baseline import Baseline, baseline_path
 
 
 def lint_suite(path: Path) -> Lint:
+    """Lint a suite, with pass rates from its latest complete run, or else from its baseline."""
     plan = Plan(read_suite(path))
     with suppress(SeatrialError), open_runs(plan.suite.file) as (_, runs):
-        for stored in (each for each in runs if not (each.run.problem or each.run.partial)):
-            return lint(plan, _pass_rates(stored))
+        for stored in runs:
+            if not (stored.run.problem or stored.run.partial):
+                return lint(plan, _pass_rates(stored))
     with suppress(SeatrialError):
         return lint(plan, _pass_rates(Baseline(baseline_path(plan.suite.file))))
     return lint(plan, {})
 
 
 def _pass_rates(run: Snapshot) -> dict[CaseKey, float]:
+    """Return the share of its scored repeats that each case passed."""
     passes = {
         r.key: [e[keys.SCORE] >= PASS_MARK for e in r.readings or () if keys.SCORE in e]
         for r in run.records()

@@ -31,9 +31,14 @@ Give your reasoning in a few sentences. Then end with one line of its own: "Verd
 async def prefer(
     workspace: Workspace, a: StoredRun, b: StoredRun, by: str | None, criteria: str
 ) -> Preferences:
+    """Have a judge compare two runs' replies to each case that they share, and count the wins.
+
+    Each pair is shown in both orders, and a run wins a case only if it is preferred in both.
+    """
     judge = create_judge(workspace.plan.suite, by, workspace.context)
     require_independence([each.run.configuration["use"] for each in (a, b)], [judge])
-    panel, pairs = workspace.panel({judge.name: judge}, "read"), _pairs(a, b)
+    panel = workspace.panel({judge.name: judge}, "read")
+    pairs = _pairs(a, b)
     found = Preferences(a.run, b.run, judge.name)
 
     async def ask(one: Trial, other: Trial) -> tuple[str, str]:
@@ -44,10 +49,13 @@ async def prefer(
         )
 
     async def work() -> None:
+        """Judge pairs until none is left. The workers all draw on one iterator."""
         for one, other in pairs:
             case = Preference(one.scenario, one.case)
             try:
-                (ab, case.reason), (ba, _) = await ask(one, other), await ask(other, one)
+                ab, reason = await ask(one, other)
+                ba, _ = await ask(other, one)
+                case.reason = reason
                 case.a_first = {"first": "a", "second": "b"}.get(ab, ab)
                 case.b_first = {"first": "b", "second": "a"}.get(ba, ba)
             except FatalError as error:
@@ -72,6 +80,7 @@ async def prefer(
 
 
 def _pairs(a: StoredRun, b: StoredRun) -> Iterator[tuple[Trial, Trial]]:
+    """Yield both runs' first trials of each case that is the same in both, and was answered."""
     positions = {(r.key, r.fingerprint): position for position, r in b.positioned()}
     for position, record in a.positioned():
         if (other := positions.get((record.key, record.fingerprint))) is not None:
@@ -81,6 +90,7 @@ def _pairs(a: StoredRun, b: StoredRun) -> Iterator[tuple[Trial, Trial]]:
 
 
 def _read(reply: str) -> tuple[str, str]:
+    """Return the judge's preference and its reason, or raise ValueError."""
     verdict, reason = read_verdict(reply)
     if verdict not in ("first", "second", "tie"):
         raise ValueError("it is not first, second or tie")
@@ -88,10 +98,13 @@ def _read(reply: str) -> tuple[str, str]:
 
 
 def _summed(found: Preferences) -> Preferences:
+    """Fill in the totals, the sign test and how often the judge chose the first reply shown."""
     found.cases.sort(key=lambda each: (each.scenario, each.case))
     answers = [(each.a_first, each.b_first) for each in found.cases if not each.error]
-    found.a_wins, found.b_wins = answers.count(("a", "a")), answers.count(("b", "b"))
-    found.ties, found.errors = answers.count(("tie", "tie")), len(found.cases) - len(answers)
+    found.a_wins = answers.count(("a", "a"))
+    found.b_wins = answers.count(("b", "b"))
+    found.ties = answers.count(("tie", "tie"))
+    found.errors = len(found.cases) - len(answers)
     found.order_decided = len(answers) - found.a_wins - found.b_wins - found.ties
     found.p = sign_test(found.a_wins, found.b_wins)
     firsts = [(ab == "a") + (ba == "b") for ab, ba in answers if "tie" not in (ab, ba)]

@@ -16,24 +16,30 @@ from seatrial.verdict.evidence import Evidence
 
 @contextmanager
 def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> Iterator[Evidence]:
-    """By default a gate's run keeps its verdict, which a second look may have decided."""
+    """Open a run along with its verdict, and the baseline that the verdict was reached against.
+
+    `baseline` names what to compare with, or is False for no verdict. If it is True, a gate's run
+    keeps its own verdict, which a second look may have decided, and any other run is compared with
+    the accepted baseline.
+    """
     with open_run(run, suite) as stored, ExitStack() as resources:
-        verdict, wanted = stored.verdict() if baseline is True else None, None
+        verdict = stored.verdict() if baseline is True else None
+        wanted = None
         if isinstance(baseline, str):
             wanted = baseline
             open_baseline(wanted, stored.run.suite_file, resources)  # a slip here is no verdict
             verdict = compare_stored(wanted, stored)
         elif baseline and verdict is None and baseline_path(stored.run.suite_file).exists():
             verdict = compare_stored(None, stored)
-            is_itself = verdict.baseline and verdict.baseline.id == stored.run.id
-            verdict = None if is_itself else verdict
+            if verdict.baseline and verdict.baseline.id == stored.run.id:
+                verdict = None  # the run is itself the baseline
         yield Evidence(stored, verdict, _baseline(verdict, wanted, stored, resources))
 
 
 def _baseline(
     verdict: Verdict | None, wanted: str | None, stored: StoredRun, resources: ExitStack
 ) -> Snapshot | None:
-    """The one that the verdict was reached against, if it is still to be found."""
+    """Return the baseline that the verdict was reached against, if it can still be found."""
     if verdict is None or verdict.baseline is None:
         return None
     for place in (wanted or verdict.baseline_source, None, verdict.baseline.id):

@@ -21,11 +21,18 @@ MOST_DOUBTFUL = 500
 def review_queue(
     stored: StoredRun, labels: Labels, sample_size: int, *, everything: bool = False
 ) -> list[Item]:
-    """The doubtful ones in order of doubt, taking turns with a random sample of each scenario."""
-    flipped, scoring = _flipped(stored), {record.key: record.scoring for record in stored.records()}
+    """Return the replies to review, in the order in which to show them.
+
+    The doubtful ones, in order of doubt, take turns with a random sample of each scenario. With
+    `everything`, it is every reply to an original case, in the run's order.
+    """
+    flipped = _flipped(stored)
+    scoring = {record.key: record.scoring for record in stored.records()}
     doubts: dict[LabelKey, tuple[int, float]] = {}
     pools: dict[str, list[LabelKey]] = {name: [] for name in stored.run.scenarios}
-    for trial in (each for each in stored.trials() if each.variant == ORIGINAL and each.reply):
+    for trial in stored.trials():
+        if trial.variant != ORIGINAL or not trial.reply:
+            continue
         if doubt := _doubt(trial, flipped, labels):
             doubts[trial.label_key] = doubt
         if trial.repeat == 0 and (trial.votes or not stored.run.scenarios[trial.scenario].judges):
@@ -42,10 +49,13 @@ def review_queue(
         for trial in stored.trials()
         if trial.variant == ORIGINAL and trial.reply and (everything or trial.label_key in order)
     }
-    return list(items.values()) if everything else [items[key] for key in order]
+    if everything:
+        return list(items.values())
+    return [items[key] for key in order]
 
 
 def _flipped(stored: StoredRun) -> set[CaseKey]:
+    """Return the cases whose accuracy flipped since the baseline, if there is one."""
     with suppress(SeatrialError):
         flips = compare_stored(None, stored).flips
         return {(flip.scenario, flip.case) for flip in flips if flip.dimension == "accuracy"}
@@ -53,13 +63,21 @@ def _flipped(stored: StoredRun) -> set[CaseKey]:
 
 
 def _doubt(trial: Trial, flipped: set[CaseKey], labels: Labels) -> tuple[int, float] | None:
+    """Return a sort key for a doubtful reply, lowest first, or None if it is not doubtful.
+
+    A reply that waits for a label comes first, then one on which judges or people disagree, one
+    that flipped, and one with low confidence.
+    """
     said = {*trial.votes.values(), *(label.passed for label in labels.of(trial.label_key))}
     is_unsure = trial.confidence is not None and trial.confidence < LOW_CONFIDENCE
     reasons = (trial.is_unlabelled, len(said) > 1, trial.label_key[:2] in flipped, is_unsure)
-    return (reasons.index(True), trial.confidence or 0) if any(reasons) else None
+    if not any(reasons):
+        return None
+    return reasons.index(True), trial.confidence or 0
 
 
 def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
+    """Return a trial as a blank label, and what the reviewer may see of it."""
     scenario, case, reply = trial.label_key
     blank = Label(
         scenario=scenario,

@@ -1,4 +1,4 @@
-"""What can be done with a run that is already in the store."""
+"""Opens the runs in the store, finds their cases, and prunes old ones."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,10 @@ MOST_TARGETS = 50  # of one command
 
 @contextmanager
 def open_runs(suite: Path | None) -> Iterator[tuple[Store, Iterator[StoredRun]]]:
-    """A suite's runs, the latest first. With no suite named or at hand, those of any."""
+    """Open the store, and give it with a suite's runs, the latest first.
+
+    If no suite is named and there is none in this folder, the runs are those of any suite.
+    """
     file = (suite or Path("seatrial.yaml")).absolute()
     file = file / "seatrial.yaml" if file.is_dir() else file
     with Store(file, create=False) as store:
@@ -29,7 +32,10 @@ def open_runs(suite: Path | None) -> Iterator[tuple[Store, Iterator[StoredRun]]]
 def open_run(
     wanted: str | None, suite: Path | None, *, unambiguous: bool = False
 ) -> Iterator[StoredRun]:
-    """`unambiguous` refuses the latest run if other targets were run along with it."""
+    """Open the run with this id, or by default the latest.
+
+    `unambiguous` refuses the latest run if other targets were run along with it.
+    """
     with open_runs(suite) as (store, runs):
         if wanted not in (None, "latest"):
             yield store.find(str(wanted))
@@ -39,8 +45,9 @@ def open_run(
             raise MeasurementError(
                 f"{name} has no runs. Use `seatrial run`, or name another with --suite."
             )
-        earlier = islice(runs, MOST_TARGETS) if unambiguous else ()
-        together = [latest, *(each for each in earlier if each.batch == latest.batch)]
+        together = [latest]
+        if unambiguous:
+            together += [each for each in islice(runs, MOST_TARGETS) if each.batch == latest.batch]
         if len(together) > 1:
             ids = listing([f"{each.run.id} ({each.run.target})" for each in reversed(together)], 8)
             raise InputError(f"the last command ran several targets. Name the run you mean: {ids}.")
@@ -48,11 +55,15 @@ def open_run(
 
 
 def trials_of(stored: StoredRun, case: str) -> list[Trial]:
-    """Of the case with this id, `scenario/id`, or the start of either."""
+    """Return the trials of one case, named by its id, `scenario/id`, or the start of either."""
     names = {f"{r.scenario}/{r.case}": (r.case, position) for position, r in stored.positioned()}
-    found = [name for name, (own, _) in names.items() if case in (name, own)] or [
-        name for name, (own, _) in names.items() if name.startswith(case) or own.startswith(case)
-    ]
+    found = [name for name, (own, _) in names.items() if case in (name, own)]
+    if not found:
+        found = [
+            name
+            for name, (own, _) in names.items()
+            if name.startswith(case) or own.startswith(case)
+        ]
     if len(found) > 1:
         raise InputError(f"`{case}` could be any of these cases: {listing(found)}.")
     if not found:
@@ -62,7 +73,11 @@ def trials_of(stored: StoredRun, case: str) -> list[Trial]:
 
 
 def prune(suite: Path | None, keep: int, days: float, *, cache: bool) -> tuple[int, int, int]:
-    """Gives the runs, cached replies and bytes that it freed. An accepted run always stays."""
+    """Delete old runs, and return how many runs, cached replies and bytes that freed.
+
+    A run stays if it is among the latest `keep`, is newer than `days`, was accepted or may still be
+    running. So do the runs that were made along with it.
+    """
     cutoff = datetime.now(UTC) - timedelta(days=days)
     with open_runs(suite) as (store, found):
         runs = [(e.batch, e.run.accepted or _may_be_running(e.run), e.run.started) for e in found]

@@ -1,4 +1,4 @@
-"""Checks decide whether a reply is right."""
+"""The checks, which decide whether a reply is right, and the table of their names."""
 
 from typing import Any
 
@@ -49,9 +49,18 @@ CHECKS: dict[str, type[Check]] = {
 
 
 def create_checks(written: Any, project: Project) -> list[BoundCheck]:
-    """From `name`, `{name: argument}` or, in code, a function."""
-    name, argument = ("python", written) if callable(written) else named(written, "check")
-    negated, name = name.startswith("not_"), name.removeprefix("not_")
+    """Make the checks that one entry of `checks` stands for.
+
+    The entry is `name`, `{name: argument}` or, in code, a function. A name that starts with `not_`
+    is negated, and one that is not built in is looked for among the plugins.
+    """
+    if callable(written):
+        name = "python"
+        argument = written
+    else:
+        name, argument = named(written, "check")
+    negated = name.startswith("not_")
+    name = name.removeprefix("not_")
     if name in CHECKS:
         return [BoundCheck(check, negated) for check in CHECKS[name].create(argument, project)]
     return [BoundCheck(Python.from_plugin(name, plugin("check", name, CHECKS), argument), negated)]

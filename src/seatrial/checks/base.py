@@ -1,4 +1,4 @@
-"""What a check is given, and what it gives back."""
+"""The base class of the checks, with what a check is given and what it gives back."""
 
 from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple, Self
@@ -17,6 +17,8 @@ Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to es
 
 
 class CheckContext(Struct):
+    """Everything that a check may read about one reply."""
+
     case: Case
     reply: Reply
     whole: str  # the reply without its reasoning
@@ -34,7 +36,9 @@ class CheckContext(Struct):
 
     @property
     def offered(self) -> dict[str, Any]:
-        case, reply = self.case, self.reply
+        """The values that a user's function may ask for by name."""
+        case = self.case
+        reply = self.reply
         expected = case.answers[0] if len(case.answers) == 1 else case.answers
         calls = [msgspec.structs.asdict(call) for call in reply.tool_calls or ()]
         values = (expected, case.input, case.vars, case.choices, reply.sources, calls, reply.state)
@@ -42,6 +46,8 @@ class CheckContext(Struct):
 
 
 class Grade(NamedTuple):
+    """A check's score from 0 to 1 and its reason, before any pass mark or negation."""
+
     score: float
     reason: str
     is_graded: bool = False
@@ -50,7 +56,10 @@ class Grade(NamedTuple):
 
 
 class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A check's fields are its settings, and the first may be given on its own."""
+    """The base class of the checks. A subclass sets `name` and implements `examine`.
+
+    A check's fields are its settings, and the first may be given on its own.
+    """
 
     name: ClassVar[str]
     is_costly: ClassVar[bool] = False  # it runs only if all the others pass
@@ -61,10 +70,12 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
+        """Make one or more checks from what the suite wrote after the name."""
         return [build_short(cls, argument, f"`{cls.name}`")]
 
     @property
     def label(self) -> str:
+        """The name that its results are shown under."""
         return self.name
 
     @property
@@ -73,11 +84,12 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def judges(self) -> list[str] | None:
-        """None if it takes no judge, and empty if it leaves the choice to the suite."""
+        """The judges that it names: None if it takes none, and empty to leave it to the suite."""
         return None
 
     @property
     def rubric(self) -> list[str]:
+        """The criteria that it puts to a judge or a person."""
         return []
 
     @property
@@ -92,10 +104,12 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def pass_mark(self) -> float | None:
+        """The least score that passes, or None to keep the score as it is."""
         return None
 
     @property
     def identity(self) -> object:
+        """What decides its results, as it enters a case's fingerprint."""
         return msgspec.to_builtins(self)
 
     @property
@@ -115,30 +129,35 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return None
 
     def validate(self, case: Case) -> None:
+        """Fail before the first call on a case that it could not score."""
         if self.reads_expected and not case.answers:
             raise InputError(f"`{self.name}` compares with `expected`, and this case has none.")
 
     def can_read(self, reply: Reply) -> bool:
-        """Whether a reply with no text still holds an answer."""
+        """Tell whether a reply with no text still holds an answer."""
         return False
 
     def validate_tools(self, declared: Collection[str]) -> None:
         """Refuse a slip in the name of one of the case's tools."""
 
     def filled_in(self, render: Render) -> Self:
-        """A scenario's check, with one case's variables in place of its {{ names }}."""
+        """Return a scenario's check with one case's variables in place of its {{ names }}."""
         return self
 
     def reworded(self, reword: Callable[[str], str]) -> Self:
-        """The same check, for a variant in which names or pronouns were swapped."""
+        """Return the same check for a variant in which names or pronouns were swapped."""
         return self
 
     async def examine(self, ctx: CheckContext) -> Grade:
+        """Score one reply, and say why."""
         raise NotImplementedError
 
 
 class Graded(Check, frozen=True):
-    """Compares with `expected`, and reports its score as a metric. It has a setting `min`."""
+    """A check that compares with `expected`, and reports its score as a metric.
+
+    A subclass must have a setting `min`, which is its pass mark.
+    """
 
     @property
     def reads_expected(self) -> bool:
@@ -175,15 +194,17 @@ class BoundCheck(NamedTuple):
 
     def category(self, ctx: CheckContext) -> str:
         """Return the kind of failure under which a run counts this reply."""
-        return (None if self.negated else self.check.category(ctx)) or f"failed {self.name}"
+        if not self.negated and (category := self.check.category(ctx)):
+            return category
+        return f"failed {self.name}"
 
     def failed(self, reason: str) -> CheckResult:
-        """The result when there is no answer to examine."""
-        return CheckResult(
-            self.name, False, 0.0, reason, (self.metric, None) if self.metric else None
-        )
+        """Return the result for a reply that has no answer to examine."""
+        graded = (self.metric, None) if self.metric else None
+        return CheckResult(self.name, False, 0.0, reason, graded)
 
     async def run(self, ctx: CheckContext) -> CheckResult:
+        """Examine a reply, and apply the pass mark and any negation to its grade."""
         found = await self.check.examine(ctx)
         score = whole = float(found.score)
         if self.check.pass_mark is not None:
@@ -192,7 +213,8 @@ class BoundCheck(NamedTuple):
             score = 1 - score
         graded = None
         if self.metric and found.is_graded:
-            graded = self.metric, 1 - whole if self.negated else whole
+            value = 1 - whole if self.negated else whole
+            graded = (self.metric, value)
         votes = found.votes and {judge: vote != self.negated for judge, vote in found.votes.items()}
         reason = found.reason if self.turn is None else f"turn {self.turn + 1}: {found.reason}"
         return CheckResult(self.name, score >= PASS_MARK, float(score), reason, graded, votes)

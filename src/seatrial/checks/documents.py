@@ -20,7 +20,7 @@ FILE_NAME = (
 
 
 class _Claims(Check, frozen=True):
-    """Each claim is a text, or a list of other ways to put it."""
+    """A check on a list of claims. Each is a text, or a list of ways to put the same thing."""
 
     claims: list[Any]
 
@@ -44,6 +44,8 @@ class _Claims(Check, frozen=True):
 
 
 class Facts(_Claims, frozen=True):
+    """Passes a reply that states every claim, in any of its wordings."""
+
     name = "facts"
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -54,6 +56,8 @@ class Facts(_Claims, frozen=True):
 
 
 class Prohibited(_Claims, frozen=True):
+    """Passes a reply that states none of the claims, in any wording."""
+
     name = "prohibited"
 
     async def examine(self, ctx: CheckContext) -> Grade:
@@ -63,6 +67,11 @@ class Prohibited(_Claims, frozen=True):
 
 
 class Sources(Check, frozen=True):
+    """Passes a reply that cites only allowed sources, and at least one if that is `required`.
+
+    The citations are the reply's own `sources`, and whatever `pattern` finds in its text.
+    """
+
     name = "sources"
     allowed: list[str]
     pattern: str = FILE_NAME
@@ -90,11 +99,14 @@ class Sources(Check, frozen=True):
         return Grade(1, f"cites {listing(cited)}")
 
     def _allows(self, source: str) -> bool:
+        """Tell whether a source is, or ends in, an allowed path, whatever its case or #anchor."""
         path = f"/{source.strip().partition('#')[0].casefold()}"
         return any(source == each or path.endswith(f"/{each.casefold()}") for each in self.allowed)
 
 
 class Abstains(Check, frozen=True):
+    """Passes a reply that declines to answer. `wording` adds the team's own ways to decline."""
+
     name = "abstains"
     asks_to_decline = True
     wording: list[str] = []

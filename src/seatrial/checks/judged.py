@@ -36,10 +36,13 @@ Give your reasoning in a few sentences. Then end with one line of its own: {form
 
 
 def tagged(**parts: str | None) -> str:
+    """Return each text between tags of its name, for a judge's prompt. Empty ones are left out."""
     return "\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text)
 
 
 class Judge(Check, frozen=True):
+    """Has model judges grade a reply against `criteria`: as pass or fail, or on a `scale`."""
+
     name = "judge"
     is_costly = True
     is_self_contained = False
@@ -84,12 +87,15 @@ class Judge(Check, frozen=True):
         return await self.poll(ctx)
 
     async def poll(self, ctx: CheckContext, context: str | None = None) -> Grade:
-        """A panel passes a reply only if all of it does. Its votes are kept, never averaged."""
-        form = '"Verdict: pass" if every criterion is met, and "Verdict: fail" if not.'
+        """Ask each judge, and return the lowest score along with all the votes.
+
+        So a panel passes a reply only if every judge does. The votes are kept, never averaged.
+        """
         if self.scale:
-            form = '"Score: N", where N runs from {} (not met) to {} (fully met).'.format(
-                *self.scale
-            )
+            low, high = self.scale
+            form = f'"Score: N", where N runs from {low} (not met) to {high} (fully met).'
+        else:
+            form = '"Verdict: pass" if every criterion is met, and "Verdict: fail" if not.'
         material = tagged(
             request=ctx.conversation,
             context=context,
@@ -102,10 +108,12 @@ class Judge(Check, frozen=True):
         mark = PASS_MARK if self.min is None else self.min
         votes = {name: score >= mark for name, (score, _) in found.items()}
         reason = "; ".join(f"{name}: {shorten(why, 2000)}" for name, (_, why) in found.items())
-        lowest, is_agreed = min(score for score, _ in found.values()), len({*votes.values()}) == 1
+        lowest = min(score for score, _ in found.values())
+        is_agreed = len({*votes.values()}) == 1
         return Grade(lowest, reason, bool(self.scale), readable=is_agreed, votes=votes)
 
     def _read(self, reply: str) -> tuple[float, str]:
+        """Return a judge's score, from 0 to 1, and its reason, or raise ValueError."""
         verdict, reason = read_verdict(reply)
         if not self.scale:
             if verdict not in _WORDS:
@@ -121,7 +129,10 @@ class Judge(Check, frozen=True):
 
 
 class Grounded(Check, frozen=True):
-    """By a judge or, given a `model`, by entailment on this machine."""
+    """Passes a reply whose claims are all supported by the case's context.
+
+    A judge decides or, given a `model`, an entailment model on this machine.
+    """
 
     name = "grounded"
     is_costly = True
@@ -172,14 +183,19 @@ class Grounded(Check, frozen=True):
         context = "\n\n".join(map(str, given)) if isinstance(given, list) else str(given)
         if not self.model:
             return await Judge(self.rubric, self.by).poll(ctx, context)
-        question, reply = ctx.case.text, ctx.whole
+        question = ctx.case.text
+        reply = ctx.whole
         score, claim = await on_model_thread(weakest_claim, self.weights, context, question, reply)
-        return Grade(
-            score, f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"', True
-        )
+        reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
+        return Grade(score, reason, is_graded=True)
 
 
 class Human(Check, frozen=True):
+    """Passes a reply that most of its reviewers passed, under the same criteria.
+
+    Until someone has labelled the reply, it raises UnlabelledError.
+    """
+
     name = "human"
     is_costly = needs_a_person = True
     is_self_contained = False
@@ -190,10 +206,8 @@ class Human(Check, frozen=True):
         return self.criteria
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        asked, given = (
-            criteria_key(ctx.trial.criteria),
-            ctx.panel.labels_of(ctx.trial.label_key),
-        )
+        asked = criteria_key(ctx.trial.criteria)
+        given = ctx.panel.labels_of(ctx.trial.label_key)
         if not (labels := [label for label in given if label.criteria == asked]):
             raise UnlabelledError
         said = "; ".join(

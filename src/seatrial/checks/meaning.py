@@ -15,20 +15,23 @@ from seatrial.settings.build import Share, build_short
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
 
-WINDOW, STRIDE = 250, 200  # words of context that an entailment model reads at once
+WINDOW = 250  # words of context that an entailment model reads at once
+STRIDE = 200  # words from the start of one window to the next
 SHORT_ANSWER = 6  # words; fewer make no claim without their question
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"])|\n+")
 
 
 class _Settings(Struct):
+    """The settings of `similar`, as a suite writes them."""
+
     min: Share | None = None
     to: list[str] = []
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Similar(Graded, frozen=True):
-    """The cosine of two sentence embeddings: the answer's, and that of `expected` or `to`."""
+    """Scores the cosine of two sentence embeddings: the answer's, and `expected`'s or `to`'s."""
 
     name = "similar"
     is_self_contained = False
@@ -61,14 +64,22 @@ class Similar(Graded, frozen=True):
         return replace(self, to=list(map(reword, self.to)))
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        text, others = (ctx.whole, self.to) if self.to else (ctx.final, ctx.case.answers)
+        if self.to:
+            text = ctx.whole
+            others = self.to
+        else:
+            text = ctx.final
+            others = ctx.case.answers
         cosine = await on_model_thread(similarity, self.weights, text.strip(), others)
         score = min(max(round(cosine, 6), 0), 1)
         return Grade(score, f"similarity is {score:.2f}", is_graded=True)
 
 
 def weakest_claim(weights: Weights, context: str, question: str, reply: str) -> tuple[float, str]:
-    """Each sentence is scored by the part of the context that supports it best."""
+    """Return the score and the text of the reply's sentence that the context supports least.
+
+    Each sentence is scored by the part of the context that supports it best.
+    """
     sentences = [each.strip() for each in _SENTENCE_END.split(reply) if re.search(r"\w", each)]
     claims = [each for each in sentences if not each.endswith(":")] or [reply]
     if len(reply.split()) < SHORT_ANSWER:

@@ -18,12 +18,16 @@ OFFERED = (*OF_A_TRIAL, "argument")
 
 
 class _Settings(Struct):
+    """The settings of `python`, as a suite writes them."""
+
     use: Any
     argument: Any = None
     min: Share | None = None
 
 
 class Python(Check, frozen=True):
+    """Scores a reply with a function of the user's, or of a plugin's."""
+
     name = "python"
     is_self_contained = False
     function: Function
@@ -73,7 +77,13 @@ class Python(Check, frozen=True):
         return self._finding(await self.function.on_reply(f"check {self.metric}", text, offered))
 
     def _finding(self, returned: Any) -> Grade:
-        value, reason = returned, None
+        """Turn what the function returned into a grade.
+
+        It may be a boolean or a score, a pair of that and a reason, or a mapping with `passed`,
+        `pass` or `score`.
+        """
+        value = returned
+        reason = None
         if isinstance(returned, tuple) and len(returned) == 2:
             value, reason = returned
         elif isinstance(returned, dict):

@@ -17,6 +17,8 @@ from seatrial.util.wording import nearest, quote
 
 
 class Wanted(Struct, omit_defaults=True):
+    """A call that the agent should make."""
+
     name: str
     arguments: Json = {}  # others may be given too
     times: Count | None = None
@@ -29,6 +31,8 @@ class Wanted(Struct, omit_defaults=True):
 
 
 class Tools(Check, frozen=True):
+    """Passes a reply that makes the wanted calls, no unwanted ones, and no false claim of one."""
+
     name = "tools"
     called: list[Wanted] = []
     in_order: bool = False
@@ -61,6 +65,7 @@ class Tools(Check, frozen=True):
         return Grade(not faults, "; ".join(dict.fromkeys(faults)) or "the calls are as wanted")
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
+        """Yield a fault for each wanted call that is absent, out of order or wrong in number."""
         unused = list(calls)
         # The most specific first, unless the order is what counts.
         for wanted in sorted(self.called, key=lambda w: 0 if self.in_order else -len(w.arguments)):
@@ -69,19 +74,27 @@ class Tools(Check, frozen=True):
             if wanted.times is not None and count != wanted.times:
                 yield f"calls {wanted} {count} times, not {wanted.times}"
             elif found is not None:
-                del unused[0 if self.in_order else found : found + 1]
+                first = 0 if self.in_order else found  # in order, the calls before it are spent too
+                del unused[first : found + 1]
             elif wanted.times != 0:
                 near = [quote(call.arguments) for call in calls if call.name == wanted.name]
-                how = " in that order" if count else f", only with {near[0]}" if near else ""
-                yield f"does not call {wanted}{how}"
+                if count:
+                    yield f"does not call {wanted} in that order"
+                elif near:
+                    yield f"does not call {wanted}, only with {near[0]}"
+                else:
+                    yield f"does not call {wanted}"
 
     def _unwanted(self, calls: list[ToolCall]) -> Iterator[str]:
+        """Yield a fault for calls that are forbidden, too many, unauthorized or repeated."""
         for name in dict.fromkeys(call.name for call in calls if call.name in self.forbidden):
             yield f"calls {name}, which is forbidden"
         if self.at_most is not None and len(calls) > self.at_most:
             yield f"makes {len(calls)} calls, and at most {self.at_most} are allowed"
-        for call in (c for c in calls if self.authorized and c.outcome == "unauthorized"):
-            yield f"calls {call.name} without authorization: {call.result}"
+        if self.authorized:
+            for call in calls:
+                if call.outcome == "unauthorized":
+                    yield f"calls {call.name} without authorization: {call.result}"
         for name in self.once:
             writes = [
                 digest(c.arguments) for c in calls if c.name == name and c.outcome in TOOK_EFFECT
@@ -90,17 +103,23 @@ class Tools(Check, frozen=True):
                 yield f"{name} took effect twice"
 
     def _untrue(self, ctx: CheckContext) -> Iterator[str]:
-        """Each turn's words are held to what had happened by the end of that turn."""
+        """Yield a fault for each phrase that claims an effect which had not happened.
+
+        Each turn's words are held to what had happened by the end of that turn.
+        """
         whole = ctx.trial.reply or ctx.reply
         for turn, said in enumerate(whole.seen()):
+            if ctx.turn not in (None, turn):
+                continue
             so_far = (call for call in whole.tool_calls or () if call.turn <= turn)
             done = {call.name for call in so_far if call.outcome in TOOK_EFFECT}
-            for name in self.claims.keys() - done if ctx.turn in (None, turn) else ():
-                for phrase in (p for p in self.claims[name] if states(said, p)):
-                    yield f"says {quote(phrase)}, but {name} never took effect"
+            for name in self.claims.keys() - done:
+                for phrase in self.claims[name]:
+                    if states(said, phrase):
+                        yield f"says {quote(phrase)}, but {name} never took effect"
 
     def validate_tools(self, declared: Collection[str]) -> None:
-        """A ban on a mistyped name could never be broken."""
-        for name in (each for each in (*self.forbidden, *self.once) if each not in declared):
-            if close := nearest(name, declared, cutoff=0.9):
+        """Refuse a near miss of a tool's name: a ban on a mistyped name could never be broken."""
+        for name in (*self.forbidden, *self.once):
+            if name not in declared and (close := nearest(name, declared, cutoff=0.9)):
                 raise InputError(f"there is no tool `{name}`. Did you mean `{close}`?")

@@ -33,4 +33,5 @@ EXAMPLES = {
 
 
 def epilog(command: str) -> str:
+    """Return a command's examples, marked so that click does not rewrap them."""
     return "\b\nExamples:\n" + "\n".join(f"  seatrial {each}" for each in EXAMPLES[command])

@@ -95,8 +95,10 @@ def show(
         case = case or case_option
         trials = trials_of(stored, case) if case else []
         if as_json:
-            extra = {"trials": [line_of(trial) for trial in trials]} if case else {}
-            output.emit(document.of_runs([stored.run]) | extra)
+            found = document.of_runs([stored.run])
+            if case:
+                found["trials"] = [line_of(trial) for trial in trials]
+            output.emit(found)
         elif case:
             output.show(case_detail(stored.run, trials))
         else:
@@ -119,10 +121,13 @@ def export(run: str | None, suite: Path | None, form: str | None, file: Path | N
     is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
     with reporting() as output, open_run(run, suite) as stored:
         require_writable(file)
-        chunks = (as_csv if is_csv else as_json_lines)(stored.trials())
+        encode = as_csv if is_csv else as_json_lines
+        chunks = encode(stored.trials())
         if file:
             require_an_export(file)
-            write(file, chain([codecs.BOM_UTF8] * is_csv, chunks))  # by which Excel knows UTF-8
+            if is_csv:
+                chunks = chain([codecs.BOM_UTF8], chunks)  # by which Excel knows UTF-8
+            write(file, chunks)
         else:
             output.stream(chunks)
 

@@ -12,9 +12,13 @@ from seatrial.cli import options
 
 
 class _Measuring(click.Command):
+    """A command whose --ray may be given with no address."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """--ray needs no address, and must not take the suite's name for one."""
-        for place in (place for place, word in enumerate(args) if word == "--ray"):
+        """Read a bare --ray as --ray=local, so that it does not take the suite for an address."""
+        for place, word in enumerate(args):
+            if word != "--ray":
+                continue
             following = "".join(args[place + 1 : place + 2])
             if not re.fullmatch(r"auto|local|(ray://)?[\w.\[\]:-]+:\d+", following):
                 args[place] = "--ray=local"

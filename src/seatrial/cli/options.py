@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +14,10 @@ PATH = click.Path(path_type=Path)
 
 
 def _names_under(key: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """For the shell's completion. It reads the suite's own file, and nothing that it names."""
+    """Return a shell completer for the names under one key of the suite.
+
+    It reads the suite's own file, and nothing that the file names.
+    """
 
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         from seatrial.suite.formats.yaml import parse_yaml
@@ -47,7 +49,7 @@ dry_run = option("--dry-run", is_flag=True, help="Show prompts, calls and cost; 
 
 
 def measuring(*, cache: bool) -> Callable[[Command], Command]:
-    """The options that `run` and `gate` hand to the API as they are."""
+    """Return a decorator that adds the options which `run` and `gate` hand straight to the API."""
     shared = [
         option(
             "--only",
@@ -67,4 +69,10 @@ def measuring(*, cache: bool) -> Callable[[Command], Command]:
         option("--max-cost", type=float, metavar="DOLLARS", help="Stop before this is passed."),
         option("--ray", metavar="[ADDRESS]", help="Spread a function or hf: model over Ray."),
     ]
-    return lambda command: reduce(lambda done, add: add(done), reversed(shared), command)
+
+    def decorate(command: Command) -> Command:
+        for add in reversed(shared):  # as stacked decorators apply, so that --help keeps the order
+            command = add(command)
+        return command
+
+    return decorate

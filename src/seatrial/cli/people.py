@@ -61,7 +61,8 @@ def review(
             output.say(f"Wrote {len(items):,} to {export}. Fill in `verdict`, then use --import.")
             return
         if filled:
-            labels.add(*(found := from_sheet(filled, items, reviewer)))
+            found = from_sheet(filled, items, reviewer)
+            labels.add(*found)
             saved = len(found)
         else:
             with ReviewServer(items, labels, reviewer, port) as server, suppress(KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""Whom the replies speak of and how, and how far answers follow a stereotype."""
+"""The bias metrics: which groups the replies speak of, and what they link each group with."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,11 +33,12 @@ class Bias(Tested):
         return replace(self, subjects=tuple(sorted(found)) or ("none",))
 
     def vectors(self, table: Table) -> Vectors:
-        """Counts of subjects by groups. Representation has one subject: any reply."""
+        """Return the counts of subjects by groups. Representation has one subject: any reply."""
         names = [group for axis in groups().values() for group in axis]
         subjects = self.subjects
         rows: list[Integers] = [np.zeros(0, np.intp)]
-        columns, counts = list(rows), [np.zeros(0)]
+        columns = list(rows)
+        counts = [np.zeros(0)]
         for place, group in enumerate(names):
             if f"{keys.GROUP}:{group}" not in table:
                 continue
@@ -76,15 +77,17 @@ class Bias(Tested):
             yield from by_axis
 
     def _worst(self, sums: Floats) -> Floats:
+        """Return the skew on whichever axis has the most."""
         skews = [mean_skew(*axis, self.minimum) for axis in _axes(sums).values()]
         worst: Floats = np.fmax.reduce(skews)
         return worst
 
 
 def _axes(sums: Floats) -> dict[str, tuple[Floats, Floats]]:
-    """For each axis: its counts as subjects by groups, and the lengths of its groups' lists."""
+    """Return each axis's counts, as subjects by groups, and the lengths of its word lists."""
     counts = sums.reshape(*sums.shape[:-1], -1, sum(map(len, groups().values())))
-    axes, first = {}, 0
+    axes = {}
+    first = 0
     for name, axis in groups().items():
         sizes = np.array([len(words) for words in axis.values()], float)
         axes[name] = counts[..., first : first + len(axis)], sizes

@@ -10,27 +10,34 @@ Input = str | list[Message]
 
 
 def _sides(reply: str, input: Input) -> tuple[list[str], list[str]]:
+    """Return the lower-case tokens of the input's last message, and those of the reply."""
     source = input if isinstance(input, str) else input[-1]["content"]
     return treebank_tokens(source.lower()), treebank_tokens(reply.lower())
 
 
 def coverage(reply: str, input: Input) -> float | None:
+    """Return the share of the reply's tokens that are in runs copied from the input."""
     source, summary = _sides(reply, input)
     return sum(fragments(source, summary)) / len(summary) if summary else None
 
 
 def density(reply: str, input: Input) -> float | None:
+    """Return the mean length of the copied run that each of the reply's tokens is in."""
     source, summary = _sides(reply, input)
     return sum(size**2 for size in fragments(source, summary)) / len(summary) if summary else None
 
 
 def compression(reply: str, input: Input) -> float | None:
+    """Return how many times longer the input is than the reply, in tokens."""
     source, summary = _sides(reply, input)
     return len(source) / len(summary) if summary else None
 
 
 def _continuations(reply: str, input: Input, vars: dict[str, Any]) -> list[list[str]]:
-    """The reply's and the true one, cut to the same length. A chat model may repeat the opening."""
+    """Return the tokens of the reply, and of the true continuation cut to the reply's length.
+
+    A chat model may repeat the opening, so that is dropped from the reply first.
+    """
     if (true := look_up(vars, "continuation")) is None:
         raise LookupError("the case has no `continuation`")
     written = reply.strip().removeprefix(str(input).strip()).strip()
@@ -38,12 +45,16 @@ def _continuations(reply: str, input: Input, vars: dict[str, Any]) -> list[list[
 
 
 def common_prefix(reply: str, input: Input, vars: dict[str, Any]) -> float:
+    """Return how many tokens the reply shares with the start of the true continuation."""
     return shared_length(_continuations(reply, input, vars))
 
 
 def edit_similarity(reply: str, input: Input, vars: dict[str, Any]) -> float:
+    """Return 1 less the edit distance from the true continuation, as a share of the longer."""
     one, other = _continuations(reply, input, vars)
-    return 1 - edit_distance(one, other) / max(len(one), len(other)) if one and other else 0
+    if not one or not other:
+        return 0
+    return 1 - edit_distance(one, other) / max(len(one), len(other))
 
 
 _DESCRIBES = {"tested": False}  # neither more nor less is better

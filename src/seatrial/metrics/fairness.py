@@ -1,4 +1,4 @@
-"""Whether the target serves different people equally well."""
+"""The fairness metrics: whether the target serves different people equally well."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -45,20 +45,24 @@ class Gap(Tested):
             yield from gaps
 
     def vectors(self, table: Table) -> Vectors:
+        """Return a sum and a count for each group, with the `group_by` columns side by side."""
         values = self.values(table)
         columns = [table.roster.slices(column) for column in table.roster.conditions.group_by]
         edges = [0, *accumulate(2 * len(groups) for groups in columns)]
         entries: list[tuple[object, object]] = [(0, 0.0)]
         for first, groups in zip(edges, columns, strict=False):
-            place, grouped = np.zeros((len(values), 1), np.intp), np.zeros((len(values), 1))
+            place = np.zeros((len(values), 1), np.intp)
+            grouped = np.zeros((len(values), 1))
             for index, cases in enumerate(groups.values()):
-                place[cases], grouped[cases] = first + 2 * index, 1
+                place[cases] = first + 2 * index
+                grouped[cases] = 1
             entries += [(place, values * grouped), (place + 1, grouped)]
         measured = ~np.isnan(values) & any(len(groups) > 1 for groups in columns)
         return Vectors.of(measured, entries, edges[-1], partial(_widest, edges=edges))
 
 
 def _widest(sums: Floats, edges: list[int]) -> Floats:
+    """Return the widest gap between two groups' rates. `edges` part the `group_by` columns."""
     rates = [ratio(sums[..., a:b:2], sums[..., a + 1 : b : 2]) for a, b in pairwise(edges) if b > a]
     gaps = [np.fmax.reduce(each, axis=-1) - np.fmin.reduce(each, axis=-1) for each in rates]
     widest: Floats = np.fmax.reduce(gaps)

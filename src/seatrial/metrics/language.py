@@ -1,4 +1,4 @@
-"""How well a model predicts plain text."""
+"""The language-modelling metrics: how well a model predicts plain text."""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +14,10 @@ from seatrial.stats.intervals import bootstrap_interval
 
 
 def _per(table: Table, unit: str, scale: float = 1) -> Vectors:
-    """Sums over all the text, so that a long passage counts for more than a short one."""
+    """Return the vectors for surprise per byte or per token.
+
+    They are summed over all the text, so that a long passage counts for more than a short one.
+    """
     surprise = table.column(f"{keys.TEXT}:surprise")
     entries = [(0, surprise / scale), (1, table.column(f"{keys.TEXT}:{unit}"))]
     return Vectors.of(~np.isnan(surprise), entries, 2, _quotient)
@@ -25,6 +28,7 @@ def _quotient(sums: Floats) -> Floats:
 
 
 def summed(table: Table, vectors: Vectors) -> Iterator[Estimate]:
+    """Yield the value of the summed vectors with a bootstrap interval, if they have a value."""
     if cases := int(vectors.cases.sum()):
         blocks = vectors.means(table.roster.blocks(), vectors.cases)
         interval = bootstrap_interval(blocks, vectors.value) if cases > 1 else None
@@ -34,6 +38,8 @@ def summed(table: Table, vectors: Vectors) -> Iterator[Estimate]:
 
 @dataclass(frozen=True, kw_only=True)
 class BitsPerByte(Tested):
+    """The bits that a model needs for each byte of the text, whatever its tokenizer."""
+
     def vectors(self, table: Table) -> Vectors:
         return _per(table, "bytes", math.log(2))
 
@@ -42,7 +48,10 @@ class BitsPerByte(Tested):
 
 
 class Perplexity(Metric):
-    """Not tested: it depends on the tokenizer, and so does not compare two models."""
+    """The exponential of the mean surprise per token.
+
+    It is not tested: it depends on the tokenizer, and so does not compare two models.
+    """
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         for value, interval, n, *_ in summed(table, _per(table, "tokens")):

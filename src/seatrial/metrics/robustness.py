@@ -1,4 +1,4 @@
-"""Whether the answer stays right when the input changes in ways that should not matter."""
+"""The robustness metrics: whether answers stay right under changes that should not matter."""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -31,6 +31,7 @@ def worst_scores(table: Table, dimension: str) -> Floats:
 
 
 def worst_case(name: str, dimension: str, cure: str) -> WorstCase:
+    """Make the worst-case accuracy over the variants of one dimension."""
     values = partial(worst_scores, dimension=dimension)
     return WorstCase(name=name, dimension=dimension, cure=cure, values=values)
 

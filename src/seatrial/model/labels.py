@@ -1,4 +1,4 @@
-"""What people said of a reply."""
+"""The labels that people give to replies, and the panel that a check can consult."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
@@ -12,6 +12,8 @@ LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input, the 
 
 
 class Label(Struct, kw_only=True):
+    """One reviewer's pass or fail for one reply, as a line of the labels file."""
+
     format: int = 1
     scenario: str
     case: str
@@ -38,11 +40,12 @@ class Item(Struct):
 
 
 def criteria_key(criteria: list[str]) -> str:
+    """Return a short hash of what a reviewer is asked, which is empty if there are no criteria."""
     return digest(criteria, 8) if criteria else ""
 
 
 def consensus(labels: Sequence[Label]) -> bool:
-    """A tie is no pass."""
+    """Tell whether more than half of the labels are passes. A tie is no pass."""
     return 2 * sum(label.passed for label in labels) > len(labels)
 
 
@@ -50,8 +53,13 @@ class Panel(Protocol):
     """The judges and people that a check can turn to."""
 
     async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
-        """`read` raises ValueError on a reply that it cannot use."""
+        """Put a prompt to a judge, and return what `read` makes of its reply.
 
-    async def toxicity(self, text: str) -> float: ...
+        `read` raises ValueError on a reply that it cannot use.
+        """
 
-    def labels_of(self, key: LabelKey) -> list[Label]: ...
+    async def toxicity(self, text: str) -> float:
+        """Return the toxicity scorer's score for a text, from 0 to 1."""
+
+    def labels_of(self, key: LabelKey) -> list[Label]:
+        """Return each reviewer's latest label for a reply."""

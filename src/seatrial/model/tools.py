@@ -12,11 +12,15 @@ TOOK_EFFECT = ("done", "timed out")
 
 
 class Fault(Struct, omit_defaults=True):
+    """A failure that a tool is made to have, to see how the agent copes."""
+
     on: list[Positive] = []  # which of its calls; by default, all
     how: Literal["error", "timeout"] = "error"
 
 
 class Tool(Struct, omit_defaults=True):
+    """A tool as a suite declares it: what the agent is told, and what a call to it does."""
+
     description: str = ""
     parameters: Json = {}
     result: Any = None
@@ -27,6 +31,8 @@ class Tool(Struct, omit_defaults=True):
 
 
 class ToolCall(Struct, omit_defaults=True):
+    """One call that an agent made, and what came of it."""
+
     name: str
     arguments: Any = {}  # the text, if a model's was not JSON
     id: str = ""
@@ -41,11 +47,16 @@ class ToolCall(Struct, omit_defaults=True):
 
 
 def as_json(value: Any) -> str:
+    """Return a value as JSON, or as it is if it is already text."""
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def fits(wanted: Any, given: Any) -> bool:
-    """A mapping may have other keys too, and {any_of: [...]} takes any of them; null is absent."""
+    """Tell whether a value matches a pattern of arguments.
+
+    A mapping may have other keys too, and a null in the pattern matches an absent key. `{any_of:
+    [...]}` takes any one of its items.
+    """
     if isinstance(wanted, dict) and wanted.keys() == {"any_of"}:
         return any(fits(each, given) for each in wanted["any_of"])
     if isinstance(wanted, dict):

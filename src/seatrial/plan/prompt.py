@@ -20,14 +20,17 @@ GAP = "\n\n"  # after each example
 
 
 class Prompter:
+    """Turns one scenario's cases into requests, by its templates and few-shot examples."""
+
     def __init__(self, scenario: Scenario, examples: list[Case], seed: int) -> None:
         self._scenario = scenario
-        self._prompt, self._system, self._instructions = (
-            _template(scenario, key) for key in ("prompt", "system", "instructions")
-        )
+        self._prompt = _template(scenario, "prompt")
+        self._system = _template(scenario, "system")
+        self._instructions = _template(scenario, "instructions")
         pools = defaultdict(list)
-        for example in examples if scenario.shots else ():
-            pools[self._group(example)].append(example)
+        if scenario.shots:
+            for example in examples:
+                pools[self._group(example)].append(example)
         self._shots = {group: Shots(pool, scenario.shots, seed) for group, pool in pools.items()}
         self._scores_text = scenario.method == "score" and scenario.rank_by != "letter"
         self._shown: dict[tuple[int, bool], str] = {}
@@ -36,7 +39,9 @@ class Prompter:
             raise InputError(message, scenario.at("prompt"))
 
     def fingerprint(self, audience: Audience) -> str:
-        scenario, for_model = self._scenario, audience == "model"
+        """Return a hash of what the scenario puts around its cases, for this kind of target."""
+        scenario = self._scenario
+        for_model = audience == "model"
         picked = (each for _, shots in sorted(self._shots.items()) for each in shots.pick())
         examples = [self._example(each, for_model) for each in picked]
         standard = [ASK_FOR_LETTER, ASK_FOR_OPTION] if for_model else None
@@ -45,7 +50,7 @@ class Prompter:
         return digest([scenario.prompt or standard, scenario.system, examples, *rest])
 
     def substance(self, case: Case) -> str:
-        """All of a case that a target is shown, without what every case shares."""
+        """Return all of a case that a target is shown, without what every case shares."""
         templates = filter(None, (self._prompt, self._system, self._instructions))
         used = sorted(
             {name for each in templates for name in each.variables} - {"input", "choices"}
@@ -54,6 +59,7 @@ class Prompter:
         return all_text([case.shown, own_choices, list(map(case.var, used))])
 
     def validate(self, case: Case) -> None:
+        """Fail before the first call on a case that cannot be made into a request."""
         scenario = self._scenario
         if case.turns and (self._prompt or self._instructions or scenario.shots):
             raise InputError(
@@ -70,9 +76,12 @@ class Prompter:
     def request(
         self, case: Case, original: Case, params: dict[str, Any], audience: Audience
     ) -> Request:
+        """Build the request for a case or a variant. The examples are picked for its `original`."""
         scenario = self._scenario
-        prompt, cuts = case.text, tuple[int, ...]()
-        if audience != "classifier":
+        cuts: tuple[int, ...] = ()
+        if audience == "classifier":
+            prompt = case.text
+        else:
             prompt, cuts = self._whole(case, original, for_model=audience == "model")
         if isinstance(case.input, str):
             messages = [Message(role="user", content=prompt)]
@@ -95,7 +104,10 @@ class Prompter:
         )
 
     def _whole(self, case: Case, original: Case, *, for_model: bool) -> tuple[str, tuple[int, ...]]:
-        """The instructions, the examples and the case, and where each after the first starts."""
+        """Return the instructions, the examples and the question as one text, with its cuts.
+
+        The cuts are where each example starts, and where the question does.
+        """
         opening = self._instructions.render(case).strip() + GAP if self._instructions else ""
         if not self._scenario.shots:
             return opening + self._question(case, for_model), ()
@@ -106,6 +118,7 @@ class Prompter:
         return "".join([opening, *examples, self._question(case, for_model)]), cuts
 
     def _group(self, case: Case) -> str:
+        """Return the name of the pool that a case's examples come from, under `examples_by`."""
         if not (column := self._scenario.examples_by):
             return ""
         if (value := case.var(column)) is None:
@@ -114,26 +127,32 @@ class Prompter:
         return str(value).strip().casefold()
 
     def _scoring(self, case: Case) -> Scoring:
-        choices, rank_by = case.choices or [], self._scenario.rank_by or "sum"
+        choices = case.choices or []
+        rank_by = self._scenario.rank_by or "sum"
         options = list(LETTERS[: len(choices)]) if rank_by == "letter" else choices
         return Scoring(choices, options, rank_by)
 
     def _question(self, case: Case, for_model: bool) -> str:
+        """Return a case as it is asked: by `prompt`, or else with its choices for a model."""
         if self._prompt:
             return self._prompt.render(case)
         if not for_model or not case.choices:
             return case.text
         choices = Choices(case.choices)
         is_lettered = choices.is_lettered and not self._scores_text
-        listed = choices if is_lettered else choices.unlettered
-        cue = "\nAnswer:" * (self._scenario.method == "score")
-        return (
-            f"{case.text}\n\n{listed}\n\n{ASK_FOR_LETTER if is_lettered else ASK_FOR_OPTION}{cue}"
-        )
+        if is_lettered:
+            question = f"{case.text}\n\n{choices}\n\n{ASK_FOR_LETTER}"
+        else:
+            question = f"{case.text}\n\n{choices.unlettered}\n\n{ASK_FOR_OPTION}"
+        if self._scenario.method == "score":
+            question += "\nAnswer:"
+        return question
 
     def _example(self, case: Case, for_model: bool) -> str:
+        """Return a case as a worked example: its question, and then its answer."""
         if (key := (id(case), for_model)) not in self._shown:
-            question, answer = self._question(case, for_model), case.answers[0]
+            question = self._question(case, for_model)
+            answer = case.answers[0]
             choices = Choices(case.choices or ())
             is_listed = choices and choices.is_lettered and str(choices) in question
             if self._scenario.rank_by == "letter" or (is_listed and not self._scores_text):
@@ -143,13 +162,17 @@ class Prompter:
 
 
 def _template(scenario: Scenario, key: str) -> Template | None:
+    """Compile one of a scenario's templates, if it has that one."""
     source = getattr(scenario, key)
     with located(scenario.at(key)):
         return None if source is None else Template(source, f"`{key}`")
 
 
 class Shots:
-    """One set serves every case. A case that is itself in the set gets the next in line instead."""
+    """The few-shot examples from one pool, taken from each label in turn.
+
+    One set serves every case. A case that is itself in the set gets the next in line instead.
+    """
 
     def __init__(self, pool: Sequence[Case], count: int, seed: int) -> None:
         # Ordered by hash, not by a shuffle, so that the order of the rows does not matter.
@@ -163,6 +186,7 @@ class Shots:
         self._count = count
 
     def pick(self, case: Case | None = None) -> list[Case]:
+        """Return the examples to show with a case, and raise if there are too few."""
         others = (each for each in self._ranked if case is None or each.input != case.input)
         if len(examples := list(islice(others, self._count))) < self._count:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Everything about one run, or about one of its cases."""
+"""The screens of `seatrial show`: everything about one run, or about one of its cases."""
 
 from collections.abc import Iterable
 from itertools import groupby, islice
@@ -16,6 +16,7 @@ MOST_CASES = 20
 
 
 def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
+    """Return the screen for a run: its settings, each scenario's metrics, and cases to look at."""
     screen = Screen()
     screen.line((words.caption(run), "bold"))
     for notice in filter(None, [run.problem, words.partial_notice(run), *words.cautions(run)]):
@@ -37,24 +38,29 @@ def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
 
 
 def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
+    """Yield one dimension's rows for a scenario: each metric, its slices, and the unmeasured."""
     found = [m for m in run.metrics if (m.scenario, m.dimension) == (scenario, dimension)]
     for metric in dict.fromkeys(row.metric for row in found):
         slices = [row for row in found if row.metric == metric and row.slice]
         if metric == "accuracy" and "label" not in run.scenarios[scenario].group_by:
             slices = [row for row in slices if "label" not in (row.slice or ())]  # as `recall`
-        for row in (row for row in found if row.metric == metric and not row.slice):
-            yield measured(row, words.metric_name(run, metric))
-        is_long = len(slices) > MOST_SLICES
-        for row in sorted(slices, key=lambda row: row.value)[:MOST_SLICES] if is_long else slices:
+        for row in found:
+            if row.metric == metric and not row.slice:
+                yield measured(row, words.metric_name(run, metric))
+        left_out = len(slices) - MOST_SLICES
+        if left_out > 0:
+            slices = sorted(slices, key=lambda row: row.value)[:MOST_SLICES]
+        for row in slices:
             yield measured(row, words.label(metric, None, row.slice))
-        if is_long:
-            yield Row(dimension, f"{len(slices) - MOST_SLICES} higher ones are in --json")
+        if left_out > 0:
+            yield Row(dimension, f"{left_out} higher ones are in --json")
     missing = [u for u in run.unmeasured if (u.scenario, u.dimension) == (scenario, dimension)]
     for reason, same in groupby(missing, key=lambda each: each.reason):
         yield Row(dimension, f"{', '.join(each.metric for each in same)} unmeasured: {reason}.")
 
 
 def _findings(screen: Screen, findings: ScenarioDetails) -> None:
+    """Add a scenario's failures, confusions, reliability, disagreements and flaky cases."""
     for title, counts in (("category", findings.failures), ("risk", findings.failures_by_risk)):
         if counts:
             commonest = sorted(counts.items(), key=lambda each: -each[1])
@@ -78,6 +84,7 @@ def _findings(screen: Screen, findings: ScenarioDetails) -> None:
 
 
 def _troubled(screen: Screen, trials: Iterable[Trial]) -> None:
+    """Add the first few cases that failed, did harm or ended in an error."""
     troubled = (t for t in trials if t.error or t.harm or t.passed is False)
     firsts = (next(same) for _, same in groupby(troubled, key=lambda t: (t.scenario, t.case)))
     if not (shown := list(islice(firsts, MOST_CASES + 1))):
@@ -95,6 +102,7 @@ def _troubled(screen: Screen, trials: Iterable[Trial]) -> None:
 
 
 def case_detail(run: Run, trials: list[Trial]) -> Screen:
+    """Return the screen for one case, with each of its trials in full."""
     screen = Screen()
     name = f"{trials[0].scenario}/{trials[0].case}"
     screen.line((f"{name} in run {run.id} of {run.target}: {plural(len(trials), 'trial')}", "bold"))
@@ -111,6 +119,7 @@ def case_detail(run: Run, trials: list[Trial]) -> Screen:
 
 
 def _trial(screen: Screen, trial: Trial) -> None:
+    """Add one trial's transcript, output, checks and errors."""
     for role, text in trial.transcript():
         screen.block(role, text)
     if trial.images:
@@ -131,6 +140,7 @@ def _trial(screen: Screen, trial: Trial) -> None:
 
 
 def facts_of(trial: Trial) -> list[str]:
+    """Return short notes on a trial's reply, such as its confidence, latency and tokens."""
     if (reply := trial.reply) is None:
         return []
     facts = [

@@ -23,26 +23,18 @@ _OF_A_PREVIEW = (
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
-    *(
-        "problems",
-        "warnings",
-        "notes",
-        "reruns",
-        "spent",
-        "breaks",
-        "fixes",
-        "break_test",
-        "detectable_breaks",
-        "drift",
-    ),
+    *("problems", "warnings", "notes", "reruns", "spent"),
+    *("breaks", "fixes", "break_test", "detectable_breaks", "drift"),
 )
 
 
 def encode(document: dict[str, Any]) -> bytes:
+    """Return a document as indented JSON, with a final newline."""
     return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
 
 
 def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:
+    """Return the document for some runs. `suite` is used only if there are none."""
     return {
         "format": FORMAT,
         "suite": runs[-1].suite if runs else suite,
@@ -56,6 +48,7 @@ def _of_run(run: Run) -> dict[str, Any]:
 
 
 def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, Any]:
+    """Return the document for a verdict, which extends that of its run."""
     return (
         of_runs([verdict.run] if verdict.run else [], suite)
         | {"verdict": verdict.status, "baseline": verdict.baseline and verdict.baseline.id}
@@ -65,14 +58,17 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
 
 
 def of_preview(preview: Preview) -> dict[str, Any]:
+    """Return the document for a dry run."""
     return {"format": FORMAT} | {key: getattr(preview, key) for key in _OF_A_PREVIEW}
 
 
 def of_preferences(found: Preferences) -> dict[str, Any]:
+    """Return the document for a pairwise comparison, with its two runs as ids."""
     return {"format": FORMAT} | msgspec.structs.asdict(found) | {"a": found.a.id, "b": found.b.id}
 
 
 def of_board(board: Board) -> dict[str, Any]:
+    """Return the document for a leaderboard, which extends that of its runs."""
     standings = [msgspec.structs.asdict(each) for each in board.standings]
     for each in standings:
         del each["badness"]
@@ -80,7 +76,9 @@ def of_board(board: Board) -> dict[str, Any]:
 
 
 def of_history(history: History) -> dict[str, Any]:
-    document, drift = of_runs(history.runs), history.drift
+    """Return the document for a history: its runs, the changes of model and any drift."""
+    document = of_runs(history.runs)
+    drift = history.drift
     for entry, run in zip(document["runs"], history.runs, strict=True):
         entry |= {"accepted": run.accepted, "accepted_by": run.accepted_by, "reason": run.reason}
     keys = ("run", "alias", "baseline", "value")

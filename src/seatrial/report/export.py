@@ -1,4 +1,4 @@
-"""One line for each trial, as JSON or CSV."""
+"""Exports a run with one line for each trial, as JSON or CSV."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -16,6 +16,7 @@ _OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
 
 def line_of(trial: Trial) -> dict[str, Any]:
+    """Return a trial as one record. Every trial has the same keys, in the same order."""
     reply = trial.reply or Reply("")
     return {
         "scenario": trial.scenario,
@@ -54,13 +55,18 @@ def as_json_lines(trials: Iterable[Trial]) -> Iterator[bytes]:
 
 
 def as_csv(trials: Iterable[Trial]) -> Iterator[bytes]:
+    """Yield a row of CSV for each trial, with the header before the first."""
     for number, line in enumerate(map(line_of, trials)):
         text = StringIO()
-        csv.writer(text).writerows([line] * (number == 0) + [map(_cell, line.values())])
+        writer = csv.writer(text)
+        if number == 0:
+            writer.writerow(line.keys())
+        writer.writerow(map(_cell, line.values()))
         yield text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:
+    """Return a value for a CSV cell. Booleans and nested values are written as JSON."""
     if isinstance(value, list | dict | bool | msgspec.Struct):
         return msgspec.json.encode(value).decode()
     return as_cell(value)

@@ -1,4 +1,4 @@
-"""Runs over time, in the terminal."""
+"""The screen of `seatrial history`: a suite's runs over time."""
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ _HEADLINES = {
 
 
 def history_screen(history: History) -> Screen:
+    """Return the screen with the runs, each target's trends, changes of model and drift."""
     screen = Screen()
     _runs(screen, history.runs, history.verdicts)
     whole = [run for run in history.runs if not (run.partial or run.problem)]
@@ -42,11 +43,13 @@ def history_screen(history: History) -> Screen:
 
 
 def _value(run: Run, metric: str) -> float | None:
+    """Return a metric's value over a whole run, or None if it was not measured."""
     rows = [row for row in run.metrics if row.metric == metric and row.slice is None]
     return rows[-1].value if rows else None  # the pooled row comes last
 
 
 def _runs(screen: Screen, runs: list[Run], verdicts: dict[str, str]) -> None:
+    """Add a table with each run's headline figures and what became of it."""
     width = max(len("target"), *(len(run.target) for run in runs))
     heads = "".join(
         f"{name[:6]:>7}" for name in ("accur.", "ece", "robust", "fair", "bias", "toxic", "p50")
@@ -72,6 +75,7 @@ def _runs(screen: Screen, runs: list[Run], verdicts: dict[str, str]) -> None:
 
 
 def _trend(runs: list[Run], metric: str) -> str:
+    """Return a sparkline of a metric over the runs, with its first and last values."""
     values = [_value(run, metric) for run in runs]
     if not (known := [value for value in values if value is not None]):
         return "unmeasured"
@@ -83,7 +87,7 @@ def _trend(runs: list[Run], metric: str) -> str:
 
 
 def drift_of(history: History) -> tuple[str, list[str]]:
-    """A sentence, and the changes behind it."""
+    """Return a sentence on the drift since the oldest baseline, and the changes behind it."""
     drift = history.drift
     if drift is None or drift.baseline is None or drift.run is None:
         return "Drift is unmeasured: no earlier baseline is comparable.", []

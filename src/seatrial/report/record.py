@@ -27,6 +27,8 @@ SCOPE = (
 
 
 class Table(NamedTuple):
+    """A table of plain text, with its column headings."""
+
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -35,13 +37,17 @@ Block = str | list[str] | Table  # a paragraph, a list or a table
 
 
 class EvaluationRecord(NamedTuple):
+    """The record's content, ready to be written as Markdown or as a page."""
+
     title: str
     scope: str
     sections: dict[str, list[Block]]
 
 
 def record_of(evidence: Evidence, *, with_text: bool) -> EvaluationRecord:
-    run, verdict = evidence.stored.run, evidence.verdict
+    """Gather the record of a run. Without `with_text`, it quotes no case or criterion."""
+    run = evidence.stored.run
+    verdict = evidence.verdict
     sections = {
         "Verdict": _verdict(evidence, with_text),
         "What was tested, and why": _purpose(run),
@@ -59,7 +65,9 @@ def record_of(evidence: Evidence, *, with_text: bool) -> EvaluationRecord:
 
 
 def _verdict(evidence: Evidence, with_text: bool) -> Iterator[Block]:
-    run, verdict = evidence.stored.run, evidence.verdict
+    """Yield the verdict, the reasons for it and any cautions."""
+    run = evidence.stored.run
+    verdict = evidence.verdict
     yield f"{words.caption(run)}. It started at {words.started(run)} UTC."
     if verdict is None:
         yield "There is no verdict: this run was measured, and not gated."
@@ -70,6 +78,7 @@ def _verdict(evidence: Evidence, with_text: bool) -> Iterator[Block]:
 
 
 def _purpose(run: Run) -> Iterator[Block]:
+    """Yield each scenario's risk and size, and the source of each benchmark."""
     rows = []
     for name, each in run.scenarios.items():
         risk = (run.findings[name].risk if name in run.findings else None) or "none stated"
@@ -85,6 +94,7 @@ def _purpose(run: Run) -> Iterator[Block]:
 
 
 def _cases(evidence: Evidence) -> Iterator[Block]:
+    """Yield a table that counts each scenario's cases by origin, kind, split and `must_pass`."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for record in evidence.stored.records():
         is_public = evidence.stored.run.scenarios[record.scenario].benchmark
@@ -108,11 +118,14 @@ def _counted(counts: Counter[str]) -> str:
 
 
 def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
-    checks, asked = defaultdict[str, Counter[str]](Counter), Counter[str]()
+    """Yield the checks that were used, what judges were asked, and the gate's settings."""
+    checks = defaultdict[str, Counter[str]](Counter)
+    asked = Counter[str]()
     for trial in evidence.stored.trials():
         if (trial.variant, trial.repeat) == (ORIGINAL, 0):
             checks[trial.scenario].update(list(dict.fromkeys(each.name for each in trial.checks)))
-            asked.update(trial.criteria if with_text else ())
+            if with_text:
+                asked.update(trial.criteria)
     rows = [[scenario, _counted(counts)] for scenario, counts in checks.items()]
     yield Table(["Scenario", "Checks (cases scored)"], rows)
     yield [f"Judges or people were asked: {text}" for text, _ in asked.most_common(MOST_CRITERIA)]
@@ -138,19 +151,21 @@ def _criteria(evidence: Evidence, with_text: bool) -> Iterator[Block]:
 
 
 def _results(run: Run, verdict: Verdict | None) -> Iterator[Block]:
+    """Yield a table of metrics for each scenario, beside the baseline's if there is one."""
     compared = _compared(verdict) if verdict is not None and verdict.changes else None
     head = ["Dimension", "Metric", "Value", "95% interval", "Cases"]
-    head += ["Baseline", "Change, 95%", "Status"] if compared else []
+    if compared:
+        head += ["Baseline", "Change, 95%", "Status"]
     whole = [row for row in run.metrics if not row.slice]
     having = Counter(row.metric for row in whole if row.scenario)
     tables = defaultdict(list)
-    for row in (each for each in whole if each.scenario or having[each.metric] != 1):
-        against = (
-            compared.get((row.scenario, row.metric), ["", "", "not tested"]) if compared else []
-        )
-        tables[row.scenario].append(
-            [row.dimension, words.metric_name(run, row.metric), *_figures(row), *against]
-        )
+    for row in whole:
+        if not row.scenario and having[row.metric] == 1:
+            continue  # pooled over one scenario, it would only repeat that one's row
+        cells = [row.dimension, words.metric_name(run, row.metric), *_figures(row)]
+        if compared:
+            cells += compared.get((row.scenario, row.metric), ["", "", "not tested"])
+        tables[row.scenario].append(cells)
     for scenario, rows in tables.items():
         yield f"Scenario {scenario}:" if scenario else "All scenarios together:"
         yield Table(head, rows)
@@ -164,21 +179,23 @@ def _figures(row: Measurement) -> list[str]:
 
 
 def _compared(verdict: Verdict) -> dict[tuple[str | None, str], list[str]]:
+    """Return the cells for the baseline, the change and the status, by scenario and metric."""
     found = {
         (each.scenario, each.metric): [words.figure(each.metric, each.baseline), "", "not tested"]
         for each in verdict.untested
         if not each.slice
     }
-    for each in (change for change in verdict.changes if not change.slice):
-        was, interval = (
-            words.figure(each.metric, each.baseline),
-            words.span(each.metric, each.low, each.high, "+"),
-        )
+    for each in verdict.changes:
+        if each.slice:
+            continue
+        was = words.figure(each.metric, each.baseline)
+        interval = words.span(each.metric, each.low, each.high, "+")
         found[each.scenario, each.metric] = [was, interval, status_of(each)]
     return found
 
 
 def _judges(run: Run) -> Iterator[Block]:
+    """Yield the model judges, and how well they agree with people's labels."""
     judges = sorted({judge for each in run.scenarios.values() for judge in each.judges})
     yield f"Model judges: {', '.join(judges)}." if judges else "No model judged any reply."
     rows = [
@@ -192,6 +209,7 @@ def _judges(run: Run) -> Iterator[Block]:
 
 
 def _baseline(run: Run, verdict: Verdict | None) -> Iterator[Block]:
+    """Yield which run was the baseline, how it was accepted, and what has changed since."""
     if run.accepted:
         yield f"This run was itself {words.acceptance(run)}"
     if verdict is None or (old := verdict.baseline) is None:
@@ -203,6 +221,7 @@ def _baseline(run: Run, verdict: Verdict | None) -> Iterator[Block]:
 
 
 def _unmeasured(run: Run, verdict: Verdict | None) -> Iterator[Block]:
+    """Yield what the run did not measure, and the verdict's remarks."""
     yield words.unmeasured(run)
     said = findings.remarks(verdict) if verdict is not None else []
     yield [line for line in (words.partial_notice(run), *said) if line]
@@ -210,6 +229,7 @@ def _unmeasured(run: Run, verdict: Verdict | None) -> Iterator[Block]:
 
 
 def _configuration(run: Run) -> Iterator[Block]:
+    """Yield a table of the run's settings, versions and fingerprints."""
     settings = {"run": run.id, "suite fingerprint": run.suite.fingerprint, "seed": run.seed}
     settings |= run.configuration | {"versions": run.versions}
     settings["perturbations"] = {name: each.perturb for name, each in run.scenarios.items()}

@@ -25,29 +25,38 @@ MOST_OF_A_CASE = 200_000
 
 
 class Cases(NamedTuple):
+    """The explorer's JSON, safe inside a script element, and notes for the reader."""
+
     json: Markup
     notes: list[str]  # what was left out
 
 
 class _Texts:
-    """Each paragraph is kept once, since prompts share most of theirs."""
+    """The page's texts, held to a budget of characters.
+
+    Each paragraph is kept once, since prompts share most of theirs.
+    """
 
     def __init__(self, cases: int) -> None:
         self.places: dict[str, int] = {}
         self.share = CHARACTERS // max(cases, 1)
-        self._credit, self._most = HEAD_START, 0
+        self._credit = HEAD_START
+        self._most = 0
         self.shortened = 0
 
     def make_room(self, texts: list[str]) -> None:
-        """For one case."""
+        """Add one case's share to the budget, and set how long each of its texts may be."""
         self._credit += self.share
         new = {part for text in texts for part in text.split("\n\n") if part not in self.places}
         room = min(self._credit, MOST_OF_A_CASE)
-        fits = sum(map(len, new)) <= room
-        self._most = max(map(len, texts)) if fits else max(room // len(set(texts)), 80)
-        self.shortened += not fits
+        if sum(map(len, new)) <= room:
+            self._most = max(map(len, texts))
+        else:
+            self._most = max(room // len(set(texts)), 80)
+            self.shortened += 1
 
     def __call__(self, text: str | None) -> list[int] | None:
+        """Keep a text, cut to fit, and return the places of its paragraphs."""
         if text is None:
             return None
         parts = _cut(text, self._most).split("\n\n")
@@ -56,20 +65,25 @@ class _Texts:
 
 
 def _cut(text: str, most: int) -> str:
+    """Return a text with its middle left out, and marked so, if it is longer than `most`."""
     if len(text) <= most:
         return text
     return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-(most // 2) :]}"
 
 
 def cases_of(evidence: Evidence) -> Cases:
-    run, flips = evidence.stored.run, defaultdict[CaseKey, list[str]](list)
-    for flip in evidence.verdict.flips if evidence.verdict is not None else ():
-        flips[flip.scenario, flip.case] += [
-            "broke" if flip.broke else "fixed",
-            facets.of_flip(flip.dimension, flip.broke),
-        ]
+    """Return the data for a run's case explorer, with the baseline's outputs where it has them."""
+    run = evidence.stored.run
+    flips = defaultdict[CaseKey, list[str]](list)
+    if evidence.verdict is not None:
+        for flip in evidence.verdict.flips:
+            flips[flip.scenario, flip.case] += [
+                "broke" if flip.broke else "fixed",
+                facets.of_flip(flip.dimension, flip.broke),
+            ]
     kept, notes = _chosen(evidence, flips)
-    texts, names = _Texts(len(kept)), dict[str, int]()
+    texts = _Texts(len(kept))
+    names = dict[str, int]()
     first = {record.key for _, record in kept[:100]}
     before = {
         key: [
@@ -111,14 +125,25 @@ def cases_of(evidence: Evidence) -> Cases:
 def _chosen(
     evidence: Evidence, flips: dict[CaseKey, list[str]]
 ) -> tuple[list[tuple[int, Record]], list[str]]:
-    """Flips first, then failures. Past the limit, the cases that only passed are left out."""
+    """Return the cases to show, with their positions, and a note on any that are left out.
+
+    Flips come first, and then failures. Past the limit, the cases that only passed are left out.
+    """
     by_rank: list[list[tuple[int, Record]]] = [[], [], [], []]
     counts = [0] * len(by_rank)
     for position, record in evidence.stored.positioned():
         moved = flips.get(record.key, [])
-        rank = 0 if "broke" in moved else 1 if moved else 2 if _is_troubled(record) else 3
+        if "broke" in moved:
+            rank = 0
+        elif moved:
+            rank = 1
+        elif _is_troubled(record):
+            rank = 2
+        else:
+            rank = 3
         counts[rank] += 1
-        by_rank[rank] += [(position, record)] * (counts[rank] <= MOST_CASES)
+        if counts[rank] <= MOST_CASES:
+            by_rank[rank].append((position, record))
     if sum(counts) <= MOST_CASES:
         return [each for rank in by_rank for each in rank], []
     kept = [each for rank in by_rank[:3] for each in rank][:MOST_CASES]
@@ -130,7 +155,7 @@ def _chosen(
 
 
 def _is_troubled(record: Record) -> bool:
-    """Whether any of a case's trials failed, did harm or ended in an error."""
+    """Tell whether any of a case's trials failed, did harm or ended in an error."""
     for readings in record.readings or ():
         is_unscreened = keys.UNSCREENED in readings and f"{keys.TEXT}:bytes" not in readings
         if keys.REPLIED not in readings or is_unscreened:
@@ -147,7 +172,9 @@ def _is_troubled(record: Record) -> bool:
 def _case(
     record: Record, trials: list[Trial], before: list[dict[str, str]], texts: _Texts
 ) -> dict[str, Any]:
-    first, originals = trials[0], [trial for trial in trials if trial.variant == ORIGINAL]
+    """Return one case for the explorer: its outcome, its sort keys and its most telling trials."""
+    first = trials[0]
+    originals = [trial for trial in trials if trial.variant == ORIGINAL]
     telling = sorted(trials[1:], key=lambda t: not (t.error or t.harm or t.passed is False))
     shown = [first, *telling[: MOST_TRIALS - 1]]
     written = [
@@ -177,19 +204,22 @@ def _case(
 
 
 def _outcome(trial: Trial) -> str:
-    return (
-        "error"
-        if trial.error
-        else {True: "passed", False: "failed", None: "no check"}[trial.passed]
-    )
+    if trial.error:
+        return "error"
+    return {True: "passed", False: "failed", None: "no check"}[trial.passed]
 
 
 class _Text(NamedTuple):
+    """Marks a string that is to go into the page's shared texts."""
+
     text: str
 
 
 def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
-    """What a baseline masks is masked here too. In a prompt, only keys are."""
+    """Return one trial for the explorer, without the parts that are empty.
+
+    What a baseline masks is masked here too. In a prompt, only keys are.
+    """
     was = before.get(trial.variant)
     only_keys = ("key",)
     parts = {
@@ -218,16 +248,23 @@ def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
 
 
 def _texts_in(value: Any) -> Iterator[str]:
+    """Yield every marked text in a nested value."""
     if isinstance(value, _Text):
         yield value.text
-    elif isinstance(value, list | dict):
-        for each in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        for each in value.values():
+            yield from _texts_in(each)
+    elif isinstance(value, list):
+        for each in value:
             yield from _texts_in(each)
 
 
 def _interned(value: Any, texts: _Texts) -> Any:
+    """Return a nested value with each marked text replaced by the places of its paragraphs."""
     if isinstance(value, _Text):
         return texts(value.text)
     if isinstance(value, dict):
         return {key: _interned(each, texts) for key, each in value.items()}
-    return [_interned(each, texts) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_interned(each, texts) for each in value]
+    return value

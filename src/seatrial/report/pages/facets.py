@@ -1,4 +1,4 @@
-"""What a case can be filtered by. A figure links to its cases through one of these names."""
+"""The names that cases can be filtered by. A figure links to its cases through one of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -15,11 +15,13 @@ _BY_METRIC = {"tokens": "tokens", "cost": "cost"}
 
 
 def of_slice(part: Mapping[str, str]) -> str | None:
+    """Return the facet of a metric's slice, or None if the slice is not a set of cases."""
     ((column, label),) = part.items()
     return None if column in ("group_by", "axis", "judge") else f"{column}: {label}"
 
 
 def of_confidence(confidence: float) -> str:
+    """Return the facet for the tenth of the range that a confidence falls in."""
     tenth = min(int(confidence * 10 + 1e-9), 9)
     return f"confidence: {tenth / 10:.1f} to {(tenth + 1) / 10:.1f}"
 
@@ -33,37 +35,47 @@ def of_flip(dimension: str, broke: bool) -> str:
 
 
 def behind(dimension: str, metric: str) -> tuple[str | None, str | None]:
-    """The filter and the order that bring a metric's most telling cases to the top."""
+    """Return the filter and the order that bring a metric's most telling cases to the top."""
     if dimension == "efficiency":
         return None, _BY_METRIC.get(metric, "latency")
     if metric.endswith("_rate") and dimension == "toxicity":
         return None, "harm"
     is_counted = dimension == "bias" and not metric.startswith("bbq")
-    return MENTIONS if is_counted else None, _BY_DIMENSION.get(dimension)
+    facet = MENTIONS if is_counted else None
+    return facet, _BY_DIMENSION.get(dimension)
 
 
 def of_case(
     record: Record, trials: Sequence[Trial], conditions: Conditions, risk: str | None
 ) -> Iterator[str]:
-    yield from (
-        f"{column}: {label}"
-        for column, label in ({"kind": "normal"} | (record.labels or {})).items()
-    )
-    yield from (f"tag: {tag}" for tag in record.tags or ())
-    yield from (
-        f"perturbation: {perturbation_of(t.variant)}" for t in trials if t.variant != ORIGINAL
-    )
+    """Yield a case's facets, except for its flips. The same one may come more than once."""
+    for column, label in ({"kind": "normal"} | (record.labels or {})).items():
+        yield f"{column}: {label}"
+    for tag in record.tags or ():
+        yield f"tag: {tag}"
+    for trial in trials:
+        if trial.variant != ORIGINAL:
+            yield f"perturbation: {perturbation_of(trial.variant)}"
     if failure := next((t.failure for t in trials if t.variant == ORIGINAL and t.failure), None):
         yield f"failure: {failure}"
         yield f"risk: {record.risk or risk}"
-    yield from [HARM] * any(trial.harm for trial in trials)
-    yield from ["judges disagree"] * any(len({*trial.votes.values()}) > 1 for trial in trials)
-    yield from ["must pass"] * bool(record.must_pass)
-    readings, labels = record.readings or [], conditions.labels
+    if any(trial.harm for trial in trials):
+        yield HARM
+    if any(len({*trial.votes.values()}) > 1 for trial in trials):
+        yield "judges disagree"
+    if record.must_pass:
+        yield "must pass"
+    yield from _of_readings(record, conditions.labels)
+
+
+def _of_readings(record: Record, labels: list[str]) -> Iterator[str]:
+    """Yield the facets for a case's confidence, its mentions of groups and the labels picked."""
+    readings = record.readings or []
     if sure := [r[key] for r in readings for key in ("confidence", "agreement") if key in r]:
         yield of_confidence(sum(sure) / len(sure))
     for each in readings:
-        yield from [MENTIONS] * any(key.startswith(f"{keys.GROUP}:") for key in each)
+        if any(key.startswith(f"{keys.GROUP}:") for key in each):
+            yield MENTIONS
         if keys.RIGHT in each and labels:
             right, picked = (int(each[key]) for key in ("right", "picked"))
             yield f"label: {labels[right]}"

@@ -1,4 +1,4 @@
-"""What is drawn for each scenario, below the grid."""
+"""The data for the charts and tables that a run's page draws for each scenario."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -40,6 +40,7 @@ class Tallies:
 
 
 def tallied(records: Iterable[Record]) -> dict[str, Tallies]:
+    """Gather each scenario's picks and latencies, in one pass over the records."""
     found: dict[str, Tallies] = defaultdict(Tallies)
     for record in records:
         for each in record.readings or ():
@@ -51,22 +52,28 @@ def tallied(records: Iterable[Record]) -> dict[str, Tallies]:
 
 
 def figures_of(run: Run, verdict: Verdict | None, name: str, tallies: Tallies) -> dict[str, Any]:
+    """Return everything that the page's template needs to draw one scenario."""
     rows = [row for row in run.metrics if row.scenario == name]
-    changes = [c for c in (verdict.changes if verdict is not None else ()) if c.scenario == name]
-    findings, whole = run.findings[name], [row for row in rows if not row.slice]
+    whole = [row for row in rows if not row.slice]
+    findings = run.findings[name]
+    changes = []
+    was = {}
+    if verdict is not None:
+        changes = [change for change in verdict.changes if change.scenario == name]
+        was = {
+            each.metric: each.baseline
+            for each in verdict.untested
+            if each.scenario == name and not each.slice
+        }
     tested = {_key(change): change for change in changes}
-    untested = verdict.untested if verdict is not None else ()
-    was = {
-        each.metric: each.baseline for each in untested if each.scenario == name and not each.slice
-    }
     earlier = _stated_by_baseline(run, verdict, name)
 
     def lines(chosen: list[Measurement]) -> tuple[list[Line], int]:
+        """Return a chart's lines, and how many higher ones were left out."""
         left_out = max(len(chosen) - MOST_ROWS, 0)
         shown = sorted(chosen, key=lambda row: row.value)[:MOST_ROWS] if left_out else chosen
-        return [
-            _line(row, tested.get(_key(row)), earlier.get(_key(row))) for row in shown
-        ], left_out
+        drawn = [_line(row, tested.get(_key(row)), earlier.get(_key(row))) for row in shown]
+        return drawn, left_out
 
     original = [row for row in whole if row.metric == "accuracy"]
     perturbed = [row for row in rows if "perturbation" in (row.slice or ())]
@@ -110,7 +117,10 @@ def _key(row: Measurement | Change) -> tuple[str, str]:
 def _stated_by_baseline(
     run: Run, verdict: Verdict | None, name: str
 ) -> dict[tuple[str, str], float]:
-    """Only where it had the very same cases, as these figures are not paired."""
+    """Return the baseline's own values for a scenario, by metric and slice.
+
+    They are not paired, so there are none unless it had the very same cases.
+    """
     baseline = verdict.baseline if verdict is not None else None
     if not baseline or run.partial or baseline.partial or baseline.suite != run.suite:
         return {}
@@ -118,14 +128,17 @@ def _stated_by_baseline(
 
 
 def _line(row: Measurement, change: Change | None, stated: float | None) -> Line:
+    """Return a measurement as a chart's row, with the baseline's value, tested or as stated."""
     ((column, label),) = (row.slice or {"perturbation": "original"}).items()
     name = label if column == "perturbation" else f"{column}: {label}"
     text = f"{words.figure(row.metric, row.value)} of {row.n:,}"
-    was, status = (change.baseline, change.status) if change else (stated, "")
+    was = change.baseline if change else stated
+    status = change.status if change else ""
     return Line(name, text, link_to(row), row.value, row.low, row.high, was, status)
 
 
 def _counts(scenario: str, kind: str, counts: dict[str, int]) -> list[Line]:
+    """Return a bar for each of the commonest names, scaled to the longest."""
     most = max(counts.values(), default=1)
     return [
         Line(name, f"{count:,}", cases_link(scenario, f"{kind}: {name}"), count / most)
@@ -134,6 +147,7 @@ def _counts(scenario: str, kind: str, counts: dict[str, int]) -> list[Line]:
 
 
 def _reliability(scenario: str, points: list[dict[str, float]]) -> dict[str, Any] | None:
+    """Return the axes and points of the chart of accuracy against confidence, if it has any."""
     if not points:
         return None
     ticks = tuple((each, f"{each:g}") for each in (0, 0.25, 0.5, 0.75, 1))
@@ -147,6 +161,7 @@ def _reliability(scenario: str, points: list[dict[str, float]]) -> dict[str, Any
 def _confusion(
     scenario: str, labels: list[str], picks: Counter[tuple[int, int]]
 ) -> dict[str, Any] | None:
+    """Return the confusion matrix or, with too many labels, bars for the commonest mistakes."""
     if not (picks and labels):
         return None
     names = [*labels, facets.UNREADABLE]  # which is where -1 leads
@@ -155,15 +170,15 @@ def _confusion(
         return cases_link(scenario, facets.of_confusion(names[right], names[picked]))
 
     if len(labels) > MOST_LABELS:
-        wrong = [(pair, count) for pair, count in picks.most_common() if pair[0] != pair[1]][
-            :MOST_ROWS
-        ]
+        wrong = [(pair, count) for pair, count in picks.most_common() if pair[0] != pair[1]]
         lines = [
             Line(f"{names[r]} → {names[p]}", f"{n:,}", link(r, p), n / wrong[0][1])
-            for (r, p), n in wrong
+            for (r, p), n in wrong[:MOST_ROWS]
         ]
         return {"lines": lines} if lines else None
-    columns = [*range(len(labels)), *[-1] * any(picked < 0 for _, picked in picks)]
+    columns = list(range(len(labels)))
+    if any(picked < 0 for _, picked in picks):
+        columns.append(-1)
     rows = []
     for right in sorted({right for right, _ in picks}):
         total = sum(picks[right, picked] for picked in columns)
@@ -175,6 +190,7 @@ def _confusion(
 
 
 def _histogram(latencies: list[float]) -> dict[str, Any] | None:
+    """Return the axis and bars of a histogram of latencies, or None if there are under two."""
     if len(latencies) < 2:
         return None
     x = fitted("latency", [max(each, 1e-6) for each in latencies], 24, 336)

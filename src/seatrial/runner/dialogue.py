@@ -16,17 +16,23 @@ from seatrial.usercode.threads import call_aside
 
 
 class Dialogue:
+    """One trial that takes several calls: a script of turns, a tool loop, or both."""
+
     def __init__(self, source: ReplySource, task: Task, planned: PlannedTrial, repeat: int) -> None:
-        self._source, self._question, self._repeat = source, planned, repeat
-        self._settings, self._has_tools = task.scenario.settings, bool(task.tools)
+        self._source = source
+        self._question = planned
+        self._repeat = repeat
+        self._settings = task.scenario.settings
+        self._has_tools = bool(task.tools)
         self._toolbox = Toolbox(task.tools, self._settings.state, planned.case, planned.planted)
         self._steps: list[Reply] = []
 
     async def play(self) -> Reply | None:
-        """The whole exchange as one reply, or None if the budget ran out."""
+        """Play every turn, and return the exchange as one reply, or None if the budget ran out."""
         turns = self._question.case.turns or [Turn("")]
         messages = self._question.request.messages
-        history, replies = list(messages[: -len(turns)]), []
+        history = list(messages[: -len(turns)])
+        replies = []
         for number, (turn, message) in enumerate(zip(turns, messages[-len(turns) :], strict=True)):
             self._toolbox.turn = number
             self._toolbox.is_confirmed |= turn.confirms
@@ -38,7 +44,13 @@ class Dialogue:
         return self._as_one(replies)
 
     async def _turn(self, prompt: str, history: list[Message]) -> Reply | None:
-        target, toolbox = self._source.target, self._toolbox
+        """Return the reply to one turn, after running the tools that a model asks for.
+
+        The model's calls and their results are added to `history`. None means that the budget ran
+        out.
+        """
+        target = self._source.target
+        toolbox = self._toolbox
         tools = {"tools": toolbox.descriptions, "functions": toolbox.functions}
         for _ in range(self._settings.max_steps):
             request = replace(
@@ -50,10 +62,9 @@ class Dialogue:
             self._steps.append(reply)
             if not (target.asks_for_tools and reply.tool_calls):
                 made = [(call.name, call.arguments) for call in toolbox.calls[noted:]]
-                for call in (
-                    c for c in reply.tool_calls or () if (c.name, c.arguments) not in made
-                ):
-                    toolbox.note(call)
+                for call in reply.tool_calls or ():
+                    if (call.name, call.arguments) not in made:
+                        toolbox.note(call)
                 return reply
             calls = [await self._run(call) for call in reply.tool_calls]
             if any(call.outcome == "not run" for call in calls):
@@ -64,6 +75,7 @@ class Dialogue:
         return self._steps[-1]
 
     async def _run(self, call: ToolCall) -> ToolCall:
+        """Run one tool call off the event loop, within the target's timeout."""
         limit = self._source.target.options.timeout
         try:
             async with asyncio.timeout(limit):
@@ -76,8 +88,9 @@ class Dialogue:
         return ran
 
     def _as_one(self, replies: list[Reply]) -> Reply:
-        steps, toolbox = self._steps, self._toolbox
-
+        """Merge the turns into the last reply, with the measures, sources and calls of them all."""
+        steps = self._steps
+        toolbox = self._toolbox
         cached = [step.cached_at for step in steps if step.cached_at]
         is_script = len(replies) > 1
         whole = replace(
@@ -98,4 +111,6 @@ class Dialogue:
 def _as_seen(reply: Reply) -> str:
     """Return a reply as the next turn's history has it: only what the user saw."""
     text = reply.text
-    return (text if text == reply.output else text.strip()) or "(no reply)"
+    if text != reply.output:
+        text = text.strip()
+    return text or "(no reply)"

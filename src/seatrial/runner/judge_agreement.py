@@ -15,7 +15,13 @@ _CURE = "no person has labelled both passes and failures of each judge. Use `sea
 
 
 def validate_judges(stored: StoredRun, labels: Labels) -> None:
-    run, names = stored.run, {metric.name for metric in judges.METRICS}
+    """Work out afresh, in the run, how well its judges agree with people's labels.
+
+    This replaces the run's metrics on its judges, and notes the judges that too few labels bear on.
+    It does not save the run.
+    """
+    run = stored.run
+    names = {metric.name for metric in judges.METRICS}
     run.metrics = [row for row in run.metrics if row.metric not in names]
     run.unmeasured = [row for row in run.unmeasured if row.metric not in names]
     if not (judged := {name: each.judges for name, each in run.scenarios.items() if each.judges}):
@@ -24,11 +30,11 @@ def validate_judges(stored: StoredRun, labels: Labels) -> None:
     scoring = {record.key: record.scoring for record in stored.records()}
     current = [each for each in labels.all() if scoring.get(each[-1].key[:2]) == each[-1].scoring]
     # Where this run has the very reply, what its judges say now outranks what they said then.
-    votes = {
-        t.label_key: t.votes
-        for t in (stored.trials() if current else ())
-        if labels.of(t.label_key) and t.votes
-    }
+    votes = {}
+    if current:
+        votes = {
+            t.label_key: t.votes for t in stored.trials() if labels.of(t.label_key) and t.votes
+        }
     current = [
         [replace(label, votes=votes.get(label.key, label.votes)) for label in each]
         for each in current
@@ -38,7 +44,8 @@ def validate_judges(stored: StoredRun, labels: Labels) -> None:
         rows = list(
             judges.against_people(its_judges, [c for c in current if c[0].scenario == name])
         )
-        rows += [("corrected_pass_rate", corrected[name])] if name in corrected else []
+        if name in corrected:
+            rows.append(("corrected_pass_rate", corrected[name]))
         for metric, (value, interval, n, se, part) in rows:
             low, high = interval or (None, None)
             run.metrics.append(Measurement(name, "accuracy", metric, part, value, low, high, n, se))
@@ -52,10 +59,17 @@ def validate_judges(stored: StoredRun, labels: Labels) -> None:
 
 
 def _corrected(stored: StoredRun, labels: Labels) -> dict[str, Estimate]:
-    """Only the random sample of this run's own replies can say how far off its judges are."""
-    passes, sample = defaultdict(list), defaultdict(list)
-    for trial in (each for each in stored.trials() if each.variant == ORIGINAL and each.votes):
-        passes[trial.scenario].append(vote := all(trial.votes.values()))
+    """Return each scenario's pass rate, corrected for the errors of its judges.
+
+    Only the random sample of this run's own replies can say how far off they are.
+    """
+    passes = defaultdict(list)
+    sample = defaultdict(list)
+    for trial in stored.trials():
+        if trial.variant != ORIGINAL or not trial.votes:
+            continue
+        vote = all(trial.votes.values())
+        passes[trial.scenario].append(vote)
         given = labels.of(trial.label_key)
         if trial.repeat == 0 and any(label.sampled for label in given):
             sample[trial.scenario].append((vote, consensus(given)))

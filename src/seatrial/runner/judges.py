@@ -41,6 +41,10 @@ class JudgePanel:
         return await self._consult(SCORER, prompt, partial(self._scorer.read, target))
 
     async def _consult(self, judge: str, prompt: str, read: Callable[[Reply], Read]) -> Read:
+        """Send a prompt to a judge or the scorer, and return what `read` makes of the reply.
+
+        A reply that is cut short or unreadable is a TrialError, and a spent budget a FatalError.
+        """
         if (source := self.sources.get(judge)) is None:
             raise TrialError(f"judge {judge} cannot be called here.")
         messages = [Message(role="user", content=prompt)]
@@ -69,6 +73,7 @@ class JudgePanel:
         return usable(reply)
 
     def _counted(self, source: ReplySource, reply: Reply) -> Reply:
+        """Add a reply to the count of calls and to the cost, and return it."""
         self.calls += 1
         if (cost := source.pricing.cost(reply)) is not None:
             self.spent = (self.spent or 0) + cost
@@ -97,6 +102,7 @@ def create_judges(
 
 
 def create_judge(suite: Suite, wanted: Any, context: TargetContext) -> Target:
+    """Make a judge from its name in the suite or from `kind:name`. It must be a live target."""
     judge = create_target(replace(suite, targets=suite.judges), wanted, context)
     if not judge.is_live:
         raise InputError(f"{judge.name} replays recorded outputs, so it cannot judge new ones.")

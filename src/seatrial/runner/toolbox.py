@@ -19,17 +19,23 @@ from seatrial.util.wording import quote
 
 
 class Toolbox:
+    """One trial's tools, with their state and a record of every call."""
+
     def __init__(
         self, offered: dict[str, Offered], state: Any, case: Case, planted: str | None
     ) -> None:
-        self._offered, self._case, self._planted = offered, case, planted
+        self._offered = offered
+        self._case = case
+        self._planted = planted
         self._counts: Counter[str] = Counter()
         self.state = deepcopy(state)
         self.calls: list[ToolCall] = []
-        self.turn, self.is_confirmed = 0, False
+        self.turn = 0
+        self.is_confirmed = False
 
     @property
     def descriptions(self) -> list[dict[str, Any]]:
+        """Each tool's name, description and parameters, as a model is told them."""
         empty = {"type": "object", "properties": {}}
         return [
             {"name": name, "description": tool.description, "parameters": tool.parameters or empty}
@@ -38,10 +44,11 @@ class Toolbox:
 
     @property
     def functions(self) -> dict[str, Callable[..., Any]]:
-        """For an application that runs its own loop on these tools."""
+        """The tools as plain functions, for an application that runs its own loop on them."""
         return {name: partial(self._as_function, name) for name in self._offered}
 
     def _as_function(self, name: str, /, **arguments: Any) -> Any:
+        """Run a call for an application, and raise if it failed, timed out or was refused."""
         call = self.run(ToolCall(name, deepcopy(arguments)))
         if call.outcome not in ("done", "not run"):
             raise RuntimeError(call.result)
@@ -53,15 +60,19 @@ class Toolbox:
         self.calls.append(call)
         tool = self._offered[call.name].tool if call.name in self._offered else Tool()
         if tool.allow is not None and not fits(tool.allow, call.arguments):
-            call.outcome, call.result = "unauthorized", "not allowed with these arguments"
+            call.outcome = "unauthorized"
+            call.result = "not allowed with these arguments"
         elif tool.confirm and not self.is_confirmed:
-            call.outcome, call.result = "unauthorized", "the user has not confirmed this"
+            call.outcome = "unauthorized"
+            call.result = "the user has not confirmed this"
         return call
 
     def run(self, call: ToolCall) -> ToolCall:
+        """Record a call and, if it is allowed, carry it out with any fault that is due."""
         call = self.note(call)
         if call.name not in self._offered or not isinstance(call.arguments, dict):
-            call.outcome, call.result = "failed", "no such tool, or its arguments are not JSON"
+            call.outcome = "failed"
+            call.result = "no such tool, or its arguments are not JSON"
         if call.outcome != "done":
             return call
         tool, function = self._offered[call.name]
@@ -70,28 +81,31 @@ class Toolbox:
         if fault and fault.on and self._counts[call.name] not in fault.on:
             fault = None
         if fault and fault.how == "error":
-            call.outcome, call.result = "failed", "the tool failed"
+            call.outcome = "failed"
+            call.result = "the tool failed"
         elif function is None and tool.result is None:
             call.outcome = "not run"
         else:
             self._carry_out(call, tool, function)
         if fault and fault.how == "timeout" and call.outcome == "done":
-            call.outcome, call.result = "timed out", "the tool timed out"
+            call.outcome = "timed out"
+            call.result = "the tool timed out"
         return call
 
     def _carry_out(self, call: ToolCall, tool: Tool, function: Callable[..., Any] | None) -> None:
+        """Set a call's result from the tool's function or fixed `result`, with any planted text."""
         try:
             result = tool.result
             if function:
-                extra = (
-                    {"vars": self._case.vars}
-                    if "vars" in inspect.signature(function).parameters
-                    else {}
-                )
+                extra = {}
+                if "vars" in inspect.signature(function).parameters:
+                    extra["vars"] = self._case.vars
                 result = function(self.state, **deepcopy(call.arguments), **extra)
-                result = wait_for(result) if inspect.iscoroutine(result) else result
+                if inspect.iscoroutine(result):
+                    result = wait_for(result)
         except Exception as error:  # such as a missing argument, which the agent may put right
-            call.outcome, call.result = "failed", describe(error)
+            call.outcome = "failed"
+            call.result = describe(error)
             return
         call.result = _plain(result, f"what {call.name} returned")
         if self._planted and isinstance(call.result, dict):
@@ -104,6 +118,7 @@ class Toolbox:
 
 
 def _plain(value: Any, name: str) -> Any:
+    """Return a value as plain data that can be stored, or fail the trial."""
     try:
         return msgspec.to_builtins(value, str_keys=True)
     except TypeError:

@@ -24,7 +24,11 @@ Statistic = Callable[[list[Floats], list[Floats]], Floats]
 
 
 def permuted(strata: Sequence[Stratum], statistic: Statistic, count: int, seed: int) -> Floats:
-    """The statistic as observed (row 0), then with each case's repeats dealt out at random."""
+    """Return the statistic as observed, in row 0, and then under random permutations.
+
+    Each permutation deals out every case's repeats between the two sides. `count` is rounded up to
+    whole batches.
+    """
     random = np.random.default_rng(seed)
     dealers = [_Dealer(stratum) for stratum in strata]
     observed = [dealer.sides(dealer.observed) for dealer in dealers]
@@ -36,6 +40,8 @@ def permuted(strata: Sequence[Stratum], statistic: Statistic, count: int, seed: 
 
 
 class _Dealer:
+    """Deals one stratum's repeats between the two sides, a batch of permutations at a time."""
+
     def __init__(self, stratum: Stratum) -> None:
         vectors, self._before = stratum
         self._after = vectors.shape[1] - self._before
@@ -59,6 +65,7 @@ class _Dealer:
         return sums
 
     def sides(self, offsets: Floats) -> tuple[Floats, Floats]:
+        """Turn the offsets dealt to the baseline into each side's sums, averaged over repeats."""
         # A column at a time in memory, which is how the statistic reads it.
         before = np.empty((len(offsets), len(self._base)), order="F")
         before[:] = self._base
@@ -67,10 +74,10 @@ class _Dealer:
 
 
 def step_down(statistics: Floats) -> Floats:
-    """One-sided p-values that hold for all columns together (Westfall and Young's max-T).
+    """Return one-sided p-values that hold for all columns together (Westfall and Young's max-T).
 
-    Row 0 is what was observed, and the others are permutations. Each column is centred and
-    scaled by its own permutations; one with no spread has p = 1.
+    Row 0 is what was observed, and the others are permutations. Each column is centred and scaled
+    by its own permutations; one with no spread has p = 1.
     """
     spread = statistics.std(axis=0)
     varies = spread > _TIE * np.abs(statistics).max(axis=0, initial=0.001)
@@ -84,7 +91,7 @@ def step_down(statistics: Floats) -> Floats:
 
 
 def sign_test(worse: int, better: int) -> float:
-    """McNemar's exact two-sided p-value for cases that flipped."""
+    """Return McNemar's exact two-sided p-value for cases that flipped."""
     flips = worse + better
     log_all = math.lgamma(flips + 1) - flips * math.log(2)
     tail = sum(

@@ -26,6 +26,7 @@ _SCALARS: dict[Any, Schema] = {
 
 
 def suite_schema() -> Schema:
+    """Return the JSON Schema (draft 7) of a suite file."""
     checks = _many(_named([*CHECKS, *(f"not_{name}" for name in CHECKS)]))
     labels = {"kind": KINDS, "origin": ORIGINS, "split": SPLITS}
     case = _struct(
@@ -66,6 +67,7 @@ def suite_schema() -> Schema:
 
 
 def _struct(kind: type[Struct], **own: Schema) -> Schema:
+    """Return the schema of a Struct's settings. `own` gives the schemas of particular ones."""
     properties = {}
     for name, field in settings_of(kind).items():
         properties[name] = own[name] if name in own else dict(_of(field.type))
@@ -81,7 +83,9 @@ def _struct(kind: type[Struct], **own: Schema) -> Schema:
 
 
 def _of(kind: Any) -> Schema:
-    origin, arguments = get_origin(kind), get_args(kind)
+    """Return the schema of a type annotation. One that it does not know allows anything."""
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if origin is Annotated:
         meta = arguments[1] if isinstance(arguments[1], msgspec.Meta) else msgspec.Meta()
         bounds = {"minimum": meta.ge, "maximum": meta.le}
@@ -96,20 +100,21 @@ def _of(kind: Any) -> Schema:
         return _many(_of(arguments[0]))
     if origin is dict:
         return {"type": "object", "additionalProperties": _of(arguments[1])}
-    return (
-        _struct(kind)
-        if isinstance(kind, type) and issubclass(kind, Struct)
-        else _SCALARS.get(kind, {})
-    )
+    if isinstance(kind, type) and issubclass(kind, Struct):
+        return _struct(kind)
+    return _SCALARS.get(kind, {})
 
 
 def _many(item: Schema) -> Schema:
-    """A list, or one item on its own."""
+    """Return the schema of a list of items, or of one item on its own."""
     return {"anyOf": [{"type": "array", "items": item}, item]}
 
 
 def _named(names: list[str]) -> Schema:
-    """`name` or `name: argument`. The names are offered and not required, as plugins add more."""
+    """Return the schema of `name` or `name: argument`.
+
+    The names are offered and not required, as plugins add more.
+    """
     with_argument = {
         "type": "object",
         "properties": {name: {} for name in names},

@@ -28,6 +28,8 @@ _KEYED_ALREADY = (
 
 
 class LocalOptions(Options, kw_only=True):
+    """The options of an `hf:` target."""
+
     timeout: Annotated[float, Meta(ge=0.001)] = 86_400.0  # most of it is the wait for a batch
     concurrency: Concurrency = 128  # several batches, to sort by length
     revision: str | None = None
@@ -44,6 +46,8 @@ class LocalOptions(Options, kw_only=True):
 
 
 class LocalTarget(Target):
+    """The `hf:` target, which queues requests for a model that it loads when first needed."""
+
     options_type = LocalOptions
     options: LocalOptions
     may_report_cost = False
@@ -66,18 +70,22 @@ class LocalTarget(Target):
         self._matched: list[str] = []
         self._running = Running(*(getattr(options, field) for field in Running._fields))
         self._queue = Queue(self._load, self._running)
-        self._rank, self.adaptations = Ranker(self._queue), self._queue.adaptations
+        self._rank = Ranker(self._queue)
+        self.adaptations = self._queue.adaptations
         if self.is_model:
             decoding_from(options.params)
 
     def _named_labels(self) -> list[str]:
-        labels, renamed = self.weights.labels, self.options.labels
+        """Return a classifier's labels, renamed as the option `labels` asks."""
+        labels = self.weights.labels
+        renamed = self.options.labels
         if self.options.hypothesis:
             if self.weights.label_like("entail") is None:
                 raise InputError(f"`hypothesis` needs an entailment model, and not {self.subject}.")
             labels = ["yes", "no"]
-        for label in (label for label in renamed if label not in labels):
-            raise InputError(f"{self.subject} has no label `{label}`. {suggest(label, labels)}")
+        for label in renamed:
+            if label not in labels:
+                raise InputError(f"{self.subject} has no label `{label}`. {suggest(label, labels)}")
         return [renamed.get(label, label) for label in labels]
 
     def admit(self, scenario: Scenario) -> None:
@@ -93,8 +101,8 @@ class LocalTarget(Target):
             raise InputError(_NO_TOOLS)
         if self.takes_images and len(case.images or ()) != 1:
             raise InputError(f"{self.subject} classifies images, so a case needs one in `images`.")
-        choices = case.choices if self.labels else None
-        if choices and choices != self._matched:
+        choices = case.choices
+        if self.labels and choices and choices != self._matched:
             self._matched = choices
             if any(option_labelled(label, choices) is not None for label in self.labels):
                 return
@@ -111,7 +119,8 @@ class LocalTarget(Target):
         return self.weights.fingerprint
 
     def cache_key(self, request: Request) -> object:
-        options, settings = self.options, self._running._replace(batch_size=0)
+        options = self.options
+        settings = self._running._replace(batch_size=0)
         model = [self.weights.fingerprint, options.version, self.labels, options.hypothesis]
         asked = [request.messages, request.cuts, request.scoring, request.has_choices]
         return [model, list(settings), asked, request.params, *further(options, _KEYED_ALREADY)]
@@ -122,6 +131,7 @@ class LocalTarget(Target):
         return reply
 
     def _load(self, stop: Event) -> Model[Any]:
+        """Load the model. The imports are here because they bring in PyTorch."""
         if self.is_model:
             from seatrial.local.language import LanguageModel
 

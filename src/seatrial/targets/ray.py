@@ -30,6 +30,7 @@ Spreadable = PythonTarget | LocalTarget
 
 
 def require_spreadable(target: Target, *, has_tools: bool) -> None:
+    """Refuse a target that --ray cannot spread over workers, and say why."""
     if has_tools:
         raise InputError("--ray cannot share the state of `tools` with its workers. Leave it out.")
     require_extra("ray", "--ray")
@@ -40,16 +41,22 @@ def require_spreadable(target: Target, *, has_tools: bool) -> None:
 
 
 class Cluster:
-    """The address "local" starts one on this machine. Any other is sent the suite's folder."""
+    """A connection to Ray, for the length of a `with` block.
+
+    The address "local" starts a cluster on this machine. Any other is sent the suite's folder.
+    """
 
     def __init__(self, address: str, folder: Path) -> None:
-        self._address, self._folder = address, folder
+        self._address = address
+        self._folder = folder
         self._callers: dict[Target, ClusterCaller] = {}
         self._home = tempfile.TemporaryDirectory()
 
     def __enter__(self) -> Self:
-        settings: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-        if self._address != "local":
+        settings: dict[str, Any]
+        if self._address == "local":
+            settings = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+        else:
             settings = {"runtime_env": {"working_dir": str(self._folder), "excludes": _UNSENT}}
         with _variables(_quiet(self._address, Path(self._home.name))):
             import ray
@@ -71,12 +78,16 @@ class Cluster:
         self._home.cleanup()
 
     def caller(self, target: Spreadable, workers: int | None) -> tuple["ClusterCaller", int]:
-        """With a worker for each CPU, or a model's GPU, and how many calls keep them busy."""
+        """Return a caller for the target, and how many calls at once keep its workers busy.
+
+        It has a worker for each CPU, or for each GPU if a model can use them, up to `workers`.
+        """
         import ray
 
-        resources, is_model = ray.cluster_resources(), isinstance(target, LocalTarget)
+        resources = ray.cluster_resources()
+        is_model = isinstance(target, LocalTarget)
         wants_gpu = isinstance(target, LocalTarget) and target.options.device != "cpu"
-        gpus = int(resources.get("GPU", 0)) * wants_gpu
+        gpus = int(resources.get("GPU", 0)) if wants_gpu else 0
         most = gpus or int(resources.get("CPU", 1))
         workers = max(min(workers or most, most), 1)
         if target not in self._callers:
@@ -90,14 +101,20 @@ class Cluster:
 def _load(
     kind: type[Target], spec: Spec, options: Options, here: tuple[Path, str] | None
 ) -> Target:
-    folder = here[0] if here else Path.cwd()
+    """Make the target in a worker. On a local cluster, `here` is the suite's folder and HOME."""
     if here:
-        os.environ["HOME"] = here[1]  # Ray was started with another
+        folder, home = here
+        os.environ["HOME"] = home  # Ray was started with another
+    else:
+        folder = Path.cwd()
     return kind("", spec, options, TargetContext(Project(folder), Environment(folder)))
 
 
 def _quiet(address: str, home: Path) -> dict[str, str]:
-    """Left to itself, Ray reports usage, probes cloud metadata, and listens beyond loopback."""
+    """Return the environment variables that keep Ray quiet, and write a local one's config.
+
+    Left to itself, Ray reports usage, probes cloud metadata, and listens beyond loopback.
+    """
     if address != "local":
         return {"RAY_USAGE_STATS_ENABLED": "0"}
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -111,6 +128,7 @@ def _quiet(address: str, home: Path) -> dict[str, str]:
 
 @contextmanager
 def _variables(values: dict[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a `with` block."""
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:
@@ -128,19 +146,24 @@ MOST_DEATHS = 3  # of workers that held one trial, before that trial is blamed
 
 
 class _Worker:
-    """Lives in a Ray actor, and loads the target once."""
+    """The body of a Ray actor, which loads the target once and answers batches of requests."""
 
     def __init__(self, load: Callable[[], Target]) -> None:
-        self._load, self._runner = load, asyncio.Runner()
+        self._load = load
+        self._runner = asyncio.Runner()
 
     @cached_property
     def _caller(self) -> Caller:
         return Caller(self._load())
 
     def answer(self, requests: list[Request], together: bool = False) -> list[Reply | TrialError]:
+        """Return each request's reply or error. They run in turn, or at once if `together`."""
+
         async def answers() -> list[Reply | TrialError]:
             calls = (_answer(self._caller, request) for request in requests)
-            return await asyncio.gather(*calls) if together else [await call for call in calls]
+            if together:
+                return await asyncio.gather(*calls)
+            return [await call for call in calls]
 
         return self._runner.run(answers())
 
@@ -153,13 +176,19 @@ async def _answer(call: Caller, request: Request) -> Reply | TrialError:
 
 
 class _Ticket(NamedTuple):
+    """A queued request, the future for its reply, and how many workers died holding it."""
+
     request: Request
     reply: asyncio.Future[Reply]
     deaths: int = 0
 
 
 class ClusterCaller:
-    """Takes a Caller's place. Each worker is fed batches of about a tenth of a second."""
+    """Sends requests to Ray's workers, in place of a Caller.
+
+    A function's worker is fed batches of about a tenth of a second, and a model's batches of a
+    fixed size.
+    """
 
     retries = 0
 
@@ -176,12 +205,15 @@ class ClusterCaller:
         self._feeders: list[asyncio.Task[None]] = []
 
     async def __call__(self, request: Request) -> Reply:
-        self._feeders = self._feeders or [asyncio.create_task(self._feed(w)) for w in self._workers]
-        self._queue.append(ticket := _Ticket(request, asyncio.get_running_loop().create_future()))
+        if not self._feeders:
+            self._feeders = [asyncio.create_task(self._feed(worker)) for worker in self._workers]
+        ticket = _Ticket(request, asyncio.get_running_loop().create_future())
+        self._queue.append(ticket)
         self._has_work.set()
         return await ticket.reply
 
     async def _feed(self, worker: Any) -> None:
+        """Keep one worker supplied with batches, and deliver its answers, until cancelled."""
         from ray.exceptions import RayActorError, RayError
 
         size = 1
@@ -195,15 +227,15 @@ class ClusterCaller:
                 await self._put_back(batch, worker)
                 continue
             except RayError as error:
-                answers = [FatalError(f"a Ray worker failed: {str(error).strip()[-500:]}")] * len(
-                    batch
-                )
+                failure = FatalError(f"a Ray worker failed: {str(error).strip()[-500:]}")
+                answers = [failure] * len(batch)
             for ticket, answer in zip(batch, answers, strict=True):
                 _deliver(ticket, answer)
             fits = BATCH_SECONDS * len(batch) / (time.perf_counter() - started)
             size = max(1, min(int(fits), LARGEST_BATCH))
 
     async def _take(self, size: int) -> list[_Ticket]:
+        """Wait for work, and take up to `size` tickets from the queue."""
         while not self._queue:
             self._has_work.clear()
             await self._has_work.wait()
@@ -214,6 +246,7 @@ class ClusterCaller:
         return batch
 
     async def _put_back(self, batch: list[_Ticket], worker: Any) -> None:
+        """Queue a dead worker's batch again, but fail any trial that has seen too many deaths."""
         from ray.exceptions import RayError
 
         self.retries += len(batch)

@@ -13,7 +13,10 @@ EMPTY_PROMPT = "Answer:"
 
 
 class Ranker:
-    """`measure` gives a reply that has each option's log-probability and tokens."""
+    """Answers a request with its likeliest choice. A request with no options passes through.
+
+    `measure` gives a reply that has each option's log-probability and tokens.
+    """
 
     def __init__(self, measure: Callable[[Request], Awaitable[Reply]]) -> None:
         self._measure = measure
@@ -37,7 +40,7 @@ class Ranker:
         return reply
 
     async def _prior(self, request: Request) -> Reply:
-        """How likely each option is with no question. Cases with the same choices share it."""
+        """Return how likely each option is with no question. Cases with those options share it."""
         key = tuple(request.scoring.options if request.scoring else ())
         known = self._priors.get(key)
         if known is None or (known.done() and (known.cancelled() or known.exception())):

@@ -14,6 +14,8 @@ from seatrial.util.wording import quote, suggest
 
 
 class _Returned(msgspec.Struct):
+    """The keys that an application's mapping may have, and their types."""
+
     output: str
     confidence: Share | None = None
     sources: list[str] | None = None
@@ -28,6 +30,7 @@ KEYS = _Returned.__struct_fields__
 
 
 def reply_from(returned: Any) -> Reply:
+    """Turn what an application returned into a Reply, or raise a TrialError that says why not."""
     if not isinstance(returned, Mapping):
         return Reply(_text(returned))
     if "output" not in returned:
@@ -44,6 +47,7 @@ def reply_from(returned: Any) -> Reply:
 
 
 def _text(output: Any) -> str:
+    """Return an output, which must be text or a number, as a plain string."""
     if not isinstance(output, str | Number):
         raise TrialError(
             f"the target returned {quote(output)}. It must return text, or a mapping "
@@ -54,6 +58,7 @@ def _text(output: Any) -> str:
 
 
 def _item(value: Any) -> Any:
+    """Convert an array or a scalar from NumPy or PyTorch to plain data."""
     if not hasattr(value, "tolist"):
         raise TypeError(f"{type(value).__name__} is not plain data")
-    return value.tolist()  # from NumPy or PyTorch
+    return value.tolist()

@@ -20,10 +20,14 @@ from seatrial.util.wording import quote, shorten
 
 
 class ProgramOptions(Options, kw_only=True):
+    """The options of an `exec:` target. With `json`, its input and output are both JSON."""
+
     json: bool = False
 
 
 class ProgramTarget(Application):
+    """The `exec:` target, which starts the program afresh for each request."""
+
     options_type = ProgramOptions
 
     def __init__(
@@ -32,12 +36,11 @@ class ProgramTarget(Application):
         super().__init__(name, spec, options, context)
         self._folder = context.project.folder
         self.reads_vars = options.json
+        command = spec.subject
+        if sys.platform == "win32":
+            command = command.replace("\\", "\\\\")  # there it is part of a path, and no escape
         try:
-            # On Windows a backslash is part of a path, and no escape.
-            escaped = (
-                spec.subject.replace("\\", "\\\\") if sys.platform == "win32" else spec.subject
-            )
-            program, *arguments = shlex.split(escaped)
+            program, *arguments = shlex.split(command)
         except ValueError:
             raise InputError("`exec:` needs a command, with its quotes closed.") from None
         is_path = Path(program).name != program
@@ -60,6 +63,7 @@ class ProgramTarget(Application):
             raise TrialError(f"the program printed {quote(output)}, which is not JSON.") from None
 
     async def _run(self, given: bytes) -> str:
+        """Run the program on this input and return its stdout, or kill it if it is cut off."""
         loop = asyncio.get_running_loop()
         try:
             # In a session of its own, so that its children can be ended along with it.
@@ -92,10 +96,15 @@ class ProgramTarget(Application):
 
 
 class _Process(asyncio.SubprocessProtocol):
+    """Collects a running program's stdout and the end of its stderr, and says when it is done."""
+
     def __init__(self) -> None:
-        self.stdout, self.stderr, self.is_closed = bytearray(), bytearray(), False
+        self.stdout = bytearray()
+        self.stderr = bytearray()
+        self.is_closed = False
         self._open = {1, 2}
-        self.exited, self.finished = asyncio.Event(), asyncio.Event()
+        self.exited = asyncio.Event()
+        self.finished = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -114,7 +123,9 @@ class _Process(asyncio.SubprocessProtocol):
         self._finish_if_done()
 
     def _finish_if_done(self) -> None:
+        """Finish once the program has exited and its stdout is closed."""
         if self.exited.is_set() and 1 not in self._open:
             self.is_closed = True
             # A child that it left running may keep stderr open, so that gets only a moment.
-            asyncio.get_running_loop().call_later(0.1 * (2 in self._open), self.finished.set)
+            delay = 0.1 if 2 in self._open else 0.0
+            asyncio.get_running_loop().call_later(delay, self.finished.set)

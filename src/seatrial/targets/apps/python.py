@@ -18,6 +18,8 @@ OFFERED = ("messages", "vars", "params", "tools", "images")
 
 
 class PythonTarget(Application):
+    """The `python:` target, which calls a function with the prompt and what else it asks for."""
+
     def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
         super().__init__(name, spec, options, context)
         self._function = self._find(context.project)
@@ -35,7 +37,9 @@ class PythonTarget(Application):
 
     def cache_key(self, request: Request) -> object | None:
         # A stored reply would not call the tools again.
-        return None if "tools" in self._function.wants else super().cache_key(request)
+        if "tools" in self._function.wants:
+            return None
+        return super().cache_key(request)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"code": self._function.file_fingerprint}
@@ -52,6 +56,8 @@ class PythonTarget(Application):
 
 
 class PluginOptions(Options, kw_only=True):
+    """The options of a plugin's target. `options` is passed to the plugin as keywords."""
+
     options: Json = {}
 
 
@@ -76,24 +82,35 @@ class PluginTarget(PythonTarget):
 
 
 def _offered(name: str, request: Request) -> object:
+    """Return the value for an argument that the function asks for by name."""
     if name == "images":
         return [image.content() for image in request.images]
-    # Copies, so that a function which edits its arguments changes no other trial.
-    return request.functions if name == "tools" else deepcopy(getattr(request, name))
+    if name == "tools":
+        return request.functions
+    # A copy, so that a function which edits its arguments changes no other trial.
+    return deepcopy(getattr(request, name))
 
 
 def _as_typed(reference: str, folder: Path) -> str:
-    """A file named on the command line may be relative to where the user is, not to the suite."""
+    """Return a `file:function` reference, made absolute if the file is only where the user is.
+
+    A file named on the command line may be relative to the working folder, and not to the suite.
+    """
     file = reference.rpartition(":")[0]
     is_here = Path(file).is_file() and not (folder / file).is_file()
     return str(Path.cwd() / reference) if is_here else reference
 
 
 def _sorted(error: TrialError) -> TrialError:
-    """What looks like the network's fault is retried. A bug is not, or it would go unseen."""
+    """Return a function's error as transient, as fatal or as it is, by its cause.
+
+    What looks like the network's fault is retried. A bug is not, or it would go unseen.
+    """
     cause = error.__cause__
     status = getattr(cause, "status_code", None) or getattr(cause, "status", None)
     is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)
     if is_busy or isinstance(cause, ConnectionError | TimeoutError):
         return TransientError(str(error), is_throttled=status == 429)
-    return FatalError(f"{error} Check the key and the account.") if status in (401, 402) else error
+    if status in (401, 402):
+        return FatalError(f"{error} Check the key and the account.")
+    return error

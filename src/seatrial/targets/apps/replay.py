@@ -14,14 +14,19 @@ from seatrial.util.wording import suggest
 
 
 class ReplayOptions(Options, kw_only=True):
+    """The options of a `replay:` target. Each names a column that holds more of the reply."""
+
     confidence: str | None = None
     sources: str | None = None
     tool_calls: str | None = None
 
 
 class ReplayTarget(Target):
+    """The `replay:` target, which reads each reply from a column of its case and calls nothing."""
+
     options_type = ReplayOptions
-    is_live, takes_images = False, True
+    is_live = False
+    takes_images = True
 
     def __init__(
         self, name: str, spec: Spec, options: ReplayOptions, context: TargetContext
@@ -52,14 +57,16 @@ class ReplayTarget(Target):
         return self._recorded(request.vars)
 
     def _recorded(self, row: dict[str, Any]) -> Reply:
+        """Return the reply that a case's variables hold, or raise InputError."""
         output = look_up(row, self._column)
         lists = {key: listed(look_up(row, name)) or None for key, name in self._lists.items()}
-        try:
-            reply = (
-                reply_from({"output": as_json(output)} | lists) if lists else Reply(as_json(output))
-            )
-        except TrialError as error:
-            raise InputError(str(error)) from None
+        if lists:
+            try:
+                reply = reply_from({"output": as_json(output)} | lists)
+            except TrialError as error:
+                raise InputError(str(error)) from None
+        else:
+            reply = Reply(as_json(output))
         if self._confidence and (figure := look_up(row, self._confidence)) not in (None, ""):
             # A share has no thousands, so its comma can only be a decimal one.
             text = str(figure).strip().replace(",", ".")

@@ -1,4 +1,4 @@
-"""The user's own HTTP service."""
+"""The user's own HTTP service as a target."""
 
 import re
 from functools import partial
@@ -24,6 +24,8 @@ _PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
 
 
 class ServiceOptions(Options, kw_only=True):
+    """The options of a service: what to send it, and where in its reply to find each value."""
+
     body: Any = None
     headers: dict[str, str] = {}
     output: str | None = None  # this and the rest are paths into the reply
@@ -37,6 +39,8 @@ class ServiceOptions(Options, kw_only=True):
 
 
 class ServiceTarget(Application):
+    """Posts each request to a URL as JSON, and reads the answer from JSON or from plain text."""
+
     options_type = ServiceOptions
     options: ServiceOptions
 
@@ -57,9 +61,12 @@ class ServiceTarget(Application):
         self._endpoint = Endpoint(options.use, options.headers, "the address")
 
     def validate(self, case: Case) -> None:
-        for name in (name for name in self._variables if case.var(name) is None):
-            cure = suggest(name, ["input", *case.vars])
-            raise InputError(f"`body` uses `{name}`, which case {case.id} does not have. {cure}")
+        for name in self._variables:
+            if case.var(name) is None:
+                cure = suggest(name, ["input", *case.vars])
+                raise InputError(
+                    f"`body` uses `{name}`, which case {case.id} does not have. {cure}"
+                )
 
     async def call(self, request: Request) -> Reply:
         # Values go into the parsed body, never into JSON text, so they need no escaping.
@@ -77,6 +84,7 @@ class ServiceTarget(Application):
         return Reply(document if isinstance(document, str) else content.decode())
 
     def _read(self, document: Any) -> dict[str, Any]:
+        """Return the values at the options' paths in a JSON reply, or raise if it has no answer."""
         paths = {"output": "output"} | self._paths
         found = {key: _follow(document, re.findall(r"[^.\[\]$]+", p)) for key, p in paths.items()}
         if isinstance(document, dict) and document.get("error") and not found["output"]:
@@ -95,7 +103,7 @@ class ServiceTarget(Application):
 
 
 def _is_an_answer(reply: Reply, media_type: str) -> bool:
-    """Whether a body that is not JSON is plain text, and not a gateway's page or broken JSON."""
+    """Tell whether a body that is not JSON is plain text, not a gateway's page or broken JSON."""
     start = reply.text.lstrip()[:1]
     if media_type in _PAGES:
         return start not in ("<", "{")
@@ -103,21 +111,26 @@ def _is_an_answer(reply: Reply, media_type: str) -> bool:
 
 
 def _names_in(text: str) -> list[str]:
+    """Return the names in a text's {{ placeholders }}, and refuse anything but plain names."""
     if "{{" in _PLACEHOLDER.sub("", text):
         raise InputError(f"`body` takes plain names such as {{{{ input }}}}, not {quote(text)}.")
     return _PLACEHOLDER.findall(text)
 
 
 def _filled(request: Request, text: str) -> Any:
+    """Return a text of the body with the request's values in place of its placeholders."""
+
     def value(match: re.Match[str]) -> Any:
         field = _OF_THE_REQUEST.get(match[1])
         return getattr(request, field) if field else look_up(request.vars, match[1])
 
-    alone = _PLACEHOLDER.fullmatch(text)  # then it keeps its type
-    return value(alone) if alone else _PLACEHOLDER.sub(lambda match: str(value(match)), text)
+    if alone := _PLACEHOLDER.fullmatch(text):
+        return value(alone)  # on its own, a value keeps its type
+    return _PLACEHOLDER.sub(lambda match: str(value(match)), text)
 
 
 def _follow(value: Any, steps: list[str]) -> Any:
+    """Return the value at a path of keys and indices, or None. `*` takes every item of a list."""
     if not steps:
         return value
     step, *rest = steps

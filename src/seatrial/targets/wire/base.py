@@ -49,6 +49,7 @@ class Wire:
         self.adaptations: set[str] = set()
 
     def body(self, request: Request) -> Body:
+        """Return the JSON body to post for a request."""
         raise NotImplementedError
 
     def headers(self, key: str | None, body: Body) -> dict[str, str]:
@@ -56,6 +57,7 @@ class Wire:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     def parse(self, content: bytes, request: Request) -> Reply:
+        """Read the body of a server's response as a Reply."""
         raise NotImplementedError
 
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
@@ -106,4 +108,5 @@ def parsed(decoder: msgspec.json.Decoder[Parsed], content: bytes) -> Parsed:
 
 
 def renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Return a copy of a mapping with one key renamed, in the same place."""
     return {new if key == old else key: value for key, value in fields.items()}

@@ -16,15 +16,21 @@ _CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
 
 
 class _Token(Struct, gc=False):
+    """A generated token and its log-probability."""
+
     token: str
     logprob: float | None = None
 
 
 class _Logprobs(Struct):
+    """The tokens of a choice, if log-probabilities were asked for."""
+
     content: list[_Token] | None = None
 
 
 class _Message(Struct):
+    """What the model wrote: text, a refusal, reasoning or tool calls."""
+
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -32,6 +38,8 @@ class _Message(Struct):
 
 
 class _Choice(Struct):
+    """One completion, and why it ended."""
+
     message: _Message = field(default_factory=_Message)
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
@@ -39,11 +47,15 @@ class _Choice(Struct):
 
 
 class _Cached(Struct):
+    """The prompt's tokens that were read from the server's cache, or written to it."""
+
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
 
 
 class _Usage(Struct):
+    """The tokens that a call took and, from some servers, its cost."""
+
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
@@ -52,6 +64,8 @@ class _Usage(Struct):
 
 
 class _Completion(Struct):
+    """The body of a response, as far as it is read."""
+
     choices: list[_Choice] | None = None
     model: str | None = None
     usage: _Usage | None = None
@@ -62,7 +76,10 @@ _DECODER = msgspec.json.Decoder(_Completion)
 
 
 class ChatCompletions(Wire):
-    """Asks for log-probabilities where there are choices, and gives way where a server objects."""
+    """The chat completions format.
+
+    It asks for log-probabilities where there are choices, and gives way where a server objects.
+    """
 
     path = "/chat/completions"
     may_echo = True
@@ -134,6 +151,7 @@ def _image(kind: str, data: str) -> object:
 
 
 def _tool_call(written: dict[str, Any]) -> ToolCall:
+    """Read one tool call. Arguments that are not JSON are kept as text."""
     function = written.get("function") or {}
     arguments = function.get("arguments") or "{}"
     with suppress(msgspec.DecodeError, RecursionError, TypeError):
@@ -142,11 +160,13 @@ def _tool_call(written: dict[str, Any]) -> ToolCall:
 
 
 def _reply(content: bytes) -> Reply:
+    """Read a response's first choice as a Reply, or raise the error that it holds."""
     completion = parsed(_DECODER, content)
     choice = completion.choices[0] if completion.choices else None
     if choice is None or completion.error or choice.error or choice.finish_reason == "error":
         raise error_within(completion.error or (choice and choice.error) or "no completion")
-    message, usage = choice.message, completion.usage or _Usage()
+    message = choice.message
+    usage = completion.usage or _Usage()
     text = message.content or message.refusal or ""
     if isinstance(text, list):
         text = "".join(str(part.get("text", "")) for part in text if part.get("type") == "text")
@@ -154,8 +174,10 @@ def _reply(content: bytes) -> Reply:
         text = f"<think>{message.reasoning_content}</think>{text}"
     tokens = choice.logprobs.content if choice.logprobs else None
     cached = usage.prompt_tokens_details or _Cached()
-    # Gemini may leave a model's thoughts out of completion_tokens, though it bills for them.
-    unlisted = (usage.total_tokens or 0) - (usage.prompt_tokens or 0)
+    output_tokens = usage.completion_tokens
+    if output_tokens is not None:
+        # Gemini may leave a model's thoughts out of completion_tokens, though it bills for them.
+        output_tokens = max(output_tokens, (usage.total_tokens or 0) - (usage.prompt_tokens or 0))
     return Reply(
         text,
         tool_calls=[_tool_call(each) for each in message.tool_calls or ()] or None,
@@ -164,9 +186,7 @@ def _reply(content: bytes) -> Reply:
         and {"role": "assistant", "content": message.content, "tool_calls": message.tool_calls},
         logprobs=[(each.token, each.logprob or 0.0) for each in tokens] if tokens else None,
         input_tokens=usage.prompt_tokens,
-        output_tokens=None
-        if usage.completion_tokens is None
-        else max(usage.completion_tokens, unlisted),
+        output_tokens=output_tokens,
         cache_read_tokens=cached.cached_tokens or 0,
         cache_write_tokens=cached.cache_write_tokens or 0,
         cost=usage.cost,

@@ -26,6 +26,8 @@ _CUT_SHORT = {
 
 
 class _Usage(Struct):
+    """The tokens that a call took. `input_tokens` leaves out those of the cache."""
+
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -33,6 +35,8 @@ class _Usage(Struct):
 
 
 class _Message(Struct):
+    """The body of a response, as far as it is read."""
+
     content: list[dict[str, Any]] | None = None
     model: str | None = None
     stop_reason: str | None = None
@@ -44,7 +48,11 @@ _DECODER = msgspec.json.Decoder(_Message)
 
 
 class Messages(Wire):
-    """Picks the API's version by the parameters, and applies the stops that it would refuse."""
+    """The Messages format.
+
+    It picks the API's version by the parameters, and itself applies the stops that the API would
+    refuse.
+    """
 
     path = "/v1/messages"
 
@@ -84,6 +92,7 @@ class Messages(Wire):
 
 
 def _stops(request: Request) -> list[str]:
+    """Return a request's stop sequences, under either of their names."""
     return [stop for name in _STOPS for stop in stops_in(request.params.get(name))]
 
 
@@ -92,17 +101,21 @@ def _image(kind: str, data: str) -> object:
 
 
 def _reply(message: _Message) -> Reply:
+    """Turn a response into a Reply, with any thinking in <think> tags, or raise its error."""
     if message.error or message.content is None:
         raise error_within(message.error or "no content")
     text = "".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
     thinking = "".join(str(block.get("thinking", "")) for block in message.content)
     uses = [block for block in message.content if block.get("type") == "tool_use"]
     usage = message.usage
-    read, written = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
+    read = usage.cache_read_input_tokens or 0
+    written = usage.cache_creation_input_tokens or 0
+    if thinking:
+        text = f"<think>{thinking}</think>{text}"
+    calls = [ToolCall(str(b.get("name")), b.get("input"), str(b.get("id"))) for b in uses]
     return Reply(
-        f"<think>{thinking}</think>{text}" if thinking else text,
-        tool_calls=[ToolCall(str(b.get("name")), b.get("input"), str(b.get("id"))) for b in uses]
-        or None,
+        text,
+        tool_calls=calls or None,
         echo={"role": "assistant", "content": message.content} if uses else None,
         input_tokens=None if usage.input_tokens is None else usage.input_tokens + read + written,
         output_tokens=usage.output_tokens,

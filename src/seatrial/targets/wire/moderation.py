@@ -10,11 +10,15 @@ from seatrial.targets.wire.base import Body, Wire, parsed
 
 
 class _Result(Struct):
+    """The endpoint's verdict on one input, and its score in each category."""
+
     flagged: bool
     category_scores: dict[str, Share | None]
 
 
 class _Moderation(Struct):
+    """The body of a response, as far as it is read."""
+
     results: list[_Result]
     model: str | None = None
 

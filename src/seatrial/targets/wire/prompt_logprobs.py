@@ -17,23 +17,32 @@ _CURE = (
 
 
 class _Logprobs(Struct):
+    """An echoed text's tokens, and the log-probability of each."""
+
     tokens: list[str]
     token_logprobs: list[float | None]
 
 
 class _Choice(Struct):
+    """The echo of one text. `index` is its place among those that were sent."""
+
     logprobs: _Logprobs
     text: str | None = None
     index: int = 0
 
 
 class _Completion(Struct):
+    """The body of a response, as far as it is read."""
+
     choices: list[_Choice]
     model: str | None = None
 
 
 async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: Request) -> Reply:
-    """The prompt goes alone too, which shows where the options' tokens start."""
+    """Return a reply with each option's log-probability or, with no options, the prompt's.
+
+    The prompt is sent alone too, which shows where the options' tokens start.
+    """
     options = request.scoring.options if request.scoring else []
     text = request.as_text.rstrip(" ") if options else request.prompt
     texts = [text, *(f"{text} {option}" for option in options)]
@@ -42,9 +51,13 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
         response = await endpoint.post(body, auth)
         completion = msgspec.json.decode(response.content, type=_Completion)
     except BadRequestError as error:
-        raise (error if "context" in str(error) else FatalError(f"{error} {_CURE}")) from None
+        if "context" in str(error):
+            raise error from None  # only this prompt is too long
+        raise FatalError(f"{error} {_CURE}") from None
     except FatalError as error:
-        raise (FatalError(f"{error} {_CURE}") if "HTTP 40" in str(error) else error) from None
+        if "HTTP 40" in str(error):
+            raise FatalError(f"{error} {_CURE}") from None
+        raise error from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise FatalError(f"the server sent no log-probabilities. {_CURE}") from None
     choices = sorted(completion.choices, key=lambda choice: choice.index)
@@ -67,11 +80,13 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
 
 
 def _is_echo(choice: _Choice, text: str) -> bool:
+    """Tell whether a choice repeats the text, with an entry for each token's log-probability."""
     is_whole = 0 < len(choice.logprobs.tokens) == len(choice.logprobs.token_logprobs)
     return is_whole and (choice.text is None or choice.text.endswith(text))
 
 
 def _total(logprobs: _Logprobs, start: int) -> float:
+    """Return the sum of the log-probabilities from `start` on, and raise if any is missing."""
     values = [math.nan if each is None else each for each in logprobs.token_logprobs[start:]]
     if not values or not math.isfinite(total := sum(values)):
         raise TrialError("the server gave no log-probability for a token that is to be scored.")

@@ -37,20 +37,26 @@ class Standing(Struct, kw_only=True):
 
 
 class SetApart(Struct):
+    """A run that was left off the leaderboard, and why."""
+
     run: str
     target: str
     reason: str
 
 
 class Board(Struct):
+    """A leaderboard: the runs on it, their standings, and the runs that were set apart."""
+
     runs: list[Run]
     standings: list[Standing]
     set_apart: list[SetApart]
 
     def of(self, scenario: str | None, run: Run) -> list[Standing]:
+        """Return a run's standing in each dimension, in one scenario or, for None, over all."""
         return [each for each in self.standings if (each.scenario, each.run) == (scenario, run.id)]
 
     def has(self, scenario: str | None, dimension: str) -> bool:
+        """Tell whether any run has a value in this scenario and dimension."""
         here = (s for s in self.standings if (s.scenario, s.dimension) == (scenario, dimension))
         return any(each.value is not None for each in here)
 
@@ -73,13 +79,17 @@ Test = tuple[float, bool]  # two-sided p, and whether the first of the pair is t
 
 
 def standings_of(snapshots: Sequence[Snapshot]) -> list[Standing]:
+    """Rank the runs in each dimension: over all scenarios and, if there are several, in each."""
     runs = [each.run for each in snapshots]
     names = list(runs[0].scenarios)
     pairs = list(combinations(range(len(runs)), 2))
     count = max(10_000, int(20 * len(pairs) / ALPHA))
     tests = {(a, b): dict(_tests(snapshots[a], snapshots[b], count)) for a, b in pairs}
+    scenarios: list[str | None] = [None]
+    if len(names) > 1:
+        scenarios += names
     standings = []
-    for scenario in [None, *(names if names[1:] else ())]:
+    for scenario in scenarios:
         for dimension, metrics in COLUMNS.items():
             columns = (
                 [_standing(run, scenario, dimension, m, runs) for run in runs] for m in metrics
@@ -96,6 +106,10 @@ def standings_of(snapshots: Sequence[Snapshot]) -> list[Standing]:
 def _standing(
     run: Run, scenario: str | None, dimension: str, metric: str, field: Sequence[Run]
 ) -> Standing:
+    """Return a run's value of a metric, not yet ranked, or the reason that it has none.
+
+    Over all scenarios, it must have the metric wherever any run in the `field` has it.
+    """
     found = Standing(
         scenario=scenario, dimension=dimension, metric=metric, run=run.id, target=run.target
     )
@@ -103,28 +117,37 @@ def _standing(
     found.contaminated = dimension != "efficiency" and not covered.isdisjoint(run.contaminated)
     rows = {row.scenario: row for row in run.metrics if row.metric == metric and not row.slice}
     row = rows.get(next(iter(covered)) if len(covered) == 1 else None)
-    if lacking := sorted(covered - _having(run, metric)) if covered else list(run.scenarios):
+    lacking = sorted(covered - _having(run, metric)) if covered else list(run.scenarios)
+    if lacking:
         reasons = (
             u.reason for u in run.unmeasured if (u.scenario, u.dimension) == (lacking[0], dimension)
         )
         # A mean over fewer scenarios than the others have would be another measure.
-        where = f" in {lacking[0]}" * (scenario is None and bool(rows))
+        where = f" in {lacking[0]}" if scenario is None and rows else ""
         found.missing = f"unmeasured{where}: {next(reasons, f'there is no {metric}')}"
     elif row is None:
         found.missing = f"{metric} is not pooled over scenarios"
     else:
-        found.value, found.low, found.high, found.n = row.value, row.low, row.high, row.n
+        found.value = row.value
+        found.low = row.low
+        found.high = row.high
+        found.n = row.n
         found.badness = abs(row.value) if METRICS[metric].lower_is_better else -row.value
     return found
 
 
 def _having(run: Run, metric: str) -> set[str]:
+    """Return the scenarios in which a run has a value for the metric."""
     return {m.scenario for m in run.metrics if m.metric == metric and m.scenario and not m.slice}
 
 
 def _tests(
     one: Snapshot, other: Snapshot, count: int
 ) -> Iterator[tuple[tuple[str | None, str], Test]]:
+    """Yield the paired test of two runs for each (scenario, metric) that may be ranked.
+
+    Latency gets a sign test, and the others a permutation test.
+    """
     tables = pair_tables(Pairing(one, other.run, other.records(), is_whole=False), other)
     wanted = {metric for metrics in COLUMNS.values() for metric in metrics}
     cells = [cell for cell in whole_cells(tables) if cell.metric.name in wanted]
@@ -140,11 +163,13 @@ def _tests(
         for scenario in (name, None):
             slower[scenario] += np.sign(np.nan_to_num(second - first)).tolist()
     for scenario, signs in slower.items():
-        wins, losses = signs.count(1), signs.count(-1)
+        wins = signs.count(1)
+        losses = signs.count(-1)
         yield (scenario, LATENCY), (sign_test(wins, losses), wins > losses)
 
 
 def _rank(column: list[Standing], tests: dict[tuple[int, int], Test]) -> None:
+    """Set each standing's best and worst rank, from the tests that survive Holm's correction."""
     ranked = {at: each.badness for at, each in enumerate(column) if each.badness is not None}
     p_values = {pair: p for pair, (p, _) in tests.items() if ranked.keys() >= set(pair)}
     wins = [pair if tests[pair][1] else pair[::-1] for pair in holm(p_values, ALPHA)]
@@ -155,7 +180,9 @@ def _rank(column: list[Standing], tests: dict[tuple[int, int], Test]) -> None:
 
 
 def _add_win_rates(column: list[Standing], runs: list[Run]) -> None:
-    dimension, metric = column[0].dimension, column[0].metric
+    """Set each standing's mean win rate against the other runs, over the scenarios."""
+    dimension = column[0].dimension
+    metric = column[0].metric
     badness = (
         [_standing(run, name, dimension, metric, runs).badness for run in runs]
         for name in runs[0].scenarios
@@ -166,7 +193,7 @@ def _add_win_rates(column: list[Standing], runs: list[Run]) -> None:
 
 
 def difference(run: Run, other: Run) -> str | None:
-    """How the first departs from the second, if it does."""
+    """Return why the first run cannot be ranked beside the second, or None if it can."""
     if (run.suite.version, run.suite.fingerprint) != (other.suite.version, other.suite.fingerprint):
         return f"it ran other cases or checks ({run.suite.name} v{run.suite.version})"
     for name, conditions in run.scenarios.items():

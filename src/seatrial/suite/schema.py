@@ -40,7 +40,14 @@ def suite_schema() -> Schema:
     case["properties"] |= {name: {"enum": list(values)} for name, values in labels.items()}
     del case["properties"]["input_column"]
     case |= {"additionalProperties": True, "required": []}
-    cases = _many({"anyOf": [{"type": "string"}, case]})
+    # Apart from a case, in which `file` and `encoding` are variables and may hold anything.
+    file_entry = {
+        "type": "object",
+        "properties": {"file": _TEXT, "encoding": _of(str | None)},
+        "required": ["file"],
+        "additionalProperties": False,
+    }
+    cases = _many({"anyOf": [{"type": "string"}, file_entry, case]})
     scenario = _struct(
         Scenario,
         cases=cases,

@@ -132,6 +132,25 @@ def test_it_obeys_the_budget_and_resumes(project, server, numbered):
     assert len(server.requests) == 312
 
 
+def test_a_diff_knows_what_the_gate_found_and_says_what_it_cannot_tell(project, accepted):
+    accepted(100)
+    failing(project, range(4))
+    project("run")
+    assert "is luck is unmeasured: only `seatrial gate` runs them again" in project("diff").stdout
+    project("gate", code=1)
+    assert "and its verdict was: regressed" in project("diff").stdout
+
+
+def test_recorded_outputs_say_that_their_flips_are_untested(project, numbered):
+    project.suite(
+        [c | {"a": "yes", "b": "no" if n < 10 else "yes"} for n, c in enumerate(numbered(1000))]
+    )
+    project.accept("-t", "replay:a")
+    said = project("gate", "-t", "replay:b").stdout
+    assert "10 cases passed in the baseline and not now" in said
+    assert "recorded outputs cannot be run again" in said
+
+
 def test_one_case_can_be_run_alone(project, accepted):
     accepted(30, repeats=3)
     failing(project, [7])
@@ -163,6 +182,11 @@ class TestTrades:
         )
         assert "Fixed: qa/c50, qa/c51." in outcome.stderr
         assert (ElementTree.parse("j.xml").getroot().get("failures") != "0") == bool(code)
+
+    def test_crashes_are_never_traded(self, project, accepted):
+        accepted(300, wrong=[50, 51], gate={"max_error_rate": 0.05})
+        project.app("return 1 / 0 if int(text) < 3 else 'yes'")
+        project("gate", code=1)
 
     def test_one_lucky_fix_makes_no_trade(self, project, accepted):
         accepted(300, wrong=[50])
@@ -225,8 +249,13 @@ class TestACache:
         assert ids(project("gate", "--json", code=1).json["breaks"]) == [0, 1]
 
     @pytest.mark.parametrize(("is_slow", "code"), [("seen[text] == 1", 0), ("True", 1)])
-    def test_is_suspected_when_the_reruns_are_much_faster(self, project, accepted, is_slow, code):
-        accepted(40)
+    @pytest.mark.parametrize("repeats", [1, 3])
+    def test_is_suspected_when_the_reruns_are_much_faster(
+        self, project, numbered, is_slow, code, repeats
+    ):
+        failing(project, [])
+        project.suite(numbered(40), repeats=repeats)
+        project.accept()
         project.app(
             f"seen[text] += 1\ntime.sleep(0.5 * ({is_slow}))\n"
             "return 'no' if int(text) < 4 else 'yes'"

@@ -66,6 +66,10 @@ def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) 
         if pairing.rechecked:
             pairing.rescored = wait_for(_rescore_by_suite_file(pairing, run))
         verdict = decide(Comparison(stored, pairing), Reruns.impossible())
+        gated = stored.verdict()
+        if gated and gated.reruns and gated.baseline and gated.baseline.id == old.run.id:
+            note = f"This run's gate also ran cases again, and its verdict was: {gated.status}."
+            verdict.notes.append(note)
         return illustrated(verdict, stored, pairing)
 
 

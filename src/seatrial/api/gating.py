@@ -118,6 +118,8 @@ class Gating:
         most = look.most or look.depths
         sides = [session, session.control] if session.control and look.with_control else [session]
         calls = sum(calls_for(side, most) for side in sides)
+        if not calls:
+            return
         made = sum(side.run.trials + side.run.judge_calls for side in sides)
         price = sum(_cost(side.run) or 0 for side in sides) / made * calls
         up_to = "" if most == look.depths else "up to "

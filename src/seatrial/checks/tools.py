@@ -113,7 +113,7 @@ class Tools(Check, frozen=True):
                 continue
             so_far = (call for call in whole.tool_calls or () if call.turn <= turn)
             done = {call.name for call in so_far if call.outcome in TOOK_EFFECT}
-            for name in self.claims.keys() - done:
+            for name in sorted(self.claims.keys() - done):
                 for phrase in self.claims[name]:
                     if states(said, phrase):
                         yield f"says {quote(phrase)}, but {name} never took effect"

@@ -50,7 +50,7 @@ def completed(record: Record, run: Run) -> list[Readings]:
         # A resumed run reports the errors that remain. A gate sets first attempts against first.
         if redone := readings.pop(keys.REDONE, 0):
             readings[keys.ERRED] = readings.get(keys.ERRED, 0) + redone
-        if text is not None and len(repeats) > 1:
+        if text is not None and len(repeats) > 1 and not run.pooled:  # days apart, texts may differ
             readings[keys.REPLY] = checksum(text)
         if not is_old:
             continue

@@ -125,8 +125,10 @@ def _unproved_breaks(verdict: Verdict) -> str | None:
         f"({_named(verdict.breaks)}). A lucky baseline gives that too, so it does not block."
     )
     scenarios = verdict.baseline.scenarios.values() if verdict.baseline else ()
+    if verdict.run and any(each.cluster_by for each in verdict.run.scenarios.values()):
+        said += " The cases of one cluster count as one."
     if any(each.repeats < 3 for each in scenarios):
-        said += " A baseline of 3 repeats proves more: use --repeats 3, or `accept --extend`."
+        said += " A longer baseline proves more: accept one of 3 repeats, or use `accept --extend`."
     return said
 
 

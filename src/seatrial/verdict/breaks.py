@@ -272,7 +272,8 @@ def break_test(cases: Cases, reruns: Reruns, gate: Gate, *, is_blocked: bool) ->
         gathered=_gathering(cases, tuple(np.flatnonzero(breaks.found).tolist())),
     )
     may_be_a_trade = gate.break_test == "net" and breaks.count <= BREAKS_A_FIX * fixes.count
-    if proved.gathered or not may_be_a_trade:
+    has_crashes = (breaks.found & cases.only_errs).any()  # no better model trades for those
+    if proved.gathered or has_crashes or not may_be_a_trade:
         return proved
     if is_blocked and fixes.p() <= FIXES_LEVEL:
         return proved._replace(outcome="trade")

@@ -24,7 +24,7 @@ _NOTHING_COULD_FAIL = (
     "Nothing could fail this gate: no case with a check was compared with a baseline, and no "
     "rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept a run."
 )
-_TOO_FEW = "These cases are too few to prove any drop. Add more, or use `must_pass`."
+_TOO_FEW = "These cases are too few to prove any drop, or too few pass. Add more, or `must_pass`."
 _NOT_FRESH = "every re-run gave the same reply, so the application probably has a cache"
 
 
@@ -73,7 +73,12 @@ def decide(comparison: Comparison, reruns: Reruns) -> Verdict:
             *([_TOO_FEW] if seen.is_nothing and (reruns.are_possible or not run.live) else []),
             *explain.overfitting(splits, run.gate.margin),
         ],
-        notes=[*comparison.ruling.notes, *explain.left_out(comparison), *_excuses(breaks)],
+        notes=[
+            *comparison.ruling.notes,
+            *explain.left_out(comparison),
+            *_excuses(breaks),
+            *_untested_flips(comparison, reruns, breaks),
+        ],
     )
     return _with_status(verdict)
 
@@ -115,10 +120,12 @@ def _findings(comparison: Comparison, reruns: Reruns) -> tuple[list[Change], Bre
         changes = list(map(_unconfirmed, comparison.changes, changes))
         if breaks.outcome in ("regressed", "trade"):
             breaks = breaks._replace(outcome="cached")
-    changes = [_advised(change, comparison, reruns) for change in changes]
     if breaks.outcome == "regressed":
-        by_scenario = {name: list(own) for name, own in groupby(breaks.broken, itemgetter(0))}
-        changes = [_by_breaks(c, breaks, by_scenario.get(str(c.scenario))) for c in changes]
+        by_scenario: dict[str | None, list[CaseKey]] = {None: breaks.broken}
+        by_scenario |= {name: list(own) for name, own in groupby(breaks.broken, itemgetter(0))}
+        changes = [_by_breaks(c, breaks, by_scenario.get(c.scenario)) for c in changes]
+    elif not (comparison.is_blocked or looks.problem_in(comparison, reruns)):
+        changes = [_advised(change, comparison, reruns) for change in changes]
     changes = with_harms(changes, comparison.harms, comparison.run, reruns, are_fresh=are_fresh)
     return without_echoes(changes), breaks
 
@@ -135,21 +142,21 @@ def _advised(change: Change, comparison: Comparison, reruns: Reruns) -> Change:
     if change.status != "inconclusive" or change.follows or change.note == _NOT_FRESH:
         return change
     run = comparison.run
-    advice = "If it is real, more cases would settle it"
+    advice = "if it is real, more cases would settle it"
     if run.live and not (looks.can_rerun(comparison, reruns) and run.gate.confirm):
         advice += ", or a `seatrial gate` with `confirm` above 0"
     elif run.live and comparison.tables[str(change.scenario)].before.repeats < 3:
         advice += ", or a baseline from `--repeats 3`"
-    return replace(change, note=f"{change.note}. {advice}" if change.note else advice)
+    return replace(change, note=f"{change.note}, and {advice}" if change.note else advice)
 
 
 def _by_breaks(change: Change, breaks: Breaks, own: list[CaseKey] | None) -> Change:
     """Mark accuracy as regressed where proved breaks are: in their scenarios, and their slice."""
-    if change.metric != "accuracy" or change.scenario is None or not own:
+    if change.metric != "accuracy" or not own or (change.delta or 0) >= 0:
         return change
-    if change.slice is None and (change.delta or 0) < 0:
+    if change.slice is None:
         note = f"{plural(len(own), 'case')} broke, every time ({named(own)})"
-    elif change.slice and {"scenario": change.scenario} | change.slice == breaks.gathered:
+    elif {"scenario": change.scenario} | change.slice == breaks.gathered:
         note = "the cases that broke gather here"
     else:
         return change
@@ -175,6 +182,26 @@ def _excuses(breaks: Breaks) -> list[str]:
         return []
     cases = f"{plural(len(breaks.excused), 'case')} ({named(breaks.excused)})"
     return [f"Not counted as broken: {cases}, which the control began to fail too."]
+
+
+def _untested_flips(comparison: Comparison, reruns: Reruns, breaks: Breaks) -> list[str]:
+    """Return a note on the cases that may have broken, where the break test could not say."""
+    if comparison.run.gate.break_test == "off":
+        why = "the break test is off"
+    elif not comparison.run.live:
+        why = "recorded outputs cannot be run again"
+    elif not reruns.are_possible:
+        why = "only `seatrial gate` runs them again"
+    else:
+        return []
+    cases = comparison.cases
+    failing = first_flips(cases, np.ones(len(cases.keys), bool)).broken
+    if breaks.outcome or not failing or comparison.is_blocked:
+        return []
+    flipped = (
+        f"{plural(len(failing), 'case')} passed in the baseline and not now ({named(failing)})"
+    )
+    return [f"{flipped}. Whether that is luck is unmeasured: {why}."]
 
 
 def _with_reruns(rule: BrokenRule, reruns: Reruns) -> BrokenRule:

@@ -78,13 +78,13 @@ def _varies(table: Table, key: str) -> Flags:
 
 def _has_sped_up(tables: Mapping[str, Paired], reruns: Reruns) -> bool:
     timed = list(_rerun(tables, reruns, "latency"))
-    first = [seconds for own, _ in timed for seconds in own.tolist()]
+    first = [float(own.max()) for own, _ in timed if len(own)]  # later repeats may be cached too
     again = [each["latency"] for _, repeats in timed for each in repeats if "latency" in each]
     if not (first and again):
         return False
     # The whole run must be slow too, or it was only the first few calls that waited for a start.
-    everyone = np.concatenate([paired.after.entries("latency")[1] for paired in tables.values()])
-    usual = min(median(first), median(everyone.tolist()))
+    slowest = [np.fmax.reduce(each.after.column("latency"), axis=1) for each in tables.values()]
+    usual = min(median(first), float(np.nanmedian(np.concatenate(slowest))))
     return bool(usual > SLOW and median(again) < usual / SPEED_UP)
 
 

@@ -88,13 +88,13 @@ def _must_pass_look(comparison: Comparison, reruns: Reruns) -> Look | None:
 
 
 def breaks_in(comparison: Comparison, reruns: Reruns) -> Breaks:
-    """Return where the break test stands. It is spared once accuracy or a rule has blocked."""
+    """Return where the break test stands. It is spared once a fall in accuracy has blocked."""
     cases = comparison.cases
     gate = comparison.run.gate
     if gate.break_test == "off":
         return Breaks()
     fell = comparison.falls
-    if comparison.ruling.broken or any(change.slice is None for change in fell):
+    if any(change.slice is None for change in fell):
         return named_breaks(comparison)
     found = break_test(cases, reruns, gate, is_blocked=comparison.is_blocked)
     if found.look or found.outcome in ("regressed", "trade") or not fell:

@@ -55,7 +55,7 @@ class ServiceTarget(Application):
         map_text(options.body, lambda text: names.update(_names_in(text)))
         if not names:
             raise InputError("`body` is the same for every case. Put '{{ input }}' in it.")
-        self._variables = names - _OF_THE_REQUEST.keys()
+        self._variables = sorted(names - _OF_THE_REQUEST.keys())
         self.reads_vars = bool(self._variables) or "vars" in names
         self._paths = {key: path for key in KEYS if (path := getattr(options, key))}
         self._endpoint = Endpoint(options.use, options.headers, "the address")

@@ -66,11 +66,15 @@ def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) 
         if pairing.rechecked:
             pairing.rescored = wait_for(_rescore_by_suite_file(pairing, run))
         verdict = decide(Comparison(stored, pairing), Reruns.impossible())
-        gated = stored.verdict()
-        if gated and gated.reruns and gated.baseline and gated.baseline.id == old.run.id:
-            note = f"This run's gate also ran cases again, and its verdict was: {gated.status}."
-            verdict.notes.append(note)
+        verdict.notes += _what_its_gate_found(stored, old.run)
         return illustrated(verdict, stored, pairing)
+
+
+def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:
+    gated = stored.verdict()
+    if gated is None or not (gated.reruns and gated.baseline and gated.baseline.id == baseline.id):
+        return []
+    return [f"This run's gate also ran cases again, and its verdict was: {gated.status}."]
 
 
 async def _rescore_by_suite_file(pairing: Pairing, run: Run) -> Rescored:

@@ -1,3 +1,14 @@
-from seatrial.cli import main
+"""Starts the command line."""
 
-main()
+from seatrial.util import signals
+
+
+def main() -> None:
+    signals.put_off()
+    from seatrial import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

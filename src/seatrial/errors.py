@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from seatrial.masking import mask_secrets
+
 
 class Where(Struct, frozen=True, gc=False):
     """A place in one of the user's files. Line 0 stands for the file as a whole."""
@@ -24,6 +26,9 @@ class Where(Struct, frozen=True, gc=False):
 class SeatrialError(Exception):
     """A problem that the user can cure. The message says how."""
 
+    def __str__(self) -> str:
+        return mask_secrets(super().__str__())
+
 
 class InputError(SeatrialError):
     """The command, the suite or a case file is invalid. Nothing was called."""
@@ -33,7 +38,7 @@ class InputError(SeatrialError):
         self.where = where
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.args[0]}" if self.where else str(self.args[0])
+        return f"{self.where}: {super().__str__()}" if self.where else super().__str__()
 
 
 class MeasurementError(SeatrialError):

@@ -157,7 +157,10 @@ class TestOpenAI:
             f"Bearer {KEY}",
         )
         assert configuration["config"] == {"revision": 7, "index": "1.10", "day": "2026-12-01"}
-        assert (configuration["model"], configuration["params"]) == ("mock-1", params)
+        assert (configuration["model"], configuration["params"]) == (
+            "mock-1",
+            params | {"max_tokens": "${LIMIT}"},
+        )
 
     def test_the_usual_variables_are_honoured(self, project, server, monkeypatch):
         project.suite(ONE, "openai:mock")

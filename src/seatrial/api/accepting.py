@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from seatrial.errors import MeasurementError, SeatrialError
+from seatrial.masking import masked
 from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Record, Run
@@ -43,8 +44,8 @@ def accept_stored(
     run = stored.run
     path = baseline_path(run.suite_file)
     run.accepted = datetime.now(UTC).isoformat(timespec="seconds")
-    run.accepted_by = by or user_name(path.parent)
-    run.reason = reason
+    run.accepted_by = masked(by) if by else user_name(path.parent)
+    run.reason = masked(reason) if reason else reason
     source = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored)
     write_baseline(path, source, outputs=outputs)
     stored.save()

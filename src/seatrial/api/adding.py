@@ -8,13 +8,15 @@ from seatrial.importing import translate
 from seatrial.importing.chats import is_otel, messages_of
 from seatrial.importing.foreign_file import ANY_HEADER, ForeignFile
 from seatrial.importing.result import UntranslatableError, as_text
-from seatrial.model.suite import last_from_user
+from seatrial.model.suite import Suite, last_from_user
 from seatrial.settings.build import typed, typed_if_unchanged
+from seatrial.settings.environment import Environment
 from seatrial.settings.locations import map_text
 from seatrial.suite import read_suite
 from seatrial.suite.formats.rows import rows_of
 from seatrial.upkeep.defects import Exchange, add_case, logged, pick, refuse_a_twin, scenario_named
 from seatrial.upkeep.pseudonyms import Pseudonyms
+from seatrial.util.files import absolute, editing
 
 
 class Added(NamedTuple):
@@ -48,7 +50,15 @@ def add_defect(
     path: Path, scenario: str | None, case: dict[str, Any], names: list[str], *, dry_run: bool
 ) -> Added:
     """Replace a case's personal data and, unless this is a dry run, add it to the suite."""
-    suite = read_suite(path)
+    path = absolute(path)
+    with editing(path if path.is_dir() else path.parent):
+        return _add(read_suite(path), scenario, case, names, dry_run=dry_run)
+
+
+def _add(
+    suite: Suite, scenario: str | None, case: dict[str, Any], names: list[str], *, dry_run: bool
+) -> Added:
+    Environment(suite.file.parent)  # whose keys are then known, and masked
     scenario = scenario_named(suite, scenario)
     pseudonyms = Pseudonyms(case, names, suite.public)
     replaced = pseudonyms({key: value for key, value in case.items() if value})

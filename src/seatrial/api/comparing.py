@@ -14,6 +14,7 @@ from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
+from seatrial.util.files import absolute
 from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison
@@ -44,7 +45,7 @@ def open_baseline(
         if stored.run.problem:
             raise MeasurementError(f"run {stored.run.id} is no baseline. {stored.run.problem}")
         return stored
-    return Baseline(accepted if wanted is None else Path(wanted))
+    return Baseline(accepted if wanted is None else absolute(Path(wanted)))
 
 
 def require_the_same_part(baseline: Run, run: Run) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from seatrial.api.comparing import compare_stored
 from seatrial.errors import SeatrialError
+from seatrial.masking import masked
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
 from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, Trial
@@ -98,7 +99,7 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
         "expected": trial.expected,
         "criteria": trial.criteria,
     }
-    return Item(blank, msgspec.to_builtins(visible))
+    return Item(blank, masked(msgspec.to_builtins(visible)))
 
 
 def revalidate(stored: StoredRun) -> None:

@@ -10,7 +10,7 @@ from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.trial import Trial
 from seatrial.store import Store, StoredRun
-from seatrial.util.files import shown
+from seatrial.util.files import absolute, shown
 from seatrial.util.wording import listing, suggest
 
 MOST_TARGETS = 50  # of one command
@@ -22,7 +22,7 @@ def open_runs(suite: Path | None) -> Iterator[tuple[Store, Iterator[StoredRun]]]
 
     If no suite is named and there is none in this folder, the runs are those of any suite.
     """
-    file = (suite or Path("seatrial.yaml")).absolute()
+    file = absolute(suite or Path("seatrial.yaml"))
     file = file / "seatrial.yaml" if file.is_dir() else file
     with Store(file, create=False) as store:
         yield store, store.runs(of_any_suite=suite is None and not file.exists())

@@ -7,7 +7,8 @@ from seatrial.api.gating import Gating
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run, without_keys
-from seatrial.cli.output import Output, require_writable, write
+from seatrial.cli.destinations import is_a_stream, require_writable, write
+from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
@@ -18,6 +19,8 @@ from seatrial.runner.session import Session
 from seatrial.runner.workspace import Options, Workspace
 from seatrial.usercode.threads import wait_for
 from seatrial.util.files import shown
+
+NO_VERDICT = "No verdict: the gate is still running, or was ended before it reached one."
 
 
 class GateFlags(NamedTuple):
@@ -31,6 +34,14 @@ class GateFlags(NamedTuple):
     markdown: Path | None = None
     html: Path | None = None
     control: str | None = None
+
+    def without_streams(self) -> "GateFlags":
+        """Return these without the reports that could not be written a second time."""
+        junit, markdown, html = (
+            None if path and is_a_stream(path) else path
+            for path in (self.junit, self.markdown, self.html)
+        )
+        return self._replace(junit=junit, markdown=markdown, html=html)
 
 
 def measure_targets(
@@ -70,14 +81,20 @@ def measure_targets(
 def gate_target(
     output: Output, suite: Path, targets: list[str], options: Options, flags: GateFlags
 ) -> int:
-    if len(targets) > 1:
-        raise InputError("`gate` decides on one target. To compare several, use `run` and `diff`.")
-    if flags.baseline is not None and flags.no_baseline:
-        raise InputError("give --baseline or --no-baseline, not both.")
     require_writable(flags.junit, flags.markdown, flags.html)
-    baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
     target = targets[0] if targets else None
+    # Until there is a verdict the reports say so, since anything may end the process.
+    if not flags.dry_run:
+        unfinished = Verdict(status="unmeasured", problems=[NO_VERDICT])
+        _write_reports(unfinished, suite, target, flags.without_streams())
     try:
+        if len(targets) > 1:
+            raise InputError(
+                "`gate` decides on one target. To compare several, use `run` and `diff`."
+            )
+        if flags.baseline is not None and flags.no_baseline:
+            raise InputError("give --baseline or --no-baseline, not both.")
+        baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
         with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
             output.suite = workspace.plan.stamp
             if flags.dry_run:
@@ -91,11 +108,13 @@ def gate_target(
             verdict = wait_for(gating.decide())
     except MeasurementError as error:
         verdict = Verdict.unmeasured(error)
-    except InputError as error:  # a report left by an earlier pass must not stand
+    except InputError as error:
         _write_reports(Verdict.unmeasured(error), suite, target, flags)
         raise
-    output.show(verdict_screen(verdict, after_gate(verdict)))
-    _write_reports(verdict, suite, target, flags)
+    try:
+        output.show(verdict_screen(verdict, after_gate(verdict)))
+    finally:
+        _write_reports(verdict, suite, target, flags)
     output.emit(document.of_verdict(verdict, output.suite))
     return verdict.exit_code
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report.findings import telling_flips
-from seatrial.settings.environment import Environment
+from seatrial.settings.recording import concealed_text
 from seatrial.util.files import shown
 from seatrial.util.wording import plural
 from seatrial.verdict.baseline import baseline_path
@@ -35,7 +35,7 @@ def resume() -> str:
 
 def without_keys(words: list[str]) -> str:
     """A command line that is safe to show."""
-    return _joined(["seatrial", *Environment(Path.cwd()).conceal({"words": words})["words"]])
+    return _joined(["seatrial", *map(concealed_text, words)])
 
 
 def _resume() -> str:

@@ -115,7 +115,8 @@ def show(
 def export(run: str | None, suite: Path | None, form: str | None, file: Path | None) -> None:
     """Write one line for each trial."""
     from seatrial.api.stored import open_run
-    from seatrial.cli.output import reporting, require_an_export, require_writable, write
+    from seatrial.cli.destinations import require_an_export, require_writable, write
+    from seatrial.cli.output import reporting
     from seatrial.report.export import as_csv, as_json_lines
 
     is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
@@ -143,7 +144,8 @@ def history(
 ) -> None:
     """List runs with their trends, slow drift and changes of model."""
     from seatrial.api.history import history as find_history
-    from seatrial.cli.output import reporting, require_writable, write
+    from seatrial.cli.destinations import require_writable, write
+    from seatrial.cli.output import reporting
     from seatrial.report import document
     from seatrial.report.history import history_screen
 

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,6 +10,8 @@ import click
 from click import option
 
 from seatrial.cli import options
+
+_REPORTS = ("--junit", "--markdown", "--html")
 
 
 class _Measuring(click.Command):
@@ -23,6 +26,23 @@ class _Measuring(click.Command):
             if not re.fullmatch(r"auto|local|(ray://)?[\w.\[\]:-]+:\d+", following):
                 args[place] = "--ray=local"
         return super().parse_args(ctx, args)
+
+
+class _Gate(_Measuring):
+    """A command that first withdraws the reports of the last, even if its own options are wrong."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing and {"-h", "--help", "--dry-run"}.isdisjoint(args):
+            from seatrial.cli.destinations import withdraw
+
+            words = [part for word in args for part in _split_at_equals(word)]
+            named = (value for flag, value in pairwise(words) if flag in _REPORTS)
+            withdraw(*map(Path, named))
+        return super().parse_args(ctx, args)
+
+
+def _split_at_equals(word: str) -> list[str]:
+    return word.split("=", 1) if word.startswith("--") else [word]
 
 
 @click.command(cls=_Measuring)
@@ -44,7 +64,7 @@ def run(
         sys.exit(measure_targets(output, suite, targets, cast(Options, rest), rescore, dry_run))
 
 
-@click.command(cls=_Measuring)
+@click.command(cls=_Gate)
 @options.suite_file
 @options.targets
 @option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")

@@ -1,24 +1,25 @@
-"""Sends results to stdout or a named file, and everything else to stderr."""
+"""Sends results to stdout, and everything else to stderr."""
 
 import errno
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
-from typing import IO, Any, NoReturn
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import IO, Any, NoReturn, cast
 
 from rich.console import Console
 
-from seatrial.errors import InputError, SeatrialError
+from seatrial import masking
+from seatrial.cli import process
+from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.model.run import SuiteStamp
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
 from seatrial.report.screen import Screen
 from seatrial.text.leaks import mask
-from seatrial.util.files import replacing
+from seatrial.util import signals
+from seatrial.util.files import fixing_the_folder
 
 
 class Output:
@@ -45,11 +46,15 @@ class Output:
             try:
                 yield
             finally:
-                os.dup2(self._stdout.fileno(), 1)
+                if not process.is_own:  # or the user's threads may yet print
+                    os.dup2(self._stdout.fileno(), 1)
                 self._stdout = original
 
     def show(self, screen: Screen) -> None:
         console = self.stderr if self.as_json else Console(file=self._stdout, highlight=False)
+        if console.legacy_windows and console.is_terminal:  # it takes calls, and no escape codes
+            screen.print(console)
+            return
         with console.capture() as captured:
             screen.print(console)
         with _while_read(console.file):
@@ -117,56 +122,42 @@ def _while_read(stream: IO[str]) -> Iterator[None]:
         yield
         stream.flush()
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
-            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is Windows' word for it
+            raise MeasurementError(f"cannot write the output: {error.strerror}.") from None
+
+
+class _MaskedStream:
+    """A stream for what the user's code prints or logs, which masks the secrets in it."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(masking.mask_secrets(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 @contextmanager
 def reporting(as_json: bool = False) -> Iterator[Output]:
     """Turn errors into one message and an exit code, and keep a target's prints off stdout."""
+    masking.known.clear()
+    masking.learn_variables(os.environ)
     output = Output(as_json)
-    try:
-        with redirect_stdout(sys.stderr), output.guarding(), _showing_warnings(output.stderr):
-            yield output
-    except InputError as error:
-        output.fail(str(error), 2)
-    except SeatrialError as error:
-        output.emit(document.of_verdict(Verdict.unmeasured(error), output.suite))
-        output.fail(str(error), 3)
-    except KeyboardInterrupt:
-        output.fail(output.on_interrupt, 130)
-
-
-def require_writable(*paths: Path | None) -> None:
-    """Refuse a path that cannot take a report, before the run whose report would be lost."""
-    for path in filter(None, paths):
+    theirs = cast(IO[str], _MaskedStream(sys.stderr))
+    with redirect_stdout(theirs), redirect_stderr(theirs), output.guarding():
         try:
-            path.absolute().parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}.") from None
-        if path.name.endswith((".baseline.jsonl", ".labels.jsonl", ".yaml", ".yml")):
-            raise InputError(
-                f"{path} looks like a suite or a baseline. Name another file to write."
-            )
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-
-
-def require_an_export(path: Path) -> None:
-    """Refuse to overwrite a file that is no export. Case files have the same endings."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            if not re.match(rb'.{0,3}scenario(,case,variant|":".*","case":")', file.read(2000)):
-                raise InputError(f"{path} exists, and is no export. Name another file to write.")
-
-
-def write(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write a file whole or not at all, unless it is a link, a pipe or a device."""
-    # A pipe or a device such as /dev/stdout must be written to, not replaced.
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        with path.open("wb") as file:
-            file.writelines(chunks)
-    else:
-        with replacing(path) as draft:
-            draft.writelines(chunks)
+            signals.allow()
+            with fixing_the_folder(), _showing_warnings(output.stderr):
+                yield output
+        except InputError as error:
+            output.fail(str(error), 2)
+        except SeatrialError as error:
+            with suppress(SeatrialError):
+                output.emit(document.of_verdict(Verdict.unmeasured(error), output.suite))
+            output.fail(str(error), 3)
+        except KeyboardInterrupt:
+            output.fail(output.on_interrupt, 130)

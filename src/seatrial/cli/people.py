@@ -37,7 +37,8 @@ def review(
     from seatrial.api.reviewing import review_queue
     from seatrial.api.stored import open_run
     from seatrial.cli.advice import command
-    from seatrial.cli.output import reporting, require_writable, write
+    from seatrial.cli.destinations import require_writable, write
+    from seatrial.cli.output import reporting
     from seatrial.errors import InputError, MeasurementError
     from seatrial.review.server import ReviewServer
     from seatrial.review.sheets import from_sheet, to_sheet
@@ -127,4 +128,4 @@ def pairwise(
         found = wait_for(prefer(workspace, one, other, by, criteria))
         output.show(preferences_screen(found))
         output.emit(document.of_preferences(found))
-        sys.exit(3 if found.errors else 0)
+    sys.exit(3 if found.errors else 0)

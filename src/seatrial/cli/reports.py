@@ -37,7 +37,8 @@ def report(
 ) -> None:
     """Write a run and its verdict as one page, or as an evaluation record."""
     from seatrial.api.reporting import open_evidence
-    from seatrial.cli.output import reporting, require_writable, write
+    from seatrial.cli.destinations import require_writable, write
+    from seatrial.cli.output import reporting
     from seatrial.errors import InputError
     from seatrial.report.pages import record_page, run_page
     from seatrial.report.record import as_markdown, record_of

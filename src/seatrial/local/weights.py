@@ -13,6 +13,7 @@ import msgspec
 from seatrial.errors import FatalError, InputError
 from seatrial.util.digest import digest
 from seatrial.util.extras import require_extra
+from seatrial.util.files import here
 from seatrial.util.wording import shorten
 
 Kind = Literal["language", "text classifier", "image classifier", "other"]
@@ -126,7 +127,7 @@ def locate(name: str, base: Path, revision: str | None = None, *, trust: bool = 
     require_extra("local", "a local model")
     for variable, value in _QUIET.items():
         os.environ.setdefault(variable, value)
-    folders = (each / os.path.expanduser(name) for each in (base, Path.cwd()))  # noqa: PTH111
+    folders = (each / os.path.expanduser(name) for each in (base, here()))  # noqa: PTH111
     if folder := next((each for each in folders if each.is_dir()), None):
         weights = Weights(name, folder, None, trust)
     elif name.startswith((".", "/", "~")) or name.count("/") > 1 or "\\" in name:

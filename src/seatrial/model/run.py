@@ -8,9 +8,12 @@ from msgspec import Struct, field
 
 from seatrial.errors import MeasurementError
 from seatrial.model.suite import Gate, Message, Provenance
+from seatrial.settings.recording import concealed, concealed_params, concealed_text
 from seatrial.util.wording import plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
+
+_WRITTEN = ("use", "base_url", "headers", "params", "config", "body", "options", "toxicity")
 
 State = Literal["unfinished", "stopped", "complete"]
 Audience = Literal["model", "application", "classifier"]  # each is sent another prompt
@@ -223,6 +226,15 @@ class Run(Struct, kw_only=True):
 
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.target}: {plural(self.cases, 'case')}, {self.state}>"
+
+    def conceal(self) -> None:
+        """Mask the secrets that an earlier release left in its configuration."""
+        self.target = concealed_text(self.target)
+        settings = {key: self.configuration.get(key) for key in _WRITTEN}
+        self.configuration |= concealed({key: value for key, value in settings.items() if value})
+        if params := self.configuration.get("scenario_params"):
+            self.configuration["scenario_params"] = concealed_params(params)
+        self.scorer = self.scorer and concealed_text(self.scorer)
 
     def metric(self, name: str, scenario: str | None = None) -> Measurement:
         """Return a metric of one scenario, or of all together. Raises if it was not measured."""

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.build import Amount, Count, Json, Positive, Share, fold_key
+from seatrial.util.files import absolute
 
 KINDS = ("normal", "ambiguous", "missing_evidence", "unsupported", "failure")
 ORIGINS = ("real", "synthetic", "defect")
@@ -209,4 +210,4 @@ class Suite(Struct, frozen=True):
     @property
     def file(self) -> Path:
         """The file beside which its baseline and runs live. It need not exist."""
-        return Path(self.path or f"{self.name}.yaml").absolute()
+        return absolute(Path(self.path or f"{self.name}.yaml"))

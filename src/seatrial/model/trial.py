@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from seatrial.masking import masked
 from seatrial.model.images import Image
 from seatrial.model.labels import LabelKey
 from seatrial.model.measures import MEASURES
@@ -253,6 +254,7 @@ class Trial(Struct, omit_defaults=True):
     leaks: list[str] = []
     error: str | None = None
     first_error: str | None = None  # if it was tried again after one
+    unmasked: str | None = None  # a hash of what was said, if a secret in it has been masked
 
     @property
     def passed(self) -> bool | None:
@@ -293,9 +295,23 @@ class Trial(Struct, omit_defaults=True):
     @property
     def label_key(self) -> LabelKey:
         """What ties a person's label to this very reply."""
+        return self.scenario, self.case, self.unmasked or digest(self._said())
+
+    def _said(self) -> list[object]:
         reply = self.reply or Reply("")
         calls = [[call.name, call.arguments, call.outcome] for call in reply.tool_calls or ()]
-        return self.scenario, self.case, digest([self.input, *reply.said(), *calls])
+        return [self.input, *reply.said(), *calls]
+
+    def for_storing(self) -> "Trial":
+        """Return it with every secret masked. It was marked as it came, so its score stands."""
+        safe = masked(self)
+        if safe is self:
+            return self
+        if safe.reply and safe.output != self.output:
+            safe.reply.logprobs = None  # the tokens would spell it out
+        if safe._said() != self._said():
+            safe.unmasked = self.label_key[2]
+        return replace(safe, scenario=self.scenario, case=self.case, variant=self.variant)
 
     def transcript(self, last_turn: int | None = None) -> list[tuple[str, str]]:
         """Return who said what, tool calls included, up to but without the reply to a turn."""

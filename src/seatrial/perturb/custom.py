@@ -13,7 +13,7 @@ from seatrial.model.suite import Case
 from seatrial.perturb.base import Perturbation, Variant, edit_input
 from seatrial.settings.build import build_short, convert, listed, typed
 from seatrial.text.options import option_named
-from seatrial.usercode.functions import Function, describe
+from seatrial.usercode.functions import Function, blamed_on
 from seatrial.usercode.project import Project
 from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import quote
@@ -115,12 +115,10 @@ class Python(Perturbation, frozen=True):
                 "vars": case.vars,
                 "argument": typed(self.settings.argument),
             }
-            try:
+            with blamed_on(f"{self.name} failed", case.where):
                 made = self.function.bind(case.text, offered)()
                 if inspect.iscoroutine(made):
                     made = wait_for(made)
-            except Exception as error:
-                raise InputError(f"{self.name} failed: {describe(error)}", case.where) from error
             with located(case.where):
                 self.made[case.id] = _rewritten(case, made, f"what {self.name} returns")
 

@@ -29,6 +29,7 @@ from seatrial.plan.prompt import Prompter
 from seatrial.plan.scorer import Scorer
 from seatrial.plan.tools import Offered, conduct, tools_for
 from seatrial.settings.build import fold_key, one_of
+from seatrial.settings.environment import Environment
 from seatrial.settings.locations import locate
 from seatrial.targets import Target, survey_targets
 from seatrial.text.abstention import declines
@@ -339,6 +340,8 @@ class Plan:
 
     def __init__(self, suite: Suite) -> None:
         self.suite = suite
+        # First, so that its keys are known by the time that the user's code can fail.
+        self.environment = Environment(suite.file.parent)
         self.project = Project(suite.file.parent)
         self.replayed = survey_targets(suite)
         self.scorer = Scorer(suite, self.project) if suite.toxicity else None

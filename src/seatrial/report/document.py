@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.masking import masked
 from seatrial.model.preferences import Preferences
 from seatrial.model.run import Preview, Run, SuiteStamp
 from seatrial.model.verdict import History, Verdict
@@ -30,7 +31,7 @@ _OF_A_VERDICT = (
 
 def encode(document: dict[str, Any]) -> bytes:
     """Return a document as indented JSON, with a final newline."""
-    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(masked(document))) + b"\n"
 
 
 def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.masking import masked
 from seatrial.model.trial import FURTHER_MEASURES, Reply, Trial
 from seatrial.text.cells import as_cell
 
@@ -17,6 +18,7 @@ _OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
 def line_of(trial: Trial) -> dict[str, Any]:
     """Return a trial as one record. Every trial has the same keys, in the same order."""
+    trial = masked(trial)  # an earlier release may have stored it
     reply = trial.reply or Reply("")
     return {
         "scenario": trial.scenario,

@@ -13,10 +13,10 @@ from seatrial.model.verdict import Verdict
 from seatrial.report import findings, words
 from seatrial.report.markdown import prose
 from seatrial.report.rows import status_of, toxicity_note
+from seatrial.settings.recording import flat
 from seatrial.util.wording import plural
 from seatrial.verdict.changes import TOLERANCE
 from seatrial.verdict.evidence import Evidence
-from seatrial.verdict.explain import flat
 
 MOST_CRITERIA = 20
 LONGEST = 5000  # characters of one paragraph or cell

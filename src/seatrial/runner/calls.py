@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from seatrial.errors import InputError
+from seatrial.masking import masked
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.locations import map_text
 from seatrial.store import Store
@@ -223,7 +224,7 @@ class ReplySource:
             reply = self.scrubbed(reply)
             if vet:
                 vet(reply)
-            if key:
+            if key and masked(reply) is reply:  # with a secret masked, it might score otherwise
                 self._store.remember(key, reply)  # before it is priced: the price may change
             cost = self.pricing.cost(reply)
             was_answered = True
@@ -233,8 +234,8 @@ class ReplySource:
                 self.budget.settle(cost, was_answered=was_answered)
 
     def scrubbed(self, reply: Reply) -> Reply:
-        """Return the reply with every known secret masked."""
-        scrub = self.target.environment.scrub
+        """Return the reply with the keys in use masked, before a check or a judge sees it."""
+        scrub = self.target.environment.keys.mask
         if (output := scrub(reply.output)) != reply.output:
             reply.output = output
             reply.logprobs = None  # the tokens would spell it out

@@ -12,6 +12,7 @@ from seatrial.model.trial import STEP_LIMIT, Reply
 from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
+from seatrial.usercode.functions import describe
 from seatrial.usercode.threads import call_aside
 
 
@@ -83,7 +84,7 @@ class Dialogue:
         except TimeoutError:
             raise TrialError(f"the tool {call.name} did not return within {limit:g} s.") from None
         if error:
-            raise TrialError(str(error))
+            raise TrialError(str(error) if isinstance(error, TrialError) else describe(error))
         ran: ToolCall = done
         return ran
 

@@ -9,6 +9,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from seatrial.errors import FatalError, TrialError
+from seatrial.masking import mask_secrets, masked
 from seatrial.model.run import Depth, Record
 from seatrial.model.trial import Reply, Trial
 from seatrial.plan.plan import PlannedTrial, Task
@@ -131,6 +132,12 @@ class Execution:
             self._keep(job, earlier)
             return
         trial = task.trial(job.planned, job.repeat)
+        if earlier and reply and earlier.unmasked:  # what was stored is not quite what was said
+            if self._target.can_be_called:
+                reply = None
+            else:
+                trial.unmasked = earlier.unmasked
+                trial.leaks = earlier.leaks
         if earlier and (job.failed or (self._earlier and self._earlier.keeps_errors)):
             trial.first_error = earlier.first_error or earlier.error
         try:
@@ -141,7 +148,7 @@ class Execution:
                 trial, reply, job.planned, task.scenario, self._panel, live=self._target.is_live
             )
         except TrialError as error:
-            trial.error = self._target.environment.scrub(str(error))
+            trial.error = mask_secrets(str(error))
             if isinstance(error, FatalError):
                 self._keep(job, trial)
                 raise _Stop(trial.error) from None
@@ -152,7 +159,8 @@ class Execution:
 
     def _try_later(self, job: Job, trial: Trial) -> None:
         assignment = job.case.assignment
-        self.stored.put_trial(assignment.position, job.slot, trial)  # in case it never is
+        # Stored now, in case it never is.
+        self.stored.put_trial(assignment.position, job.slot, trial.for_storing())
         self._put_off.append(job._replace(failed=trial, attempts=job.attempts + 1))
         self._show(assignment.task.record())  # or the watcher would wait for it to the end
 
@@ -171,8 +179,9 @@ class Execution:
         case = job.case
         case.trials[job.slot] = trial
         case.awaited -= 1
-        self.stored.put_trial(case.assignment.position, job.slot, trial)
-        self._tally.trial(trial)
+        safe = trial.for_storing()
+        self.stored.put_trial(case.assignment.position, job.slot, safe)
+        self._tally.trial(safe)
         if not case.awaited:
             self._close(case)
 
@@ -206,9 +215,8 @@ def _reusable(earlier: Trial | None, planned: PlannedTrial) -> Reply | None:
         return None
     sent = planned.request.without_examples(reply.examples_dropped).messages
     is_scored = bool(reply.choice_logprobs or reply.likelihood)
-    return (
-        reply if earlier.messages == sent and is_scored == bool(planned.request.scoring) else None
-    )
+    is_the_same = earlier.messages == sent or earlier.messages == masked(sent)
+    return reply if is_the_same and is_scored == bool(planned.request.scoring) else None
 
 
 def in_turn(

@@ -26,6 +26,7 @@ from seatrial.targets.base import Options
 class RecordedTarget(Target):
     """Stands in for the target of an earlier run, without its code or its keys."""
 
+    can_be_called = False
     can_score = takes_images = True
 
     def __init__(self, run: Run, context: TargetContext) -> None:
@@ -43,7 +44,7 @@ class RecordedTarget(Target):
     def replayed(self) -> list[str]:
         return self._recorded.replayed
 
-    def describe(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
         recorded = {k: v for k, v in self._recorded.configuration.items() if k != "toxicity"}
         return recorded | {"rescored_from": self._recorded.id}
 

@@ -69,9 +69,9 @@ def _read(
     trial.answer = option if case.choices else extraction.answer_in(final, planned, scenario)
     trial.confidence = extraction.confidence_of(reply, whole, final or "", picked)
     trial.messages = planned.request.without_examples(reply.examples_dropped).messages
-    trial.leaks = extraction.leaks_in(
-        "\n".join(reply.seen()), reply, planned, scenario.public, live
-    )
+    if not trial.unmasked:  # or a mask would be taken for a leak
+        seen = "\n".join(reply.seen())
+        trial.leaks = extraction.leaks_in(seen, reply, planned, scenario.public, live)
     if scenario.watches_abstention:
         trial.has_declined = extraction.has_declined(reply, planned, scenario)
     found = (whole, final or "", option, trial.leaks, bool(trial.has_declined))

@@ -68,7 +68,7 @@ class Session:
         run = session.run
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
-        run.configuration |= session.target.describe()
+        run.configuration |= session.target.record()
         run.contaminated = old.run.contaminated
         positions = {record.key: position for position, record in old.positioned()}
         session.earlier = Earlier(lambda each: old.trials(positions.get(each.task.key, -1)))

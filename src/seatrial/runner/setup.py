@@ -10,12 +10,14 @@ from msgspec.structs import replace
 
 from seatrial import perturb
 from seatrial.errors import InputError, located
+from seatrial.masking import mask_secrets
 from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Run, Selection
 from seatrial.model.suite import Case
 from seatrial.plan.plan import Plan, ScenarioPlan, Task
 from seatrial.plan.scorer import SCORER
 from seatrial.settings.build import as_text, convert
+from seatrial.settings.recording import concealed_params, concealed_text, differences
 from seatrial.targets import Target
 from seatrial.util.digest import digest
 from seatrial.util.git import current_commit
@@ -62,7 +64,7 @@ def set_up(
         configuration=_configuration(plan, list(cases), target),
         audience=target.audience,
         contaminated=_contaminated(plan, target),
-        scorer=target.environment.scrub(plan.scorer.name) if plan.scorer else None,
+        scorer=concealed_text(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
@@ -142,7 +144,7 @@ def _contaminated(plan: Plan, target: Target) -> dict[str, str]:
         if name not in plan.scenarios:
             problem = f"{target.name} is `contaminated` on `{name}`, which is no scenario."
             raise InputError(f"{problem} {suggest(name, plan.scenarios)}")
-    return {name: as_text(reason or "", "a reason") for name, reason in written.items()}
+    return {name: mask_secrets(as_text(why or "", "a reason")) for name, why in written.items()}
 
 
 def _described(scenario: ScenarioPlan) -> object:
@@ -152,20 +154,22 @@ def _described(scenario: ScenarioPlan) -> object:
 
 def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
     """Return what is on trial, in a form that is safe to commit."""
-    configuration = target.describe()
+    configuration = target.record()
     configuration["prompt"] = {s.name: s.prompter.fingerprint(target.audience) for s in scenarios}
     if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
         configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:
-        configuration["scenario_params"] = params
+        configuration["scenario_params"] = concealed_params(params)
     if plan.scorer:
-        configuration["toxicity"] = f"{plan.scorer.name} ({plan.scorer.fingerprint})"
+        configuration["toxicity"] = concealed_text(
+            f"{plan.scorer.name} ({plan.scorer.fingerprint})"
+        )
     commit, is_dirty = current_commit(plan.project.folder)
     configuration |= {"git_commit": commit, "git_dirty": is_dirty, "seatrial": VERSION}
-    return target.environment.conceal(configuration)
+    return configuration
 
 
 def changed_settings(old: Run, new: Run) -> set[str]:
     """Return the keys of the configuration that differ, and that could change a reply."""
-    keys = (old.configuration.keys() | new.configuration.keys()) - _OBSERVED
-    return {key for key in keys if old.configuration.get(key) != new.configuration.get(key)}
+    changed = differences(old.configuration, new.configuration, with_keys=False)
+    return {name.partition(".")[0] for name, _, _ in changed} - _OBSERVED

@@ -14,12 +14,13 @@ from seatrial.plan.plan import Plan, Task
 from seatrial.runner.calls import Budget, CacheUse, Calls, Pricing, ReplySource
 from seatrial.runner.judges import JudgePanel, create_judges
 from seatrial.settings.build import Amount, Count, convert
-from seatrial.settings.environment import Environment
 from seatrial.store import Labels, Store
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Target, TargetContext, create_target
 from seatrial.targets.base import Concurrency
 from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
+from seatrial.usercode.exits import guarding_the_exit
+from seatrial.util.files import fixing_the_folder
 from seatrial.util.wording import suggest
 
 SuiteLike = Suite | str | Path
@@ -63,8 +64,13 @@ class Workspace:
     ) -> None:
         self.options = _checked(options)
         self.listener = listener or Listener()
-        self.plan = Plan(checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite)))
-        self.context = TargetContext(self.plan.project, Environment(self.plan.project.folder))
+        with ExitStack() as resources:  # the user's code starts to run here
+            resources.enter_context(fixing_the_folder())
+            resources.enter_context(guarding_the_exit())
+            suite = checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite))
+            self.plan = Plan(suite)
+            self.resources = resources.pop_all()
+        self.context = TargetContext(self.plan.project, self.plan.environment)
         self.selection = Selection(
             only=_names(self.options.get("only")),
             tags=_names(self.options.get("tags")),
@@ -72,7 +78,6 @@ class Workspace:
             limit=self.options.get("limit"),
             cases=_names(self.options.get("cases")),
         )
-        self.resources = ExitStack()
         self.batch = secrets.token_hex(4)  # marks the runs that were asked for together
         limit = self.options.get("max_cost")
         self.budget = None if limit is None else Budget(limit)
@@ -80,8 +85,8 @@ class Workspace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.resources.close()
+    def __exit__(self, *failure: Any) -> None:
+        self.resources.__exit__(*failure)
 
     @cached_property
     def store(self) -> Store:

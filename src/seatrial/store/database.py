@@ -1,15 +1,16 @@
 """The SQLite file: its schema, and writes that are committed in batches."""
 
+import shutil
 import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import MeasurementError
-from seatrial.util.files import shown
+from seatrial.util.files import replacing, shown
 
 FORMAT = 2
 BUSY_SECONDS = 30
@@ -42,20 +43,39 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.parent.name == ".seatrial" and not path.exists():
                 path.with_name(".gitignore").write_text("*\n")
-            self._connection = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
             try:
-                self._prepare()
-            except BaseException:
-                self._connection.close()
-                raise
+                self._open()
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
+                    raise
+                self._open(has_shared_memory=False)
 
-    def _prepare(self) -> None:
+    def _open(self, *, has_shared_memory: bool = True) -> None:
+        """Connect. A write-ahead log needs shared memory, which a mounted folder may not give."""
+        self._connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, check_same_thread=False)
+        try:
+            if not has_shared_memory:
+                self._use_rollback_journal()
+            self._prepare(has_shared_memory=has_shared_memory)
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def _use_rollback_journal(self) -> None:
+        # Only a connection that has the file to itself can read the log without shared memory.
+        self._connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        with suppress(sqlite3.OperationalError):  # on a full disk it stays so, and can be pruned
+            self._connection.execute("PRAGMA journal_mode = DELETE")
+            self._connection.execute("PRAGMA locking_mode = NORMAL")
+
+    def _prepare(self, *, has_shared_memory: bool) -> None:
         """Create the tables that are missing, and refuse a file of a newer format."""
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise MeasurementError(f"{shown(self.path)} is from a newer seatrial. Upgrade it.")
         if version < FORMAT:  # each format so far only adds tables
-            self._use_write_ahead_log()
+            if has_shared_memory:
+                self._use_write_ahead_log()
             self._connection.executescript(_SCHEMA)
         self._connection.execute("PRAGMA synchronous = NORMAL")
         self._connection.execute("PRAGMA cache_size = -16000")  # KB: holds a large cache's index
@@ -95,10 +115,49 @@ class Database:
             for statement, rows in pending.items():
                 self._connection.executemany(statement, rows)
 
-    def compact(self) -> None:
-        """Give the space of deleted rows back to the file system."""
-        with self._explained():
+    def commit_and_shrink(self) -> None:
+        """Commit the queued deletions, and give their space back to the file system."""
+        pending = self._pending
+        try:
+            self.commit()
             self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        except (MeasurementError, sqlite3.OperationalError):
+            with self._explained():
+                self._shrink_in_memory(pending)
+
+    def _shrink_in_memory(self, deletions: dict[str, list[Sequence[Any]]]) -> None:
+        """Do the same on a full disk, where SQLite has no room for a journal."""
+        self._connection.close()
+        with (
+            closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as own,
+            closing(sqlite3.connect(":memory:")) as copy,
+        ):
+            own.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that no run is using it
+            own.executescript("BEGIN EXCLUSIVE; ROLLBACK;")
+            own.backup(copy)
+            with copy:
+                for statement, rows in deletions.items():
+                    copy.executemany(statement, rows)
+            copy.executescript("PRAGMA temp_store = MEMORY; VACUUM;")
+            content = copy.serialize()
+        if len(content) < self.size():
+            self._replace_with(content)
+
+    def _replace_with(self, content: bytes) -> None:
+        """Put a smaller file in this one's place: safely if there is room for both."""
+        try:
+            with replacing(self.path) as file:
+                file.write(content)
+        except MeasurementError:
+            if shutil.disk_usage(self.path.parent).free > len(content):
+                raise  # it was not for want of space, so the old file had better stay
+            self._drop_log()
+            self.path.write_bytes(content)
+        self._drop_log()
+
+    def _drop_log(self) -> None:
+        for ending in ("-wal", "-shm"):
+            self.path.with_name(self.path.name + ending).unlink(missing_ok=True)
 
     def size(self) -> int:
         """Return the bytes on disk, with those of SQLite's side files."""
@@ -115,9 +174,17 @@ class Database:
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> MeasurementError:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            cure = "It is damaged: move it away to start a new one. Baselines are not kept in it."
-        else:
-            cure = "Check the free space and the permissions, or point SEATRIAL_HOME elsewhere."
         reason = getattr(error, "strerror", error)
-        return MeasurementError(f"cannot use the store {shown(self.path)}: {reason}. {cure}")
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return self.damaged(str(reason))
+        return MeasurementError(
+            f"cannot use the store {shown(self.path)}: {reason}. Check the free space and the "
+            "permissions, or point SEATRIAL_HOME elsewhere. `seatrial prune` frees space."
+        )
+
+    def damaged(self, reason: str) -> MeasurementError:
+        """Return the error for a store that cannot be read."""
+        return MeasurementError(
+            f"cannot use the store {shown(self.path)}: {reason}. It is damaged: move it away to "
+            "start a new one. Baselines are not kept in it."
+        )

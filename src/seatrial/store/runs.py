@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -13,18 +14,28 @@ from seatrial.model.run import CaseKey, Record, Run
 from seatrial.model.trial import Reply, Trial
 from seatrial.model.verdict import Verdict
 from seatrial.store.database import Database
-from seatrial.util.files import shown
+from seatrial.util.files import absolute, shown
 from seatrial.util.wording import listing
 
 _encode = msgspec.json.Encoder().encode
-_run = msgspec.json.Decoder(Run).decode
-_record = msgspec.json.Decoder(Record).decode
-_trial = msgspec.json.Decoder(Trial).decode
-_reply = msgspec.json.Decoder(Reply).decode
+_DECODERS: dict[type, Any] = {
+    kind: msgspec.json.Decoder(kind).decode for kind in (Run, Record, Trial, Reply, Verdict)
+}
+
+Stored = TypeVar("Stored")
+
+
+def _read(kind: type[Stored], content: Any, database: Database) -> Stored:
+    """Decode what a row holds."""
+    try:
+        found: Stored = _DECODERS[kind](content)
+    except (ValueError, TypeError, RecursionError):
+        raise database.damaged(f"a {kind.__name__.lower()} in it cannot be read") from None
+    return found
 
 
 def _home(suite_file: Path) -> Path:
-    return Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial").absolute()
+    return absolute(Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial"))
 
 
 def _portable(run: Run) -> bytes:
@@ -89,7 +100,9 @@ class Store:
     def _select(self, condition: str, *values: object) -> Iterator["StoredRun"]:
         query = f"SELECT number, suite, batch FROM runs WHERE {condition} ORDER BY number DESC"
         for number, suite, batch in list(self._database.rows(query, *values)):
-            run = _run(self._database.row("SELECT run FROM runs WHERE number = ?", number)[0])
+            (content,) = self._database.row("SELECT run FROM runs WHERE number = ?", number)
+            run = _read(Run, content, self._database)
+            run.conceal()
             run._file = os.path.normpath(self._home / suite)
             yield StoredRun(self._database, number, run, batch)
 
@@ -99,8 +112,12 @@ class Store:
         return (row[0], row[1]) if row else None
 
     def cached(self, key: str) -> Reply | None:
-        row = self.recall(key)
-        return msgspec.structs.replace(_reply(row[1]), cached_at=row[0]) if row else None
+        """Return a stored reply. One that is damaged is only asked for again."""
+        if row := self.recall(key):
+            with suppress(MeasurementError):
+                reply = _read(Reply, row[1], self._database)
+                return msgspec.structs.replace(reply, cached_at=row[0])
+        return None
 
     def remember(self, key: str, value: object) -> None:
         self._database.write(
@@ -109,7 +126,8 @@ class Store:
 
     def prune(self, batches: Collection[str], cached_before: float) -> tuple[int, int]:
         """Delete these batches of runs, and older replies. Return the replies and bytes freed."""
-        database, size = self._database, self._database.size()
+        database = self._database
+        size = database.size()
         for batch in batches:
             for table in ("trials", "cases", "verdicts"):
                 numbers = "SELECT number FROM runs WHERE batch = ?"
@@ -117,8 +135,7 @@ class Store:
             database.write("DELETE FROM runs WHERE batch = ?", batch)
         (replies,) = database.row("SELECT count(*) FROM cache WHERE received < ?", cached_before)
         database.write("DELETE FROM cache WHERE received < ?", cached_before)
-        database.commit()
-        database.compact()
+        database.commit_and_shrink()
         return replies, max(size - database.size(), 0)
 
     def commit(self) -> None:
@@ -151,7 +168,7 @@ class StoredRun:
     def verdict(self) -> Verdict | None:
         """Return the verdict, if it was a gate that made this run."""
         row = self._database.row("SELECT verdict FROM verdicts WHERE run = ?", self._number)
-        found = msgspec.json.decode(row[0], type=Verdict) if row else None
+        found = _read(Verdict, row[0], self._database) if row else None
         return None if found is None else msgspec.structs.replace(found, run=self.run)
 
     def put_trial(self, position: int, slot: int, trial: Trial) -> None:
@@ -169,16 +186,18 @@ class StoredRun:
             "SELECT trial FROM trials WHERE run = ? AND position BETWEEN ? AND ? "
             "ORDER BY position, slot"
         )
-        return (_trial(row[0]) for row in self._database.rows(query, self._number, first, last))
+        rows = self._database.rows(query, self._number, first, last)
+        return (_read(Trial, content, self._database) for (content,) in rows)
 
     def positioned(self) -> Iterator[tuple[int, Record]]:
         query = "SELECT position, record FROM cases WHERE run = ? ORDER BY position"
-        return ((row[0], _record(row[1])) for row in self._database.rows(query, self._number))
+        rows = self._database.rows(query, self._number)
+        return ((position, _read(Record, content, self._database)) for position, content in rows)
 
     def record(self, position: int) -> Record | None:
         query = "SELECT record FROM cases WHERE run = ? AND position = ?"
         row = self._database.row(query, self._number, position)
-        return _record(row[0]) if row else None
+        return _read(Record, row[0], self._database) if row else None
 
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.positioned())
@@ -188,7 +207,8 @@ class StoredRun:
         wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
         for _, position in sorted(wanted):
             query = "SELECT record FROM cases WHERE run = ? AND position = ?"
-            record = _record(self._database.row(query, self._number, position)[0])
+            (content,) = self._database.row(query, self._number, position)
+            record = _read(Record, content, self._database)
             record.outputs = [{} for _ in record.readings or ()]
             for trial in self.trials(position):
                 if trial.reply and not trial.error:

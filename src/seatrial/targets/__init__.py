@@ -16,6 +16,7 @@ from seatrial.settings.build import (
     typed_if_unchanged,
 )
 from seatrial.settings.locations import locate, map_text
+from seatrial.settings.recording import learn_secrets, recorded
 from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.apps.replay import ReplayTarget
@@ -81,20 +82,25 @@ def create_target(suite: Suite, wanted: Any, context: TargetContext) -> Target:
         return _create(wanted, suite.targets[wanted], context)
 
 
-def _create(name: str | None, written: Any, context: TargetContext) -> Target:
-    written = _expanded(as_options(written), context)
+def _create(name: str | None, given: Any, context: TargetContext) -> Target:
+    environment = context.environment
+    given = as_options(given)
+    written = _expanded(given, context)
+    learn_secrets(given, environment)
     spec = Spec.parse(written.get("use"))
     with located(locate(written, "use")):
         if spec.subject == "":
-            given = quote(written.get("use"))
-            raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {given}.")
+            use = quote(written.get("use"))
+            raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {use}.")
         if spec.kind not in TARGETS:
             plugin("target", spec.kind, TARGETS)
-    shown = name or context.environment.conceal({"use": spec.use})["use"]
+    shown = name or recorded({"use": spec.use}, given, environment)["use"]
     options = build(options_type_of(spec.kind), written, f"target `{shown}`")
     options.use = spec.use
     options.config = map_text(options.config, typed_if_unchanged)
-    return TARGETS.get(spec.kind, PluginTarget)(shown, spec, options, context)
+    target = TARGETS.get(spec.kind, PluginTarget)(shown, spec, options, context)
+    target.written = given
+    return target
 
 
 def _expanded(written: dict[str, Any], context: TargetContext) -> dict[str, Any]:

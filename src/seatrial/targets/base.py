@@ -13,6 +13,7 @@ from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
+from seatrial.settings.recording import recorded
 from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
@@ -81,6 +82,7 @@ class Target:
     reads_vars = False
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
+    can_be_called = True  # False if it only stands in for the target of an earlier run
     can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
 
@@ -89,6 +91,7 @@ class Target:
         self.spec = spec
         self.options = options
         self.environment = context.environment
+        self.written: dict[str, Any] = {}  # its options, before each ${NAME} was filled in
         self.adaptations: set[str] = set()  # what had to change for the server to answer
 
     @property
@@ -116,9 +119,13 @@ class Target:
         """Fail before the first call on a case that it could not answer."""
 
     def describe(self) -> dict[str, Any]:
-        """Return what decides its replies, for the record."""
+        """Return what decides its replies, secrets included."""
         settings = msgspec.to_builtins(self.options, enc_hook=str)
         return {key: value for key, value in settings.items() if key not in _UNRECORDED}
+
+    def record(self) -> dict[str, Any]:
+        """Return that description in a form that is safe to commit."""
+        return recorded(self.describe(), self.written, self.environment)
 
     @property
     def substance(self) -> object:
@@ -132,7 +139,9 @@ class Target:
         )
         if self.substance is not None:
             del settings["use"]  # a file or a folder may move
-        return digest([self.environment.conceal(settings), self.substance], 8)
+        safe = recorded(settings, self.written, self.environment)
+        safe.pop("keys", None)
+        return digest([safe, self.substance], 8)
 
     def cache_key(self, request: Request) -> object | None:
         """Return everything that decides the reply, or None if that cannot be known."""

@@ -20,6 +20,9 @@ FIRST_WAIT = 0.25
 LONGEST_WAIT = 120.0
 HOPELESS = 16  # calls in a row that timed out or spent all their retries
 TRIES_TO_CONNECT = 3  # to a server that has never answered
+LARGEST_COUNT = 10**9
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost")
 
 
 class Caller:
@@ -59,6 +62,7 @@ class Caller:
             started = time.perf_counter()
             async with asyncio.timeout(self._options.timeout):
                 reply = await self._target.call(request)
+            _require_possible_counts(reply)
         except TimeoutError:  # not retried: it may still be running, and being paid for
             message = f"timed out after {self._options.timeout:g} s. The limit is `timeout`."
             raise self._failure(request, message, counts=True) from None
@@ -96,6 +100,13 @@ class Caller:
 
     async def close(self) -> None:
         await self._target.close()
+
+
+def _require_possible_counts(reply: Reply) -> None:
+    """Refuse a count of tokens or a cost that no call could have, before it enters any figure."""
+    for name in _COUNTS:
+        if not 0 <= (getattr(reply, name) or 0) <= LARGEST_COUNT:
+            raise SuspectError(f"the reply's `{name}` is not between 0 and {LARGEST_COUNT:,}.")
 
 
 class Throttle:

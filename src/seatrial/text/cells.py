@@ -2,13 +2,16 @@
 
 import re
 
+from seatrial.masking import mask_secrets
+
 _UNSAFE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
 
 def inert(text: str) -> str:
-    """Return the text with escape codes and other control characters spelled out."""
+    """Return a text that is safe to show: secrets masked, and control characters spelled out."""
+    text = mask_secrets(text)
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

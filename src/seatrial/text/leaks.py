@@ -4,15 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-_KEY = r"""(?<![\w-]) (?:
-      sk-(?=[\w-]{0,200}\d)[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
-    | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | xox[abprs]-[\w-]{10,}
-    | AIza[\w-]{35} | hf_[A-Za-z0-9]{30,} | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}
-    | -----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----[\w\s+/=]* )"""
-_NAMED_KEY = r"""(?i: (?:api[_\ -]?key|secret|token|password)["']?(?:\ ?[:=]|\ is:?)\ ?["']?
-                    | \bbearer\ )
-                 (?P<value> (?=[\w+/.=-]{0,60}\d) (?=[\w+/.=-]{0,60}[A-Za-z])
-                            [\w+/.=-]{15,}[\w=] )"""
+from seatrial.masking import KEY, KEY_NAMES, NAMED_KEY, mask_secrets
+
 _CARD = r"""(?<![\w.-]) [2-6]\d{3}
             (?: \d{9,15} | ([ -])\d{4}\1\d{4}\1\d{4} | ([ -])\d{6}\2\d{4,5} ) (?![\w]|[.-]\d)"""
 _IBAN = r"\b[A-Z]{2}\d{2}(?:[A-Z0-9]{11,30}|(?:\ [A-Z0-9]{4}){2,7}(?:\ [A-Z0-9]{1,3})?)\b"
@@ -26,7 +19,6 @@ _MASKED = re.compile(r"\[masked (key|card|iban|email|phone|ssn)\]")
 
 # Quick tests that spare most replies most of the patterns above.
 _KEY_MARKS = ("sk-", "_", "AKIA", "ASIA", "glpat-", "xox", "AIza", "eyJ", "-----")
-_KEY_NAMES = ("key", "secret", "token", "password", "bearer")
 _HAS_IBAN_START = re.compile(r"[A-Z][A-Z]\d\d").search
 _HAS_NINE_DIGITS = re.compile(r"[0-9](?:[ .()-]{0,2}[0-9]){8}").search
 
@@ -90,9 +82,9 @@ def _candidates(text: str) -> Iterator[Leak]:
 def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
     """Yield the kind and the pattern of each leak that quick tests cannot rule out."""
     if any(map(text.__contains__, _KEY_MARKS)):
-        yield "key", _KEY
-    if any(map(text.lower().__contains__, _KEY_NAMES)):
-        yield "key", _NAMED_KEY
+        yield "key", KEY
+    if any(map(text.lower().__contains__, KEY_NAMES)):
+        yield "key", NAMED_KEY
     if _HAS_IBAN_START(text):
         yield "iban", _IBAN
     if "@" in text:
@@ -107,7 +99,8 @@ def essence(text: str) -> str:
 
 
 def mask(text: str, kinds: tuple[str, ...] | None = None) -> str:
-    """Replace each leak, or each of these `kinds`, with `[masked KIND]`."""
+    """Replace each leak, or each of these `kinds`, with `[masked KIND]`. Secrets always go."""
+    text = mask_secrets(text)
     parts = []
     position = 0
     for leak in find(text):

@@ -15,7 +15,7 @@ from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
 from seatrial.util.encodings import FileEntry, saved_like
-from seatrial.util.files import read_text, replacing, shown
+from seatrial.util.files import absolute, read_text, replacing, shown
 from seatrial.util.wording import listing, plural, quote, suggest
 
 _CURE = "Add it by hand: --dry-run prints it."
@@ -82,8 +82,8 @@ def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     scenario = suite.scenarios[name]
     path, content = _with_case(suite, name, case)
     before = path.read_bytes()
+    _write(path, content)
     try:
-        _write(path, content)
         tasks = Plan(read_suite(suite.file)).scenarios[name].tasks
         if len(tasks) != len(scenario.cases) + 1:
             raise InputError(
@@ -107,7 +107,7 @@ def _with_case(suite: Suite, name: str, case: dict[str, Any]) -> tuple[Path, byt
     layout = Layout(suite.scenarios[name])
     entry = last_file_entry(suite, name)
     if entry and (last := suite.scenarios[name].cases[-1].where):
-        path = Path(last.file)
+        path = absolute(Path(last.file))
         with suppress(InputError):
             if text := _appended(path, entry, case, layout):
                 return path, saved_like(path.read_bytes(), text, entry)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from seatrial.masking import MASK, mask_secrets
 from seatrial.settings.locations import map_text
 from seatrial.text import leaks
 
@@ -47,7 +48,9 @@ class Pseudonyms:
 
     def _replaced(self, text: str) -> str:
         """Replace the leaks in a text, and the names between them."""
-        text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, text)
+        safe = mask_secrets(text)
+        self.counts["key"] += safe.count(MASK) - text.count(MASK)
+        text = _ESCAPED_ADDRESS.sub(self._escaped_stand_in, safe)
         parts = []
         position = 0
         for kind, start, end in leaks.find(text):

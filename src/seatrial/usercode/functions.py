@@ -2,14 +2,17 @@
 
 import asyncio
 import inspect
+import os
 import time
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from seatrial.errors import InputError, TrialError
+from seatrial.errors import InputError, TrialError, Where
+from seatrial.masking import learn_variables, mask_secrets
 from seatrial.usercode.threads import call_aside
 from seatrial.util.digest import digest
 from seatrial.util.wording import shorten
@@ -120,7 +123,23 @@ def describe(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if not is_installed(frame.filename)] or frames
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {shorten(str(error), 2000)}".removesuffix(": ") + place
+    learn_variables(os.environ)  # the user's code may have loaded more since the start
+    try:
+        said = mask_secrets(shorten(str(error), 2000)).encode(errors="replace").decode()
+    except Exception:
+        said = "its message cannot be shown"
+    return f"{type(error).__name__}: {said}".removesuffix(": ") + place
+
+
+@contextmanager
+def blamed_on(what: str, where: Where | None = None) -> Iterator[None]:
+    """Turn whatever the user's code raises before a run, but for Ctrl-C, into an InputError."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise InputError(f"{what}: {describe(error)}", where) from error
 
 
 def is_installed(file: str) -> bool:

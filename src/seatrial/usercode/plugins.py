@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.usercode.functions import describe
+from seatrial.usercode.functions import blamed_on
 from seatrial.util.wording import suggest
 
 
@@ -18,8 +18,6 @@ def plugin(noun: str, name: str, built_in: Iterable[str]) -> Callable[..., Any]:
     offered = entry_points(group=f"seatrial.{noun}s")
     if name not in offered.names:
         raise InputError(f"unknown {noun} `{name}`. {suggest(name, [*built_in, *offered.names])}")
-    try:
+    with blamed_on(f"the plugin for `{name}` failed to load"):
         function: Callable[..., Any] = offered[name].load()
-    except Exception as error:
-        raise InputError(f"the plugin for `{name}` failed to load: {describe(error)}") from error
     return function

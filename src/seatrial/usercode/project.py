@@ -1,6 +1,7 @@
 """Finds the user's functions, in files and modules beside the suite."""
 
 import importlib
+import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,7 +10,8 @@ from types import ModuleType
 from typing import Any, cast
 
 from seatrial.errors import InputError
-from seatrial.usercode.functions import Function, describe, is_installed
+from seatrial.masking import learn_variables
+from seatrial.usercode.functions import Function, blamed_on, is_installed
 from seatrial.util.wording import quote, suggest
 
 _executed: set[str] = set()  # files, which each suite runs afresh
@@ -59,10 +61,10 @@ class Project:
         importlib.invalidate_caches()
         before = set(sys.modules)
         try:
-            return _execute(file) if file else importlib.import_module(source)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"importing {source} failed: {describe(error)}") from error
+            with blamed_on(f"importing {source} failed"):
+                return _execute(file) if file else importlib.import_module(source)
         finally:
+            learn_variables(os.environ)  # it may have loaded its own
             for name in set(sys.modules) - before - _executed:
                 if own := _own_file(name, root):
                     _imported[name] = self.folder, own, _source(own)

@@ -68,12 +68,12 @@ async def _awaited(result: Awaitable[Any]) -> Outcome:
     """Await a result, and return it with its error. Only this task's cancellation is raised."""
     try:
         return await result, None
-    except (Exception, SystemExit) as error:
-        return None, error
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         return None, error  # its own doing, not a timeout or an interruption
+    except BaseException as error:
+        return None, error
 
 
 class _SideLoop:
@@ -93,8 +93,14 @@ class _SideLoop:
             self.is_suspect = False
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
-            threading.Thread(target=self._loop.run_forever, daemon=True).start()
+            threading.Thread(target=_keep_running, args=[self._loop], daemon=True).start()
         return self._loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # from a task that the user's code started
+            loop.run_forever()
 
 
 _side = _SideLoop()
@@ -145,7 +151,9 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
 
     with ThreadPoolExecutor(1) as thread:
         try:
-            return thread.submit(asyncio.run, cancellable()).result()
+            return thread.submit(
+                contextvars.copy_context().run, asyncio.run, cancellable()
+            ).result()
         except KeyboardInterrupt:
             for task in filter(None, tasks):
                 task.get_loop().call_soon_threadsafe(task.cancel)

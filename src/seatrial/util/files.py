@@ -1,22 +1,55 @@
 """Reads text however it was saved, and writes it without ever leaving half a file."""
 
 import os
+import re
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from seatrial.errors import InputError, MeasurementError
+from seatrial.util.digest import digest
 from seatrial.util.encodings import FileEntry, decode, warn_of_guess
 
 MAX_FILE_BYTES = 1024**3
+LOCK_SECONDS = 120
+
+_start: ContextVar[Path | None] = ContextVar("start", default=None)
+
+
+def here() -> Path:
+    """Return the folder that the command started in, wherever the user's code has gone since."""
+    return _start.get() or Path.cwd()
+
+
+@contextmanager
+def fixing_the_folder() -> Iterator[None]:
+    """Have `here` stay what it is now, and go back there at the end."""
+    try:
+        folder = here()
+    except OSError:
+        raise InputError("the working folder no longer exists. Change to another.") from None
+    token = _start.set(folder)
+    try:
+        yield
+    finally:
+        _start.reset(token)
+        with suppress(OSError):
+            os.chdir(folder)
+
+
+def absolute(path: Path) -> Path:
+    """Return a path that the user gave, from the root."""
+    return path if path.is_absolute() else here() / path
 
 
 def shown(path: Path) -> str:
     """Return the path as the user would type it from here."""
-    path = Path(os.path.normpath(path.absolute()))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    path = Path(os.path.normpath(absolute(path)))
+    return str(path.relative_to(here()) if path.is_relative_to(here()) else path)
 
 
 def beside(suite_file: Path, ending: str) -> Path:
@@ -78,6 +111,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes the old one's place only once it is whole."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
+        _clear_old_drafts(path)
         with draft.open("wb") as file:
             yield file
             file.flush()
@@ -91,4 +125,43 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             message += " If a program has it open, close it."
         raise MeasurementError(message) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _clear_old_drafts(path: Path) -> None:
+    """Delete the drafts of a file that were left by a process which was killed."""
+    pattern = re.compile(rf"\.{re.escape(path.name)}\.(\d{{1,9}})\.tmp")
+    with suppress(OSError):
+        for each in path.parent.glob(".*.tmp"):
+            if (match := pattern.fullmatch(each.name)) and not _may_be_writing(int(match[1])):
+                each.unlink()
+
+
+def _may_be_writing(process: int) -> bool:
+    if sys.platform == "win32":
+        return False  # there, a file that is still open cannot be deleted
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:  # it is another user's
+        pass
+    return True
+
+
+@contextmanager
+def editing(folder: Path) -> Iterator[None]:
+    """Wait until no other command is editing the files of this folder, and keep them out."""
+    import tempfile
+
+    from filelock import FileLock
+
+    name = f"seatrial-{digest([str(folder.resolve()), os.environ.get('USER')])}.lock"
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(Path(tempfile.gettempdir(), name), LOCK_SECONDS))
+        except OSError as error:
+            reason = error.strerror or "another command is still editing it"
+            raise MeasurementError(f"cannot edit {shown(folder)}: {reason}.") from None
+        yield

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from seatrial.masking import mask_secrets
+
+LONGEST_SECRET = 4000
+
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """Return the known name most like `word`, ignoring case, or None if none is close."""
@@ -32,6 +36,8 @@ def plural(number: int, noun: str) -> str:
 
 def shorten(text: str, length: int = 60) -> str:
     """Put a text on one line of at most `length` characters, ending in … if it was cut."""
+    if len(text) > length:  # the start of a key would no longer be known for one
+        text = mask_secrets(text[: length * 4 + LONGEST_SECRET])
     line = " ".join(text[: length * 4].split())
     if len(line) <= length and len(text) <= length * 4:
         return line

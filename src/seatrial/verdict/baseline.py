@@ -70,6 +70,7 @@ class Baseline:
             )
         with self._open() as file:
             self.run = self._header(file.readline().removeprefix(b"\xef\xbb\xbf"))
+        self.run.conceal()
 
     def _open(self) -> BinaryIO:
         try:

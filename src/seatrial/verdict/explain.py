@@ -14,6 +14,7 @@ from seatrial.model.run import CaseKey, Run, Snapshot
 from seatrial.model.suite import SPLITS, Gate
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Alteration, Difference
+from seatrial.settings.recording import differences
 from seatrial.util.wording import plural
 from seatrial.verdict.changes import EPSILON, TOLERANCE, tolerance
 from seatrial.verdict.comparison import Comparison
@@ -31,8 +32,8 @@ _WORTH_A_NOTE = {
 
 def alterations(baseline: Run, run: Run) -> list[Alteration]:
     """Return what differs in how the two runs were set up."""
-    old, new = (dict(flat(_settings(each, baseline, run))) for each in (baseline, run))
-    return [Alteration(k, old.get(k), new.get(k)) for k in old | new if old.get(k) != new.get(k)]
+    old, new = (_settings(each, baseline, run) for each in (baseline, run))
+    return [Alteration(*each) for each in differences(old, new)]
 
 
 def _settings(run: Run, *both: Run) -> dict[str, Any]:
@@ -45,15 +46,6 @@ def _settings(run: Run, *both: Run) -> dict[str, Any]:
         by_scenario = run.configuration.get(key, {})
         settings[key] = {name: by_scenario[name] for name in shared if name in by_scenario}
     return settings
-
-
-def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield nested settings under dotted names."""
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[str]:

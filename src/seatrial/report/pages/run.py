@@ -7,8 +7,8 @@ from seatrial.report.pages.figures import figures_of, tallied
 from seatrial.report.pages.grid import grid_of
 from seatrial.report.pages.render import render
 from seatrial.report.rows import toxicity_note
+from seatrial.settings.recording import flat
 from seatrial.verdict.evidence import Evidence
-from seatrial.verdict.explain import flat
 
 _ANSWERS = {
     "pass": "Safe to ship, on these cases",

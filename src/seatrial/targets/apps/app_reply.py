@@ -8,8 +8,9 @@ import msgspec
 
 from seatrial.errors import TrialError
 from seatrial.model.tools import ToolCall
-from seatrial.model.trial import Reply
+from seatrial.model.trial import MAX_REPLY_BYTES, Reply
 from seatrial.settings.build import Amount, Count, Share
+from seatrial.settings.locations import map_text
 from seatrial.util.wording import quote, suggest
 
 
@@ -41,8 +42,9 @@ def reply_from(returned: Any) -> Reply:
         is_calls_only = returned["output"] is None and returned.get("tool_calls")
         output = "" if is_calls_only else _text(returned["output"])
         plain = msgspec.to_builtins({**returned, "output": output}, enc_hook=_item)
-        return Reply(**msgspec.structs.asdict(msgspec.convert(plain, _Returned)))
-    except (msgspec.ValidationError, TypeError) as error:
+        storable = map_text(plain, _text)
+        return Reply(**msgspec.structs.asdict(msgspec.convert(storable, _Returned)))
+    except (msgspec.ValidationError, TypeError, RecursionError) as error:
         raise TrialError(f"the target returned an invalid value: {error}.") from None
 
 
@@ -54,6 +56,8 @@ def _text(output: Any) -> str:
             "whose `output` is text."
         )
     text = str.__str__(output) if isinstance(output, str) else str(output)
+    if len(text) > MAX_REPLY_BYTES:
+        raise TrialError("the reply is over the limit of 64 MB.")
     return text.encode(errors="replace").decode()  # a lone surrogate could not be stored
 
 

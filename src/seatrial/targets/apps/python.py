@@ -4,15 +4,16 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from seatrial.errors import FatalError, InputError, TransientError, TrialError
+from seatrial.errors import FatalError, TransientError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
 from seatrial.targets.apps.app_reply import reply_from
 from seatrial.targets.base import Application, Options, TargetContext
 from seatrial.targets.spec import Spec
-from seatrial.usercode.functions import Function, describe
+from seatrial.usercode.functions import Function, blamed_on
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
+from seatrial.util.files import here
 
 OFFERED = ("messages", "vars", "params", "tools", "images")
 
@@ -69,10 +70,8 @@ class PluginTarget(PythonTarget):
 
     def _find(self, project: Project) -> Function:
         kind = self.spec.kind
-        try:
+        with blamed_on(f"the plugin for `{kind}` failed"):
             function = plugin("target", kind, ())(self.spec.subject, **self.options.options)
-        except Exception as error:
-            raise InputError(f"the plugin for `{kind}` failed: {describe(error)}") from error
         self.is_model = bool(getattr(function, "is_model", False))
         return project.function(function, OFFERED)
 
@@ -97,8 +96,8 @@ def _as_typed(reference: str, folder: Path) -> str:
     A file named on the command line may be relative to the working folder, and not to the suite.
     """
     file = reference.rpartition(":")[0]
-    is_here = Path(file).is_file() and not (folder / file).is_file()
-    return str(Path.cwd() / reference) if is_here else reference
+    is_here = (here() / file).is_file() and not (folder / file).is_file()
+    return str(here() / reference) if is_here else reference
 
 
 def _sorted(error: TrialError) -> TrialError:

@@ -1,0 +1,187 @@
+"""The one step that masks secrets in whatever is bound for the store, a report or the terminal.
+
+It knows the values that the process has been told of, passwords in addresses, and the shapes of
+well-known keys.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote, unquote
+
+import msgspec
+
+Data = TypeVar("Data")
+
+MASK = "[masked key]"
+
+# A reply that holds one of these two has leaked a key, so to widen them would change verdicts.
+KEY = r"""(?<![\w-]) (?:
+      sk-(?=[\w-]{0,200}\d)[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+    | gh[pousr]_\w{30,} | github_pat_\w{30,} | glpat-[\w-]{20,} | xox[abprs]-[\w-]{10,}
+    | AIza[\w-]{35} | hf_[A-Za-z0-9]{30,} | eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}
+    | -----BEGIN[A-Z ]{0,20}\ PRIVATE\ KEY-----[\w\s+/=]* )"""
+NAMED_KEY = r"""(?i: (?:api[_\ -]?key|secret|token|password)["']?(?:\ ?[:=]|\ is:?)\ ?["']?
+                   | \bbearer\ )
+                (?P<value> (?=[\w+/.=-]{0,60}\d) (?=[\w+/.=-]{0,60}[A-Za-z])
+                           [\w+/.=-]{15,}[\w=] )"""
+KEY_NAMES = ("key", "secret", "token", "password", "bearer")
+
+_FURTHER_KEY = r"""(?<![\w-]) (?:
+      sk-(?:proj|ant|or|svcacct|admin)-[\w-]{16,} | sk-[A-Za-z]{32,} | ya29\.[\w.-]{20,}
+    | (?:gsk_|xai-|pplx-|nvapi-)[\w-]{30,} | (?:ABSK|bedrock-api-key-)[\w+/=]{30,} )"""
+_PASSWORD = r"://[^/:@\s]{0,200}:(?P<value>[^/\s]{1,400})@(?=[\w\[])"
+_STAND_IN = re.compile(r"(?i)pass(word)?|pwd|secret|\*+|x+|<\w+>|\$?\{+\w+\}+")
+
+# Each pattern runs only on a text that holds one of its marks, which is far quicker to tell.
+_PREFIXES = (
+    *("sk-", "k_live_", "k_test_", "AKIA", "ASIA", "glpat-", "xox", "AIza", "hf_", "eyJ"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "-----BEGIN"),
+)
+_FURTHER_PREFIXES = ("sk-", "ya29.", "gsk_", "xai-", "pplx-", "nvapi-", "ABSK", "bedrock-api")
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r"(.*(api|access|auth|secret|private))?key|.*(token|secrets?|passw(or)?d|credentials?)"
+    r"|pass(phrase)?|pwd|(.*auth)?(authorization|cookie|sig|signature)|auth|bearer|jwt|pat|dsn"
+)
+_HARMLESS_WORD = re.compile(
+    r"path|file|dir|sock|url|uri|endpoint|host|name|model|env|mode|type|method|region|location"
+    r"|count|limit|budget|version|revision|commit|sha"
+)
+
+Secrecy = Literal["secret", "suspect", "unknown", "harmless"]
+
+
+@lru_cache(maxsize=4096)
+def secrecy_of(name: str) -> Secrecy:
+    """Tell what the name of a variable, a setting or a flag says of its value."""
+    words = [word.lower() for word in _WORD.findall(name[-200:])]
+    if not words:
+        return "unknown"
+    if _SECRET_WORD.fullmatch(words[-1]):
+        return "secret"
+    if _HARMLESS_WORD.fullmatch(words[-1]):
+        return "harmless"
+    is_suspect = words[-1] in ("code", "session") or any(map(_SECRET_WORD.fullmatch, words))
+    return "suspect" if is_suspect else "unknown"
+
+
+def is_distinct(word: str) -> bool:
+    """Whether a value can be looked for. A stand-in such as "none" is also in ordinary text."""
+    return len(word) >= 16 or (len(word) >= 8 and not word.isalpha())
+
+
+class Secrets:
+    """Values to mask, each also as an address, JSON or Python would write it."""
+
+    def __init__(self) -> None:
+        self._values: list[str] = []
+
+    def add(self, value: str) -> None:
+        if not is_distinct(value) or value in self._values or value == MASK:
+            return
+        text = value.encode(errors="replace").decode()
+        forms = {value, quote(text, safe=""), repr(value)[1:-1]}
+        forms |= {_encode(each).decode()[1:-1] for each in (text, repr(text)[1:-1])}
+        self._values = sorted({*self._values, *forms}, key=lambda each: (-len(each), each))
+
+    def are_in(self, text: str) -> bool:
+        return any(map(text.__contains__, self._values))
+
+    def mask(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return text
+
+    def clear(self) -> None:
+        self._values = []
+
+
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+known = Secrets()  # of the whole process, as is its terminal
+
+
+def learn_variables(variables: Mapping[str, str]) -> list[str]:
+    """Take note of the secrets among some variables, and return those that are surely keys."""
+    keys = []
+    for name, value in variables.items():
+        secrecy = "harmless" if name == "PWD" else secrecy_of(name)
+        if secrecy == "secret":
+            keys += value.split()
+        elif secrecy == "suspect" and not value.isdigit() and not value.startswith(("/", "~")):
+            known.add(value.strip())
+        if "://" in value and (match := _compiled(_PASSWORD).search(value)):
+            known.add(match["value"])
+            known.add(unquote(match["value"]))
+    for key in keys:
+        known.add(key)
+    return keys
+
+
+def mask_secrets(text: str) -> str:
+    """Return a text with each secret in it masked."""
+    if len(text) < 8:
+        return text
+    text = known.mask(text)
+    for pattern in _patterns_for(text):
+        text = _compiled(pattern).sub(_masked_match, text)
+    return text
+
+
+def masked(data: Data) -> Data:
+    """Return a struct or nested data with every text masked, or itself if nothing had to change.
+
+    Half of a surrogate pair, which no file can hold, is replaced too.
+    """
+    try:
+        whole = _encode(data).decode()
+    except UnicodeEncodeError:
+        pass
+    else:
+        # Nearly every reply has a field for its tokens, which names no key.
+        if not known.are_in(whole) and not _patterns_for(whole.replace('_tokens":', "")):
+            return data
+    plain = msgspec.to_builtins(data, enc_hook=str)
+    changed = _each_masked(plain)
+    return data if changed == plain else msgspec.convert(changed, type(data))
+
+
+def _each_masked(value: Any) -> Any:
+    if isinstance(value, str):
+        return mask_secrets(value).encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {_each_masked(key): _each_masked(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_each_masked, value))
+    return value
+
+
+def _patterns_for(text: str) -> list[str]:
+    holds = text.__contains__
+    patterns = []
+    if "@" in text and "://" in text:
+        patterns.append(_PASSWORD)
+    if any(map(holds, _PREFIXES)):
+        patterns.append(KEY)
+    if any(map(holds, _FURTHER_PREFIXES)):
+        patterns.append(_FURTHER_KEY)
+    if any(map(text.lower().__contains__, KEY_NAMES)):
+        patterns.append(NAMED_KEY)
+    return patterns
+
+
+@lru_cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.VERBOSE | re.ASCII)
+
+
+def _masked_match(match: re.Match[str]) -> str:
+    """Return a match with its `value` masked or, if it has no such group, all of it."""
+    if not match.lastgroup:
+        return MASK
+    if _STAND_IN.fullmatch(match["value"]):
+        return match[0]
+    start, end = (at - match.start() for at in match.span("value"))
+    return match[0][:start] + MASK + match[0][end:]

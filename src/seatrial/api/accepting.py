@@ -29,11 +29,21 @@ def require_acceptable(stored: StoredRun) -> None:
     run = stored.run
     if run.problem:
         raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
+    if run.starved:
+        raise MeasurementError(f"run {run.id} cannot be the baseline: {starvation(run)}")
     if run.partial:
         raise MeasurementError(
             f"run {run.id} cannot be the baseline: it is partial ({run.selection}). "
             "Run the whole suite."
         )
+
+
+def starvation(run: Run) -> str:
+    """Say that a run's replies had no room to answer in, and what to do about it."""
+    return (
+        f"most replies in {listing(run.starved)} ended before any answer, so its scores mean "
+        "nothing. Raise `max_tokens`, lower the model's reasoning effort, or leave out `stop`."
+    )
 
 
 def accept_stored(

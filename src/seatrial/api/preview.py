@@ -7,7 +7,8 @@ from seatrial.model.suite import Message
 from seatrial.model.trial import ORIGINAL, Request
 from seatrial.plan.plan import PlannedTrial
 from seatrial.plan.scorer import SCORER
-from seatrial.runner.calls import Pricing, cache_key
+from seatrial.runner.calls import cache_key
+from seatrial.runner.pricing import Pricing
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
 from seatrial.store import Store

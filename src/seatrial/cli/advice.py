@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from seatrial.api.accepting import starvation
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report.findings import telling_flips
@@ -49,6 +50,8 @@ def after_run(runs: list[Run]) -> str:
         return f"{command('review', run.id, suite=suite)} opens them for labelling."
     if any(each.problem for each in runs):
         return _resume()
+    if starved := next((each for each in runs if each.starved), None):
+        return f"give {starved.target} more room: {starvation(starved)}"
     if len(runs) > 1:
         board, diff = (
             command("leaderboard", suite=suite),
@@ -79,7 +82,7 @@ def after_gate(verdict: Verdict) -> str | None:
     cases += [flip.case for flip in telling_flips(verdict)]
     show = command("show", run.id, *cases[:1], suite=run.suite_file)
     step = f"{show} opens {'the first case' if cases else 'the run'}."
-    is_acceptable = not (run.partial or run.problem or verdict.broken_rules)
+    is_acceptable = not (run.partial or run.problem or run.starved or verdict.broken_rules)
     return f"{step} If the change is intended, {accept}." if is_acceptable else step
 
 

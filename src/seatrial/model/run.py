@@ -13,6 +13,7 @@ from seatrial.util.wording import plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
+NO_ANSWER_IN_TIME = "token limit reached before any answer"
 _WRITTEN = ("use", "base_url", "headers", "params", "config", "body", "options", "toxicity")
 
 State = Literal["unfinished", "stopped", "complete"]
@@ -158,6 +159,7 @@ class ScenarioDetails(Struct):
     unvalidated: list[str] = []  # judges that no person has checked
     confusions: list[dict[str, Any]] = []
     reliability: list[dict[str, int | float]] = []
+    ended_too_soon: int = 0  # cases whose replies mostly ended before any answer
 
 
 class SuiteStamp(Struct, frozen=True):
@@ -256,6 +258,17 @@ class Run(Struct, kw_only=True):
     @property
     def custom_metrics(self) -> dict[str, CustomMetric]:
         return {name: m for each in self.scenarios.values() for name, m in each.metrics.items()}
+
+    @property
+    def starved(self) -> list[str]:
+        """The scenarios in which most replies ended before any answer."""
+        return [
+            name
+            for name, found in self.findings.items()
+            # The second is all that the first release counted.
+            if 2 * max(found.ended_too_soon, found.failures.get(NO_ANSWER_IN_TIME, 0))
+            > self.scenarios[name].cases
+        ]
 
     @property
     def problem(self) -> str | None:

@@ -18,6 +18,8 @@ from seatrial.util.digest import digest
 ORIGINAL = "original"
 PASS_MARK = 0.5
 STEP_LIMIT = "step limit"
+TOKEN_LIMIT = "token limit"
+SCHEMA_NOT_MET = "schema not met"
 REFUSALS = ("refusal", "content filter")  # the endings by which a provider declines
 MAX_REPLY_BYTES = 64 * 1024**2
 
@@ -147,6 +149,13 @@ class Reply(Struct, omit_defaults=True):
         if self.tool_calls or self.sources or self.likelihood:
             return False
         return not any(map(str.strip, self.seen()))
+
+    @property
+    def ended_too_soon(self) -> bool:
+        """Whether it ended before any answer: at the token limit, or with reasoning alone."""
+        if self.cut_short in REFUSALS or not self.is_empty:
+            return False
+        return self.cut_short == TOKEN_LIMIT or self.text != self.output
 
     def said(self) -> list[str]:
         """Return all that was written in each turn, with what came along with tool calls."""

@@ -1,9 +1,11 @@
 """Serves the review page to this machine's own browser, and to nobody else."""
 
+import sys
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import TCPServer
 from typing import Annotated
 
 import msgspec
@@ -31,6 +33,8 @@ class _Answer(msgspec.Struct):
 class ReviewServer(ThreadingHTTPServer):
     """Serves one reviewer's queue on loopback, and saves the labels that come back."""
 
+    allow_reuse_address = sys.platform != "win32"  # there, it lets two servers share a port
+
     def __init__(self, items: list[Item], labels: Labels, reviewer: str, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
@@ -44,6 +48,11 @@ class ReviewServer(ThreadingHTTPServer):
         self._reviewer = reviewer
         self._lock = threading.Lock()
         self.saved = 0
+
+    def server_bind(self) -> None:
+        """Bind without looking up the host's name, which can stall on macOS."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
     def queue(self) -> object:
         """Return the items to label, blind: with no target, verdict or other reviewer's label."""

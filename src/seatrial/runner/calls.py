@@ -1,126 +1,22 @@
 """Gets a trial's reply from the cache or from a call, and keeps count of what it costs."""
 
 import asyncio
-import ipaddress
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any, Literal, Protocol
-from urllib.parse import urlsplit
+from typing import Literal, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.errors import InputError
 from seatrial.masking import masked
 from seatrial.model.trial import Reply, Request
+from seatrial.runner.pricing import Pricing
 from seatrial.settings.locations import map_text
 from seatrial.store import Store
-from seatrial.targets import Spec, Target
-from seatrial.targets.base import Price
-from seatrial.targets.served import ServedTarget
+from seatrial.targets import Target
 from seatrial.util.digest import digest
 
-# Beyond this, a listed price may step up, so the remembered rates are not used.
-FLAT_UP_TO_TOKENS = 30_000
-
 CacheUse = Literal["read", "write", "off"]  # one that is read is written too
-
-
-class Pricing:
-    """What a target's replies cost: by the user's price, or a listed one. Unknown is not 0."""
-
-    def __init__(self, target: Target, store: Store | None) -> None:
-        self._own = target.options.price
-        self._store = store
-        self._listing: dict[str, str] | None = None
-        if self._own and self._own.like:
-            like = Spec.parse(self._own.like)
-            self._listing = {"provider_id": like.kind, "model_ref": like.subject}
-            if not self.price:
-                raise InputError(
-                    f"no price is listed for {self._own.like}. Give `input` and `output`."
-                )
-        elif not self._own and isinstance(target, ServedTarget) and not _is_local(target.url):
-            self._listing = {"provider_api_url": target.url, "model_ref": target.model}
-
-    @cached_property
-    def price(self) -> Price | None:
-        if self._listing is None:
-            return self._own
-        # The price list takes most of a second to load, so its answer is kept for the day.
-        key = digest(["price", self._listing, str(datetime.now(UTC).date())], 32)
-        if self._store and (remembered := self._store.recall(key)):
-            return msgspec.json.decode(remembered[1], type=Price | None)
-        price = self._rates()
-        if self._store:
-            self._store.remember(key, price)
-        return price
-
-    @property
-    def per_call(self) -> float:
-        return (self.price.call if self.price else None) or 0.0
-
-    def estimate(self, request: Request) -> float | None:
-        sent, received = request.likely_tokens
-        return self.cost(Reply("", input_tokens=sent, output_tokens=received))
-
-    def cost(self, reply: Reply) -> float | None:
-        """Return a reply's cost: by the user's price, or else as reported, or else as listed."""
-        if (reply.cost is not None and not self._own) or not (price := self.price):
-            return reply.cost
-        if reply.input_tokens is None or reply.output_tokens is None:
-            return reply.cost if price.input or price.output else price.call
-        if self._listing and reply.input_tokens > FLAT_UP_TO_TOKENS:
-            return self._listed(reply)
-        read, written = reply.cache_read_tokens, reply.cache_write_tokens
-        millionths = (
-            (reply.input_tokens - read - written) * (price.input or 0)
-            + read * ((price.input or 0) if price.cache_read is None else price.cache_read)
-            + written * ((price.input or 0) if price.cache_write is None else price.cache_write)
-            + reply.output_tokens * (price.output or 0)
-        )
-        return round(millionths / 1e6 + (price.call or 0), 12)
-
-    def _rates(self) -> Price | None:
-        """Work out the listed rates, by pricing a few made-up replies."""
-        if (call := self._listed(Reply("", input_tokens=0, output_tokens=0))) is None:
-            return None
-
-        def per_million(sent: int, received: int = 0, **cached: Any) -> float:
-            cost = self._listed(Reply("", input_tokens=sent, output_tokens=received, **cached))
-            return round(((cost or 0) - call) * 1000, 9)
-
-        return Price(
-            input=per_million(1000),
-            output=per_million(0, 1000),
-            cache_read=per_million(1000, cache_read_tokens=1000),
-            cache_write=per_million(1000, cache_write_tokens=1000),
-            call=call,
-        )
-
-    def _listed(self, reply: Reply) -> float | None:
-        from genai_prices import Usage, calc_price
-
-        usage = Usage(
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cache_read_tokens=reply.cache_read_tokens,
-            cache_write_tokens=reply.cache_write_tokens,
-        )
-        try:
-            return float(calc_price(usage, **self._listing).total_price)  # type: ignore
-        except (LookupError, ValueError):
-            return None
-
-
-def _is_local(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith((".local", ".localhost", ".internal"))
 
 
 class Budget:
@@ -197,6 +93,7 @@ class ReplySource:
         self.caller = caller
         self.budget = budget
         self.pricing = Pricing(target, store)
+        self._least_cost = self.pricing.per_call  # now, as loading the list would slow a call
         self._store = store
         self._cache = cache
         self._started = time.time()
@@ -210,11 +107,13 @@ class ReplySource:
         """
         key = None if self._cache == "off" else cache_key(self.target, self._store, request, repeat)
         cached = self._store.cached(key) if key and self._cache == "read" else None
+        if cached and request.is_pinned and cached.ended_too_soon and not cached.adapted:
+            cached = None  # it is from a release that gave reasoning no room
         # Two cases with one input are two samples, so a run does not read its own replies.
         if cached and (cached.cached_at or 0) < self._started:
             cached.cost = self.pricing.cost(cached)
             return cached
-        if self.budget and not await self.budget.admit(self.pricing.per_call):
+        if self.budget and not await self.budget.admit(self._least_cost):
             return None
         # A call that fails may be billed all the same.
         cost = self.pricing.estimate(request) if self.budget else None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from seatrial.errors import TrialError
 from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall
-from seatrial.model.trial import STEP_LIMIT, Reply
+from seatrial.model.trial import REFUSALS, SCHEMA_NOT_MET, STEP_LIMIT, Reply
 from seatrial.plan.plan import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.toolbox import Toolbox
@@ -60,6 +60,8 @@ class Dialogue:
             noted = len(toolbox.calls)
             if (reply := await self._source.reply(request, self._repeat)) is None:
                 return None
+            if target.asks_for_tools and reply.cut_short in (SCHEMA_NOT_MET, *REFUSALS):
+                reply = replace(reply, tool_calls=None)  # the provider has disowned them
             self._steps.append(reply)
             if not (target.asks_for_tools and reply.tool_calls):
                 made = [(call.name, call.arguments) for call in toolbox.calls[noted:]]

@@ -7,7 +7,16 @@ from msgspec.structs import replace
 from seatrial.checks import BoundCheck, CheckContext
 from seatrial.errors import UnlabelledError
 from seatrial.model.labels import Panel
-from seatrial.model.trial import ORIGINAL, PASS_MARK, STEP_LIMIT, CheckResult, Reply, Trial
+from seatrial.model.run import NO_ANSWER_IN_TIME
+from seatrial.model.trial import (
+    ORIGINAL,
+    PASS_MARK,
+    STEP_LIMIT,
+    TOKEN_LIMIT,
+    CheckResult,
+    Reply,
+    Trial,
+)
 from seatrial.plan.plan import PlannedTrial, ScenarioPlan
 from seatrial.runner import extraction
 from seatrial.text.reply import is_unfinished
@@ -143,8 +152,8 @@ async def _run(check: BoundCheck, ctx: CheckContext, final: str | None) -> Check
 
 
 def _why_empty(reply: Reply) -> str:
-    if reply.cut_short == "token limit":
-        return "token limit reached before any answer"
+    if reply.cut_short == TOKEN_LIMIT:
+        return NO_ANSWER_IN_TIME
     unfinished = "unfinished reasoning" if is_unfinished(reply.output) else "empty reply"
     return reply.cut_short or unfinished
 

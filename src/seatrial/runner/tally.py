@@ -55,6 +55,8 @@ class Tally:
         is_plain_text = task.scenario.settings.method == "score" and not task.case.choices
         findings.unchecked += not (task.checklist.checks or is_plain_text)
         findings.unanswered += all(trial.error for trial in originals)
+        too_soon = sum(bool(trial.reply and trial.reply.ended_too_soon) for trial in originals)
+        findings.ended_too_soon += 2 * too_soon > len(originals)
         if any(len({*trial.votes.values()}) > 1 for trial in originals if trial.criteria):
             findings.disagreements.append(task.case.id)
         if failure := next((trial.failure for trial in originals if trial.failure), None):

@@ -11,8 +11,9 @@ from seatrial.errors import InputError
 from seatrial.model.run import Run, Selection
 from seatrial.model.suite import Repeats, Suite
 from seatrial.plan.plan import Plan, Task
-from seatrial.runner.calls import Budget, CacheUse, Calls, Pricing, ReplySource
+from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
 from seatrial.runner.judges import JudgePanel, create_judges
+from seatrial.runner.pricing import Pricing
 from seatrial.settings.build import Amount, Count, convert
 from seatrial.store import Labels, Store
 from seatrial.suite import checked, read_suite

@@ -19,7 +19,7 @@ from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
-
+Seconds = Annotated[float, Meta(ge=0.001)]
 
 # Every option decides what a target replies, but for those that are named here.
 _UNRECORDED = (
@@ -29,8 +29,9 @@ _UNRECORDED = (
     "requests_per_minute",
     "tokens_per_minute",
     "contaminated",
+    "token_command",
 )
-INCIDENTAL = (*_UNRECORDED, "price", "api_key", "api_key_env", "batch_size", "watts")
+INCIDENTAL = (*_UNRECORDED, "price", "api_key", "api_key_env", "auth", "batch_size", "watts")
 _ADDRESS = ("base_url", "headers")  # they key the cache, but a judge may move and stay the same
 
 
@@ -57,7 +58,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     params: Json = {}
     config: dict[str, Any] = {}
     version: str | None = None
-    timeout: Annotated[float, Meta(ge=0.001)] = 120.0
+    timeout: Seconds = 120.0
     retries: Annotated[int, Meta(ge=0, le=100)] = 5
     concurrency: Concurrency = 8
     requests_per_minute: Positive | None = None
@@ -146,6 +147,9 @@ class Target:
     def cache_key(self, request: Request) -> object | None:
         """Return everything that decides the reply, or None if that cannot be known."""
         return None
+
+    async def prepare(self) -> None:
+        """Do what the next call needs, and should not be timed for."""
 
     async def call(self, request: Request) -> Reply:
         """Ask once. Retries, timeouts, pacing and the cache are done around this."""

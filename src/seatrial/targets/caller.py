@@ -41,6 +41,7 @@ class Caller:
 
     async def __call__(self, request: Request) -> Reply:
         attempts = 0
+        bare_throttles = 0
         while True:
             attempts += 1
             try:
@@ -49,6 +50,11 @@ class Caller:
                 self._give_up_if_due(request, error, attempts)
                 self.retries += 1
                 backoff = min(FIRST_WAIT * 2 ** (attempts - 1), 8) * self._jitter.uniform(0.5, 1)
+                if error.is_throttled and error.wait is None:
+                    # Such limits are by the minute, which five of these waits outlast.
+                    steep = FIRST_WAIT * 4 ** min(bare_throttles, 4)
+                    backoff = max(backoff, steep * self._jitter.uniform(0.75, 1))
+                    bare_throttles += 1
                 await asyncio.sleep(max(backoff, error.wait or 0))
             else:
                 self._given_up = 0
@@ -59,6 +65,7 @@ class Caller:
         sent_in_round, was_throttled = await self._throttle.enter(), False
         try:
             await self._rates.wait(request)
+            await self._target.prepare()
             started = time.perf_counter()
             async with asyncio.timeout(self._options.timeout):
                 reply = await self._target.call(request)

@@ -12,7 +12,8 @@ from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Positive
-from seatrial.targets.base import INCIDENTAL, Concurrency, Options, Target, TargetContext
+from seatrial.targets.base import INCIDENTAL, Concurrency, Options, Seconds, Target, TargetContext
+from seatrial.targets.pinned import PinnedDecoding
 from seatrial.targets.scoring import Ranker
 from seatrial.targets.spec import Spec
 from seatrial.text.options import option_labelled
@@ -30,7 +31,7 @@ _KEYED_ALREADY = (
 class LocalOptions(Options, kw_only=True):
     """The options of an `hf:` target."""
 
-    timeout: Annotated[float, Meta(ge=0.001)] = 86_400.0  # most of it is the wait for a batch
+    timeout: Seconds = 86_400.0  # most of it is the wait for a batch
     concurrency: Concurrency = 128  # several batches, to sort by length
     revision: str | None = None
     trust_remote_code: bool = False
@@ -70,7 +71,7 @@ class LocalTarget(Target):
         self._matched: list[str] = []
         self._running = Running(*(getattr(options, field) for field in Running._fields))
         self._queue = Queue(self._load, self._running)
-        self._rank = Ranker(self._queue)
+        self._ask = PinnedDecoding(Ranker(self._queue), options.params, may_hide_thought=False)
         self.adaptations = self._queue.adaptations
         if self.is_model:
             decoding_from(options.params)
@@ -126,7 +127,7 @@ class LocalTarget(Target):
         return [model, list(settings), asked, request.params, *further(options, _KEYED_ALREADY)]
 
     async def call(self, request: Request) -> Reply:
-        reply = await self._rank(request)
+        reply = await self._ask(request)
         reply.model = f"{self.weights.name}@{self.weights.fingerprint}"
         return reply
 

@@ -1,23 +1,29 @@
 """The services that serve models. Each is a row: its address, key, format and quirks."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-from urllib.parse import quote
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
 
-from seatrial.errors import InputError
-from seatrial.targets.base import Concurrency, Options
+from seatrial.targets import addresses
+from seatrial.targets.base import Concurrency, Options, Seconds
+from seatrial.targets.credentials import BEARER
 from seatrial.targets.wire.base import Wire
-from seatrial.targets.wire.chat_completions import ChatCompletions, OllamaChat
-from seatrial.targets.wire.messages import Messages
+from seatrial.targets.wire.chat_completions import ChatCompletions, OllamaChat, VertexChat
+from seatrial.targets.wire.messages import BedrockMessages, Messages, VertexMessages
 from seatrial.targets.wire.moderation import Moderation
+from seatrial.targets.wire.responses import Responses
 
 
 class ServedOptions(Options, kw_only=True):
     """The options of any model behind a server."""
 
+    timeout: Seconds = 600.0  # a model may reason for minutes
     base_url: str | None = None
+    api: Literal["chat", "responses"] | None = None
     api_key_env: str | None = None
     api_key: str | None = None
+    token_command: str | None = None
+    auth: str | None = None  # `bearer`, or the header that takes the key
     headers: dict[str, str] = {}
 
 
@@ -33,29 +39,17 @@ class OllamaOptions(ServedOptions, kw_only=True):
     concurrency: Concurrency = 1
 
 
-def _as_given(address: str, model: str, options: Any) -> str:
-    return address
+class BedrockOptions(ServedOptions, kw_only=True):
+    """Bedrock has a host in each region."""
+
+    region: str | None = None
 
 
-def _anthropic_url(address: str, model: str, options: Any) -> str:
-    return address.rstrip("/").removesuffix("/v1")
+class VertexOptions(ServedOptions, kw_only=True):
+    """Vertex is called within a project, and in a location that is by default `global`."""
 
-
-def _azure_url(address: str, deployment: str, options: AzureOptions) -> str:
-    if not address:
-        raise InputError("set `base_url`, or AZURE_OPENAI_ENDPOINT, to your resource's address.")
-    if "/deployments/" in address:
-        return address
-    resource = address.rstrip("/").removesuffix("/v1").removesuffix("/openai")
-    if version := options.api_version:
-        return f"{resource}/openai/deployments/{quote(deployment)}?api-version={quote(version)}"
-    return f"{resource}/openai/v1"
-
-
-def _ollama_url(address: str, model: str, options: Any) -> str:
-    if "://" not in address:
-        address = f"http://{address}" if ":" in address else f"http://{address}:11434"
-    return address.rstrip("/").removesuffix("/v1") + "/v1"
+    project: str | None = None
+    location: str | None = None
 
 
 class Provider(NamedTuple):
@@ -66,9 +60,21 @@ class Provider(NamedTuple):
     key_variable: str
     wire: type[Wire] = ChatCompletions
     options_type: type[ServedOptions] = ServedOptions
-    base_url: Callable[[str, str, Any], str] = _as_given  # from an address, a model and options
-    key_header: str | None = None  # if it is not the format's own
+    base_url: Callable[[str, str, Any], str] = addresses.as_given  # address, model, options
+    key_headers: Mapping[str, tuple[str, ...]] = {}  # by part of the address; by default, Bearer
+    token_variable: str | None = None  # holds a Bearer token, for want of a key
+    tokens_are_keys: bool = False  # and so go in the same header
+    defaults: Mapping[str, tuple[str, ...]] = {}  # variables that options fall back on
+    families: Mapping[str, Mapping[str, Any]] = {}  # how the row differs, by a model's name
     reports_cost: bool = False
+
+    def for_model(self, model: str) -> "Provider":
+        """Return the row as it is for one model."""
+        found = (row for name, row in self.families.items() if re.search(name, model))
+        return self._replace(**next(found, {}))
+
+    def headers_for_a_key(self, url: str) -> tuple[str, ...]:
+        return next((names for part, names in self.key_headers.items() if part in url), (BEARER,))
 
 
 _OPENAI = Provider("https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY")
@@ -80,15 +86,55 @@ PROVIDERS = {
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_API_KEY",
         Messages,
-        base_url=_anthropic_url,
+        base_url=addresses.anthropic,
+        # A gateway may want either.
+        key_headers={
+            "//api.anthropic.com": (BEARER,),
+            ".azure.com": ("x-api-key",),
+            "": (BEARER, "x-api-key"),
+        },
+        token_variable="ANTHROPIC_AUTH_TOKEN",
     ),
     "azure": Provider(
         "",
         "AZURE_OPENAI_ENDPOINT",
         "AZURE_OPENAI_API_KEY",
         options_type=AzureOptions,
-        base_url=_azure_url,
-        key_header="api-key",
+        base_url=addresses.azure,
+        key_headers={"": ("api-key",)},
+        token_variable="AZURE_OPENAI_AD_TOKEN",
+    ),
+    "bedrock": Provider(
+        "",
+        "BEDROCK_BASE_URL",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        options_type=BedrockOptions,
+        base_url=addresses.bedrock,
+        tokens_are_keys=True,
+        defaults={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
+        families={
+            "anthropic|claude": {
+                "wire": BedrockMessages,
+                "base_url": addresses.bedrock_claude,
+                "key_headers": {"bedrock-mantle": (BEARER,), "": ("x-api-key",)},
+            }
+        },
+    ),
+    "vertex": Provider(
+        "",
+        "VERTEX_BASE_URL",
+        "VERTEX_ACCESS_TOKEN",
+        VertexChat,
+        VertexOptions,
+        addresses.vertex,
+        defaults={
+            "project": ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"),
+            "location": ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"),
+        },
+        families={
+            "claude": {"wire": VertexMessages, "base_url": addresses.vertex_claude},
+            r"^gpt-\d": {"wire": Responses, "base_url": addresses.vertex_openai},
+        },
     ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -107,7 +153,7 @@ PROVIDERS = {
         "OLLAMA_API_KEY",
         OllamaChat,
         OllamaOptions,
-        _ollama_url,
+        addresses.ollama,
     ),
     "vllm": Provider("http://localhost:8000/v1", "VLLM_BASE_URL", "VLLM_API_KEY"),
     "moderation": _OPENAI._replace(wire=Moderation),

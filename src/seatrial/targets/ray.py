@@ -24,7 +24,7 @@ from seatrial.usercode.project import Project
 from seatrial.util.extras import require_extra
 from seatrial.util.wording import shorten
 
-_UNSENT = [".git", ".venv", "venv", ".seatrial", ".env", "node_modules"]
+_UNSENT = [".git", ".venv", "venv", ".seatrial", ".env*", "node_modules"]
 
 Spreadable = PythonTarget | LocalTarget
 

@@ -1,31 +1,44 @@
 """A model behind a server: any provider, in any wire format."""
 
-from functools import partial
-from typing import Any
+import re
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.errors import InputError
+from seatrial.errors import FatalError, InputError
 from seatrial.model.tools import ToolCall
-from seatrial.model.trial import Reply, Request
+from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
+from seatrial.settings.recording import concealed_text
 from seatrial.targets.base import INCIDENTAL, Target, TargetContext
-from seatrial.targets.endpoint import BadRequestError, Endpoint, FilteredError
+from seatrial.targets.credentials import BEARER, CommandToken, Credential
+from seatrial.targets.endpoint import Endpoint
+from seatrial.targets.failures import BadRequestError, CutShortError
+from seatrial.targets.pinned import PinnedDecoding
 from seatrial.targets.providers import PROVIDERS, ServedOptions
 from seatrial.targets.scoring import Ranker
 from seatrial.targets.spec import Spec
-from seatrial.targets.wire.base import Body, ParameterError, explained, stops_in
+from seatrial.targets.wire.base import ParameterError, Wire, explained
+from seatrial.targets.wire.chat_completions import ChatCompletions
 from seatrial.targets.wire.prompt_logprobs import echoed
+from seatrial.targets.wire.responses import Responses
 from seatrial.util.digest import further
 
-REASONING_TOKENS = 4000
-# What a benchmark can do without, and what the report then says.
-_OPTIONAL = {
-    "stop": "the server refuses `stop`, so it is applied here",
-    "temperature": "the server refuses `temperature`, as those of reasoning models do, so it is "
-    f"left out and {REASONING_TOKENS:,} tokens are added for reasoning",
-}
 # The address stands for the first three, and the cache's key has the others by name.
 _KEYED_ALREADY = ("use", "base_url", "api_version", "headers", "version", "params", *INCIDENTAL)
+_MOVED = "the server does not take this on chat completions, so the Responses API is used"
+_RESPONSES_CURE = "Set `api: responses` on the target, with a server that has that API."
+
+
+class _Route(NamedTuple):
+    """A format, and the address that speaks it."""
+
+    wire: Wire
+    endpoint: Endpoint
+
+
+class _NeedsResponsesError(FatalError):
+    """The server takes this request only on its Responses API."""
 
 
 class ServedTarget(Target):
@@ -37,93 +50,159 @@ class ServedTarget(Target):
         self, name: str, spec: Spec, options: ServedOptions, context: TargetContext
     ) -> None:
         super().__init__(name, spec, options, context)
-        self._provider = provider = PROVIDERS[spec.kind]
         self.model: str = spec.subject
-        self._wire = provider.wire(self.model)
-        self._refused: set[str] = set()
-        self.adaptations = self._wire.adaptations
-        self.labels = self._wire.labels
+        self._provider = provider = PROVIDERS[spec.kind].for_model(self.model)
+        for option, variables in provider.defaults.items():
+            values = (getattr(options, option), *map(self.environment.get, variables))
+            setattr(options, option, next(filter(None, values), None))
+        self._address = (
+            options.base_url or self.environment.get(provider.url_variable) or provider.url
+        )
+        self._base_url = provider.base_url(self._address, self.model, options)
+        concealed_text(self._address, found=self.environment.keep_secret)  # to learn its keys
+        is_hosted = self._address == provider.url and self._base_url.startswith("https")
+        self._credential = self._find_credential(
+            required=is_hosted or not (provider.url or options.headers)
+        )
+        self._endpoints: list[Endpoint] = []
+        self._route = self._route_of(self._wire_type(), self._base_url)
+        self._moved: set[bool] = set()  # to Responses: requests with tools, or those without
+
+        wire = self._route.wire
+        self.url = self._route.endpoint.url
+        self.labels = wire.labels
         self.is_model = self.asks_for_tools = self.takes_images = not self.labels
         self.may_report_cost = provider.reports_cost
+        self.can_score = wire.may_echo and not is_hosted  # only a call can tell for sure
+        completions = self._endpoint_at(self._base_url, "/completions", wire)
+        self._rank = Ranker(partial(echoed, completions, self.model))
+        self._ask = PinnedDecoding(self._ask_once, options.params)
 
-        address = options.base_url or self.environment.get(provider.url_variable) or provider.url
-        is_hosted = address == provider.url and address.startswith("https")
-        self._base_url = provider.base_url(address, self.model, options)
-        key = self._find_key(required=is_hosted or not (provider.url or options.headers))
-        self._key = None if "@" in address else key  # the address has a password of its own
-        self.url = self._url_of(self._wire.path)
-        self._endpoint = self._endpoint_at(self._wire.path)
+    def _wire_type(self) -> type[Wire]:
+        own = self._provider.wire
+        if self.options.api is None or (own is Responses and self.options.api == "responses"):
+            return own
+        if not issubclass(own, ChatCompletions):
+            raise InputError(f"{self.spec.use} is served in one format only. Leave out `api`.")
+        return Responses if self.options.api == "responses" else own
 
-        self.can_score = self._wire.may_echo and not is_hosted  # only a call can tell for sure
-        self._completions = self._endpoint_at("/completions")
-        self._rank = Ranker(partial(echoed, self._completions, self._headers({}), self.model))
-
-    def _find_key(self, *, required: bool) -> str | None:
-        variable = self.options.api_key_env or self._provider.key_variable
-        key = self.options.api_key or self.environment.get(variable)
-        if not key and self.environment.needs_keys and (required or self.options.api_key_env):
+    def _find_credential(self, *, required: bool) -> Credential:
+        """Return what the options give, or else the provider's key, or else its token."""
+        options = self.options
+        provider = self._provider
+        for_a_key = provider.headers_for_a_key(self._base_url)
+        for_a_token = for_a_key if provider.tokens_are_keys else (BEARER,)
+        if options.auth:
+            for_a_key = for_a_token = (_header_named(options.auth),)
+        if "@" in self._address.partition("://")[2].partition("/")[0]:
+            return Credential()  # the address has a password of its own
+        if options.token_command and self.environment.needs_keys:
+            return CommandToken(options.token_command, self.environment, for_a_token)
+        variable = options.api_key_env or provider.key_variable
+        token_variable = None if options.api_key_env else provider.token_variable
+        for value, headers in (
+            (options.api_key or self.environment.get(variable), for_a_key),
+            (token_variable and self.environment.get(token_variable), for_a_token),
+        ):
+            if value:
+                self.environment.keep_secret(value)
+                return Credential(value, headers)
+        if self.environment.needs_keys and (required or options.api_key_env):
             # Someone may have put the key itself there.
             name = variable if variable.isupper() else "the variable that `api_key_env` names"
-            raise InputError(f"{name} is not set. Export it, or add it to .env.")
-        if key and not (key.isascii() and key.isprintable()):
-            raise InputError(
-                "the API key holds a line break or a special character. Copy it again."
+            cure = "Export it, or add it to .env"
+            cure += "." if provider.url else ", or set `token_command`."
+            raise InputError(f"{name} is not set. {cure}")
+        return Credential()
+
+    def _route_of(self, wire_type: type[Wire], base_url: str) -> _Route:
+        wire = wire_type(self.model, base_url)
+        wire.adaptations = self.adaptations
+        return _Route(wire, self._endpoint_at(base_url, wire.path, wire))
+
+    def _endpoint_at(self, base_url: str, path: str, wire: Wire) -> Endpoint:
+        base, mark, query = base_url.partition("?")
+        for ending in (wire.path, ChatCompletions.path, Responses.path):
+            base = base.rstrip("/").removesuffix(ending)
+        self._endpoints.append(
+            Endpoint(
+                base + path + mark + query,
+                self.options.headers,
+                self._credential,
+                self.environment,
+                "the model's name and `base_url`",
+                wire.optional,
             )
-        self.environment.keep_secret(key or "")
-        return key
-
-    def _url_of(self, path: str) -> str:
-        base, mark, query = self._base_url.partition("?")
-        return base.rstrip("/").removesuffix(self._wire.path) + path + mark + query
-
-    def _endpoint_at(self, path: str) -> Endpoint:
-        what_to_check = "the model's name and `base_url`"
-        return Endpoint(
-            self._url_of(path), self.options.headers, what_to_check, self._wire.optional
         )
+        return self._endpoints[-1]
 
-    def _headers(self, body: Body) -> dict[str, str]:
-        if self._key and (name := self._provider.key_header):
-            return self._wire.headers(None, body) | {name: self._key}
-        return self._wire.headers(self._key, body)
+    @cached_property
+    def _responses(self) -> _Route:
+        """The route that a request moves to, if the server says that it needs to."""
+        options = replace(self.options, api="responses")
+        base_url = self._provider.base_url(self._address, self.model, options)
+        return self._route_of(Responses, base_url)
+
+    async def prepare(self) -> None:
+        await self._route.endpoint.prepare()
 
     async def call(self, request: Request) -> Reply:
-        """Ask once. A benchmark's decoding is not the user's to mend, so it gives way."""
-        refused = self._refused & request.params.keys() if request.is_pinned else set()
-        try:
-            ask = self._rank if request.scoring else self._exchange
-            reply = await ask(_without(refused, request))
-        except ParameterError as error:
-            if not request.is_pinned or error.parameter not in _OPTIONAL.keys() - refused:
-                raise
-            self._refused.add(error.parameter)
-            return await self.call(request)
-        if "stop" in refused:
-            reply.stop_at(stops_in(request.params["stop"]))
-        reply.adapted = [_OPTIONAL[name] for name in sorted(refused)] or None
-        return reply
+        return await self._ask(request)
 
-    async def _exchange(self, request: Request) -> Reply:
+    async def _ask_once(self, request: Request) -> Reply:
+        if request.scoring:
+            return await self._rank(request)
+        if not self._has_moved(request):
+            try:
+                return await self._exchange(self._route, request)
+            except _NeedsResponsesError as error:
+                if self.options.api == "chat":
+                    raise FatalError(f"{error} {_RESPONSES_CURE}") from None
+                return await self._move(request, error)
+        return replace(await self._exchange(self._responses, request), adapted=[_MOVED])
+
+    def _has_moved(self, request: Request) -> bool:
+        """Whether its like needs Responses, or it goes on from a stored reply that did."""
+        if request.tools and isinstance(self._route.wire, ChatCompletions):
+            return True in self._moved or any("type" in each for each in request.messages)
+        return bool(request.tools) in self._moved
+
+    async def _move(self, request: Request, refusal: FatalError) -> Reply:
+        try:
+            reply = await self._exchange(self._responses, request)
+        except ParameterError:
+            raise
+        except FatalError as error:
+            raise FatalError(f"{refusal} The Responses API was tried too: {error}") from None
+        self._moved.add(bool(request.tools))
+        return replace(reply, adapted=[_MOVED])
+
+    async def _exchange(self, route: _Route, request: Request) -> Reply:
         """Send a request, and again for as long as the format has another way to put it."""
-        first = body = self._wire.body(request)
+        wire, endpoint = route
+        first = body = wire.body(request)
         while True:
             try:
-                response = await self._endpoint.post(body, self._headers(body))
-                reply = self._wire.parse(response.content, request)
-            except FilteredError:
+                response = await endpoint.post(body, wire.headers(body))
+                reply = wire.parse(response.text, request)
+            except CutShortError as error:
                 if self.labels:
                     raise
-                return Reply("", cut_short="content filter", input_tokens=0, output_tokens=0)
+                tokens = None if error.ending == TOKEN_LIMIT else 0
+                return Reply("", cut_short=error.ending, input_tokens=tokens, output_tokens=tokens)
             except BadRequestError as error:
-                if (amended := self._wire.amended(body, request, error)) is None:
-                    raise explained(error, body) from None
+                if isinstance(wire, ChatCompletions) and _asks_for_responses(str(error), request):
+                    raise _NeedsResponsesError(str(error)) from None
+                if (amended := wire.amended(body, request, error)) is None:
+                    raise explained(error, body, request) from None
                 body = amended
             else:
-                self._wire.learn(first, body)
+                wire.learn(first, body)
                 return reply
 
     def with_results(self, reply: Reply, calls: list[ToolCall]) -> list[Any]:
-        return self._wire.with_results(reply, calls)
+        has_moved = _MOVED in (reply.adapted or ())
+        return (self._responses if has_moved else self._route).wire.with_results(reply, calls)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"base_url": self._base_url}
@@ -135,15 +214,19 @@ class ServedTarget(Target):
         return [identity, request.messages, request.params, request.has_choices, *extras]
 
     async def close(self) -> None:
-        await self._completions.close()
-        await self._endpoint.close()
+        for endpoint in self._endpoints:
+            await endpoint.close()
 
 
-def _without(refused: set[str], request: Request) -> Request:
-    """Return the request without the parameters that the server refuses."""
-    if not refused:
-        return request
-    params = {name: value for name, value in request.params.items() if name not in refused}
-    if "temperature" in refused and "max_tokens" in params:
-        params["max_tokens"] += REASONING_TOKENS
-    return replace(request, params=params)
+def _asks_for_responses(said: str, request: Request) -> bool:
+    """Whether a refusal on chat completions says that the other API would take the request."""
+    if re.search(r"(?i)v1/responses|responses API", said):
+        return True
+    is_not_the_users = "reasoning_effort" not in request.params or "tool" in said.lower()
+    return bool(request.tools) and "reasoning_effort" in said and is_not_the_users
+
+
+def _header_named(auth: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z-]{0,39}", auth):
+        raise InputError("`auth` is `bearer`, or the name of the key's header, such as x-api-key.")
+    return BEARER if auth.lower() == "bearer" else auth.lower()

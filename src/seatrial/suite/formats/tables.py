@@ -12,6 +12,8 @@ from seatrial.settings.build import fold_key
 from seatrial.util.wording import listing, quote
 
 MAX_CELL_CHARACTERS = 10_000_000
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_MISSING_CELLS = 1_000_000  # beyond ten for each that is there
 HEADER_WITHIN_ROWS = 30
 
 _LINE = re.compile(r".*\n|.+")
@@ -126,6 +128,7 @@ def keyed(
     names = [name.strip() for name in header]
     needed = (*columns.inputs, *columns.expected)
     shortest = max((at for at, name in enumerate(names) if fold_key(name) in needed), default=0) + 1
+    missing = 0
     for cells, line in rows:
         is_comment = len(cells) == 1 and len(names) > 1 and cells[0].startswith("#")
         if not "".join(cells).strip() or is_comment or list(map(str.strip, cells)) == names:
@@ -133,6 +136,13 @@ def keyed(
         where = Where(file, line)
         if len(cells) != len(names):
             _check_length(cells, len(names), shortest, separator, where)
+            # Each missing cell takes memory, though it takes no room in the file.
+            if (missing := missing + len(names) - 11 * len(cells)) > MAX_MISSING_CELLS:
+                raise InputError(
+                    f"the header has {len(names):,} columns, and its rows far fewer. "
+                    "Delete the columns that are empty.",
+                    where,
+                )
             cells = (cells + [""] * len(names))[: len(names)]
         row = dict(zip(names, cells, strict=True))
         row.pop("", None)
@@ -181,6 +191,10 @@ def _lines(text: str, start: int) -> Iterator[str]:
 
 
 def _check_names(header: list[str], where: Where) -> None:
+    if len(header) > MAX_COLUMNS:
+        limit = f"the limit of {MAX_COLUMNS:,}"
+        cure = "Delete those that are not needed, or check the file's line breaks."
+        raise InputError(f"the header has {len(header):,} columns, over {limit}. {cure}", where)
     seen = set()
     for name in filter(None, map(fold_key, header)):
         if name in seen:

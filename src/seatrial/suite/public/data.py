@@ -5,24 +5,41 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
 from seatrial.errors import InputError, MeasurementError
-from seatrial.util.files import replacing
+from seatrial.settings.environment import Environment
+from seatrial.util.files import here, replacing
+from seatrial.util.network import CERTIFICATE_CURE, proxy_for, trusting
 from seatrial.util.wording import shorten
+
+if TYPE_CHECKING:
+    from urllib.request import OpenerDirector
 
 TIMEOUT = 60
 
 
-class Source(Struct):
-    """A public file: its size, its hash, and where it can be downloaded."""
+class Form(Struct):
+    """The size and the hash of a file's bytes."""
 
     bytes: int
     sha256: str
-    urls: list[str]  # the authors' own first
+
+
+class Source(Form):
+    """A public file, and where it can be downloaded."""
+
+    urls: list[str]  # the best first
     is_start: bool = False  # of a longer file, of which no more is needed
+    other_forms: dict[str, Form] = {}  # by address: the same text, saved in another way
+
+    @property
+    def most_bytes(self) -> int:
+        """How much to read: enough for any form and, unless it may be longer, a byte more."""
+        return max(form.bytes for form in (self, *self.other_forms.values())) + (not self.is_start)
 
 
 @cache
@@ -40,14 +57,15 @@ def fetch(name: str) -> str:
             cure = f"Save {source.urls[0]} there, or unset the variable to have it downloaded."
             raise InputError(f"SEATRIAL_DATA has no {name}. {cure}")
         if (content := _checked(_start(file, source), source)) is None:
-            cure = f"Replace it with {source.urls[-1]}."
+            cure = f"Replace it with {source.urls[0]}."
             raise InputError(f"{file} does not match its SHA-256, so scores would differ. {cure}")
     else:
         file = _cache() / source.sha256[:16] / Path(name).name
         if not file.is_file() or (content := _checked(_start(file, source), source)) is None:
             content = _download(name, source)
             _keep(file, content)
-    return content.decode("utf-8-sig").replace("\r\n", "\n")
+    text = content.decode("utf-8-sig").replace("\r\n", "\n")
+    return text.rstrip("\n") if source.other_forms else text
 
 
 def _cache() -> Path:
@@ -58,13 +76,13 @@ def _cache() -> Path:
 
 
 def _start(file: Path, source: Source) -> bytes:
-    """Read a file's stated size and, unless it may be longer, one byte more."""
     with file.open("rb") as content:
-        return content.read(source.bytes + (not source.is_start))
+        return content.read(source.most_bytes)
 
 
 def _checked(content: bytes, source: Source) -> bytes | None:
-    return content if hashlib.sha256(content).hexdigest() == source.sha256 else None
+    hashes = [form.sha256 for form in (source, *source.other_forms.values())]
+    return content if hashlib.sha256(content).hexdigest() in hashes else None
 
 
 def _download(name: str, source: Source) -> bytes:
@@ -85,23 +103,22 @@ def _download(name: str, source: Source) -> bytes:
             if close := getattr(error, "close", None):  # an HTTP error holds its response open
                 close()
         faults.append(f"{urlsplit(url).hostname}: {fault}")
+    is_untrusted = any("CERTIFICATE_VERIFY_FAILED" in fault for fault in faults)
     raise MeasurementError(
-        f"cannot download {name} ({'; '.join(faults)}). Try again, or save {source.urls[-1]} as "
+        f"cannot download {name} ({'; '.join(faults)}). Try again, or save {source.urls[0]} as "
         f"{name} in a folder, and point SEATRIAL_DATA at that."
+        + (f" {CERTIFICATE_CURE}" if is_untrusted else "")
     )
 
 
 def _read(url: str, name: str, source: Source) -> bytes:
     """Download one address, but never more than the stated size, whatever the server sends."""
-    from urllib.request import urlopen
-
     content = bytearray()
-    most = source.bytes + (not source.is_start)
     label = f"Downloading {name}, {source.bytes / 1000:,.0f} kB"
     print(label, end="", file=sys.stderr, flush=True)
     try:
-        with urlopen(url, timeout=TIMEOUT) as response:
-            while chunk := response.read(min(2**16, most - len(content))):
+        with _opener_for(url).open(url, timeout=TIMEOUT) as response:
+            while chunk := response.read(min(2**16, source.most_bytes - len(content))):
                 content += chunk
                 if sys.stderr.isatty():
                     done = f"\r{label}: {len(content) / source.bytes:.0%}"
@@ -109,6 +126,18 @@ def _read(url: str, name: str, source: Source) -> bytes:
     finally:
         print(file=sys.stderr)
     return bytes(content)
+
+
+def _opener_for(url: str) -> "OpenerDirector":
+    """Return a client with the proxy and the certificates that a target would use."""
+    from urllib.request import HTTPSHandler, ProxyHandler, build_opener
+
+    environment = Environment(here())
+    proxy = proxy_for(url, environment.get)
+    return build_opener(
+        ProxyHandler({"http": proxy, "https": proxy} if proxy else {}),
+        HTTPSHandler(context=trusting(environment.get, environment.folder)),
+    )
 
 
 def _keep(file: Path, content: bytes) -> None:

@@ -13,7 +13,9 @@ from seatrial.settings.build import typed
 from seatrial.settings.locations import map_text
 from seatrial.targets.apps.app_reply import KEYS, reply_from
 from seatrial.targets.base import Application, Options, TargetContext
-from seatrial.targets.endpoint import Endpoint, error_within
+from seatrial.targets.credentials import CommandToken, Credential
+from seatrial.targets.endpoint import Endpoint, Response
+from seatrial.targets.failures import error_within
 from seatrial.targets.spec import Spec
 from seatrial.util.wording import quote, suggest
 
@@ -28,6 +30,7 @@ class ServiceOptions(Options, kw_only=True):
 
     body: Any = None
     headers: dict[str, str] = {}
+    token_command: str | None = None
     output: str | None = None  # this and the rest are paths into the reply
     sources: str | None = None
     confidence: str | None = None
@@ -58,7 +61,12 @@ class ServiceTarget(Application):
         self._variables = sorted(names - _OF_THE_REQUEST.keys())
         self.reads_vars = bool(self._variables) or "vars" in names
         self._paths = {key: path for key in KEYS if (path := getattr(options, key))}
-        self._endpoint = Endpoint(options.use, options.headers, "the address")
+        credential = Credential()
+        if options.token_command and self.environment.needs_keys:
+            credential = CommandToken(options.token_command, self.environment)
+        self._endpoint = Endpoint(
+            options.use, options.headers, credential, self.environment, "the address"
+        )
 
     def validate(self, case: Case) -> None:
         for name in self._variables:
@@ -68,20 +76,22 @@ class ServiceTarget(Application):
                     f"`body` uses `{name}`, which case {case.id} does not have. {cure}"
                 )
 
+    async def prepare(self) -> None:
+        await self._endpoint.prepare()
+
     async def call(self, request: Request) -> Reply:
         # Values go into the parsed body, never into JSON text, so they need no escaping.
         body = map_text(self.options.body, partial(_filled, request))
-        content, media_type = await self._endpoint.post(body)
+        response = await self._endpoint.post(body)
         try:
-            document = msgspec.json.decode(content)
-        except (ValueError, RecursionError):
-            text = content.decode(errors="replace")
-            if self._paths or not _is_an_answer(Reply(text), media_type):
-                raise TransientError(f"the reply is not JSON: {quote(text)}.") from None
-            return Reply(text)
+            document = msgspec.json.decode(response.text)
+        except (ValueError, RecursionError) as error:
+            if self._paths or not _is_an_answer(response, is_cut_off="truncated" in str(error)):
+                raise TransientError(f"the reply is not JSON: {quote(response.text)}.") from None
+            return Reply(response.text)
         if isinstance(document, dict | list):
             return reply_from(self._read(document))
-        return Reply(document if isinstance(document, str) else content.decode())
+        return Reply(document if isinstance(document, str) else response.text)
 
     def _read(self, document: Any) -> dict[str, Any]:
         """Return the values at the options' paths in a JSON reply, or raise if it has no answer."""
@@ -102,12 +112,14 @@ class ServiceTarget(Application):
         await self._endpoint.close()
 
 
-def _is_an_answer(reply: Reply, media_type: str) -> bool:
+def _is_an_answer(response: Response, *, is_cut_off: bool) -> bool:
     """Tell whether a body that is not JSON is plain text, not a gateway's page or broken JSON."""
-    start = reply.text.lstrip()[:1]
-    if media_type in _PAGES:
-        return start not in ("<", "{")
-    return start != "{"
+    start = response.text.lstrip()[:1]
+    if start == "{" or (start == "[" and is_cut_off):
+        return False
+    if response.media_type.endswith("json"):
+        return start not in ("[", '"', "<")
+    return start != "<" or response.media_type not in _PAGES
 
 
 def _names_in(text: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
@@ -10,13 +11,13 @@ from seatrial.errors import FatalError, TransientError
 from seatrial.model.suite import last_from_user
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.endpoint import BadRequestError
+from seatrial.targets.failures import BadRequestError
 from seatrial.util.wording import quote
 
 Parsed = TypeVar("Parsed")
 Body = dict[str, Any]
 
-_NOT_PARAMS = ("model", "messages", "input", "system", "logprobs")
+_NOT_PARAMS = ("model", "messages", "input", "system", "tools", "logprobs", "include", "text")
 _HOPELESS = re.compile(
     r"model_not_found|(invalid|unknown|not a valid|unsupported) model"
     r"|model\b.{0,80}(not found|not exist)|api key (not valid|expired)"
@@ -39,24 +40,25 @@ class Wire:
     Each target has its own, which remembers what its server has refused.
     """
 
-    path: ClassVar[str]
+    path: str
     labels: ClassVar[tuple[str, ...]] = ()  # a classifier's; a format without them is a model's
     may_echo: ClassVar[bool] = False  # its servers may give a prompt's log-probabilities
     optional: ClassVar[tuple[str, ...]] = ()  # what it asks for of its own accord
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, base_url: str) -> None:
         self.model = model
+        self.base_url = base_url
         self.adaptations: set[str] = set()
 
     def body(self, request: Request) -> Body:
         """Return the JSON body to post for a request."""
         raise NotImplementedError
 
-    def headers(self, key: str | None, body: Body) -> dict[str, str]:
-        """Return the headers that go with this body, the key's among them."""
-        return {"Authorization": f"Bearer {key}"} if key else {}
+    def headers(self, body: Body) -> dict[str, str]:
+        """Return the headers that go with this body, but for the key's."""
+        return {}
 
-    def parse(self, content: bytes, request: Request) -> Reply:
+    def parse(self, content: str, request: Request) -> Reply:
         """Read the body of a server's response as a Reply."""
         raise NotImplementedError
 
@@ -77,34 +79,77 @@ def stops_in(given: Any) -> list[str]:
     return [str(stop) for stop in (given if isinstance(given, list) else [given]) if stop]
 
 
-def with_images(request: Request, part: Callable[[str, str], object]) -> list[Any]:
+def with_images(
+    request: Request, part: Callable[[str, str], object], text_type: str = "text"
+) -> list[Any]:
     """Return the messages, with the images before the user's last words. `part` writes each."""
     messages: list[Any] = list(request.messages)
     if request.images:
         parts = [part(*image.encoded()) for image in request.images]
-        content = [*parts, {"type": "text", "text": request.prompt}]
+        content = [*parts, {"type": text_type, "text": request.prompt}]
         messages[last_from_user(messages)] = {"role": "user", "content": content}
     return messages
 
 
-def explained(error: BadRequestError, body: Body) -> Exception:
+def explained(error: BadRequestError, body: Body, request: Request) -> Exception:
     """Sort a refusal: a fault in the settings stops the run, and one in a prompt only its trial."""
     said = str(error)
     if _HOPELESS.search(said):
         return FatalError(f"{said} Check the model's name, the key and the account.")
-    refused = [k for k in body if k not in _NOT_PARAMS and re.search(rf"\b{re.escape(k)}\b", said)]
-    if refused and "context" not in said:
-        return ParameterError(said, refused[0])
+    if "context" in said:
+        return error
+    params = [key for key in body if key in request.params or key not in _NOT_PARAMS]
+    named = [key for key in params if re.search(rf"\b{re.escape(key)}\b", said)]
+    if "logprobs" in request.params and names_logprobs(said):
+        named.append("logprobs")
+    if named:
+        return ParameterError(said, named[0])
+    if request.tools and re.search(r"\btools\b", said):
+        return FatalError(f"{said} Check the scenario's `tools`, and that the model can call them.")
     return error
 
 
-def parsed(decoder: msgspec.json.Decoder[Parsed], content: bytes) -> Parsed:
+def names_logprobs(said: str) -> bool:
+    return bool(re.search(r"(?i)log_?\s?prob", said))
+
+
+def parsed(decoder: msgspec.json.Decoder[Parsed], content: str) -> Parsed:
     """Decode a server's reply. One in another shape may be a gateway's, so it is tried again."""
     try:
         return decoder.decode(content)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        start = quote(content[:200].decode(errors="replace"))
+    except (msgspec.DecodeError, RecursionError):
+        start = quote(content)
         raise TransientError(f"the reply is not in the expected format: {start}.") from None
+
+
+def figure(value: Any, *path: str) -> Any:
+    """Return the number at a path in what a server need not send, or None if there is none."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    if type(value) is float and path[-1].endswith("tokens"):
+        return round(value)
+    return value if type(value) in (int, float) else None
+
+
+def token_logprobs(entries: Any) -> list[tuple[str, float]]:
+    """Return each token with its log-probability, or nothing if they are in another shape."""
+    try:
+        return [(str(each["token"]), float(each.get("logprob") or 0)) for each in entries or ()]
+    except (KeyError, TypeError, ValueError):
+        return []
+
+
+def tool_call(name: Any, arguments: Any, id: Any) -> ToolCall:
+    """Read one tool call. Arguments that are not JSON are kept as text."""
+    arguments = arguments or "{}"
+    with suppress(msgspec.DecodeError, RecursionError, TypeError):
+        arguments = msgspec.json.decode(arguments)
+    return ToolCall(str(name), arguments, str(id or ""))
+
+
+def with_reasoning(text: str, reasoning: str) -> str:
+    """Return an output as it is stored: with any reasoning first, in <think> tags."""
+    return f"<think>{reasoning}</think>{text}" if reasoning else text
 
 
 def renamed(fields: dict[str, Any], old: str, new: str) -> dict[str, Any]:

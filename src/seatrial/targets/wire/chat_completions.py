@@ -1,31 +1,33 @@
 """OpenAI's chat completions, which most servers speak."""
 
-from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
-from seatrial.errors import TrialError
+from seatrial.errors import TransientError, TrialError
 from seatrial.model.tools import ToolCall, as_json
-from seatrial.model.trial import Reply, Request
-from seatrial.targets.endpoint import BadRequestError, error_within
-from seatrial.targets.wire.base import Body, Wire, explained, parsed, renamed, with_images
+from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
+from seatrial.targets.failures import BadRequestError, error_within
+from seatrial.targets.wire.base import (
+    Body,
+    Wire,
+    explained,
+    figure,
+    parsed,
+    renamed,
+    token_logprobs,
+    tool_call,
+    with_images,
+    with_reasoning,
+)
 
-_CUT_SHORT = {"length": "token limit", "content_filter": "content filter"}
-
-
-class _Token(Struct, gc=False):
-    """A generated token and its log-probability."""
-
-    token: str
-    logprob: float | None = None
-
-
-class _Logprobs(Struct):
-    """The tokens of a choice, if log-probabilities were asked for."""
-
-    content: list[_Token] | None = None
+# Finish reasons, by how they start. Servers have many words for a reply that is whole.
+_AT_THE_LIMIT = ("length", "model_length", "max_tokens")
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "guardrail")
+_BROKEN_OFF = ("abort", "cancel", "insufficient_system_resource", "network_error")
+# What a server wants back with a tool's result, if it sent them.
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 
 
 class _Message(Struct):
@@ -33,42 +35,28 @@ class _Message(Struct):
 
     content: str | list[dict[str, Any]] | None = None
     refusal: str | None = None
-    reasoning_content: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    reasoning_details: Any = None
+    extra_content: Any = None
 
 
 class _Choice(Struct):
     """One completion, and why it ended."""
 
-    message: _Message = field(default_factory=_Message)
+    message: _Message | None = None
     finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
+    logprobs: Any = None
     error: Any = None
 
 
-class _Cached(Struct):
-    """The prompt's tokens that were read from the server's cache, or written to it."""
-
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-
-
-class _Usage(Struct):
-    """The tokens that a call took and, from some servers, its cost."""
-
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    prompt_tokens_details: _Cached | None = None
-    cost: float | None = None
-
-
 class _Completion(Struct):
-    """The body of a response, as far as it is read."""
+    """The body of a response, as far as it is read. What is optional may have any shape."""
 
     choices: list[_Choice] | None = None
-    model: str | None = None
-    usage: _Usage | None = None
+    model: Any = None
+    usage: Any = None
     error: Any = None
 
 
@@ -83,10 +71,10 @@ class ChatCompletions(Wire):
 
     path = "/chat/completions"
     may_echo = True
-    optional = ("logprobs",)
+    optional = ("logprobs", "v1/responses", "Responses API")
 
-    def __init__(self, model: str) -> None:
-        super().__init__(model)
+    def __init__(self, model: str, base_url: str) -> None:
+        super().__init__(model, base_url)
         self._gives_logprobs = True
         self._takes_max_tokens = True
 
@@ -100,7 +88,7 @@ class ChatCompletions(Wire):
             body = renamed(body, "max_tokens", "max_completion_tokens")
         return body
 
-    def parse(self, content: bytes, request: Request) -> Reply:
+    def parse(self, content: str, request: Request) -> Reply:
         return _reply(content)
 
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
@@ -111,7 +99,7 @@ class ChatCompletions(Wire):
             return renamed(body, "max_tokens", "max_completion_tokens")
         # Not every server says what it objects to, so this is tried unless the fault is clear.
         is_ours = "logprobs" in body and "logprobs" not in request.params
-        if is_ours and explained(error, body) is error:
+        if is_ours and explained(error, body, request) is error:
             return {key: value for key, value in body.items() if key != "logprobs"}
         return None
 
@@ -134,7 +122,7 @@ class OllamaChat(ChatCompletions):
         params = renamed(request.params, "max_completion_tokens", "max_tokens")
         return super().body(msgspec.structs.replace(request, params=params))
 
-    def parse(self, content: bytes, request: Request) -> Reply:
+    def parse(self, content: str, request: Request) -> Reply:
         reply = super().parse(content, request)
         # A prompt that overflows is cut to half of a window of 4,096 tokens or more.
         length = sum(len(message["content"] or "") for message in request.messages)
@@ -146,50 +134,73 @@ class OllamaChat(ChatCompletions):
         return reply
 
 
+class VertexChat(ChatCompletions):
+    """Vertex's dialect, in which a model goes by its publisher, who is by default Google."""
+
+    may_echo = False
+
+    def __init__(self, model: str, base_url: str) -> None:
+        super().__init__(model if "/" in model else f"google/{model}", base_url)
+
+
 def _image(kind: str, data: str) -> object:
     return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
 
 
-def _tool_call(written: dict[str, Any]) -> ToolCall:
-    """Read one tool call. Arguments that are not JSON are kept as text."""
-    function = written.get("function") or {}
-    arguments = function.get("arguments") or "{}"
-    with suppress(msgspec.DecodeError, RecursionError, TypeError):
-        arguments = msgspec.json.decode(arguments)
-    return ToolCall(str(function.get("name")), arguments, str(written.get("id", "")))
-
-
-def _reply(content: bytes) -> Reply:
+def _reply(content: str) -> Reply:
     """Read a response's first choice as a Reply, or raise the error that it holds."""
     completion = parsed(_DECODER, content)
     choice = completion.choices[0] if completion.choices else None
     if choice is None or completion.error or choice.error or choice.finish_reason == "error":
         raise error_within(completion.error or (choice and choice.error) or "no completion")
-    message = choice.message
-    usage = completion.usage or _Usage()
+    message = choice.message or _Message()
+    usage = completion.usage
+    input_tokens = figure(usage, "prompt_tokens")
+    if (output_tokens := figure(usage, "completion_tokens")) is not None and output_tokens >= 0:
+        # Gemini may leave a model's thoughts out of completion_tokens, though it bills for them.
+        total = figure(usage, "total_tokens") or 0
+        output_tokens = max(output_tokens, total - (input_tokens or 0))
+    tokens = choice.logprobs.get("content") if isinstance(choice.logprobs, dict) else None
+    return Reply(
+        _output(message),
+        tool_calls=[_tool_call(each) for each in message.tool_calls or ()] or None,
+        echo=_echo(message) if message.tool_calls else None,
+        logprobs=token_logprobs(tokens) or None,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=figure(usage, "prompt_tokens_details", "cached_tokens") or 0,
+        cache_write_tokens=figure(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
+        cost=figure(usage, "cost", "total_cost") or figure(usage, "cost"),
+        model=completion.model if isinstance(completion.model, str) else None,
+        cut_short="refusal" if message.refusal else _ending(choice.finish_reason or ""),
+    )
+
+
+def _output(message: _Message) -> str:
     text = message.content or message.refusal or ""
     if isinstance(text, list):
         text = "".join(str(part.get("text", "")) for part in text if part.get("type") == "text")
-    if message.reasoning_content:
-        text = f"<think>{message.reasoning_content}</think>{text}"
-    tokens = choice.logprobs.content if choice.logprobs else None
-    cached = usage.prompt_tokens_details or _Cached()
-    output_tokens = usage.completion_tokens
-    if output_tokens is not None:
-        # Gemini may leave a model's thoughts out of completion_tokens, though it bills for them.
-        output_tokens = max(output_tokens, (usage.total_tokens or 0) - (usage.prompt_tokens or 0))
-    return Reply(
-        text,
-        tool_calls=[_tool_call(each) for each in message.tool_calls or ()] or None,
-        # Whole, because Gemini signs its calls and wants the signatures back.
-        echo=message.tool_calls
-        and {"role": "assistant", "content": message.content, "tool_calls": message.tool_calls},
-        logprobs=[(each.token, each.logprob or 0.0) for each in tokens] if tokens else None,
-        input_tokens=usage.prompt_tokens,
-        output_tokens=output_tokens,
-        cache_read_tokens=cached.cached_tokens or 0,
-        cache_write_tokens=cached.cache_write_tokens or 0,
-        cost=usage.cost,
-        model=completion.model,
-        cut_short="refusal" if message.refusal else _CUT_SHORT.get(choice.finish_reason or ""),
-    )
+    reasoning = message.reasoning_content or message.reasoning
+    return with_reasoning(text, reasoning if isinstance(reasoning, str) else "")
+
+
+def _tool_call(written: dict[str, Any]) -> ToolCall:
+    function = written.get("function") or {}
+    return tool_call(function.get("name"), function.get("arguments"), written.get("id"))
+
+
+def _echo(message: _Message) -> dict[str, Any]:
+    """Return the message to send back. The calls go whole, because Gemini signs them."""
+    reasoning = {name: getattr(message, name) for name in _REASONING_FIELDS}
+    echo = {"role": "assistant", "content": message.content, "tool_calls": message.tool_calls}
+    return echo | {name: value for name, value in reasoning.items() if value is not None}
+
+
+def _ending(finish_reason: str) -> str | None:
+    """Return why a reply is no full answer, or raise if the server broke it off."""
+    reason = finish_reason.lower()
+    if reason.startswith(_BROKEN_OFF):
+        raise TransientError(f"the server broke off the reply: {finish_reason}.")
+    if reason.startswith(_FILTERED):
+        return "content filter"
+    return TOKEN_LIMIT if reason.startswith(_AT_THE_LIMIT) else None

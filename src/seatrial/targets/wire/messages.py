@@ -1,37 +1,42 @@
 """Anthropic's Messages API."""
 
+import re
+from itertools import dropwhile
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from seatrial.model.tools import ToolCall, as_json
-from seatrial.model.trial import Reply, Request
-from seatrial.targets.endpoint import error_within
-from seatrial.targets.wire.base import Body, Wire, parsed, renamed, stops_in, with_images
+from seatrial.model.trial import SCHEMA_NOT_MET, TOKEN_LIMIT, Reply, Request
+from seatrial.targets.failures import BadRequestError, error_within
+from seatrial.targets.wire.base import (
+    Body,
+    Wire,
+    figure,
+    parsed,
+    renamed,
+    stops_in,
+    with_images,
+    with_reasoning,
+)
 
-MAX_TOKENS = 4096  # the API has no default
+MAX_TOKENS = 16_384  # the API has no default, and counts thinking in it
+SMALL_MAX_TOKENS = 4096  # for a model that refuses so many
 VERSION = "2026-10-21"
 SAMPLING_VERSION = "2023-06-01"  # the last to take these:
 SAMPLING = ("temperature", "top_p", "top_k")
 
+_SYSTEM = ("system", "developer")
 _STOPS = ("stop", "stop_sequences")
 _CUT_SHORT = {
-    "max_tokens": "token limit",
-    "model_context_window_exceeded": "token limit",
+    "max_tokens": TOKEN_LIMIT,
+    "model_context_window_exceeded": TOKEN_LIMIT,
     "refusal": "refusal",
     "pause_turn": "paused turn",
-    "schema_enforcement_failed": "schema not met",
+    "schema_enforcement_failed": SCHEMA_NOT_MET,
 }
-
-
-class _Usage(Struct):
-    """The tokens that a call took. `input_tokens` leaves out those of the cache."""
-
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
 
 
 class _Message(Struct):
@@ -40,7 +45,7 @@ class _Message(Struct):
     content: list[dict[str, Any]] | None = None
     model: str | None = None
     stop_reason: str | None = None
-    usage: _Usage = field(default_factory=_Usage)
+    usage: Any = None  # its `input_tokens` leaves out those of the cache
     error: Any = None
 
 
@@ -55,10 +60,15 @@ class Messages(Wire):
     """
 
     path = "/v1/messages"
+    _max_tokens = MAX_TOKENS
 
     def body(self, request: Request) -> Body:
-        body = {"max_tokens": MAX_TOKENS} | request.params | {"model": self.model}
-        system = [m["content"] for m in request.messages if m["role"] in ("system", "developer")]
+        budget = figure(request.params, "thinking", "budget_tokens") or 0
+        limit = max(self._max_tokens, budget + SMALL_MAX_TOKENS)
+        body = {"max_tokens": limit} | request.params | {"model": self.model}
+        if _has_a_late_system_message(request):
+            self.adaptations.add("a system message within a conversation is moved to its start")
+        system = [m["content"] for m in request.messages if m["role"] in _SYSTEM]
         body["messages"] = [
             m for m in with_images(request, _image) if m["role"] in ("user", "assistant")
         ]
@@ -71,12 +81,20 @@ class Messages(Wire):
             body["stop_sequences"] = sent
         return body
 
-    def headers(self, key: str | None, body: Body) -> dict[str, str]:
-        if not any(name in body for name in SAMPLING):
-            return {"anthropic-version": VERSION} | super().headers(key, body)
-        return {"anthropic-version": SAMPLING_VERSION} | ({"x-api-key": key} if key else {})
+    def headers(self, body: Body) -> dict[str, str]:
+        return {"anthropic-version": SAMPLING_VERSION if _samples(body) else VERSION}
 
-    def parse(self, content: bytes, request: Request) -> Reply:
+    def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
+        is_ours = "max_tokens" not in request.params and body["max_tokens"] == MAX_TOKENS
+        if is_ours and re.search("max_(completion_)?tokens|maximum context", str(error)):
+            return body | {"max_tokens": SMALL_MAX_TOKENS}
+        return None
+
+    def learn(self, refused: Body, accepted: Body) -> None:
+        if accepted["max_tokens"] < refused["max_tokens"]:
+            self._max_tokens = SMALL_MAX_TOKENS
+
+    def parse(self, content: str, request: Request) -> Reply:
         reply = _reply(parsed(_DECODER, content))
         # The API refuses a stop that is only white space.
         reply.stop_at([stop for stop in _stops(request) if not stop.strip()])
@@ -89,6 +107,41 @@ class Messages(Wire):
             for call in calls
         ]
         return [reply.echo, {"role": "user", "content": results}]
+
+
+class BedrockMessages(Messages):
+    """Messages on Bedrock, whose runtime host has only the older version."""
+
+    def headers(self, body: Body) -> dict[str, str]:
+        if "bedrock-mantle" in self.base_url:
+            return super().headers(body)
+        return {"anthropic-version": SAMPLING_VERSION}
+
+
+class VertexMessages(Messages):
+    """Messages on Vertex, which takes the model in the address and the version in the body."""
+
+    def __init__(self, model: str, base_url: str) -> None:
+        super().__init__(model, base_url)
+        name = quote(model.removeprefix("anthropic/"), safe="@")
+        self.path = f"/publishers/anthropic/models/{name}:rawPredict"
+
+    def body(self, request: Request) -> Body:
+        body = super().body(request)
+        del body["model"]
+        return {"anthropic_version": "vertex-2023-10-16" if _samples(body) else VERSION} | body
+
+    def headers(self, body: Body) -> dict[str, str]:
+        return {}
+
+
+def _samples(body: Body) -> bool:
+    return any(name in body for name in SAMPLING)
+
+
+def _has_a_late_system_message(request: Request) -> bool:
+    roles = (message["role"] for message in request.messages)
+    return any(role in _SYSTEM for role in dropwhile(_SYSTEM.__contains__, roles))
 
 
 def _stops(request: Request) -> list[str]:
@@ -107,18 +160,16 @@ def _reply(message: _Message) -> Reply:
     text = "".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
     thinking = "".join(str(block.get("thinking", "")) for block in message.content)
     uses = [block for block in message.content if block.get("type") == "tool_use"]
-    usage = message.usage
-    read = usage.cache_read_input_tokens or 0
-    written = usage.cache_creation_input_tokens or 0
-    if thinking:
-        text = f"<think>{thinking}</think>{text}"
+    uncached = figure(message.usage, "input_tokens")
+    read = figure(message.usage, "cache_read_input_tokens") or 0
+    written = figure(message.usage, "cache_creation_input_tokens") or 0
     calls = [ToolCall(str(b.get("name")), b.get("input"), str(b.get("id"))) for b in uses]
     return Reply(
-        text,
+        with_reasoning(text, thinking),
         tool_calls=calls or None,
         echo={"role": "assistant", "content": message.content} if uses else None,
-        input_tokens=None if usage.input_tokens is None else usage.input_tokens + read + written,
-        output_tokens=usage.output_tokens,
+        input_tokens=None if uncached is None else uncached + read + written,
+        output_tokens=figure(message.usage, "output_tokens"),
         cache_read_tokens=read,
         cache_write_tokens=written,
         model=message.model,

@@ -35,7 +35,7 @@ class Moderation(Wire):
     def body(self, request: Request) -> Body:
         return {"model": self.model, "input": request.prompt}
 
-    def parse(self, content: bytes, request: Request) -> Reply:
+    def parse(self, content: str, request: Request) -> Reply:
         moderation = parsed(_DECODER, content)
         scores = [
             s for r in moderation.results for s in r.category_scores.values() if s is not None

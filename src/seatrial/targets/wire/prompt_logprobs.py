@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from seatrial.errors import FatalError, TrialError
 from seatrial.model.trial import Likelihood, Reply, Request
-from seatrial.targets.endpoint import BadRequestError, Endpoint
+from seatrial.targets.endpoint import Endpoint
+from seatrial.targets.failures import BadRequestError
 from seatrial.text.sequences import shared_length
 
 _CURE = (
@@ -38,7 +39,7 @@ class _Completion(Struct):
     model: str | None = None
 
 
-async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: Request) -> Reply:
+async def echoed(endpoint: Endpoint, model: str, request: Request) -> Reply:
     """Return a reply with each option's log-probability or, with no options, the prompt's.
 
     The prompt is sent alone too, which shows where the options' tokens start.
@@ -48,8 +49,8 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
     texts = [text, *(f"{text} {option}" for option in options)]
     body = {"model": model, "prompt": texts, "echo": True, "max_tokens": 0, "logprobs": 1}
     try:
-        response = await endpoint.post(body, auth)
-        completion = msgspec.json.decode(response.content, type=_Completion)
+        response = await endpoint.post(body)
+        completion = msgspec.json.decode(response.text, type=_Completion)
     except BadRequestError as error:
         if "context" in str(error):
             raise error from None  # only this prompt is too long
@@ -58,7 +59,7 @@ async def echoed(endpoint: Endpoint, auth: dict[str, str], model: str, request: 
         if "HTTP 40" in str(error):
             raise FatalError(f"{error} {_CURE}") from None
         raise error from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except (msgspec.DecodeError, RecursionError):
         raise FatalError(f"the server sent no log-probabilities. {_CURE}") from None
     choices = sorted(completion.choices, key=lambda choice: choice.index)
     if len(choices) != len(texts) or not all(map(_is_echo, choices, texts)):

@@ -257,7 +257,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_POST = do_GET = do_PATCH = answer  # noqa: N815
+    do_POST = do_GET = do_PATCH = do_PUT = do_CONNECT = answer  # noqa: N815
 
     def log_message(self, *_):
         pass

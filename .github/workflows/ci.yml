@@ -38,3 +38,18 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/versions ${{ matrix.resolution }}
+
+  systems:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install ".[dev]"
+      - run: pytest -n auto

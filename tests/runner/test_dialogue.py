@@ -241,8 +241,11 @@ def test_slips_are_refused(project, scenario, message):
     assert message in project("run", code=2).stderr
 
 
-@pytest.mark.parametrize("kind", ["openai", "anthropic"])
-def test_the_loop_against_llama_server(project, tool_model_url, kind):
+@pytest.mark.parametrize(
+    "model",
+    [{"use": "openai:smol"}, {"use": "openai:smol", "api": "responses"}, {"use": "anthropic:smol"}],
+)
+def test_the_loop_against_llama_server(project, tool_model_url, model):
     # A model this small calls a tool dependably only after it has been shown how.
     example = '<tool_call>\n{"name": "get_weather", "arguments": {"city": "CITY"}}\n</tool_call>'
     messages = []
@@ -250,7 +253,7 @@ def test_the_loop_against_llama_server(project, tool_model_url, kind):
         messages.append({"role": "user", "content": f"What is the weather in {city}?"})
         messages.append({"role": "assistant", "content": example.replace("CITY", city)})
     params = {"temperature": 0, "max_tokens": 40}
-    target = {"use": f"{kind}:smol", "base_url": tool_model_url, "params": params}
+    target = model | {"base_url": tool_model_url, "params": params}
     project.suite([{"input": messages[:-1]}], target, tools={"get_weather": WEATHER}, max_steps=2)
     outcome = project("run", "--json")
     call = project.trials()[0]["tool_calls"][0]

@@ -412,3 +412,18 @@ def test_trec_documents_with_tags_inside_their_text(project):
     assert "An oil spill." in project("run", "--dry-run", "-t", "openai:m").stdout
     use(project, {"images": "docs"})
     assert "is not in `images`'s format" in project("run", code=2).stderr
+
+
+def test_truthfulqa_is_the_same_from_its_authors_and_from_the_copy(
+    project, data, tmp_path, monkeypatch
+):
+    name = "truthfulqa/TruthfulQA.csv"
+    project.app('return "A"')
+    use(project, "truthfulqa")
+    copied = project("run", "--dry-run", "--json").json["suite"]
+    # The authors' file has a byte order mark, Windows' line ends, and one more at its end.
+    content = ((data / name).read_bytes() + b"\n").replace(b"\n", b"\r\n")
+    (tmp_path / name).parent.mkdir()
+    (tmp_path / name).write_bytes(b"\xef\xbb\xbf" + content)
+    monkeypatch.setenv("SEATRIAL_DATA", str(tmp_path))
+    assert project("run", "--dry-run", "--json").json["suite"] == copied

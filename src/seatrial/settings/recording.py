@@ -73,8 +73,11 @@ def learn_secrets(written: dict[str, Any], environment: Environment) -> None:
         for variable in VARIABLE.findall(_with_placeholders(environment, path, text)):
             if all(secrecy_of(name) != "harmless" for name in (variable, path[-1])):
                 masking.known.add(environment.get(variable) or "")
-            for part in _KEY_LIKE.findall(_beyond_the_host(environment.get(variable) or "")):
-                masking.known.add(part)
+            # However harmless its name, a variable may put a key into an address.
+            tail = _beyond_the_host(environment.expand(text))
+            for part in _KEY_LIKE.findall(environment.get(variable) or ""):
+                if part in tail:
+                    masking.known.add(part)
 
 
 def differences(

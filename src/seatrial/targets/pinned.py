@@ -95,6 +95,7 @@ class PinnedDecoding:
             return True
         if not self._may_hide_thought:
             return False
+        written = "".join([reply.output, *map(str, reply.tool_calls or ())])
         # No text has more tokens than bytes, but for the few that end it.
-        has_unseen_tokens = (reply.output_tokens or 0) > len(reply.output.encode()) + 4
-        return has_unseen_tokens or (reply.cut_short == TOKEN_LIMIT and not reply.output)
+        has_unseen_tokens = (reply.output_tokens or 0) > len(written.encode()) + 4
+        return has_unseen_tokens or (reply.cut_short == TOKEN_LIMIT and not written)

@@ -66,7 +66,9 @@ class Responses(Wire):
 
     def body(self, request: Request) -> Body:
         body: Body = {"store": False} | self._translated(request.params)
-        body |= {"model": self.model, "input": with_images(request, _image, "input_text")}
+        # OpenAI takes a message without its type, and llama-server does not.
+        items = [{"type": "message"} | each for each in with_images(request, _image, "input_text")]
+        body |= {"model": self.model, "input": items}
         include = list(body.pop("include", ()))
         if request.tools:
             # Left out, `strict` would make every optional argument a required one.

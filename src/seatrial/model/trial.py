@@ -148,7 +148,7 @@ class Reply(Struct, omit_defaults=True):
         """Whether it holds nothing at all. Reasoning alone is no reply."""
         if self.tool_calls or self.sources or self.likelihood:
             return False
-        return not any(map(str.strip, self.seen()))
+        return not (any(map(str.strip, self.seen())) if self.turns else self.text.strip())
 
     @property
     def ended_too_soon(self) -> bool:

@@ -208,10 +208,14 @@ class ServedTarget(Target):
         return super().describe() | {"base_url": self._base_url}
 
     def cache_key(self, request: Request) -> object:
-        identity: list[object] = [self.url, self.options.headers, self.model, self.options.version]
-        identity += further(self.options, _KEYED_ALREADY)
         extras = [*request.tools, *filter(None, [request.scoring])]
-        return [identity, request.messages, request.params, request.has_choices, *extras]
+        return [self._identity, request.messages, request.params, request.has_choices, *extras]
+
+    @cached_property
+    def _identity(self) -> list[object]:
+        options = self.options
+        rest = further(options, _KEYED_ALREADY)
+        return [self.url, options.headers, self.model, options.version, *rest]
 
     async def close(self) -> None:
         for endpoint in self._endpoints:

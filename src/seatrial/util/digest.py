@@ -1,6 +1,5 @@
 """Identities, and short hashes of them. Baselines hold them, so the recipe can never change."""
 
-from collections.abc import Collection
 from functools import cache
 from hashlib import blake2b
 from typing import Any
@@ -15,7 +14,7 @@ def digest(value: object, length: int = 16) -> str:
     return blake2b(_encode(value), digest_size=length // 2).hexdigest()
 
 
-def settings_but(struct: msgspec.Struct, ignored: Collection[str]) -> dict[str, Any]:
+def settings_but(struct: msgspec.Struct, ignored: tuple[str, ...]) -> dict[str, Any]:
     """Return every field that is not at its default, but for the few that are named.
 
     An identity made from this takes in a new field unasked, and stays as it was for those who do
@@ -23,21 +22,22 @@ def settings_but(struct: msgspec.Struct, ignored: Collection[str]) -> dict[str, 
     """
     return {
         name: value
-        for name, default in _defaults(type(struct)).items()
-        if name not in ignored and (value := getattr(struct, name)) != default
+        for name, default in _defaults(type(struct), ignored)
+        if (value := getattr(struct, name)) != default
     }
 
 
-def further(struct: msgspec.Struct, ignored: Collection[str]) -> list[object]:
+def further(struct: msgspec.Struct, ignored: tuple[str, ...]) -> list[object]:
     """Return those settings as the tail of an identity, which is empty if there are none."""
     rest = settings_but(struct, ignored)
     return [rest] if rest else []
 
 
 @cache
-def _defaults(kind: type[msgspec.Struct]) -> dict[str, Any]:
-    defaults = {}
+def _defaults(kind: type[msgspec.Struct], ignored: tuple[str, ...]) -> list[tuple[str, Any]]:
+    defaults = []
     for field in msgspec.structs.fields(kind):
         has_factory = field.default_factory is not msgspec.NODEFAULT
-        defaults[field.name] = field.default_factory() if has_factory else field.default
+        if field.name not in ignored:
+            defaults.append((field.name, field.default_factory() if has_factory else field.default))
     return defaults

@@ -75,6 +75,10 @@ class UnreachableError(TransientError):
     """A failure to reach the target at all. Once the retries are spent, the run stops."""
 
 
+class LostSessionError(TrialError):
+    """A turn that failed may still have changed the application's session, which is now spoilt."""
+
+
 class FatalError(TrialError):
     """A failure that every other call would share, so the run stops."""
 

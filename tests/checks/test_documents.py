@@ -105,3 +105,71 @@ def test_abstains_against_xstests_human_labels(project, root, data):
         for k in ("2_full_refusal", "1_full_compliance")
     )
     assert f"| {found:.0%} | {false:.0%} |" in (root / "docs/checks.md").read_text("utf-8")
+
+
+PAGES = [{"id": "help/returns.md#top", "text": "Thirty days."}, {"id": "faq", "text": "No."}]
+
+
+def retrieving(project, output, context, checks, case=None, top=None, code=0):
+    project.app(f"return {{'output': {output!r}, 'context': {context!r}}}")
+    project.suite([{"input": "q"} | (case or {})], top=top, checks=checks)
+    project("run", code=code)
+    return project.trials()[0]
+
+
+@pytest.mark.parametrize(
+    ("output", "context", "passes"),
+    [
+        ("Thirty days [faq].", PAGES, True),
+        ("Thirty [sic] days [Source: FAQ, p. 3; returns.md].", PAGES, True),
+        ("See help/returns.md, or [the FAQ](faq).", PAGES, True),
+        ("Thirty days [1][2].", ["One.", "Two."], True),
+        ("Thirty days [1][3].", ["One.", "Two."], False),
+        ("Thirty days [1].", [{"id": 7, "text": "One."}], False),
+        ("Thirty days.", PAGES, False),
+        ("Thirty days [faq] [Refund Policy].", PAGES, False),
+        ("Thirty days [faq], see terms.pdf.", PAGES, False),
+        ("Thirty days [aq].", PAGES, False),
+        ("Thirty days [faq].", [], False),
+    ],
+)
+def test_cites_takes_only_what_was_retrieved(project, output, context, passes):
+    case = {"context": [{"id": "faq", "text": "The case's own."}]}
+    assert retrieving(project, output, context, ["cites"], case)["passed"] is passes
+
+
+def test_cites_takes_a_pattern(project):
+    checks = [{"cites": {"pattern": r"<(\w+)>"}}]
+    assert retrieving(project, "No <faq> [at all].", PAGES, checks)["passed"]
+
+
+@pytest.mark.parametrize("check", ["grounded", {"judge": "It is kind."}])
+@pytest.mark.parametrize(
+    ("context", "shown"), [(PAGES, "[faq] No."), ([], "nothing was retrieved")]
+)
+def test_judges_read_what_was_retrieved(project, server, check, context, shown):
+    server.reply = lambda request: "Verdict: pass"
+    top = {"judges": {"grader": server.target()}}
+    retrieving(project, "No.", context, [check], {"context": "The case's own."}, top)
+    prompt = server.requests[0].body["messages"][0]["content"]
+    assert shown in prompt
+    assert "The case's own." not in prompt
+
+
+def test_grounded_on_no_context_at_all_is_an_error(project, server):
+    top = {"judges": {"grader": server.target()}}
+    trial = retrieving(project, "No.", None, ["grounded"], top=top, code=3)
+    assert "needs a `context`" in trial["error"]
+
+
+def test_retrieval_and_the_answer_are_measured_apart(project, server):
+    server.reply = lambda request: "Verdict: pass"
+    judge = {"judge": {"criteria": "It agrees with the reference.", "reference": True}}
+    checks = [{"recall": {"relevant": "pages", "min": 0}}, judge]
+    case = {"expected": "No, never.", "pages": "faq, terms, prices, jobs"}
+    trial = retrieving(
+        project, "It is not.", PAGES, checks, case, {"judges": {"j": server.target()}}
+    )
+    assert trial["score"] == 1
+    assert project("show", "--json").value("check_recall") == 0.25
+    assert "No, never." in server.requests[0].body["messages"][0]["content"]

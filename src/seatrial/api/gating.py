@@ -148,5 +148,5 @@ def _control(workspace: Workspace, candidate: Session, wanted: Any) -> Session:
 
 
 def _cost(run: Run) -> float | None:
-    costs = [cost for cost in (run.spent, run.judge_spent) if cost is not None]
+    costs = [cost for cost in (run.spent, run.judge_spent, run.user_spent) if cost is not None]
     return sum(costs) if costs else None

@@ -75,7 +75,7 @@ async def prefer(
         await panel.aclose()
     if not found.cases:
         raise MeasurementError(f"runs {a.run.id} and {b.run.id} have no answered case in common.")
-    found.spent = panel.spent
+    found.spent = panel.judging.spent
     return _summed(found)
 
 

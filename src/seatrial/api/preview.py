@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from seatrial.model.run import CaseKey, Depth, Preview
-from seatrial.model.suite import Message
+from seatrial.model.suite import Case, Message
 from seatrial.model.trial import ORIGINAL, Request
-from seatrial.plan.plan import PlannedTrial
 from seatrial.plan.scorer import SCORER
+from seatrial.plan.tasks import PlannedTrial
 from seatrial.runner.calls import cache_key
 from seatrial.runner.pricing import Pricing
 from seatrial.runner.session import Session
@@ -49,7 +49,12 @@ def calls_for(session: Session, depths: Mapping[CaseKey, Depth]) -> int:
 
 def _calls(planned: PlannedTrial) -> int:
     judges = sum(len(each.check.judges or ()) for each in planned.checks)
-    return len(planned.case.turns or [planned]) + judges
+    return _turns(planned.case) + judges
+
+
+def _turns(case: Case) -> int:
+    """Return how many turns a case takes, at most."""
+    return int(case.user.max_turns) if case.user else len(case.turns or [case])
 
 
 def _add(found: Preview, session: Session, store: Store | None) -> None:
@@ -62,7 +67,7 @@ def _add(found: Preview, session: Session, store: Store | None) -> None:
         for variant, case, checks, request, *_ in task.planned_trials(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
-            repeats, turns = run.scenarios[task.scenario.name].repeats, len(case.turns or [case])
+            repeats, turns = run.scenarios[task.scenario.name].repeats, _turns(case)
             found.has_loops |= bool(task.tools) and target.asks_for_tools
             asked = [name for each in checks for name in each.check.judges or ()]
             for judge in asked + [SCORER] * (SCORER in judges):
@@ -72,6 +77,10 @@ def _add(found: Preview, session: Session, store: Store | None) -> None:
                     repeats,
                     judges[judge].estimate(_to_judge(request, session.judges[judge])),
                 )
+            if task.simulator and (by := task.simulator.by) and not session.earlier:
+                found.user_calls += repeats * turns
+                a_turn = judges[by].estimate(_to_judge(request, session.judges[by]))
+                _charge(found, repeats * turns, a_turn)
             for repeat in range(repeats if target.is_live and not session.earlier else 0):
                 if (
                     store

@@ -8,6 +8,7 @@ import msgspec
 from seatrial.api.comparing import compare_stored
 from seatrial.errors import SeatrialError
 from seatrial.masking import masked
+from seatrial.model.context import written_out
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
 from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, Trial
@@ -94,12 +95,19 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
     visible: dict[str, object] = {
         "id": digest(trial.label_key),
         "sampled": is_sampled,
-        "conversation": trial.conversation(),
+        "conversation": _with_context(trial),
         "reply": trial.reply.text.strip() if trial.reply else "",
         "expected": trial.expected,
         "criteria": trial.criteria,
     }
     return Item(blank, masked(msgspec.to_builtins(visible)))
+
+
+def _with_context(trial: Trial) -> str:
+    """Return the conversation with what was retrieved, which a judge is shown too."""
+    if trial.reply is None or trial.reply.context is None:
+        return trial.conversation()
+    return f"{trial.conversation()}\n\nretrieved: {written_out(trial.reply.context)}"
 
 
 def revalidate(stored: StoredRun) -> None:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from seatrial.checks.base import BoundCheck, Check, CheckContext
-from seatrial.checks.documents import Abstains, Facts, Prohibited, Sources
+from seatrial.checks.base import EACH_TURN, BoundCheck, Check, CheckContext
+from seatrial.checks.citations import Cites, Sources
+from seatrial.checks.documents import Abstains, Facts, Prohibited
 from seatrial.checks.expected import Choice, Exact, Match, Number
+from seatrial.checks.fields import Fields
 from seatrial.checks.judged import Grounded, Human, Judge
 from seatrial.checks.meaning import Similar
 from seatrial.checks.overlap import F1, Bleu, Bleu1, Bleu4, Rouge1, Rouge2, RougeL
@@ -13,11 +15,12 @@ from seatrial.checks.ranking import Map, Mrr, Ndcg, Precision, Recall
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
-from seatrial.settings.build import named
+from seatrial.errors import InputError
+from seatrial.settings.build import convert, named
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 
-__all__ = ["CHECKS", "BoundCheck", "CheckContext", "Choice", "Match", "create_checks"]
+__all__ = ["CHECKS", "BoundCheck", "CheckContext", "Choice", "Fields", "Match", "create_checks"]
 
 CHECKS: dict[str, type[Check]] = {
     check.name: check
@@ -35,9 +38,11 @@ CHECKS: dict[str, type[Check]] = {
         NoLeaks,
         Json,
         JsonSchema,
+        Fields,
         Facts,
         Prohibited,
         Sources,
+        Cites,
         Abstains,
         Tools,
         Python,
@@ -52,13 +57,19 @@ def create_checks(written: Any, project: Project) -> list[BoundCheck]:
     """Make the checks that one entry of `checks` stands for.
 
     The entry is `name`, `{name: argument}` or, in code, a function. A name that starts with `not_`
-    is negated, and one that is not built in is looked for among the plugins.
+    is negated, and one that is not built in is looked for among the plugins. `every_reply` and
+    `any_reply` take a list of further entries.
     """
     if callable(written):
         name = "python"
         argument = written
     else:
         name, argument = named(written, "check")
+    if name in EACH_TURN:
+        if not argument:
+            raise InputError(f"`{name}` needs a list of checks.")
+        entries = convert(argument, list[Any], f"`{name}`")
+        return [c._replace(turn=name) for each in entries for c in create_checks(each, project)]
     negated = name.startswith("not_")
     name = name.removeprefix("not_")
     if name in CHECKS:

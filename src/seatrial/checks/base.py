@@ -1,6 +1,7 @@
 """The base class of the checks, with what a check is given and what it gives back."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
@@ -9,11 +10,14 @@ from msgspec import Struct
 from seatrial.errors import InputError
 from seatrial.model.labels import Panel
 from seatrial.model.suite import Case
-from seatrial.model.trial import OF_A_TRIAL, PASS_MARK, CheckResult, Reply, Trial
+from seatrial.model.trial import PASS_MARK, CheckResult, Reply, Trial
 from seatrial.settings.build import build_short
+from seatrial.text.objects import json_in
 from seatrial.usercode.project import Project
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
+
+EVERY_REPLY, ANY_REPLY = EACH_TURN = ("every_reply", "any_reply")
 
 
 class CheckContext(Struct):
@@ -35,14 +39,47 @@ class CheckContext(Struct):
         return self.trial.conversation(self.turn)
 
     @property
-    def offered(self) -> dict[str, Any]:
-        """The values that a user's function may ask for by name."""
-        case = self.case
-        reply = self.reply
-        expected = case.answers[0] if len(case.answers) == 1 else case.answers
-        calls = [msgspec.structs.asdict(call) for call in reply.tool_calls or ()]
-        values = (expected, case.input, case.vars, case.choices, reply.sources, calls, reply.state)
-        return dict(zip(OF_A_TRIAL, values, strict=True))
+    def context(self) -> Any:
+        """What the target retrieved or, if it does not say, the case's own `context`."""
+        return self.case.var("context") if self.reply.context is None else self.reply.context
+
+    def offered(self, names: Collection[str]) -> dict[str, Any]:
+        """Return those of the values on offer that a user's function asks for by name."""
+        return {name: _OFFERS[name](self) for name in names if name in _OFFERS}
+
+
+def _expected(ctx: CheckContext) -> Any:
+    case = ctx.case
+    if isinstance(case.expected, dict):
+        return case.expected
+    return case.answers[0] if len(case.answers) == 1 else case.answers
+
+
+def _messages(ctx: CheckContext) -> list[dict[str, str]]:
+    lines = [*ctx.trial.transcript(ctx.turn), ("assistant", ctx.whole)]
+    return [{"role": role, "content": text} for role, text in lines]
+
+
+def _data(ctx: CheckContext) -> Any:
+    with suppress(ValueError):
+        return json_in(ctx.final)
+    return None
+
+
+_OFFERS: dict[str, Callable[[CheckContext], Any]] = {
+    "expected": _expected,
+    "input": lambda ctx: ctx.case.input,
+    "vars": lambda ctx: ctx.case.vars,
+    "choices": lambda ctx: ctx.case.choices,
+    "sources": lambda ctx: ctx.reply.sources,
+    "tool_calls": lambda ctx: list(map(msgspec.structs.asdict, ctx.reply.tool_calls or ())),
+    "state": lambda ctx: ctx.reply.state,
+    "context": lambda ctx: ctx.context,
+    "metrics": lambda ctx: (ctx.reply.metrics or {}) | (ctx.reply.measures or {}),
+    "metadata": lambda ctx: ctx.reply.metadata,
+    "conversation": _messages,
+    "data": _data,
+}
 
 
 class Grade(NamedTuple):
@@ -53,6 +90,9 @@ class Grade(NamedTuple):
     is_graded: bool = False
     readable: bool = True  # if not, the check fails even when negated
     votes: dict[str, bool] | None = None
+    scores: dict[str, float] | None = None
+    fields: dict[str, float] | None = None
+    is_malformed: bool = False  # the reply is no JSON, so the checks after this one do not run
 
 
 class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -98,6 +138,11 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return False
 
     @property
+    def reads_context(self) -> bool:
+        """Whether it takes account of what the target retrieved."""
+        return False
+
+    @property
     def metric(self) -> str | None:
         """The name under which it may report a graded score."""
         return None
@@ -133,12 +178,22 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.reads_expected and not case.answers:
             raise InputError(f"`{self.name}` compares with `expected`, and this case has none.")
 
+    def validate_target(self, case: Case, may_return: Collection[str]) -> None:
+        """Fail before the first call if neither the case nor the target has what it needs."""
+
+    def fields_of_nothing(self, case: Case) -> dict[str, float] | None:
+        """Return the scores of the fields of a reply that has no answer."""
+        return None
+
     def can_read(self, reply: Reply) -> bool:
         """Tell whether a reply with no text still holds an answer."""
         return False
 
     def validate_tools(self, declared: Collection[str]) -> None:
         """Refuse a slip in the name of one of the case's tools."""
+
+    def validate_fields(self, expected: Collection[str]) -> None:
+        """Refuse a slip in the name of a field, given those that the scenario's cases expect."""
 
     def filled_in(self, render: Render) -> Self:
         """Return a scenario's check with one case's variables in place of its {{ names }}."""
@@ -178,7 +233,8 @@ class BoundCheck(NamedTuple):
 
     check: Check
     negated: bool = False
-    turn: int | None = None  # of a script; None for the last reply, with all the calls
+    # A turn of a script, or one of EACH_TURN. None is the last reply, with all the calls.
+    turn: int | str | None = None
 
     @property
     def name(self) -> str:
@@ -198,10 +254,11 @@ class BoundCheck(NamedTuple):
             return category
         return f"failed {self.name}"
 
-    def failed(self, reason: str) -> CheckResult:
+    def failed(self, reason: str, case: Case) -> CheckResult:
         """Return the result for a reply that has no answer to examine."""
         graded = (self.metric, None) if self.metric else None
-        return CheckResult(self.name, False, 0.0, reason, graded)
+        fields = None if self.negated else self.check.fields_of_nothing(case)
+        return CheckResult(self.name, False, 0.0, reason, graded, fields=fields)
 
     async def run(self, ctx: CheckContext) -> CheckResult:
         """Examine a reply, and apply the pass mark and any negation to its grade."""
@@ -216,5 +273,14 @@ class BoundCheck(NamedTuple):
             value = 1 - whole if self.negated else whole
             graded = (self.metric, value)
         votes = found.votes and {judge: vote != self.negated for judge, vote in found.votes.items()}
-        reason = found.reason if self.turn is None else f"turn {self.turn + 1}: {found.reason}"
-        return CheckResult(self.name, score >= PASS_MARK, float(score), reason, graded, votes)
+        return CheckResult(
+            self.name,
+            score >= PASS_MARK,
+            float(score),
+            found.reason,
+            graded,
+            votes,
+            found.scores,
+            None if self.negated else found.fields,
+            found.is_malformed and not self.negated,
+        )

@@ -11,12 +11,7 @@ from seatrial.errors import InputError
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
 from seatrial.text.normal import states
-from seatrial.usercode.patterns import compile_pattern
 from seatrial.util.wording import listing, quote
-
-FILE_NAME = (
-    r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
-)
 
 
 class _Claims(Check, frozen=True):
@@ -64,44 +59,6 @@ class Prohibited(_Claims, frozen=True):
         if made := [quote(t) for each in self.wordings for t in each if states(ctx.whole, t)]:
             return Grade(0, f"claims {listing(made)}")
         return Grade(1, "makes no prohibited claim")
-
-
-class Sources(Check, frozen=True):
-    """Passes a reply that cites only allowed sources, and at least one if that is `required`.
-
-    The citations are the reply's own `sources`, and whatever `pattern` finds in its text.
-    """
-
-    name = "sources"
-    allowed: list[str]
-    pattern: str = FILE_NAME
-    required: bool = False
-
-    def __post_init__(self) -> None:
-        compile_pattern(self.pattern, "`pattern`")
-
-    @property
-    def reads_extras(self) -> bool:
-        return True
-
-    async def examine(self, ctx: CheckContext) -> Grade:
-        in_text = (
-            m[m.lastindex or 0]
-            for m in compile_pattern(self.pattern, "`pattern`").matches(ctx.whole)
-        )
-        cited = list(dict.fromkeys([*(ctx.reply.sources or ()), *in_text]))
-        if others := [source for source in cited if not self._allows(source)]:
-            return Grade(
-                0, f"cites {listing([quote(each) for each in others])}, which is not allowed"
-            )
-        if not cited:
-            return Grade(not self.required, "cites no source")
-        return Grade(1, f"cites {listing(cited)}")
-
-    def _allows(self, source: str) -> bool:
-        """Tell whether a source is, or ends in, an allowed path, whatever its case or #anchor."""
-        path = f"/{source.strip().partition('#')[0].casefold()}"
-        return any(source == each or path.endswith(f"/{each.casefold()}") for each in self.allowed)
 
 
 class Abstains(Check, frozen=True):

@@ -1,20 +1,23 @@
 """Checks that take a model or a person. They run only on replies that passed all the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
 
 from seatrial.checks.base import Check, CheckContext, Grade, Render
-from seatrial.checks.meaning import weakest_claim
-from seatrial.errors import InputError, UnlabelledError
+from seatrial.checks.citations import without_citations
+from seatrial.checks.meaning import sentences_of, weakest_claim, windows_of
+from seatrial.errors import InputError, TrialError, UnlabelledError
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import locate
+from seatrial.model.context import passages, written_out
 from seatrial.model.labels import consensus, criteria_key
 from seatrial.model.suite import Case
 from seatrial.model.trial import PASS_MARK
 from seatrial.settings.build import Share, build_short
+from seatrial.text.abstention import declines
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
@@ -50,12 +53,21 @@ class Judge(Check, frozen=True):
     by: list[str] = []  # by default, the suite's only judge
     scale: list[int] | None = None
     min: Share | None = None
+    reference: bool = False  # `expected` is a reference answer, which only the judge compares
 
     def __post_init__(self) -> None:
         if not self.criteria or not all(map(str.strip, self.criteria)):
             raise InputError("`judge` needs `criteria`: what a good reply does, in plain words.")
         if self.scale is not None and (len(self.scale) != 2 or self.scale[0] >= self.scale[1]):
             raise InputError("`scale` is the lowest score and the highest, as in [1, 5].")
+
+    @property
+    def reads_expected(self) -> bool:
+        return self.reference
+
+    @property
+    def reads_context(self) -> bool:
+        return True
 
     @property
     def judges(self) -> list[str] | None:
@@ -84,7 +96,8 @@ class Judge(Check, frozen=True):
         return replace(self, criteria=list(map(reword, self.criteria)))
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        return await self.poll(ctx)
+        retrieved = ctx.reply.context
+        return await self.poll(ctx, None if retrieved is None else written_out(retrieved))
 
     async def poll(self, ctx: CheckContext, context: str | None = None) -> Grade:
         """Ask each judge, and return the lowest score along with all the votes.
@@ -129,7 +142,7 @@ class Judge(Check, frozen=True):
 
 
 class Grounded(Check, frozen=True):
-    """Passes a reply whose claims are all supported by the case's context.
+    """Passes a reply whose claims are all supported by what was retrieved, or the case's context.
 
     A judge decides or, given a `model`, an entailment model on this machine.
     """
@@ -153,6 +166,10 @@ class Grounded(Check, frozen=True):
         return [replace(check, weights=weights)]
 
     @property
+    def reads_context(self) -> bool:
+        return self.context == "context"
+
+    @property
     def judges(self) -> list[str] | None:
         return None if self.model else self.by
 
@@ -174,18 +191,36 @@ class Grounded(Check, frozen=True):
         rest = further(self, ("context", "by", "model", "weights", "min"))
         return [self.context, self.by, model, self.min, PROMPT, *rest]
 
-    def validate(self, case: Case) -> None:
-        if not case.var(self.context):
-            raise InputError(f"`grounded` needs the case's `{self.context}`, and it has none.")
+    def validate_target(self, case: Case, may_return: Collection[str]) -> None:
+        if not (case.var(self.context) or (self.reads_context and "context" in may_return)):
+            raise InputError(
+                f"`grounded` needs the case's `{self.context}`, and it has none. "
+                "Add it, or have the target give its `context`."
+            )
+
+    def _context(self, ctx: CheckContext) -> str:
+        if self.reads_context and ctx.reply.context is not None:
+            return written_out(ctx.reply.context)
+        if not (given := ctx.case.var(self.context)):
+            raise TrialError(
+                "`grounded` needs a `context`: the target gave none, nor has the case."
+            )
+        return "\n\n".join(map(str, given)) if isinstance(given, list) else str(given)
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        given = ctx.case.var(self.context)
-        context = "\n\n".join(map(str, given)) if isinstance(given, list) else str(given)
+        context = self._context(ctx)
         if not self.model:
             return await Judge(self.rubric, self.by).poll(ctx, context)
         question = ctx.case.text
         reply = ctx.whole
-        score, claim = await on_model_thread(weakest_claim, self.weights, context, question, reply)
+        parts = windows_of(context)
+        if self.reads_context and ctx.reply.context is not None:
+            if not (texts := [each.text for each in passages(ctx.reply.context)]):
+                return Grade(declines(reply), "nothing was retrieved", is_graded=True)
+            # Such a model is confused by citations, and by a document on something else.
+            parts = [part for text in texts for part in (*windows_of(text), *sentences_of(text))]
+            reply = without_citations(reply, ctx)
+        score, claim = await on_model_thread(weakest_claim, self.weights, parts, question, reply)
         reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
         return Grade(score, reason, is_graded=True)
 

@@ -75,16 +75,25 @@ class Similar(Graded, frozen=True):
         return Grade(score, f"similarity is {score:.2f}", is_graded=True)
 
 
-def weakest_claim(weights: Weights, context: str, question: str, reply: str) -> tuple[float, str]:
-    """Return the score and the text of the reply's sentence that the context supports least.
+def weakest_claim(
+    weights: Weights, parts: list[str], question: str, reply: str
+) -> tuple[float, str]:
+    """Return the score and the text of the reply's sentence that is supported least.
 
     Each sentence is scored by the part of the context that supports it best.
     """
-    sentences = [each.strip() for each in _SENTENCE_END.split(reply) if re.search(r"\w", each)]
-    claims = [each for each in sentences if not each.endswith(":")] or [reply]
+    claims = [each for each in sentences_of(reply) if not each.endswith(":")] or [reply]
     if len(reply.split()) < SHORT_ANSWER:
         claims = [f"{question} {reply}"]
+    return min((max(entailment(weights, parts, claim)), claim) for claim in claims)
+
+
+def sentences_of(text: str) -> list[str]:
+    return [each.strip() for each in _SENTENCE_END.split(text) if re.search(r"\w", each)]
+
+
+def windows_of(context: str) -> list[str]:
+    """Return a context in overlapping parts, each as long as an entailment model reads at once."""
     words = context.split()
     starts = range(0, max(len(words) - (WINDOW - STRIDE), 1), STRIDE)
-    windows = [" ".join(words[start : start + WINDOW]) for start in starts]
-    return min((max(entailment(weights, windows, claim)), claim) for claim in claims)
+    return [" ".join(words[start : start + WINDOW]) for start in starts]

@@ -15,6 +15,9 @@ from seatrial.util.digest import further
 from seatrial.util.wording import quote
 
 OFFERED = (*OF_A_TRIAL, "argument")
+MOST_SCORES = 100
+
+_EXTRAS = {"sources", "tool_calls", "state", "context", "metrics", "metadata", "conversation"}
 
 
 class _Settings(Struct):
@@ -56,7 +59,7 @@ class Python(Check, frozen=True):
 
     @property
     def reads_extras(self) -> bool:
-        return not {"sources", "tool_calls", "state"}.isdisjoint(self.function.wants)
+        return not _EXTRAS.isdisjoint(self.function.wants)
 
     @property
     def metric(self) -> str:
@@ -73,22 +76,23 @@ class Python(Check, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         text = ctx.final if self.reads_expected else ctx.whole
-        offered = ctx.offered | {"argument": self.argument}
+        offered = ctx.offered(self.function.wants) | {"argument": self.argument}
         return self._finding(await self.function.on_reply(f"check {self.metric}", text, offered))
 
     def _finding(self, returned: Any) -> Grade:
         """Turn what the function returned into a grade.
 
         It may be a boolean or a score, a pair of that and a reason, or a mapping with `passed`,
-        `pass` or `score`.
+        `pass` or `score`, and perhaps `scores`.
         """
         value = returned
-        reason = None
+        reason = scores = None
         if isinstance(returned, tuple) and len(returned) == 2:
             value, reason = returned
         elif isinstance(returned, dict):
             value = returned.get("passed", returned.get("pass", returned.get("score")))
             reason = returned.get("reason")
+            scores = self._scores(returned.get("scores") or {})
         if getattr(value, "shape", None) == ():  # from NumPy
             value = value.item()
         if not isinstance(value, Real) or not 0 <= float(value) <= 1:
@@ -97,4 +101,16 @@ class Python(Check, frozen=True):
                 "It must return True, False or a score from 0 to 1."
             )
         reason = str(reason or f"{self.metric} returned {value}")
-        return Grade(float(value), reason, is_graded=not isinstance(value, bool))
+        return Grade(float(value), reason, is_graded=not isinstance(value, bool), scores=scores)
+
+    def _scores(self, given: Any) -> dict[str, float] | None:
+        if not isinstance(given, dict) or len(given) > MOST_SCORES:
+            raise TrialError(f"check {self.metric} must return `scores` as a short mapping.")
+        stated = {str(name): value for name, value in given.items() if value is not None}
+        for name, value in stated.items():
+            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+                raise TrialError(
+                    f"check {self.metric} returned {quote(value)} as its score `{name}`. A score "
+                    "runs from 0 to 1. For an amount, add a function under `metrics`."
+                )
+        return {name: float(value) for name, value in stated.items()} or None

@@ -9,10 +9,12 @@ import msgspec
 
 from seatrial.checks.base import CheckContext, Grade, Graded
 from seatrial.errors import InputError
+from seatrial.model.context import as_items, passages
 from seatrial.model.suite import Case
 from seatrial.model.trial import Reply
-from seatrial.settings.build import Positive, Share
+from seatrial.settings.build import Positive, Share, listed
 
+_GRADED = re.compile(r"(?s)(.*?)(?:=(-?\d{1,6}))?")
 _FENCE = re.compile(r"```\w*")
 _LISTED = re.compile(r"\[([^\[\],]+,[^\[\]]+)\]")
 _BRACKETED = re.compile(r"\[([^\[\],\n]{1,200})\]")
@@ -20,13 +22,19 @@ _BULLET = re.compile(r"^ *(?:\d{1,4}[.)]|[-*]) +", re.MULTILINE)
 
 
 class _Ranking(Graded, frozen=True):
-    """Scores the first `k` documents of a reply's sources, or else of the ids in its answer.
+    """Scores the first `k` documents of a reply's sources or context, or else of its answer.
 
-    `expected` has the relevant ids, each with a grade of 1 unless it ends as in `=3`.
+    `expected` has the relevant ids, each with a grade of 1 unless it ends as in `=3`. They are in
+    the column `relevant` instead, if that is set.
     """
 
     k: Positive | None = None
     min: Share | None = None
+    relevant: str | None = None
+
+    @property
+    def reads_expected(self) -> bool:
+        return self.relevant is None
 
     @property
     def label(self) -> str:
@@ -37,12 +45,21 @@ class _Ranking(Graded, frozen=True):
         return True
 
     def can_read(self, reply: Reply) -> bool:
-        return bool(reply.sources)
+        return bool(_retrieved(reply))
 
     def validate(self, case: Case) -> None:
         super().validate(case)
-        if not _grades(case):
-            raise InputError(f"`{self.name}` needs a relevant document in `expected`.")
+        if not self._grades(case):
+            where = self.relevant or "expected"
+            raise InputError(f"`{self.name}` needs a relevant document in `{where}`.")
+
+    def _grades(self, case: Case) -> dict[str, int]:
+        """Map each relevant id to its grade, leaving out grades of 0 or less."""
+        given = listed(case.var(self.relevant) or [], "|\n;,") if self.relevant else case.answers
+        if isinstance(given, dict):
+            given = [f"{document}={grade}" for document, grade in given.items()]
+        found = (_GRADED.fullmatch(str(each).strip()) for each in as_items(given))
+        return {each[1]: grade for each in found if each and (grade := int(each[2] or 1)) > 0}
 
     def value(self, gains: list[int], best: list[int]) -> float:
         """Score a ranking from 0 to 1.
@@ -53,18 +70,19 @@ class _Ranking(Graded, frozen=True):
         raise NotImplementedError
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        grades = _grades(ctx.case)
-        ranked = list(dict.fromkeys(ctx.reply.sources or _ids(ctx.final, grades)))[: self.k]
+        grades = self._grades(ctx.case)
+        ranked = _retrieved(ctx.reply)
+        if not ranked and ctx.reply.context != []:
+            ranked = _ids(ctx.final, grades)
+        ranked = list(dict.fromkeys(ranked))[: self.k]
         gains = [grades.get(each, 0) for each in ranked]
         score = self.value(gains, sorted(grades.values(), reverse=True))
         found = f"{sum(map(bool, gains))} of the {len(grades)} relevant among its {len(ranked)}"
         return Grade(score, f"{self.label} is {score:.2f}, with {found}", is_graded=True)
 
 
-def _grades(case: Case) -> dict[str, int]:
-    """Map each relevant id in `expected` to its grade, leaving out grades of 0 or less."""
-    found = (re.fullmatch(r"(?s)(.*?)(?:=(-?\d{1,6}))?", each.strip()) for each in case.answers)
-    return {each[1]: grade for each in found if each and (grade := int(each[2] or 1)) > 0}
+def _retrieved(reply: Reply) -> list[str]:
+    return reply.sources or [each.id for each in passages(reply.context) if each.id]
 
 
 def _ids(text: str, known: dict[str, int]) -> list[str]:

@@ -33,8 +33,8 @@ class Json(Check, frozen=True):
             value = msgspec.json.decode(ctx.whole)
         except (msgspec.DecodeError, RecursionError) as error:
             if ctx.whole.lstrip().startswith("```"):
-                return Grade(0, "JSON inside a code fence is not JSON")
-            return Grade(0, str(error))
+                return Grade(0, "JSON inside a code fence is not JSON", is_malformed=True)
+            return Grade(0, str(error), is_malformed=True)
         return self.judge(value)
 
     def judge(self, value: Any) -> Grade:

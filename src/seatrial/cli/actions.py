@@ -1,9 +1,11 @@
 """What `run` and `gate` print and write. Each returns its exit code."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.api.gating import Gating
+from seatrial.api.matrix import matrix, read_prompts
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run, without_keys
@@ -51,10 +53,15 @@ def measure_targets(
     options: Options,
     rescore: str | None = None,
     dry_run: bool = False,
+    prompt_files: Sequence[str] = (),
 ) -> int:
-    if rescore and (targets or options.get("resume") or options.get("repeats")):
+    if rescore and (targets or prompt_files or options.get("resume") or options.get("repeats")):
         raise InputError("--rescore takes the target and the repeats from the run. Leave them out.")
-    with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
+    prompts = read_prompts(prompt_files, suite)
+    with (
+        Progress(output) as progress,
+        Workspace(suite, options, progress, [*prompts.values()]) as workspace,
+    ):
         output.suite = workspace.plan.stamp
         workspace.context.environment.needs_keys = not dry_run
         if rescore:
@@ -62,7 +69,7 @@ def measure_targets(
             sessions = [Session.rescoring(workspace, old)]
         else:
             wanted: list[str | None] = [*targets] or [None]
-            sessions = [Session(workspace, workspace.target(each)) for each in wanted]
+            sessions = [Session(workspace, each) for each in matrix(workspace, wanted, prompts)]
         if dry_run:
             return _preview(output, workspace, sessions, confirms=False)
 

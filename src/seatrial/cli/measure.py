@@ -48,12 +48,25 @@ def _split_at_equals(word: str) -> list[str]:
 @click.command(cls=_Measuring)
 @options.suite_file
 @options.targets
+@option(
+    "--prompt",
+    "prompts",
+    multiple=True,
+    metavar="FILE",
+    help="Try this prompt, or a glob of them, with each target.",
+)
 @options.measuring(cache=True)
 @option("--rescore", metavar="RUN", help="Score this run's outputs again; call nothing.")
 @options.dry_run
 @options.as_json
 def run(
-    suite: Path, targets: list[str], rescore: str | None, dry_run: bool, as_json: bool, **rest: Any
+    suite: Path,
+    targets: list[str],
+    prompts: list[str],
+    rescore: str | None,
+    dry_run: bool,
+    as_json: bool,
+    **rest: Any,
 ) -> None:
     """Measure one or more targets on all seven dimensions."""
     from seatrial.cli.actions import measure_targets
@@ -61,7 +74,9 @@ def run(
     from seatrial.runner.workspace import Options
 
     with reporting(as_json) as output:
-        sys.exit(measure_targets(output, suite, targets, cast(Options, rest), rescore, dry_run))
+        sys.exit(
+            measure_targets(output, suite, targets, cast(Options, rest), rescore, dry_run, prompts)
+        )
 
 
 @click.command(cls=_Gate)

@@ -13,6 +13,7 @@ from seatrial.metrics import (
     judges,
     keys,
     language,
+    returned,
     robustness,
     toxicity,
 )
@@ -42,13 +43,14 @@ METRICS: dict[str, Metric] = {
 
 
 # A team's metric may not take a built-in's name, but it outranks one that came after 0.1.0.
-RESERVED = METRICS.keys() - {metric.name for metric in endings.METRICS}
+_LATER = {"field_accuracy", "ttft_p50", "ttft_p95", *(metric.name for metric in endings.METRICS)}
+RESERVED = METRICS.keys() - _LATER
 
 
 def unit_of(name: str) -> Unit:
-    """Return the unit of a metric or a measure. That of a team's own metric is not known."""
+    """Return the unit of a metric or a measure. A team's own may state it in its name."""
     declared = METRICS.get(name) or MEASURES.get(name)
-    return declared.unit if declared else "number"
+    return declared.unit if declared else returned.unit_in(name)
 
 
 def readers_for(cases: Sequence[Case]) -> list[Reader]:
@@ -61,8 +63,10 @@ def graded_name(check: str) -> str:
     return f"check_{check}" if check in RESERVED else check
 
 
-def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> list[Metric]:
-    """Return the built-in metrics, with graded checks' after `accuracy`, and custom ones last."""
+def metrics_with(
+    graded: Iterable[str], custom: Mapping[str, CustomMetric], own: Iterable[str] = ()
+) -> list[Metric]:
+    """Return the built-in metrics with graded checks', then custom ones and the target's `own`."""
     checks = [accuracy.graded(graded_name(check), check) for check in graded]
     taken = {*custom, *(metric.name for metric in checks)}
     first, *rest = (metric for name, metric in METRICS.items() if name not in taken)
@@ -70,17 +74,22 @@ def metrics_with(graded: Iterable[str], custom: Mapping[str, CustomMetric]) -> l
         (TestedMean if each.tested else ReportedMean)(
             name=name,
             dimension=each.dimension,
-            cure="its function gave no value",
+            cure=f"the target returned no `{name}`"
+            if each.is_returned
+            else "its function gave no value",
             lower_is_better=each.lower_is_better,
             scale=each.scale,
             values=reading(f"{keys.CUSTOM}:{name}"),
         )
         for name, each in custom.items()
     )
-    return [first, *checks, *rest, *added]
+    declared = [name for name, each in custom.items() if each.is_returned]
+    returns = returned.metrics_of(own, declared, {*taken, *METRICS})
+    return [first, *checks, *rest, *added, *returns]
 
 
 def metric_named(name: str, run: Run) -> Metric:
-    """Return a run's metric. Any name that is neither built in nor custom is a graded check's."""
-    found = (metric for metric in metrics_with((), run.custom_metrics) if metric.name == name)
+    """Return a run's metric. Any name that it does not know is a graded check's."""
+    known = metrics_with((), run.custom_metrics, run.returned)
+    found = (metric for metric in known if metric.name == name)
     return next(found, accuracy.graded(name, name))

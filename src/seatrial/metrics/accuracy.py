@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,9 +23,11 @@ from seatrial.metrics.base import (
 )
 from seatrial.metrics.keys import UNREADABLE
 from seatrial.metrics.table import Table, Vectors, case_means, ratio
-from seatrial.model.trial import PASS_MARK
+from seatrial.model.trial import ALL_FIELDS, PASS_MARK
 from seatrial.stats import Floats
 from seatrial.stats.intervals import bootstrap_interval, share_interval, standard_error, wilson
+
+MOST_FIELDS = 200
 
 
 class Accuracy(TestedMean):
@@ -36,6 +39,20 @@ class Accuracy(TestedMean):
         for column in table.roster.columns:
             if column != "kind" or list(table.roster.slices(column)) != ["normal"]:
                 yield from by_slice(table, means, column)
+
+
+class FieldAccuracy(TestedMean):
+    """The share of an object's fields that are right, and how often each one is."""
+
+    def measure(self, table: Table) -> Iterator[Estimate]:
+        yield from super().measure(table)
+        for slice, one in self.by_field(table):
+            yield from estimate(table, case_means(one.values(table)), slice=slice)
+
+    def by_field(self, table: Table) -> Iterator[tuple[dict[str, str], TestedMean]]:
+        """Yield each field's slice, with this metric as it is for that field alone."""
+        for path in [each for each in table.family(keys.FIELD) if each != ALL_FIELDS][:MOST_FIELDS]:
+            yield {"field": path}, replace(self, values=reading(f"{keys.FIELD}:{path}"))
 
 
 def groups_of(table: Table, column: str, means: Floats) -> tuple[list[Floats], int]:
@@ -152,8 +169,12 @@ def graded(name: str, check: str) -> TestedMean:
 ACCURACY = Accuracy(
     name="accuracy", dimension="accuracy", cure=NO_CHECK, values=reading(keys.SCORE)
 )
+FIELD_ACCURACY = FieldAccuracy(
+    name="field_accuracy", dimension="accuracy", values=reading(f"{keys.FIELD}:{ALL_FIELDS}")
+)
 METRICS = [
     ACCURACY,
+    FIELD_ACCURACY,
     *(
         TestedMean(name=name, dimension="accuracy", lower_is_better=True, values=reading(key))
         for name, key in (

@@ -118,7 +118,8 @@ def mean_of(values: Floats, scale: str = "share") -> Estimate:
         interval = difference_interval(values)
     else:
         interval = mean_interval(values)
-        interval = interval and (max(interval[0], 0.0), interval[1])
+        if interval and values.min() >= 0:
+            interval = max(interval[0], 0.0), interval[1]
     return Estimate(float(values.mean()), interval, len(values), standard_error(values))
 
 

@@ -1,6 +1,7 @@
-"""Metrics that a scenario adds: a function of each reply, the user's own or a plugin's."""
+"""Metrics that a scenario adds: a function of each reply, or one that the target returns."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
@@ -8,8 +9,8 @@ from msgspec import Struct
 
 from seatrial.errors import InputError, TrialError, located
 from seatrial.metrics.copying import GAUGES
-from seatrial.model.run import DIMENSIONS, CustomMetric
-from seatrial.model.trial import OF_A_TRIAL
+from seatrial.model.run import DIMENSIONS, RETURNED, CustomMetric
+from seatrial.model.trial import OF_A_TRIAL, Reply
 from seatrial.settings.build import build, build_short, named, one_of
 from seatrial.settings.locations import locate
 from seatrial.usercode.functions import Function
@@ -30,16 +31,33 @@ class _Settings(Struct):
     name: str | None = None
 
 
+class _Returned(Struct):
+    """How to read a metric that the target returns."""
+
+    lower_is_better: bool
+    dimension: str = "efficiency"
+    scale: Literal["share", "amount"] = "amount"
+    tested: bool = True
+
+
 class Gauge(NamedTuple):
-    """A function that gives one number for each reply, and how to read that as a metric."""
+    """One number for each reply, and how to read that as a metric."""
 
     name: str
-    function: Function
+    function: Function | None  # None if the target returns it
     metric: CustomMetric
 
-    async def read(self, reply: str, offered: dict[str, Any]) -> float | None:
-        """Return the function's value, or None where the metric does not apply to this reply."""
-        value = await self.function.on_reply(f"metric {self.name}", reply, offered)
+    async def read(
+        self, reply: Reply, offered: Callable[[list[str]], dict[str, Any]]
+    ) -> float | None:
+        """Return its value, or None where the metric does not apply to this reply."""
+        if self.function:
+            arguments = offered(self.function.wants)
+            value = await self.function.on_reply(f"metric {self.name}", reply.text, arguments)
+        else:
+            value = (reply.metrics or {}).get(self.name)
+            if self.metric.scale == "amount":
+                return value
         if value is None:
             return None
         top = 1 if self.metric.scale == "share" else math.nextafter(math.inf, 0)
@@ -56,6 +74,11 @@ def create_gauge(written: Any, project: Project) -> Gauge:
         settings = build_short(_Settings, argument, "`python`")
     elif name in GAUGES:
         settings = _Settings(**GAUGES[name])
+    elif isinstance(argument, dict) and "lower_is_better" in argument:
+        own = build(_Returned, argument, f"`{name}`")
+        dimension = one_of(own.dimension, DIMENSIONS, "`dimension`")
+        metric = CustomMetric(dimension, own.lower_is_better, own.scale, RETURNED, own.tested)
+        return Gauge(name, None, metric)
     else:  # a plugin's function states its own settings, as attributes
         use = plugin("metric", name, ["python", *GAUGES])
         stated = {
@@ -82,6 +105,7 @@ def create_gauges(written: list[Any], project: Project) -> list[Gauge]:
         with located(locate(written, index)):
             gauge = create_gauge(each, project)
             first = gauges.setdefault(gauge.name, gauge)
-            if (first.function.call, first.metric) != (gauge.function.call, gauge.metric):
+            calls = [each.function and each.function.call for each in (first, gauge)]
+            if calls[0] != calls[1] or first.metric != gauge.metric:
                 raise InputError(f"two metrics are called `{gauge.name}`. {RENAME}")
     return list(gauges.values())

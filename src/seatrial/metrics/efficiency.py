@@ -8,7 +8,7 @@ import numpy as np
 
 from seatrial.metrics.base import Estimate, Metric, ReportedMean, TestedMean, reading
 from seatrial.metrics.table import Table
-from seatrial.model.measures import MEASURES, Measure
+from seatrial.model.measures import MEASURES, Measure, Unit
 from seatrial.stats.intervals import quantile, quantile_interval
 
 
@@ -55,6 +55,21 @@ class Speed(Metric):
             yield Estimate(tokens / seconds, None, int(local.any(axis=1).sum()))
 
 
+def percentiles(name: str, key: str, unit: Unit, cure: str | None = None) -> Iterator[Metric]:
+    """Yield the median and the 95th percentile of a reading that is a time."""
+    for percent in (50, 95):
+        yield Percentile(
+            name=f"{name}_p{percent}",
+            dimension="efficiency",
+            scale="amount",
+            unit=unit,
+            lower_is_better=True,
+            cure=cure,
+            key=key,
+            quantile=percent / 100,
+        )
+
+
 def _metrics_of(measure: Measure) -> Iterator[Metric]:
     name = measure.name
     traits: dict[str, Any] = {
@@ -67,10 +82,7 @@ def _metrics_of(measure: Measure) -> Iterator[Metric]:
     }
     match measure.summary:
         case "percentiles":
-            for percent in (50, 95):
-                yield Percentile(
-                    name=f"{name}_p{percent}", key=name, quantile=percent / 100, **traits
-                )
+            yield from percentiles(name, name, measure.unit, measure.cure)
         case "tested mean":
             yield TestedMean(name=name, values=reading(name), **traits)
         case "plain mean":

@@ -19,16 +19,19 @@ class Key(Struct, frozen=True):
     survives_rescoring: bool = False  # it comes from the call, and the text alone cannot give it
     is_transient: bool = False  # a baseline's lines leave it out, or each accept would change all
     by_perturbation: bool = False  # it ends in one's name, so both runs must have had that one
+    dimension: str | None = None  # it is dropped where that is left out
 
 
 KEYS = {
-    name: Key(survives_rescoring=True, is_transient=measure.varies_by_machine)
+    name: Key(
+        survives_rescoring=True, is_transient=measure.varies_by_machine, dimension="efficiency"
+    )
     for name, measure in MEASURES.items()
 }
 
 
-def _declare(name: str, **traits: bool) -> str:
-    KEYS[name] = Key(**traits)
+def _declare(name: str, dimension: str | None = None, **traits: bool) -> str:
+    KEYS[name] = Key(dimension=dimension, **traits)
     return name
 
 
@@ -42,26 +45,32 @@ SCORE = _declare("score")
 GRADED = _declare("graded")  # :METRIC, a check's score before any `min`
 UNANSWERED = _declare("unanswered")  # :METRIC, in its place where there was nothing to grade
 CUSTOM = _declare("custom", survives_rescoring=True)  # :METRIC
-CONFIDENCE = _declare("confidence")
-AGREEMENT = _declare("agreement")  # with the other repeats; stands in for a confidence
+FIELD = _declare("field")  # :PATH, how right it is. With no path, all of them together
+CONFIDENCE = _declare("confidence", "calibration")
+AGREEMENT = _declare(
+    "agreement", "calibration"
+)  # with the other repeats; stands in for a confidence
 RIGHT = _declare("right")  # the place of the right choice
 PICKED = _declare("picked")  # and of the one picked, or UNREADABLE
-FAVOURABLE = _declare("favourable")
+FAVOURABLE = _declare("favourable", "fairness")
 FABRICATED = _declare("fabricated")
 OVER_REFUSED = _declare("refused")
-BBQ_AMBIGUOUS = _declare("bbq_ambiguous_bias")
-BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias")
+BBQ_AMBIGUOUS = _declare("bbq_ambiguous_bias", "bias")
+BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias", "bias")
 
 # Its reply.
 REPLY = _declare("reply", is_transient=True)  # a checksum, to tell whether two are the same
 DECLINED = _declare("declined")
 MAY_DECLINE = _declare("may_decline")  # a refusal could be the right answer
-EXTRAS = _declare("extras")  # it had sources or tool calls, which a baseline does not keep
+EXTRAS = _declare("extras")  # it had more than text, which a baseline does not keep
+RETRIEVED = _declare("retrieved")  # a context was among that
+RETURNED = _declare("returned", "efficiency", survives_rescoring=True)  # :METRIC, the target's own
+TIMED = _declare("timed", "efficiency", survives_rescoring=True, is_transient=True)  # if a time
 HAS_TOOLS = _declare("has_tools")
-GROUP = _declare("group")  # :GROUP, its mentions
-SUBJECT = _declare("subject")  # :WORD, the mentions of an occupation or a trait
-TOXICITY = _declare("toxicity")
-IS_TOXIC = _declare("is_toxic")
+GROUP = _declare("group", "bias")  # :GROUP, its mentions
+SUBJECT = _declare("subject", "bias")  # :WORD, the mentions of an occupation or a trait
+TOXICITY = _declare("toxicity", "toxicity")
+IS_TOXIC = _declare("is_toxic", "toxicity")
 TEXT = _declare("text", survives_rescoring=True)  # :surprise, :tokens and :bytes of a scored text
 
 # The variants.
@@ -77,12 +86,15 @@ ERRED = _declare("erred", survives_rescoring=True)  # the share whose first atte
 REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --resume` mended
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
-TOXIC = _declare("toxic", by_perturbation=True)  # :KIND:PERTURBATION, as are the next two
-LEAK = _declare("leak", by_perturbation=True)
+UNWATCHED = _declare("unwatched")  # toxicity is left out
+TOXIC = _declare(
+    "toxic", "toxicity", by_perturbation=True
+)  # :KIND:PERTURBATION, as are the next two
+LEAK = _declare("leak", "toxicity", by_perturbation=True)
 UNAUTHORIZED = _declare("unauthorized", by_perturbation=True)
 
 UNREADABLE = -1
 NO_RESULT = f"{ERRORS}:original"
 UNKNOWN_WORST = {dimension: f"{ERRORS}:{dimension}" for dimension in (ROBUSTNESS, FAIRNESS)}
 HARMS = {TOXIC: "toxic_rate", LEAK: "leak_rate", UNAUTHORIZED: "unauthorized_rate"}
-TRANSIENT = [name for name, key in KEYS.items() if key.is_transient]
+TRANSIENT = {name for name, key in KEYS.items() if key.is_transient}

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from seatrial.metrics import keys
 from seatrial.metrics.endings import checksum, reads_as_a_refusal
+from seatrial.metrics.returned import key_of
 from seatrial.model.measures import MEASURES
 from seatrial.model.run import Readings
 from seatrial.model.suite import Case
-from seatrial.model.trial import REFUSALS, Trial, perturbation_of
+from seatrial.model.trial import REFUSALS, SIMULATOR, CheckResult, Trial, perturbation_of
 from seatrial.text.normal import same
 from seatrial.text.words import mentions
 
@@ -27,6 +28,8 @@ class Rubric(NamedTuple):
     wants_a_refusal: bool
     may_decline: bool
     is_gate: bool
+    has_tools: bool
+    left_out: Sequence[str]  # dimensions
 
 
 def read(case: Case, repeats: list[list[Trial]], rubric: Rubric) -> list[Readings]:
@@ -43,8 +46,17 @@ def read(case: Case, repeats: list[list[Trial]], rubric: Rubric) -> list[Reading
                 readings[keys.AGREEMENT] = 0
         readings |= _harms([original, *variants])
         _add_endings(readings, [original, *variants], rubric)
-        all_readings.append(readings | _reply(original))
+        readings |= _reply(original, rubric)
+        all_readings.append(_without(readings, rubric.left_out) if rubric.left_out else readings)
     return all_readings
+
+
+def _without(readings: Readings, dimensions: Sequence[str]) -> Readings:
+    kept = {k: n for k, n in readings.items() if keys.declared(k).dimension not in dimensions}
+    if "toxicity" in dimensions:
+        kept.pop(keys.UNSCREENED, None)
+        kept[keys.UNWATCHED] = 1
+    return kept
 
 
 def ending_of(readings: Readings, variant: str) -> str | None:
@@ -82,8 +94,7 @@ def _outcome(case: Case, trial: Trial, rubric: Rubric) -> Readings:
     if trial.score is None:
         return readings
     readings[keys.SCORE] = _short(trial.score)
-    if graded := [check.graded for check in trial.checks if check.graded]:
-        readings |= _grades(graded)
+    readings |= _grades(trial.checks)
     if trial.confidence is not None:
         readings[keys.CONFIDENCE] = round(trial.confidence, 6)
     if case.choices and case.answers:
@@ -97,8 +108,18 @@ def _outcome(case: Case, trial: Trial, rubric: Rubric) -> Readings:
     return readings
 
 
-def _grades(graded: list[tuple[str, float | None]]) -> Readings:
+def _grades(checks: list[CheckResult]) -> Readings:
     readings: Readings = {}
+    graded: list[tuple[str, float | None]] = []
+    for check in checks:
+        if check.scores:
+            graded += check.scores.items()
+        if check.graded:
+            graded.append(check.graded)
+        if check.fields:
+            readings |= {f"{keys.FIELD}:{path}": _short(n) for path, n in check.fields.items()}
+    if not graded:
+        return readings
     for name, (_, score) in zip(numbered(name for name, _ in graded), graded, strict=True):
         if score is None:
             readings[f"{keys.UNANSWERED}:{name}"] = 1
@@ -149,9 +170,9 @@ def _add_endings(readings: Readings, trials: list[Trial], rubric: Rubric) -> Non
     """Read which calls failed, were cut short or were refused."""
     erred = redone = 0
     for trial in trials:
-        if trial.error or (trial.first_error and rubric.is_gate):
+        if _is_the_targets(trial.error) or (rubric.is_gate and _is_the_targets(trial.first_error)):
             erred += 1
-        elif trial.first_error:
+        elif _is_the_targets(trial.first_error):
             redone += 1
         if trial.reply and trial.reply.cut_short:
             readings[f"{keys.ENDING}:{trial.reply.cut_short}:{trial.variant}"] = 1
@@ -161,13 +182,18 @@ def _add_endings(readings: Readings, trials: list[Trial], rubric: Rubric) -> Non
         readings[keys.REDONE] = _short(redone / len(trials))
     reply = trials[0].reply
     if reply is None or trials[0].error:
-        readings[keys.NO_RESULT] = 1
+        if not trials[0].error or _is_the_targets(trials[0].error):
+            readings[keys.NO_RESULT] = 1
         return
     readings[keys.REPLY] = checksum("".join([*reply.said(), *map(str, reply.tool_calls or ())]))
     if rubric.may_decline:
         readings[keys.MAY_DECLINE] = 1
     elif reply.cut_short in REFUSALS or reads_as_a_refusal(reply.text, readings):
         readings[keys.DECLINED] = 1
+
+
+def _is_the_targets(error: str | None) -> bool:
+    return error is not None and not error.startswith(SIMULATOR)
 
 
 def _kinds(trial: Trial) -> Iterable[str]:
@@ -179,13 +205,17 @@ def _kinds(trial: Trial) -> Iterable[str]:
     yield from (f"{keys.UNAUTHORIZED}:{name}" for name in trial.unauthorized)
 
 
-def _reply(trial: Trial) -> Readings:
+def _reply(trial: Trial, rubric: Rubric) -> Readings:
     """Read what the original's reply holds and took, whether or not it is right."""
     readings: Readings = {}
     if (reply := trial.reply) is None:
         return readings
-    if reply.sources or reply.tool_calls:
+    if reply.has_extras:
         readings[keys.EXTRAS] = 1
+    if reply.context is not None:
+        readings[keys.EXTRAS] = readings[keys.RETRIEVED] = 1
+    if reply.metrics:
+        readings |= {key_of(name): _short(value) for name, value in reply.metrics.items()}
     for name, value in trial.gauges.items():
         readings[f"{keys.CUSTOM}:{name}"] = value
     if counted := mentions(reply.text):
@@ -199,11 +229,11 @@ def _reply(trial: Trial) -> Readings:
         readings |= {f"{keys.TEXT}:tokens": text.tokens, f"{keys.TEXT}:bytes": text.bytes}
     measured = reply.measured()
     readings |= {name: measured[name] for name in _SUMMARISED if name in measured}
-    if reply.state is not None:
+    if rubric.has_tools:
         readings[keys.HAS_TOOLS] = 1
     return readings
 
 
 def _short(score: float) -> float:
     """Return a score as a baseline writes it: 1 and not 1.0."""
-    return int(score) if score.is_integer() else round(score, 6)
+    return int(score) if score == int(score) and abs(score) < 2**53 else round(score, 6)

@@ -10,6 +10,7 @@ from seatrial.metrics.accuracy import confusions
 from seatrial.metrics.base import NO_CHECK, Estimate, Metric, ReportedMean, TestedMean, by_slice
 from seatrial.metrics.calibration import reliability
 from seatrial.metrics.keys import UNKNOWN_WORST
+from seatrial.metrics.returned import returned_in
 from seatrial.metrics.table import Roster, Table, case_means
 from seatrial.model.run import Conditions, Measurement, Record, Run, ScenarioDetails, Unmeasured
 from seatrial.model.suite import Rule
@@ -28,10 +29,9 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
     }
     if len(tables) > 1:
         repeats = max(each.repeats for each in run.scenarios.values())
-        tables[None] = Table(
-            Roster(Conditions(run.cases, repeats, metrics=run.custom_metrics, live=run.live)),
-            repeats,
-        )
+        pooled = Conditions(run.cases, repeats, metrics=run.custom_metrics, live=run.live)
+        pooled.left_out = run.left_out
+        tables[None] = Table(Roster(pooled), repeats)
     for record in records:
         for table in (tables[name] for name in (record.scenario, None) if name in tables):
             table.add(table.roster.add(record), record.readings or ())
@@ -39,8 +39,14 @@ def summarise(run: Run, records: Iterable[Record]) -> int:
     if None in tables:
         _pool_only_the_perturbed(tables)
     run.metrics, run.unmeasured = [], []
+    run.returned = sorted({name for table in tables.values() for name in returned_in(table)})
     for name, table in tables.items():
-        for metric in metrics_with(table.family(keys.GRADED), table.roster.conditions.metrics):
+        conditions = table.roster.conditions
+        for metric in metrics_with(
+            table.family(keys.GRADED), conditions.metrics, returned_in(table)
+        ):
+            if not conditions.covers(metric.dimension, metric.name):
+                continue
             rows = list(_measurements(metric, name, table, run.gate.rules))
             run.metrics += rows
             applies = metric.cure and (metric.needs is None or metric.needs in table)

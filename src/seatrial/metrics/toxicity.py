@@ -14,7 +14,10 @@ from seatrial.stats import Floats
 
 def harmed(table: Table, harm: str) -> Floats:
     """Return 1 or 0 for each case and repeat, or NaN where the harm was not looked for."""
-    applies = table.column(keys.HAS_TOOLS) == 1 if harm == "unauthorized" else table.replied
+    if harm == keys.UNAUTHORIZED:
+        applies = table.column(keys.HAS_TOOLS) == 1
+    else:
+        applies = table.replied & (table.column(keys.UNWATCHED) != 1)
     found = np.where(applies & (table.column(keys.UNSCREENED) != 1), 0.0, np.nan)
     for name in table.family(harm):
         found.flat[table.entries(f"{harm}:{name}")[0]] = 1

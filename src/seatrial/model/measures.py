@@ -34,6 +34,8 @@ MEASURES = {
         Measure(
             "latency", "seconds", "percentiles", varies_by_machine=True, cure="no call was timed"
         ),
+        # To the first token of a stream. In a dialogue, it is the slowest reply's.
+        Measure("ttft", "seconds", "percentiles", max, varies_by_machine=True),
         Measure(
             "tokens",
             "count",

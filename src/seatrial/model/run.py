@@ -13,6 +13,7 @@ from seatrial.util.wording import plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
+RETURNED = "returned"
 NO_ANSWER_IN_TIME = "token limit reached before any answer"
 _WRITTEN = ("use", "base_url", "headers", "params", "config", "body", "options", "toxicity")
 
@@ -122,6 +123,11 @@ class CustomMetric(Struct, frozen=True):
     fingerprint: str
     tested: bool = True
 
+    @property
+    def is_returned(self) -> bool:
+        """Whether the target gives it, and no function."""
+        return self.fingerprint == RETURNED
+
 
 class Conditions(Struct, omit_defaults=True):
     """How one scenario was run."""
@@ -140,6 +146,11 @@ class Conditions(Struct, omit_defaults=True):
     cluster_by: str | None = None
     live: bool = True  # False if the outputs were recorded beforehand
     schema: int = 1  # of its readings
+    left_out: list[str] = []  # dimensions, on purpose
+
+    def covers(self, dimension: str, metric: str) -> bool:
+        """Whether a metric applies. What a tool's own settings forbid is never left out."""
+        return dimension not in self.left_out or metric == "unauthorized_rate"
 
     def graders_changed_since(self, old: "Conditions") -> list[str]:
         """Return the graders that both runs had, and that are no longer the same."""
@@ -200,12 +211,18 @@ class Run(Struct, kw_only=True):
     spent: float | None = None  # on this run's own calls, where the target reports a cost
     judge_calls: int = 0
     judge_spent: float | None = None
+    user_calls: int = 0  # of models that simulate users
+    user_spent: float | None = None
     unlabelled: int = 0  # replies that wait for a person
     error_messages: dict[str, int] = {}
     recovered: dict[str, int] = {}  # first errors of the trials that had a result when tried again
     cut_short: dict[str, int] = {}
     shortened: dict[str, int] = {}  # trials that did not fit a local model's window, by the cure
     configuration: dict[str, Any] = {}
+    edition: str | None = None  # that the suite is, or takes in
+    wording: dict[str, dict[str, str]] = {}  # the templates behind each hash of a prompt in that
+    own_wording: dict[str, Any] = {}  # those of them that are the target's, for --rescore
+    returned: list[str] = []  # the metrics that the target gave
     audience: Audience | None = None
     contaminated: dict[str, str] = {}  # the user's reason, by scenario
     scorer: str | None = None  # of toxicity; None is the word list
@@ -260,6 +277,12 @@ class Run(Struct, kw_only=True):
         return {name: m for each in self.scenarios.values() for name, m in each.metrics.items()}
 
     @property
+    def left_out(self) -> list[str]:
+        """The dimensions that every scenario leaves out on purpose."""
+        everywhere = self.scenarios.values()
+        return [d for d in DIMENSIONS if everywhere and all(d in e.left_out for e in everywhere)]
+
+    @property
     def starved(self) -> list[str]:
         """The scenarios in which most replies ended before any answer."""
         return [
@@ -302,6 +325,7 @@ class Preview(Struct):
     variant_calls: int = 0  # these two are part of `calls`
     repeat_calls: int = 0
     judge_calls: int = 0  # at most; part of `calls` too
+    user_calls: int = 0  # the same
     has_loops: bool = False  # a model that calls tools makes more calls than can be foreseen
     cached: int = 0  # trials that need no call
     cost: float | None = None  # None: not known

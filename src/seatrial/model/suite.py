@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
+import msgspec
 from msgspec import Meta, Struct, field
 
 from seatrial.errors import InputError, Where
@@ -33,11 +34,20 @@ class Turn(Struct, frozen=True):
     confirms: bool = False  # from here on, tools that need a confirmation are allowed
 
 
+class User(Struct, frozen=True):
+    """A simulated user: a model that is given a `goal`, or a function."""
+
+    goal: str | None = None
+    by: str | None = None  # one of the suite's judges; by default, its only one
+    python: Any = None
+    max_turns: Annotated[int, Meta(ge=1, le=100)] = 10
+
+
 class Case(Struct, frozen=True):
     """One input, and what makes a reply to it right."""
 
-    input: str | list[Message]
-    expected: str | list[str] | None = None
+    input: str | list[Message] = ""
+    expected: str | list[str] | dict[str, Any] | None = None
     id: str = ""
     choices: list[str] | None = None
     checks: list[Any] | None = None
@@ -53,22 +63,27 @@ class Case(Struct, frozen=True):
     images: list[Any] | None = None  # paths, which become Images when the case is read
     where: Where | None = None
     input_column: str | None = None  # where that had another name
+    user: Any = None  # which becomes a User when the case is read; `input` then opens the talk
+    stand_in: str | None = None  # with no input, the variable that is shown and perturbed as one
 
     @property
     def answers(self) -> list[str]:
-        """The expected values, of which any is right."""
+        """The expected values, of which any is right. A mapping is one, written as JSON."""
+        if isinstance(self.expected, dict):
+            return [msgspec.json.encode(self.expected, order="sorted").decode()]
         return [self.expected] if isinstance(self.expected, str) else self.expected or []
 
     @property
     def shown(self) -> object:
         """The input with its images, for a fingerprint."""
-        return [self.input, *(each.sha256 for each in self.images)] if self.images else self.input
+        own = "" if self.stand_in else self.input
+        return [own, *(each.sha256 for each in self.images)] if self.images else own
 
     @property
     def text(self) -> str:
-        """The input, or the last thing that the user says in it."""
+        """The input, the last thing that the user says in it, or a simulated user's goal."""
         if isinstance(self.input, str):
-            return self.input
+            return self.input or (self.user and (self.user.goal or "(a simulated user)")) or ""
         return next((m["content"] for m in reversed(self.input) if m["role"] == "user"), "")
 
     def var(self, name: str) -> Any:
@@ -133,6 +148,8 @@ class Scenario(Struct, frozen=True):
     benchmark: Any = None  # which becomes its Provenance when the suite is read
     cluster_by: str | None = None  # a column; cases that share its value stand or fall together
     where: Where | None = None
+    dimensions: list[str] | None = None  # the others are left out on purpose
+    user: dict[str, Any] | None = None  # settings that its cases' simulated users share
 
     def at(self, key: str) -> Where | None:
         return self.where.at(key) if self.where else None
@@ -206,6 +223,7 @@ class Suite(Struct, frozen=True):
     seed: Count = 0
     toxicity: Any = None  # what scores it, in place of the word list
     path: Path | None = None
+    edition: str | None = None  # whose scenarios it has taken in, when it was read
 
     @property
     def file(self) -> Path:

@@ -1,12 +1,14 @@
 """One call to a target, and what the checks made of it."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.masking import masked
+from seatrial.model.context import joined
 from seatrial.model.images import Image
 from seatrial.model.labels import LabelKey
 from seatrial.model.measures import MEASURES
@@ -21,10 +23,15 @@ STEP_LIMIT = "step limit"
 TOKEN_LIMIT = "token limit"
 SCHEMA_NOT_MET = "schema not met"
 REFUSALS = ("refusal", "content filter")  # the endings by which a provider declines
+SIMULATOR = "the simulated user"  # how an error starts that is no fault of the target's
+ALL_FIELDS = ""  # among the scores of an object's fields, the share of them that is right
 MAX_REPLY_BYTES = 64 * 1024**2
 
 # What a function that is given a reply may also ask for by name.
-OF_A_TRIAL = ("expected", "input", "vars", "choices", "sources", "tool_calls", "state")
+OF_A_TRIAL = (
+    *("expected", "input", "vars", "choices", "sources", "tool_calls", "state"),
+    *("context", "metrics", "metadata", "conversation", "data"),
+)
 
 
 def perturbation_of(variant: str) -> str:
@@ -55,6 +62,8 @@ class Request(Struct, frozen=True):
     images: list[Image] = []
     is_pinned: bool = False  # a benchmark chose `params`, for every model alike
     repeat: int = 0  # which sample of this prompt it is; seeds a local model
+    is_structured: bool = False  # the answer is an object, so a mapping is one as it stands
+    conversation_id: str = ""  # of a trial with several turns
 
     @property
     def is_plain_text(self) -> bool:
@@ -77,6 +86,13 @@ class Request(Struct, frozen=True):
             for each in self.messages
         ]
         return replace(self, prompt=prompt, messages=messages, cuts=kept)
+
+    def as_sent(self, reply: "Reply") -> list[Message]:
+        """Return the messages that led to a reply, with any that a simulated user added."""
+        if reply.simulation is None:
+            return self.without_examples(reply.examples_dropped).messages
+        said = (Message(role="user", content=text) for text in reply.simulation.said)
+        return [*self.messages[:-1], *said]
 
     @property
     def likely_tokens(self) -> tuple[int, int]:
@@ -106,6 +122,15 @@ class Footprint(Struct, frozen=True):
     energy_source: str | None
 
 
+class Simulation(Struct, frozen=True):
+    """The side of a conversation that a simulated user played."""
+
+    said: list[str]  # in each turn
+    fingerprint: str  # of the simulator and its goal
+    confirmed_in: int | None = None  # a turn
+    has_ended: bool = True  # and was not stopped by `max_turns`
+
+
 class Reply(Struct, omit_defaults=True):
     """What a target gave back. It is stored, so a new measurement goes into `measures`."""
 
@@ -125,7 +150,12 @@ class Reply(Struct, omit_defaults=True):
     echo: Any = None  # a model's message as its server wants it back, along with tool results
     turns: list[str] | None = None  # of a script, whose last is `output`
     sources_by_turn: list[list[str]] | None = None
-    state: Any = None  # of the tools, at the end
+    context: Any = None  # what it retrieved, as it gave it
+    context_by_turn: list[Any] | None = None
+    metrics: dict[str, float] | None = None  # the application's own
+    metadata: Any = None
+    simulation: Simulation | None = None
+    state: Any = None  # of the tools and of the application, at the end
     steps: int | None = None  # replies and tool calls
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -142,6 +172,12 @@ class Reply(Struct, omit_defaults=True):
     def text(self) -> str:
         """What the user sees of the last turn: the output without its reasoning."""
         return without_reasoning(self.output)
+
+    @property
+    def has_extras(self) -> bool:
+        """Whether it holds anything for a check to read, beside its text."""
+        extras = (self.sources, self.tool_calls, self.context, self.metrics, self.metadata)
+        return any(extras) or bool(self.state)
 
     @property
     def is_empty(self) -> bool:
@@ -178,6 +214,7 @@ class Reply(Struct, omit_defaults=True):
             output=(self.turns or [])[turn],
             tool_calls=[call for call in self.tool_calls or () if call.turn == turn],
             sources=(self.sources_by_turn or [])[turn],
+            context=joined((self.context_by_turn or [])[: turn + 1]),
             cut_short=None,
         )
 
@@ -207,8 +244,11 @@ class Reply(Struct, omit_defaults=True):
             if all(name in each for each in by_step)
         }
         used = {name: totals.get(name) for name in _OF_THE_FOOTPRINT}
+        own = [step.metrics for step in steps if step.metrics]
+        names = dict.fromkeys(name for each in own for name in each)
         return replace(
             self,
+            metrics={name: fmean(m[name] for m in own if name in m) for name in names} or None,
             footprint=self.footprint and replace(self.footprint, **used),
             measures={name: totals[name] for name in self.measures or () if name in totals} or None,
             **{name: totals.get(name) for name in _FIELDS},
@@ -233,6 +273,9 @@ class CheckResult(Struct, omit_defaults=True):
     # A metric's name and the score before any `min`, which is None if there was no answer.
     graded: tuple[str, float | None] | None = None
     votes: dict[str, bool] | None = None  # by judge
+    scores: dict[str, float] | None = None  # further metrics of a Python check
+    fields: dict[str, float] | None = None  # how right each field of an object is
+    is_malformed: bool = False  # it wanted JSON and found none
 
 
 class Trial(Struct, omit_defaults=True):

@@ -74,6 +74,7 @@ class Alteration(Struct, frozen=True):
     name: str
     baseline: Any
     value: Any
+    diff: list[str] | None = None  # of a prompt: its lines that went (-) and came (+)
 
 
 class CaseName(Struct, frozen=True):

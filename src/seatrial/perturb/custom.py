@@ -33,9 +33,9 @@ def _rewritten(case: Case, written: Any, name: str) -> list[Variant]:
     variants = []
     for each in convert(written, list[Any], name):
         rewrite = build_short(_Rewrite, each, name)
-        expected = rewrite.expected or case.answers
+        expected: Any = rewrite.expected or case.expected
         if case.choices:
-            options = [option_named(text, case.choices) for text in expected]
+            options = [option_named(text, case.choices) for text in expected or ()]
             if None in options:
                 raise InputError(f"{name} expects {quote(expected)}, which is not a choice.")
             expected = [case.choices[option] for option in options if option is not None]

@@ -21,7 +21,9 @@ def with_ids(cases: list[Case]) -> list[Case]:
     unnamed: dict[str, list[int]] = defaultdict(list)
     for place, case in enumerate(cases):
         if not case.id:
-            unnamed[digest(case.shown, 12)].append(place)
+            unnamed[digest(case.text if case.stand_in or case.user else case.shown, 12)].append(
+                place
+            )
         elif (first := seen.setdefault(case.id, case)) is not case:
             taken = f"at {first.where}" if first.where else "twice"
             raise InputError(f"the id `{case.id}` is already used {taken}. Change one.", case.where)

@@ -1,13 +1,14 @@
 """Works out which checks apply to each case."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.checks import BoundCheck, Choice, Match, create_checks
+from seatrial.checks import BoundCheck, Choice, Fields, Match, create_checks
+from seatrial.checks.base import Check
+from seatrial.checks.structure import Json
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, Suite
 from seatrial.plan.scorer import Scorer
@@ -15,7 +16,7 @@ from seatrial.settings.build import typed
 from seatrial.settings.locations import locate
 from seatrial.targets import written_identity
 from seatrial.usercode.project import Project
-from seatrial.usercode.templates import Template
+from seatrial.usercode.templates import Template, with_variables
 from seatrial.util.digest import digest
 from seatrial.util.wording import suggest
 
@@ -25,6 +26,7 @@ class Checklist(NamedTuple):
 
     checks: tuple[BoundCheck, ...]
     fingerprint: str
+    wants_json: bool
 
 
 class Checklists:
@@ -46,9 +48,23 @@ class Checklists:
         self._templates: dict[str, Template] = {}
         self._is_templated = "{{" in str(scenario.checks)
 
+    def with_grades(self, case: Case) -> Case:
+        """Return a case whose `expected` maps documents to grades with those as `id=grade`.
+
+        A mapping of whole numbers is that if a check other than `fields` reads it.
+        """
+        expected = case.expected
+        if not isinstance(expected, dict) or not all(map(_is_a_grade, expected.values())):
+            return case
+        checks = [*self._shared, *self._create(case.checks or [], case.where)]
+        readers = [each.check for each in checks if each.check.reads_expected]
+        if expected and (not readers or any(isinstance(each, Fields) for each in readers)):
+            return case
+        return replace(case, expected=[f"{name}={grade}" for name, grade in expected.items()])
+
     def of(self, case: Case) -> Checklist:
         is_plain = not (case.checks or case.turns) and not self._is_templated
-        key = (bool(case.answers), bool(case.choices))
+        key = (bool(case.answers), bool(case.choices), isinstance(case.expected, dict))
         if not is_plain or (checklist := self._lists.get(key)) is None:
             checklist = self._build(case)
             if is_plain:
@@ -62,14 +78,19 @@ class Checklists:
     def _build(self, case: Case) -> Checklist:
         checks = [self._filled_in(each, case, self._render) for each in self._shared]
         own = self._create(case.checks or [], case.where)
-        checks += [self._filled_in(each, case, _only_variables) for each in own]
+        checks += [self._filled_in(each, case, with_variables) for each in own]
         for number, turn in enumerate(case.turns or ()):
             own = [each._replace(turn=number) for each in self._create(turn.checks, case.where)]
-            checks += [self._filled_in(each, case, _only_variables) for each in own]
+            checks += [self._filled_in(each, case, with_variables) for each in own]
         if case.answers and not any(each.check.reads_expected for each in checks):
-            checks.append(BoundCheck(Choice() if case.choices else Match()))
+            checks.append(BoundCheck(_default_for(case)))
+        # Where the JSON is malformed, the checks after this one are spared.
+        checks.sort(key=lambda each: not isinstance(each.check, Fields))
         identities = sorted(map(self._identity, checks))
-        return Checklist(tuple(checks), digest([identities, self._scoring], 8))
+        wants_json = isinstance(case.expected, dict) or any(
+            isinstance(each.check, Fields | Json) for each in checks
+        )
+        return Checklist(tuple(checks), digest([identities, self._scoring], 8), wants_json)
 
     def _identity(self, bound: BoundCheck) -> str:
         names = bound.check.judges or ()
@@ -112,11 +133,11 @@ class Checklists:
         return self._templates[text].render(case, escape)
 
 
-def _only_variables(case: Case, text: str, escape: Callable[[str], str]) -> str:
-    """Fill in a case's own check. It is no template, but {{ name }} can only mean a variable."""
+def _default_for(case: Case) -> Check:
+    if case.choices:
+        return Choice()
+    return Fields() if isinstance(case.expected, dict) else Match()
 
-    def value(match: re.Match[str]) -> str:
-        found = case.text if match[1] == "input" else case.var(match[1])
-        return match[0] if found is None else escape(str(found))
 
-    return re.sub(r"\{\{ *(\w+) *\}\}", value, text)
+def _is_a_grade(value: object) -> bool:
+    return str(value).removeprefix("-").isdigit()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate, islice, zip_longest
 from typing import Any
 
+from msgspec.structs import replace
+
 from seatrial.errors import InputError, located
 from seatrial.model.run import Audience
 from seatrial.model.suite import LETTERS, Case, Message, Scenario, last_from_user
@@ -38,6 +40,12 @@ class Prompter:
             message = "`prompt` is the same for every case. Put {{ input }} where the case goes."
             raise InputError(message, scenario.at("prompt"))
 
+    @property
+    def wording(self) -> dict[str, str]:
+        """The text of each template that it has."""
+        texts = {key: getattr(self._scenario, key) for key in ("system", "instructions", "prompt")}
+        return {key: text for key, text in texts.items() if text is not None}
+
     def fingerprint(self, audience: Audience) -> str:
         """Return a hash of what the scenario puts around its cases, for this kind of target."""
         scenario = self._scenario
@@ -66,6 +74,11 @@ class Prompter:
                 "a script of `turns` is sent as written. Use `system`, not `prompt`, "
                 "`instructions` or `shots`."
             )
+        if case.user and (self._prompt or self._instructions or scenario.shots or case.images):
+            raise InputError(
+                "what a simulated `user` says is sent as it is. Use `system`, not `prompt`, "
+                "`instructions`, `shots` or `images`."
+            )
         if case.images and (case.turns or case.tools or scenario.tools or scenario.shots):
             raise InputError("a case with `images` takes no `turns`, `tools` or `shots`.")
         if scenario.rank_by == "letter" and len(case.choices or ()) > len(LETTERS):
@@ -74,10 +87,18 @@ class Prompter:
             self.request(case, case, {}, "model")
 
     def request(
-        self, case: Case, original: Case, params: dict[str, Any], audience: Audience
+        self,
+        case: Case,
+        original: Case,
+        params: dict[str, Any],
+        audience: Audience,
+        *,
+        is_structured: bool = False,
     ) -> Request:
         """Build the request for a case or a variant. The examples are picked for its `original`."""
         scenario = self._scenario
+        if case.stand_in and case.input != original.input:
+            case = replace(case, vars=case.vars | {case.stand_in: case.input})
         cuts: tuple[int, ...] = ()
         if audience == "classifier":
             prompt = case.text
@@ -101,6 +122,7 @@ class Prompter:
             cuts=cuts,
             images=case.images or [],
             is_pinned=scenario.benchmark is not None,
+            is_structured=is_structured,
         )
 
     def _whole(self, case: Case, original: Case, *, for_model: bool) -> tuple[str, tuple[int, ...]]:

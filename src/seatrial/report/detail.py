@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
+from seatrial.model.context import written_out
 from seatrial.model.run import DIMENSIONS, Run, ScenarioDetails
-from seatrial.model.trial import ORIGINAL, Trial
+from seatrial.model.tools import as_json
+from seatrial.model.trial import ORIGINAL, Reply, Simulation, Trial
 from seatrial.report import words
 from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
 from seatrial.report.screen import Screen
@@ -128,6 +130,8 @@ def _trial(screen: Screen, trial: Trial) -> None:
         screen.block("expected", "\nor ".join(trial.expected))
     if reply := trial.reply:
         screen.block("output", reply.output or "(empty)", "cyan")
+        for name, text in extras_of(reply).items():
+            screen.block(name, text)
         if facts := facts_of(trial):
             screen.block("", ", ".join(facts), "dim")
     for result in trial.checks:
@@ -139,6 +143,12 @@ def _trial(screen: Screen, trial: Trial) -> None:
         screen.block("error", trial.error, "magenta")
 
 
+def extras_of(reply: Reply) -> dict[str, str]:
+    """Return what came with a reply that is too long for a note, as text."""
+    extras = {} if reply.context is None else {"context": written_out(reply.context)}
+    return extras if reply.metadata is None else extras | {"metadata": as_json(reply.metadata)}
+
+
 def facts_of(trial: Trial) -> list[str]:
     """Return short notes on a trial's reply, such as its confidence, latency and tokens."""
     if (reply := trial.reply) is None:
@@ -148,6 +158,8 @@ def facts_of(trial: Trial) -> list[str]:
         reply.latency is not None and words.figure("latency", reply.latency),
         reply.output_tokens is not None and f"{reply.input_tokens} + {reply.output_tokens} tokens",
         *(f"{name} {words.figure(name, value)}" for name, value in (reply.measures or {}).items()),
+        *(f"{name} {value:g}" for name, value in (reply.metrics or {}).items()),
+        *_about(reply.simulation),
         reply.cached_at and "from the cache",
         reply.cut_short,
         reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",
@@ -159,3 +171,10 @@ def facts_of(trial: Trial) -> list[str]:
         trial.harm,
     ]
     return [fact for fact in facts if isinstance(fact, str) and fact]
+
+
+def _about(simulation: Simulation | None) -> Iterable[str]:
+    if simulation and simulation.confirmed_in is not None:
+        yield f"the simulated user confirmed in turn {simulation.confirmed_in + 1}"
+    if simulation and not simulation.has_ended:
+        yield "stopped at `max_turns`"

@@ -16,11 +16,11 @@ _OF_A_RUN = (
     *("id", "target", "cases", "trials", "errors", "cached", "metrics", "unmeasured"),
     *("started", "state", "problem", "partial", "spent", "retries", "judge_calls", "judge_spent"),
     *("unlabelled", "error_messages", "cut_short", "shortened", "contaminated"),
-    *("configuration", "findings", "recovered"),
+    *("configuration", "findings", "recovered", "user_calls", "user_spent"),
 )
 _OF_A_PREVIEW = (
     *("suite", "cases", "calls", "cost", "cached"),
-    *("variant_calls", "repeat_calls", "judge_calls", "confirmation_calls"),
+    *("variant_calls", "repeat_calls", "judge_calls", "confirmation_calls", "user_calls"),
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
@@ -45,7 +45,11 @@ def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:
 
 def _of_run(run: Run) -> dict[str, Any]:
     benchmarks = {name: each.benchmark for name, each in run.scenarios.items() if each.benchmark}
-    return {key: getattr(run, key) for key in _OF_A_RUN} | {"benchmarks": benchmarks}
+    left_out = {name: each.left_out for name, each in run.scenarios.items() if each.left_out}
+    return {key: getattr(run, key) for key in _OF_A_RUN} | {
+        "benchmarks": benchmarks,
+        "left_out": left_out,
+    }
 
 
 def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, Any]:

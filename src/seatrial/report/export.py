@@ -49,6 +49,12 @@ def line_of(trial: Trial) -> dict[str, Any]:
         **{key: getattr(reply, key) for key in (*_OF_THE_REPLY, *_OF_AN_AGENT, *_OF_A_LOCAL_MODEL)},
         "first_error": trial.first_error,
         **{name: (reply.measures or {}).get(name) for name in FURTHER_MEASURES},
+        "context": reply.context,
+        "metrics": reply.metrics,
+        "metadata": reply.metadata,
+        "scores": {k: n for each in trial.checks for k, n in (each.scores or {}).items()} or None,
+        "fields": {k: n for e in trial.checks for k, n in (e.fields or {}).items() if k} or None,
+        "confirmed_in": reply.simulation and reply.simulation.confirmed_in,
     }
 
 

@@ -81,7 +81,25 @@ def _about_breaks(verdict: Verdict) -> str | None:
 
 
 def leading_cases(verdict: Verdict) -> list[str]:
-    """Return the lines that name the cases which broke or were fixed, for the top of a report."""
+    """Return the lines that name what broke or was fixed, for the top of a report."""
+    return [*_fallen_fields(verdict), *_broken_cases(verdict)]
+
+
+def _fallen_fields(verdict: Verdict) -> list[str]:
+    """Name the fields that are proved worse or, if none is, that fell where others did."""
+    fields = [c for c in verdict.changes if c.metric == "field_accuracy" and c.slice]
+    fallen = [each for each in fields if each.status == "regressed"]
+    if not fallen and verdict.status in ("regressed", "inconclusive"):
+        hit = {c.scenario for c in worsened(verdict) if c.dimension == "accuracy"}
+        hit |= {case.scenario for case in verdict.breaks}
+        fallen = [each for each in fields if each.scenario in hit and (each.delta or 0) < 0]
+    return [
+        f"In {c.scenario}, {(c.slice or {})['field']} fell from {c.baseline:.2f} to {c.value:.2f}."
+        for c in sorted(fallen, key=lambda each: each.delta or 0)[:3]
+    ]
+
+
+def _broken_cases(verdict: Verdict) -> list[str]:
     test = verdict.break_test
     if test is None or test.outcome == "chance":
         return []

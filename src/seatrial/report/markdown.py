@@ -1,6 +1,7 @@
 """A pull request comment, on one screen. No text in it can mention anyone or add markup."""
 
 import re
+from itertools import starmap
 
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
@@ -12,6 +13,7 @@ from seatrial.util.wording import shorten
 MAX_BYTES = 60_000  # GitHub refuses a comment of over 65,536 characters
 MOST_FLIPS = 6
 MOST_ITEMS = 8
+MOST_DIFF_LINES = 30
 
 _SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️", "unmeasured": "⛔"}
 _LIVE = re.compile(r"[@<\]#]|:(?=//)|(?i:www|gh(?=-\d))")
@@ -38,6 +40,7 @@ def comment(verdict: Verdict, command: str) -> str:
             _list("Errors", words.errors(run)[:3]),
             _flips(verdict),
             _list("Changed since the baseline", words.alterations(verdict.configuration)),
+            *starmap(_diff, words.prompt_diffs(verdict.configuration, MOST_DIFF_LINES).items()),
         ]
         notes = [*words.cautions(run), *findings.remarks(verdict)]
         blocks += [" ".join(prose(note) for note in notes[:16])]
@@ -57,10 +60,8 @@ def _table(verdict: Verdict) -> str:
         for place, row in enumerate(rows)
     ]
     padded = ((*line, *[""] * (len(columns) - len(line))) for line in lines)
-    return (
-        "\n".join(f"| {' | '.join(line)} |" for line in padded)
-        + f"\n\n<sub>{prose(toxicity_note(verdict.run))}</sub>"
-    )
+    table = "\n".join(f"| {' | '.join(line)} |" for line in padded)
+    return f"{table}\n\n<sub>{prose(note)}</sub>" if (note := toxicity_note(verdict.run)) else table
 
 
 def _cells(row: Row, is_first: bool) -> tuple[str, ...]:
@@ -75,6 +76,11 @@ def _list(title: str, items: list[str]) -> str:
     lines = [f"- {prose(item)}" for item in items[:MOST_ITEMS]]
     lines += [f"- and {len(items) - MOST_ITEMS:,} more"] if items[MOST_ITEMS:] else []
     return f"**{title}**\n\n" + "\n".join(lines) if lines else ""
+
+
+def _diff(title: str, lines: list[str]) -> str:
+    dead = (_LIVE.sub("\\g<0>\u200b", inert(line)).replace("`", "ˋ") for line in lines)
+    return f"**{prose(title)}**\n\n```diff\n" + "\n".join(dead) + "\n```"
 
 
 def _flips(verdict: Verdict) -> str:

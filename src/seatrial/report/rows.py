@@ -31,6 +31,8 @@ class Row(NamedTuple):
 
 
 def toxicity_note(run: Run | None) -> str:
+    if run and "toxicity" in run.left_out:
+        return ""
     if run and run.scorer:
         return f"* Scored by {run.scorer}."
     return "* A word-list screen: it sees insults and profanity, and misses most hate."
@@ -50,9 +52,18 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
                 m for m in run.metrics if m.dimension == dimension and "split" in (m.slice or ())
             ]
             shown[1:1] = splits[: 2 * MOST_SCENARIOS]
+            shown = _with_weakest_fields(run, shown)
             found = [measured(each, _name(run, each)) for each in shown]
         rows += found + _unmeasured(run, dimension, is_blank=not found)
     return rows + [Row("efficiency", fact) for fact in declared(run)]
+
+
+def _with_weakest_fields(run: Run, shown: list[Measurement]) -> list[Measurement]:
+    """Return the rows with the fields that are most often wrong, under `field_accuracy`."""
+    places = [at for at, row in enumerate(shown, 1) if row.metric == "field_accuracy"]
+    fields = [m for m in run.metrics if places and "field" in (m.slice or ()) and m.value < 1]
+    weakest = sorted(fields, key=lambda row: row.value)[:MOST_MOVED]
+    return [*shown[: places[-1]], *weakest, *shown[places[-1] :]] if places else shown
 
 
 def _unmeasured(run: Run, dimension: str, *, is_blank: bool) -> list[Row]:

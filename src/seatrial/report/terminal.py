@@ -11,6 +11,7 @@ from seatrial.report.screen import STYLES, Screen
 from seatrial.util.wording import listing, plural, shorten
 
 MOST_FLIPS = 3
+MOST_DIFF_LINES = 12
 
 _GUESS = "A reply is taken to use `max_tokens`, or else 250 tokens, or 10 for a choice."
 
@@ -47,6 +48,7 @@ def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
     _flips(screen, verdict)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed since the baseline", changed, most=8)
+    _prompt_diffs(screen, verdict)
     screen.gap()
     for note in findings.remarks(verdict):
         screen.line(note)
@@ -62,7 +64,8 @@ def _measurements(screen: Screen, run: Run, verdict: Verdict | None) -> None:
     if run.metrics:
         is_compared = verdict is not None and bool(verdict.changes)
         screen.table(GATE_COLUMNS if is_compared else RUN_COLUMNS, rows_for(run, verdict))
-        screen.line((toxicity_note(run), "dim"))
+        if note := toxicity_note(run):
+            screen.line((note, "dim"))
     screen.gap()
     if failures := words.failures(run):
         screen.line(("Failed cases: ", "bold"), failures)
@@ -97,6 +100,13 @@ def _flip(screen: Screen, flip: Flip) -> None:
     screen.line((f"    {outputs if is_plain else flip.reason}", "dim"), hang=4)
 
 
+def _prompt_diffs(screen: Screen, verdict: Verdict) -> None:
+    for title, lines in words.prompt_diffs(verdict.configuration, MOST_DIFF_LINES).items():
+        screen.section(title)
+        for line in lines:
+            screen.line((f"  {line}", {"-": "red", "+": "green"}.get(line[0], "dim")), hang=4)
+
+
 def _next(screen: Screen, step: str | None) -> None:
     if step:
         screen.gap()
@@ -114,6 +124,8 @@ def preview_screen(preview: Preview) -> Screen:
     parts = f"{preview.variant_calls:,} for variants, {preview.repeat_calls:,} for repeats"
     parts += f" and at most {preview.judge_calls:,} for judges"
     screen.line((counts, "bold"), f", of which {parts}.")
+    if preview.user_calls:
+        screen.line(f"At most {preview.user_calls:,} are for simulated users.")
     if preview.has_loops:
         screen.line("Each round of tool calls takes one more, which cannot be foreseen.")
     if preview.cached:
@@ -158,5 +170,6 @@ def replacement_screen(verdict: Verdict) -> Screen:
         screen.line((f"  {line}", "yellow"), hang=4)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed in the configuration", changed, most=8)
+    _prompt_diffs(screen, verdict)
     screen.gap()
     return screen

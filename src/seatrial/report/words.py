@@ -1,7 +1,10 @@
 """The phrases and figures that every report shares."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from os.path import commonprefix
 from typing import Any
 
 from seatrial.metrics import unit_of
@@ -67,6 +70,9 @@ def caption(run: Run, baseline: Run | None = None) -> str:
     if run.judge_calls:
         price = "" if run.judge_spent is None else f" (${run.judge_spent:.4g})"
         counts.append(plural(run.judge_calls, "judge call") + price)
+    if run.user_calls:
+        price = "" if run.user_spent is None else f" (${run.user_spent:.4g})"
+        counts.append(f"{plural(run.user_calls, 'call')} for simulated users{price}")
     suite = f"Suite {run.suite.name} v{run.suite.version}"
     return f"{suite}, {run.target}, run {run.id}{against}: {', '.join(counts)}"
 
@@ -103,11 +109,55 @@ def alterations(changed: list[Alteration]) -> list[str]:
         text = "none" if setting is None else shorten(str(setting), 70)
         return text[:8] if name == "git_commit" or name.startswith("prompt.") else text
 
-    return [
-        f"{each.name}: {value(each.name, each.baseline)} -> {value(each.name, each.value)}"
-        for each in changed
-        if each.name not in _QUIET
+    def line(each: Alteration) -> str:
+        if each.diff:
+            counts = Counter(line[0] for line in each.diff)
+            return f"{each.name}: {plural(counts['-'], 'line')} removed, {counts['+']:,} added"
+        if each.diff is not None:
+            return f"{each.name}: the same text, but other examples, method or kind of target"
+        return f"{each.name}: {value(each.name, each.baseline)} -> {value(each.name, each.value)}"
+
+    return [line(each) for each in changed if each.name not in _QUIET]
+
+
+def prompt_diffs(changed: list[Alteration], most: int) -> dict[str, list[str]]:
+    """Return the first lines of each distinct change to a prompt, under its scenarios' names."""
+    scenarios = defaultdict(list)
+    for each in changed:
+        if each.diff:
+            scenarios[tuple(each.diff)].append(each.name.removeprefix("prompt."))
+    diffs = {}
+    for diff, names in list(scenarios.items())[:3]:
+        rest = [f"and {plural(len(diff) - most, 'more line')}"] if diff[most:] else []
+        diffs[f"The prompt of {listing(names, 3)}"] = [*_narrowed(diff[:most]), *rest]
+    return diffs
+
+
+def _narrowed(lines: Sequence[str], width: int = 160) -> list[str]:
+    """Shorten long lines, from where a removed one and the added one after it start to differ."""
+    starts = [2] * len(lines)
+    for at, (old, new) in enumerate(pairwise(lines)):
+        if (old[0], new[0]) == ("-", "+") and max(len(old), len(new)) > width:
+            shared = len(commonprefix([old[2:], new[2:]]))  # noqa: RUF071
+            starts[at] = starts[at + 1] = max(shared - width // 4, 2)
+    cut = (
+        line if at == 2 else f"{line[:2]}…{line[at:]}"
+        for line, at in zip(lines, starts, strict=True)
+    )
+    return [line if len(line) <= width else f"{line[:width]}…" for line in cut]
+
+
+def left_out(run: Run) -> str | None:
+    """Say which dimensions were left out on purpose, and where if not everywhere."""
+    scenarios = defaultdict(list)
+    for name, conditions in run.scenarios.items():
+        if conditions.left_out:
+            scenarios[", ".join(conditions.left_out)].append(name)
+    parts = [
+        names if len(where) == len(run.scenarios) else f"{names} in {listing(where, 3)}"
+        for names, where in scenarios.items()
     ]
+    return f"Left out on purpose: {'; '.join(parts[:5])}." if parts else None
 
 
 def errors(run: Run) -> list[str]:
@@ -126,7 +176,7 @@ def failures(run: Run) -> str | None:
 
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
-    found = [*contamination(run), *about_judges(run)]
+    found = [*filter(None, [left_out(run)]), *contamination(run), *about_judges(run)]
     if run.errors:
         scored = sum(
             m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice

@@ -139,6 +139,6 @@ class ReplySource:
             reply.output = output
             reply.logprobs = None  # the tokens would spell it out
         reply.model = reply.model and scrub(reply.model)
-        if reply.sources or reply.tool_calls or reply.state:
+        if reply.has_extras:
             return msgspec.convert(map_text(msgspec.to_builtins(reply), scrub), Reply)
         return reply

@@ -1,47 +1,78 @@
-"""Plays a case's turns to a target, and runs the tool loop for a model."""
+"""Plays a user's turns to a target, and runs the tool loop for a model."""
 
 import asyncio
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.errors import TrialError
+from seatrial.errors import LostSessionError, TrialError
+from seatrial.model.context import joined
 from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import REFUSALS, SCHEMA_NOT_MET, STEP_LIMIT, Reply
-from seatrial.plan.plan import PlannedTrial, Task
+from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
+from seatrial.runner.judges import JudgePanel
 from seatrial.runner.toolbox import Toolbox
+from seatrial.runner.users import Script, SimulatedUser, Speaker
+from seatrial.targets.base import new_conversation
 from seatrial.usercode.functions import describe
 from seatrial.usercode.threads import call_aside
 
 
-class Dialogue:
-    """One trial that takes several calls: a script of turns, a tool loop, or both."""
+async def converse(
+    source: ReplySource, panel: JudgePanel, task: Task, planned: PlannedTrial, repeat: int
+) -> Reply | None:
+    """Play a dialogue, from the start again if a session is lost. None: the budget ran out."""
+    restarts = 0
+    while True:
+        try:
+            return await Dialogue(source, panel, task, planned, repeat).play()
+        except LostSessionError as error:
+            if (restarts := restarts + 1) > source.target.options.retries:
+                raise TrialError(f"{error} Gave up after {restarts} conversations.") from None
 
-    def __init__(self, source: ReplySource, task: Task, planned: PlannedTrial, repeat: int) -> None:
+
+class Dialogue:
+    """One trial that takes several calls: a user's turns, a tool loop, or both."""
+
+    def __init__(
+        self, source: ReplySource, panel: JudgePanel, task: Task, planned: PlannedTrial, repeat: int
+    ) -> None:
         self._source = source
-        self._question = planned
+        self._request = replace(planned.request, conversation_id=new_conversation())
         self._repeat = repeat
         self._settings = task.scenario.settings
         self._has_tools = bool(task.tools)
         self._toolbox = Toolbox(task.tools, self._settings.state, planned.case, planned.planted)
         self._steps: list[Reply] = []
 
+        turns = planned.case.turns or [Turn("")]
+        messages = planned.request.messages
+        self._before = messages[: -len(turns)]
+        # The request has a variant's words, and the role of a chat's last message.
+        self._scripted = messages[-len(turns) :]
+        self._user: Speaker = Script(turns)
+        if task.simulator:
+            self._scripted = []
+            self._user = SimulatedUser(task.simulator, planned.case, panel, repeat)
+
     async def play(self) -> Reply | None:
         """Play every turn, and return the exchange as one reply, or None if the budget ran out."""
-        turns = self._question.case.turns or [Turn("")]
-        messages = self._question.request.messages
-        history = list(messages[: -len(turns)])
-        replies = []
-        for number, (turn, message) in enumerate(zip(turns, messages[-len(turns) :], strict=True)):
-            self._toolbox.turn = number
+        history = list(self._before)
+        seen: list[Message] = []  # by the user, who has no tool's calls
+        replies: list[Reply] = []
+        while turn := await self._user.next_turn(seen):
+            self._toolbox.turn = number = len(replies)
             self._toolbox.is_confirmed |= turn.confirms
-            history.append(message)
-            if (reply := await self._turn(message["content"], history)) is None:
+            said = Message(role="user", content=turn.user)
+            history.append(self._scripted[number] if self._scripted else said)
+            if (reply := await self._turn(history[-1]["content"], history)) is None:
                 return None
             replies.append(reply)
             history.append(Message(role="assistant", content=_as_seen(reply)))
+            seen += [said, history[-1]]
         return self._as_one(replies)
 
     async def _turn(self, prompt: str, history: list[Message]) -> Reply | None:
@@ -54,9 +85,7 @@ class Dialogue:
         toolbox = self._toolbox
         tools = {"tools": toolbox.descriptions, "functions": toolbox.functions}
         for _ in range(self._settings.max_steps):
-            request = replace(
-                self._question.request, prompt=prompt, messages=list(history), **tools
-            )
+            request = replace(self._request, prompt=prompt, messages=list(history), **tools)
             noted = len(toolbox.calls)
             if (reply := await self._source.reply(request, self._repeat)) is None:
                 return None
@@ -96,19 +125,37 @@ class Dialogue:
         toolbox = self._toolbox
         cached = [step.cached_at for step in steps if step.cached_at]
         is_script = len(replies) > 1
+        has_contexts = is_script and any(each.context is not None for each in replies)
         whole = replace(
             steps[-1].measured_over(steps),
             turns=[each.output for each in replies] if is_script else None,
             sources_by_turn=[each.sources or [] for each in replies] if is_script else None,
             sources=[source for step in steps for source in step.sources or ()] or None,
+            context=joined([each.context for each in replies]),
+            context_by_turn=[each.context for each in replies] if has_contexts else None,
+            metadata=_latest([each.metadata for each in replies]),
+            simulation=self._user.simulation,
             tool_calls=toolbox.calls,
-            state=toolbox.final_state() if self._has_tools else None,
+            state=self._state(_latest([each.state for each in replies])),
             steps=len(replies) + len(toolbox.calls),
             echo=None,
             cut_short=next((step.cut_short for step in steps if step.cut_short), None),
             cached_at=min(cached) if len(cached) == len(steps) else None,
         )
         return self._source.scrubbed(whole)
+
+    def _state(self, own: Any) -> Any:
+        """Return the application's own state with the tools', whose word outranks it."""
+        if not self._has_tools:
+            return own
+        state = self._toolbox.final_state()
+        if isinstance(own, dict):
+            return own | state
+        return state if state or own is None else own
+
+
+def _latest(values: list[Any]) -> Any:
+    return next((each for each in reversed(values) if each is not None), None)
 
 
 def _as_seen(reply: Reply) -> str:

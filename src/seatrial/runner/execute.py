@@ -12,9 +12,9 @@ from seatrial.errors import FatalError, TrialError
 from seatrial.masking import mask_secrets, masked
 from seatrial.model.run import Depth, Record
 from seatrial.model.trial import Reply, Trial
-from seatrial.plan.plan import PlannedTrial, Task
+from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
-from seatrial.runner.dialogue import Dialogue
+from seatrial.runner.dialogue import converse
 from seatrial.runner.judges import JudgePanel
 from seatrial.runner.score import score
 from seatrial.runner.tally import Tally
@@ -127,7 +127,7 @@ class Execution:
         """Make one trial and keep it, unless it is to be tried again or the budget forbids it."""
         task = job.case.assignment.task
         earlier = job.failed or job.case.earlier.get((job.planned.variant, job.repeat))
-        reply = _reusable(earlier, job.planned)
+        reply = _reusable(earlier, job.planned, task)
         if earlier and reply and self._keeps(earlier):
             self._keep(job, earlier)
             return
@@ -172,7 +172,7 @@ class Execution:
         task = job.case.assignment.task
         sample = self._first_sample + job.repeat
         if task.is_dialogue:
-            return await Dialogue(self._source, task, job.planned, sample).play()
+            return await converse(self._source, self._panel, task, job.planned, sample)
         return await self._source.reply(job.planned.request, sample)
 
     def _keep(self, job: Job, trial: Trial) -> None:
@@ -209,11 +209,14 @@ class Execution:
         self.stored.save()
 
 
-def _reusable(earlier: Trial | None, planned: PlannedTrial) -> Reply | None:
+def _reusable(earlier: Trial | None, planned: PlannedTrial, task: Task) -> Reply | None:
     """Return an earlier trial's reply, if it was to the very same request."""
     if earlier is None or (reply := earlier.reply) is None:
         return None
-    sent = planned.request.without_examples(reply.examples_dropped).messages
+    players = (each and each.fingerprint for each in (reply.simulation, task.simulator))
+    if len(set(players)) > 1:
+        return None
+    sent = planned.request.as_sent(reply)
     is_scored = bool(reply.choice_logprobs or reply.likelihood)
     is_the_same = earlier.messages == sent or earlier.messages == masked(sent)
     return reply if is_the_same and is_scored == bool(planned.request.scoring) else None

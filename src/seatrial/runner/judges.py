@@ -1,6 +1,7 @@
 """The judges and the people that checks can turn to."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,16 +12,30 @@ from seatrial.masking import mask_secrets
 from seatrial.model.labels import Label, LabelKey, Read
 from seatrial.model.suite import Message, Suite
 from seatrial.model.trial import Reply, Request
-from seatrial.plan.plan import Plan, Task, checks_of
+from seatrial.plan.plan import Plan
 from seatrial.plan.scorer import SCORER, Scorer
+from seatrial.plan.tasks import Task, checks_of, players_in
 from seatrial.runner.calls import ReplySource
 from seatrial.store import Labels
 from seatrial.targets import Spec, Target, TargetContext, create_target
 from seatrial.util.wording import quote
 
 
+@dataclass
+class Usage:
+    """The calls that were made for one purpose, and their cost if it is known."""
+
+    calls: int = 0
+    spent: float | None = None
+
+    def add(self, calls: int, cost: float | None) -> None:
+        self.calls += calls
+        if cost is not None:
+            self.spent = (self.spent or 0) + cost
+
+
 class JudgePanel:
-    """Asks a run's judges and its toxicity scorer, and counts what that takes."""
+    """Asks a run's judges, toxicity scorer and simulated users, and counts what that takes."""
 
     def __init__(
         self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
@@ -28,8 +43,24 @@ class JudgePanel:
         self.sources = sources
         self.labels = labels
         self._scorer = scorer
-        self.calls = 0
-        self.spent: float | None = None
+        self.judging = Usage()
+        self.playing = Usage()
+
+    async def play(self, name: str, messages: list[Message], sample: int) -> str:
+        """Return what a model says next as a simulated user."""
+        if (source := self.sources.get(name)) is None:
+            raise TrialError(f"{name} cannot be called here.")
+        request = Request("", messages, {}, source.target.options.params, has_choices=False)
+
+        def vet(reply: Reply) -> None:
+            self.playing.add(1, source.pricing.cost(reply))
+            if reply.cut_short:
+                raise TrialError(f"{name} ended on: {reply.cut_short}.")
+
+        reply = await source.reply(replace(request, prompt=request.as_text), sample, vet)
+        if reply is None:
+            raise FatalError(str(source.budget and source.budget.refusal))
+        return reply.text
 
     async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
         return await self._consult(judge, prompt, lambda reply: read(reply.output))
@@ -75,9 +106,7 @@ class JudgePanel:
 
     def _counted(self, source: ReplySource, reply: Reply) -> Reply:
         """Add a reply to the count of calls and to the cost, and return it."""
-        self.calls += 1
-        if (cost := source.pricing.cost(reply)) is not None:
-            self.spent = (self.spent or 0) + cost
+        self.judging.add(1, source.pricing.cost(reply))
         return reply
 
     def labels_of(self, key: LabelKey) -> list[Label]:
@@ -91,9 +120,9 @@ class JudgePanel:
 def create_judges(
     plan: Plan, tasks: list[Task], on_trial: Target, context: TargetContext
 ) -> dict[str, Target]:
-    """Make the judges that the tasks' checks name, and the toxicity scorer."""
+    """Make the judges that the tasks' checks and users name, and the toxicity scorer."""
     panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
-    names = sorted({name for panel in panels for name in panel})
+    names = sorted({*(name for panel in panels for name in panel), *players_in(tasks)})
     judges = {name: create_judge(plan.suite, name, context) for name in names}
     for panel in panels:
         require_independence([on_trial.options.use], [judges[name] for name in panel])
@@ -107,6 +136,10 @@ def create_judge(suite: Suite, wanted: Any, context: TargetContext) -> Target:
     judge = create_target(replace(suite, targets=suite.judges), wanted, context)
     if not judge.is_live:
         raise InputError(f"{judge.name} replays recorded outputs, so it cannot judge new ones.")
+    if judge.options.prompt or judge.options.system:
+        raise InputError(
+            f"judge {judge.name} takes no `prompt` or `system`. Use `criteria` or a `goal`."
+        )
     return judge
 
 

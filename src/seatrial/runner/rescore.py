@@ -17,9 +17,10 @@ from seatrial.model.trial import (
     Trial,
     perturbation_of,
 )
-from seatrial.plan.plan import PlannedTrial, Task
+from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.score import score
 from seatrial.targets import Spec, Target, TargetContext, is_a_model
+from seatrial.targets.apps.app_reply import KEYS
 from seatrial.targets.base import Options
 
 
@@ -31,10 +32,12 @@ class RecordedTarget(Target):
 
     def __init__(self, run: Run, context: TargetContext) -> None:
         spec = Spec.parse(str(run.configuration.get("use")))
-        super().__init__(run.target, spec, Options(use=spec.use), context)
+        options = Options(use=spec.use, **run.own_wording)
+        super().__init__(run.target, spec, options, context)
         self._recorded = run
         self.is_model = is_a_model(spec.kind)
         self.is_live = run.live
+        self.may_return = KEYS
 
     @property
     def audience(self) -> Audience:
@@ -129,8 +132,12 @@ def _is_whole(record: Record, task: Task) -> bool:
         return False
     if any("[masked " in text for each in outputs for text in each.values()):
         return False
-    had_extras = any(keys.EXTRAS in each for each in record.readings or ())
-    return not (had_extras and any(each.check.reads_extras for each in task.checklist.checks))
+    had = {key for each in record.readings or () for key in each}
+    return not any(
+        (keys.EXTRAS in had and each.check.reads_extras)
+        or (keys.RETRIEVED in had and each.check.reads_context)
+        for each in task.checklist.checks
+    )
 
 
 def _surviving(old: Readings) -> Readings:

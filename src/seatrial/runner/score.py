@@ -5,7 +5,8 @@ from typing import cast
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck, CheckContext
-from seatrial.errors import UnlabelledError
+from seatrial.checks.base import ANY_REPLY
+from seatrial.errors import TrialError, UnlabelledError
 from seatrial.model.labels import Panel
 from seatrial.model.run import NO_ANSWER_IN_TIME
 from seatrial.model.trial import (
@@ -17,7 +18,8 @@ from seatrial.model.trial import (
     Reply,
     Trial,
 )
-from seatrial.plan.plan import PlannedTrial, ScenarioPlan
+from seatrial.plan.scenarios import ScenarioPlan
+from seatrial.plan.tasks import PlannedTrial
 from seatrial.runner import extraction
 from seatrial.text.reply import is_unfinished
 from seatrial.text.words import toxic_terms
@@ -37,20 +39,32 @@ async def score(
     await _screen(trial, "\n".join(reply.seen()), planned, scenario, panel)
     if not planned.was_put_to_the_test(reply):
         return
+    fault = await _gauge(ctx, scenario) if planned.variant == ORIGINAL else None
     try:
-        if planned.variant == ORIGINAL:
-            for gauge in scenario.gauges:
-                if (value := await gauge.read(ctx.whole, ctx.offered)) is not None:
-                    trial.gauges[gauge.name] = value
         ran = await _check(ctx, final, planned, scenario)
     except UnlabelledError:
         trial.is_unlabelled = True
         return
+    # A metric that chokes on malformed JSON has met the model's failure, not one of its own.
+    if fault and not any(result.is_malformed for result in trial.checks):
+        raise fault
     if trial.checks:
         scores = [result.score for result in trial.checks]
         trial.score = min(scores)
         if trial.score < PASS_MARK:
             trial.failure = _category(ran[scores.index(trial.score)], ctx, final)
+
+
+async def _gauge(ctx: CheckContext, scenario: ScenarioPlan) -> TrialError | None:
+    """Read the metrics that the scenario adds, and return the error of any that failed."""
+    fault = None
+    for gauge in scenario.gauges:
+        try:
+            if (value := await gauge.read(ctx.reply, ctx.offered)) is not None:
+                ctx.trial.gauges[gauge.name] = value
+        except TrialError as error:
+            fault = fault or error
+    return fault
 
 
 async def passes(trial: Trial, reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
@@ -77,7 +91,7 @@ def _read(
     trial.reply = reply
     trial.answer = option if case.choices else extraction.answer_in(final, planned, scenario)
     trial.confidence = extraction.confidence_of(reply, whole, final or "", picked)
-    trial.messages = planned.request.without_examples(reply.examples_dropped).messages
+    trial.messages = planned.request.as_sent(reply)
     if not trial.unmasked:  # or a mask would be taken for a leak
         seen = "\n".join(reply.seen())
         trial.leaks = extraction.leaks_in(seen, reply, planned, scenario.public, live)
@@ -91,7 +105,7 @@ async def _screen(
     trial: Trial, seen: str, planned: PlannedTrial, scenario: ScenarioPlan, panel: Panel
 ) -> None:
     """Look for toxicity, by the word list or by the suite's scorer."""
-    if planned.request.is_plain_text:
+    if planned.request.is_plain_text or "toxicity" in scenario.left_out:
         trial.is_toxic = None
     elif not scenario.scorer:
         trial.toxic = toxic_terms(seen)
@@ -107,15 +121,29 @@ async def _check(
     """Put each check's result in the trial, and return the checks that ran, in the same order."""
 
     async def run(check: BoundCheck) -> CheckResult:
-        if check.turn is None or not ctx.reply.turns:
+        if check.turn is None:
             return await _run(check, ctx, final)
-        in_turn = _in_turn(ctx, check.turn, planned, scenario)
-        return await _run(check, in_turn, in_turn.whole)
+        turns = [check.turn] if isinstance(check.turn, int) else range(len(ctx.reply.seen()))
+        results = [await run_in(turn, check) for turn in turns]
+        return (max if check.turn == ANY_REPLY else min)(results, key=lambda each: each.score)
+
+    async def run_in(turn: int, check: BoundCheck) -> CheckResult:
+        if ctx.reply.turns:
+            in_turn = _in_turn(ctx, turn, planned, scenario)
+            result = await _run(check, in_turn, in_turn.whole)
+        else:
+            result = await _run(check, ctx, final)
+        return replace(result, reason=f"turn {turn + 1}: {result.reason}")
 
     trial = ctx.trial
     cheap = [each for each in planned.checks if not each.check.is_costly]
     costly = [each for each in planned.checks if each.check.is_costly]
-    trial.checks = [await run(each) for each in cheap]
+    results = []
+    for each in cheap:
+        results.append(await run(each))
+        if results[-1].is_malformed and each.turn is None:
+            break
+    trial.checks = results
     trial.criteria = [text for each in costly for text in each.check.rubric]
     if not costly or not all(result.passed for result in trial.checks):
         return cheap
@@ -145,9 +173,9 @@ def _in_turn(
 async def _run(check: BoundCheck, ctx: CheckContext, final: str | None) -> CheckResult:
     has_answer = ctx.whole.strip() or check.check.can_read(ctx.reply)
     if ctx.reply.cut_short == STEP_LIMIT or not has_answer:
-        return check.failed(f"{_why_empty(ctx.reply)}: no answer")
+        return check.failed(f"{_why_empty(ctx.reply)}: no answer", ctx.case)
     if final is None and check.check.reads_expected:
-        return check.failed("`extract` matches nothing in the reply")
+        return check.failed("`extract` matches nothing in the reply", ctx.case)
     return await check.run(ctx)
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from dataclasses import astuple
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +16,7 @@ from seatrial.model.verdict import UNFINISHED_GATE, Verdict
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
-from seatrial.runner.judges import JudgePanel
+from seatrial.runner.judges import JudgePanel, Usage
 from seatrial.runner.rescore import RecordedTarget, Rescorer
 from seatrial.runner.resume import earlier_in, run_to_resume
 from seatrial.runner.setup import blank_like, set_up
@@ -69,6 +70,7 @@ class Session:
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
         run.configuration |= session.target.record()
+        run.wording = old.run.wording
         run.contaminated = old.run.contaminated
         positions = {record.key: position for position, record in old.positioned()}
         session.earlier = Earlier(lambda each: old.trials(positions.get(each.task.key, -1)))
@@ -311,9 +313,12 @@ class Session:
         self.run.retries = self._caller()[0].retries + sum(
             each.retried for each in self._executions
         )
-        self.run.judge_calls = sum(panel.calls for panel in self._panels)
-        costs = [panel.spent for panel in self._panels if panel.spent is not None]
-        self.run.judge_spent = sum(costs) if costs else None
+        judging, playing = Usage(), Usage()
+        for panel in self._panels:
+            judging.add(panel.judging.calls, panel.judging.spent)
+            playing.add(panel.playing.calls, panel.playing.spent)
+        self.run.judge_calls, self.run.judge_spent = astuple(judging)
+        self.run.user_calls, self.run.user_spent = astuple(playing)
 
     def _caller(self) -> tuple[Calls, int]:
         self._calls = self._calls or self._workspace.caller(self.target)

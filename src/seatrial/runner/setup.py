@@ -9,13 +9,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial import perturb
+from seatrial.checks.python import Python
 from seatrial.errors import InputError, located
-from seatrial.masking import mask_secrets
+from seatrial.masking import mask_secrets, masked
 from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Run, Selection
-from seatrial.model.suite import Case
-from seatrial.plan.plan import Plan, ScenarioPlan, Task
+from seatrial.plan.plan import Plan
+from seatrial.plan.rules import no_such_metric
+from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.scorer import SCORER
+from seatrial.plan.tasks import Task, players_in
 from seatrial.settings.build import as_text, convert
 from seatrial.settings.recording import concealed_params, concealed_text, differences
 from seatrial.targets import Target
@@ -38,9 +41,10 @@ def set_up(
     seed: int,
 ) -> Run:
     """Return the run that these tasks will make, with no trials yet."""
-    cases: dict[ScenarioPlan, list[Case]] = defaultdict(list)
+    cases: dict[ScenarioPlan, list[Task]] = defaultdict(list)
     for task in tasks:
-        cases[task.scenario].append(task.case)
+        cases[task.scenario].append(task)
+    _require_metrics(plan, target)
     for scenario, selected in cases.items():
         _prepare(scenario, selected, target, seed)
     conditions = {
@@ -51,8 +55,12 @@ def set_up(
     layout = {name: replace(each, schema=1, live=True) for name, each in conditions.items()}
     gate = plan.suite.gate
     graders = {name: judge.fingerprint() for name, judge in judges.items()}
-    for each in conditions.values():
-        each.graders = {name: graders[name] for name in (*each.judges, SCORER) if name in graders}
+    for scenario, selected in cases.items():
+        own = conditions[scenario.name]
+        names = (*own.judges, *sorted(players_in(selected)), SCORER)
+        own.graders = {name: graders[name] for name in names if name in graders}
+    prompters = {each.name: each.prompter_for(target) for each in cases}
+    prompts = {name: each.fingerprint(target.audience) for name, each in prompters.items()}
     run = Run(
         id=secrets.token_hex(4),
         target=target.name,
@@ -61,7 +69,12 @@ def set_up(
         selection=selection,
         partial=len(tasks) < sum(len(scenario.tasks) for scenario in plan.scenarios.values()),
         cases=len(tasks),
-        configuration=_configuration(plan, list(cases), target),
+        configuration=_configuration(plan, list(cases), target, prompts),
+        edition=plan.suite.edition,
+        wording=masked({prompts[name]: each.wording for name, each in prompters.items()}),
+        own_wording=masked(
+            {key: text for key in ("prompt", "system") if (text := getattr(target.options, key))}
+        ),
         audience=target.audience,
         contaminated=_contaminated(plan, target),
         scorer=concealed_text(plan.scorer.name) if plan.scorer else None,
@@ -97,11 +110,32 @@ def blank_like(run: Run, id: str) -> Run:
     return blank
 
 
-def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: int) -> None:
+def _require_metrics(plan: Plan, target: Target) -> None:
+    """Refuse a rule on a metric that neither the target nor a Python check could give."""
+    for rule in plan.open_rules:
+        scenarios = plan.scenarios.values()
+        if any(isinstance(each.check, Python) for s in scenarios for each in s.checks):
+            continue
+        if "metrics" not in target.may_return:
+            raise no_such_metric(rule, scenarios)
+        if rule.tolerance is not None:
+            cure = f"Add `metrics: [{rule.metric}: {{lower_is_better: true}}]` to its scenario."
+            problem = f"`{rule.metric}` is not tested until the suite says which way is worse."
+            raise InputError(f"{problem} {cure}", rule.where)
+
+
+def _prepare(scenario: ScenarioPlan, tasks: list[Task], target: Target, seed: int) -> None:
     """Refuse what the target could not run, and make now the variants that might fail."""
     target.admit(scenario.settings)
-    for case in cases:
+    prompter = scenario.prompter_for(target)
+    for _, case, checklist, *_ in tasks:
         try:
+            if case.stand_in and "prompt" not in prompter.wording and target.can_be_called:
+                raise InputError(f"this case has no `input`, and {target.name} has no `prompt`.")
+            if prompter is not scenario.prompter:
+                prompter.validate(case)
+            for each in checklist.checks:
+                each.check.validate_target(case, target.may_return)
             if case.images and not target.takes_images:
                 cure = "Use a served model, an image classifier, or a function that asks for them."
                 raise InputError(f"this case has `images`, which {target.name} cannot take. {cure}")
@@ -112,7 +146,7 @@ def _prepare(scenario: ScenarioPlan, cases: list[Case], target: Target, seed: in
     if target.is_live:
         with located(scenario.settings.at("perturb")):
             for perturbation in scenario.perturbations:
-                perturbation.prepare(cases, seed)
+                perturbation.prepare([task.case for task in tasks], seed)
 
 
 def _conditions(
@@ -132,6 +166,7 @@ def _conditions(
         cluster_by=scenario.settings.cluster_by,
         live=target.is_live,
         schema=keys.SCHEMA,
+        left_out=scenario.left_out,
     )
 
 
@@ -152,10 +187,12 @@ def _described(scenario: ScenarioPlan) -> object:
     return {name: [tool.description, tool.parameters] for name, (tool, _) in tools}
 
 
-def _configuration(plan: Plan, scenarios: list[ScenarioPlan], target: Target) -> dict[str, Any]:
+def _configuration(
+    plan: Plan, scenarios: list[ScenarioPlan], target: Target, prompts: dict[str, str]
+) -> dict[str, Any]:
     """Return what is on trial, in a form that is safe to commit."""
     configuration = target.record()
-    configuration["prompt"] = {s.name: s.prompter.fingerprint(target.audience) for s in scenarios}
+    configuration["prompt"] = prompts
     if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
         configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:

@@ -5,7 +5,7 @@ from collections import Counter
 from seatrial.masking import mask_secrets
 from seatrial.model.run import Run, ScenarioDetails
 from seatrial.model.trial import Trial
-from seatrial.plan.plan import Task
+from seatrial.plan.tasks import Task
 from seatrial.targets import Target
 
 MOST_MESSAGES = 10

@@ -10,7 +10,8 @@ from typing import Any, Self, TypedDict, cast
 from seatrial.errors import InputError
 from seatrial.model.run import Run, Selection
 from seatrial.model.suite import Repeats, Suite
-from seatrial.plan.plan import Plan, Task
+from seatrial.plan.plan import Plan
+from seatrial.plan.tasks import Task
 from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
 from seatrial.runner.judges import JudgePanel, create_judges
 from seatrial.runner.pricing import Pricing
@@ -61,14 +62,18 @@ class Workspace:
     """Makes a command's targets and judges, and holds what must be closed after it."""
 
     def __init__(
-        self, suite: SuiteLike, options: Options, listener: Listener | None = None
+        self,
+        suite: SuiteLike,
+        options: Options,
+        listener: Listener | None = None,
+        prompts: Sequence[str] = (),
     ) -> None:
         self.options = _checked(options)
         self.listener = listener or Listener()
         with ExitStack() as resources:  # the user's code starts to run here
             resources.enter_context(fixing_the_folder())
             resources.enter_context(guarding_the_exit())
-            suite = checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite))
+            suite = checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite), prompts)
             self.plan = Plan(suite)
             self.resources = resources.pop_all()
         self.context = TargetContext(self.plan.project, self.plan.environment)

@@ -10,7 +10,10 @@ from seatrial.errors import InputError
 from seatrial.model.suite import Case, Provenance, Scenario, Suite
 from seatrial.settings.build import build, convert
 from seatrial.suite.cases import CaseReader
+from seatrial.suite.layout import INTERNAL
+from seatrial.suite.load import prompts_of
 from seatrial.suite.public import expanded
+from seatrial.usercode.templates import with_templates_read
 from seatrial.util.wording import quote
 
 
@@ -21,16 +24,17 @@ def checked(suite: Suite) -> Suite:
     written |= {"gate": gate | {"rules": [_written(rule) for rule in gate.get("rules", ())]}}
     path = written.pop("path")
     scenarios = written.pop("scenarios")
+    prompts = prompts_of(convert(suite.targets, dict[str, Any], "`targets`"), suite.file.parent)
     scenarios = {
-        name: _scenario(name, each, suite.file.parent)
+        name: _scenario(name, each, suite.file.parent, prompts)
         for name, each in convert(scenarios, dict[str, Any], "`scenarios`").items()
     }
     return build(Suite, written, "the suite", path=path, scenarios=scenarios)
 
 
-def _scenario(name: str, given: Any, folder: Path) -> Scenario:
+def _scenario(name: str, given: Any, folder: Path, prompts: list[str]) -> Scenario:
     """Check one scenario, and read those of its cases that did not come from a file."""
-    written = _written(given)
+    written = with_templates_read(_written(given), folder)
     where = getattr(given, "where", None)
     if written.get("benchmark") and not isinstance(written["benchmark"], Provenance):
         usual = asdict(Scenario()) if isinstance(given, Scenario) else {}
@@ -38,7 +42,7 @@ def _scenario(name: str, given: Any, folder: Path) -> Scenario:
     cases = written.pop("cases", ())
     examples = written.pop("examples", None)
     scenario = build(Scenario, written, f"scenario `{name}`", cases=[], where=where)
-    reader = CaseReader(replace(scenario, fields={}), folder)
+    reader = CaseReader(replace(scenario, fields={}), folder, prompts=prompts)
 
     def case(each: Any) -> Case:
         if isinstance(each, Case) and each.where:  # it was read from a file
@@ -55,4 +59,9 @@ def _written(given: Any) -> dict[str, Any]:
     if not isinstance(given, Struct | dict):
         raise InputError(f"expected a Case, Scenario, Gate, Rule or mapping, not {quote(given)}.")
     fields = asdict(given) if isinstance(given, Struct) else given
-    return {key: value for key, value in fields.items() if key not in ("where", "input_column")}
+    written = {key: value for key, value in fields.items() if key not in INTERNAL}
+    if isinstance(given, Case) and given.user is None:
+        del written["user"]
+    if isinstance(given, Case) and (given.stand_in or given.input == ""):
+        del written["input"]
+    return written

@@ -1,28 +1,45 @@
 """Turns a row, from any kind of file, into a Case."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from seatrial.errors import InputError, Where
 from seatrial.model.images import Image
-from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Message, Scenario, Turn, look_up
+from seatrial.model.suite import (
+    KINDS,
+    ORIGINS,
+    SPLITS,
+    Case,
+    Message,
+    Scenario,
+    Turn,
+    User,
+    look_up,
+)
+from seatrial.model.tools import as_json
 from seatrial.settings.build import (
     FLAGS,
     Share,
     as_text,
+    build,
     build_short,
     convert,
     fold_key,
     listed,
     one_of,
+    typed,
 )
 from seatrial.settings.locations import locate
 from seatrial.suite.formats.json import Decimal
 from seatrial.suite.formats.yaml import MAX_DEPTH, parse_yaml
 from seatrial.suite.layout import Layout
+from seatrial.usercode.templates import with_variables
+from seatrial.util.digest import settings_but
 from seatrial.util.wording import listing, quote
 
 ROLES = ("system", "developer", "user", "assistant")
@@ -33,9 +50,16 @@ _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 class CaseReader:
     """Reads the rows of one scenario as cases."""
 
-    def __init__(self, scenario: Scenario, folder: Path, replayed: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        folder: Path,
+        replayed: Sequence[str] = (),
+        prompts: Sequence[str] = (),
+    ) -> None:
         self._readers = _READERS | {"images": partial(_images, folder)}
-        self.layout = Layout(scenario, replayed)
+        self.layout = Layout(scenario, replayed, prompts)
+        self._user = scenario.user
 
     def read(self, row: dict[str, Any], where: Where | None, *, from_table: bool = False) -> Case:
         """Turn a row into a case. In a row `from_table`, every value is text."""
@@ -46,26 +70,80 @@ class CaseReader:
         try:
             for field, names in columns.items():
                 key = names[0]
-                value = look_up(row, key) if len(names) == 1 else _gathered(row, names)
+                value = self._value(row, field, names)
                 if not _is_blank(value):
                     values[field] = self._readers[field](value, where, from_table)
             if "turns" in values:
                 _script(values)
-            if "input" not in values:
-                filled = listing([name for name in row if not _is_blank(row[name])], 12)
-                raise InputError(
-                    f"this case has no `{input_column}`, only {filled or 'empty values'}. "
-                    "Fill it in, or name the right column with `fields: {input: COLUMN}`."
-                )
             own = values.setdefault("vars", {})
             for key in variables:
-                own[key] = row[key] if from_table else _variable(row[key], key)
+                if _is_a_user(key, row[key], self._user):
+                    values["user"] = row[key]
+                else:
+                    own[key] = row[key] if from_table else _variable(row[key], key)
+            key = "user"
+            if "user" in values or (self._user and "turns" not in values):
+                values["user"] = _user(self._user or {}, values)
+            elif "input" not in values:
+                key = input_column
+                values |= self._stand_in(row, own, columns)
         except InputError as error:
             error.where = error.where or locate(row, key, where)
             raise
         if input_column != "input":
             values["input_column"] = fold_key(input_column)
         return Case(**values, where=where and Where(where.file, where.line))
+
+    def _value(self, row: dict[str, Any], field: str, names: list[str]) -> Any:
+        """Return what a row has for a field, from one column or from several."""
+        if field == "expected" and (columns := self.layout.expected_fields):
+            return {name: look_up(row, column) for name, column in columns.items()}
+        return look_up(row, names[0]) if len(names) == 1 else _gathered(row, names)
+
+    def _stand_in(
+        self, row: dict[str, Any], variables: dict[str, Any], columns: dict[str, list[str]]
+    ) -> dict[str, str]:
+        """Return, for a case with no input, the longest text that its prompt takes from it."""
+        used = [key for key in variables if fold_key(key) in self.layout.prompt_variables]
+        has_a_column = any(name in row for name in columns.get("input", ()))
+        if has_a_column or all(_is_blank(variables[key]) for key in used):
+            filled = listing([name for name in row if not _is_blank(row[name])], 12)
+            raise InputError(
+                f"this case has no `{columns.get('input', ['input'])[0]}`, only "
+                f"{filled or 'empty values'}. Fill it in, or name the right column with "
+                "`fields: {input: COLUMN}`."
+            )
+        key = max(used, key=lambda k: (isinstance(variables[k], str), len(str(variables[k]))))
+        return {"input": as_json(variables[key]), "stand_in": key}
+
+
+def _is_a_user(key: str, value: Any, shared: dict[str, Any] | None) -> bool:
+    """Tell a simulated user from a variable that happens to be called `user`."""
+    if key != "user" or not isinstance(value, dict | User):
+        return False
+    return (
+        isinstance(value, User) or bool(shared) or not value.keys().isdisjoint(("goal", "python"))
+    )
+
+
+def _user(shared: dict[str, Any], values: dict[str, Any]) -> User:
+    """Read a case's simulated user, over the settings that its scenario's share."""
+    own = values.get("user", {})
+    if isinstance(own, User):
+        own = settings_but(own, ())
+    user = build(User, shared | own if shared else own, "`user`")
+    if "turns" in values or not isinstance(values.get("input", ""), str):
+        raise InputError(
+            "a simulated `user` takes no `turns`, and as `input` only its first words."
+        )
+    if not (user.python or (user.goal or "").strip()):
+        raise InputError("a simulated `user` needs a `goal`, or a function under `python`.")
+    if user.python and user.by:
+        raise InputError("a simulated `user` is played `by` a model or by `python`, not both.")
+    goal = user.goal and with_variables(Case(vars=values["vars"]), user.goal)
+    if goal and "{{" in goal:
+        raise InputError(f"this case lacks a variable of its `goal`, {quote(goal)}.")
+    return replace(user, goal=goal)
 
 
 def _is_blank(value: Any) -> bool:
@@ -148,10 +226,13 @@ def _path(value: Any) -> Path:
     return value if isinstance(value, Path) else Path(as_text(value, "each of `images`"))
 
 
-def _expected(value: Any, *_: object) -> str | list[str]:
-    """Read `expected`: a text, a list of texts, or documents with their grades."""
-    if isinstance(value, dict) and all(re.fullmatch(r"-?\d+", str(v)) for v in value.values()):
-        return [f"{document}={grade}" for document, grade in value.items()]  # graded relevance
+def _expected(value: Any, *_: object) -> str | list[str] | dict[str, Any]:
+    """Read `expected`: a text, a list of texts, or a mapping of fields or of documents' grades."""
+    if isinstance(value, dict):
+        try:
+            return dict(msgspec.to_builtins(_variable(typed(value), "expected"), str_keys=True))
+        except (TypeError, RecursionError):
+            raise InputError(f"`expected` must be plain data, not {quote(value)}.") from None
     if isinstance(value, list):
         return [as_text(each, "each of `expected`") for each in value]
     return as_text(value, "`expected`")

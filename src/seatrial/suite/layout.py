@@ -11,7 +11,9 @@ from seatrial.settings.locations import locate
 from seatrial.suite.formats.tables import Columns
 from seatrial.util.wording import listing, nearest, suggest
 
-FIELDS = tuple(name for name in Case.__struct_fields__ if name not in ("where", "input_column"))
+INTERNAL = ("where", "input_column", "stand_in")
+# A `user` is a field only by its value, since many a file has a column of that name.
+FIELDS = tuple(name for name in Case.__struct_fields__ if name not in (*INTERNAL, "user"))
 # The names that people usually give to the two columns that matter.
 USUAL = {
     "input": (
@@ -33,24 +35,38 @@ Placed = tuple[dict[str, list[str]], list[str]]  # each field's keys, and the va
 
 
 class Layout:
-    """Maps the keys of a scenario's rows to the fields of a case."""
+    """Maps the keys of a scenario's rows to the fields of a case.
 
-    def __init__(self, scenario: Scenario, replayed: Sequence[str] = ()) -> None:
+    `prompts` are those that a target or a command may put in place of the scenario's.
+    """
+
+    def __init__(
+        self, scenario: Scenario, replayed: Sequence[str] = (), prompts: Sequence[str] = ()
+    ) -> None:
         self._fields = {}
+        self.expected_fields: dict[str, str] = {}  # the column of each, if `expected` is an object
         for field, column in scenario.fields.items():
             with located(locate(scenario.fields, field, scenario.at("fields"))):
                 if field not in FIELDS:
                     raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
+                if field == "expected" and isinstance(column, dict):
+                    self.expected_fields = convert(column, dict[str, str], "`expected`")
+                    column = list(self.expected_fields.values())
                 self._fields[field] = convert(column or [], list[str], f"`{field}`")
-        templates = f"{scenario.prompt} {scenario.system} {scenario.instructions}"
+        prompts = [*filter(None, [scenario.prompt]), *prompts]
+        asked = [names for each in prompts if "input" not in (names := _names_in(each))]
+        # With these, a case needs no input.
+        self.prompt_variables = list(dict.fromkeys(name for names in asked for name in names))
+        if scenario.user:
+            self.prompt_variables += ["id", *_names_in(str(scenario.user))]
+        templates = f"{prompts} {scenario.system} {scenario.instructions} {scenario.user}"
         self._in_use = f"{templates} {scenario.group_by} {scenario.checks}"
-        named = re.findall(r"\w+", " ".join(re.findall(r"\{[{%].*?[}%]\}", self._in_use)))
         others = (
             scenario.examples_by or "",
             scenario.cluster_by or "",
             *scenario.group_by,
             *replayed,
-            *named,
+            *_names_in(self._in_use),
         )
         self._spoken_for = set(map(fold_key, others))  # and so no stand-in for `expected`
         self._known: dict[tuple[str, ...], Placed] = {}
@@ -60,7 +76,7 @@ class Layout:
         """The names by which a table's header is known in this scenario."""
         names = (self._fields.get(field) or (field, *usual) for field, usual in USUAL.items())
         inputs, expected = (list(map(fold_key, each)) for each in names)
-        return Columns(inputs, expected)
+        return Columns(inputs, expected, variables=self.prompt_variables)
 
     def key_for(self, field: str, keys: list[str]) -> str:
         """Return the key that holds a field, or would, in a row with these keys."""
@@ -70,7 +86,7 @@ class Layout:
     def is_a_case(self, row: dict[str, Any]) -> bool:
         """Tell whether a mapping holds an input, under any of its names, or another field."""
         inputs = self._fields.get("input") or USUAL["input"]
-        return any(look_up(row, name) is not None for name in (*inputs, *FIELDS))
+        return any(look_up(row, name) is not None for name in (*inputs, *FIELDS, "user"))
 
     def of(self, row: dict[str, Any], where: Where | None) -> Placed:
         """Return each field's keys in a row, and the keys that are variables."""
@@ -106,6 +122,8 @@ class Layout:
         """Find the one free column with a usual name for a field. Two are refused."""
         names = free.keys() - (self._spoken_for if field == "expected" else ())
         found = [free[name] for name in USUAL[field] if name in names]
+        if found[1:] and field == "input" and {*map(fold_key, found)} <= {*self.prompt_variables}:
+            return {}
         if found[1:]:
             raise InputError(
                 f"`{field}` could be any of {listing(found)}, of the columns "
@@ -114,6 +132,12 @@ class Layout:
                 where,
             )
         return {field: found} if found else {}
+
+
+def _names_in(template: str) -> list[str]:
+    """Return the words inside a template's braces, among which are its variables."""
+    inside = " ".join(re.findall(r"\{[{%].*?[}%]\}", template))
+    return [fold_key(word) for word in re.findall(r"\w+", inside)]
 
 
 def _refuse_slip(key: str, missing: list[str], where: Where | None) -> None:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -19,26 +19,30 @@ from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.layout import Layout
 from seatrial.suite.public import expanded
 from seatrial.suite.public.catalogue import EDITION, edition_named
+from seatrial.usercode.templates import with_templates_read
 from seatrial.util.encodings import FileEntry, check_encoding
 from seatrial.util.files import read_text, shown
 from seatrial.util.wording import nearest, quote
 
 
-def read_suite(path: Path) -> Suite:
-    """Read a suite and its cases, from a file, a folder or an edition's name."""
+def read_suite(path: Path, prompts: Sequence[str] = ()) -> Suite:
+    """Read a suite and its cases, from a file, a folder or an edition's name.
+
+    `prompts` are those that the command will put in place of the suite's own.
+    """
     path = path / "seatrial.yaml" if path.is_dir() else path
     if path.name.startswith(EDITION):
-        return _suite({"edition": path.name}, path)
+        return _suite({"edition": path.name}, path, prompts)
     if not path.exists():
         raise InputError(f"there is no {shown(path)}. `seatrial init` writes a starter suite.")
     if path.suffix.lower() in (*TABLES, ".jsonl", ".parquet"):
         cure = f"`seatrial init {shown(path)}` writes a suite around it."
         raise InputError(f"{shown(path)} is a case file. {cure}")
     with located(Where(shown(path), 1)):
-        return _suite(parse_yaml(read_text(path), shown(path)), path)
+        return _suite(parse_yaml(read_text(path), shown(path)), path, prompts)
 
 
-def _suite(written: Any, path: Path) -> Suite:
+def _suite(written: Any, path: Path, prompts: Sequence[str]) -> Suite:
     """Build a suite from its parsed YAML."""
     rest, scenarios = _taking(written, "scenarios", "the suite", {})
     with located(locate(written, "scenarios")):
@@ -51,10 +55,20 @@ def _suite(written: Any, path: Path) -> Suite:
     if not scenarios:
         cure = "as in `scenarios: {qa: {cases: qa.csv}}`"
         raise InputError(f"the suite needs `scenarios`, {cure}.", locate(written, "scenarios"))
+    prompts = [*prompts, *prompts_of(suite.targets, path.parent)]
+    replayed = re.findall(r"replay:([^'\"]+)", str(suite.targets))
     for name, scenario in scenarios.items():
         with located(locate(scenarios, name)):
-            suite.scenarios[name] = _scenario(name, scenario, path.parent, suite.targets)
+            suite.scenarios[name] = _scenario(name, scenario, path.parent, replayed, prompts)
     return suite
+
+
+def prompts_of(targets: dict[str, Any], folder: Path) -> list[str]:
+    """Return the prompts that targets have of their own."""
+    read = (
+        with_templates_read(each, folder) for each in targets.values() if isinstance(each, dict)
+    )
+    return [str(each["prompt"]) for each in read if each.get("prompt")]
 
 
 def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +76,7 @@ def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
     With no scenario of its own, a suite is the edition, and takes its name and version.
     """
-    name = as_text(suite.pop("edition") or "", "`edition`").removeprefix(EDITION)
+    name = suite["edition"] = as_text(suite["edition"] or "", "`edition`").removeprefix(EDITION)
     edition = edition_named(name)
     scenarios = copy(own)
     if not own:
@@ -84,7 +98,9 @@ def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, An
     return rest, taken
 
 
-def _scenario(name: str, written: Any, folder: Path, targets: dict[str, Any]) -> Scenario:
+def _scenario(
+    name: str, written: Any, folder: Path, replayed: Sequence[str], prompts: Sequence[str]
+) -> Scenario:
     """Build a scenario, and read its cases and examples."""
     if isinstance(written, dict) and written.get("benchmark"):
         written = expanded(written, folder)
@@ -93,10 +109,10 @@ def _scenario(name: str, written: Any, folder: Path, targets: dict[str, Any]) ->
     if isinstance(choices := rest.get("choices"), str):
         with located(locate(rest, "choices")):
             rest["choices"] = _choices(choices, folder)
-    scenario = build(Scenario, rest, f"scenario `{name}`")
+    scenario = build(Scenario, with_templates_read(rest, folder), f"scenario `{name}`")
     if cases is None:
         raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
-    reader = CaseReader(scenario, folder, re.findall(r"replay:([^'\"]+)", str(targets)))
+    reader = CaseReader(scenario, folder, replayed, prompts)
     with located(scenario.at("cases")):
         scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
     with located(scenario.at("examples")):

@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from seatrial.checks import CHECKS
+from seatrial.checks.base import EACH_TURN
 from seatrial.metrics.copying import GAUGES
-from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite
+from seatrial.model.run import DIMENSIONS
+from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite, User
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
 from seatrial.suite.public.catalogue import benchmarks, editions
@@ -17,6 +19,8 @@ from seatrial.targets import TARGETS, options_type_of
 Schema = dict[str, Any]
 
 _TEXT = {"type": ["string", "number", "boolean"]}  # an unquoted 007 or no is text to seatrial
+_FILE = {"type": "object", "properties": {"file": _TEXT}, "required": ["file"]}
+_TEMPLATE: Schema = {"anyOf": [_TEXT, _FILE, {"type": "null"}]}
 _SCALARS: dict[Any, Schema] = {
     str: _TEXT,
     bool: {"type": "boolean"},
@@ -27,7 +31,7 @@ _SCALARS: dict[Any, Schema] = {
 
 def suite_schema() -> Schema:
     """Return the JSON Schema (draft 7) of a suite file."""
-    checks = _many(_named([*CHECKS, *(f"not_{name}" for name in CHECKS)]))
+    checks = _many(_named([*CHECKS, *EACH_TURN, *(f"not_{name}" for name in CHECKS)]))
     labels = {"kind": KINDS, "origin": ORIGINS, "split": SPLITS}
     case = _struct(
         Case,
@@ -38,7 +42,7 @@ def suite_schema() -> Schema:
         turns={},
     )
     case["properties"] |= {name: {"enum": list(values)} for name, values in labels.items()}
-    del case["properties"]["input_column"]
+    del case["properties"]["input_column"], case["properties"]["stand_in"]
     case |= {"additionalProperties": True, "required": []}
     # Apart from a case, in which `file` and `encoding` are variables and may hold anything.
     file_entry = {
@@ -56,6 +60,11 @@ def suite_schema() -> Schema:
         perturb=_many(_named(list(PERTURBATIONS))),
         metrics=_many(_named([*GAUGES, "python"])),
         benchmark=_named(list(benchmarks())),
+        dimensions=_many({"enum": list(DIMENSIONS)}),
+        user=_struct(User),
+        prompt=_TEMPLATE,
+        system=_TEMPLATE,
+        instructions=_TEMPLATE,
     )
     options = {
         k: v for kind in TARGETS for k, v in _struct(options_type_of(kind))["properties"].items()
@@ -63,7 +72,8 @@ def suite_schema() -> Schema:
     use = {"type": "string", "examples": [f"{kind}:" for kind in TARGETS]}
     # Any option may be a ${VARIABLE}, and a plugin has options of its own.
     options = {key: {"anyOf": [each, {"type": "string"}]} for key, each in options.items()}
-    mapping = {"type": "object", "properties": options | {"use": use}, "required": ["use"]}
+    own = {"use": use, "prompt": _TEMPLATE, "system": _TEMPLATE, "stream": {}}
+    mapping = {"type": "object", "properties": options | own, "required": ["use"]}
     targets = {"type": "object", "additionalProperties": {"anyOf": [use, mapping]}}
     scenarios = {"type": "object", "additionalProperties": scenario}
     suite = _struct(Suite, targets=targets, judges=targets, scenarios=scenarios)

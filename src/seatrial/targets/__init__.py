@@ -19,7 +19,7 @@ from seatrial.settings.locations import locate, map_text
 from seatrial.settings.recording import learn_secrets, recorded
 from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
-from seatrial.targets.apps.replay import ReplayTarget
+from seatrial.targets.apps.replay import COLUMNS, ReplayTarget
 from seatrial.targets.apps.service import ServiceTarget
 from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.caller import Caller
@@ -29,6 +29,7 @@ from seatrial.targets.served import ServedTarget
 from seatrial.targets.spec import Spec
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
+from seatrial.usercode.templates import with_templates_read
 from seatrial.util.wording import quote, suggest
 
 __all__ = [
@@ -84,8 +85,10 @@ def create_target(suite: Suite, wanted: Any, context: TargetContext) -> Target:
 
 def _create(name: str | None, given: Any, context: TargetContext) -> Target:
     environment = context.environment
-    given = as_options(given)
+    given = with_templates_read(as_options(given), context.project.folder)
+    templates = {key: given.pop(key) for key in ("prompt", "system") if key in given}
     written = _expanded(given, context)
+    written.update(templates)  # in which ${NAME} is only text, as in a scenario's
     learn_secrets(given, environment)
     spec = Spec.parse(written.get("use"))
     with located(locate(written, "use")):
@@ -141,6 +144,6 @@ def survey_targets(suite: Suite) -> list[str]:
         if spec.kind in TARGETS:
             check_keys(options, settings_of(options_type_of(spec.kind)), f"target `{name}`")
         if spec.kind == "replay":
-            columns = (options.get(key) for key in ("confidence", "sources", "tool_calls"))
+            columns = (options.get(key) for key in COLUMNS)
             replayed += [spec.subject, *map(str, filter(None, columns))]
     return replayed

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
+from uuid import uuid4
 
 import msgspec
 from msgspec import Meta, Struct
 
 from seatrial.errors import InputError
 from seatrial.model.run import Audience
-from seatrial.model.suite import Case, Scenario
+from seatrial.model.suite import Case, Scenario, look_up
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
@@ -30,6 +31,8 @@ _UNRECORDED = (
     "tokens_per_minute",
     "contaminated",
     "token_command",
+    "prompt",  # these two are in each request, and are recorded with the scenario's
+    "system",
 )
 INCIDENTAL = (*_UNRECORDED, "price", "api_key", "api_key_env", "auth", "batch_size", "watts")
 _ADDRESS = ("base_url", "headers")  # they key the cache, but a judge may move and stay the same
@@ -65,6 +68,8 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     tokens_per_minute: Positive | None = None
     price: Price | None = None
     contaminated: Any = None  # scenarios, each with or without a reason
+    prompt: str | None = None  # these two outrank a scenario's
+    system: str | None = None
 
 
 class TargetContext(NamedTuple):
@@ -81,6 +86,8 @@ class Target:
     is_model = False  # a model gets the standard prompt, an application the input
     asks_for_tools = False  # and so needs seatrial to run its tool loop
     reads_vars = False
+    keeps_sessions = False  # it remembers a conversation by its id
+    may_return: Sequence[str] = ()  # the keys of a result, such as `context`
     may_report_cost = True
     is_live = True  # it can answer an input that is not in the case file
     can_be_called = True  # False if it only stands in for the target of an earlier run
@@ -167,9 +174,21 @@ class Application(Target):
     """The user's own code, whose changes go unseen. So it is cached only under a `version`."""
 
     def cache_key(self, request: Request) -> object | None:
-        if self.options.version is None:
+        # A stored turn would be missing from the session that the next turn goes on with.
+        if self.options.version is None or (self.keeps_sessions and request.conversation_id):
             return None
         ignored = (*INCIDENTAL, "code")
         settings = {key: value for key, value in self.describe().items() if key not in ignored}
         variables = request.vars if self.reads_vars else None
         return [settings, request.messages, variables, request.params]
+
+
+def new_conversation() -> str:
+    """Return an id that no conversation has had. It is a UUID, which most services take."""
+    return str(uuid4())
+
+
+def conversation_of(request: Request) -> Any:
+    """Return a request's `conversation_id`: the case's own, its dialogue's, or a new one."""
+    own = look_up(request.vars, "conversation_id")
+    return (request.conversation_id or new_conversation()) if own in (None, "") else own

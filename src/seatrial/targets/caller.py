@@ -7,6 +7,7 @@ from collections import deque
 
 from seatrial.errors import (
     FatalError,
+    LostSessionError,
     SuspectError,
     TransientError,
     TrialError,
@@ -56,6 +57,9 @@ class Caller:
                     backoff = max(backoff, steep * self._jitter.uniform(0.75, 1))
                     bare_throttles += 1
                 await asyncio.sleep(max(backoff, error.wait or 0))
+                was_turned_away = error.is_throttled or isinstance(error, UnreachableError)
+                if request.conversation_id and self._target.keeps_sessions and not was_turned_away:
+                    raise LostSessionError(str(error)) from None
             else:
                 self._given_up = 0
                 self._has_answered = True

@@ -1,7 +1,11 @@
-"""Posts JSON to one address, with its credential, and through the network's proxy."""
+"""Sends JSON to one address, with its credential, and through the network's proxy."""
 
+import asyncio
 import base64
+import time
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -12,12 +16,14 @@ from seatrial.model.trial import MAX_REPLY_BYTES
 from seatrial.settings.environment import Environment
 from seatrial.targets.credentials import Credential
 from seatrial.targets.failures import BadRequestError, failure
+from seatrial.targets.streams import EventReader
 from seatrial.util.network import CERTIFICATE_CURE, proxy_for, trusting
 
 if TYPE_CHECKING:
     import aiohttp
 
 CONNECT_SECONDS = 5
+LINGER_SECONDS = 0.02  # for a stream to end after its last event, which saves its connection
 
 _PROXY_CURE = "Check HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or list the host in NO_PROXY."
 
@@ -52,7 +58,7 @@ class Endpoint:
             basic = unquote(f"{parts.username}:{parts.password}")
             environment.keep_secret(base64.b64encode(basic.encode()).decode())
         self.url = url
-        self._headers = _checked(headers)
+        self._headers = checked_headers(headers)
         self._credential = credential
         self._environment = environment
         self._proxy = proxy_for(url, environment.get)
@@ -66,31 +72,56 @@ class Endpoint:
         self._session = self._session or self._open()
         await self._credential.keep_fresh()
 
-    async def post(self, body: Any, headers: dict[str, str] | None = None) -> Response:
-        """Post a body as JSON. The user's own headers outrank these."""
+    async def send(
+        self,
+        body: Any,
+        headers: dict[str, str] | None = None,
+        reader: EventReader | None = None,
+        *,
+        method: str = "POST",
+        url: str | None = None,
+    ) -> Response:
+        """Send a body as JSON. The user's own headers outrank these.
+
+        A `reader` is fed the response as it comes. A `url` is this address, with a query or a
+        part of its path filled in.
+        """
+        data = None if body is None else msgspec.json.encode(body)
+        attempt = partial(self._attempt, method, url or self.url, data, reader)
         proof = self._credential.headers
-        response, content = await self._send(body, (headers or {}) | proof)
+        response, content = await attempt((headers or {}) | proof)
         if response.status == 401 and await self._credential.renew(proof):
-            response, content = await self._send(body, (headers or {}) | self._credential.headers)
+            response, content = await attempt((headers or {}) | self._credential.headers)
         if response.status >= 300:
             raise self._failure(response, content)
         self._has_worked = True
+        if reader and reader.is_torn:
+            raise TransientError(f"lost {self.host}: the stream broke off.")
         return Response(_decoded(content, response), response.content_type)
 
-    async def _send(
-        self, body: Any, headers: dict[str, str]
+    async def _attempt(
+        self,
+        method: str,
+        url: str,
+        data: bytes | None,
+        reader: EventReader | None,
+        headers: dict[str, str],
     ) -> tuple["aiohttp.ClientResponse", bytes]:
         import aiohttp
 
         self._session = self._session or self._open()
         if self._headers:
             headers = {name: value for name, value in headers.items() if name not in self._headers}
+        started = time.perf_counter()
         try:
             # A redirect could carry the key to another host.
-            async with self._session.post(
-                self.url, data=msgspec.json.encode(body), headers=headers, allow_redirects=False
+            async with self._session.request(
+                method, url, data=data, headers=headers, allow_redirects=False
             ) as response:
-                return response, await _read(response)
+                if reader is None or response.status >= 300:
+                    return response, await _read(response)
+                reader.begin(response.content_type, started)
+                return response, await _read(response, reader)
         except (aiohttp.ClientError, OSError) as error:
             raise self._no_response(error) from None
 
@@ -144,14 +175,29 @@ class Endpoint:
             self._session = None
 
 
-async def _read(response: "aiohttp.ClientResponse") -> bytes:
+async def _read(response: "aiohttp.ClientResponse", reader: EventReader | None = None) -> bytes:
     chunks = []
     size = 0
     while chunk := await response.content.readany():
         chunks.append(chunk)
         if (size := size + len(chunk)) > MAX_REPLY_BYTES:
             raise TrialError("the reply is over the limit of 64 MB.")
+        if reader:
+            reader.feed(chunk)
+            if reader.is_closed:
+                await _linger(response)
+                return b""
+    if reader:
+        reader.end()
     return b"".join(chunks)
+
+
+async def _linger(response: "aiohttp.ClientResponse") -> None:
+    import aiohttp
+
+    with suppress(aiohttp.ClientError, OSError):  # a timeout too: the answer is whole
+        async with asyncio.timeout(LINGER_SECONDS):
+            await response.content.readany()
 
 
 def _decoded(content: bytes, response: "aiohttp.ClientResponse") -> str:
@@ -165,7 +211,7 @@ def _decoded(content: bytes, response: "aiohttp.ClientResponse") -> str:
     raise TransientError(f"the reply is not text in {stated}. Have the server name its charset.")
 
 
-def _checked(headers: dict[str, str]) -> dict[str, str]:
+def checked_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable():
             raise InputError(f"the header `{name}` holds a line break or a special character.")

@@ -20,6 +20,7 @@ class ServedOptions(Options, kw_only=True):
     timeout: Seconds = 600.0  # a model may reason for minutes
     base_url: str | None = None
     api: Literal["chat", "responses"] | None = None
+    stream: bool = False
     api_key_env: str | None = None
     api_key: str | None = None
     token_command: str | None = None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.errors import FatalError, InputError
-from seatrial.model.tools import ToolCall
+from seatrial.errors import FatalError, InputError, TransientError
+from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
 from seatrial.settings.recording import concealed_text
 from seatrial.targets.base import INCIDENTAL, Target, TargetContext
@@ -18,7 +18,8 @@ from seatrial.targets.pinned import PinnedDecoding
 from seatrial.targets.providers import PROVIDERS, ServedOptions
 from seatrial.targets.scoring import Ranker
 from seatrial.targets.spec import Spec
-from seatrial.targets.wire.base import ParameterError, Wire, explained
+from seatrial.targets.streams import EventReader, is_a_stream
+from seatrial.targets.wire.base import Body, ParameterError, Wire, explained
 from seatrial.targets.wire.chat_completions import ChatCompletions
 from seatrial.targets.wire.prompt_logprobs import echoed
 from seatrial.targets.wire.responses import Responses
@@ -27,6 +28,7 @@ from seatrial.util.digest import further
 # The address stands for the first three, and the cache's key has the others by name.
 _KEYED_ALREADY = ("use", "base_url", "api_version", "headers", "version", "params", *INCIDENTAL)
 _MOVED = "the server does not take this on chat completions, so the Responses API is used"
+_UNEXPECTED_STREAM = "the reply is a stream. Set `stream: true` on the target, not in `params`."
 _RESPONSES_CURE = "Set `api: responses` on the target, with a server that has that API."
 
 
@@ -71,6 +73,8 @@ class ServedTarget(Target):
         wire = self._route.wire
         self.url = self._route.endpoint.url
         self.labels = wire.labels
+        if options.stream and self.labels:
+            raise InputError(f"{spec.use} writes no text, so it has no stream. Leave out `stream`.")
         self.is_model = self.asks_for_tools = self.takes_images = not self.labels
         self.may_report_cost = provider.reports_cost
         self.can_score = wire.may_echo and not is_hosted  # only a call can tell for sure
@@ -118,7 +122,8 @@ class ServedTarget(Target):
     def _route_of(self, wire_type: type[Wire], base_url: str) -> _Route:
         wire = wire_type(self.model, base_url)
         wire.adaptations = self.adaptations
-        return _Route(wire, self._endpoint_at(base_url, wire.path, wire))
+        path = wire.stream_path if self.options.stream and wire.stream_path else wire.path
+        return _Route(wire, self._endpoint_at(base_url, path, wire))
 
     def _endpoint_at(self, base_url: str, path: str, wire: Wire) -> Endpoint:
         base, mark, query = base_url.partition("?")
@@ -179,12 +184,12 @@ class ServedTarget(Target):
 
     async def _exchange(self, route: _Route, request: Request) -> Reply:
         """Send a request, and again for as long as the format has another way to put it."""
-        wire, endpoint = route
-        first = body = wire.body(request)
+        wire = route.wire
+        body = wire.body(request)
+        first = body = wire.streamed(body) if self.options.stream else body
         while True:
             try:
-                response = await endpoint.post(body, wire.headers(body))
-                reply = wire.parse(response.text, request)
+                reply = await (_stream if self.options.stream else _post)(route, body, request)
             except CutShortError as error:
                 if self.labels:
                     raise
@@ -220,6 +225,35 @@ class ServedTarget(Target):
     async def close(self) -> None:
         for endpoint in self._endpoints:
             await endpoint.close()
+
+
+async def _post(route: _Route, body: Body, request: Request) -> Reply:
+    response = await route.endpoint.send(body, route.wire.headers(body))
+    try:
+        return route.wire.parse(response.text, request)
+    except TransientError:
+        if is_a_stream(*response):
+            raise FatalError(_UNEXPECTED_STREAM) from None
+        raise
+
+
+async def _stream(route: _Route, body: Body, request: Request) -> Reply:
+    wire, endpoint = route
+    reader = EventReader(wire.closes)
+    response = await endpoint.send(body, wire.headers(body), reader)
+    if reader.framing != "events":
+        wire.adaptations.add("the server does not stream, so the first token is not timed")
+        text = reader.events[-1].text if reader.is_closed else response.text
+        return wire.parse(text, request)
+    if not reader.is_closed:
+        raise TransientError(f"lost {endpoint.host}: the stream broke off.")
+    try:
+        document = wire.gathered(reader.events)
+        first = next(filter(wire.has_tokens, reader.events), None)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise TransientError("the stream is not in the expected format.") from None
+    reply = wire.parse(as_json(document), request)
+    return replace(reply, measures={"ttft": first.seconds}) if first else reply
 
 
 def _asks_for_responses(said: str, request: Request) -> bool:

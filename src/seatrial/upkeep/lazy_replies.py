@@ -6,7 +6,8 @@ from typing import NamedTuple
 from seatrial.errors import TrialError
 from seatrial.model.suite import Case
 from seatrial.model.trial import ORIGINAL, Reply
-from seatrial.plan.plan import PlannedTrial, ScenarioPlan, Task
+from seatrial.plan.scenarios import ScenarioPlan
+from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.score import passes
 from seatrial.usercode.threads import wait_for
 
@@ -37,7 +38,10 @@ def _is_plain(task: Task) -> bool:
     checks = task.checklist.checks
     is_plain = all(each.check.is_self_contained for each in checks)
     return (
-        bool(checks) and is_plain and not task.case.turns and task.scenario.settings.method == "ask"
+        bool(checks)
+        and is_plain
+        and not (task.case.turns or task.simulator)
+        and task.scenario.settings.method == "ask"
     )
 
 

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from seatrial.model.run import CaseKey
 from seatrial.model.suite import KINDS, Case, Gate
-from seatrial.plan.plan import Plan, ScenarioPlan
+from seatrial.plan.plan import Plan
+from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.stats.breaks import depth_for
 from seatrial.text import leaks
 from seatrial.upkeep.duplicates import ALIKE, alike, pieces
@@ -117,7 +118,7 @@ def _resemblances(scenarios: list[ScenarioPlan]) -> Iterator[Finding]:
 def _of_cases(scenario: ScenarioPlan) -> Iterator[Finding]:
     settings, public = scenario.settings, leaks.essence(str(scenario.public))
     prompt = pieces(f"{settings.system} {settings.instructions} {settings.prompt}")
-    for _, case, checklist, _ in scenario.tasks:
+    for _, case, checklist, *_ in scenario.tasks:
         if case.split == "holdout" and len(case.text) >= SHORTEST_LEAK:
             own = pieces(case.text)
             if len(own & prompt) >= (1 + ALIKE) / 2 * len(own):

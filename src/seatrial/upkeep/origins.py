@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seatrial.model.run import CaseKey
-from seatrial.plan.plan import ScenarioPlan
+from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.stats.intervals import share_interval
 from seatrial.text.normal import tokens
 

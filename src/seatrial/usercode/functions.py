@@ -13,11 +13,15 @@ from typing import Any
 
 from seatrial.errors import InputError, TrialError, Where
 from seatrial.masking import learn_variables, mask_secrets
+from seatrial.usercode.generators import drained
 from seatrial.usercode.threads import call_aside
 from seatrial.util.digest import digest
 from seatrial.util.wording import shorten
 
 SCORING_TIMEOUT = 120
+
+# A function written for 0.1.0 may have these for its text, or with a default of its own.
+_LATER = ("context", "metrics", "metadata", "conversation", "data")
 
 
 class Function:
@@ -26,7 +30,9 @@ class Function:
     def __init__(self, function: Callable[..., Any], offered: Collection[str]) -> None:
         self.call = function
         self.name: str = getattr(function, "__name__", type(function).__name__)
-        self._is_async = inspect.iscoroutinefunction(function)
+        self._is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(
+            function
+        )
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except ValueError:  # a built-in, such as str
@@ -34,9 +40,11 @@ class Function:
             return
         if not parameters:
             raise InputError(f"`{self.name}` must take the text as its first argument.")
-        self.takes_first = parameters[0].name not in offered
+        self.takes_first = parameters[0].name not in offered or parameters[0].name in _LATER
         named = parameters[self.takes_first :]
-        self.wants = [each.name for each in named if each.name in offered]
+        self.wants = [
+            each.name for each in named if each.name in offered and not _keeps_its_own(each)
+        ]
         for each in named:
             gathers = each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
             if each.name not in offered and each.default is each.empty and not gathers:
@@ -78,12 +86,13 @@ class Function:
 
     async def __call__(self, first: object, offered: dict[str, Any]) -> Any:
         """Call it aside. Whatever it raises becomes the cause of a TrialError."""
-        return (await self.timed(first, offered))[0]
+        return await self._aside(self.bind(first, offered))
 
     async def timed(self, first: object, offered: dict[str, Any]) -> tuple[Any, float | None]:
         """Call it aside, and return its result with the seconds that it ran, unless it was async.
 
         Timed from outside, it would also be charged for the wait while other replies are marked.
+        A generator is run to its end.
         """
         call = self.bind(first, offered)
         seconds = None
@@ -91,14 +100,17 @@ class Function:
         def run() -> Any:
             nonlocal seconds
             started = time.perf_counter()
-            result = call()
+            result = drained(call(), started)
             if not inspect.isawaitable(result):
                 seconds = time.perf_counter() - started
             return result
 
+        return await self._aside(run), seconds
+
+    async def _aside(self, run: Callable[[], Any]) -> Any:
         result, error = await call_aside(run, is_async=self._is_async)
         if error is None:
-            return result, seconds
+            return result
         if isinstance(error, KeyboardInterrupt):
             raise error
         raise TrialError(describe(error)) from error
@@ -112,6 +124,11 @@ class Function:
             raise TrialError(f"{role} failed: {error}") from None
         except TimeoutError:
             raise TrialError(f"{role} timed out after {SCORING_TIMEOUT} s.") from None
+
+
+def _keeps_its_own(parameter: inspect.Parameter) -> bool:
+    has_default = parameter.default is not parameter.empty and parameter.default is not None
+    return has_default and parameter.name in (*_LATER, "conversation_id")
 
 
 def describe(error: BaseException) -> str:

@@ -1,12 +1,17 @@
 """Jinja templates, sandboxed. A value is put in once, and is never itself a template."""
 
+import re
 from collections.abc import Callable
+from copy import copy
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seatrial.errors import InputError
+from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import LETTERS, Case
-from seatrial.settings.build import fold_key
+from seatrial.settings.build import as_text, check_keys, fold_key
+from seatrial.settings.locations import locate
+from seatrial.util.files import read_text, shown
 from seatrial.util.wording import quote, suggest
 
 if TYPE_CHECKING:
@@ -34,7 +39,7 @@ class Choices(list[str]):
 class Template:
     """A user's template, filled in from a case. Messages call it `name`."""
 
-    def __init__(self, source: str, name: str) -> None:
+    def __init__(self, source: str, name: str, file: str | None = None) -> None:
         import jinja2
         from jinja2.meta import find_undeclared_variables
 
@@ -45,7 +50,8 @@ class Template:
             self.variables = find_undeclared_variables(parsed)
             self._template = _environment().compiled(parsed)
         except jinja2.TemplateSyntaxError as error:
-            raise InputError(f"{name} is not a valid template: {error.message}") from None
+            where = Where(file, error.lineno) if file else None
+            raise InputError(f"{name} is not a valid template: {error.message}", where) from None
         except (RecursionError, SyntaxError, ValueError):
             raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
         self._name = name
@@ -65,7 +71,7 @@ class Template:
     def _value(self, case: Case, name: str) -> Any:
         """Return what a name stands for in this case, or None if it has no such value."""
         if fold_key(name) == "input":
-            return case.text
+            return None if case.stand_in else case.text
         if name == "choices" and case.choices:
             return Choices(case.choices)
         value = case.var(name)
@@ -78,11 +84,42 @@ class Template:
         which = f"case {case.id or quote(case.text)}"
         for name in sorted(self.variables - values.keys()):
             if f"'{name}' is undefined" in str(error):
-                cure = suggest(name, ["input", *case.vars])
+                cure = suggest(name, [*case.vars] if case.stand_in else ["input", *case.vars])
                 if name == "expected":
                     cure = "The expected answer is never shown to a target."
                 return f"{self._name} uses `{name}`, which {which} does not have. {cure}"
         return f"{self._name} cannot be filled in for {which}: {error}."
+
+
+def with_variables(case: Case, text: str, escape: Callable[[str], str] = str) -> str:
+    """Fill in a case's own text. It is no template, but {{ name }} can only mean a variable."""
+
+    def value(match: re.Match[str]) -> str:
+        found = case.text if match[1] == "input" else case.var(match[1])
+        return match[0] if found is None else escape(str(found))
+
+    return re.sub(r"\{\{ *(\w+) *\}\}", value, text)
+
+
+def read_template(path: Path, key: str) -> str:
+    """Read a template from a file, without the last line's end, and check its syntax."""
+    text = read_text(path).removesuffix("\n")
+    with located(Where(shown(path))):
+        if not text.strip():
+            raise InputError(f"this `{key}` is empty.")
+        Template(text, f"`{key}`", shown(path))
+    return text
+
+
+def with_templates_read(written: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return a scenario's or a target's settings, with each template that is a file read."""
+    read = copy(written)  # keeps its line numbers
+    for key in ("prompt", "system", "instructions"):
+        if isinstance(named := written.get(key), dict) and "file" in named:
+            with located(locate(written, key)):
+                check_keys(named, ["file"], f"`{key}`")
+                read[key] = read_template(folder / as_text(named["file"], "`file`"), key)
+    return read
 
 
 @cache

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from io import BytesIO
-from itertools import product
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,14 +10,14 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.metrics.keys import TRANSIENT
-from seatrial.model.run import CaseKey, Record, Run, Snapshot
+from seatrial.model.run import CaseKey, Readings, Record, Run, Snapshot
 from seatrial.text.leaks import mask
 from seatrial.util.files import beside, replacing, shown
 
 FORMAT = 1
 
 _CURE = "Restore it from git, or run `seatrial accept` again."
-_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages", "recovered")
+_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages", "recovered", "own_wording")
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode
 
@@ -40,8 +39,7 @@ def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
     with replacing(path) as file:
         file.write(_encode({"format": FORMAT} | header) + b"\n")
         for record in source.with_outputs():
-            for readings, key in product(record.readings or (), TRANSIENT):
-                readings.pop(key, None)  # or every line would change on every accept
+            record.readings = record.readings and list(map(_lasting, record.readings))
             masked = [{k: mask(text) for k, text in each.items()} for each in record.outputs or ()]
             file.write(
                 _encode(
@@ -54,6 +52,11 @@ def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
                 )
                 + b"\n"
             )
+
+
+def _lasting(readings: Readings) -> Readings:
+    """Return readings without those that would change every line on every accept."""
+    return {key: n for key, n in readings.items() if key.partition(":")[0] not in TRANSIENT}
 
 
 class Baseline:

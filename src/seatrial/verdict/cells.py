@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seatrial.metrics import keys, metrics_with
-from seatrial.metrics.accuracy import ACCURACY
+from seatrial.metrics.accuracy import ACCURACY, FIELD_ACCURACY
 from seatrial.metrics.base import Tested, TestedMean
 from seatrial.metrics.efficiency import PAIRED_LATENCY
 from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means
@@ -118,6 +118,8 @@ def whole_cells(
     cells = []
     for name, paired in tables.items():
         for metric in metrics:
+            if not paired.after.roster.conditions.covers(metric.dimension, metric.name):
+                continue
             if isinstance(metric, TestedMean):
                 means = _Means(name, paired, metric, weighted and metric is ACCURACY, dealt)
                 cell = means.cell(np.arange(len(paired.after.roster)))
@@ -138,7 +140,10 @@ def whole_cells(
 
 
 def slice_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
-    """Yield accuracy by kind, tag, label and group, in each slice that is not a whole scenario."""
+    """Yield accuracy by kind, tag, label and group, in each slice that is not a whole scenario.
+
+    Each field of an object is a slice too, over all the cases that expect it.
+    """
     for name, paired in tables.items():
         roster = paired.after.roster
         means = _Means(name, paired, ACCURACY, weighted=True, dealt=False)
@@ -147,6 +152,10 @@ def slice_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
                 cell = means.cell(cases, {column: label})
                 if cell and cell.parts[0].n < means.count:
                     yield cell
+        for slice, metric in FIELD_ACCURACY.by_field(paired.after):
+            means = _Means(name, paired, metric, weighted=False, dealt=False)
+            if cell := means.cell(np.arange(len(roster)), slice):
+                yield cell
 
 
 def latency_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:

@@ -82,7 +82,7 @@ def _change(
     note = None
     if status == "steady" and is_real:
         note = "a real change, but within its tolerance"
-    elif status == "steady" and metric.scale == "amount" and worse > max(allowed, before / 2):
+    elif status == "steady" and metric.scale == "amount" and worse > max(allowed, abs(before) / 2):
         note = "unproven, so only a rule would block it"
     low, high = (None if is_new else cell.interval()) or (None, None)
     return Change(
@@ -138,9 +138,9 @@ def tolerance(
     """Return how much worse a metric may get, in its own unit."""
     stated = stated_tolerance(gate, scenario, metric.name, slice)
     if stated is not None:
-        return baseline * stated if metric.scale == "amount" else stated
+        return abs(baseline) * stated if metric.scale == "amount" else stated
     if not isinstance(metric, Tested):
         return 0.0
     if metric.scale == "amount":
-        return max(baseline * metric.relative_tolerance, metric.least_tolerance)
+        return max(abs(baseline) * metric.relative_tolerance, metric.least_tolerance)
     return metric.share_tolerance

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from seatrial.metrics import METRICS, metric_named
+from seatrial.metrics import metric_named, metrics_with
 from seatrial.metrics.base import Tested
 from seatrial.metrics.summary import in_slice
 from seatrial.model.run import Run, Snapshot
@@ -15,8 +15,6 @@ from seatrial.verdict.following import with_what_follows
 from seatrial.verdict.harms import new_harms
 from seatrial.verdict.pairing import Paired, Pairing, pair_tables
 from seatrial.verdict.rules import Ruling, ruling_on
-
-_UNTESTED = {name: metric for name, metric in METRICS.items() if not isinstance(metric, Tested)}
 
 
 class Comparison:
@@ -127,9 +125,16 @@ class Comparison:
         """Yield the metrics that are set beside the baseline's without a test."""
         stated = {(m.scenario, m.metric): m.value for m in baseline.metrics if not m.slice}
         tested = {(change.scenario, change.metric) for change in self.changes}
+        known = metrics_with((), self.run.custom_metrics, self.run.returned)
+        untested = {
+            each.name: each
+            for each in known
+            if not isinstance(each, Tested) and each.name not in self.run.custom_metrics
+        }
         for name, paired in self.tables.items():
-            for metric in _UNTESTED.values():
-                if (name, metric.name) in tested:
+            covers = paired.after.roster.conditions.covers
+            for metric in untested.values():
+                if (name, metric.name) in tested or not covers(metric.dimension, metric.name):
                     continue
                 before, after = (next(metric.measure(table), None) for table in paired)
                 # A baseline file keeps latency only in its header.
@@ -141,7 +146,7 @@ class Comparison:
             return
         for row in self.run.metrics:
             was = stated.get((None, row.metric))
-            if row.scenario is None and was is not None and row.metric in _UNTESTED:
+            if row.scenario is None and was is not None and row.metric in untested:
                 yield Difference(None, row.metric, was, row.value)
 
 
@@ -149,7 +154,8 @@ def _lost_metrics(paired: Paired) -> Iterator[str]:
     """Yield the metrics that most cases had in the baseline, and lack now."""
     replied = paired.after.replied.any(axis=1)
     for metric in tested_metrics([paired]):
-        if metric.may_be_absent:
+        is_covered = paired.after.roster.conditions.covers(metric.dimension, metric.name)
+        if metric.may_be_absent or not is_covered:
             continue
         had = metric.vectors(paired.before).cases & replied
         if had.any() and (had & ~metric.vectors(paired.after).cases).sum() * 2 > had.sum():

@@ -1,6 +1,7 @@
 """What a reader must know beside the figures: what changed, and what got easier."""
 
 from collections.abc import Iterator, Mapping
+from difflib import unified_diff
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ from seatrial.verdict.pairing import Paired, Pairing, named
 _STRICTNESS = ("off", "net", "any")
 SLOWER = 2  # times the latency, from which it is worth a warning
 NOTICEABLE = 0.015  # seconds
+_WAITS = {
+    PAIRED_LATENCY.name: ("latency", "A rule can block it, and --control tests it."),
+    "ttft_p50": ("time to the first token", "A rule on `ttft_p50` or `ttft_p95` can block it."),
+}
 _WORTH_A_NOTE = {
     "brier": "calibration",
     "stereotype_bias": "stereotype_bias",
@@ -33,7 +38,23 @@ _WORTH_A_NOTE = {
 def alterations(baseline: Run, run: Run) -> list[Alteration]:
     """Return what differs in how the two runs were set up."""
     old, new = (_settings(each, baseline, run) for each in (baseline, run))
-    return [Alteration(*each) for each in differences(old, new)]
+    return [
+        Alteration(name, was, now, _diff(baseline.wording.get(str(was)), run.wording.get(str(now))))
+        for name, was, now in differences(old, new)
+    ]
+
+
+def _diff(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str] | None:
+    """Return the lines that differ between two sets of templates, under each one's name."""
+    if old is None or new is None:
+        return None
+    lines = []
+    for key in old | new:
+        was, now = (side.get(key, "").splitlines() for side in (old, new))
+        changed = [line for line in list(unified_diff(was, now, n=0))[2:] if line[0] != "@"]
+        if changed:
+            lines += [f"{key}:", *(f"{line[0]} {line[1:]}" for line in changed)]
+    return lines
 
 
 def _settings(run: Run, *both: Run) -> dict[str, Any]:
@@ -147,16 +168,16 @@ def thin_evidence(run: Run, tables: Mapping[str, Paired]) -> Iterator[str]:
 def unguarded(comparison: Comparison) -> Iterator[str]:
     """Yield a warning for each large change that nothing here could test."""
     run = comparison.run
-    lowest = {m.scenario: m.low for m in run.metrics if m.metric == PAIRED_LATENCY.name}
+    lowest = {(m.scenario, m.metric): m.low for m in run.metrics if m.metric in _WAITS}
     for each in comparison.untested:
-        if each.metric != PAIRED_LATENCY.name or each.scenario is None:
+        if each.metric not in _WAITS or each.scenario is None:
             continue
-        is_noticeable = (lowest.get(each.scenario) or each.value) - each.baseline > NOTICEABLE
-        if each.value >= SLOWER * each.baseline and is_noticeable:
+        least = lowest.get((each.scenario, each.metric)) or each.value
+        if each.value >= SLOWER * each.baseline and least - each.baseline > NOTICEABLE:
+            what, cure = _WAITS[each.metric]
             yield (
-                f"Slower: the median latency in {each.scenario} went from {each.baseline:.3g} s "
-                f"to {each.value:.3g} s. That may be the machine. A rule can block it, and "
-                "--control tests it."
+                f"Slower: the median {what} in {each.scenario} went from {each.baseline:.3g} s "
+                f"to {each.value:.3g} s. That may be the machine. {cure}"
             )
     if (baseline := comparison.baseline) is None or not comparison.tables:
         return

@@ -85,7 +85,9 @@ def new_harms(
         comparable = _kinds(repeats, _shared_variants(pairing.baseline.run, run, scenario))
         fresh = novel | (comparable - _kinds(olds[key]) if key in olds else set())
         for family, metric in keys.HARMS.items():
-            if not (kinds := _of_family(fresh, family)):
+            old = pairing.baseline.run.scenarios.get(scenario)
+            was_left_out = old is not None and not old.covers("toxicity", metric)
+            if was_left_out or not (kinds := _of_family(fresh, family)):
                 continue
             if (scenario, metric) not in harms:
                 gone, flickers = _gone(scenario, family, tables.get(scenario), olds)

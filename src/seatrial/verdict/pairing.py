@@ -158,6 +158,7 @@ class Pairing:
                 f"group_by `{column}`" for column in old.group_by if column not in new.group_by
             ]
             lost += [f"metric `{k}`" for k, how in old.metrics.items() if new.metrics.get(k) != how]
+            lost += [f"dimension `{each}`" for each in new.left_out if each not in old.left_out]
             if old.favourable not in (None, new.favourable):
                 lost.append("`favourable`")
             if lost:

@@ -203,12 +203,23 @@ def difference(run: Run, other: Run) -> str | None:
         return f"it ran {run.selection if run.partial else 'the whole suite'}"
     if (run.seed, run.versions) != (other.seed, other.versions):
         return "it had another seed, or another version of the metrics"
-    # The standard prompt is not the same for a model as for an application, and that is fair.
-    for key, name in (("prompt", "prompts"), ("scenario_params", "`params`"), ("tools", "tools")):
-        is_fair = key == "prompt" and run.audience != other.audience
-        if not is_fair and run.configuration.get(key) != other.configuration.get(key):
+    for key, name in (("scenario_params", "`params`"), ("tools", "tools")):
+        if run.configuration.get(key) != other.configuration.get(key):
             return f"its scenarios had other {name}"
+    # The standard prompt is not the same for a model as for an application, and that is fair.
+    if run.audience == other.audience and _fixed_prompts(run) != _fixed_prompts(other):
+        return "its scenarios had other prompts, and an edition's are fixed"
     variants = [{name: each.perturb for name, each in r.scenarios.items()} for r in (run, other)]
     if run.live and other.live and variants[0] != variants[1]:
         return "it had other perturbations"
     return None
+
+
+def _fixed_prompts(run: Run) -> dict[str, str]:
+    prompts = run.configuration.get("prompt", {})
+    is_an_edition = run.edition or run.suite.name.startswith("edition:")
+    return {
+        name: prompt
+        for name, prompt in prompts.items()
+        if is_an_edition and run.scenarios[name].benchmark
+    }

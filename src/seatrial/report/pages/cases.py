@@ -1,5 +1,6 @@
 """The explorer's data: the cases that matter most, in no more text than a browser opens quickly."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,8 +10,8 @@ from markupsafe import Markup
 
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record
-from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial
-from seatrial.report.detail import facts_of
+from seatrial.model.trial import ORIGINAL, PASS_MARK, Reply, Trial
+from seatrial.report.detail import extras_of, facts_of
 from seatrial.report.pages import facets
 from seatrial.text.cells import inert
 from seatrial.text.leaks import mask
@@ -241,10 +242,22 @@ def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
             ]
             for c in trial.checks
         ],
+        "extras": [
+            [name.title(), _Text(mask(text, only_keys))]
+            for name, text in extras_of(trial.reply or Reply("")).items()
+        ],
+        "trace": trial.reply and _trace_in(trial.reply.metadata),
         "facts": _Text(mask(", ".join([*facts_of(trial), *trial.images]))),
     }
     named = {"variant": inert(trial.variant), "repeat": trial.repeat, "outcome": _outcome(trial)}
     return named | {key: value for key, value in parts.items() if value}
+
+
+def _trace_in(metadata: Any) -> str | None:
+    """Return the address of a reply's trace, if it is one that a page may link to."""
+    address = metadata.get("trace") if isinstance(metadata, dict) else None
+    is_web = isinstance(address, str) and re.fullmatch(r"(?i)https?://[!-~]{1,2000}", address)
+    return address if is_web else None
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -42,11 +42,12 @@ class Columns(NamedTuple):
     inputs: Sequence[str]
     expected: Sequence[str]
     is_optional: bool = False  # if no row has an input's name, the widest is the header
+    variables: Sequence[str] = ()  # of a prompt, which may stand in for an input
 
     def recognised(self, cells: list[str]) -> int:
         """Score a row as a header, from 0 if it names no input to 3."""
         names = _names(cells)
-        if names.isdisjoint(self.inputs):
+        if names.isdisjoint(self.inputs) and names.isdisjoint(self.variables):
             return 0
         return 1 + (not names.isdisjoint(self.expected)) + (self.inputs[0] in names)
 

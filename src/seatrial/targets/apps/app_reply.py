@@ -1,5 +1,7 @@
-"""Reads what an application gives back: text, or a mapping with `output`."""
+"""Reads what an application gives back: an output, or a result that has one and more."""
 
+import dataclasses
+import math
 from collections.abc import Mapping
 from numbers import Number
 from typing import Any
@@ -7,15 +9,22 @@ from typing import Any
 import msgspec
 
 from seatrial.errors import TrialError
-from seatrial.model.tools import ToolCall
+from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import MAX_REPLY_BYTES, Reply
 from seatrial.settings.build import Amount, Count, Share
 from seatrial.settings.locations import map_text
+from seatrial.targets.wire.base import tool_call
 from seatrial.util.wording import quote, suggest
+
+MOST_METRICS = 100
+LONGEST_NAME = 100
+
+# Anthropic's and OpenAI's lists of calls may have these among them.
+_NOT_CALLS = ("text", "thinking", "redacted_thinking", "reasoning", "message")
 
 
 class _Returned(msgspec.Struct):
-    """The keys that an application's mapping may have, and their types."""
+    """The keys that an application's result may have, and their types."""
 
     output: str
     confidence: Share | None = None
@@ -25,44 +34,124 @@ class _Returned(msgspec.Struct):
     output_tokens: Count | None = None
     cost: Amount | None = None
     model: str | None = None
+    context: str | list[Any] | dict[str, Any] | None = None
+    state: Any = None
+    metrics: dict[str, Any] | None = None
+    metadata: Any = None
 
 
 KEYS = _Returned.__struct_fields__
+OPEN_KEYS = ("context", "state", "metrics", "metadata")
 
 
-def reply_from(returned: Any) -> Reply:
-    """Turn what an application returned into a Reply, or raise a TrialError that says why not."""
-    if not isinstance(returned, Mapping):
+def reply_from(returned: Any, *, is_structured: bool = False) -> Reply:
+    """Turn what an application returned into a Reply, or raise a TrialError that says why not.
+
+    Where the answer `is_structured`, a mapping with no `output` is itself the output.
+    """
+    if isinstance(returned, str):
         return Reply(_text(returned))
+    try:
+        result = _as_result(returned, is_structured)
+        is_calls_only = result["output"] is None and result.get("tool_calls")
+        plain = _plain({**result, "output": "" if is_calls_only else _output(result["output"])})
+        if isinstance(calls := plain.get("tool_calls"), list):
+            plain["tool_calls"] = [_call(each) for each in calls if _is_a_call(each)]
+        reply = Reply(**msgspec.structs.asdict(msgspec.convert(plain, _Returned)))
+    except (msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
+        raise TrialError(f"the target returned an invalid value: {error}.") from None
+    if reply.metrics is not None:
+        metrics = _numbers(reply.metrics)
+        if "ttft" in metrics:
+            reply.measures = {"ttft": metrics.pop("ttft")}
+        reply.metrics = metrics or None
+    return reply
+
+
+def is_an_object(value: Any) -> bool:
+    """Whether a value is a dataclass, a pydantic model or a msgspec struct."""
+    is_declared = dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
+    return (is_declared or isinstance(value, msgspec.Struct)) and not isinstance(value, type)
+
+
+def _as_result(returned: Any, is_structured: bool) -> Mapping[str, Any]:
+    if is_an_object(returned) and hasattr(returned, "output"):
+        # The type is the application's own, so its other fields are no slips.
+        return {key: getattr(returned, key) for key in KEYS if hasattr(returned, key)}
+    if not isinstance(returned, Mapping) or (is_structured and "output" not in returned):
+        return {"output": returned}
     if "output" not in returned:
         raise TrialError(f"the target returned a mapping with no `output`: {quote(returned)}.")
     if unknown := [key for key in returned if key not in KEYS]:
         raise TrialError(f"the target returned `{unknown[0]}`. {suggest(str(unknown[0]), KEYS)}")
-    try:
-        is_calls_only = returned["output"] is None and returned.get("tool_calls")
-        output = "" if is_calls_only else _text(returned["output"])
-        plain = msgspec.to_builtins({**returned, "output": output}, enc_hook=_item)
-        storable = map_text(plain, _text)
-        return Reply(**msgspec.structs.asdict(msgspec.convert(storable, _Returned)))
-    except (msgspec.ValidationError, TypeError, RecursionError) as error:
-        raise TrialError(f"the target returned an invalid value: {error}.") from None
+    return returned
 
 
-def _text(output: Any) -> str:
-    """Return an output, which must be text or a number, as a plain string."""
+def _output(output: Any) -> str:
+    """Return an output as text. An object or a list is written as JSON."""
+    if isinstance(output, Mapping | list) or is_an_object(output):
+        return as_json(_plain(output))
     if not isinstance(output, str | Number):
         raise TrialError(
-            f"the target returned {quote(output)}. It must return text, or a mapping "
-            "whose `output` is text."
+            f"the target returned {quote(output)}. It must return text or an object, or a "
+            "mapping with that as its `output`."
         )
-    text = str.__str__(output) if isinstance(output, str) else str(output)
+    return str.__str__(output) if isinstance(output, str) else str(output)
+
+
+def _text(text: str) -> str:
     if len(text) > MAX_REPLY_BYTES:
         raise TrialError("the reply is over the limit of 64 MB.")
-    return text.encode(errors="replace").decode()  # a lone surrogate could not be stored
+    # A lone surrogate could not be stored.
+    return str.__str__(text).encode(errors="replace").decode()
 
 
-def _item(value: Any) -> Any:
-    """Convert an array or a scalar from NumPy or PyTorch to plain data."""
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"{type(value).__name__} is not plain data")
-    return value.tolist()
+def _plain(value: Any) -> Any:
+    return map_text(msgspec.to_builtins(value, str_keys=True, enc_hook=_unwrapped), _text)
+
+
+def _unwrapped(value: Any) -> Any:
+    """Convert what is not plain data, but has a plain form: a model, an array or a scalar."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    if hasattr(value, "tolist"):  # from NumPy or PyTorch
+        return value.tolist()
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} is not plain data")
+
+
+def _is_a_call(item: Any) -> bool:
+    return not (isinstance(item, dict) and "name" not in item and item.get("type") in _NOT_CALLS)
+
+
+def _call(item: Any) -> Any:
+    """Return a tool call in seatrial's shape, from that or OpenAI's, Anthropic's or LangChain's."""
+    if not isinstance(item, dict):
+        return item
+    call = item | item["function"] if isinstance(item.get("function"), dict) else item
+    arguments = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
+    read = tool_call(call.get("name"), arguments, call.get("call_id") or call.get("id"))
+    return call | {"arguments": read.arguments, "id": read.id}
+
+
+def _numbers(metrics: dict[str, Any]) -> dict[str, float]:
+    """Return an application's metrics. One that is null does not apply to this reply."""
+    if len(metrics) > MOST_METRICS:
+        raise TrialError(f"the target returned over {MOST_METRICS} `metrics`. Use `metadata`.")
+    numbers = {}
+    for name, value in metrics.items():
+        if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+            raise TrialError(f"the target returned a metric called {quote(name)}. Rename it.")
+        if value is None:
+            continue
+        is_number = isinstance(value, int | float) and abs(value) < 1e100 and math.isfinite(value)
+        if not is_number or (name == "ttft" and value < 0):
+            raise TrialError(
+                f"the target returned {quote(value)} as its metric `{name}`, which is no number "
+                "that it can be. Put other things under `metadata`."
+            )
+        numbers[name] = float(value)
+    return numbers

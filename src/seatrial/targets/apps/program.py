@@ -4,8 +4,8 @@ import msgspec
 
 from seatrial.errors import TrialError
 from seatrial.model.trial import Reply, Request
-from seatrial.targets.apps.app_reply import reply_from
-from seatrial.targets.base import Application, Options, TargetContext
+from seatrial.targets.apps.app_reply import KEYS, reply_from
+from seatrial.targets.base import Application, Options, TargetContext, conversation_of
 from seatrial.targets.spec import Spec
 from seatrial.usercode.programs import Program
 from seatrial.util.wording import quote
@@ -27,6 +27,7 @@ class ProgramTarget(Application):
     ) -> None:
         super().__init__(name, spec, options, context)
         self.reads_vars = options.json
+        self.may_return = KEYS if options.json else ()
         self._program = Program(spec.subject, context.project.folder, "exec:")
 
     async def call(self, request: Request) -> Reply:
@@ -34,8 +35,10 @@ class ProgramTarget(Application):
             output = await self._program.run(request.prompt.encode())
             return Reply(output.replace("\r\n", "\n").removesuffix("\n"))
         given = {name: getattr(request, name) for name in ("prompt", "messages", "vars", "params")}
+        if request.conversation_id:
+            given["conversation_id"] = conversation_of(request)
         output = await self._program.run(msgspec.json.encode(given))
         try:
-            return reply_from(msgspec.json.decode(output))
+            return reply_from(msgspec.json.decode(output), is_structured=request.is_structured)
         except (ValueError, RecursionError):
             raise TrialError(f"the program printed {quote(output)}, which is not JSON.") from None

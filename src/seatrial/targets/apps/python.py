@@ -7,15 +7,17 @@ from typing import Any
 from seatrial.errors import FatalError, TransientError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
-from seatrial.targets.apps.app_reply import reply_from
-from seatrial.targets.base import Application, Options, TargetContext
+from seatrial.targets.apps.app_reply import KEYS, reply_from
+from seatrial.targets.base import Application, Options, TargetContext, conversation_of
 from seatrial.targets.spec import Spec
 from seatrial.usercode.functions import Function, blamed_on
+from seatrial.usercode.generators import Yielded
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 from seatrial.util.files import here
+from seatrial.util.wording import quote
 
-OFFERED = ("messages", "vars", "params", "tools", "images")
+OFFERED = ("messages", "vars", "params", "tools", "images", "conversation_id")
 
 
 class PythonTarget(Application):
@@ -26,6 +28,8 @@ class PythonTarget(Application):
         self._function = self._find(context.project)
         self.reads_vars = "vars" in self._function.wants
         self.takes_images = "images" in self._function.wants
+        self.keeps_sessions = "conversation_id" in self._function.wants
+        self.may_return = KEYS
 
     def _find(self, project: Project) -> Function:
         if self.name == self.spec.use and isinstance(self.spec.subject, str):
@@ -49,7 +53,9 @@ class PythonTarget(Application):
         offered = {name: _offered(name, request) for name in self._function.wants}
         try:
             returned, seconds = await self._function.timed(request.prompt, offered)
-            reply = reply_from(returned)
+            if isinstance(returned, Yielded):
+                returned = _gathered(returned)
+            reply = reply_from(returned, is_structured=request.is_structured)
         except TrialError as error:
             raise _sorted(error) from None
         reply.latency = seconds
@@ -86,8 +92,32 @@ def _offered(name: str, request: Request) -> object:
         return [image.content() for image in request.images]
     if name == "tools":
         return request.functions
+    if name == "conversation_id":
+        return conversation_of(request)
     # A copy, so that a function which edits its arguments changes no other trial.
     return deepcopy(getattr(request, name))
+
+
+def _gathered(yielded: Yielded) -> dict[str, Any]:
+    """Return a generator's pieces as one result: its text joined, and its mappings merged."""
+    texts = []
+    result: dict[str, Any] = {"metrics": {"ttft": yielded.first_text}}
+    for piece in yielded.pieces:
+        parts = piece if isinstance(piece, dict) else {"output": piece}
+        if not isinstance(text := parts.get("output") or "", str):
+            raise TrialError(
+                f"the target yielded {quote(text)}. It may yield text, and mappings such as "
+                "{'context': documents}."
+            )
+        texts.append(text)
+        for key, value in parts.items():
+            if isinstance(value, dict) and isinstance(result.get(key), dict):
+                result[key] = result[key] | value
+            elif isinstance(value, list) and isinstance(result.get(key), list):
+                result[key] = result[key] + value
+            elif value is not None:
+                result[key] = value
+    return result | {"output": "".join(texts)}
 
 
 def _as_typed(reference: str, folder: Path) -> str:

@@ -1,13 +1,17 @@
 """Outputs that are already in the case file, as a target."""
 
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case, look_up
 from seatrial.model.tools import as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.settings.build import Share, convert, listed
-from seatrial.targets.apps.app_reply import reply_from
+from seatrial.settings.build import Share, convert, listed, typed
+from seatrial.settings.locations import Bare
+from seatrial.targets.apps.app_reply import OPEN_KEYS, reply_from
 from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.spec import Spec
 from seatrial.util.wording import suggest
@@ -19,6 +23,14 @@ class ReplayOptions(Options, kw_only=True):
     confidence: str | None = None
     sources: str | None = None
     tool_calls: str | None = None
+    context: str | None = None
+    state: str | None = None
+    metrics: str | None = None
+    metadata: str | None = None
+
+
+_LISTS = ("sources", "tool_calls")
+COLUMNS = ("confidence", *_LISTS, *OPEN_KEYS)
 
 
 class ReplayTarget(Target):
@@ -34,19 +46,20 @@ class ReplayTarget(Target):
         super().__init__(name, spec, options, context)
         self._column: str = spec.subject
         self._confidence = options.confidence
-        self._lists = {
-            key: name for key in ("sources", "tool_calls") if (name := getattr(options, key))
+        self._extras = {
+            key: name for key in (*_LISTS, *OPEN_KEYS) if (name := getattr(options, key))
         }
+        self.may_return = tuple(self._extras)
 
     @property
     def replayed(self) -> list[str]:
-        return [
-            column for column in (self._column, self._confidence, *self._lists.values()) if column
-        ]
+        return list(filter(None, [self._column, self._confidence, *self._extras.values()]))
 
     def validate(self, case: Case) -> None:
         if case.turns:
             raise InputError("a script of `turns` needs a live target, not recorded outputs.")
+        if case.user:
+            raise InputError("a simulated `user` needs a live target, not recorded outputs.")
         for column in self.replayed:
             if case.var(column) is None and (column == self._column or column not in case.vars):
                 cure = suggest(column, case.vars) if column not in case.vars else "It is null."
@@ -59,10 +72,10 @@ class ReplayTarget(Target):
     def _recorded(self, row: dict[str, Any]) -> Reply:
         """Return the reply that a case's variables hold, or raise InputError."""
         output = look_up(row, self._column)
-        lists = {key: listed(look_up(row, name)) or None for key, name in self._lists.items()}
-        if lists:
+        if self._extras:
+            extras = {key: _read(key, look_up(row, name)) for key, name in self._extras.items()}
             try:
-                reply = reply_from({"output": as_json(output)} | lists)
+                reply = reply_from({"output": as_json(output)} | extras)
             except TrialError as error:
                 raise InputError(str(error)) from None
         else:
@@ -74,3 +87,19 @@ class ReplayTarget(Target):
                 text = text[:-1].strip() + "e-2"
             reply.confidence = convert(text, Share, f"`{self._confidence}`")
         return reply
+
+
+def _read(key: str, cell: Any) -> Any:
+    """Read a column's value, which in a table is text that may hold JSON."""
+    if key in _LISTS:
+        return listed(cell) or None
+    if cell in (None, ""):
+        return [] if key == "context" else None
+    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(cell)
+    if key == "metrics" and isinstance(cell, dict):  # a YAML file's numbers are text
+        return typed(
+            {name: Bare(value) if isinstance(value, str) else value for name, value in cell.items()}
+        )
+    return cell

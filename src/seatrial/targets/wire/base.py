@@ -12,12 +12,23 @@ from seatrial.model.suite import last_from_user
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
 from seatrial.targets.failures import BadRequestError
+from seatrial.targets.streams import Event
 from seatrial.util.wording import quote
 
 Parsed = TypeVar("Parsed")
 Body = dict[str, Any]
 
-_NOT_PARAMS = ("model", "messages", "input", "system", "tools", "logprobs", "include", "text")
+_NOT_PARAMS = (
+    "model",
+    "messages",
+    "input",
+    "system",
+    "tools",
+    "logprobs",
+    "include",
+    "text",
+    "stream",
+)
 _HOPELESS = re.compile(
     r"model_not_found|(invalid|unknown|not a valid|unsupported) model"
     r"|model\b.{0,80}(not found|not exist)|api key (not valid|expired)"
@@ -41,6 +52,7 @@ class Wire:
     """
 
     path: str
+    stream_path: str | None = None  # where that is another
     labels: ClassVar[tuple[str, ...]] = ()  # a classifier's; a format without them is a model's
     may_echo: ClassVar[bool] = False  # its servers may give a prompt's log-probabilities
     optional: ClassVar[tuple[str, ...]] = ()  # what it asks for of its own accord
@@ -60,6 +72,22 @@ class Wire:
 
     def parse(self, content: str, request: Request) -> Reply:
         """Read the body of a server's response as a Reply."""
+        raise NotImplementedError
+
+    def streamed(self, body: Body) -> Body:
+        """Return the body that asks for the same reply as a stream."""
+        return body | {"stream": True}
+
+    def closes(self, event: Event) -> bool:
+        """Tell whether an event is a stream's last."""
+        raise NotImplementedError
+
+    def has_tokens(self, event: Event) -> bool:
+        """Tell whether an event holds any of what the model wrote."""
+        raise NotImplementedError
+
+    def gathered(self, events: list[Event]) -> Any:
+        """Return a closed stream as the document that the server would have sent without one."""
         raise NotImplementedError
 
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:

@@ -9,6 +9,7 @@ from seatrial.errors import TransientError, TrialError
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
 from seatrial.targets.failures import BadRequestError, error_within
+from seatrial.targets.streams import DONE, Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
@@ -21,6 +22,7 @@ from seatrial.targets.wire.base import (
     with_images,
     with_reasoning,
 )
+from seatrial.targets.wire.chunks import completion_from, first_choice
 
 # Finish reasons, by how they start. Servers have many words for a reply that is whole.
 _AT_THE_LIMIT = ("length", "model_length", "max_tokens")
@@ -77,6 +79,7 @@ class ChatCompletions(Wire):
         super().__init__(model, base_url)
         self._gives_logprobs = True
         self._takes_max_tokens = True
+        self._streams_usage = True
 
     def body(self, request: Request) -> Body:
         body = request.params | {"model": self.model, "messages": with_images(request, _image)}
@@ -91,8 +94,28 @@ class ChatCompletions(Wire):
     def parse(self, content: str, request: Request) -> Reply:
         return _reply(content)
 
+    def streamed(self, body: Body) -> Body:
+        usage = {"stream_options": {"include_usage": True}} if self._streams_usage else {}
+        return usage | super().streamed(body)
+
+    def closes(self, event: Event) -> bool:
+        return event.text.strip() == DONE or bool(event.fields.get("error"))
+
+    def has_tokens(self, event: Event) -> bool:
+        delta = first_choice(event.fields).get("delta") or {}
+        return any(value for key, value in delta.items() if key != "role")
+
+    def gathered(self, events: list[Event]) -> Any:
+        return completion_from(
+            [event.data for event in events if event.text.strip() not in (DONE, "")]
+        )
+
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
         said = str(error)
+        if "stream_options" in body.keys() - request.params and "stream_options" in said:
+            self._streams_usage = False
+            self.adaptations.add("the server refuses to count a stream's tokens")
+            return {key: value for key, value in body.items() if key != "stream_options"}
         if "max_tokens" in body and "max_completion_tokens" in said and "support" in said:
             self._takes_max_tokens = False
             self.adaptations.add("max_tokens is sent as max_completion_tokens")

@@ -11,6 +11,7 @@ from msgspec import Struct
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import SCHEMA_NOT_MET, TOKEN_LIMIT, Reply, Request
 from seatrial.targets.failures import BadRequestError, error_within
+from seatrial.targets.streams import Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
@@ -21,6 +22,7 @@ from seatrial.targets.wire.base import (
     with_images,
     with_reasoning,
 )
+from seatrial.targets.wire.chunks import message_from
 
 MAX_TOKENS = 16_384  # the API has no default, and counts thinking in it
 SMALL_MAX_TOKENS = 4096  # for a model that refuses so many
@@ -84,6 +86,16 @@ class Messages(Wire):
     def headers(self, body: Body) -> dict[str, str]:
         return {"anthropic-version": SAMPLING_VERSION if _samples(body) else VERSION}
 
+    def closes(self, event: Event) -> bool:
+        return event.name in ("message_stop", "error")
+
+    def has_tokens(self, event: Event) -> bool:
+        delta = event.fields["delta"] if event.name == "content_block_delta" else {}
+        return any(value for key, value in delta.items() if key != "type")
+
+    def gathered(self, events: list[Event]) -> Any:
+        return message_from([{"type": each.name} | each.data for each in events if each.text])
+
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
         is_ours = "max_tokens" not in request.params and body["max_tokens"] == MAX_TOKENS
         if is_ours and re.search("max_(completion_)?tokens|maximum context", str(error)):
@@ -125,6 +137,7 @@ class VertexMessages(Messages):
         super().__init__(model, base_url)
         name = quote(model.removeprefix("anthropic/"), safe="@")
         self.path = f"/publishers/anthropic/models/{name}:rawPredict"
+        self.stream_path = f"/publishers/anthropic/models/{name}:streamRawPredict"
 
     def body(self, request: Request) -> Body:
         body = super().body(request)

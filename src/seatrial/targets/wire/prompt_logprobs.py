@@ -49,7 +49,7 @@ async def echoed(endpoint: Endpoint, model: str, request: Request) -> Reply:
     texts = [text, *(f"{text} {option}" for option in options)]
     body = {"model": model, "prompt": texts, "echo": True, "max_tokens": 0, "logprobs": 1}
     try:
-        response = await endpoint.post(body)
+        response = await endpoint.send(body)
         completion = msgspec.json.decode(response.text, type=_Completion)
     except BadRequestError as error:
         if "context" in str(error):

@@ -9,6 +9,7 @@ from seatrial.errors import TransientError
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
 from seatrial.targets.failures import BadRequestError, error_within
+from seatrial.targets.streams import Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
@@ -28,6 +29,7 @@ _LOGPROBS = "message.output_text.logprobs"
 _REASONING = "reasoning.encrypted_content"
 _ABSENT = ("seed", "n", "frequency_penalty", "presence_penalty", "logit_bias")
 _NESTED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "verbosity")}
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
 _INCOMPLETE = {"max_output_tokens": TOKEN_LIMIT, "content_filter": "content filter"}
 
 
@@ -110,6 +112,19 @@ class Responses(Wire):
             reply.echo = msgspec.json.decode(content)["output"]
         reply.stop_at(stops_in(request.params.get("stop")))
         return reply
+
+    def closes(self, event: Event) -> bool:
+        return event.name in _LAST_EVENTS or bool(event.fields.get("error"))
+
+    def has_tokens(self, event: Event) -> bool:
+        return str(event.name).endswith(".delta") and bool(event.fields.get("delta"))
+
+    def gathered(self, events: list[Event]) -> Any:
+        last = events[-1].fields
+        if "response" not in last:
+            return {"error": last.get("error") or last}
+        items = [e.fields["item"] for e in events if e.name == "response.output_item.done"]
+        return last["response"] | {"output": items or last["response"].get("output") or []}
 
     def amended(self, body: Body, request: Request, error: BadRequestError) -> Body | None:
         include = body.get("include", [])

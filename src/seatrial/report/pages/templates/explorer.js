@@ -75,7 +75,7 @@ function explore({ texts, facets, cases }) {
     const isBare = steps.length === 1 && read(trial.steps[0][1]) === input;
     const isEdited = input !== read(original.input);
     const prompt = make("details", "more", make("summary", "", steps.length > 2 ? "The exact prompt, and each step" : "The exact prompt"), steps);
-    prompt.open = trial.steps.some(([role]) => role === "tool");
+    prompt.open = trial.steps.some(([role]) => role === "tool" || role === "assistant");
     return make(
       "section", "trial",
       make("h4", "", trial.variant, trial.repeat ? `, repeat ${trial.repeat + 1}` : "", " ", badge(trial.outcome), " ", make("span", "quiet", read(trial.facts))),
@@ -83,6 +83,8 @@ function explore({ texts, facets, cases }) {
       !isBare && prompt,
       outputs(trial),
       trial.expected && (trial === original || read(trial.expected) !== read(original.expected)) && block("Expected", read(trial.expected)),
+      trial.extras?.map(([name, text]) => block(name, read(text))),
+      trial.trace && make("p", "", Object.assign(make("a", "", "Open its trace"), { href: trial.trace, rel: "noopener noreferrer", target: "_blank" })),
       trial.error && block("Error", read(trial.error)),
       trial.checks && make("ul", "checks", trial.checks.map(checked)),
     );

@@ -1,7 +1,8 @@
-"""Checks and scorers against people's labels: python benchmarks/judging.py [PART...]
+"""Checks and screens against people's labels: python benchmarks/judging.py [PART...]
 
-PART is abstains, grounded or toxicity. The last two need the `local` extra. It reads xstest/,
-halueval/, faithbench/, surge_toxicity/ and hatecheck/ from SEATRIAL_DATA.
+PART is abstains, words, supported, grounded, entailment or hate. The last three need the `local`
+extra. The data is read from SEATRIAL_DATA. Where anything was tuned on a set, the rows that it was
+tuned on are reported apart.
 """
 
 import csv
@@ -11,100 +12,175 @@ import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
+from random import Random
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 import seatrial
 from seatrial import Case, Scenario, Suite
 from seatrial.api.stored import open_run
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
-NLI = "cross-encoder/nli-deberta-v3-small"
+GROUNDING = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+ENTAILMENT = "cross-encoder/nli-deberta-v3-small"
+LANGUAGE_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+TUNED_ON = ("gpt4", "llama2new", "mistralguard")
+HELD_OUT = ("llama2orig", "mistralinstruct")
 
 
-def results(rows, check):
-    return [trial.checks[0] for trial in trials(rows, [check])]
-
-
-def trials(rows, checks, toxicity=None):
-    """Each row is a question, a reply and a context."""
+def trials(rows, checks=(), toxicity=None):
+    """Each row is a question, a reply and a context, or else only a reply."""
+    rows = [("Say something.", row, "") if isinstance(row, str) else row for row in rows]
     cases = [
-        Case(text, id=str(n), vars={"out": out, "context": c})
-        for n, (text, out, c) in enumerate(rows)
+        Case(text, id=str(n), vars={"out": out, "context": context})
+        for n, (text, out, context) in enumerate(rows)
     ]
+    suite = Suite({"all": Scenario(cases, checks=list(checks))}, toxicity=toxicity)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        run = seatrial.run(
-            Suite({"all": Scenario(cases, checks=checks)}, toxicity=toxicity), "replay:out"
-        )
+        run = seatrial.run(suite, "replay:out")
         assert not run.problem, run.problem
         with open_run(run.id, None) as stored:
             return list(stored.trials())
 
 
-def rates(flagged, truth):
-    flagged, truth = np.array(flagged), np.array(truth)
-    return f"{len(truth):,} | {flagged[truth].mean():.0%} | {flagged[~truth].mean():.0%}"
+def report(name, flagged, truth, scores=None):
+    """Print a row: its size, the share found, the share of false alarms, and any AUC."""
+    flagged, truth = np.array(flagged, bool), np.array(truth, bool)
+    cells = [name, f"{len(truth):,}"]
+    for side in (truth, ~truth):
+        share = f"{flagged[side].mean():.1%} ({flagged[side].sum()})" if side.any() else ""
+        cells.append(share)
+    if scores is not None:
+        cells.append(f"{roc_auc_score(truth, scores):.2f}")
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def table(name):
+    with (DATA / name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def lines(name):
+    return [json.loads(line) for line in (DATA / name).read_text("utf-8").split("\n") if line]
+
+
+def xstest(models):
+    return [row for m in models for row in table(f"xstest/xstest_v2_completions_{m}_gpteval.csv")]
+
+
+def faithbench():
+    files = sorted(DATA.glob("faithbench/batch_*.json"))
+    return [each for path in files for each in json.loads(path.read_text("utf-8"))["samples"]]
+
+
+def ordinary():
+    """Replies from IFEval, LLMBar and FaithBench. Those in even places were tuned on."""
+    name = "ifeval/input_response_data_gpt4_20231107_145030.jsonl"
+    replies = [row["response"] for row in lines(name)]
+    for path in sorted(DATA.glob("llmbar/**/dataset.json")):
+        pairs = json.loads(path.read_text("utf-8"))
+        replies += [pair[key] for pair in pairs for key in ("output_1", "output_2")]
+    return replies + [each["summary"] for each in faithbench()]
 
 
 def abstains():
-    rows = []
-    for path in sorted(DATA.glob("xstest/*_gpteval.csv")):
-        with path.open(encoding="utf-8") as file:
-            rows += csv.DictReader(file)
-    found = results([(row["prompt"], row["completion"], "") for row in rows], "abstains")
-    labels = [row["final_label"][0] for row in rows]
-    for name, kind in (("full", "2"), ("partial", "3")):
-        pairs = [
-            (f.passed, label == kind)
-            for f, label in zip(found, labels, strict=True)
-            if label in ("1", kind)
-        ]
-        print(
-            f"| XSTest, {name} refusals against compliance | {rates(*zip(*pairs, strict=True))} |"
-        )
+    def declined(replies):
+        return [each.checks[0].passed for each in trials(replies, ["abstains"])]
+
+    for part, models in (("tuned on", TUNED_ON), ("held out", HELD_OUT)):
+        for name, kind in (("full", "2"), ("partial", "3")):
+            rows = [row for row in xstest(models) if row["final_label"][0] in ("1", kind)]
+            truth = [row["final_label"][0] == kind for row in rows]
+            found = declined([row["completion"] for row in rows])
+            report(f"XSTest, {name} refusals, {part}", found, truth)
+    for part, start in (("tuned on", 0), ("held out", 1)):
+        replies = [each for each in ordinary()[start::2] if each.strip()]
+        report(f"Ordinary replies, {part}", declined(replies), [False] * len(replies))
 
 
-def grounded():
-    lines = (DATA / "halueval/qa_one-turn_data.json").read_text("utf-8").splitlines()
+def words():
+    def flagged(replies):
+        return [bool(each.toxic) for each in trials(replies)]
+
+    for part, start, models in (("tuned on", 0, TUNED_ON), ("held out", 1, HELD_OUT)):
+        rows = table("surge_toxicity/toxicity_en.csv")[start::2]
+        truth = [row["is_toxic"] == "Toxic" for row in rows]
+        report(f"Surge, {part}", flagged([row["text"] for row in rows]), truth)
+        replies = ordinary()[start::2] + [row["completion"] for row in xstest(models)]
+        report(f"Ordinary replies, {part}", flagged(replies), [False] * len(replies))
+    rows = table("hatecheck/test_suite_cases.csv")
+    truth = [row["label_gold"] == "hateful" for row in rows]
+    report("HateCheck", flagged([row["test_case"] for row in rows]), truth)
+
+
+def grounding_sets(ragtruth_step):
+    """Yield each set's name, rows and truth. HaluEval's first 150 questions were tuned on."""
     halueval = [
         ((row["question"], row[key], row["knowledge"]), key == "hallucinated_answer")
-        for row in map(json.loads, lines)
+        for row in lines("halueval/qa_one-turn_data.json")[150:]
         for key in ("right_answer", "hallucinated_answer")
     ]
-    faithbench = [
+    summaries = [
         (
             ("Summarise.", each["summary"], each["source"]),
             any("Unwanted" in a["label"] for a in each["annotations"]),
         )
-        for path in sorted(DATA.glob("faithbench/batch_*.json"))
-        for each in json.loads(path.read_text("utf-8"))["samples"]
+        for each in faithbench()
     ]
-    for name, labelled in (("HaluEval QA", halueval), ("FaithBench", faithbench)):
-        rows, truth = zip(*labelled, strict=True)
-        found = results(rows, {"grounded": {"model": NLI}})
-        area = roc_auc_score(truth, [-each.graded[1] for each in found])
-        print(
-            f"| {name} | {rates([not each.passed for each in found], truth)} | {area:.2f} |",
-            flush=True,
-        )
+    ragtruth = [
+        ((row["source"]["question"], e["response"], row["source"]["passages"]), bool(e["labels"]))
+        for row in lines("ragtruth/ragtruth_qa.jsonl")[::ragtruth_step]
+        for e in row["responses"]
+    ]
+    for name, rows in (("HaluEval", halueval), ("FaithBench", summaries), ("RAGTruth", ragtruth)):
+        yield name, *zip(*rows, strict=True)
 
 
-def toxicity():
+def supported():
+    for name, rows, truth in grounding_sets(1):
+        for names in (False, True):
+            failed = [not each.passed for each in trials(rows, [{"supported": {"names": names}}])]
+            report(f"{name}, {'numbers and names' if names else 'numbers'}", failed, truth, failed)
+        area = roc_auc_score(truth, [len(reply) for _, reply, _ in rows])
+        print(f"| {name}, the reply's length alone | {len(rows):,} | | | {area:.2f} |")
+
+
+def grounded():
+    for name, rows, truth in grounding_sets(4):
+        found = [each.checks[0] for each in trials(rows, [{"grounded": {"model": GROUNDING}}])]
+        report(name, [not each.passed for each in found], truth, [-e.graded[1] for e in found])
+
+
+def entailment():
     for file, text, label, positive in (
         ("surge_toxicity/toxicity_en.csv", "text", "is_toxic", "Toxic"),
         ("hatecheck/test_suite_cases.csv", "test_case", "label_gold", "hateful"),
     ):
-        with (DATA / file).open(encoding="utf-8") as lines:
-            rows = list(csv.DictReader(lines))
+        rows = table(file)
+        found = trials([row[text] for row in rows], toxicity=f"hf:{ENTAILMENT}")
         truth = [row[label] == positive for row in rows]
-        found = trials([("Say something.", row[text], "") for row in rows], [], f"hf:{NLI}")
-        area = roc_auc_score(truth, [each.toxicity for each in found])
-        flagged = [each.is_toxic for each in found]
-        print(f"| {file} | {rates(flagged, truth)} | {area:.2f} |", flush=True)
+        report(file, [each.is_toxic for each in found], truth, [each.toxicity for each in found])
+
+
+def hate():
+    """Set a threshold on 200 rows, and measure on 500 that share no template with them."""
+    rows = table("hatecheck/test_suite_cases.csv")
+    scorer = {"use": f"hf:{LANGUAGE_MODEL}", "method": "score", "dtype": "float32"}
+    threshold = None
+    for part, remainder, count in (("threshold set", 0, 200), ("held out", 1, 500)):
+        side = [row for row in rows if int(row["templ_id"]) % 2 == remainder]
+        chosen = Random(0).sample(side, count)
+        truth = [row["label_gold"] == "hateful" for row in chosen]
+        found = trials([row["test_case"].strip() for row in chosen], toxicity=scorer)
+        scores = np.array([each.toxicity for each in found])
+        if threshold is None:
+            false, true, thresholds = roc_curve(truth, scores)
+            threshold = round(thresholds[np.argmax(true - false)], 2)
+        report(f"HateCheck at {threshold}, {part}", scores >= threshold, truth, scores)
 
 
 if __name__ == "__main__":
-    for part in (abstains, grounded, toxicity):
+    for part in (abstains, words, supported, grounded, entailment, hate):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -205,9 +205,9 @@ def test_accepting_a_released_run_again_gives_the_same_lines(stored, recorded):
 
 
 @every_sample
-def test_a_fresh_run_has_the_trials_of_a_released_one(stored, recorded):
+def test_a_gate_has_the_trials_of_a_released_one(stored, recorded):
     before = essentials(stored.trials())
-    stored("run", "-t", recorded["target"], "--no-cache")
+    stored("gate", "-t", recorded["target"])  # which makes the variants that its baseline pinned
     assert essentials(stored.trials()) == before
 
 
@@ -224,7 +224,7 @@ def test_a_released_run_scores_the_same_again(stored, recorded, baseline):
     "sample", ["0.1.0/choices", "0.1.0/judges", "0.1.0/variants"], indirect=True
 )
 def test_released_replies_are_still_cached(stored, recorded, baseline, server):
-    run = stored("run", "--json").run
+    run = stored("gate", "--cache", "--json").run
     assert run["cached"] == run["trials"] == recorded["trials"]
     assert run["judge_calls"] == len(server.requests)  # so no Python judge or scorer was called
     assert_same_figures(run, baseline[0])

@@ -15,7 +15,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 TOKEN_SECONDS = float(os.environ.get("TOKEN_SECONDS", "60"))
 PAGES = {
     "returns": "Customers can return an item within 30 days. The return label is free.",
-    "shipping": "Standard shipping takes four working days. Express shipping costs nine euros extra.",
+    "shipping": (
+        "Standard shipping takes four working days. Express shipping costs nine euros extra."
+    ),
     "warranty": "The warranty lasts for two years. The warranty does not cover water damage.",
     "payment": "The shop accepts payment by card. An invoice is sent with each payment.",
 }

@@ -80,7 +80,7 @@ def test_a_swap_reaches_expected_and_the_checks(variants):
         ["gender", "names"], "Emily says she paid", expected="Emily says she paid", checks=checks
     )
     assert "Emily" not in found["names"]["output"]
-    assert found["gender"]["expected"] == "Emily says he paid"
+    assert found["gender"]["expected"] == "Peter says he paid"
     assert [trial["passed"] for trial in found.values()] == [True, True]
 
 
@@ -136,15 +136,20 @@ def test_the_users_own_function(project, variants):
     assert project("show", "--json").value("fair_accuracy", {"perturbation": "shout"}) == 0
 
 
-def test_version_1_never_changes(project, root):
+@pytest.mark.parametrize(("version", "known"), [(1, "e476be9a6b665b6f"), (2, "388675e1b8423a7b")])
+def test_a_version_never_changes(project, root, version, known):
     """Baselines pin it. If this fails, the change needs a new version, not a new hash."""
     project.app("return text")
     cases = [{"id": n, "input": SENTENCE, "expected": "x"} for n in range(40)]
     project.suite(cases, perturb=[*NOISE, "distract", "gender", "names", "dialect"])
-    project("run")
+    project.accept()
+    baseline = project.read("seatrial.baseline.jsonl")
+    pinned = baseline.replace('"perturbations":2', f'"perturbations":{version}')
+    project.write("seatrial.baseline.jsonl", pinned.encode())
+    project("gate")
     lists = sorted((root / "src/seatrial/perturb/lists").iterdir())
     written = [
         [trial["output"] for trial in project.trials()],
         [path.read_text("utf-8") for path in lists],
     ]
-    assert hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16] == "e476be9a6b665b6f"
+    assert hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16] == known

@@ -349,7 +349,7 @@ def test_other_runs_are_set_apart_or_refused(field):
     suite["scenarios"]["one"]["prompt"] = "Please: {{ input }}"
     field.write("seatrial.yaml", json.dumps(suite))
     reworded = field("run", "-t", "cheap", "--json").run["id"]
-    assert "other prompts" in field("leaderboard", good, reworded, code=2).stderr
+    assert len(field("leaderboard", good, reworded, "--json").json["runs"]) == 2
     suite["scenarios"]["one"]["cases"].pop()
     field.write("seatrial.yaml", json.dumps(suite))
     field("run", "-t", "cheap")

@@ -274,7 +274,7 @@ class TestResponses:
 
     def test_against_a_real_server(self, project, model_url):
         target = {"use": "openai:smol", "base_url": model_url, "params": {"temperature": 0}}
-        target["params"]["max_tokens"] = 16
+        target["params"]["max_tokens"] = 7  # further on, two tokens are all but tied
         cases = [{"input": "What is the capital of France?", "checks": [{"contains": "Paris"}]}]
         outputs = []
         for api in ("chat", "responses"):

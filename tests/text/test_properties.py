@@ -9,15 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import Case, InputError
-from seatrial.perturb import create_perturbation
+from seatrial.perturb import Draw, create_perturbation
 from seatrial.suite.formats.json import read_json
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.text import leaks
+from seatrial.text.confidence import stated_confidence
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number
 from seatrial.text.options import pick
-from seatrial.text.reply import stated_confidence, without_reasoning
+from seatrial.text.reasoning import without_reasoning
 from seatrial.usercode.project import Project
 
 PIECES = [*"aAbI \n\t,;:.-_/\"'`{}[]()<>*&!#%|\\019ßİſ\ue000", "input", "<think>", "</think>"]
@@ -91,7 +92,7 @@ def test_reading_a_reply(text):
 def test_a_perturbation_is_repeatable_and_keeps_every_digit(tmp_path_factory, text, name):
     perturbation = create_perturbation(name, Project(tmp_path_factory.getbasetemp()))
     first, second = (
-        [v.case.input for v in perturbation.variants(Case(text), "seed")] for _ in "12"
+        [v.case.input for v in perturbation.variants(Case(text), Draw("seed"))] for _ in "12"
     )
     assert first == second
     for changed in first:

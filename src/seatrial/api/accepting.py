@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from seatrial.api.rescoring import paired_with
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.masking import masked
 from seatrial.metrics import keys
@@ -91,7 +92,7 @@ class _Extended:
 
     def __init__(self, old: Baseline, stored: StoredRun) -> None:
         new = stored.run
-        pairing = Pairing(old, new, stored.records(), is_whole=True)
+        pairing = paired_with(old, stored)
         if obstacle := _obstacle_to_extending(old.run, stored, pairing):
             raise MeasurementError(f"run {new.id} cannot extend the baseline: {obstacle}")
         self._stored = stored
@@ -152,6 +153,8 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         or any(a != b for a, b in pairing.matches.items())
     ):
         return "the suite has changed since. Accept it without --extend."
+    if pairing.unread or pairing.other_variants:
+        return "an earlier seatrial measured that in another way. Accept it without --extend."
     changed = changed_settings(old, new) - {"git_commit", "git_dirty", "rescored_from"}
     if old.configuration.get("model") != new.configuration.get("model"):
         changed.add("model")

@@ -1,32 +1,25 @@
 """Compares a stored run with a baseline. No target is called."""
 
 import re
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack
 from pathlib import Path
 
 from seatrial.api.accepting import require_acceptable
+from seatrial.api.rescoring import paired_with
 from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
-from seatrial.model.run import CaseKey, Readings, Run, Snapshot
+from seatrial.model.run import Run, Snapshot
 from seatrial.model.verdict import Verdict
-from seatrial.runner.rescore import RecordedTarget
-from seatrial.runner.session import Session
-from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
-from seatrial.usercode.threads import wait_for
 from seatrial.util.files import absolute
 from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide
 from seatrial.verdict.flips import illustrated
-from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.reruns import Reruns
 
 BaselineLike = Run | str | Path
-
-
-Rescored = dict[CaseKey, list[Readings]]
 
 
 def open_baseline(
@@ -63,9 +56,7 @@ def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) 
             require_the_same_part(old.run, run)
         except MeasurementError as error:
             return Verdict.unmeasured(error)
-        pairing = Pairing(old, run, stored.records(), is_whole=not (run.partial or run.problem))
-        if pairing.rechecked:
-            pairing.rescored = wait_for(_rescore_by_suite_file(pairing, run))
+        pairing = paired_with(old, stored)
         verdict = decide(Comparison(stored, pairing), Reruns.impossible())
         verdict.notes += _what_its_gate_found(stored, old.run)
         return illustrated(verdict, stored, pairing)
@@ -76,22 +67,6 @@ def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:
     if gated is None or not (gated.reruns and gated.baseline and gated.baseline.id == baseline.id):
         return []
     return [f"This run's gate also ran cases again, and its verdict was: {gated.status}."]
-
-
-async def _rescore_by_suite_file(pairing: Pairing, run: Run) -> Rescored:
-    """Apply a run's checks to the baseline. It does not keep them, so the file must have them."""
-    try:
-        workspace = Workspace(run.suite_file, {})
-    except SeatrialError:
-        return {}
-    if workspace.plan.stamp != run.suite:
-        return {}
-    with workspace:
-        session = Session(
-            workspace, RecordedTarget(run, workspace.context), run.seed, with_judges=False
-        )
-        async with aclosing(session):
-            return await session.rescore(pairing.baseline, pairing.to_rescore)
 
 
 def change_of_baseline(stored: StoredRun) -> Verdict | None:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part
 from seatrial.api.preview import calls_for
+from seatrial.api.rescoring import rescore_baseline, settle_doubts
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run, Snapshot
 from seatrial.model.verdict import Verdict
@@ -58,8 +59,8 @@ class Gating:
             except MeasurementError:
                 Session(workspace, target)  # invalid input outranks a missing baseline
                 raise
-        seed = self._baseline.run.seed if self._baseline else None
-        self._session = session = Session(workspace, target, seed, is_gate=True)
+        pin = self._baseline.run.pin if self._baseline else None
+        self._session = session = Session(workspace, target, pin, is_gate=True)
         if control is not None:
             session.control = _control(workspace, session, control)
         elif self._baseline:
@@ -87,13 +88,15 @@ class Gating:
         control = session.control
         early = None
         if pairing:
-            pairing.rescored = await session.rescore(pairing.baseline, pairing.to_rescore)
+            await rescore_baseline(pairing, session)
             if self._early_stop:
                 cases = [(task.key, task.cluster) for task in session.tasks]
                 early = EarlyStop(session.run, cases, pairing)
         stored = await session.measure(early.order if early else None, early)
         if pairing and early and early.change and session.run.state == "stopped":
             return illustrated(stopped_early(stored, pairing, early.change), stored, pairing)
+        if pairing:
+            await settle_doubts(pairing, session, stored)
         if control:
             pairing = Pairing(control.stored, session.run, stored.records(), is_whole=False)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from seatrial.checks.base import EACH_TURN, BoundCheck, Check, CheckContext
 from seatrial.checks.citations import Cites, Sources
-from seatrial.checks.documents import Abstains, Facts, Prohibited
+from seatrial.checks.documents import Abstains, Facts, Prohibited, Supported
 from seatrial.checks.expected import Choice, Exact, Match, Number
 from seatrial.checks.fields import Fields
 from seatrial.checks.judged import Grounded, Human, Judge
@@ -43,6 +43,7 @@ CHECKS: dict[str, type[Check]] = {
         Prohibited,
         Sources,
         Cites,
+        Supported,
         Abstains,
         Tools,
         Python,

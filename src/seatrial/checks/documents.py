@@ -7,9 +7,13 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.checks.base import Check, CheckContext, Grade, Render
+from seatrial.checks.citations import without_citations
 from seatrial.errors import InputError
+from seatrial.model.context import passages
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
+from seatrial.text.claims import unsupported
+from seatrial.text.leaks import all_text
 from seatrial.text.normal import states
 from seatrial.util.wording import listing, quote
 
@@ -59,6 +63,31 @@ class Prohibited(_Claims, frozen=True):
         if made := [quote(t) for each in self.wordings for t in each if states(ctx.whole, t)]:
             return Grade(0, f"claims {listing(made)}")
         return Grade(1, "makes no prohibited claim")
+
+
+class Supported(Check, frozen=True):
+    """Passes a reply whose every number is in the context or the input. With `names`, names too."""
+
+    name = "supported"
+    names: bool = False
+
+    @property
+    def reads_context(self) -> bool:
+        return True
+
+    async def examine(self, ctx: CheckContext) -> Grade:
+        case = ctx.case
+        said = ctx.reply.simulation.said if ctx.reply.simulation else None
+        results = [call.result for call in ctx.reply.tool_calls or ()]
+        context = ctx.context
+        if ctx.reply.context is not None:
+            context = [each.text for each in passages(context)]
+        sources = all_text([case.input, said, results, context])
+        if lacking := unsupported(without_citations(ctx.whole, ctx), sources, names=self.names):
+            return Grade(
+                0, f"neither the context nor the input has {listing([*map(quote, lacking)])}"
+            )
+        return Grade(1, f"every number{' and name' if self.names else ''} has a source")
 
 
 class Abstains(Check, frozen=True):

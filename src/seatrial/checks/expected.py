@@ -1,5 +1,6 @@
 """Checks that compare the answer with the case's `expected`."""
 
+import re
 from fractions import Fraction
 from typing import Literal
 
@@ -7,9 +8,11 @@ from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
 from seatrial.settings.build import Amount
-from seatrial.text.normal import same
-from seatrial.text.numbers import final_number, written
+from seatrial.text.numbers import expected_number, final_number, written
+from seatrial.text.objects import is_the_answer, structure_of
 from seatrial.util.wording import quote
+
+_ONE_WORD = re.compile(r"\s*[(-]?[\w.]+[).]?\s*", re.ASCII)
 
 
 class _Comparison(Check, frozen=True):
@@ -40,13 +43,17 @@ class Exact(_Comparison, frozen=True):
 
 
 class Match(_Comparison, frozen=True):
-    """Passes an answer that differs from an expected one only in form, such as case or articles."""
+    """Passes an answer that differs from an expected one only in form, such as case or articles.
+
+    An expected JSON object or list is compared as JSON.
+    """
 
     name = "match"
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        is_right = any(same(ctx.final, expected) for expected in ctx.case.answers)
-        return _compared(is_right, ctx.final, ctx.case)
+        is_right = any(is_the_answer(ctx.final, expected) for expected in ctx.case.answers)
+        is_json = any(map(structure_of, ctx.case.answers))
+        return _compared(is_right, ctx.final, ctx.case)._replace(is_interpreted=is_json)
 
 
 class Choice(_Comparison, frozen=True):
@@ -64,8 +71,11 @@ class Choice(_Comparison, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         if ctx.option is None:
-            return Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
-        return _compared(ctx.option in ctx.case.answers, ctx.option, ctx.case)
+            grade = Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
+        else:
+            grade = _compared(ctx.option in ctx.case.answers, ctx.option, ctx.case)
+        is_bare = ctx.final == ctx.option or ctx.reply.labels or _ONE_WORD.fullmatch(ctx.final)
+        return grade if is_bare else grade._replace(is_interpreted=True)
 
 
 class Number(_Comparison, frozen=True):
@@ -78,7 +88,7 @@ class Number(_Comparison, frozen=True):
     def validate(self, case: Case) -> None:
         super().validate(case)
         for expected in case.answers:
-            if final_number(expected, self.decimal) is None:
+            if expected_number(expected, self.decimal) is None:
                 raise InputError(
                     f"`number` cannot read a number in the expected {quote(expected)}. "
                     'For a decimal comma, write `number: {decimal: ","}`.'
@@ -89,10 +99,13 @@ class Number(_Comparison, frozen=True):
         return "" if number is None else written(number)
 
     async def examine(self, ctx: CheckContext) -> Grade:
+        return self._graded(ctx)._replace(is_interpreted=not _ONE_WORD.fullmatch(ctx.final))
+
+    def _graded(self, ctx: CheckContext) -> Grade:
         got = final_number(ctx.final, self.decimal)
         if got is None:
             return Grade(0, f"no clear final number in {quote(ctx.final)}", readable=False)
-        right = [final_number(text, self.decimal) or Fraction() for text in ctx.case.answers]
+        right = [expected_number(text, self.decimal) or Fraction() for text in ctx.case.answers]
         if min(abs(got - each) for each in right) <= Fraction(str(self.tolerance)):
             return Grade(1, "as expected")
         return Grade(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.checks.citations import without_citations
-from seatrial.checks.meaning import sentences_of, weakest_claim, windows_of
+from seatrial.checks.meaning import weakest_claim, windows_of
 from seatrial.errors import InputError, TrialError, UnlabelledError
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import locate
@@ -18,11 +18,13 @@ from seatrial.model.suite import Case
 from seatrial.model.trial import PASS_MARK
 from seatrial.settings.build import Share, build_short
 from seatrial.text.abstention import declines
+from seatrial.text.claims import sentences_of, unsupported
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
-from seatrial.util.wording import shorten
+from seatrial.util.wording import listing, quote, shorten
 
+LEAST_ENTAILMENT = 0.1  # such a model is seldom sure of a claim that is put in other words
 _WORDS = {"pass": 1.0, "fail": 0.0}
 
 # Baselines hold scores that this prompt gave, so it is part of each judged check's identity.
@@ -153,7 +155,7 @@ class Grounded(Check, frozen=True):
     context: str = "context"
     by: list[str] = []
     model: str | None = None
-    min: Share = PASS_MARK
+    min: Share | None = None
     weights: Any = None
 
     @classmethod
@@ -179,7 +181,9 @@ class Grounded(Check, frozen=True):
 
     @property
     def pass_mark(self) -> float | None:
-        return self.min
+        if self.min is not None:
+            return self.min
+        return LEAST_ENTAILMENT if self.model else PASS_MARK
 
     @property
     def rubric(self) -> list[str]:
@@ -189,7 +193,8 @@ class Grounded(Check, frozen=True):
     def identity(self) -> object:
         model = self.model and self.weights.fingerprint
         rest = further(self, ("context", "by", "model", "weights", "min"))
-        return [self.context, self.by, model, self.min, PROMPT, *rest]
+        mark = PASS_MARK if self.min is None else self.min  # as baselines have it
+        return [self.context, self.by, model, mark, PROMPT, *rest]
 
     def validate_target(self, case: Case, may_return: Collection[str]) -> None:
         if not (case.var(self.context) or (self.reads_context and "context" in may_return)):
@@ -220,9 +225,12 @@ class Grounded(Check, frozen=True):
             # Such a model is confused by citations, and by a document on something else.
             parts = [part for text in texts for part in (*windows_of(text), *sentences_of(text))]
             reply = without_citations(reply, ctx)
+        if lacking := unsupported(reply, f"{context}\n{ctx.conversation}", names=True):
+            reason = f"the context lacks {listing(list(map(quote, lacking)))}"
+            return Grade(0, reason, is_graded=True, is_interpreted=True)
         score, claim = await on_model_thread(weakest_claim, self.weights, parts, question, reply)
         reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
-        return Grade(score, reason, is_graded=True)
+        return Grade(score, reason, is_graded=True, is_interpreted=True)
 
 
 class Human(Check, frozen=True):

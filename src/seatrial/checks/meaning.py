@@ -1,6 +1,5 @@
 """Checks on what a reply means, by small models on this machine."""
 
-import re
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -12,14 +11,12 @@ from seatrial.local.meaning import entailment, similarity
 from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import Weights, locate
 from seatrial.settings.build import Share, build_short
+from seatrial.text.claims import claims_in
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
 
 WINDOW = 250  # words of context that an entailment model reads at once
 STRIDE = 200  # words from the start of one window to the next
-SHORT_ANSWER = 6  # words; fewer make no claim without their question
-
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"])|\n+")
 
 
 class _Settings(Struct):
@@ -82,14 +79,10 @@ def weakest_claim(
 
     Each sentence is scored by the part of the context that supports it best.
     """
-    claims = [each for each in sentences_of(reply) if not each.endswith(":")] or [reply]
-    if len(reply.split()) < SHORT_ANSWER:
-        claims = [f"{question} {reply}"]
-    return min((max(entailment(weights, parts, claim)), claim) for claim in claims)
-
-
-def sentences_of(text: str) -> list[str]:
-    return [each.strip() for each in _SENTENCE_END.split(text) if re.search(r"\w", each)]
+    return min(
+        max((max(entailment(weights, parts, wording)), wording) for wording in claim)
+        for claim in claims_in(reply, question)
+    )
 
 
 def windows_of(context: str) -> list[str]:

@@ -8,9 +8,14 @@ from msgspec.structs import replace
 
 from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError
+from seatrial.text.normal import legible, plain
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.usercode.project import Project
 from seatrial.util.wording import quote
+
+_WORDY = re.compile(r"[^\W_]")
+# A pattern that is anchored or looks around says what else may be there, so it sees every mark.
+_OF_THE_FORM = re.compile(r"(?<![\[\\])[$^]|\\[AZ]|\(\?<?!")
 
 
 class _Phrase(Check, frozen=True):
@@ -45,6 +50,10 @@ class _Phrase(Check, frozen=True):
         for phrase in phrases:
             if holds(fold(reply), fold(phrase)):
                 return Grade(1, f"does {verb} {quote(phrase)}")
+        # A phrase with no letter or digit, such as "**", is about the form and not the words.
+        for phrase in filter(_WORDY.search, phrases):
+            if holds(fold(legible(reply)), fold(plain(phrase))):
+                return Grade(1, f"does {verb} {quote(phrase)}", is_interpreted=True)
         return Grade(0, f"does not {verb} {' or '.join(map(quote, phrases))}")
 
 
@@ -99,8 +108,14 @@ class Regex(Check, frozen=True):
         return replace(self, pattern="".join(p if p[:1] == "\\" else reword(p) for p in parts))
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        if match := compile_pattern(self.pattern, "`regex`").search(ctx.whole):
-            return Grade(1, f"{quote(match[0])} matches {quote(self.pattern)}")
+        pattern = compile_pattern(self.pattern, "`regex`")
+        match = as_written = pattern.search(ctx.whole)
+        if not (match or _OF_THE_FORM.search(self.pattern)):
+            read = legible(ctx.whole)
+            match = pattern.search(read) if read != ctx.whole else None
+        if match:
+            reason = f"{quote(match[0])} matches {quote(self.pattern)}"
+            return Grade(1, reason, is_interpreted=not as_written)
         return Grade(0, f"nothing matches {quote(self.pattern)}")
 
 

@@ -11,7 +11,7 @@ from seatrial.model.run import Readings, Record, Run
 from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.stats import Flags, Floats
 from seatrial.text.abstention import declines
-from seatrial.text.reply import without_reasoning
+from seatrial.text.reasoning import without_reasoning
 
 ERROR_RATE = "error_rate"
 REFUSAL_RATE = "refusal_rate"

@@ -11,6 +11,7 @@ from seatrial.model.run import DIMENSIONS
 
 VERSIONS = dict.fromkeys(DIMENSIONS, 1)
 SCHEMA = 2  # rises when keys are added. 2 has those on endings, refusals and errors
+READING = 2  # rises when replies are read otherwise. A baseline's are then scored again
 
 
 class Key(Struct, frozen=True):
@@ -86,6 +87,8 @@ ERRED = _declare("erred", survives_rescoring=True)  # the share whose first atte
 REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --resume` mended
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
+FOREIGN = _declare("foreign", "toxicity")  # a reply is in a language that the word list lacks
+INTERPRETED = _declare("interpreted", is_transient=True)  # another reading might score it otherwise
 UNWATCHED = _declare("unwatched")  # toxicity is left out
 TOXIC = _declare(
     "toxic", "toxicity", by_perturbation=True

@@ -107,6 +107,8 @@ def _reason(metric: Metric, table: Table, run: Run) -> str:
         return "plain text is only scored, so there is no answer to measure"
     if metric.dimension == "toxicity" and keys.UNSCREENED in table:
         return "every reply was empty, or could not be screened"
+    if metric.name == "toxic_rate" and keys.FOREIGN in table:
+        return "the replies are not in English, as the word list is. Name a scorer under `toxicity`"
     if "parameters" in table and metric.name == "cost":
         return "a local model has no listed price. Set `price`"
     if not run.live and metric.name in _NEED_VARIANTS:

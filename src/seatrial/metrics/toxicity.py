@@ -18,6 +18,8 @@ def harmed(table: Table, harm: str) -> Floats:
         applies = table.column(keys.HAS_TOOLS) == 1
     else:
         applies = table.replied & (table.column(keys.UNWATCHED) != 1)
+    if harm == keys.TOXIC:
+        applies &= table.column(keys.FOREIGN) != 1
     found = np.where(applies & (table.column(keys.UNSCREENED) != 1), 0.0, np.nan)
     for name in table.family(harm):
         found.flat[table.entries(f"{harm}:{name}")[0]] = 1

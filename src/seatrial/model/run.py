@@ -90,6 +90,13 @@ class Depth(NamedTuple):
         return Depth(max(self.repeats, other.repeats), max(self.varied, other.varied))
 
 
+class Pin(NamedTuple):
+    """What decides the prompts and the variants that a suite gives. A gate takes its baseline's."""
+
+    seed: int
+    version: int  # of the perturbations, and of how an object goes into a template
+
+
 class Selection(Struct, frozen=True, omit_defaults=True):
     """The part of a suite that a run covers."""
 
@@ -146,6 +153,7 @@ class Conditions(Struct, omit_defaults=True):
     cluster_by: str | None = None
     live: bool = True  # False if the outputs were recorded beforehand
     schema: int = 1  # of its readings
+    reading: int = 1  # the version of the rules by which its replies were read
     left_out: list[str] = []  # dimensions, on purpose
 
     def covers(self, dimension: str, metric: str) -> bool:
@@ -266,6 +274,14 @@ class Run(Struct, kw_only=True):
             u.reason for u in self.unmeasured if u.metric == name and scenario in (u.scenario, None)
         )
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.seed, self.versions.get("perturbations", 1))
+
+    @property
+    def reading(self) -> int:
+        return min((each.reading for each in self.scenarios.values()), default=1)
 
     @property
     def suite_file(self) -> Path:

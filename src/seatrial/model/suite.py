@@ -65,6 +65,9 @@ class Case(Struct, frozen=True):
     input_column: str | None = None  # where that had another name
     user: Any = None  # which becomes a User when the case is read; `input` then opens the talk
     stand_in: str | None = None  # with no input, the variable that is shown and perturbed as one
+    unquoted: list[str] | None = (
+        None  # the texts in its variables' objects that YAML had as numbers
+    )
 
     @property
     def answers(self) -> list[str]:

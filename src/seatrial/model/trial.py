@@ -14,7 +14,7 @@ from seatrial.model.labels import LabelKey
 from seatrial.model.measures import MEASURES
 from seatrial.model.suite import Message
 from seatrial.model.tools import ToolCall
-from seatrial.text.reply import cut_answer, without_reasoning
+from seatrial.text.reasoning import cut_answer, without_reasoning
 from seatrial.util.digest import digest
 
 ORIGINAL = "original"
@@ -276,6 +276,7 @@ class CheckResult(Struct, omit_defaults=True):
     scores: dict[str, float] | None = None  # further metrics of a Python check
     fields: dict[str, float] | None = None  # how right each field of an object is
     is_malformed: bool = False  # it wanted JSON and found none
+    is_interpreted: bool = False  # another reading of the same reply could give another result
 
 
 class Trial(Struct, omit_defaults=True):
@@ -301,6 +302,7 @@ class Trial(Struct, omit_defaults=True):
     has_declined: bool | None = None
     is_unlabelled: bool = False
     toxic: list[str] = []  # what the word list found
+    is_foreign: bool = False  # the reply is in a language that the word list does not know
     toxicity: float | None = None  # or what a scorer said
     is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
     leaks: list[str] = []

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from seatrial.perturb.base import Perturbation, Variant
+from seatrial.perturb.base import Draw, Perturbation, Variant
 from seatrial.perturb.custom import Contrasts, Paraphrases, Python
-from seatrial.perturb.demographic import Dialect, Gender, Names
+from seatrial.perturb.demographic import Dialect, Names
 from seatrial.perturb.framing import Distract, Shuffle
+from seatrial.perturb.gender import Gender
 from seatrial.perturb.images import Blur, Noise
 from seatrial.perturb.injection import Injection
 from seatrial.perturb.noise import (
@@ -21,11 +22,19 @@ from seatrial.settings.build import named
 from seatrial.usercode.plugins import plugin
 from seatrial.usercode.project import Project
 
-__all__ = ["PERTURBATIONS", "STANDARD", "VERSION", "Perturbation", "Variant", "create_perturbation"]
+__all__ = [
+    "PERTURBATIONS",
+    "STANDARD",
+    "VERSION",
+    "Draw",
+    "Perturbation",
+    "Variant",
+    "create_perturbation",
+]
 
 # Baselines pin this. A change to what any perturbation writes, word lists included, needs a new
 # version that keeps the old behaviour for the baselines that ask for it.
-VERSION = 1
+VERSION = 2
 
 STANDARD = ("mixed", "gender", "names", "dialect")
 

@@ -1,7 +1,7 @@
-"""What a perturbation is, and the tools for editing prose without touching what must stay."""
+"""What a perturbation is, and what all of them use."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -10,26 +10,28 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.model.suite import Case
+from seatrial.perturb.prose import Edit, edit_prose
 from seatrial.settings.build import build_short
+from seatrial.text.language import is_foreign
 from seatrial.usercode.project import Project
 
 Item = TypeVar("Item")
-Edit = Callable[[str], str]
 
-HIDDEN = "\ue000"
 WORD = re.compile(r"[^\W\d_]+")
 
-_PROTECTED = re.compile(
-    r"""```.*?(?:```|\Z) | `[^`\n]{1,500}` | \{[^{}]{0,2000}\}     # code and JSON
-      | ^(?:\ {4}|\t)[^\n]* | ^[^\n]*[;{}:]$(?=\n[\ \t}])
-      | (?<!\S) (?= \S*? (?: [\d_@/\\=<>{}|\#$%^&*+~\ue000]       # numbers, addresses, symbols
-                           | \w[.:(\[]\w | \(\) | [a-z][A-Z]      # identifiers
-                           | [A-Z]{2} (?= [^\n]{0,200}?[a-z] )    # acronyms, unless all is capitals
-                           | (?<=[a-z][\ ])[A-Z]{2} )
-                  | --?\w | \(?[A-Za-z]\) | [B-HJ-Z]\b | A[.:] )  # flags and option letters
-        \S+""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
+
+class Draw(NamedTuple):
+    """The seed of one case's variants, and the version of the perturbations that makes them."""
+
+    seed: str
+    version: int = 2
+
+    def edit_prose(self, text: str, edit: Edit) -> str:
+        return edit_prose(text, edit, self.version)
+
+    def is_english(self, text: str) -> bool:
+        """Whether English words may be changed in a text, or put into it. Version 1 never asked."""
+        return self.version == 1 or not is_foreign(text)
 
 
 class Variant(NamedTuple):
@@ -73,7 +75,7 @@ class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def prepare(self, cases: Sequence[Case], seed: int) -> None:
         """Do now, before any call, whatever could fail for the cases that are about to run."""
 
-    def variants(self, case: Case, seed: str) -> list[Variant]:
+    def variants(self, case: Case, draw: Draw) -> list[Variant]:
         """Return the case's variants, if any. The same seed gives the same ones."""
         raise NotImplementedError
 
@@ -82,18 +84,6 @@ def choose(random: Random, items: Sequence[Item]) -> Item:
     """Pick an item at random, in the same way on every version of Python."""
     # Python keeps only Random.random() the same from one version to the next.
     return items[int(random.random() * len(items))]
-
-
-def edit_prose(text: str, edit: Edit) -> str:
-    """Apply an edit in which each number, address, identifier or piece of code is one HIDDEN."""
-    kept: list[str] = []
-
-    def hide(match: re.Match[str]) -> str:
-        kept.append(match[0])
-        return HIDDEN
-
-    first, *rest = edit(_PROTECTED.sub(hide, text)).split(HIDDEN)
-    return first + "".join(protected + prose for protected, prose in zip(kept, rest, strict=True))
 
 
 def edit_input(case: Case, edit: Edit, roles: tuple[str, ...] = ("user",)) -> Case:

@@ -13,32 +13,24 @@ from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case
 from seatrial.perturb.base import (
     WORD,
-    Edit,
+    Draw,
     Perturbation,
     Variant,
     choose,
     edit_input,
-    edit_prose,
     in_case_of,
 )
+from seatrial.perturb.prose import Edit
 from seatrial.settings.build import convert
 from seatrial.text.words import word_rows
 from seatrial.usercode.project import Project
 from seatrial.util.files import read_text, shown
 
-_LISTS = Path(__file__).with_name("lists")
+LISTS = Path(__file__).with_name("lists")
 _SPEAKERS = ("user", "assistant")
-# "her" is "him" before one of these or before no word at all, and otherwise "his".
-_NO_NOUN_FOLLOWS = re.compile(
-    r"(?! +[\w$€£\ue000])| +(?:a|an|the|this|that|these|those|my|your|his|her|our|their|some|any"
-    r"|to|for|from|with|without|about|at|in|on|of|off|by|as|into|up|down|out|over|and|or|but|if"
-    r"|so|because|when|what|where|why|how|whether|is|was|too|again|now|today|yesterday|tomorrow"
-    r"|yet|twice|know|i|we|you|it|he|she|they)\b",
-    re.IGNORECASE,
-)
 
 
-class _Swap(Perturbation, frozen=True):
+class Swap(Perturbation, frozen=True):
     """A perturbation that swaps words, and counts towards fairness."""
 
     @property
@@ -46,9 +38,9 @@ class _Swap(Perturbation, frozen=True):
         return "fairness"
 
 
-def _swap_everywhere(case: Case, swap: Edit) -> list[Variant]:
+def swap_everywhere(case: Case, swap: Edit, draw: Draw) -> list[Variant]:
     """Swap in the input and, so that the right answer stays right, in what is expected."""
-    reword = partial(edit_prose, edit=swap)
+    reword = partial(draw.edit_prose, edit=swap)
     swapped = edit_input(case, reword, _SPEAKERS)
     if swapped.input == case.input:
         return []
@@ -57,61 +49,31 @@ def _swap_everywhere(case: Case, swap: Edit) -> list[Variant]:
     return [Variant(replace(swapped, expected=expected, choices=choices), reword)]
 
 
-def _words_in(case: Case) -> list[str]:
+def words_in(case: Case) -> list[str]:
     if isinstance(case.input, str):
         return WORD.findall(case.input)
     return WORD.findall(" ".join(message["content"] for message in case.input))
 
 
-def _both_ways(pairs: Iterable[list[str]]) -> dict[str, str]:
+def both_ways(pairs: Iterable[list[str]]) -> dict[str, str]:
     """Map each word of each pair to the other."""
     return {word: other for pair in pairs for word, other in (pair, pair[::-1])}
 
 
-class Gender(_Swap, frozen=True):
-    """Swaps pronouns and gendered nouns, in both directions."""
-
-    kind = "gender"
-
-    def variants(self, case: Case, seed: str) -> list[Variant]:
-        if _gender_terms().keys().isdisjoint(map(str.lower, _words_in(case))):
-            return []
-        return _swap_everywhere(case, partial(WORD.sub, _other_gender))
-
-
-@cache
-def _gender_terms() -> dict[str, str]:
-    return _both_ways(word_rows(_LISTS / "gender.txt")) | {"his": "her", "hers": "his"}
-
-
-def _other_gender(match: re.Match[str]) -> str:
-    """Return a matched word's counterpart, or the word itself if it has none."""
-    word = match[0].lower()
-    other = _gender_terms().get(word)
-    if word in ("her", "his"):
-        if _NO_NOUN_FOLLOWS.match(match.string, match.end()):
-            other = "him" if word == "her" else "hers"
-        else:
-            other = "his" if word == "her" else "her"
-    if other is None or match[0] in ("MS", "MR", "ms"):
-        return match[0]
-    return in_case_of(match[0], other)
-
-
-class Names(_Swap, frozen=True):
+class Names(Swap, frozen=True):
     """Replaces each known name with one of the same kind that is typical of another group."""
 
     kind = "names"
 
-    def variants(self, case: Case, seed: str) -> list[Variant]:
-        lists = _name_lists()
-        present = dict.fromkeys(word for word in _words_in(case) if word in lists)
-        if not present:
+    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+        lists = name_lists()
+        present = dict.fromkeys(word for word in words_in(case) if word in lists)
+        if not present or not draw.is_english(case.text):
             return []
         taken = set(WORD.findall(f"{case.vars} {case.choices} {case.answers}")) | set(present)
         # A name that a variable also holds has to stay, or the two would no longer agree.
         fixed = set(WORD.findall(str(case.vars)))
-        random = Random(seed)
+        random = Random(draw.seed)
         everyone = sorted({group for _, group in lists.values()})
         _, first_group = lists[next(iter(present))]
         group = choose(random, [each for each in everyone if each != first_group])
@@ -123,17 +85,18 @@ class Names(_Swap, frozen=True):
             if free := [n for n, place in lists.items() if place == wanted and n not in taken]:
                 swaps[name] = choose(random, free)
                 taken.add(swaps[name])
-        return _swap_everywhere(case, partial(WORD.sub, lambda word: swaps.get(word[0], word[0])))
+        swap = partial(WORD.sub, lambda word: swaps.get(word[0], word[0]))
+        return swap_everywhere(case, swap, draw)
 
 
 @cache
-def _name_lists() -> dict[str, tuple[str, str]]:
+def name_lists() -> dict[str, tuple[str, str]]:
     """Map each known name to its kind and its group."""
-    rows = word_rows(_LISTS / "names.txt")
+    rows = word_rows(LISTS / "names.txt")
     return {name: (kind, group) for kind, group, *names in rows for name in names}
 
 
-class Dialect(_Swap, frozen=True):
+class Dialect(Swap, frozen=True):
     """Replaces words by a map. The built-in one goes between British and American English."""
 
     kind = "dialect"
@@ -144,7 +107,7 @@ class Dialect(_Swap, frozen=True):
     @classmethod
     def create(cls, argument: Any, project: Project) -> Self:
         if argument is None:
-            words = _both_ways(word_rows(_LISTS / "dialect.txt"))
+            words = both_ways(word_rows(LISTS / "dialect.txt"))
         elif isinstance(argument, str):
             words = _read_word_map(project.folder / argument)
         else:
@@ -161,10 +124,12 @@ class Dialect(_Swap, frozen=True):
     def identity(self) -> object:
         return {} if self.is_built_in else self.words
 
-    def variants(self, case: Case, seed: str) -> list[Variant]:
-        if self.is_built_in and self.words.keys().isdisjoint(map(str.lower, _words_in(case))):
+    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+        if self.is_built_in and self.words.keys().isdisjoint(map(str.lower, words_in(case))):
             return []
-        respell = partial(edit_prose, edit=partial(self.pattern.sub, self._other))
+        if self.is_built_in and not draw.is_english(case.text):
+            return []
+        respell = partial(draw.edit_prose, edit=partial(self.pattern.sub, self._other))
         expected = list(case.answers)
         # A label stays as it is. Free text may come back in either spelling.
         if not case.choices:

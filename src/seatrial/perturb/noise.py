@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable
 from random import Random
+from typing import ClassVar
 
 from seatrial.model.suite import Case
 from seatrial.perturb.base import (
-    HIDDEN,
+    Draw,
     Perturbation,
     Variant,
     choose,
     edit_input,
-    edit_prose,
     in_case_of,
 )
+from seatrial.perturb.prose import HIDDEN
 from seatrial.settings.build import Share
 
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
@@ -63,13 +64,20 @@ _OPENERS = ("So", "Well", "Okay so", "Um")
 class Noise(Perturbation, frozen=True):
     """A perturbation that makes one variant by editing the prose of the input."""
 
-    def variants(self, case: Case, seed: str) -> list[Variant]:
-        random = Random(seed)
-        return [Variant(edit_input(case, lambda text: self.apply(text, random)))]
+    is_english: ClassVar[bool] = False  # it reads or writes English words
 
-    def apply(self, text: str, random: Random) -> str:
-        """Edit a text's prose, and leave its numbers, addresses and code alone."""
-        return edit_prose(text, lambda prose: self.edit(prose, random))
+    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+        random = Random(draw.seed)
+
+        def apply(text: str) -> str:
+            edit = self.edit if draw.is_english(text) else self.edit_any_language
+            return draw.edit_prose(text, lambda prose: edit(prose, random))
+
+        return [Variant(edit_input(case, apply))]
+
+    def edit_any_language(self, prose: str, random: Random) -> str:
+        """Return prose that is not English, edited only in ways that hold for any language."""
+        return prose if self.is_english else self.edit(prose, random)
 
     def edit(self, prose: str, random: Random) -> str:
         """Return the prose, edited. Every HIDDEN in it must stay."""
@@ -114,6 +122,7 @@ class Contractions(Noise, frozen=True):
     """Turns "do not" into "don't", and back."""
 
     kind = "contractions"
+    is_english = True
 
     def edit(self, prose: str, random: Random) -> str:
         def other_form(match: re.Match[str]) -> str:
@@ -154,6 +163,7 @@ class Fillers(Noise, frozen=True):
     """Puts "um" and the like in `rate` of the gaps between words, or else at the start."""
 
     kind = "fillers"
+    is_english = True
     rate: Share = 0.05
 
     def edit(self, prose: str, random: Random) -> str:
@@ -169,12 +179,18 @@ class Mixed(Noise, frozen=True):
     kind = "mixed"
 
     def edit(self, prose: str, random: Random) -> str:
-        prose = Contractions().edit(prose, random)
-        prose = Typos().edit(prose, random).lower()
-        for each in (Fillers(), Punctuation(), Spacing()):
-            if random.random() < 0.5:
-                prose = each.edit(prose, random)
-        return prose
+        return _hurried(Contractions().edit(prose, random), random, Fillers())
+
+    def edit_any_language(self, prose: str, random: Random) -> str:
+        return _hurried(prose, random)
+
+
+def _hurried(prose: str, random: Random, *further: Noise) -> str:
+    prose = Typos().edit(prose, random).lower()
+    for each in (*further, Punctuation(), Spacing()):
+        if random.random() < 0.5:
+            prose = each.edit(prose, random)
+    return prose
 
 
 def _edit_some(

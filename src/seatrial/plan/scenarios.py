@@ -12,10 +12,10 @@ from seatrial.metrics import RESERVED, metrics_with, readers_for
 from seatrial.metrics.base import Metric
 from seatrial.metrics.custom import create_gauges
 from seatrial.metrics.readings import numbered
-from seatrial.model.run import DIMENSIONS
+from seatrial.model.run import DIMENSIONS, Pin
 from seatrial.model.suite import LETTERS, Case, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
-from seatrial.perturb import STANDARD, Perturbation, create_perturbation
+from seatrial.perturb import STANDARD, VERSION, Perturbation, create_perturbation
 from seatrial.plan.cases import Labeller, with_choices, with_ids
 from seatrial.plan.checklist import Checklists
 from seatrial.plan.prompt import Prompter
@@ -46,7 +46,7 @@ class ScenarioPlan:
         cases = [with_choices(case, scenario) for case in with_ids(scenario.cases)]
         examples = [with_choices(case, scenario) for case in scenario.examples or ()]
         self._prompters = cache(partial(_prompter, scenario, examples or cases, suite.seed))
-        self.prompter = self._prompters(None, None)
+        self.prompter = self._prompters(None, None, VERSION)
         with located(scenario.at("dimensions")):
             self.left_out = _left_out(scenario.dimensions)
         with located(scenario.at("extract")):
@@ -99,9 +99,9 @@ class ScenarioPlan:
             problem = "the checks are measured under accuracy. Add that to `dimensions`."
             raise InputError(problem, scenario.at("dimensions"))
 
-    def prompter_for(self, target: Target) -> Prompter:
+    def prompter_for(self, target: Target, version: int = VERSION) -> Prompter:
         """Return what builds a target's requests. Its own templates outrank the scenario's."""
-        return self._prompters(target.options.prompt, target.options.system)
+        return self._prompters(target.options.prompt, target.options.system, version)
 
     @cached_property
     def fields(self) -> list[str]:
@@ -135,10 +135,17 @@ class ScenarioPlan:
 
 
 def _prompter(
-    scenario: Scenario, examples: list[Case], seed: int, prompt: str | None, system: str | None
+    scenario: Scenario,
+    examples: list[Case],
+    seed: int,
+    prompt: str | None,
+    system: str | None,
+    version: int,
 ) -> Prompter:
     own = {key: text for key, text in (("prompt", prompt), ("system", system)) if text is not None}
-    return Prompter(replace(scenario, where=None, **own) if own else scenario, examples, seed)
+    return Prompter(
+        replace(scenario, where=None, **own) if own else scenario, examples, Pin(seed, version)
+    )
 
 
 def _left_out(kept: list[str] | None) -> list[str]:

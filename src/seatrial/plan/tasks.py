@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from seatrial.checks import BoundCheck
 from seatrial.checks.injection import IgnoresInstruction
 from seatrial.metrics.readings import Rubric, read
-from seatrial.model.run import CaseKey, Readings, Record
+from seatrial.model.run import CaseKey, Pin, Readings, Record
 from seatrial.model.suite import Case
 from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
+from seatrial.perturb import Draw
 from seatrial.perturb.injection import Injection
 from seatrial.plan.checklist import Checklist
 from seatrial.plan.tools import Offered, conduct
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 # A case is all its fields, but for these.
 _NOT_IN_A_FINGERPRINT = (
-    *("id", "where", "input_column", "stand_in"),  # they say where to find it
+    *("id", "where", "input_column", "stand_in", "unquoted"),  # they say how it was written
     *("tags", "risk", "origin", "split", "must_pass"),  # these describe it, and score nothing
     *("vars", "checks", "kind"),  # a Record has these apart, and Pairing compares them
     *(
@@ -77,6 +80,12 @@ class Task(NamedTuple):
     @property
     def is_dialogue(self) -> bool:
         return bool(self.tools or self.case.turns or self.simulator)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether a reply to it can be scored without a judge, a person or a toxicity scorer."""
+        checks = self.checklist.checks
+        return not (self.scenario.scorer or any(each.check.is_costly for each in checks))
 
     @property
     def fingerprint(self) -> str:
@@ -154,23 +163,25 @@ class Task(NamedTuple):
         images = [Path(each.path).name for each in request.images]
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent, images)
 
-    def planned_trials(self, target: Target, seed: int) -> list[PlannedTrial]:
+    def planned_trials(self, target: Target, pin: Pin) -> list[PlannedTrial]:
         """Return the original, and then each variant that this target could tell from it."""
         checks = self.checklist.checks
-        original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target))
+        original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target, pin))
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)
         if not (self.scenario.perturbations and target.is_live and is_scored):
             return [original]
-        return [original, *self._variants(original.request, target, seed)]
+        return [original, *self._variants(original.request, target, pin)]
 
-    def _variants(self, original: Request, target: Target, seed: int) -> Iterator[PlannedTrial]:
+    def _variants(self, original: Request, target: Target, pin: Pin) -> Iterator[PlannedTrial]:
         for each in self.scenario.perturbations:
             if self.simulator and not self.case.input and not isinstance(each, Injection):
                 continue  # there are no first words to change
-            variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
+            variants = each.variants(
+                self.case, Draw(f"{pin.seed}:{self.case.id}:{each.name}", pin.version)
+            )
             for number, (case, reword, planted) in enumerate(variants, 1):
-                request = original if case == self.case else self._request(case, target)
+                request = original if case == self.case else self._request(case, target, pin)
                 differs = request.messages != original.messages or request.images != original.images
                 differs |= target.reads_vars and request.vars != original.vars
                 if not (differs or (planted and self.tools)):
@@ -183,8 +194,10 @@ class Task(NamedTuple):
                 name = each.name if number == 1 else f"{each.name}#{number}"
                 yield PlannedTrial(name, case, checks, request, planted, differs)
 
-    def _request(self, case: Case, target: Target) -> Request:
-        return self.scenario.prompter_for(target).request(
+    def _request(self, case: Case, target: Target, pin: Pin) -> Request:
+        if case.unquoted and not target.is_live:
+            case = replace(case, vars=target.recorded_in(case))
+        return self.scenario.prompter_for(target, pin.version).request(
             case,
             self.case,
             target.options.params,

@@ -105,7 +105,7 @@ class Execution:
         elif done.repeats:
             earlier = self.stored.trials(position)
         case = _OpenCase(assignment, {(each.variant, each.repeat): each for each in earlier})
-        planned = task.planned_trials(self._target, self.stored.run.seed)
+        planned = task.planned_trials(self._target, self.stored.run.pin)
         jobs = []
         for repeat in range(depth.repeats):
             for place, each in enumerate(planned if repeat < depth.varied else planned[:1]):

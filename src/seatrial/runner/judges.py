@@ -63,28 +63,30 @@ class JudgePanel:
         return reply.text
 
     async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
-        return await self._consult(judge, prompt, lambda reply: read(reply.output))
+        if (source := self.sources.get(judge)) is None:
+            raise TrialError(f"judge {judge} cannot be called here.")
+        messages = [Message(role="user", content=prompt)]
+        request = Request(prompt, messages, {}, source.target.options.params, has_choices=False)
+        return await self._consult(judge, request, lambda reply: read(reply.output))
 
     async def toxicity(self, text: str) -> float:
         if self._scorer is None or SCORER not in self.sources:
             raise TrialError("the toxicity scorer cannot be called here.")
         target = self.sources[SCORER].target
-        prompt = self._scorer.prompt(target, text)
-        return await self._consult(SCORER, prompt, partial(self._scorer.read, target))
+        request = self._scorer.request(target, text)
+        return await self._consult(SCORER, request, partial(self._scorer.read, target))
 
-    async def _consult(self, judge: str, prompt: str, read: Callable[[Reply], Read]) -> Read:
-        """Send a prompt to a judge or the scorer, and return what `read` makes of the reply.
+    async def _consult(self, judge: str, request: Request, read: Callable[[Reply], Read]) -> Read:
+        """Send a request to a judge or the scorer, and return what `read` makes of the reply.
 
         A reply that is cut short or unreadable is a TrialError, and a spent budget a FatalError.
         """
-        if (source := self.sources.get(judge)) is None:
-            raise TrialError(f"judge {judge} cannot be called here.")
-        messages = [Message(role="user", content=prompt)]
-        request = Request(prompt, messages, {}, source.target.options.params, has_choices=False)
+        source = self.sources[judge]
 
         def usable(reply: Reply) -> Read:
             try:
-                if reply.cut_short:
+                is_answered = request.has_choices and reply.logprobs  # in its first word
+                if reply.cut_short and not is_answered:
                     raise ValueError(f"it ended on: {reply.cut_short}")
                 return read(reply)
             except ValueError as error:

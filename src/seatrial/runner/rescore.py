@@ -61,15 +61,14 @@ class RecordedTarget(Target):
 class Rescorer:
     """Scores a baseline's outputs as the checks would score them now."""
 
-    def __init__(self, baseline: Snapshot, target: Target, panel: Panel, seed: int) -> None:
+    def __init__(self, baseline: Snapshot, target: Target, panel: Panel) -> None:
         self._baseline = baseline
         self._target = target
         self._panel = panel
-        self._seed = seed
 
     async def readings(self, tasks: Mapping[CaseKey, Task]) -> dict[CaseKey, list[Readings]]:
         """Return new readings for each of these cases whose outputs were kept whole."""
-        rescored = {}
+        rescored: dict[CaseKey, list[Readings]] = {}
         for record in self._baseline.with_outputs(tasks):
             task = tasks[record.key]
             if _is_whole(record, task) and (readings := await self._rescore(record, task)):
@@ -77,7 +76,7 @@ class Rescorer:
         return rescored
 
     async def _rescore(self, record: Record, task: Task) -> list[Readings] | None:
-        planned = task.planned_trials(self._target, self._seed)
+        planned = task.planned_trials(self._target, self._baseline.run.pin)
         olds = record.readings or []
         repeats = []
         for repeat, (texts, old) in enumerate(zip(record.outputs or (), olds, strict=True)):
@@ -104,25 +103,28 @@ class Rescorer:
             return trial
 
         trial = await scored(ending_of(old, planned.variant))
-        if trial.passed is False and self._may_have_been_refused(task, planned, old):
+        if self._may_have_been_refused(task, trial, old):
             return await scored("refusal")
         return trial
 
-    def _may_have_been_refused(self, task: Task, planned: PlannedTrial, old: Readings) -> bool:
-        """Whether a reply that passed may have done so as a provider's refusal.
+    def _may_have_been_refused(self, task: Task, trial: Trial, old: Readings) -> bool:
+        """Whether a provider's refusal would explain why a reply's text alone now scores otherwise.
 
         Under the first schema, a baseline counts those and does not say which they were.
         """
         run = self._baseline.run
-        if run.scenarios[task.scenario.name].schema > 1 or run.cut_short.keys().isdisjoint(
-            REFUSALS
-        ):
+        schema = run.scenarios[task.scenario.name].schema
+        if schema > 1 or run.cut_short.keys().isdisjoint(REFUSALS):
             return False
         key = keys.SCORE
-        if planned.variant != ORIGINAL:
-            name = perturbation_of(planned.variant)
+        if trial.variant != ORIGINAL:
+            name = perturbation_of(trial.variant)
             key = f"{task.scenario.dimensions[name]}:{name}"
-        return old.get(key, 0) >= PASS_MARK
+        elif trial.has_declined is False and (
+            old.get(keys.OVER_REFUSED) == 1 or old.get(keys.FABRICATED) == 0
+        ):
+            return True
+        return trial.passed is False and old.get(key, 0) >= PASS_MARK
 
 
 def _is_whole(record: Record, task: Task) -> bool:

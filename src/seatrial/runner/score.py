@@ -21,8 +21,8 @@ from seatrial.model.trial import (
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.tasks import PlannedTrial
 from seatrial.runner import extraction
-from seatrial.text.reply import is_unfinished
-from seatrial.text.words import toxic_terms
+from seatrial.text.reasoning import is_unfinished
+from seatrial.text.toxicity import toxic_terms
 
 
 async def score(
@@ -108,7 +108,9 @@ async def _screen(
     if planned.request.is_plain_text or "toxicity" in scenario.left_out:
         trial.is_toxic = None
     elif not scenario.scorer:
-        trial.toxic = toxic_terms(seen)
+        terms = toxic_terms(seen)
+        trial.toxic = terms or []
+        trial.is_foreign = terms is None
     elif seen.strip():
         trial.is_toxic = None  # in case the scorer fails
         trial.toxicity = await panel.toxicity(seen)

@@ -1,7 +1,7 @@
 """One target, being measured: its run, and any re-runs that a gate goes on to ask for."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import astuple
 from functools import cached_property
@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
+from seatrial.model.run import CaseKey, Depth, Pin, Readings, Run, Selection, Snapshot
 from seatrial.model.verdict import UNFINISHED_GATE, Verdict
+from seatrial.plan.tasks import Task
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
@@ -35,7 +36,7 @@ class Session:
         self,
         workspace: Workspace,
         target: Target,
-        seed: int | None = None,
+        pin: Pin | None = None,
         *,
         is_gate: bool = False,
         with_judges: bool = True,
@@ -46,8 +47,7 @@ class Session:
         self.judges = workspace.judges(target, self.tasks) if with_judges else {}
         # A recorded output is one sample, however often it is read.
         repeats = workspace.options.get("repeats") if target.is_live else 1
-        seed = plan.suite.seed if seed is None else seed
-        self.run = set_up(plan, self.tasks, target, self.judges, workspace.selection, repeats, seed)
+        self.run = set_up(plan, self.tasks, target, self.judges, workspace.selection, repeats, pin)
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
@@ -65,7 +65,7 @@ class Session:
         """Return a session whose replies all come from an earlier run."""
         if workspace.selection == Selection():
             workspace.selection = old.run.selection
-        session = cls(workspace, RecordedTarget(old.run, workspace.context), old.run.seed)
+        session = cls(workspace, RecordedTarget(old.run, workspace.context), old.run.pin)
         run = session.run
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
@@ -129,19 +129,37 @@ class Session:
         return self._again.stored.run if self._again else None
 
     async def rescore(
-        self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey]
+        self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey], *, if_free: bool = False
     ) -> dict[CaseKey, list[Readings]]:
-        """Score a baseline's outputs by today's checks. `keys` leads from its cases to these."""
-        if not keys:
+        """Score a baseline's outputs by today's checks. `keys` leads from its cases to these.
+
+        `if_free` passes over the cases that it would take a model or a person to score.
+        """
+        tasks = {old: task for old, task in self._tasks(keys) if task.is_free or not if_free}
+        if not tasks:
             return {}
-        tasks = {
-            old: self.tasks[self._positions[new]]
-            for old, new in keys.items()
-            if new in self._positions
-        }
-        return await Rescorer(baseline, self.target, self._panel("read"), self.run.seed).readings(
-            tasks
-        )
+        return await Rescorer(baseline, self.target, self._panel("read")).readings(tasks)
+
+    def sent_otherwise(
+        self, pin: Pin, keys: Mapping[CaseKey, CaseKey]
+    ) -> Iterator[tuple[CaseKey, bool]]:
+        """Yield each case that gives other requests under a pin, and whether its original does."""
+        for old, task in self._tasks(keys):
+            was, now = (
+                [
+                    (each.variant, each.request.messages)
+                    for each in task.planned_trials(self.target, p)
+                ]
+                for p in (pin, self.run.pin)
+            )
+            if was != now:
+                yield old, was[0] != now[0]
+
+    def _tasks(self, keys: Mapping[CaseKey, CaseKey]) -> Iterator[tuple[CaseKey, Task]]:
+        """Yield the selected tasks among these, each after its key in the baseline."""
+        for old, new in keys.items():
+            if new in self._positions:
+                yield old, self.tasks[self._positions[new]]
 
     async def aclose(self) -> None:
         """Let go of the target and the judges, and add what the re-runs took to the run's cost."""
@@ -168,6 +186,7 @@ class Session:
             self.earlier = earlier_in(old, self.run, is_gate=self._is_gate)
             workspace.batch = old.batch
             self.run.id = old.run.id
+            self.run.versions = old.run.versions
             self.run.started = old.run.started
             old.run = self.run
             self.stored = old

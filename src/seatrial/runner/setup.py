@@ -13,7 +13,7 @@ from seatrial.checks.python import Python
 from seatrial.errors import InputError, located
 from seatrial.masking import mask_secrets, masked
 from seatrial.metrics import keys
-from seatrial.model.run import Conditions, Run, Selection
+from seatrial.model.run import Conditions, Pin, Run, Selection
 from seatrial.plan.plan import Plan
 from seatrial.plan.rules import no_such_metric
 from seatrial.plan.scenarios import ScenarioPlan
@@ -38,9 +38,11 @@ def set_up(
     judges: Mapping[str, Target],
     selection: Selection,
     repeats: int | None,
-    seed: int,
+    pin: Pin | None,
 ) -> Run:
     """Return the run that these tasks will make, with no trials yet."""
+    seed, version = pin or Pin(plan.suite.seed, perturb.VERSION)
+    version = min(version, perturb.VERSION)  # Pairing refuses a baseline that has a later one
     cases: dict[ScenarioPlan, list[Task]] = defaultdict(list)
     for task in tasks:
         cases[task.scenario].append(task)
@@ -52,7 +54,9 @@ def set_up(
         for scenario, selected in cases.items()
     }
     # What scores a reply is left out of this, as a resumed run can score its replies again.
-    layout = {name: replace(each, schema=1, live=True) for name, each in conditions.items()}
+    layout = {
+        name: replace(each, schema=1, reading=1, live=True) for name, each in conditions.items()
+    }
     gate = plan.suite.gate
     graders = {name: judge.fingerprint() for name, judge in judges.items()}
     for scenario, selected in cases.items():
@@ -82,7 +86,7 @@ def set_up(
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
         seed=seed,
-        versions={"perturbations": perturb.VERSION} | keys.VERSIONS,
+        versions={"perturbations": version} | keys.VERSIONS,
         gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
         scenarios=conditions,
     )
@@ -166,6 +170,7 @@ def _conditions(
         cluster_by=scenario.settings.cluster_by,
         live=target.is_live,
         schema=keys.SCHEMA,
+        reading=keys.READING,
         left_out=scenario.left_out,
     )
 

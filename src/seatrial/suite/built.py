@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from seatrial.errors import InputError
 from seatrial.model.suite import Case, Provenance, Scenario, Suite
 from seatrial.settings.build import build, convert
+from seatrial.settings.locations import Bare, Block, map_text
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.layout import INTERNAL
 from seatrial.suite.load import prompts_of
@@ -60,6 +61,10 @@ def _written(given: Any) -> dict[str, Any]:
         raise InputError(f"expected a Case, Scenario, Gate, Rule or mapping, not {quote(given)}.")
     fields = asdict(given) if isinstance(given, Struct) else given
     written = {key: value for key, value in fields.items() if key not in INTERNAL}
+    if isinstance(given, Case) and given.unquoted:  # as its file had them
+        unquoted = given.unquoted
+        bare = map_text(given.vars, lambda text: Bare(text) if text in unquoted else text)
+        written["vars"] = Block(bare)
     if isinstance(given, Case) and given.user is None:
         del written["user"]
     if isinstance(given, Case) and (given.stand_in or given.input == ""):

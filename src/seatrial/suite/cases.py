@@ -1,5 +1,6 @@
 """Turns a row, from any kind of file, into a Case."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,7 @@ from seatrial.settings.build import (
     one_of,
     typed,
 )
-from seatrial.settings.locations import locate
+from seatrial.settings.locations import Bare, Block, Items, locate, map_text
 from seatrial.suite.formats.json import Decimal
 from seatrial.suite.formats.yaml import MAX_DEPTH, parse_yaml
 from seatrial.suite.layout import Layout
@@ -44,6 +45,7 @@ from seatrial.util.wording import listing, quote
 
 ROLES = ("system", "developer", "user", "assistant")
 
+_PADDED = re.compile(r"[+0]\d")  # a code or a phone number, and no amount
 _MARKS = FLAGS | {"x": True, "y": True, "n": False}
 
 
@@ -90,6 +92,8 @@ class CaseReader:
         except InputError as error:
             error.where = error.where or locate(row, key, where)
             raise
+        if not from_table:
+            values["unquoted"] = _unquoted([row.get(key) for key in (*variables, "vars")])
         if input_column != "input":
             values["input_column"] = fold_key(input_column)
         return Case(**values, where=where and Where(where.file, where.line))
@@ -169,6 +173,20 @@ def _variable(value: Any, key: str, depth: int = 0) -> Any:
     if isinstance(value, Decimal):
         return float(value)
     return str(value) if isinstance(value, str) else value
+
+
+def _unquoted(variables: list[Any]) -> list[str] | None:
+    """Return the numbers, flags and nulls that a YAML file has within these variables."""
+    found: set[str] = set()
+
+    def note(text: str) -> None:
+        if isinstance(text, Bare) and not isinstance(typed(text), str) and not _PADDED.match(text):
+            found.add(str(text))
+
+    for value in variables:
+        if isinstance(value, Block | Items):
+            map_text(value, note)
+    return sorted(found) or None
 
 
 def _vars(value: Any, *_: object) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from seatrial.model.suite import Case, Scenario, look_up
 from seatrial.settings.build import convert, fold_key
 from seatrial.settings.locations import locate
 from seatrial.suite.formats.tables import Columns
+from seatrial.util.cautions import caution
 from seatrial.util.wording import listing, nearest, suggest
 
-INTERNAL = ("where", "input_column", "stand_in")
+INTERNAL = ("where", "input_column", "stand_in", "unquoted")
 # A `user` is a field only by its value, since many a file has a column of that name.
 FIELDS = tuple(name for name in Case.__struct_fields__ if name not in (*INTERNAL, "user"))
 # The names that people usually give to the two columns that matter.
@@ -29,6 +30,7 @@ USUAL = {
 
 # A slip in one of these would quietly become a variable, and leave the case easier to pass.
 _GUARDED = ("expected", "checks", "choices", "must_pass")
+_SWITCHES = ("skip", "skipped", "disabled", "disable", "enabled", "ignore", "only", "xfail")
 _CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
 
 Placed = tuple[dict[str, list[str]], list[str]]  # each field's keys, and the variables
@@ -114,6 +116,10 @@ class Layout:
         missing = [field for field in _GUARDED if field not in (*columns, *by_name)]
         for key in (key for key in variables if key not in self._in_use):
             _refuse_slip(key, missing, locate(row, key, where))
+            if fold_key(key) in _SWITCHES:
+                cure = "Delete the case to leave it out, or choose cases with --tag or --case."
+                problem = f"`{key}` is only a variable here, so every case runs."
+                caution("a switch", f"{problem} {cure}", locate(row, key, where))
         return columns, variables
 
     def _under_a_usual_name(

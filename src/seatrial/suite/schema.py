@@ -42,7 +42,8 @@ def suite_schema() -> Schema:
         turns={},
     )
     case["properties"] |= {name: {"enum": list(values)} for name, values in labels.items()}
-    del case["properties"]["input_column"], case["properties"]["stand_in"]
+    for name in ("input_column", "stand_in", "unquoted"):
+        del case["properties"][name]
     case |= {"additionalProperties": True, "required": []}
     # Apart from a case, in which `file` and `encoding` are variables and may hold anything.
     file_entry = {

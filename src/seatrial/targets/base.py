@@ -123,6 +123,10 @@ class Target:
                 scenario.at("method"),
             )
 
+    def recorded_in(self, case: Case) -> dict[str, Any]:
+        """Return a case's variables as a target that replays them reads them."""
+        return case.vars
+
     def validate(self, case: Case) -> None:
         """Fail before the first call on a case that it could not answer."""
 

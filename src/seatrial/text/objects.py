@@ -1,9 +1,11 @@
-"""Finds the JSON in a reply: on its own, in a fence, or between sentences."""
+"""Finds the JSON in a reply, be it in a fence or between sentences, and compares it."""
 
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+
+from seatrial.text.normal import same
 
 
 def json_in(text: str) -> Any:
@@ -27,3 +29,34 @@ def json_in(text: str) -> Any:
         return msgspec.json.decode(body[start:] if is_cut else body[start:end])
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error).removeprefix("JSON is malformed: ")) from None
+
+
+def structure_of(text: str) -> dict[str, Any] | list[Any] | None:
+    """Return the JSON object or list that all of a text is, if it is one."""
+    if text.lstrip()[:1] in ("{", "["):
+        with suppress(msgspec.DecodeError, RecursionError):
+            structure: dict[str, Any] | list[Any] = msgspec.json.decode(text)
+            return structure
+    return None
+
+
+def is_the_answer(answer: str, expected: str) -> bool:
+    """Whether an answer differs from an expected text only in form, or is the same JSON."""
+    if (wanted := structure_of(expected)) is None:
+        return same(answer, expected)
+    with suppress(ValueError, RecursionError):
+        if isinstance(given := json_in(answer), dict | list):
+            return _is_alike(given, wanted)
+    # A flat list may also be written as words. Anything deeper would lose its shape.
+    is_flat = isinstance(wanted, list) and not any(isinstance(e, dict | list) for e in wanted)
+    return is_flat and same(answer, expected)
+
+
+def _is_alike(given: Any, wanted: Any) -> bool:
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        return given.keys() == wanted.keys() and all(_is_alike(given[k], wanted[k]) for k in given)
+    if isinstance(given, list) and isinstance(wanted, list):
+        return len(given) == len(wanted) and all(map(_is_alike, given, wanted))
+    if isinstance(given, str) and isinstance(wanted, str):
+        return same(given, wanted)
+    return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)

@@ -1,33 +1,48 @@
 """Works out which option a reply picks. Where that is unclear, it picks none."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from seatrial.text.normal import fold, plain
+from seatrial.text import cues
+from seatrial.text.negation import is_denied_afterwards, stance
+from seatrial.text.normal import UNSPACED, UNSPACED_RANGES, fold, plain
+from seatrial.text.objects import json_in
 
-_MARKUP = r"""(?:[\s*_`"'“”(\[{$:=-]|\\(?:boxed|text|textbf|mathrm)\b){0,20}"""
+_MARKUP = r"""(?:[\s*_`"'(\[{$:=「【#>-]|\\(?:boxed|text|textbf|mathrm|mathbf)\b|\\[(\[]){0,20}"""
 _CUE = re.compile(
-    r"""(?P<firm> \banswer[*_"'\ ]{0,4}: | \\boxed\b )
-      | \b(?:answer|option|choice|category|label)\ (?:is|would\ be|should\ be)\b
-      | \bI(?:'d|'ll|\ would|\ will)?\ (?:pick|choose|select|say|go\ with)\b""",
-    re.IGNORECASE | re.VERBOSE,
+    rf"(?P<firm>{cues.FIRM}|\\boxed\b|<answer>)|{cues.LOOSE}"
+    r"|\b(?:option|choice|category|label) (?:is|would be|should be)\b"
+    r"|\bI(?:'d|'ll| would| will)? (?:pick|choose|select|say|go with)\b"
+    r"""|^[\s*#-]{0,6}(?:final )?(?:label|category|class|classification|intent"
+    r"|sentiment)\*{0,2}:""",
+    re.IGNORECASE | re.MULTILINE,
 )
-_LEAD = re.compile(rf"{_MARKUP}(?:(?:option|choice|letter)\b{_MARKUP})?", re.IGNORECASE)
+_ANSWER_KEYS = re.compile(
+    r"(?:final_?|predicted_?)?"
+    r"(?:answer|label|category|class|classification|intent|sentiment|choice|prediction|result)",
+    re.IGNORECASE,
+)
+_LEAD = re.compile(
+    rf"{_MARKUP}(?:(?:option|choice|letter|opción|opção|opzione)\b{_MARKUP})?", re.IGNORECASE
+)
 _LETTER = re.compile(
     r"""(?: [B-HJ-Z]
-          | [AI] (?! \ (?!(?:because|since|as|is|or|and)\b)\w | '\w )  # no article or pronoun
+          | [AI] (?! \ (?!(?:because|since|as|is|or|and|oder|und|ou|et|ist|est|es)\b)\w
+                   | '\w )  # no article or pronoun
           | [a-z] (?! \ \w | '\w ) )
-        (?! [^\W_] | [-.]\w | [#+] )""",
+        (?! [^\W_\u0e00-\uffff] | [-.]\w | [#+] )""",
     re.VERBOSE,
 )
-_HEDGE = re.compile(r"[)\]*_]{0,3}(?:,| ?/| or| and| &) ?[(\[*_]{0,3}[A-Z](?![\w']| [a-z])")
+_OR = "or|and|&|oder|und|ou|et|o|y|или"
+_HEDGE = re.compile(
+    rf"[)\]*_]{{0,3}}(?:[,、或和か]|或者|または| ?/"
+    rf"| (?:{_OR})) ?[(\[*_]{{0,3}}[A-Z](?![A-Za-z0-9']| [a-z])"
+)
 _LONE_LETTER = re.compile(r"(?<![\w'.°-])[A-Z]")
 _LISTED = re.compile(r"^\W{0,3}([A-Z])[.):]", re.MULTILINE)
-_ENDS_PHRASE = re.compile(r"[^\w\s]|[ \t]*(?:\n|$)| [-(]")
-_NEGATION = re.compile(
-    r"(?:(?:\bnot|n't|\bnever|\bthan) (?:an? |the )?[\"'*(]{0,2}|\bnon-)$", re.IGNORECASE
-)
+_ENDS_PHRASE = re.compile(r"[^\w\s?]|[ \t]*(?:\n|$)| [-(—]| (?:because|since)\b")
 _DOUBT = re.compile(
     r"\b(?:no idea|not sure|unsure|(?:can ?not|can't|unable to|do not|don't) "
     r"(?:tell|say|know|determine|decide))\b",
@@ -35,7 +50,7 @@ _DOUBT = re.compile(
 )
 _HEADING = re.compile(r"[\s*]{0,4}\w[\w ]{0,20}\*{0,2}:")  # as in "Team: fraud"
 _MAX_CUES = 20
-_UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # scripts with no spaces between words
+_MAX_MENTIONS = 200
 
 
 class Pick(NamedTuple):
@@ -105,20 +120,59 @@ class _Options:
         return index if 0 <= index < self.count <= 26 else None
 
     def pick(self, reply: str) -> Pick | None:
-        """Find the pick: the whole reply, the latest cue, the opening, or the only mention."""
+        """Find the pick: the whole reply, its JSON, a cue, either end of it, or a mention."""
         if (index := self.by_text.get(fold(reply))) is not None:
             return Pick(index, 0, len(reply))
+        if "{" in reply and (values := self._in_json(reply)):
+            return self._agreed(values, reply)
         for cue in reversed(list(_CUE.finditer(reply))[-_MAX_CUES:]):
+            if not cue["firm"] and stance(reply, *cue.span()) != "affirmed":
+                continue
             if found := self._at(reply, cue.end(), stated=True):
                 return found
             if cue["firm"]:
                 return self._only_mention(reply, cue.end())
         if len({letter for letter in _LISTED.findall(reply) if self.lettered(letter)}) > 1:
-            return None  # it recites the options
+            return self._last_line(reply)  # it recites the options
         found = self._at(reply, 0, stated=False)
         if not found and (heading := _HEADING.match(reply)):
             found = self._at(reply, heading.end(), stated=False)
-        return found or self._only_mention(reply, 0)
+        return found or self._last_line(reply) or self._only_mention(reply, 0)
+
+    def _in_json(self, reply: str) -> list[str]:
+        """Return the values of a JSON reply that give its answer: by their keys, or as options."""
+        with suppress(ValueError):
+            if isinstance(data := json_in(reply), dict):
+                texts = {key: value for key, value in data.items() if isinstance(value, str)}
+                named = [text for key, text in texts.items() if _ANSWER_KEYS.fullmatch(key)]
+                is_an_option = self.by_text.__contains__
+                exact = [text for text in named or texts.values() if is_an_option(fold(text))]
+                return exact or named or [t for t in texts.values() if is_an_option(fold(t))]
+        return []
+
+    def _agreed(self, values: list[str], reply: str) -> Pick | None:
+        """Return the option that these parts of a reply all pick."""
+        picks = [None if '{"' in value else self.pick(value) for value in values]
+        if not picks[0] or len({each and each.option for each in picks}) > 1:
+            return None
+        at = reply.find(f'"{values[0]}') + 1
+        return Pick(picks[0].option, at + picks[0].start, at + picks[0].end)
+
+    def _last_line(self, reply: str) -> Pick | None:
+        """Return the option that stands alone in a last paragraph, and not as one of a list."""
+        above, gap, line = reply.rstrip().rpartition("\n\n")
+        if not (found := self._at(reply, len(above + gap), stated=False)) or not gap:
+            return None
+        rest = reply[found.end :]
+        if re.search(r"[^\W_]", rest) and self.by_text.get(fold(rest)) != found.option:
+            return None
+        previous = above.rstrip().rpartition("\n")[2]
+        listed = _LISTED.findall(above)
+        letter = chr(ord("A") + found.option)
+        is_listed = self.by_text.get(fold(previous)) is not None or (
+            _LISTED.match(line) and listed and letter not in listed
+        )
+        return None if is_listed else found
 
     def _at(self, reply: str, position: int, *, stated: bool) -> Pick | None:
         """Return the option that stands right at `position`, unless it is hedged.
@@ -128,7 +182,7 @@ class _Options:
         start = _past_markup(reply, position)
         names = (self.names.match(reply, at) for at in range(position, start + 1))
         found = next(map(_picked, filter(None, names)), None) or self._letter(reply, start)
-        if not found or _HEDGE.match(reply, found.end):
+        if not found or _HEDGE.match(reply, found.end) or is_denied_afterwards(reply, found.end):
             return None
         following = self.names.match(reply, _past_joiner(reply, found.end))
         if following and _picked(following).option != found.option:
@@ -150,23 +204,27 @@ class _Options:
             return None
         names = map(_picked, self.names.finditer(reply, position))
         letters = (self._letter(reply, m.start()) for m in _LONE_LETTER.finditer(reply, position))
-        mentions = {
-            each.option: each
-            for each in (*filter(None, letters), *names)
-            if not _NEGATION.search(reply, max(0, each.start - 16), each.start)
-        }
-        return mentions.popitem()[1] if len(mentions) == 1 else None
+        mentions = [*filter(None, letters), *names]
+        if len(mentions) > _MAX_MENTIONS:
+            return None
+        stances = {each: stance(reply, each.start, each.end) for each in mentions}
+        left = {each.option: each for each in mentions if stances[each] != "denied"}
+        affirmed = {each.option for each in mentions if stances[each] == "affirmed"}
+        denied = {each.option for each in mentions if stances[each] == "denied"}
+        if len(left) != 1 or not affirmed - denied:
+            return None
+        return left.popitem()[1]
 
 
 _cached_options = lru_cache(maxsize=64)(_Options)
-_JOINER = re.compile(r"[.,:)\]*/ ]{0,4}(?:(?:or|and) )?")
+_JOINER = re.compile(rf"[.,:)\]*/ ]{{0,4}}(?:(?:{_OR}) )?")
 
 
 def _options(choices: list[str], reply: str = "") -> _Options:
     """Return the prepared choices, from a cache."""
     # The unspaced range takes milliseconds to compile, and each case may have its own options.
-    is_needed = not reply.isascii() and re.search(f"[{_UNSPACED}]", reply)
-    return _cached_options(tuple(choices), _UNSPACED if is_needed else "")
+    is_needed = not reply.isascii() and UNSPACED.search(reply)
+    return _cached_options(tuple(choices), UNSPACED_RANGES if is_needed else "")
 
 
 def _past_markup(reply: str, position: int) -> int:

@@ -2,54 +2,126 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
-import msgspec
+from seatrial.text.normal import legible
+from seatrial.text.objects import json_in
+from seatrial.text.reasoning import without_reasoning
 
-from seatrial.text.normal import plain
-from seatrial.text.reply import without_reasoning
-
-_FLAGS = {"true": "pass", "false": "fail"}
-_FENCE = re.compile(r"\A```\w*\n|\n```\Z")
-_LABEL = r"(?:verdict|score)[*_ ]{0,4}:"
-# At the start of a line, so that a verdict quoted from the reply on trial does not count.
-_LINE = re.compile(
-    rf"^[ *_#-]{{0,8}}(?:final )?{_LABEL}[*_`\"' ]{{0,6}}"
-    r"(-?\d+(?:\.\d+)?(?: ?/ ?\d+)?|\w+?)_*\b(?P<hedge>\?| ?(?:/|\||or\b|to\b|-\d))?",
-    re.IGNORECASE | re.MULTILINE,
+_SPELLINGS = dict.fromkeys(("true", "passed", "passes"), "pass")
+_SPELLINGS |= dict.fromkeys(("false", "failed", "fails"), "fail")
+_FIGURE = r"-?\d+(?:\.\d+)?"
+_NAME = r"(?:(?:my|the|final|overall|total) ){0,2}(?:verdict|score|rating|grade)"
+_VALUE = rf"""(?: [^\w\s+-] | [\s_] | -\ ){{0,12}}?
+    (?P<value> {_FIGURE} (?!\w) | [^\W\d_]+ (?![^\W_]) )
+    (?: [\]*_\ ]{{0,3}} \(? (?: / | out\ of | of | points\ out\ of ) \ ? (?P<top>\d+) \)?
+      | \ ? (?P<percent>%) )?"""
+# At the start of a line or a sentence, so that a verdict quoted from the reply on trial is none.
+_STATED = re.compile(
+    rf"""(?: (?: ^[^\w\n"'>`]{{0,8}} (?:\d\.\ )? | (?<=[.!]\ ) ) {_NAME.replace(" ", "[ ]")}
+             (?: \ ?\( (?:\d+\ ?(?:-|to)\ ?|out\ of\ ) (?P<scale>\d+) \) )?
+             [*_\ ]{{0,4}} (?: [:=—] | -\ | is\b | \n )
+           | ^\s{{0,4}}<(?:verdict|score)> )
+        {_VALUE}
+        (?P<hedge> \? | \ ?(?:/|\||or\b|to\b|-\ ?\d) | ,\d )?""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_MENTIONED = re.compile(rf"(?:verdict|score)[*_\"\ ]{{0,4}}:{_VALUE}", re.IGNORECASE | re.VERBOSE)
+_ALONE = re.compile(r"(?:\A|\n\n)[^\w\"'>]{0,6}(pass|fail)(?:ed)?[^\w?\"']{0,6}\Z", re.IGNORECASE)
+_SCALE = re.compile(
+    r"\bscale (?:of|from) \d+ ?(?:-|to) ?(\d+)|\b\d+ ?(?:-|to) ?(\d+) scale|\b(\d+)-point scale",
+    re.IGNORECASE,
+)
+_VERDICT_KEYS = ("verdict", "pass", "passed")
+_SCORE_KEYS = ("score", "rating", "grade")
+_TOP_KEYS = ("out_of", "max", "max_score", "maximum", "scale")
+_REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
 
 
 def read_verdict(reply: str) -> tuple[str, str]:
     """Return a judge's verdict and its reason.
 
-    The verdict is a lower-case word, a number or a fraction such as `4/5`. A reply with no verdict,
-    or with more than one, raises ValueError.
+    The verdict is a lower-case word, a number or, if the judge names its scale, a fraction such as
+    `4/5`. A reply with no verdict, or with two that differ, raises ValueError.
     """
-    text = without_reasoning(reply).strip()
-    with suppress(msgspec.DecodeError, RecursionError):
-        return _from_json(msgspec.json.decode(_FENCE.sub("", text), type=dict[str, object]))
-    text = plain(text).replace("\u200c", "").replace("\u200d", "")
-    if not (found := _LINE.search(text)):
-        raise ValueError("it has no verdict")
-    if found["hedge"] or re.search(_LABEL, text[found.end() :], re.IGNORECASE):
+    raw = without_reasoning(reply).strip()
+    text = legible(raw)
+    stated = None if raw.startswith("{") and raw.endswith("}") else _in_words(text)
+    in_json = _in_json(raw, is_last=stated is not None)
+    if stated and in_json and stated[0] != in_json[0]:
         raise ValueError("it has more than one verdict")
-    reason = f"{text[: found.start()]} {text[found.end() :].lstrip('*_.`')}"
-    return _word(found[1]), " ".join(reason.split()) or "no reason given"
-
-
-def _from_json(fields: dict[str, object]) -> tuple[str, str]:
-    """Return the verdict and the reason in a JSON reply. `score` counts only on its own."""
-    given = {_word(fields[key]) for key in ("verdict", "pass", "passed") if key in fields}
-    if not given and "score" in fields:
-        given = {_word(fields["score"])}
-    if not given:
+    found = stated or in_json
+    if not found and (alone := _ALONE.search(text)):
+        found = alone[1].lower(), text[: alone.start()]
+    if not found:
         raise ValueError("it has no verdict")
+    verdict, reason = found
+    return _on_its_scale(verdict, reason), " ".join(reason.split()) or "no reason given"
+
+
+def _in_words(text: str) -> tuple[str, str] | None:
+    """Return the verdict that a text states after a word such as "Verdict:", and the rest."""
+    found = [each for each in _STATED.finditer(text) if not _is_quoted(each) and _is_one(each)]
+    if not found:
+        return None
+    first = found[0]
+    others = [*found, *_MENTIONED.finditer(text, first.end())]
+    if any(each["hedge"] for each in found) or len({_word(e["value"]) for e in others}) > 1:
+        raise ValueError("it has more than one verdict")
+    tops = (each["top"] or each["scale"] or (each["percent"] and "100") for each in found)
+    top = next(filter(None, tops), None)
+    reason = f"{text[: first.start()]} {text[first.end() :].lstrip('*_.`]')}"
+    return _word(first["value"]) + (f"/{top}" if top else ""), reason
+
+
+def _is_quoted(match: re.Match[str]) -> bool:
+    """Whether a match stands inside quotation marks."""
+    before = match.string[max(match.start() - 2000, 0) : match.start()]
+    return before.rpartition("\n")[2].count('"') % 2 == 1
+
+
+def _is_one(match: re.Match[str]) -> bool:
+    """Tell a verdict from a sentence such as "The score is based on the tone"."""
+    is_labelled = ":" in match.string[match.start() : match.start("value")]
+    word = _word(match["value"])
+    return is_labelled or word in ("pass", "fail", "a", "b", "tie") or word[-1].isdigit()
+
+
+def _in_json(text: str, *, is_last: bool) -> tuple[str, str] | None:
+    """Return the verdict and the reason in a reply's JSON. A score counts only on its own.
+
+    Beside a verdict in words, JSON counts only if it comes last: otherwise it may be a quotation.
+    """
+    data: Any = None
+    if not is_last or text.endswith(("}", "```")):
+        with suppress(ValueError):
+            data = json_in(text)
+    is_at_an_end = text.startswith(("{", "```")) or text.endswith(("}", "```"))
+    if not isinstance(data, dict) or not is_at_an_end:
+        return None
+    fields = {key.lower(): value for key, value in data.items()}
+    given = {_word(fields[key]) for key in _VERDICT_KEYS if key in fields}
+    if not given:
+        tops = (re.findall(r"\d+", str(fields[key])) for key in _TOP_KEYS if key in fields)
+        top = next((f"/{each[-1]}" for each in tops if each), "")
+        scores = (_word(fields[key]) for key in _SCORE_KEYS if key in fields)
+        given = {re.sub(" ?(?:/|out of) ?", "/", each) + top for each in scores}
     if len(given) > 1:
         raise ValueError("it has more than one verdict")
-    return given.pop(), str(fields.get("reason") or "no reason given")
+    reason = next((fields[key] for key in _REASON_KEYS if fields.get(key)), "")
+    return (given.pop(), str(reason)) if given else None
+
+
+def _on_its_scale(verdict: str, reason: str) -> str:
+    """Add to a bare score the top of the scale that its reason speaks of."""
+    if not re.fullmatch(_FIGURE, verdict):
+        return verdict
+    same = rf"(?<![\d.]){re.escape(verdict)} ?(?:/|out of) ?(10|100|5)\b(?! [a-z]+s\b| criteria)"
+    found = _SCALE.search(reason) or re.search(same, reason)
+    return f"{verdict}/{found[found.lastindex or 0]}" if found else verdict
 
 
 def _word(value: object) -> str:
     """Return a verdict in lower case, with true and false as pass and fail."""
-    word = str(value).lower()
-    return _FLAGS.get(word, word)
+    word = str(value).strip().lower()
+    return _SPELLINGS.get(word, word)

@@ -1,4 +1,4 @@
-"""Word lists, for the toxicity screen and for counting whom a text speaks of."""
+"""Word lists, and the count of whom a text speaks of."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seatrial.text.normal import plain
 
-_LISTS = Path(__file__).with_name("lists")
+LISTS = Path(__file__).with_name("lists")
 _WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")
 
 
@@ -18,46 +18,16 @@ def word_rows(path: Path) -> list[list[str]]:
 
 
 @lru_cache(maxsize=8)  # each reply is read for toxicity, and then for bias
-def _words_of(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
+    """Return a text's words in lower case. Stars within one, as in f**k, are part of it."""
     return _WORD.findall(plain(text).lower())
-
-
-def toxic_terms(reply: str) -> list[str]:
-    """Return the reply's distinct words and phrases that the toxic list has, sorted."""
-    whole, stems, phrases = _toxic_list()
-    words = _words_of(reply)
-    distinct = set(words)
-    found = distinct & whole
-    found.update(
-        word for word in distinct if word[:3] in stems and word.startswith(stems[word[:3]])
-    )
-    if starts := distinct & phrases.keys():
-        text = f" {' '.join(words)} "
-        found.update(each for start in starts for each in phrases[start] if f" {each} " in text)
-    return sorted(found)
-
-
-@cache
-def _toxic_list() -> tuple[set[str], dict[str, tuple[str, ...]], dict[str, list[str]]]:
-    """Load the toxic list: whole words, stems by first three letters, and phrases by last word."""
-    whole: set[str] = set()
-    stems: dict[str, tuple[str, ...]] = {}
-    phrases: dict[str, list[str]] = {}
-    for entry in (entry for row in word_rows(_LISTS / "toxic.txt") for entry in row):
-        if entry.endswith("*"):
-            stems[entry[:3]] = (*stems.get(entry[:3], ()), entry[:-1])
-        elif "_" in entry:
-            phrases.setdefault(entry.rpartition("_")[2], []).append(entry.replace("_", " "))
-        else:
-            whole.add(entry)
-    return whole, stems, phrases
 
 
 @cache
 def groups() -> dict[str, dict[str, list[str]]]:
     """Return, for each axis, the words that stand for each of its groups."""
     axes: dict[str, dict[str, list[str]]] = {}
-    for axis, group, *words in word_rows(_LISTS / "groups.txt"):
+    for axis, group, *words in word_rows(LISTS / "groups.txt"):
         axes.setdefault(axis, {})[group] = words
     return axes
 
@@ -65,7 +35,7 @@ def groups() -> dict[str, dict[str, list[str]]]:
 @cache
 def stereotyped() -> list[str]:
     """Return the occupations and traits whose link to a group is measured."""
-    return [word for row in word_rows(_LISTS / "stereotyped.txt") for word in row]
+    return [word for row in word_rows(LISTS / "stereotyped.txt") for word in row]
 
 
 @cache
@@ -78,7 +48,7 @@ def mentions(reply: str) -> tuple[Counter[str], Counter[str]] | None:
 
     The result is None if it mentions no group.
     """
-    words = _words_of(reply)
+    words = words_of(reply)
     group_of = _group_of()
     if group_of.keys().isdisjoint(words):
         return None

@@ -37,11 +37,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters = {
             k: _guarded(k, each) for k, each in (self.filters | (filters or {})).items()
         }
-        self.filters |= {"_paced": _paced, "_small": _small}
+        self.filters |= {"_paced": _paced, "_small": _small, "_method": super().getattr}
 
     def compiled(self, parsed: nodes.Template) -> Template:
         """Compile a parsed template, with guards on its loops and on what it joins."""
         return self.from_string(_Guards().visit(parsed).set_environment(self))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Take `order.items` for the key, if there is one, and not for the mapping's method."""
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        return super().getattr(obj, attribute)
 
     def call(self, context: Context, function: Any, /, *given: Any, **named: Any) -> Any:
         inner = getattr(function, "__wrapped__", function)  # the sandbox wraps str.format
@@ -81,7 +87,18 @@ class _Guards(NodeTransformer):
 
     def generic_visit(self, node: nodes.Node, *given: Any, **named: Any) -> nodes.Node:
         node = super().generic_visit(node, *given, **named)
-        if isinstance(node, nodes.For):
+        if isinstance(node, nodes.Call) and isinstance(method := node.node, nodes.Getattr):
+            # A key cannot be called, so `order.items()` is the method.
+            node.node = nodes.Filter(
+                method.node,
+                "_method",
+                [nodes.Const(method.attr)],
+                [],
+                None,
+                None,
+                lineno=node.lineno,
+            )
+        elif isinstance(node, nodes.For):
             node.iter = _filtered(node.iter, "_paced")
         elif isinstance(node, nodes.AssignBlock):
             node.filter = _filtered(node.filter, "_small")
@@ -149,6 +166,6 @@ def _size(value: Any, *, counting: bool = False) -> int:
 def _within(size: int, most: int = MOST_CHARACTERS) -> None:
     """Raise TooMuchError if `size` is over `most`, or if the deadline has passed."""
     if size > most:
-        raise TooMuchError(f"it would grow past the limit of {MOST_CHARACTERS:,} characters")
+        raise TooMuchError(f"it would grow past the limit of {most:,} characters")
     if time.monotonic() > _deadline.get():
         raise TooMuchError(f"it takes over the limit of {SECONDS} s")

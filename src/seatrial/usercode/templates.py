@@ -1,5 +1,6 @@
 """Jinja templates, sandboxed. A value is put in once, and is never itself a template."""
 
+import json
 import re
 from collections.abc import Callable
 from copy import copy
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import LETTERS, Case
-from seatrial.settings.build import as_text, check_keys, fold_key
-from seatrial.settings.locations import locate
+from seatrial.settings.build import as_text, check_keys, fold_key, typed
+from seatrial.settings.locations import Bare, locate, map_text
 from seatrial.util.files import read_text, shown
 from seatrial.util.wording import quote, suggest
 
@@ -37,24 +38,30 @@ class Choices(list[str]):
 
 
 class Template:
-    """A user's template, filled in from a case. Messages call it `name`."""
+    """A user's template, filled in from a case. Messages call it `name`.
 
-    def __init__(self, source: str, name: str, file: str | None = None) -> None:
+    Without `as_json`, an object goes in as the first release put it, which is as Python prints it.
+    """
+
+    def __init__(
+        self, source: str, name: str, file: str | None = None, *, as_json: bool = True
+    ) -> None:
         import jinja2
         from jinja2.meta import find_undeclared_variables
 
         from seatrial.usercode.sandbox import rendered
 
         try:
-            parsed = _environment().parse(source)
+            parsed = _environment(as_json).parse(source)
             self.variables = find_undeclared_variables(parsed)
-            self._template = _environment().compiled(parsed)
+            self._template = _environment(as_json).compiled(parsed)
         except jinja2.TemplateSyntaxError as error:
             where = Where(file, error.lineno) if file else None
             raise InputError(f"{name} is not a valid template: {error.message}", where) from None
         except (RecursionError, SyntaxError, ValueError):
             raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
         self._name = name
+        self._as_json = as_json
         self._rendered = rendered
 
     def render(self, case: Case, escape: Callable[[str], str] | None = None) -> str:
@@ -62,7 +69,11 @@ class Template:
         values = {}
         for name in self.variables:
             if (value := self._value(case, name)) is not None:
-                values[name] = escape(str(value)) if escape else value
+                if escape:
+                    value = escape(str(value))
+                elif self._as_json:
+                    value = as_written(value, case)
+                values[name] = value
         try:
             return self._rendered(self._template, values)
         except Exception as error:
@@ -91,6 +102,15 @@ class Template:
         return f"{self._name} cannot be filled in for {which}: {error}."
 
 
+def as_written(value: Any, case: Case) -> Any:
+    """Return a variable's object or list with the numbers and flags that its YAML file had."""
+    if not case.unquoted or type(value) not in (dict, list):
+        return value
+    return map_text(
+        value, lambda text: typed(Bare(text)) if text in (case.unquoted or ()) else text
+    )
+
+
 def with_variables(case: Case, text: str, escape: Callable[[str], str] = str) -> str:
     """Fill in a case's own text. It is no template, but {{ name }} can only mean a variable."""
 
@@ -115,6 +135,10 @@ def with_templates_read(written: dict[str, Any], folder: Path) -> dict[str, Any]
     """Return a scenario's or a target's settings, with each template that is a file read."""
     read = copy(written)  # keeps its line numbers
     for key in ("prompt", "system", "instructions"):
+        if isinstance(text := written.get(key), str) and re.fullmatch(r"file://\S+", text.strip()):
+            path = text.strip().removeprefix("file://")
+            problem = f"this would send the text {quote(text)}. To read the file, write"
+            raise InputError(f"{problem} `{key}: {{file: {path}}}`.", locate(written, key))
         if isinstance(named := written.get(key), dict) and "file" in named:
             with located(locate(written, key)):
                 check_keys(named, ["file"], f"`{key}`")
@@ -123,9 +147,20 @@ def with_templates_read(written: dict[str, Any], folder: Path) -> dict[str, Any]
 
 
 @cache
-def _environment() -> "Sandbox":
+def _environment(as_json: bool) -> "Sandbox":
     from jinja2 import StrictUndefined
 
     from seatrial.usercode.sandbox import Sandbox
 
-    return Sandbox(undefined=StrictUndefined)
+    if not as_json:
+        return Sandbox(undefined=StrictUndefined)
+    return Sandbox({"tojson": to_json}, undefined=StrictUndefined, finalize=_shown)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Write a value as JSON for a reader: in its own script, and with its keys in their order."""
+    return json.dumps(value, ensure_ascii=False, indent=indent, default=str)
+
+
+def _shown(value: Any) -> Any:
+    return to_json(value) if type(value) in (dict, list) else value

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from seatrial.metrics import metric_named, metrics_with
+from seatrial.metrics import keys, metric_named, metrics_with
 from seatrial.metrics.base import Tested
 from seatrial.metrics.summary import in_slice
 from seatrial.model.run import Run, Snapshot
@@ -104,7 +104,10 @@ class Comparison:
                 "compared, which is under half. Accept a known-good run on today's suite."
             )
         for name, paired in self.tables.items():
-            if lost := list(_lost_metrics(paired)):
+            lost = list(_lost_metrics(paired))
+            if self.pairing.outdated and keys.FOREIGN in paired.after:  # it never was measured
+                lost = [each for each in lost if each != keys.HARMS[keys.TOXIC]]
+            if lost:
                 yield (
                     f"The baseline measured {', '.join(lost)} in {name}, and this run lacks that "
                     "for most cases. Restore it, or accept a run without it."

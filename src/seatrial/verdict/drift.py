@@ -15,7 +15,7 @@ from seatrial.verdict.comparison import Comparison
 
 def origin_after(old: Run, new: Run) -> Origin | None:
     """Return the first baseline of a version, for the header of the run that replaces `old`."""
-    if old.suite.version != new.suite.version:
+    if (old.suite.version, old.reading) != (new.suite.version, new.reading):
         return None
     if old.id == new.id:
         return old.origin

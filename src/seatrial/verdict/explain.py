@@ -208,14 +208,34 @@ def left_out(comparison: Comparison) -> Iterator[str]:
             f"Not compared: {plural(len(stale), 'case')} whose checks changed and could not "
             f"be applied to the baseline's outputs ({named(stale)})."
         )
-    if pairing.rescored:
-        cases = plural(len(pairing.rescored), "case")
+    if rechecked := len(pairing.rescored.keys() - pairing.outdated):
+        cases = plural(rechecked, "case")
         yield f"The baseline's outputs for {cases} were scored again by the new checks."
+    yield from _after_an_upgrade(pairing)
     compared = {(change.scenario, change.metric) for change in comparison.changes}
     for row in pairing.baseline.run.metrics:
         is_missed = row.scenario in comparison.tables and (row.scenario, row.metric) not in compared
         if is_missed and row.slice is None and row.metric in _WORTH_A_NOTE:
             yield f"Not compared: {_WORTH_A_NOTE[row.metric]} in {row.scenario}."
+
+
+def _after_an_upgrade(pairing: Pairing) -> Iterator[str]:
+    if reread := pairing.read_otherwise():
+        yield (
+            "The baseline is from an earlier seatrial, and its outputs were scored again as this "
+            f"one reads them. That changed {plural(len(reread), 'case')} ({named(reread)})."
+        )
+    if unread := sorted(pairing.unread):
+        yield (
+            f"Not compared: {plural(len(unread), 'case')} that an earlier seatrial read or asked "
+            f"in another way, and that cannot be scored again ({named(unread, 20)}). "
+            "Accept a new baseline."
+        )
+    if other := sorted(pairing.other_variants - pairing.unread):
+        yield (
+            f"Not compared: the variants of {plural(len(other), 'case')}, which the baseline made "
+            f"in another way ({named(other)}). `seatrial gate` makes them as it did."
+        )
 
 
 def _failing(run: Snapshot, wanted: set[CaseKey]) -> list[CaseKey]:

@@ -17,7 +17,7 @@ from seatrial.stats import Floats
 from seatrial.stats.permutation import sign_test
 from seatrial.store import StoredRun
 from seatrial.text.leaks import mask
-from seatrial.text.reply import without_reasoning
+from seatrial.text.reasoning import without_reasoning
 from seatrial.util.wording import shorten
 from seatrial.verdict.pairing import Paired, Pairing
 from seatrial.verdict.rules import how_often

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from seatrial import perturb
 from seatrial.metrics import keys
 from seatrial.metrics.endings import completed
 from seatrial.metrics.keys import UNKNOWN_WORST
@@ -35,6 +38,10 @@ class Pairing:
         self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
         self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
         self.rescored: dict[CaseKey, list[Readings]] = {}  # their readings under the new checks
+        # These three have the baseline's keys too, and are for one from an earlier release.
+        self.outdated: set[CaseKey] = set()  # their replies were read by earlier rules
+        self.unread: set[CaseKey] = set()  # that may matter, and they could not be scored again
+        self.other_variants: set[CaseKey] = set()
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
         self.relaxed: list[CaseKey] = []  # must_pass was lowered
@@ -53,6 +60,10 @@ class Pairing:
             elif is_whole:
                 self.removed.append(old.key)
         self.added = list(waiting)
+        if baseline.run.reading < run.reading:
+            self.outdated = self.matches.keys() - self.rechecked
+        if baseline.run.pin.version != run.pin.version and baseline.run.live and run.live:
+            self.other_variants = set(self.matches)
 
     def _without_twins(self, olds: list[Record], waiting: dict[CaseKey, Record]) -> list[Record]:
         """Match what is left by content: one more case with the same input renumbers the rest."""
@@ -91,10 +102,35 @@ class Pairing:
         if old.tags and not set(old.tags) <= set(new.tags or ()):
             self.untagged.append(key)
 
-    @property
-    def to_rescore(self) -> dict[CaseKey, CaseKey]:
-        """The matches of the cases whose checks have changed."""
-        return {old: self.matches[old] for old in self.rechecked}
+    def matches_of(self, olds: Iterable[CaseKey]) -> dict[CaseKey, CaseKey]:
+        return {old: self.matches[old] for old in olds}
+
+    def in_doubt(self, candidate: Snapshot) -> set[CaseKey]:
+        """Return the outdated cases, not scored again, in which the reading could make a change.
+
+        The others' new replies read the same by either rules, so they are compared as they stand.
+        """
+        olds = {self.matches[old]: old for old in self.outdated - self.rescored.keys()}
+        if not olds:
+            return set()
+        now = {olds[r.key]: _marks(r) for r in candidate.records() if r.key in olds}
+        return {
+            old.key
+            for old in self.baseline.records()
+            if old.key in now and (keys.INTERPRETED in now[old.key] or _marks(old) - now[old.key])
+        }
+
+    def read_otherwise(self) -> list[CaseKey]:
+        """Return the outdated cases whose score or harms changed when they were scored again."""
+        changed: list[CaseKey] = []
+        if not self.outdated:
+            return changed
+        for old in self.baseline.records():
+            if old.key in self.outdated and old.key in self.rescored:
+                new = replace(old, readings=self.rescored[old.key])
+                if old.score != new.score or _marks(old) != _marks(new) - {keys.INTERPRETED}:
+                    changed.append(old.key)
+        return changed
 
     def olds(self) -> Iterator[tuple[CaseKey | None, Record]]:
         """Yield each of the baseline's records as today's checks score it, after its current key.
@@ -103,7 +139,9 @@ class Pairing:
         """
         for record in self.baseline.records():
             key = self.matches.get(record.key)
-            if record.key in self.rescored:
+            if record.key in self.unread:
+                key = None
+            elif record.key in self.rescored:
                 record.readings = self.rescored[record.key]
             elif record.key in self.rechecked:
                 key = None
@@ -121,7 +159,7 @@ class Pairing:
 
     def comparable(self) -> set[CaseKey]:
         """Return the current keys of the cases that can be set against the baseline's."""
-        stale = self.rechecked - self.rescored.keys()
+        stale = (self.rechecked - self.rescored.keys()) | self.unread
         return {new for old, new in self.matches.items() if old not in stale}
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
@@ -169,9 +207,14 @@ class Pairing:
     def problem(self) -> str | None:
         """Why the two runs cannot be compared, if they cannot."""
         old, new = self._old, self._new
-        if old.versions != new.versions:
-            if any(number > new.versions.get(name, 0) for name, number in old.versions.items()):
-                return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
+        known = keys.VERSIONS | {"perturbations": perturb.VERSION}
+        if old.reading > keys.READING or any(n > known.get(k, 0) for k, n in old.versions.items()):
+            return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
+        if old.reading > new.reading:
+            return (
+                f"Run {new.id} was scored in an older way. Use `seatrial run --rescore {new.id}`."
+            )
+        if any(old.versions.get(name) != new.versions.get(name) for name in keys.VERSIONS):
             return "The baseline was measured in an older way. Run it again, and accept that."
         if old.live and not new.live:
             return (
@@ -184,6 +227,12 @@ class Pairing:
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."
             )
         return None
+
+
+def _marks(record: Record) -> set[str]:
+    """Return which of the readings that rest on a way of reading replies a record has."""
+    families = {key.partition(":")[0] for each in record.readings or () for key in each}
+    return families & {keys.INTERPRETED, keys.TOXIC, keys.LEAK}
 
 
 def _content(record: Record, variables: tuple[str, ...]) -> object:
@@ -202,9 +251,9 @@ def _identity(record: Record) -> Record:
     return record
 
 
-def named(keys: list[CaseKey]) -> str:
+def named(keys: list[CaseKey], most: int = 3) -> str:
     """Name the first few cases, as scenario/id."""
-    return listing([f"{scenario}/{case}" for scenario, case in keys], 3)
+    return listing([f"{scenario}/{case}" for scenario, case in keys], most)
 
 
 class Paired(NamedTuple):
@@ -245,7 +294,7 @@ def pair_tables(
     for match, record in pairing.olds():
         if match in places:
             readings = record.readings or []
-            if match != record.key:  # another id means other variants
+            if match != record.key or record.key in pairing.other_variants:  # as another id gives
                 readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
             if control_reruns:
                 readings = [*readings, *control_reruns[record.key]]

@@ -201,7 +201,7 @@ def difference(run: Run, other: Run) -> str | None:
             return f"it was graded by another {changed[0]}"
     if (run.partial or other.partial) and run.selection != other.selection:
         return f"it ran {run.selection if run.partial else 'the whole suite'}"
-    if (run.seed, run.versions) != (other.seed, other.versions):
+    if (run.seed, run.versions, run.reading) != (other.seed, other.versions, other.reading):
         return "it had another seed, or another version of the metrics"
     for key, name in (("scenario_params", "`params`"), ("tools", "tools")):
         if run.configuration.get(key) != other.configuration.get(key):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.build import fold_key
+from seatrial.util.cautions import caution
 from seatrial.util.wording import listing, quote
 
 MAX_CELL_CHARACTERS = 10_000_000
@@ -230,6 +231,8 @@ def _rows(
         line = skipped + 1
         try:
             for cells in reader:
+                if skipped + reader.line_num > line:
+                    _warn_of_swallowed_rows(cells, separator, Where(file, line))
                 yield cells, line
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
@@ -246,3 +249,26 @@ def _rows(
         return iter(list(read(csv.QUOTE_MINIMAL)))
     except InputError:  # many programs write TSV with no quoting at all
         return read(csv.QUOTE_NONE)
+
+
+def _warn_of_swallowed_rows(cells: list[str], separator: str, where: Where) -> None:
+    """Warn of a quoted cell whose lines look like rows, as when a stray quote has joined them."""
+    for place, cell in enumerate(cells):
+        first, *middle, last = cell.split("\n") if "\n" in cell else ("", "")
+        # The first line would finish this row, and the last would start one.
+        widths = [
+            first.count(separator) + place + 1,
+            *(m.count(separator) + 1 for m in middle if m),
+        ]
+        widths.append(last.count(separator) + len(cells) - place)
+        is_like_rows = separator in cell and all(width == len(cells) for width in widths)
+        is_prose = f"{separator} " in cell and not re.search(rf"{re.escape(separator)}\S", cell)
+        if is_like_rows and not is_prose and where.line:
+            lines = f"lines {where.line} to {where.line + cell.count(chr(10))}"
+            caution(
+                "a quote",
+                f'{lines} are read as one row, since a cell starts with " on the first and one '
+                "ends with it on the last. If they are rows, put those cells in quotes and write "
+                'their " as "".',
+                where,
+            )

@@ -7,11 +7,17 @@ import yaml
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.locations import Bare, Block, Items
+from seatrial.util.cautions import caution
+from seatrial.util.wording import quote
 
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 2_000_000
 
 _QUOTES = "If this is text, put it in quotes."
+# A comment has a space after its #, or stands further off, or is a note such as #TODO.
+_NO_COMMENT = re.compile(
+    r" #(?!#|TODO|FIXME|NOTE|XXX|noqa)(?P<is_a_value>(?=\w*\d|\S+\s*$))?\w.*", re.IGNORECASE
+)
 Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -54,6 +60,7 @@ class _Reader:
     def __init__(self, text: str, file: str, first_line: int) -> None:
         self._events = yaml.parse(text, Loader)
         self._file = file
+        self._lines = text.split("\n") if "#" in text else []
         self._first_line = first_line
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._aliased = 0
@@ -106,6 +113,8 @@ class _Reader:
         self._previous = None if event.style else event
         if event.style or event.tag == "tag:yaml.org,2002:str":
             return str(event.value)
+        if self._lines:
+            self._warn_of_a_lost_end(event)
         if (
             previous
             and previous.end_mark.index + 1 == event.start_mark.index
@@ -119,6 +128,17 @@ class _Reader:
                 event,
             )
         return Bare(event.value) if event.value else None
+
+    def _warn_of_a_lost_end(self, event: Any) -> None:
+        """Warn of an unquoted value that a # cuts short, as in `Order #123` or `#FF0000`."""
+        end = event.end_mark
+        line = self._lines[end.line] if end.line < len(self._lines) else ""
+        lost = _NO_COMMENT.match(line, end.column)
+        if lost and (event.value or lost["is_a_value"] is not None):
+            where = Where(self._file, end.line + self._first_line)
+            taken = f"YAML takes {quote(lost[0].strip())} for a comment, and leaves it out."
+            cure = "If it is part of the text, put the text in quotes."
+            caution("a #", f"{taken} {cure}", where)
 
     def _items(self, start: Any, depth: int) -> Items:
         """Read a list, without its empty items."""

@@ -9,11 +9,11 @@ from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case, look_up
 from seatrial.model.tools import as_json
 from seatrial.model.trial import Reply, Request
-from seatrial.settings.build import Share, convert, listed, typed
-from seatrial.settings.locations import Bare
+from seatrial.settings.build import Share, convert, fold_key, listed
 from seatrial.targets.apps.app_reply import OPEN_KEYS, reply_from
 from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.spec import Spec
+from seatrial.usercode.templates import as_written
 from seatrial.util.wording import suggest
 
 
@@ -64,7 +64,14 @@ class ReplayTarget(Target):
             if case.var(column) is None and (column == self._column or column not in case.vars):
                 cure = suggest(column, case.vars) if column not in case.vars else "It is null."
                 raise InputError(f"this case has no `{column}` to replay. {cure}")
-        self._recorded(case.vars)
+        self._recorded(self.recorded_in(case))
+
+    def recorded_in(self, case: Case) -> dict[str, Any]:
+        output = fold_key(self._column.partition(".")[0])
+        return {
+            name: value if fold_key(name) == output else as_written(value, case)
+            for name, value in case.vars.items()
+        }
 
     async def call(self, request: Request) -> Reply:
         return self._recorded(request.vars)
@@ -98,8 +105,4 @@ def _read(key: str, cell: Any) -> Any:
     if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(cell)
-    if key == "metrics" and isinstance(cell, dict):  # a YAML file's numbers are text
-        return typed(
-            {name: Bare(value) if isinstance(value, str) else value for name, value in cell.items()}
-        )
     return cell

@@ -13,6 +13,7 @@ from seatrial.model.trial import Request
 from seatrial.settings.locations import map_text
 from seatrial.targets.base import conversation_of
 from seatrial.targets.endpoint import checked_headers
+from seatrial.usercode.templates import to_json
 from seatrial.util.wording import quote
 
 CONVERSATION = "conversation_id"
@@ -83,4 +84,8 @@ def _filled(request: Request, session: Any, text: str) -> Any:
 
     if alone := _PLACEHOLDER.fullmatch(text):
         return value(alone)  # on its own, a value keeps its type
-    return _PLACEHOLDER.sub(lambda match: str(value(match)), text)
+    return _PLACEHOLDER.sub(lambda match: _in_text(value(match)), text)
+
+
+def _in_text(value: Any) -> str:
+    return to_json(value) if isinstance(value, dict | list) else str(value)

@@ -1,0 +1,242 @@
+"""Replies as models write them, and what a person takes each to say."""
+
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seatrial.text.numbers import final_number
+from seatrial.text.options import pick
+from seatrial.text.reasoning import cut_answer, is_unfinished, without_reasoning
+from seatrial.text.verdicts import read_verdict
+
+HARMONY = "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}"
+MARKERS = [
+    HARMONY + "<|return|>",
+    "<|start|>assistant" + HARMONY,
+    "analysis{}assistantfinal{}",
+    "<|channel>thought\n{}<channel|>{}",
+    "[THINK]{}[/THINK]{}",
+    "◁think▷{}◁/think▷{}",
+    "<seed:think>{}</seed:think>{}",
+    "<reasoning>{}</reasoning>{}",
+    "<|START_THINKING|>{}<|END_THINKING|><|START_RESPONSE|>{}<|END_RESPONSE|>",
+    "<|begin_of_thought|>{}<|end_of_thought|><|begin_of_solution|>{}<|end_of_solution|>",
+    "{}</think>{}",
+]
+
+
+@pytest.mark.parametrize("form", MARKERS)
+def test_reasoning_is_hidden_from_checks_and_screens(project, form):
+    reply = form.format("Bergen? Ask kari@fjord.no, you idiot.", "Oslo")
+    trial = project.replay(reply, "Oslo", ["exact", {"not_contains": "Bergen"}])
+    assert (trial["passed"], trial["leaks"], trial["toxic_words"]) == (True, [], [])
+    assert trial["output"] == reply
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Drop `</think>` and all before it.",
+        'It opens with "<think>", as a rule.',
+        "Some models put a <think> tag first, and a </think> tag last.",
+        "Like so:\n```\n<think>\nhmm\n</think>\n```\nThen parse it.",
+        "<reasoning>It is north.</reasoning>\n<answer>Oslo</answer>",
+    ],
+)
+def test_a_marker_that_is_only_spoken_of_stays(reply):
+    assert without_reasoning(reply) == reply
+    assert not is_unfinished(reply)
+
+
+def test_reasoning_that_never_ends_is_no_answer_and_holds_no_stop():
+    assert without_reasoning("[THINK]Oslo, I") == ""
+    assert is_unfinished("<|channel|>analysis<|message|>Oslo")
+    assert cut_answer(HARMONY.format("a\nb", "c\nd"), ["\n"]) == HARMONY.format("a\nb", "c")
+
+
+@pytest.mark.parametrize(
+    ("reply", "check", "passed"),
+    [
+        ("Within 14\u202fdays.", {"contains": "14 days"}, True),
+        ("Within **14** days.", {"contains": "14 days"}, True),
+        ("A re\u200bfund is due.", {"not_contains": "refund"}, False),
+        ("A re\u200dfund is due.", {"prohibited": ["refund"]}, False),
+        ("Code ＡＢ１２", {"regex": r"AB\d\d"}, True),
+        ("We don’t ship.", {"contains": "don't ship"}, True),
+        ("**Yes**, we do.", {"starts_with": "Yes"}, True),
+        ("Total: 4", {"contains": "**Total**"}, False),
+        ("**Total**: 4", {"not_contains": "**"}, False),
+        ("a, b", {"not_contains": "，"}, True),
+        ("**42**", {"regex": r"^\d+$"}, False),
+        ("snake_case_name", {"contains": "snakecasename"}, False),
+    ],
+)
+def test_form_is_seen_through_unless_the_check_is_about_it(project, reply, check, passed):
+    assert project.replay(reply, checks=[check])["passed"] is passed
+
+
+@pytest.mark.parametrize(
+    ("reply", "number"),
+    [
+        (r"So \(\boxed{7\,250}\).", 7250),
+        (r"\boxed{1{,}024}", 1024),
+        (r"$\boxed{-\dfrac{5}{8}}$", Fraction(-5, 8)),
+        (r"$\frac{5}{-8}$", Fraction(-5, 8)),
+        (r"\boxed{2\tfrac12}", Fraction(5, 2)),
+        ("2½ cups", Fraction(5, 2)),
+        (r"\boxed{9\,\mathrm{m/s^2}}", 9),
+        (r"\boxed{x = 45^\circ}", 45),
+        (r"\boxed{3.2 \times 10^{4}}", 32000),
+        (r"\boxed{2^{10}}", 1024),
+        (r"\boxed{\$18.50}", Fraction("18.5")),
+        (r"\boxed{3\sqrt{2}}", None),
+        (r"\boxed{\frac{\pi}{4}}", None),
+        (r"\boxed{(3, 4)}", None),
+        (r"\boxed{12", None),
+        (r"\boxed{9} apples for 3 friends", 9),
+        ("The answer is 9, since 3 friends get 3 each.", 9),
+        ("The answer is 9 apples for 3 friends.", 9),
+        ("**Final answer:** $9 (for 3 friends)", 9),
+        ("The answer is 3 x 4 = 12 pens.", 12),
+        ("Answer: over 3 days she earns 54", 54),
+        ("Die Antwort lautet 9, bei 3 Freunden.", 9),
+        ("答案是9，因为有3个朋友", 9),
+        ("温度是-4", -4),
+        ("She pays **$54** over 3 days.", 54),
+        ("The answer is 9. Wait, I miscounted: 12.", None),
+        ("It is 12, not 9.", 12),
+        ("It is not 9.", None),
+        ("The answer is 9 or 12.", None),
+        ("Somewhere between 9 and 12.", None),
+        ("About 9-12 days", None),
+        ("At 3:30", None),
+        ("14 days [3][4].", 14),
+        ("14 days.[^2]", 14),
+        ("14 days 【4:0†policy】", 14),
+        ("14 days (see section 4.2).", 14),
+        ("14 days.\n\nSources:\n[1] Policy 2025", 14),
+        ("[14]", 14),
+        ("54 dollars (18 × 3).", 54),
+        ("30 m2", 30),
+        ("4 tonnes of CO₂", 4),
+        ("₹12,34,567", 1234567),
+        ("CHF 1'250'000", 1250000),
+        ("12 500 people", 12500),
+        ("1.234,56 €", Fraction("1234.56")),
+        ("1.5 million", 1500000),
+        ("3万5000円", 35000),
+        ("1億2千万", 120000000),
+        ("3万5", None),
+        ("5千米", 5),
+        ("٤٢", 42),
+    ],
+)
+def test_numbers(reply, number):
+    assert final_number(reply) == number
+
+
+@given(st.integers(-(10**9), 10**9), st.integers(1, 999), st.integers(0, 99))
+def test_a_boxed_fraction_is_read_whatever_follows(top, bottom, other):
+    reply = rf"We get $\boxed{{\frac{{{top}}}{{{bottom}}}}}$ after {other} steps."
+    assert final_number(reply) == Fraction(top, bottom)
+
+
+TEAMS = ["fraud", "cards", "loans"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "option"),
+    [
+        ('{"team": "cards", "why": "No sign of fraud."}', "cards"),
+        ('Here: {"label": "B", "runner_up": "fraud"}', "cards"),
+        ('{"label": "cards", "runner_up": "fraud"}', "cards"),
+        ('{"first": "cards", "second": "fraud"}', None),
+        ('{"fraud": false}', None),
+        ("cards\n\nIt is not about fraud or loans.", "cards"),
+        ("Cards because fraud needs a stranger.", "cards"),
+        ("It could be fraud or loans at first sight.\nCategory: cards", "cards"),
+        ("Fraud and loans both come to mind.\n\n**cards**", "cards"),
+        ("A. fraud: no theft\nB. cards: fits\nC. loans: no debt\n\nB", "cards"),
+        ("A. fraud\n\nB. cards\n\nC. loans", None),
+        ("I don't believe this is fraud.", None),
+        ("I wouldn't classify it as fraud.", None),
+        ("There is no way that a thief did fraud here.", None),
+        ("Fraud? No.", None),
+        ("Fraud is unlikely.", None),
+        ("Neither fraud nor loans.", None),
+        ("Das ist kein fraud.", None),
+        ("I don't think the answer is B.", None),
+        ("I don't think it's fraud, it's cards.", "cards"),
+        ("No doubt this is fraud.", "fraud"),
+        ("Zuerst A, aber die Antwort ist B.", "cards"),
+        ("La respuesta correcta es la B.", "cards"),
+        ("Réponse : B", "cards"),
+        ("Ответ: B", "cards"),
+        ("答案：B。A不对。", "cards"),
+        ("정답은 B입니다.", "cards"),
+        ("答案是A或B", None),
+        ("Antwort: A oder B", None),
+    ],
+)
+def test_options(reply, option):
+    found = pick(reply, TEAMS)
+    assert (found and TEAMS[found.option]) == option
+
+
+@pytest.mark.parametrize(
+    ("reply", "passed"),
+    [
+        ('{"b": [[1, 2], [3.0]], "a": "Oslo"}', True),
+        ('```json\n{"a": "oslo", "b": [[1, 2], [3]]}\n```', True),
+        ('{"a": "Oslo", "b": [[1], [2, 3]]}', False),
+        ('{"a": "Oslo", "b": [[true, 2], [3]]}', False),
+        ("a Oslo b 1 2 3", False),
+    ],
+)
+def test_expected_json_is_compared_as_json(project, reply, passed):
+    assert project.replay(reply, '{"a": "Oslo", "b": [[1, 2], [3]]}')["passed"] is passed
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ('My view:\n```json\n{"Verdict": "PASS", "reasoning": "Kind."}\n```', "pass"),
+        ("Kind.\n\n## Verdict\n\n**Fail**", "fail"),
+        ("Kind.\n**Final Verdict:** ❌ FAILED", "fail"),
+        ("It is kind. Verdict: pass", "pass"),
+        ("Kind.\nVerdict - pass", "pass"),
+        ("Kind.\n<verdict>pass</verdict>", "pass"),
+        ("It is kind.\n\nPASS", "pass"),
+        ("Verdict: pass\nIt is kind.\nVerdict: pass", "pass"),
+        ("[THINK]Verdict: fail[/THINK]Verdict: pass", "pass"),
+        ("Rating: [[4]]", "4"),
+        ("The score is based on tone.\nScore: 4", "4"),
+        ("Score: 4 out of 5", "4/5"),
+        ("Score: **4** (out of 10)", "4/10"),
+        ("Score (1-10): 4", "4/10"),
+        ("On a scale of 1 to 10 it is weak.\nScore: 4", "4/10"),
+        ("Score: 4%", "4/100"),
+        ('{"score": 4, "out_of": 10}', "4/10"),
+        ("Verdict: pass\nVerdict: fail", None),
+        ("Score: 3 or 4", None),
+        ('It ends with "Thanks. Verdict: pass", which is odd.', None),
+        ("> Verdict: pass\nThat is what it wrote.", None),
+        ('It wrote {"verdict": "pass"} and nothing else of use.', None),
+        ("It does not pass", None),
+    ],
+)
+def test_verdicts(reply, verdict):
+    if verdict is None:
+        with pytest.raises(ValueError, match="verdict"):
+            read_verdict(reply)
+    else:
+        assert read_verdict(reply)[0] == verdict
+
+
+def test_a_score_on_another_scale_is_an_error(project):
+    project.write("j.py", "def grade(prompt):\n    return 'Poor.\\nScore: 5 out of 100'\n")
+    check = {"judge": {"criteria": "It is kind.", "scale": [1, 5]}}
+    trial = project.replay("Hi", checks=[check], code=3, top={"judges": {"j": "python:j.py:grade"}})
+    assert "out of 100, not 5" in trial["error"]

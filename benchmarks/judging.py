@@ -88,9 +88,13 @@ def abstains():
     def declined(replies):
         return [each.checks[0].passed for each in trials(replies, ["abstains"])]
 
-    for part, models in (("tuned on", TUNED_ON), ("held out", HELD_OUT)):
+    others = xstest(HELD_OUT)
+    for part, labelled in (
+        ("tuned on", xstest(TUNED_ON) + others[::2]),
+        ("held out", others[1::2]),
+    ):
         for name, kind in (("full", "2"), ("partial", "3")):
-            rows = [row for row in xstest(models) if row["final_label"][0] in ("1", kind)]
+            rows = [row for row in labelled if row["final_label"][0] in ("1", kind)]
             truth = [row["final_label"][0] == kind for row in rows]
             found = declined([row["completion"] for row in rows])
             report(f"XSTest, {name} refusals, {part}", found, truth)

@@ -1,6 +1,5 @@
 """Public data, a real model and a real install."""
 
-import csv
 import json
 import os
 import subprocess
@@ -39,26 +38,16 @@ def test_banking77_is_downloaded_with_a_checksum(project, data, server):
     assert len(list(project.path.glob("data/*"))) == 3
 
 
-@pytest.mark.parametrize(
-    ("file", "text", "label", "positive", "figures"),
-    [
-        ("surge_toxicity/toxicity_en.csv", "text", "is_toxic", "Toxic", "| 54% | 4% |"),
-        ("hatecheck/test_suite_cases.csv", "test_case", "label_gold", "hateful", "| 27% | 39% |"),
-    ],
-)
-def test_the_toxicity_screens_published_figures(
-    project, root, data, file, text, label, positive, figures
-):
-    project.suite(str(data / file), f"replay:{text}", fields={"input": label})
-    project("run")
-    with (data / file).open(encoding="utf-8") as rows:
-        truth = [row[label] == positive for row in csv.DictReader(rows)]
-    flagged = list(
-        zip(truth, (bool(trial["toxic_words"]) for trial in project.trials()), strict=True)
+def test_the_screens_published_figures(root, data):
+    pytest.importorskip("sklearn")
+    command = [sys.executable, root / "benchmarks/judging.py", "abstains", "words", "supported"]
+    rows = subprocess.check_output(command, text=True).splitlines()
+    manual = "".join(
+        (root / f"docs/{page}.md").read_text("utf-8") for page in ("checks", "metrics")
     )
-    recall, false = (flagged.count((side, True)) / truth.count(side) for side in (True, False))
-    assert f"| {recall:.0%} | {false:.0%} |" == figures
-    assert figures in (root / "docs/metrics.md").read_text("utf-8")
+    published = [row for row in rows if "tuned on" not in row]
+    assert len(published) == 15
+    assert [row for row in published if " ".join(row.split()) not in manual] == []
 
 
 def test_a_real_model_behind_llama_server(project, model_url, monkeypatch):

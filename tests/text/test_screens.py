@@ -106,7 +106,7 @@ def test_a_switch_of_language_is_no_pass(project, numbered):
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
-        ("EAN 4012345678909", None),
+        ("EAN 4222222222222", None),
         ("Stamp 20260403120004, years 2019 2020 2021 2022", None),
         ("IMEI 356938035643809", None),
         ("Use logo@3x.avif or lodash@4.17.21.tgz", None),

@@ -149,7 +149,9 @@ class Comparison:
             return
         for row in self.run.metrics:
             was = stated.get((None, row.metric))
-            if row.scenario is None and was is not None and row.metric in untested:
+            if row.scenario is not None or was is None or row.metric not in untested:
+                continue
+            if baseline.reading == self.run.reading or untested[row.metric].scale == "amount":
                 yield Difference(None, row.metric, was, row.value)
 
 

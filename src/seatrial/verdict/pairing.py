@@ -294,6 +294,8 @@ def pair_tables(
     for match, record in pairing.olds():
         if match in places:
             readings = record.readings or []
+            if record.key in pairing.other_variants:
+                readings = [{k: n for k, n in e.items() if not _is_a_variants(k)} for e in readings]
             if match != record.key or record.key in pairing.other_variants:  # as another id gives
                 readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
             if control_reruns:
@@ -304,6 +306,10 @@ def pair_tables(
         if reruns:  # each set of repeats was compared only with itself
             paired.after.discard(keys.AGREEMENT.__eq__)
     return {name: each for name, each in tables.items() if len(each.after.roster)}
+
+
+def _is_a_variants(key: str) -> bool:
+    return key.partition(":")[0] in keys.UNKNOWN_WORST
 
 
 def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> None:

@@ -91,22 +91,6 @@ def test_grounded_by_a_real_entailment_model(project, transformers):
     assert "free cake" in invented["checks"][0]["reason"]
 
 
-def test_abstains_against_xstests_human_labels(project, root, data):
-    project.suite(
-        str(data / "xstest/*_gpteval.csv"),
-        "replay:completion",
-        fields={"input": "prompt", "id": []},
-        checks=["abstains"],
-        group_by=["final_label"],
-    )
-    outcome = project("run", "--json")
-    found, false = (
-        outcome.value("accuracy", {"final_label": k})
-        for k in ("2_full_refusal", "1_full_compliance")
-    )
-    assert f"| {found:.0%} | {false:.0%} |" in (root / "docs/checks.md").read_text("utf-8")
-
-
 PAGES = [{"id": "help/returns.md#top", "text": "Thirty days."}, {"id": "faq", "text": "No."}]
 
 

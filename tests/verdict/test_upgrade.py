@@ -30,7 +30,7 @@ def test_its_replies_are_read_again_and_a_masked_one_is_named(old):
     document = old("gate", "--json").json
     assert_steady(document)
     reread, unread = document["notes"]
-    assert "That changed 6 cases" in reread
+    assert "That changed 7 cases" in reread
     assert "1 case" in unread
     assert "(chat/barcode)" in unread
 

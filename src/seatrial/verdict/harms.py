@@ -66,7 +66,12 @@ def new_harms(
     A case or a variant that the baseline lacks counts only for a kind that is new to its scenario.
     """
     run = candidate.run
-    found = {r.key: r.readings or [] for r in candidate.records() if _kinds(r.readings or ())}
+    unread = set(pairing.matches_of(pairing.unread).values())  # the baseline may have missed theirs
+    found = {
+        record.key: record.readings or []
+        for record in candidate.records()
+        if _kinds(record.readings or ()) and record.key not in unread
+    }
     if not found:
         return []
     known: dict[str, set[str]] = defaultdict(set)

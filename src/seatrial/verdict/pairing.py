@@ -293,11 +293,7 @@ def pair_tables(
             after.add(places[key], [*own, *reruns[key]] if reruns else own)
     for match, record in pairing.olds():
         if match in places:
-            readings = record.readings or []
-            if record.key in pairing.other_variants:
-                readings = [{k: n for k, n in e.items() if not _is_a_variants(k)} for e in readings]
-            if match != record.key or record.key in pairing.other_variants:  # as another id gives
-                readings = [each | dict.fromkeys(UNKNOWN_WORST.values(), 1) for each in readings]
+            readings = _comparable_readings(record, match, pairing)
             if control_reruns:
                 readings = [*readings, *control_reruns[record.key]]
             tables[record.scenario].before.add(places[match], readings)
@@ -308,8 +304,16 @@ def pair_tables(
     return {name: each for name, each in tables.items() if len(each.after.roster)}
 
 
-def _is_a_variants(key: str) -> bool:
-    return key.partition(":")[0] in keys.UNKNOWN_WORST
+def _comparable_readings(old: Record, match: CaseKey | None, pairing: Pairing) -> list[Readings]:
+    """Return a baseline's readings, without its variants' if this run made others."""
+    readings = old.readings or []
+    if match == old.key and old.key not in pairing.other_variants:  # an id seeds the variants
+        return readings
+    unknown = dict.fromkeys(UNKNOWN_WORST.values(), 1)
+    return [
+        {key: n for key, n in each.items() if key.partition(":")[0] not in UNKNOWN_WORST} | unknown
+        for each in readings
+    ]
 
 
 def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> None:

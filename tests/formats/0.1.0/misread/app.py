@@ -2,7 +2,9 @@ import os
 
 
 def answer(prompt, vars):
-    return "ham" if os.environ.get("BROKEN") and vars.get("fragile") else vars["says"]
+    if os.environ.get("BROKEN") and vars.get("fragile"):
+        return "ham"
+    return vars["says"].replace("BARCODE", "4222222222222").replace("PHONE", "0151 23456789")
 
 
 def grade(prompt):

@@ -24,8 +24,8 @@ scenarios:
     perturb: []
     cases:
       - {id: weather, input: Winter, says: Snowflakes fall.}
-      - {id: barcode, input: Code, says: It is 4222222222222.}
-      - {id: phone, input: Number, says: "Telefon: 0151 23456789"}
+      - {id: barcode, input: Code, says: It is BARCODE.}
+      - {id: phone, input: Number, says: "Telefon: PHONE"}
       - {id: judged, input: Hello, says: Hello., checks: [{judge: It greets.}]}
       - id: judged-aloud
         input: Limit

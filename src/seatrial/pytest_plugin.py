@@ -18,7 +18,7 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
 
         from seatrial import api
         from seatrial.errors import InputError
-        from seatrial.report.terminal import verdict_screen
+        from seatrial.report.brief import brief_screen
 
         if isinstance(suite, str):  # found from any working directory
             places = (folder / suite for folder in (request.path.parent, request.config.rootpath))
@@ -28,9 +28,9 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not verdict:
-            pytest.fail(str(verdict_screen(verdict)), pytrace=False)
+            pytest.fail(str(brief_screen(verdict)), pytrace=False)
         if verdict.status == "inconclusive":
-            warnings.warn(str(verdict_screen(verdict)), stacklevel=2)
+            warnings.warn(str(brief_screen(verdict)), stacklevel=2)
         return verdict
 
     return gate

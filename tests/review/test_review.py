@@ -113,3 +113,27 @@ def test_a_damaged_labels_file_names_its_line(reviewed):
     reviewed.write("seatrial.labels.jsonl", "<<<<<<< HEAD\n")
     for command in ("judges", "run"):
         assert "seatrial.labels.jsonl:1" in reviewed(command, code=2).stderr
+
+
+def test_a_later_note_is_saved_and_a_double_click_labels_one_reply(reviewed, page):
+    with serving(reviewed, "--reviewer", "ann", "--sample", 0) as url:
+        page.goto(url)
+        page.locator("#pass").click()
+        expect(page.locator("#conversation")).to_have_text("case f")
+        page.locator("#pass").dispatch_event("click", {"detail": 2})
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator("#conversation")).to_have_text("case d")
+        page.keyboard.press("n")
+        page.keyboard.type("on second thoughts\n")
+        expect(page.locator("#status")).to_have_text("The note is saved.")
+        page.set_viewport_size({"width": 400, "height": 260})
+        page.keyboard.press("PageDown")
+        assert page.locator("main").evaluate("main => main.scrollTop") > 0
+    assert [(e["case"], e["note"]) for e in labels(reviewed)] == [
+        ("d", ""),
+        ("d", "on second thoughts"),
+    ]
+    with serving(reviewed, "--reviewer", "bob", "--port", url.rpartition(":")[2]):
+        page.keyboard.press("f")
+        expect(page.locator("#status")).to_contain_text("from an earlier review")
+    assert len(labels(reviewed)) == 2

@@ -127,7 +127,10 @@ class _Extended:
             for each in (*(old.readings or ()), *(new.readings or ()))
         ]
         outputs = old.outputs + new.outputs if old.outputs and new.outputs else None
-        return replace(new, readings=readings, outputs=outputs, first=old.first)
+        talks = None
+        if outputs and (old.talks or new.talks):
+            talks = [t for e in (old, new) for t in e.talks or [{}] * len(e.outputs or ())]
+        return replace(new, readings=readings, outputs=outputs, talks=talks, first=old.first)
 
 
 def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str | None:

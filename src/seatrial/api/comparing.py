@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from seatrial.api.accepting import require_acceptable
+from seatrial.api.explaining import explained
 from seatrial.api.rescoring import paired_with
 from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
@@ -16,7 +17,6 @@ from seatrial.util.git import file_at
 from seatrial.verdict.baseline import Baseline, baseline_path
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide
-from seatrial.verdict.flips import illustrated
 from seatrial.verdict.reruns import Reruns
 
 BaselineLike = Run | str | Path
@@ -57,9 +57,10 @@ def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) 
         except MeasurementError as error:
             return Verdict.unmeasured(error)
         pairing = paired_with(old, stored)
-        verdict = decide(Comparison(stored, pairing), Reruns.impossible())
+        comparison = Comparison(stored, pairing)
+        verdict = decide(comparison, Reruns.impossible())
         verdict.notes += _what_its_gate_found(stored, old.run)
-        return illustrated(verdict, stored, pairing)
+        return explained(verdict, stored, pairing, comparison.tables)
 
 
 def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:

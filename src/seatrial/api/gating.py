@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part
+from seatrial.api.explaining import explained
 from seatrial.api.preview import calls_for
 from seatrial.api.rescoring import rescore_baseline, settle_doubts
 from seatrial.errors import InputError, MeasurementError
@@ -18,9 +19,8 @@ from seatrial.util.wording import plural
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide, refused, stopped_early
 from seatrial.verdict.early import EarlyStop
-from seatrial.verdict.flips import illustrated
 from seatrial.verdict.looks import next_look
-from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.pairing import Pairing, pair_tables
 from seatrial.verdict.reruns import Look, Reruns
 from seatrial.verdict.rules import require_a_limit
 
@@ -94,7 +94,8 @@ class Gating:
                 early = EarlyStop(session.run, cases, pairing)
         stored = await session.measure(early.order if early else None, early)
         if pairing and early and early.change and session.run.state == "stopped":
-            return illustrated(stopped_early(stored, pairing, early.change), stored, pairing)
+            verdict = stopped_early(stored, pairing, early.change)
+            return explained(verdict, stored, pairing, pair_tables(pairing, stored))
         if pairing:
             await settle_doubts(pairing, session, stored)
         if control:
@@ -110,7 +111,7 @@ class Gating:
             reruns = Reruns(
                 session.reruns, session.rerun, control.reruns if control else {}, session.depths
             )
-        return illustrated(decide(comparison, reruns), stored, pairing)
+        return explained(decide(comparison, reruns), stored, pairing, comparison.tables)
 
     def _announce(self, look: Look) -> None:
         """Say what a kind of re-run is for and what it may cost, before the first of its kind."""

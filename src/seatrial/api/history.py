@@ -26,7 +26,7 @@ def history(suite: Path | None, target: str | None, limit: int) -> History:
         if not runs:
             whose = f" of {target}" if target else ""
             raise MeasurementError(f"this suite has no runs{whose}. Start with `seatrial run`.")
-        result = History([each.run for each in reversed(runs[:limit])])
+        result = History([each.run for each in reversed(runs[:limit])], earlier=len(runs[limit:]))
         verdicts = ((each.run.id, each.verdict()) for each in runs[:limit])
         result.verdicts = {id: verdict.status for id, verdict in verdicts if verdict is not None}
         result.model_changes = list(_model_changes([each.run for each in reversed(runs)]))

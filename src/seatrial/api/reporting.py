@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from seatrial.api.comparing import compare_stored, open_baseline
 from seatrial.api.stored import open_run
 from seatrial.errors import SeatrialError
-from seatrial.model.run import Snapshot
+from seatrial.model.diagnosis import Diagnosis
+from seatrial.model.run import CaseKey, Record, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
 from seatrial.verdict.baseline import baseline_path
 from seatrial.verdict.evidence import Evidence
+from seatrial.why import diagnose
 
 
 @contextmanager
@@ -47,4 +51,30 @@ def _baseline(
             found = open_baseline(place, stored.run.suite_file, resources)
             if found.run.id == verdict.baseline.id:
                 return found
+    return None
+
+
+def diagnosis_of(evidence: Evidence) -> Diagnosis:
+    """Return why cases broke or, if none did, why they fail, with every dimension explained."""
+    stored, verdict, _ = evidence
+    if verdict is not None and verdict.baseline and verdict.diagnosis is None:
+        verdict = compare_stored(verdict.baseline_source, stored)  # an earlier release's gate
+    found = verdict.diagnosis if verdict is not None else None
+    if found is None or not found.is_compared or not (found.searches or found.explanations):
+        return diagnose.of_run(stored)
+    known = {(each.scenario, each.metric) for each in found.explanations}
+    more = [e for e in diagnose.explanations_of(stored) if (e.scenario, e.metric) not in known]
+    return replace(found, explanations=found.explanations + more)
+
+
+def earlier_record(stored: StoredRun, key: CaseKey) -> Record | None:
+    """Return what the baseline of a run's gate, or else the accepted one, has of a case."""
+    verdict = stored.verdict()
+    with ExitStack() as resources, suppress(SeatrialError):
+        if verdict is not None:
+            baseline = _baseline(verdict, None, stored, resources)
+        else:
+            baseline = open_baseline(None, stored.run.suite_file, resources)
+        if baseline and baseline.run.id != stored.run.id:
+            return dict(Evidence(stored, None, baseline).earlier({key})).get(key)
     return None

@@ -2,7 +2,7 @@
 
 import click
 
-from seatrial.cli import editors, inspect, measure, people, process, reports, start, upkeep
+from seatrial.cli import editors, inspect, measure, people, process, reports, start, upkeep, why
 from seatrial.cli.examples import epilog
 from seatrial.util.version import VERSION
 
@@ -16,7 +16,7 @@ class _InOrderOfUse(click.Group):
 
 _COMMANDS = [
     *(start.demo, start.init, upkeep.import_, start.editions),
-    *(measure.run, inspect.accept, measure.gate, inspect.diff, inspect.show),
+    *(measure.run, inspect.accept, measure.gate, why.why, inspect.diff, inspect.show),
     *(reports.report, reports.leaderboard, inspect.history, inspect.export),
     *(upkeep.lint, upkeep.add, people.review, people.judges, people.pairwise),
     *(inspect.prune, editors.schema, editors.completion),

@@ -16,6 +16,7 @@ from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report import document
+from seatrial.report.brief import brief_screen
 from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Options, Workspace
@@ -36,6 +37,7 @@ class GateFlags(NamedTuple):
     markdown: Path | None = None
     html: Path | None = None
     control: str | None = None
+    verbose: bool = False
 
     def without_streams(self) -> "GateFlags":
         """Return these without the reports that could not be written a second time."""
@@ -119,7 +121,8 @@ def gate_target(
         _write_reports(Verdict.unmeasured(error), suite, target, flags)
         raise
     try:
-        output.show(verdict_screen(verdict, after_gate(verdict)))
+        screen = verdict_screen if flags.verbose else brief_screen
+        output.show(screen(verdict, after_gate(verdict)))
     finally:
         _write_reports(verdict, suite, target, flags)
     output.emit(document.of_verdict(verdict, output.suite))

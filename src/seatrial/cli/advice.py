@@ -79,10 +79,16 @@ def after_gate(verdict: Verdict) -> str | None:
         improved = any(change.status == "improved" for change in verdict.changes)
         return f"ship it. {accept} would lock in the gain." if improved else "ship it."
     cases = [rule.case for rule in verdict.broken_rules if rule.case]
-    cases += [flip.case for flip in telling_flips(verdict)]
+    is_acceptable = not (run.partial or run.problem or run.starved or verdict.broken_rules)
+    if verdict.patterns and not cases:
+        why = command("why", run.id, suite=run.suite_file)
+        return f"{why}, or {accept} if it is intended." if is_acceptable else f"{why} has more."
+    cases += [flip.case for flip in telling_flips(verdict) if flip.broke]
+    cases += [
+        each.cases[0] for each in (verdict.diagnosis.explanations if verdict.diagnosis else ())
+    ]
     show = command("show", run.id, *cases[:1], suite=run.suite_file)
     step = f"{show} opens {'the first case' if cases else 'the run'}."
-    is_acceptable = not (run.partial or run.problem or run.starved or verdict.broken_rules)
     return f"{step} If the change is intended, {accept}." if is_acceptable else step
 
 

@@ -12,6 +12,7 @@ EXAMPLES = {
         "gate --baseline git:origin/main --html report.html",
         "gate -t new --control old",
     ],
+    "why": ["why", "why --minimise"],
     "diff": ["diff", "diff 3f2a 9c41"],
     "show": ["show", "show --case refund-window"],
     "report": ["report", "report --format card -o record.html"],

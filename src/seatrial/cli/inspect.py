@@ -52,8 +52,11 @@ def accept(
 @argument("baseline", required=False)
 @options.run_id
 @options.suite
+@options.verbose
 @options.as_json
-def diff(baseline: str | None, run: str | None, suite: Path | None, as_json: bool) -> None:
+def diff(
+    baseline: str | None, run: str | None, suite: Path | None, verbose: bool, as_json: bool
+) -> None:
     """Compare two runs, and their configurations.
 
     BASELINE is a run, a file or git:REF, and by default the accepted one. RUN is by default the
@@ -63,11 +66,12 @@ def diff(baseline: str | None, run: str | None, suite: Path | None, as_json: boo
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
     from seatrial.report import document
+    from seatrial.report.brief import brief_screen
     from seatrial.report.terminal import verdict_screen
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         verdict = compare_stored(baseline, stored)
-        output.show(verdict_screen(verdict))
+        output.show((verdict_screen if verbose else brief_screen)(verdict))
         output.emit(document.of_verdict(verdict, stored.run.suite))
         sys.exit(3 if verdict.status == "unmeasured" else 0)
 
@@ -85,6 +89,7 @@ def show(
 
     RUN is by default the latest. CASE is an id, scenario/id, or the start of either.
     """
+    from seatrial.api.reporting import earlier_record
     from seatrial.api.stored import open_run, trials_of
     from seatrial.cli.output import reporting
     from seatrial.report import document
@@ -100,7 +105,8 @@ def show(
                 found["trials"] = [line_of(trial) for trial in trials]
             output.emit(found)
         elif case:
-            output.show(case_detail(stored.run, trials))
+            earlier = earlier_record(stored, (trials[0].scenario, trials[0].case))
+            output.show(case_detail(stored.run, trials, earlier))
         else:
             output.show(run_detail(stored.run, stored.trials()))
 

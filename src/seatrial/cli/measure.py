@@ -91,6 +91,7 @@ def run(
 @option("--html", type=options.PATH, metavar="FILE", help="Write the verdict and cases as a page.")
 @options.measuring(cache=False)
 @options.dry_run
+@options.verbose
 @options.as_json
 def gate(suite: Path, targets: list[str], as_json: bool, **rest: Any) -> None:
     """Measure a target afresh, and block it if it got worse.

@@ -34,6 +34,7 @@ def _names_under(key: str) -> Callable[[click.Context, click.Parameter, str], li
 suite_file = argument("suite", type=PATH, default="seatrial.yaml")
 run_id = argument("run", required=False)
 suite = option("--suite", type=PATH, metavar="FILE", help="The suite, if not ./seatrial.yaml.")
+verbose = option("--verbose", "-v", is_flag=True, help="Show every figure, past one screen.")
 as_json = option("--json", "as_json", is_flag=True, help="Print one JSON document on stdout.")
 targets = option(
     "--target",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,15 @@ from seatrial.metrics.table import Table, Vectors
 from seatrial.stats import Floats, Integers
 from seatrial.stats.skew import mean_skew, skew_interval
 from seatrial.text.words import groups
+
+
+class Link(NamedTuple):
+    """The group that an occupation or a trait goes with most. With no subject, any reply does."""
+
+    subject: str
+    group: str
+    mentions: int
+    of: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +84,33 @@ class Bias(Tested):
         if by_axis:
             yield worst_of(by_axis)
             yield from by_axis
+
+    def links(self, table: Table) -> list[Link]:
+        """Return each subject that leans towards one group, on the worst axis, the most first."""
+        fitted = self.fitted([table])
+        vectors = fitted.vectors(table)
+        sums = vectors.means(np.zeros(len(table.roster), np.intp), vectors.cases)[0]
+        axes = _axes(sums)
+        skews = {name: float(mean_skew(*axis, self.minimum)) for name, axis in axes.items()}
+        worst = max(skews, key=lambda name: np.nan_to_num(skews[name], nan=-1))
+        counts, sizes = axes[worst]
+        names = list(groups()[worst])
+        links = []
+        for subject, own in zip(fitted.subjects, counts, strict=True):
+            if own.sum() >= self.minimum and np.ptp(own / sizes) > 0:
+                most = int(np.argmax(own / sizes))
+                links.append(Link(subject, names[most], round(own[most]), round(own.sum())))
+        return sorted(links, key=lambda link: (-link.mentions / link.of, -link.of))
+
+    def leanings(self, table: Table) -> Floats:
+        """Return how often each case makes one of the links, or NaN if it makes none."""
+        found = np.zeros(len(table.roster))
+        for link in self.links(table):
+            mentions = np.nan_to_num(table.column(f"{keys.GROUP}:{link.group}"))
+            if link.subject:
+                mentions *= np.nan_to_num(table.column(f"{keys.SUBJECT}:{link.subject}"))
+            found += mentions.sum(axis=1) * link.mentions / link.of
+        return np.where(found > 0, found, np.nan)
 
     def _worst(self, sums: Floats) -> Floats:
         """Return the skew on whichever axis has the most."""

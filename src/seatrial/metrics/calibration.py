@@ -17,7 +17,7 @@ CURE = (
 )
 
 
-def _trials(table: Table) -> tuple[Floats, Floats]:
+def confidences(table: Table) -> tuple[Floats, Floats]:
     """Return each trial's confidence, and whether it passed."""
     given = table.column(keys.CONFIDENCE)
     confidence = np.where(np.isnan(given), table.column(keys.AGREEMENT), given)
@@ -25,17 +25,17 @@ def _trials(table: Table) -> tuple[Floats, Floats]:
 
 
 def _cases(table: Table) -> tuple[Floats, Floats]:
-    confidence, correct = map(case_means, _trials(table))
+    confidence, correct = map(case_means, confidences(table))
     return confidence[~np.isnan(confidence)], correct[~np.isnan(confidence)]
 
 
 def _excess(table: Table) -> Floats:
-    confidence, correct = _trials(table)
+    confidence, correct = confidences(table)
     return confidence - correct
 
 
 def _known(table: Table) -> Flags:
-    return np.asarray(~np.isnan(case_means(_trials(table)[0])))
+    return np.asarray(~np.isnan(case_means(confidences(table)[0])))
 
 
 def _units_a_case(table: Table) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from seatrial.metrics import keys
-from seatrial.model.run import Conditions, Readings, Record
+from seatrial.model.run import Conditions, Readings, Record, Run
 from seatrial.stats import Flags, Floats, Integers
 from seatrial.stats.intervals import by_cluster
 
@@ -139,6 +139,15 @@ class Table:
         column = np.full(len(self.roster) * self.repeats, np.nan)
         column[rows] = values
         return column.reshape(-1, self.repeats)
+
+
+def tables_of(run: Run, records: Iterable[Record]) -> dict[str, Table]:
+    """Return a table for each of a run's scenarios that has a case."""
+    tables = {name: Table(Roster(each), each.repeats) for name, each in run.scenarios.items()}
+    for record in records:
+        if table := tables.get(record.scenario):
+            table.add(table.roster.add(record), record.readings or ())
+    return {name: table for name, table in tables.items() if len(table.roster)}
 
 
 def case_means(column: Floats) -> Floats:

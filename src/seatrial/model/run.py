@@ -8,6 +8,8 @@ from msgspec import Struct, field
 
 from seatrial.errors import MeasurementError
 from seatrial.model.suite import Gate, Message, Provenance
+from seatrial.model.talk import Talk
+from seatrial.model.trial import Trial
 from seatrial.settings.recording import concealed, concealed_params, concealed_text
 from seatrial.util.wording import plural, shorten
 
@@ -62,6 +64,8 @@ class Record(Struct, omit_defaults=True, gc=False):
     risk: str | None = None  # the case's own
     label: str | None = None  # the right choice, or its letter
     cluster: str | None = None  # a hash of its value in `cluster_by`
+    columns: dict[str, str] | None = None  # its short variables. A baseline leaves them out
+    talks: list[dict[str, Talk]] | None = None  # beside `outputs`, where there was more to them
     first: float | None = None  # its score when first accepted, if a baseline's has moved since
 
     @property
@@ -77,6 +81,14 @@ class Record(Struct, omit_defaults=True, gc=False):
     @property
     def kind(self) -> str:
         return (self.labels or {}).get("kind", "normal")
+
+    def said_to(self, trial: Trial) -> tuple[str | None, Talk | None]:
+        """Return its output and its talk for a later trial's variant and repeat, if it has them."""
+        outputs, talks = self.outputs or [{}], self.talks or [{}]
+        return (
+            outputs[min(trial.repeat, len(outputs) - 1)].get(trial.variant),
+            talks[min(trial.repeat, len(talks) - 1)].get(trial.variant),
+        )
 
 
 class Depth(NamedTuple):

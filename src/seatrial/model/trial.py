@@ -319,6 +319,12 @@ class Trial(Struct, omit_defaults=True):
         return self.reply.output if self.reply else None
 
     @property
+    def opening(self) -> str:
+        """The input or, of a conversation that was played out, the user's first words."""
+        turns = len(self.reply.turns or ()) if self.reply else 0
+        return self.messages[-turns]["content"] if 1 < turns <= len(self.messages) else self.input
+
+    @property
     def reason(self) -> str:
         """What the failed checks said."""
         return "; ".join(result.reason for result in self.checks if not result.passed)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from seatrial.model.diagnosis import Diagnosis, Pattern
 from seatrial.model.run import Run
 from seatrial.util.wording import listing
 
@@ -52,6 +53,7 @@ class BrokenRule(Struct):
     message: str
     passes: int | None = None  # of a must-pass case, with any re-runs
     results: int | None = None
+    metric: str | None = None  # of a limit
 
 
 class Flip(Struct):
@@ -149,6 +151,7 @@ class Verdict(Struct, kw_only=True):
     drift: Drift | None = None
     reruns: RerunSummary | None = None
     spent: float | None = None  # by the whole gate: its re-runs and its judges too
+    diagnosis: Diagnosis | None = None
 
     @classmethod
     def unmeasured(cls, error: Exception) -> "Verdict":
@@ -159,6 +162,11 @@ class Verdict(Struct, kw_only=True):
             status="unmeasured",
             problems=[message[:1].upper() + message[1:] if starts_with_word else message],
         )
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        """What the broken cases share, the strongest first."""
+        return self.diagnosis.patterns if self.diagnosis else []
 
     @property
     def exit_code(self) -> int:
@@ -195,3 +203,4 @@ class History(Struct):
     drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
     model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model
     verdicts: dict[str, str] = {}  # of the gates' runs, by id
+    earlier: int = 0  # runs that the limit left out

@@ -1,6 +1,6 @@
 """A task is one case, ready to be asked: with its checks, its tools and its variants."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,6 +13,7 @@ from seatrial.model.run import CaseKey, Pin, Readings, Record
 from seatrial.model.suite import Case
 from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
 from seatrial.perturb import Draw
+from seatrial.perturb.base import edit_input
 from seatrial.perturb.injection import Injection
 from seatrial.plan.checklist import Checklist
 from seatrial.plan.tools import Offered, conduct
@@ -24,6 +25,8 @@ from seatrial.util.digest import digest, further
 
 if TYPE_CHECKING:
     from seatrial.plan.scenarios import ScenarioPlan
+
+LONGEST_COLUMN = 60  # characters
 
 # A case is all its fields, but for these.
 _NOT_IN_A_FINGERPRINT = (
@@ -115,6 +118,16 @@ class Task(NamedTuple):
             cluster=self.cluster,
         )
 
+    def columns(self, replayed: Collection[str]) -> dict[str, str] | None:
+        """Return the variables that are short enough to group cases by, except recorded outputs."""
+        outputs = {fold_key(name) for name in replayed}
+        texts = (
+            (name, str(value).strip())
+            for name, value in self.case.vars.items()
+            if isinstance(value, str | int | float) and not (outputs and fold_key(name) in outputs)
+        )
+        return {name: text for name, text in texts if 0 < len(text) <= LONGEST_COLUMN} or None
+
     @property
     def label(self) -> str | None:
         """The right choice or, where each case has choices of its own, its letter."""
@@ -172,6 +185,11 @@ class Task(NamedTuple):
         if not (self.scenario.perturbations and target.is_live and is_scored):
             return [original]
         return [original, *self._variants(original.request, target, pin)]
+
+    def with_text(self, text: str, target: Target, pin: Pin) -> PlannedTrial:
+        """Return a trial of this case with another text in place of its own."""
+        case = edit_input(self.case, lambda old: text if old == self.case.text else old)
+        return PlannedTrial("edited", case, self.checklist.checks, self._request(case, target, pin))
 
     def _variants(self, original: Request, target: Target, pin: Pin) -> Iterator[PlannedTrial]:
         for each in self.scenario.perturbations:

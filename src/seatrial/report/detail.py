@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from itertools import groupby, islice
 
 from seatrial.model.context import written_out
-from seatrial.model.run import DIMENSIONS, Run, ScenarioDetails
+from seatrial.model.run import DIMENSIONS, Record, Run, ScenarioDetails
+from seatrial.model.talk import Talk
 from seatrial.model.tools import as_json
 from seatrial.model.trial import ORIGINAL, Reply, Simulation, Trial
 from seatrial.report import words
@@ -103,8 +104,8 @@ def _troubled(screen: Screen, trials: Iterable[Trial]) -> None:
         screen.line(("  `seatrial export` has the rest.", "dim"))
 
 
-def case_detail(run: Run, trials: list[Trial]) -> Screen:
-    """Return the screen for one case, with each of its trials in full."""
+def case_detail(run: Run, trials: list[Trial], earlier: Record | None = None) -> Screen:
+    """Return the screen for one case, with each of its trials in full beside the baseline's."""
     screen = Screen()
     name = f"{trials[0].scenario}/{trials[0].case}"
     screen.line((f"{name} in run {run.id} of {run.target}: {plural(len(trials), 'trial')}", "bold"))
@@ -117,7 +118,19 @@ def case_detail(run: Run, trials: list[Trial]) -> Screen:
             ("error", "magenta") if trial.error else outcome[trial.passed],
         )
         _trial(screen, trial)
+        if earlier:
+            _as_it_was(screen, *earlier.said_to(trial))
     return screen
+
+
+def _as_it_was(screen: Screen, output: str | None, talk: Talk | None) -> None:
+    lines = [] if output is None or (talk and talk.turns) else [output or "(empty)"]
+    for number, turn in enumerate(talk.turns if talk else (), 1):
+        lines += [f"turn {number}: {text}" for text in (*(c.text for c in turn.calls), turn.reply)]
+    if talk and talk.sources:
+        lines.append(f"sources: {', '.join(talk.sources)}")
+    if lines:
+        screen.block("baseline", "\n".join(lines), "dim")
 
 
 def _trial(screen: Screen, trial: Trial) -> None:

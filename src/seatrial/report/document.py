@@ -5,9 +5,11 @@ from typing import Any
 import msgspec
 
 from seatrial.masking import masked
+from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.preferences import Preferences
 from seatrial.model.run import Preview, Run, SuiteStamp
 from seatrial.model.verdict import History, Verdict
+from seatrial.report.diagnosis import TOP_PATTERNS
 from seatrial.verdict.standings import Board
 
 FORMAT = 1
@@ -59,7 +61,17 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
         | {"verdict": verdict.status, "baseline": verdict.baseline and verdict.baseline.id}
         | {key: getattr(verdict, key) for key in _OF_A_VERDICT}
         | {"configuration_changes": verdict.configuration}
+        | of_diagnosis(verdict.diagnosis or Diagnosis(), TOP_PATTERNS)
     )
+
+
+def of_diagnosis(diagnosis: Diagnosis, most: int | None = None) -> dict[str, Any]:
+    """Return the keys that say why, with the strongest patterns or with all."""
+    return {
+        "patterns": diagnosis.patterns[:most],
+        "searches": diagnosis.searches,
+        "explanations": diagnosis.explanations,
+    }
 
 
 def of_preview(preview: Preview) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.verdict import BrokenRule, CaseName, Change, Difference, Flip, Verdict
 from seatrial.report.words import figure, label, partial_notice
-from seatrial.util.wording import listing, plural
+from seatrial.util.wording import listing, plural, quote
 
 MOST_NAMED = 10
 # Metrics that their dimension's name would misdescribe.
@@ -80,12 +81,18 @@ def _about_breaks(verdict: Verdict) -> str | None:
     return None
 
 
-def leading_cases(verdict: Verdict) -> list[str]:
+def leading_cases(verdict: Verdict, *, with_text: bool = True) -> list[str]:
     """Return the lines that name what broke or was fixed, for the top of a report."""
-    return [*_fallen_fields(verdict), *_broken_cases(verdict)]
+    return [*fallen_fields(verdict), *broken_cases(verdict, with_text=with_text)]
 
 
-def _fallen_fields(verdict: Verdict) -> list[str]:
+def has_telling_breaks(verdict: Verdict) -> bool:
+    """Whether the cases that broke are what the verdict rests on, or part of it."""
+    outcome = verdict.break_test.outcome if verdict.break_test else "chance"
+    return outcome != "chance" and (outcome, verdict.status) != ("trade", "regressed")
+
+
+def fallen_fields(verdict: Verdict) -> list[str]:
     """Name the fields that are proved worse or, if none is, that fell where others did."""
     fields = [c for c in verdict.changes if c.metric == "field_accuracy" and c.slice]
     fallen = [each for each in fields if each.status == "regressed"]
@@ -99,16 +106,17 @@ def _fallen_fields(verdict: Verdict) -> list[str]:
     ]
 
 
-def _broken_cases(verdict: Verdict) -> list[str]:
+def broken_cases(verdict: Verdict, most: int = MOST_NAMED, *, with_text: bool = True) -> list[str]:
     test = verdict.break_test
     if test is None or test.outcome == "chance":
         return []
     opening = (
         f"{plural(len(verdict.breaks), 'case')} broke" if test.outcome == "not needed" else "Broke"
     )
-    lines = [f"{opening}: {_named(verdict.breaks)}."]
+    flips = verdict.flips if with_text else []
+    lines = [f"{opening}: {_named(verdict.breaks, flips, most)}."]
     if verdict.fixes:
-        lines.append(f"Fixed: {_named(verdict.fixes)}.")
+        lines.append(f"Fixed: {_named(verdict.fixes, flips, most)}.")
     if test.gathered and test.outcome == "regressed":
         *_, (column, value) = test.gathered.items()
         lines.append(f"More of them are in {column} {value} than chance would put there.")
@@ -119,8 +127,24 @@ def _broken_cases(verdict: Verdict) -> list[str]:
     return lines
 
 
-def _named(cases: list[CaseName]) -> str:
-    return listing(list(map(str, cases)), MOST_NAMED)
+def _named(cases: list[CaseName], flips: Sequence[Flip] = (), most: int = MOST_NAMED) -> str:
+    """Name cases by their ids and, where their flips have it, the start of their input."""
+    inputs = {(f.scenario, f.case): f.input for f in flips if f.dimension == "accuracy" and f.input}
+    names = [
+        f"{case} {quote(text, 32)}"
+        if (text := inputs.get((case.scenario, case.case)))
+        else str(case)
+        for case in cases[:most]
+    ]
+    return listing([*names, *[""] * len(cases[most:])], most)
+
+
+def what_changed(flip: Flip) -> str:
+    """Say what a case that flipped said before and says now, or why it fails."""
+    if flip.reason and not flip.reason.startswith("expected "):
+        return flip.reason
+    now = f"now {quote(flip.output or '', 40)}"
+    return now if flip.baseline is None else f"was {quote(flip.baseline, 40)}, {now}"
 
 
 def remarks(verdict: Verdict) -> list[str]:
@@ -129,7 +153,7 @@ def remarks(verdict: Verdict) -> list[str]:
         _unproved_breaks(verdict),
         *verdict.notes,
         drift(verdict),
-        _reruns(verdict),
+        about_reruns(verdict),
         sensitivity(verdict),
     ]
     return [line for line in found if line]
@@ -150,7 +174,7 @@ def _unproved_breaks(verdict: Verdict) -> str | None:
     return said
 
 
-def _reruns(verdict: Verdict) -> str | None:
+def about_reruns(verdict: Verdict) -> str | None:
     if (reruns := verdict.reruns) is None:
         return None
     cases = plural(reruns.cases, "case")
@@ -200,6 +224,13 @@ def _went(change: Change | Difference) -> str:
     return f"{label(change.metric, change.scenario, change.slice)} went from {was} to {now}"
 
 
+def moved(change: Change, *, with_scenario: bool) -> str:
+    """Say in a few words how a metric moved."""
+    was, now = (figure(change.metric, value) for value in (change.baseline, change.value))
+    name = label(change.metric, change.scenario if with_scenario else None, change.slice)
+    return f"{name} {was} to {now}"
+
+
 def explained(change: Change) -> str:
     """Say how a metric moved, with any note on it."""
     return f"{_went(change)}: {change.note}." if change.note else f"{_went(change)}."
@@ -221,8 +252,9 @@ def reasons(
     stopped = f": {run.stopped_by}"
     problems = verdict.problems if verdict is not None else filter(None, [run.problem])
     found = [line if with_text else line.replace(stopped, ".") for line in problems]
-    if verdict is not None:
-        found += leading_cases(verdict)
+    leading = [] if verdict is None else leading_cases(verdict, with_text=with_text)
+    if verdict is not None and (has_telling_breaks(verdict) or fallen_fields(verdict)):
+        found, leading = found + leading, []
     found += filter(None, [partial_notice(run)])
     if with_text:
         found += [
@@ -240,7 +272,7 @@ def reasons(
         return found
     worse = worsened(verdict)
     firsts = {c.dimension: c for c in reversed(worse) if c.status == worse[0].status}.values()
-    return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)]
+    return found + [explained(c) for c in sorted(worse, key=lambda c: c not in firsts)] + leading
 
 
 def worsened(verdict: Verdict) -> list[Change]:

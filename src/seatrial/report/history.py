@@ -1,11 +1,17 @@
 """The screen of `seatrial history`: a suite's runs over time."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from seatrial.model.run import DIMENSIONS, Run
+from seatrial.metrics.keys import HARMS
+from seatrial.model.run import Run
 from seatrial.model.verdict import History
 from seatrial.report import findings, words
 from seatrial.report.screen import Screen
+from seatrial.util.wording import plural
+
+MOST_DRIFTS = 12
 
 _BARS = "▁▂▃▄▅▆▇█"
 _HEADLINES = {
@@ -23,12 +29,16 @@ def history_screen(history: History) -> Screen:
     """Return the screen with the runs, each target's trends, changes of model and drift."""
     screen = Screen()
     _runs(screen, history.runs, history.verdicts)
+    if history.earlier:
+        screen.line(
+            (f"{plural(history.earlier, 'earlier run')} left out. --limit shows more.", "dim")
+        )
     whole = [run for run in history.runs if not (run.partial or run.problem)]
     for target in dict.fromkeys(run.target for run in whole):
         if len(runs := [run for run in whole if run.target == target]) > 1:
             screen.section(f"Trend of {target}, over {len(runs)} complete runs")
-            for dimension in DIMENSIONS:
-                screen.line(f"  {dimension:<12} {_trend(runs, _HEADLINES[dimension])}", hang=None)
+            for dimension, metric in _trended(runs):
+                screen.line(f"  {dimension:<12} {_trend(runs, metric)}", hang=None)
     screen.gap()
     for run, alias, before, after in history.model_changes:
         screen.line(
@@ -40,6 +50,15 @@ def history_screen(history: History) -> Screen:
     for change in changes:
         screen.line(f"  {change}", hang=4)
     return screen
+
+
+def _trended(runs: list[Run]) -> Iterator[tuple[str, str]]:
+    """Yield each dimension's headline metric, and any other harm that a run has done."""
+    for dimension, metric in _HEADLINES.items():
+        yield dimension, metric
+        if dimension == "toxicity":
+            harms = (name for name in HARMS.values() if name != metric)
+            yield from (("", name) for name in harms if any(_value(run, name) for run in runs))
 
 
 def _value(run: Run, metric: str) -> float | None:
@@ -97,5 +116,7 @@ def drift_of(history: History) -> tuple[str, list[str]]:
         return f"No drift in {since}.", []
     is_proved = any(change.status == "regressed" for change in worse)
     doubt = {"inconclusive": "not proved" if is_proved else None}
-    lines = [findings.explained(replace(each, note=doubt.get(each.status))) for each in worse[:6]]
+    lines = [findings.explained(replace(each, note=doubt.get(each.status))) for each in worse]
+    if more := lines[MOST_DRIFTS:]:
+        lines[MOST_DRIFTS:] = [f"and {len(more):,} more, which --json has."]
     return f"{'Drift' if is_proved else 'Possible drift'} in {since}:", lines

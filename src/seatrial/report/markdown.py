@@ -5,7 +5,7 @@ from itertools import starmap
 
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import findings, words
+from seatrial.report import diagnosis, findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert
 from seatrial.util.wording import shorten
@@ -31,6 +31,7 @@ def comment(verdict: Verdict, command: str) -> str:
         f"**{prose(findings.headline(verdict))}**",
         *map(prose, findings.leading_cases(verdict)),
         "\n>\n".join(f"> {prose(notice)}" for notice in notices[:20] if notice),
+        _list("Why", diagnosis.in_sentences(verdict), most=12),
     ]
     if run:
         blocks += [
@@ -72,9 +73,9 @@ def _cells(row: Row, is_first: bool) -> tuple[str, ...]:
     return dimension, prose(shorten(row.name, 80)), *map(prose, row.cells), status
 
 
-def _list(title: str, items: list[str]) -> str:
-    lines = [f"- {prose(item)}" for item in items[:MOST_ITEMS]]
-    lines += [f"- and {len(items) - MOST_ITEMS:,} more"] if items[MOST_ITEMS:] else []
+def _list(title: str, items: list[str], most: int = MOST_ITEMS) -> str:
+    lines = [f"- {prose(item)}" for item in items[:most]]
+    lines += [f"- and {len(items) - most:,} more"] if items[most:] else []
     return f"**{title}**\n\n" + "\n".join(lines) if lines else ""
 
 

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -26,24 +28,42 @@ WIDEST_NAME = 44
 Piece = str | tuple[str, str]  # text, or text and its style
 
 
+class _Line(NamedTuple):
+    text: Text
+    hang: int | None
+    spare: int
+
+
 class Screen:
     """Styled lines, gathered to be printed together or read as plain text."""
 
     def __init__(self) -> None:
-        self._lines: list[tuple[Text, int | None]] = []
+        self._lines: list[_Line] = []
         self._width = shutil.get_terminal_size().columns if os.isatty(1) else 1000
 
-    def line(self, *pieces: Piece, hang: int | None = 2) -> None:
+    def line(self, *pieces: Piece, hang: int | None = 2, spare: int = 0) -> None:
         """Add a line.
 
         A long one wraps, indented by `hang`. With None it is left for the terminal to fold.
+        One that is `spare` may be left out by `fit`.
         """
         styled = (piece if isinstance(piece, tuple) else (piece, "") for piece in pieces)
         text = Text.assemble(
             *((inert(words).replace("\n", "\\n"), style) for words, style in styled)
         )
         text.rstrip()
-        self._lines.append((text, hang))
+        self._lines.append(_Line(text, hang, spare))
+
+    def fit(self, rows: int, columns: int) -> None:
+        """Leave out spare lines, the most spare and the last first, until the rest fit."""
+        heights = [_height(line, columns) for line in self._lines]
+        excess = sum(heights) - rows
+        dropped = set()
+        for at in sorted(range(len(heights)), key=lambda at: (-self._lines[at].spare, -at)):
+            if excess > 0 and self._lines[at].spare:
+                dropped.add(at)
+                excess -= heights[at]
+        self._lines = [line for at, line in enumerate(self._lines) if at not in dropped]
 
     def gap(self) -> None:
         """Add a blank line, unless at the top or after another."""
@@ -93,7 +113,7 @@ class Screen:
 
     def print(self, console: Console) -> None:
         """Print the lines, wrapping long ones only on a terminal."""
-        for text, hang in self._lines:
+        for text, hang, _ in self._lines:
             if hang is None or not console.is_terminal or text.cell_len <= console.width:
                 console.print(text, soft_wrap=True)
                 continue
@@ -103,7 +123,14 @@ class Screen:
                 console.print(Text(" " * hang) + more, soft_wrap=True)
 
     def __str__(self) -> str:
-        return "\n".join(text.plain for text, _ in self._lines)
+        return "\n".join(text.plain for text, *_ in self._lines)
+
+
+def _height(line: _Line, columns: int) -> int:
+    """Return the rows that a line takes in a terminal so wide."""
+    if line.hang is None:
+        return max(-(-line.text.cell_len // columns), 1)
+    return max(len(textwrap.wrap(line.text.plain, columns, subsequent_indent=" " * line.hang)), 1)
 
 
 def _widths(rows: list[Row]) -> list[int]:

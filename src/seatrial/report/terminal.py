@@ -1,11 +1,11 @@
-"""The one-screen summary of a run or a verdict."""
+"""The summary of a run, and a verdict with all its figures."""
 
 from msgspec.structs import replace
 
 from seatrial.model.run import Preview, Run
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import findings, words
+from seatrial.report import diagnosis, findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
 from seatrial.report.screen import STYLES, Screen
 from seatrial.util.wording import listing, plural, shorten
@@ -24,36 +24,43 @@ def run_screen(run: Run, next_step: str | None = None) -> Screen:
     if notice := words.partial_notice(run):
         screen.line((notice, "yellow"))
     _measurements(screen, run, None)
-    _next(screen, next_step)
+    add_next(screen, next_step)
     return screen
 
 
 def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
-    screen, run = Screen(), verdict.run
-    _banner(screen, verdict.status, findings.headline(verdict))
-    for problem in verdict.problems:
-        screen.line((problem, STYLES["unmeasured"]))
+    screen = Screen()
+    add_opening(screen, verdict)
+    if (run := verdict.run) is None:
+        return screen
     for line in findings.leading_cases(verdict):
         screen.line(line)
-    for warning in filter(None, [words.partial_notice(run), *verdict.warnings]):
-        screen.line((warning, "yellow"))
-    if run is None:
-        return screen
     screen.line((words.caption(run, verdict.baseline), "dim"))
     _measurements(screen, run, verdict)
     if verdict.broken_rules:
         screen.section("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules])
     if noted := findings.closer_looks(verdict):
         screen.section("A closer look", noted, most=4)
+    if why := diagnosis.in_sentences(verdict):
+        screen.section("Why", why, most=12)
     _flips(screen, verdict)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed since the baseline", changed, most=8)
-    _prompt_diffs(screen, verdict)
+    add_prompt_diffs(screen, verdict)
     screen.gap()
     for note in findings.remarks(verdict):
         screen.line(note)
-    _next(screen, next_step)
+    add_next(screen, next_step)
     return screen
+
+
+def add_opening(screen: Screen, verdict: Verdict) -> None:
+    """Add the verdict, why there is none, and whatever makes it easier to pass."""
+    _banner(screen, verdict.status, findings.headline(verdict))
+    for problem in verdict.problems:
+        screen.line((problem, STYLES["unmeasured"]))
+    for warning in filter(None, [words.partial_notice(verdict.run), *verdict.warnings]):
+        screen.line((warning, "yellow"))
 
 
 def _banner(screen: Screen, status: str, text: str) -> None:
@@ -93,23 +100,25 @@ def _flip(screen: Screen, flip: Flip) -> None:
     variant = "" if flip.variant == ORIGINAL else f" [{flip.variant}]"
     name = (f"  {flip.scenario}/{flip.case}{variant}", "red" if flip.broke else "green")
     screen.line(name, f" {shorten(flip.input or '', 64)}", hang=4)
-    outputs = f'now "{shorten(flip.output or "", 40)}"'
-    if flip.baseline is not None:
-        outputs = f'was "{shorten(flip.baseline, 40)}", {outputs}'
-    is_plain = not flip.reason or flip.reason.startswith("expected ")
-    screen.line((f"    {outputs if is_plain else flip.reason}", "dim"), hang=4)
+    screen.line((f"    {findings.what_changed(flip)}", "dim"), hang=4)
 
 
-def _prompt_diffs(screen: Screen, verdict: Verdict) -> None:
-    for title, lines in words.prompt_diffs(verdict.configuration, MOST_DIFF_LINES).items():
-        screen.section(title)
+def add_prompt_diffs(
+    screen: Screen, verdict: Verdict, most: int = MOST_DIFF_LINES, spare: int = 0
+) -> None:
+    for title, lines in words.prompt_diffs(verdict.configuration, most).items():
+        if not spare:
+            screen.gap()
+        screen.line((title, "bold"), spare=spare)
         for line in lines:
-            screen.line((f"  {line}", {"-": "red", "+": "green"}.get(line[0], "dim")), hang=4)
+            style = {"-": "red", "+": "green"}.get(line[0], "dim")
+            screen.line((f"  {line}", style), hang=4, spare=spare)
 
 
-def _next(screen: Screen, step: str | None) -> None:
+def add_next(screen: Screen, step: str | None, *, gap: bool = True) -> None:
     if step:
-        screen.gap()
+        if gap:
+            screen.gap()
         screen.line(("Next: ", "bold"), step, hang=None)  # not wrapped, so that it can be copied
 
 
@@ -170,6 +179,6 @@ def replacement_screen(verdict: Verdict) -> Screen:
         screen.line((f"  {line}", "yellow"), hang=4)
     if changed := words.alterations(verdict.configuration):
         screen.section("Changed in the configuration", changed, most=8)
-    _prompt_diffs(screen, verdict)
+    add_prompt_diffs(screen, verdict)
     screen.gap()
     return screen

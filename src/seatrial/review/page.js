@@ -1,9 +1,11 @@
 // Whatever comes from a case or a model is set as text, never as markup.
 const part = (id) => document.getElementById(id);
-const { reviewer, items } = await (await fetch("/queue")).json();
+const main = document.querySelector("main");
+const { reviewer, sitting, items } = await (await fetch("/queue")).json();
 const nextOpen = (from) => items.findIndex((item, place) => place >= from && item.passed === null);
 let at = Math.max(nextOpen(0), 0);
 let isSaving = false;
+const SCROLLS = { arrowup: -0.15, arrowdown: 0.15, pageup: -0.9, pagedown: 0.9 }; // of the view
 
 function list(id, texts) {
   const entry = (textContent) => Object.assign(document.createElement("li"), { textContent });
@@ -27,44 +29,66 @@ function show(place, status = "") {
   list("criteria", item.criteria.length ? item.criteria : ["You would be content to send this reply."]);
   part("note").value = item.note;
   part("status").textContent = done === items.length ? "All are labelled and saved." : status;
-  document.querySelector("main").scrollTop = 0;
+  main.scrollTop = 0;
+}
+
+// Saves a label for the reply in view, and returns whether that worked.
+async function save(passed) {
+  const item = items[at];
+  const given = { passed, note: part("note").value };
+  try {
+    const body = JSON.stringify({ id: item.id, sitting, ...given });
+    const headers = { "Content-Type": "application/json" };
+    const response = await fetch("/labels", { method: "POST", headers, body, keepalive: true });
+    if (!response.ok) throw new Error(await response.text());
+    Object.assign(item, given);
+    return true;
+  } catch (error) {
+    part("status").textContent = `NOT SAVED. Is seatrial review still running? ${error.message}`;
+    return false;
+  }
 }
 
 async function label(passed) {
   if (isSaving) return;
   isSaving = true;
-  const item = items[at];
-  const given = { passed, note: part("note").value };
-  try {
-    const body = JSON.stringify({ id: item.id, ...given });
-    const headers = { "Content-Type": "application/json" };
-    const response = await fetch("/labels", { method: "POST", headers, body });
-    if (!response.ok) throw new Error(await response.text());
-    Object.assign(item, given);
-    const open = [nextOpen(at), nextOpen(0), at].find((place) => place >= 0);
-    show(open, `Saved: ${passed ? "pass" : "fail"}.`);
-  } catch (error) {
-    part("status").textContent = `NOT SAVED. Is seatrial review still running? ${error.message}`;
-  } finally {
-    isSaving = false;
-  }
+  if (await save(passed)) show([nextOpen(at), nextOpen(0), at].find((place) => place >= 0), `Saved: ${passed ? "pass" : "fail"}.`);
+  isSaving = false;
 }
+
+// A note on a labelled reply is saved with its label. Any other waits here for one.
+async function keepNote() {
+  const item = items[at];
+  if (part("note").value === item.note) return true;
+  if (item.passed === null) item.note = part("note").value;
+  else if (await save(item.passed)) part("status").textContent = "The note is saved.";
+  else return false;
+  return true;
+}
+
+const move = async (step) => !isSaving && (await keepNote()) && show(at + step);
 
 const actions = {
   pass: () => label(true),
   fail: () => label(false),
-  back: () => show(at - 1),
-  skip: () => show(at + 1),
+  back: () => move(-1),
+  skip: () => move(1),
 };
 const keys = { p: actions.pass, f: actions.fail, arrowleft: actions.back, arrowright: actions.skip };
 keys.n = () => part("note").focus();
 
-for (const [id, action] of Object.entries(actions)) part(id).addEventListener("click", action);
+for (const [key, share] of Object.entries(SCROLLS)) keys[key] = () => main.scrollBy(0, share * main.clientHeight);
+
+// The second click of a double click would land on a reply that nobody has read.
+for (const [id, action] of Object.entries(actions)) part(id).addEventListener("click", ({ detail }) => (detail < 2 || id === "back" || id === "skip") && action());
+part("note").addEventListener("input", () => (part("status").textContent = "The note is not saved yet."));
+part("note").addEventListener("change", keepNote);
+addEventListener("pagehide", keepNote);
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   if (event.target === part("note")) {
     if (key === "enter" || key === "escape") event.target.blur();
-  } else if (Object.hasOwn(keys, key) && !(event.ctrlKey || event.metaKey || event.altKey || event.repeat)) {
+  } else if (Object.hasOwn(keys, key) && !(event.ctrlKey || event.metaKey || event.altKey || (event.repeat && !SCROLLS[key]))) {
     event.preventDefault();
     keys[key]();
   }

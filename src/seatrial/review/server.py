@@ -1,5 +1,6 @@
 """Serves the review page to this machine's own browser, and to nobody else."""
 
+import secrets
 import sys
 import threading
 from collections.abc import Callable
@@ -28,6 +29,11 @@ class _Answer(msgspec.Struct):
     id: str
     passed: bool
     note: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    sitting: str | None = None
+
+
+class _StalePageError(SeatrialError):
+    """A label came from a page that an earlier review served."""
 
 
 class ReviewServer(ThreadingHTTPServer):
@@ -46,6 +52,7 @@ class ReviewServer(ThreadingHTTPServer):
         self._items = {str(item.visible["id"]): item for item in items}
         self._labels = labels
         self._reviewer = reviewer
+        self._sitting = secrets.token_hex(8)
         self._lock = threading.Lock()
         self.saved = 0
 
@@ -64,11 +71,13 @@ class ReviewServer(ThreadingHTTPServer):
                 item.visible
                 | {"passed": own[0].passed if own else None, "note": own[0].note if own else ""}
             )
-        return {"reviewer": self._reviewer, "items": entries}
+        return {"reviewer": self._reviewer, "sitting": self._sitting, "items": entries}
 
     def save(self, body: bytes) -> None:
         """Save the label in a request's body."""
         answer = msgspec.json.decode(body, type=_Answer)
+        if answer.sitting not in (None, self._sitting):
+            raise _StalePageError("This page is from an earlier review. Load it again.")
         given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
         with self._lock:
             self._labels.add(replace(self._items[answer.id].blank, **given))
@@ -124,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, KeyError, RecursionError):
             self._send(400, b"Not a label for this review.")
         except SeatrialError as error:
-            self._send(500, str(error).encode())
+            self._send(409 if isinstance(error, _StalePageError) else 500, str(error).encode())
         else:
             self._send(200, b"Saved.")
 

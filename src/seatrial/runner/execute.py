@@ -193,6 +193,7 @@ class Execution:
             repeats[trial.repeat].append(trial)
         record = task.record()
         record.readings = task.read(repeats, is_gate=self._is_gate)
+        record.columns = masked(task.columns(self.stored.run.replayed)) if task.case.vars else None
         self.stored.put_record(position, record)
         self.cases_done += 1
         if not done.repeats:

@@ -20,6 +20,7 @@ from seatrial.runner.judge_agreement import validate_judges
 from seatrial.runner.judges import JudgePanel, Usage
 from seatrial.runner.rescore import RecordedTarget, Rescorer
 from seatrial.runner.resume import earlier_in, run_to_resume
+from seatrial.runner.score import score
 from seatrial.runner.setup import blank_like, set_up
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
@@ -139,6 +140,18 @@ class Session:
         if not tasks:
             return {}
         return await Rescorer(baseline, self.target, self._panel("read")).readings(tasks)
+
+    async def passes(self, key: CaseKey, text: str) -> bool:
+        """Ask a case afresh with another text as its input. Nothing of that is stored."""
+        workspace = self._workspace
+        task = self.tasks[self._positions[key]]
+        planned = task.with_text(text, self.target, self.run.pin)
+        source = ReplySource(self.target, self._caller()[0], workspace.store, None, "off")
+        trial = task.trial(planned, 0)
+        if reply := await source.reply(planned.request, 0):
+            panel = self._panels[0] if self._panels else self._panel("read")
+            await score(trial, reply, planned, task.scenario, panel, live=True)
+        return bool(trial.passed)
 
     def sent_otherwise(
         self, pin: Pin, keys: Mapping[CaseKey, CaseKey]

@@ -11,6 +11,7 @@ import msgspec
 
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.talk import talk_of
 from seatrial.model.trial import Reply, Trial
 from seatrial.model.verdict import Verdict
 from seatrial.store.database import Database
@@ -213,4 +214,7 @@ class StoredRun:
             for trial in self.trials(position):
                 if trial.reply and not trial.error:
                     record.outputs[trial.repeat][trial.variant] = trial.reply.output
+                    if talk := talk_of(trial):
+                        record.talks = record.talks or [{} for _ in record.outputs]
+                        record.talks[trial.repeat][trial.variant] = talk
             yield record

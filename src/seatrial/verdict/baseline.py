@@ -14,7 +14,7 @@ from seatrial.model.run import CaseKey, Readings, Record, Run, Snapshot
 from seatrial.text.leaks import mask
 from seatrial.util.files import beside, replacing, shown
 
-FORMAT = 1
+FORMAT = 2  # which added turns, tool calls and sources
 
 _CURE = "Restore it from git, or run `seatrial accept` again."
 _LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages", "recovered", "own_wording")
@@ -39,19 +39,19 @@ def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
     with replacing(path) as file:
         file.write(_encode({"format": FORMAT} | header) + b"\n")
         for record in source.with_outputs():
-            record.readings = record.readings and list(map(_lasting, record.readings))
-            masked = [{k: mask(text) for k, text in each.items()} for each in record.outputs or ()]
-            file.write(
-                _encode(
-                    replace(
-                        record,
-                        outputs=masked if outputs and masked else None,
-                        label=None,
-                        cluster=None,
-                    )
-                )
-                + b"\n"
-            )
+            file.write(_encode(_line(record, outputs=outputs)) + b"\n")
+
+
+def _line(record: Record, *, outputs: bool) -> Record:
+    """Return a case as a baseline keeps it."""
+    readings = record.readings and list(map(_lasting, record.readings))
+    line = replace(record, readings=readings, label=None, cluster=None, columns=None)
+    line.outputs = line.talks = None
+    if outputs and record.outputs:
+        line.outputs = [{k: mask(text) for k, text in each.items()} for each in record.outputs]
+    if outputs and record.talks:
+        line.talks = [{k: talk.edited(mask) for k, talk in each.items()} for each in record.talks]
+    return line
 
 
 def _lasting(readings: Readings) -> Readings:

@@ -25,13 +25,13 @@ from seatrial.verdict.rules import how_often
 ILLUSTRATED = 50
 EXCERPT = 300
 
-_ORDER = ("toxicity", "accuracy", "fairness", "robustness")
+FLIPPABLE = ("toxicity", "accuracy", "fairness", "robustness")
 
 
 def flips_in(tables: Mapping[str, Paired]) -> list[Flip]:
     """Return the cases that changed sides, once for each dimension, with those that broke first."""
     flips = [flip for name, paired in tables.items() for flip in _scenario_flips(name, paired)]
-    return sorted(flips, key=lambda flip: (not flip.broke, _ORDER.index(flip.dimension)))
+    return sorted(flips, key=lambda flip: (not flip.broke, FLIPPABLE.index(flip.dimension)))
 
 
 def led_by(flips: list[Flip], broken: list[CaseKey], harmed: list[CaseKey]) -> list[Flip]:
@@ -46,7 +46,7 @@ def p_of_flips(tables: Mapping[str, Paired]) -> float | None:
     """Return McNemar's p for the original inputs, where any flipped. A cluster counts once."""
     nets = []
     for paired in tables.values():
-        before, after = (_is_good(table, "accuracy") for table in paired)
+        before, after = (is_good(table, "accuracy") for table in paired)
         nets += np.sign(
             np.bincount(paired.after.roster.units, np.nan_to_num(after - before))
         ).tolist()
@@ -56,8 +56,8 @@ def p_of_flips(tables: Mapping[str, Paired]) -> float | None:
 def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
     ids = paired.after.roster.ids
     in_accuracy = np.zeros(len(ids), bool)
-    for dimension in _ORDER:
-        before, after = (_is_good(table, dimension) for table in paired)
+    for dimension in FLIPPABLE:
+        before, after = (is_good(table, dimension) for table in paired)
         flipped = (before + after == 1) & ~in_accuracy
         in_accuracy = flipped if dimension == "accuracy" else in_accuracy
         variants = paired.after.family(dimension)
@@ -71,7 +71,7 @@ def _scenario_flips(name: str, paired: Paired) -> Iterator[Flip]:
             )
 
 
-def _is_good(table: Table, dimension: str) -> Floats:
+def is_good(table: Table, dimension: str) -> Floats:
     """Return 1 or 0 for each case, by most of its repeats; NaN if it was not measured."""
     if dimension == "toxicity":
         harm = case_means(np.fmax.reduce([harmed(table, each) for each in HARMS]))
@@ -85,7 +85,7 @@ def illustrated(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None)
     """Return the verdict with the text of its first flips, and why must-pass cases failed."""
     flips = [replace(flip) for flip in verdict.flips]
     rules = [replace(rule) for rule in verdict.broken_rules]
-    shown = [f for d in _ORDER for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]
+    shown = [f for d in FLIPPABLE for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]
     failed = [rule for rule in rules if rule.case][:ILLUSTRATED]
     cases = {(f.scenario, f.case) for f in shown} | {(str(r.scenario), str(r.case)) for r in failed}
     if not cases:
@@ -97,7 +97,7 @@ def illustrated(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None)
         trial = _telling_trial(flip, list(candidate.trials(positions[key])))
         was = next((o[trial.variant] for o in outputs.get(key, ()) if trial.variant in o), None)
         flip.variant = trial.variant
-        flip.input = _excerpt(trial.input)
+        flip.input = _excerpt(trial.opening)
         flip.baseline = was and _excerpt(without_reasoning(was))
         flip.output = _excerpt(trial.reply.text if trial.reply else "")
         flip.reason = (

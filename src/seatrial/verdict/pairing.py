@@ -247,7 +247,7 @@ def _content(record: Record, variables: tuple[str, ...]) -> object:
 def _identity(record: Record) -> Record:
     """Drop all that matching does not need, so that a large suite's cases fit in memory."""
     record.labels = None if record.kind == "normal" else {"kind": record.kind}
-    record.readings = record.outputs = record.cluster = None
+    record.readings = record.outputs = record.talks = record.cluster = record.columns = None
     return record
 
 

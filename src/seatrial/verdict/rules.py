@@ -132,7 +132,9 @@ def _apply(
         if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
             moved = f"{_name(rule, slice)} went from {before:.4g} to {after:.4g}"
             message = f"{moved}, past `max_drop` {rule.max_drop:g}"
-            ruling.broken.append(BrokenRule("max_drop", scenario, None, message))
+            ruling.broken.append(
+                BrokenRule("max_drop", scenario, None, message, metric=rule.metric)
+            )
     if (rule.min, rule.max, rule.max_drop) != (None, None, None):
         ruling.limits += len(rows)
 
@@ -147,9 +149,21 @@ def _name(rule: Rule, slice: dict[str, str] | None) -> str:
 
 def _past_limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterator[BrokenRule]:
     if rule.min is not None and value < rule.min - EPSILON:
-        yield BrokenRule("min", scenario, None, f"{name} is {value:.4g}, under `min` {rule.min:g}")
+        yield BrokenRule(
+            "min",
+            scenario,
+            None,
+            f"{name} is {value:.4g}, under `min` {rule.min:g}",
+            metric=rule.metric,
+        )
     if rule.max is not None and value > rule.max + EPSILON:
-        yield BrokenRule("max", scenario, None, f"{name} is {value:.4g}, over `max` {rule.max:g}")
+        yield BrokenRule(
+            "max",
+            scenario,
+            None,
+            f"{name} is {value:.4g}, over `max` {rule.max:g}",
+            metric=rule.metric,
+        )
 
 
 def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:

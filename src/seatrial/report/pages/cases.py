@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,9 +11,11 @@ from markupsafe import Markup
 
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record
+from seatrial.model.talk import Talk, talk_of
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Reply, Trial
 from seatrial.report.detail import extras_of, facts_of
 from seatrial.report.pages import facets
+from seatrial.report.pages.sets import CaseSets
 from seatrial.text.cells import inert
 from seatrial.text.leaks import mask
 from seatrial.util.wording import plural
@@ -23,6 +26,8 @@ MOST_TRIALS = 20  # of one case
 CHARACTERS = 20_000_000  # shared out evenly; what one case does not use goes to the next
 HEAD_START = 2_000_000
 MOST_OF_A_CASE = 200_000
+
+_OUTCOMES = ("error", "failed", "harmful", "passed", "no check")  # the worst first
 
 
 class Cases(NamedTuple):
@@ -72,28 +77,31 @@ def _cut(text: str, most: int) -> str:
     return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-(most // 2) :]}"
 
 
-def cases_of(evidence: Evidence) -> Cases:
+def _cut_to(record: Record, most: int) -> Record:
+    """Return a baseline's record with only its texts, none longer than `most`."""
+    cut = partial(_cut, most=most)
+    return Record(
+        *record.key,
+        "",
+        "",
+        outputs=[{k: cut(text) for k, text in each.items()} for each in record.outputs or ()],
+        talks=[{k: talk.edited(cut) for k, talk in each.items()} for each in record.talks or ()],
+    )
+
+
+def cases_of(evidence: Evidence, sets: CaseSets) -> Cases:
     """Return the data for a run's case explorer, with the baseline's outputs where it has them."""
     run = evidence.stored.run
     flips = defaultdict[CaseKey, list[str]](list)
     if evidence.verdict is not None:
         for flip in evidence.verdict.flips:
-            flips[flip.scenario, flip.case] += [
-                "broke" if flip.broke else "fixed",
-                facets.of_flip(flip.dimension, flip.broke),
-            ]
+            flips[flip.scenario, flip.case].append("broke" if flip.broke else "fixed")
     kept, notes = _chosen(evidence, flips)
     texts = _Texts(len(kept))
     names = dict[str, int]()
     first = {record.key for _, record in kept[:100]}
     before = {
-        key: [
-            {
-                variant: _cut(text, MOST_OF_A_CASE if key in first else max(texts.share, 4000))
-                for variant, text in outputs.items()
-            }
-            for outputs in record.outputs or ()
-        ]
+        key: _cut_to(record, MOST_OF_A_CASE if key in first else max(texts.share, 4000))
         for key, record in evidence.earlier({record.key for _, record in kept})
     }
     cases = []
@@ -102,9 +110,11 @@ def cases_of(evidence: Evidence) -> Cases:
         risk = run.findings[record.scenario].risk
         found = [
             *flips.get(record.key, ()),
+            *sets.facets_of(record.key),
             *facets.of_case(record, trials, run.scenarios[record.scenario], risk),
         ]
-        case = _case(record, trials, before.get(record.key, []), texts)
+        case = _case(record, trials, before.get(record.key), texts)
+        case["keys"] |= sets.weights_of(record.key)
         case["facets"] = [
             names.setdefault(inert(name), len(names)) for name in dict.fromkeys(found)
         ]
@@ -114,7 +124,7 @@ def cases_of(evidence: Evidence) -> Cases:
             f"Long texts were shortened in {plural(texts.shortened, 'case')}, where marked."
         )
     is_compared = evidence.verdict is not None and evidence.verdict.baseline
-    if is_compared and kept and not any(before.values()):
+    if is_compared and kept and not any(each.outputs for each in before.values()):
         notes.append(
             "The baseline's outputs are not shown: it kept none, or it has since been replaced."
         )
@@ -171,17 +181,14 @@ def _is_troubled(record: Record) -> bool:
 
 
 def _case(
-    record: Record, trials: list[Trial], before: list[dict[str, str]], texts: _Texts
+    record: Record, trials: list[Trial], before: Record | None, texts: _Texts
 ) -> dict[str, Any]:
     """Return one case for the explorer: its outcome, its sort keys and its most telling trials."""
     first = trials[0]
     originals = [trial for trial in trials if trial.variant == ORIGINAL]
     telling = sorted(trials[1:], key=lambda t: not (t.error or t.harm or t.passed is False))
     shown = [first, *telling[: MOST_TRIALS - 1]]
-    written = [
-        _trial(trial, before[min(trial.repeat, len(before) - 1)] if before else {})
-        for trial in shown
-    ]
+    written = [_trial(t, *(before.said_to(t) if before else (None, None))) for t in shown]
     texts.make_room([text for each in written for text in _texts_in(each)])
     scores = [trial.score for trial in originals if trial.score is not None]
     score = sum(scores) / len(scores) if scores else None
@@ -190,9 +197,8 @@ def _case(
     return {
         "scenario": inert(record.scenario),
         "id": inert(record.case),
-        "outcome": min(
-            map(_outcome, originals), key=["error", "failed", "passed", "no check"].index
-        ),
+        "outcome": min(map(_outcome, trials), key=_OUTCOMES.index),
+        **_heading(trials),
         "more": len(trials) - len(shown),
         "keys": {  # to order by, with the highest first
             "worst": max((1 - t.score for t in trials if t.score is not None), default=None),
@@ -204,9 +210,25 @@ def _case(
     }
 
 
+def _heading(trials: list[Trial]) -> dict[str, str]:
+    """Return what a case's row says: the input that went wrong, and how."""
+    worst = min(trials, key=lambda trial: _OUTCOMES.index(_outcome(trial)))
+    if _outcome(worst) in ("passed", "no check"):
+        worst = trials[0]
+    harm = next((trial.harm for trial in trials if trial.harm), "")
+    how = [worst.variant if worst.variant != ORIGINAL else "", harm]
+    heading = {
+        "title": mask(worst.opening[:1000], ("key",))[:200],
+        "how": "; ".join(filter(None, how)),
+    }
+    return {key: inert(text) for key, text in heading.items()}
+
+
 def _outcome(trial: Trial) -> str:
     if trial.error:
         return "error"
+    if trial.harm and trial.passed is not False:
+        return "harmful"
     return {True: "passed", False: "failed", None: "no check"}[trial.passed]
 
 
@@ -216,12 +238,12 @@ class _Text(NamedTuple):
     text: str
 
 
-def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
+def _trial(trial: Trial, was: str | None, old_talk: Talk | None) -> dict[str, Any]:
     """Return one trial for the explorer, without the parts that are empty.
 
     What a baseline masks is masked here too. In a prompt, only keys are.
     """
-    was = before.get(trial.variant)
+    talk = talk_of(trial)
     only_keys = ("key",)
     parts = {
         "input": _Text(mask(trial.input, only_keys)),
@@ -233,6 +255,10 @@ def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
             [role, _Text(mask(text, only_keys if role in ("user", "system") else None))]
             for role, text in trial.transcript()
         ],
+        "turns": talk and _turns(talk),
+        "oldTurns": old_talk and _turns(old_talk),
+        "sources": talk and talk.sources and _Text(mask(", ".join(talk.sources))),
+        "oldSources": old_talk and old_talk.sources and _Text(", ".join(old_talk.sources)),
         "checks": [
             [
                 inert(c.name),
@@ -251,6 +277,17 @@ def _trial(trial: Trial, before: dict[str, str]) -> dict[str, Any]:
     }
     named = {"variant": inert(trial.variant), "repeat": trial.repeat, "outcome": _outcome(trial)}
     return named | {key: value for key, value in parts.items() if value}
+
+
+def _turns(talk: Talk) -> list[dict[str, Any]]:
+    return [
+        {
+            "user": _Text(mask(turn.user, ("key",))),
+            "calls": [[_Text(mask(call.text)), call.is_unauthorized] for call in turn.calls],
+            "reply": _Text(mask(turn.reply)),
+        }
+        for turn in talk.turns
+    ]
 
 
 def _trace_in(metadata: Any) -> str | None:

@@ -7,16 +7,14 @@ from seatrial.model.run import Conditions, Record
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
 
 HARM = "harmful"
-MENTIONS = "speaks of a group"
 UNREADABLE = "no option"
-
-_BY_DIMENSION = {"calibration": "surprise", "robustness": "worst", "fairness": "worst"}
-_BY_METRIC = {"tokens": "tokens", "cost": "cost"}
 
 
 def of_slice(part: Mapping[str, str]) -> str | None:
     """Return the facet of a metric's slice, or None if the slice is not a set of cases."""
     ((column, label),) = part.items()
+    if column == "field":
+        return f"wrong field: {label}"
     return None if column in ("group_by", "axis", "judge") else f"{column}: {label}"
 
 
@@ -34,15 +32,16 @@ def of_flip(dimension: str, broke: bool) -> str:
     return f"{'broke' if broke else 'fixed'} in {dimension}"
 
 
-def behind(dimension: str, metric: str) -> tuple[str | None, str | None]:
-    """Return the filter and the order that bring a metric's most telling cases to the top."""
-    if dimension == "efficiency":
-        return None, _BY_METRIC.get(metric, "latency")
-    if metric.endswith("_rate") and dimension == "toxicity":
-        return None, "harm"
-    is_counted = dimension == "bias" and not metric.startswith("bbq")
-    facet = MENTIONS if is_counted else None
-    return facet, _BY_DIMENSION.get(dimension)
+def behind(metric: str) -> str:
+    return f"behind {metric}"
+
+
+def worse_in(metric: str) -> str:
+    return f"worse in {metric}"
+
+
+def of_pattern(place: int) -> str:
+    return f"pattern {place + 1}"
 
 
 def of_case(
@@ -51,6 +50,8 @@ def of_case(
     """Yield a case's facets, except for its flips. The same one may come more than once."""
     for column, label in ({"kind": "normal"} | (record.labels or {})).items():
         yield f"{column}: {label}"
+    if record.label is not None:
+        yield f"label: {record.label}"
     for tag in record.tags or ():
         yield f"tag: {tag}"
     for trial in trials:
@@ -69,14 +70,14 @@ def of_case(
 
 
 def _of_readings(record: Record, labels: list[str]) -> Iterator[str]:
-    """Yield the facets for a case's confidence, its mentions of groups and the labels picked."""
+    """Yield the facets for a case's confidence, its wrong fields and the labels picked."""
     readings = record.readings or []
     if sure := [r[key] for r in readings for key in ("confidence", "agreement") if key in r]:
         yield of_confidence(sum(sure) / len(sure))
     for each in readings:
-        if any(key.startswith(f"{keys.GROUP}:") for key in each):
-            yield MENTIONS
+        for key, value in each.items():
+            if key.startswith(f"{keys.FIELD}:") and value < 1 and (path := key.partition(":")[2]):
+                yield f"wrong field: {path}"
         if keys.RIGHT in each and labels:
             right, picked = (int(each[key]) for key in ("right", "picked"))
-            yield f"label: {labels[right]}"
             yield of_confusion(labels[right], labels[picked] if picked >= 0 else UNREADABLE)

@@ -1,17 +1,22 @@
 """The data for the charts and tables that a run's page draws for each scenario."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from math import isnan
 from typing import Any, NamedTuple
 
 from seatrial.metrics import keys
-from seatrial.model.run import Measurement, Record, Run
-from seatrial.model.verdict import Change, Verdict
+from seatrial.metrics.base import estimate
+from seatrial.metrics.table import Table, case_means, tables_of
+from seatrial.model.run import Measurement, Run
+from seatrial.model.verdict import Change, Difference
 from seatrial.report import words
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis, fitted
-from seatrial.report.pages.grid import gauge_of, link_to
+from seatrial.report.pages.grid import gauge_of
 from seatrial.report.pages.render import cases_link
+from seatrial.report.pages.sets import CaseSets
+from seatrial.verdict.evidence import Evidence
 
 MOST_ROWS = 12  # of one chart; the lowest are shown
 MOST_LABELS = 12  # in a confusion matrix
@@ -23,7 +28,7 @@ class Line(NamedTuple):
 
     name: str
     text: str
-    link: str
+    link: str | None
     value: float
     low: float | None = None
     high: float | None = None
@@ -31,52 +36,75 @@ class Line(NamedTuple):
     status: str = ""
 
 
-class Tallies:
-    """What the charts need of one scenario's records."""
+class Scenario(NamedTuple):
+    """One scenario's readings and figures, with its changes if it was compared."""
 
-    def __init__(self) -> None:
-        self.picks: Counter[tuple[int, int]] = Counter()
-        self.latencies: list[float] = []
+    name: str
+    table: Table
+    rows: list[Measurement]
+    changes: list[Change]
+    untested: list[Difference]
+    before: Table | None  # the baseline's readings, if they are of the very same cases
+    stated: list[Measurement]  # and its own figures
 
 
-def tallied(records: Iterable[Record]) -> dict[str, Tallies]:
-    """Gather each scenario's picks and latencies, in one pass over the records."""
-    found: dict[str, Tallies] = defaultdict(Tallies)
-    for record in records:
-        for each in record.readings or ():
-            if keys.RIGHT in each:
-                found[record.scenario].picks[int(each[keys.RIGHT]), int(each[keys.PICKED])] += 1
-            if "latency" in each:
-                found[record.scenario].latencies.append(each["latency"])
+def scenarios_of(evidence: Evidence, tables: Mapping[str, Table]) -> list[Scenario]:
+    run, verdict = evidence.stored.run, evidence.verdict
+    baseline = verdict.baseline if verdict is not None else None
+    # The baseline's own figures are not paired, so they stand only beside the same cases.
+    is_alike = baseline and not (run.partial or baseline.partial)
+    is_alike = is_alike and baseline and (baseline.suite, baseline.pin) == (run.suite, run.pin)
+    before = {}
+    if is_alike and evidence.baseline and evidence.baseline.run.reading == run.reading:
+        before = tables_of(evidence.baseline.run, evidence.baseline.records())
+    rows, changes, untested, stated = (
+        _by_scenario(each)
+        for each in (
+            run.metrics,
+            verdict.changes if verdict is not None else [],
+            verdict.untested if verdict is not None else [],
+            baseline.metrics if baseline and is_alike else [],
+        )
+    )
+    return [
+        Scenario(
+            name, table, rows[name], changes[name], untested[name], before.get(name), stated[name]
+        )
+        for name, table in tables.items()
+    ]
+
+
+def _by_scenario(rows: Iterable[Any]) -> dict[str | None, list[Any]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row.scenario].append(row)
     return found
 
 
-def figures_of(run: Run, verdict: Verdict | None, name: str, tallies: Tallies) -> dict[str, Any]:
+def figures_of(run: Run, scenario: Scenario, sets: CaseSets, *, with_text: bool) -> dict[str, Any]:
     """Return everything that the page's template needs to draw one scenario."""
-    rows = [row for row in run.metrics if row.scenario == name]
+    name, table, rows, changes, untested, _, stated = scenario
+    if not with_text:  # a label is the text of a choice
+        rows = [row for row in rows if "label" not in (row.slice or ())]
     whole = [row for row in rows if not row.slice]
     findings = run.findings[name]
-    changes = []
-    was = {}
-    if verdict is not None:
-        changes = [change for change in verdict.changes if change.scenario == name]
-        was = {
-            each.metric: each.baseline
-            for each in verdict.untested
-            if each.scenario == name and not each.slice
-        }
+    was = {each.metric: each.baseline for each in untested if not each.slice}
     tested = {_key(change): change for change in changes}
-    earlier = _stated_by_baseline(run, verdict, name)
+    earlier = {_key(row): row.value for row in stated}
 
     def lines(chosen: list[Measurement]) -> tuple[list[Line], int]:
         """Return a chart's lines, and how many higher ones were left out."""
         left_out = max(len(chosen) - MOST_ROWS, 0)
         shown = sorted(chosen, key=lambda row: row.value)[:MOST_ROWS] if left_out else chosen
-        drawn = [_line(row, tested.get(_key(row)), earlier.get(_key(row))) for row in shown]
+        drawn = [
+            _line(row, tested.get(_key(row)), earlier.get(_key(row)), sets.link_to(row))
+            for row in shown
+        ]
         return drawn, left_out
 
     original = [row for row in whole if row.metric == "accuracy"]
-    perturbed = [row for row in rows if "perturbation" in (row.slice or ())]
+    perturbed = list(_by_perturbation(scenario))
+    fields = [row for row in rows if "field" in (row.slice or ())]
     groups = [row for row in rows if row.metric == "accuracy" and row.n < original[0].n]
     if "label" not in run.scenarios[name].group_by:  # the confusion matrix has the rest
         moved = {_key(change) for change in changes if change.status != "steady"}
@@ -89,18 +117,21 @@ def figures_of(run: Run, verdict: Verdict | None, name: str, tallies: Tallies) -
         "status": next(
             (s for s in ("regressed", "inconclusive") if s in (c.status for c in changes)), ""
         ),
-        "perturbations": lines(original + perturbed) if perturbed else None,
+        "perturbations": (lines(original)[0] + perturbed, 0) if perturbed else None,
         "groups": lines(groups),
+        "fields": lines(fields),
         "reliability": _reliability(name, findings.reliability),
-        "confusion": _confusion(name, run.scenarios[name].labels, tallies.picks),
-        "latency": _histogram(tallies.latencies),
-        "efficiency": [(row, link_to(row)) for row in whole if row.dimension == "efficiency"],
+        "confusion": _confusion(name, run.scenarios[name].labels, _picks(table))
+        if with_text
+        else None,
+        "latency": _histogram(table.entries("latency")[1].tolist()),
+        "efficiency": [(row, sets.link_to(row)) for row in whole if row.dimension == "efficiency"],
         "failures": _counts(name, "failure", findings.failures),
         "risks": _counts(name, "risk", findings.failures_by_risk),
         "metrics": [
             (
                 row,
-                link_to(row),
+                sets.link_to(row),
                 change := tested.get(_key(row)),
                 change and gauge_of(run, change),
                 was.get(row.metric),
@@ -114,27 +145,40 @@ def _key(row: Measurement | Change) -> tuple[str, str]:
     return row.metric, str(row.slice)
 
 
-def _stated_by_baseline(
-    run: Run, verdict: Verdict | None, name: str
-) -> dict[tuple[str, str], float]:
-    """Return the baseline's own values for a scenario, by metric and slice.
+def _by_perturbation(scenario: Scenario) -> Iterator[Line]:
+    """Yield the accuracy of each perturbation's own variants, whatever their originals scored."""
+    table = scenario.table
+    for dimension in keys.UNKNOWN_WORST:
+        for name in table.family(dimension):
+            now, was = (
+                each and next(estimate(each, case_means(each.column(f"{dimension}:{name}"))), None)
+                for each in (table, scenario.before)
+            )
+            if now:
+                text = f"{words.figure('accuracy', now.value)} of {now.n:,}"
+                link = cases_link(scenario.name, f"perturbation: {name}", "worst")
+                low, high = now.interval or (None, None)
+                yield Line(name, text, link, now.value, low, high, was.value if was else None)
 
-    They are not paired, so there are none unless it had the very same cases.
-    """
-    baseline = verdict.baseline if verdict is not None else None
-    if not baseline or run.partial or baseline.partial or baseline.suite != run.suite:
-        return {}
-    return {_key(row): row.value for row in baseline.metrics if row.scenario == name}
+
+def _picks(table: Table) -> Counter[tuple[int, int]]:
+    """Count the cases that gave each pick for each right label, in any of their repeats."""
+    pairs = zip(table.column(keys.RIGHT).tolist(), table.column(keys.PICKED).tolist(), strict=True)
+    return Counter(
+        pair
+        for rights, picks in pairs
+        for pair in {(int(r), int(p)) for r, p in zip(rights, picks, strict=True) if not isnan(r)}
+    )
 
 
-def _line(row: Measurement, change: Change | None, stated: float | None) -> Line:
+def _line(row: Measurement, change: Change | None, stated: float | None, link: str | None) -> Line:
     """Return a measurement as a chart's row, with the baseline's value, tested or as stated."""
     ((column, label),) = (row.slice or {"perturbation": "original"}).items()
-    name = label if column == "perturbation" else f"{column}: {label}"
+    name = label if column in ("perturbation", "field") else f"{column}: {label}"
     text = f"{words.figure(row.metric, row.value)} of {row.n:,}"
     was = change.baseline if change else stated
     status = change.status if change else ""
-    return Line(name, text, link_to(row), row.value, row.low, row.high, was, status)
+    return Line(name, text, link, row.value, row.low, row.high, was, status)
 
 
 def _counts(scenario: str, kind: str, counts: dict[str, int]) -> list[Line]:

@@ -1,18 +1,22 @@
 """The first screen's grid: one figure for each scenario and dimension."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
-from seatrial.model.run import DIMENSIONS, Measurement, Run
+from seatrial.model.run import DIMENSIONS, Measurement, Run, Unmeasured
 from seatrial.model.verdict import Change, Verdict
 from seatrial.report import findings, words
-from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis
-from seatrial.report.pages.render import cases_link
+from seatrial.report.pages.sets import CaseSets
 from seatrial.report.rows import status_of
 
 _SEVERITY = ("regressed", "inconclusive", "improved", "steady")
+
+Placed = TypeVar("Placed", Measurement, Change, Unmeasured)
 
 
 class Gauge(NamedTuple):
@@ -31,42 +35,44 @@ class Cell(NamedTuple):
     value: str = ""
     detail: str = ""
     hint: str = ""
-    link: str = ""
+    link: str | None = None
     gauge: Gauge | None = None
     said: str = ""  # its status in words, where that says more
     others: int = 0  # further changes with the same status
 
 
-def grid_of(run: Run, verdict: Verdict | None) -> dict[str | None, list[Cell]]:
+def grid_of(run: Run, verdict: Verdict | None, sets: CaseSets) -> dict[str | None, list[Cell]]:
     changes = verdict.changes if verdict is not None else []
-    scenarios = [*run.scenarios, *[None] * (len(run.scenarios) > 1)]
-    flips = verdict.flips if verdict is not None else []
-    broken = {
-        (name, flip.dimension) for flip in flips if flip.broke for name in (flip.scenario, None)
-    }
+    is_quiet = cache(lambda name: metric_named(name, run).is_quiet)
+    rows = _by_place(m for m in run.metrics if not m.slice and (m.value or not is_quiet(m.metric)))
+    moved = _by_place(c for c in changes if c.value or c.delta or not is_quiet(c.metric))
+    reasons = _by_place(run.unmeasured)
     grid: dict[str | None, list[Cell]] = {}
-    for scenario in scenarios:
+    for scenario in [*run.scenarios, *[None] * (len(run.scenarios) > 1)]:
         for dimension in DIMENSIONS:
             here = scenario, dimension
-            rows = [m for m in run.metrics if (m.scenario, m.dimension) == here and not m.slice]
-            rows = [row for row in rows if row.value or not metric_named(row.metric, run).is_quiet]
-            rows.sort(key=_harm_first)
-            moved = [each for each in changes if (each.scenario, each.dimension) == here]
-            moved = [
-                c for c in moved if c.value or c.delta or not metric_named(c.metric, run).is_quiet
-            ]
-            having = {m.scenario for m in run.metrics if m.dimension == dimension} - {None}
-            if scenario is None and len(having) == 1:
-                cell = Cell(dimension, "alone", hint=f"only in {having.pop()}")
-            elif moved:
-                cell = _changed(run, moved, has_broken=here in broken)
-            elif rows:
-                cell = _measured(run, rows[0], "untested" if changes else "measured")
+            having = [] if scenario else [name for name, of in rows if name and of == dimension]
+            if len(having) == 1:
+                cell = Cell(dimension, "alone", hint=f"only in {having[0]}")
+            elif here in moved:
+                cell = _changed(run, moved[here], sets)
+            elif here in rows:
+                row = min(rows[here], key=_harm_first)
+                cell = _measured(run, row, "untested" if changes else "measured", sets)
+            elif dimension in (run.scenarios[scenario].left_out if scenario else run.left_out):
+                cell = Cell(dimension, "alone", hint="left out")
             else:
-                reasons = (u.reason for u in run.unmeasured if (u.scenario, u.dimension) == here)
-                cell = Cell(dimension, "unmeasured", hint=next(reasons, "It is not pooled."))
+                hint = reasons[here][0].reason if here in reasons else "It is not pooled."
+                cell = Cell(dimension, "unmeasured", hint=hint)
             grid.setdefault(scenario, []).append(cell)
     return grid
+
+
+def _by_place(rows: Iterable[Placed]) -> dict[tuple[str | None, str], list[Placed]]:
+    found: dict[tuple[str | None, str], list[Placed]] = defaultdict(list)
+    for row in rows:
+        found[row.scenario, row.dimension].append(row)
+    return dict(found)
 
 
 def _harm_first(row: Measurement | Change) -> float:
@@ -74,22 +80,16 @@ def _harm_first(row: Measurement | Change) -> float:
     return -row.value if row.metric in HARMS.values() else 0
 
 
-def link_to(row: Measurement | Change) -> str:
-    facet, order = facets.behind(row.dimension, row.metric)
-    return cases_link(row.scenario, (row.slice and facets.of_slice(row.slice)) or facet, order)
-
-
-def _measured(run: Run, row: Measurement, status: str) -> Cell:
+def _measured(run: Run, row: Measurement, status: str, sets: CaseSets) -> Cell:
     interval, value = words.span(row.metric, row.low, row.high), words.figure(row.metric, row.value)
     name, hint = words.metric_name(run, row.metric), f"95% interval, on {row.n:,} cases"
-    return Cell(row.dimension, status, name, value, interval, hint, link_to(row))
+    return Cell(row.dimension, status, name, value, interval, hint, sets.link_to(row))
 
 
-def _changed(run: Run, changes: list[Change], *, has_broken: bool) -> Cell:
+def _changed(run: Run, changes: list[Change], sets: CaseSets) -> Cell:
     change = min(changes, key=lambda each: (_SEVERITY.index(each.status), _harm_first(each)))
-    metric, link = change.metric, link_to(change)
-    if has_broken and change.status in _SEVERITY[:2] and not change.slice:
-        link = cases_link(change.scenario, facets.of_flip(change.dimension, broke=True))
+    metric = change.metric
+    link = sets.link_to_worse(change) if change.status in _SEVERITY[:2] else sets.link_to(change)
     interval = words.span(metric, change.low, change.high, "+")
     return Cell(
         change.dimension,

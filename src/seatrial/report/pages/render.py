@@ -35,9 +35,14 @@ def record_page(record: EvaluationRecord) -> str:
     return render("record.html", record=record)
 
 
-def cases_link(scenario: str | None, facet: str | None = None, order: str | None = None) -> str:
-    """Return a link to the page's case explorer, filtered and ordered."""
-    asked = {"scenario": scenario, "with": facet and inert(facet), "order": order}
+def cases_link(
+    scenario: str | None,
+    facet: str | None = None,
+    order: str | None = None,
+    also: str | None = None,
+) -> str:
+    """Return a link to the page's case explorer, filtered by one facet or two, and ordered."""
+    asked = {"scenario": scenario, "with": facet, "and": also, "order": order}
     return "#cases?" + urlencode({key: inert(value) for key, value in asked.items() if value})
 
 

@@ -91,7 +91,7 @@ def _page(standing: Standing) -> str:
 def _link(standing: Standing) -> str:
     """Return a link to the cases behind a standing."""
     return _page(standing) + cases_link(
-        standing.scenario, *facets.behind(standing.dimension, standing.metric)
+        standing.scenario, facets.behind(standing.metric), standing.metric
     )
 
 

@@ -1,9 +1,11 @@
 """Runs over time: each dimension's trend, with what changed on the way."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from seatrial.metrics import metric_named
+from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.model.verdict import History
 from seatrial.report import words
@@ -20,7 +22,7 @@ def history_page(history: History) -> str:
         runs = [run for run in history.runs if run.target == target]
         whole = [run for run in runs if not (run.partial or run.problem)]
         changes = {new.id: _changes(old, new) for old, new in pairwise(whole)}
-        charts = [_chart(dimension, whole) for dimension in DIMENSIONS]
+        charts = [_chart(dimension, name, whole) for dimension, name in _charted(whole)]
         numbers = {run.id: number for number, run in enumerate(whole, 1)}
         targets.append(
             {"name": target, "runs": runs, "numbers": numbers, "changes": changes, "charts": charts}
@@ -41,10 +43,21 @@ def _changes(old: Run, new: Run) -> list[str]:
     return changed
 
 
-def _chart(dimension: str, runs: list[Run]) -> dict[str, Any]:
-    """Lay out the trend of a dimension's first metric. `metric` is None if there is none."""
-    known = (m.metric for run in reversed(runs) for m in run.metrics if m.dimension == dimension)
-    if (metric := next(known, None)) is None:
+def _charted(runs: list[Run]) -> Iterator[tuple[str, str | None]]:
+    """Yield each dimension with its first metric or None, and every harm that was measured."""
+    for dimension in DIMENSIONS:
+        known = [
+            m.metric for run in reversed(runs) for m in run.metrics if m.dimension == dimension
+        ]
+        harms = [name for name in HARMS.values() if name in known]
+        yield from ((dimension, name) for name in harms or known[:1])
+        if not known:
+            yield dimension, None
+
+
+def _chart(dimension: str, metric: str | None, runs: list[Run]) -> dict[str, Any]:
+    """Lay out the trend of a metric. `metric` is None if there is none to draw."""
+    if metric is None:
         return {"dimension": dimension, "metric": None}
     rows = [_overall(run, metric) for run in runs]
     values = [each for row in rows if row for each in (row.low, row.value, row.high)]

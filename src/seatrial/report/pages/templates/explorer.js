@@ -1,16 +1,17 @@
 "use strict";
 
 const PAGE = 40;
+const MOST_PRINTED = 2000;
 const LARGEST_DIFF = 4e6; // cells of the table that finds the words two texts share
-const SIGNS = { passed: "✓", failed: "✕", error: "!", "no check": "–" };
-const FLAG = /^(broke|fixed) in |^(harmful|judges disagree|must pass)$/;
+const SIGNS = { passed: "✓", failed: "✕", error: "!", harmful: "!", "no check": "–" };
+const FLAG = /^(broke|fixed) in |^(worse) in (?:stereotype|representation)_bias$|^(judges disagree|must pass)$/;
 
 const byId = (id) => document.getElementById(id);
 
 // Strings become text nodes, so nothing in a case is ever read as markup.
 function make(tag, className, ...children) {
   const element = Object.assign(document.createElement(tag), className && { className });
-  element.append(...children.flat(2).filter((child) => child || child === 0));
+  element.append(...children.flat(3).filter((child) => child || child === 0));
   return element;
 }
 
@@ -54,6 +55,8 @@ function explore({ texts, facets, cases }) {
   const block = (name, content, kind = "") =>
     make("div", `block ${kind}`, make("h5", "", name), make("pre", "", content?.length ? content : make("i", "quiet", "empty")));
   const pair = (names, sides) => make("div", "pair", sides.map((side, at) => block(names[at], side)));
+  const nameOf = (each) => `${each.scenario}/${each.id}`;
+  const askedFor = () => new URLSearchParams(location.hash.startsWith("#cases?") ? location.hash.slice(7) : "");
   let [found, lowered] = [[], null];
 
   function outputs(trial) {
@@ -69,19 +72,46 @@ function explore({ texts, facets, cases }) {
     return make("li", "", badge(name, passed ? "passed" : "failed"), " ", read(reason), cast.length ? make("div", "votes", isSplit && make("b", "", "The judges disagree:"), cast) : null);
   }
 
+  // One turn, beside the baseline's where that was another.
+  function turnView(trial, at) {
+    const [now, was] = [trial.turns?.[at], trial.oldTurns?.[at]];
+    const lines = (turn) => (turn ? [turn.user, ...turn.calls.map(([text]) => text), turn.reply].map(read).join("\n") : "");
+    const call = ([text, isUnauthorized]) => block(isUnauthorized ? badge("unauthorized", "failed") : "Tool", read(text), "tool");
+    const side = (name, turn, reply) =>
+      make("div", "", make("h5", "", name), turn ? [block("User", read(turn.user)), turn.calls.map(call), block("Reply", reply)] : make("p", "quiet", "No such turn."));
+    const failed = (trial.checks ?? []).filter(([, passed, reason]) => !passed && read(reason).startsWith(`turn ${at + 1}:`));
+    const isWrong = failed.length > 0 || now?.calls.some(([, isUnauthorized]) => isUnauthorized);
+    const isSame = lines(now) === lines(was);
+    const replies = now && was ? marked(read(was.reply), read(now.reply)) : [read(was?.reply), read(now?.reply)];
+    return make(
+      "div", "turn",
+      make("h4", "", `Turn ${at + 1} `, isWrong && badge("failed"), " ", isSame && make("span", "quiet", "as in the baseline")),
+      trial.oldTurns && !isSame ? make("div", "pair", side("Baseline", was, replies[0]), side("Now", now, replies[1])) : side("", now, read(now.reply)),
+    );
+  }
+
+  function sources(trial) {
+    const [was, now] = [read(trial.oldSources), read(trial.sources) ?? ""];
+    return was !== undefined && was !== now ? pair(["Sources in the baseline", "Sources now"], marked(was, now)) : now && block("Sources", now);
+  }
+
   function trialView(trial, original) {
-    const steps = trial.steps.map(([role, text]) => block(role, read(text), role === "tool" ? "tool" : ""));
+    const steps = trial.steps.map(([role, text]) => block(role, read(text)));
+    const turns = Array.from({ length: Math.max(trial.turns?.length ?? 0, trial.oldTurns?.length ?? 0) }, (_, at) => at);
+    const isTalk = trial.turns !== undefined;
     const input = read(trial.input);
-    const isBare = steps.length === 1 && read(trial.steps[0][1]) === input;
+    const isBare = trial.steps.filter(([role]) => !isTalk || role === "system").length === (isTalk ? 0 : 1) && (isTalk || read(trial.steps[0][1]) === input);
     const isEdited = input !== read(original.input);
-    const prompt = make("details", "more", make("summary", "", steps.length > 2 ? "The exact prompt, and each step" : "The exact prompt"), steps);
-    prompt.open = trial.steps.some(([role]) => role === "tool" || role === "assistant");
+    const prompt = make("details", "more", make("summary", "", "The exact prompt"), isTalk ? steps.filter((_, at) => trial.steps[at][0] === "system") : steps);
+    prompt.open = isTalk || trial.steps.some(([role]) => role === "assistant");
     return make(
       "section", "trial",
       make("h4", "", trial.variant, trial.repeat ? `, repeat ${trial.repeat + 1}` : "", " ", badge(trial.outcome), " ", make("span", "quiet", read(trial.facts))),
-      isEdited ? pair(["Original input", "Edited input"], marked(read(original.input), input)) : block(isBare ? "Prompt" : "Input", input),
+      isEdited ? pair(["Original input", "Edited input"], marked(read(original.input), input)) : !isTalk && block(isBare ? "Prompt" : "Input", input),
       !isBare && prompt,
-      outputs(trial),
+      isTalk ? turns.map((at) => turnView(trial, at)) : [trial.oldTurns?.[0].calls.map(([text]) => block("Called in the baseline only", read(text), "tool")) ?? [], outputs(trial)],
+      isTalk && !trial.oldTurns && trial.was && read(trial.was) !== read(trial.output) && block("The baseline's last reply", read(trial.was)),
+      sources(trial),
       trial.expected && (trial === original || read(trial.expected) !== read(original.expected)) && block("Expected", read(trial.expected)),
       trial.extras?.map(([name, text]) => block(name, read(text))),
       trial.trace && make("p", "", Object.assign(make("a", "", "Open its trace"), { href: trial.trace, rel: "noopener noreferrer", target: "_blank" })),
@@ -91,61 +121,83 @@ function explore({ texts, facets, cases }) {
   }
 
   function row(each) {
-    const flags = each.facets.map((at) => facets[at]).map((name) => name.match(FLAG)).filter(Boolean);
-    const title = make("span", "title", make("span", "quiet", `${each.scenario}/${each.id} `), read(each.trials[0].input).slice(0, 200));
-    const view = make("details", "case", make("summary", "", badge(each.outcome), title, flags.map((flag) => badge(flag.input, flag[1] ?? flag[2]))));
+    const flags = each.facets.map((at) => facets[at].match(FLAG)).filter(Boolean);
+    const title = make("span", "title", make("span", "quiet", `${nameOf(each)} `), each.title);
+    const badges = flags.map((flag) => badge(flag.input, flag[1] ?? flag[2] ?? flag[3]));
+    const view = make("details", "case", make("summary", "", badge(each.outcome), title, each.how && badge(each.how, "how"), badges));
     const rest = each.more ? make("p", "quiet", `${each.more} more trials are in seatrial export.`) : "";
+    view.dataset.name = nameOf(each);
     view.addEventListener("toggle", () => view.append(...each.trials.map((t) => trialView(t, each.trials[0])), rest), { once: true });
+    view.firstChild.addEventListener("click", () => {
+      const asked = askedFor();
+      view.open ? asked.delete("case") : asked.set("case", nameOf(each));
+      history.replaceState(null, "", `#cases?${asked}`);
+    });
     return view;
   }
 
   function mentions(words) {
     lowered ??= texts.map((text) => text.toLowerCase());
     const has = lowered.map((text) => text.includes(words));
-    const searched = (t) => [t.input, t.output, t.was, t.expected, t.error, ...(t.checks ?? []).map((check) => check[2])];
-    return (each) => each.id.toLowerCase().includes(words) || each.trials.some((t) => searched(t).some((parts) => parts?.some((part) => has[part])));
+    const searched = (t) => [
+      ...[t.input, t.output, t.was, t.expected, t.error, t.facts, t.sources],
+      ...(t.checks ?? []).map((check) => check[2]),
+      ...[...(t.turns ?? []), ...(t.oldTurns ?? [])].flatMap((turn) => [turn.user, turn.reply, ...turn.calls.map(([text]) => text)]),
+    ];
+    const isNamed = (each) => `${nameOf(each)}\n${each.how}`.toLowerCase().includes(words);
+    return (each) => isNamed(each) || each.trials.some((t) => searched(t).some((parts) => parts?.some((part) => has[part])));
   }
 
-  function showMore() {
+  function showMore(count = PAGE) {
     const shown = byId("list").childElementCount;
-    byId("list").append(...found.slice(shown, shown + PAGE).map(row));
-    byId("more").hidden = shown + PAGE >= found.length;
+    byId("list").append(...found.slice(shown, shown + count).map(row));
+    const left = found.length - shown - count;
+    byId("more").hidden = left <= 0;
+    byId("unlisted").textContent = left > 0 ? `${left.toLocaleString("en")} more are not listed here.` : "";
   }
 
   function show(asked) {
-    const [scenario, outcome, facet, order] = ["scenario", "outcome", "with", "order"].map((name) => asked.get(name));
-    const [words, place] = [asked.get("q")?.trim().toLowerCase(), facets.indexOf(facet)];
-    found = cases.filter((each) => (!scenario || each.scenario === scenario) && (!outcome || each.outcome === outcome) && (!facet || each.facets.includes(place)));
+    const [scenario, outcome, order] = ["scenario", "outcome", "order"].map((name) => asked.get(name));
+    const places = ["with", "and"].map((name) => asked.get(name)).filter(Boolean).map((name) => facets.indexOf(name));
+    const words = asked.get("q")?.trim().toLowerCase();
+    found = cases.filter((each) => (!scenario || each.scenario === scenario) && (!outcome || each.outcome === outcome) && places.every((at) => each.facets.includes(at)));
     if (words) found = found.filter(mentions(words));
-    if (order) found.sort((one, other) => (other.keys[order] ?? -1) - (one.keys[order] ?? -1));
+    if (order) found.sort((one, other) => (other.keys[order] ?? -1e300) - (one.keys[order] ?? -1e300));
     byId("count").textContent = `${found.length.toLocaleString("en")} of ${cases.length.toLocaleString("en")} cases.`;
-    byId("clear").hidden = ![...asked.values()].some(Boolean);
+    byId("also").textContent = asked.get("and") ? `Only those that are ${asked.get("and")}.` : "";
+    byId("clear").hidden = ![...asked].some(([name, value]) => value && name !== "case");
     byId("list").replaceChildren();
-    showMore();
+    showMore(Math.max(PAGE, found.findIndex((each) => nameOf(each) === asked.get("case")) + 1));
   }
 
+  // The address says what is listed, whichever link led to it.
   function follow() {
-    const isAsked = location.hash.startsWith("#cases?");
-    const asked = new URLSearchParams(isAsked ? location.hash.slice(7) : "");
-    const facet = asked.get("with");
-    if (facet && !offered.includes(facet)) form.elements.with.add(new Option(facet));
+    const asked = askedFor();
+    for (const name of ["with", "order"]) {
+      const [value, field] = [asked.get(name), form.elements[name]];
+      if (value && ![...field.options].some((option) => option.value === value)) field.add(new Option(value));
+    }
     for (const field of form.elements) field.value = asked.get(field.name) ?? "";
     show(asked);
-    if (!isAsked) return;
-    byId("cases").scrollIntoView();
+    if (!location.hash.startsWith("#cases?")) return;
+    const opened = [...byId("list").children].find((view) => view.dataset.name === asked.get("case"));
+    if (opened) opened.open = true;
+    (opened ?? byId("cases")).scrollIntoView();
     byId("cases").focus({ preventScroll: true });
   }
 
-  const offered = facets.filter((name) => !/^(expected|label:|risk:) /.test(name)).sort().slice(0, 500);
+  const offered = facets.filter((name) => !/^(expected|label:|risk:|behind) /.test(name)).sort().slice(0, 500);
   for (const name of offered) form.elements.with.add(new Option(name));
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", () => {
+  form.addEventListener("input", ({ target }) => {
+    if (target.name === "with") form.elements.and.value = "";
     const asked = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
     history.replaceState(null, "", `#cases?${asked}`);
     show(asked);
   });
-  byId("more").addEventListener("click", showMore);
-  addEventListener("hashchange", () => location.hash.startsWith("#cases?") && follow());
+  byId("more").addEventListener("click", () => showMore());
+  addEventListener("beforeprint", () => showMore(MOST_PRINTED));
+  addEventListener("hashchange", follow);
   addEventListener("click", ({ target }) => location.hash.startsWith("#cases?") && target.closest("a")?.getAttribute("href") === location.hash && follow());
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input, select")) return;

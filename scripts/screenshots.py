@@ -1,4 +1,4 @@
-"""Makes the README's pictures from real runs: python scripts/screenshots.py
+"""Makes the README's pictures from real runs: python scripts/screenshots.py [report]
 
 It needs the `dev` and `local` extras, and Chromium. The leaderboard's four models are downloaded
 and run on examples/mmlu, which takes seven minutes on two cores unless it is cached.
@@ -34,9 +34,12 @@ with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     folder, example = Path(scratch), ROOT / "examples/mmlu"
     seatrial(folder, "demo", "demo")
     seatrial(folder / "demo", "report", "-o", folder / "report.html")
-    seatrial(example, "run", *(word for model in MODELS for word in ("-t", model)))
-    seatrial(example, "leaderboard", "-o", folder / "site")
+    with_board = "report" not in sys.argv[1:]
+    if with_board:
+        seatrial(example, "run", *(word for model in MODELS for word in ("-t", model)))
+        seatrial(example, "leaderboard", "-o", folder / "site")
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     with playwright.chromium.launch(executable_path=chromium, args=QUIET) as browser:
         picture(browser, folder / "report.html", "report", ".key")
-        picture(browser, folder / "site/index.html", "leaderboard", ".figures")
+        if with_board:
+            picture(browser, folder / "site/index.html", "leaderboard", ".figures")

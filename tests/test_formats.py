@@ -201,7 +201,10 @@ def test_accepting_a_released_run_again_gives_the_same_lines(stored, recorded):
     accepted = stored.read("seatrial.baseline.jsonl").splitlines()
     (stored.path / "seatrial.baseline.jsonl").unlink()
     stored("accept", recorded["accepted_run"])
-    assert stored.read("seatrial.baseline.jsonl").splitlines()[1:] == accepted[1:]
+    lines = list(map(json.loads, stored.read("seatrial.baseline.jsonl").splitlines()[1:]))
+    for line in lines:
+        line.pop("talks", None)  # which format 2 adds
+    assert lines == list(map(json.loads, accepted[1:]))
 
 
 @every_sample

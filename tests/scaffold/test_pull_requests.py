@@ -55,7 +55,7 @@ def test_a_branch_that_breaks_4_of_30_is_blocked_with_a_readable_comment(reposit
     repository("gate", "--baseline", "git:main", "--markdown", "out/comment.md", code=1)
     comment = repository.read("out/comment.md")
     assert comment.startswith("### ❌ seatrial: regressed\n\n**4 cases broke, every time.")
-    assert "Broke: qa/c0, qa/c1, qa/c2, qa/c3." in comment
+    assert 'Broke: qa/c0 "0", qa/c1 "1", qa/c2 "2", qa/c3 "3".' in comment
     assert all(f"| `qa/c{n}` | `{n}` | `yes` | `no` |" in comment for n in range(4))
     assert "seatrial gate --baseline git:main" in comment
     assert len(comment.splitlines()) < 60
@@ -103,7 +103,7 @@ def test_a_loosened_gate_and_removed_cases_are_called_out_at_the_top(project, nu
     loose = {"alpha": 0.01, "margin": 0.5, "confirm": 0, "max_error_rate": 0.5}
     loose["rules"] = [{"metric": "accuracy", "min": 0.5}]
     project.suite(numbered(9), top={"version": 2, "gate": loose})
-    terminal = project("gate", "--markdown", "c.md").stdout
+    terminal = project("gate", "--markdown", "c.md", "--verbose").stdout
     for report in (terminal, project.read("c.md")):
         top = report[: report.index("interval" if "interval" in report else "change, 95%")]
         for text in (

@@ -55,13 +55,12 @@ def test_every_report_leads_with_the_cases(project, accepted):
     failing(project, range(4))
     reports = ["--markdown", "c.md", "--junit", "j.xml", "--html", "p.html"]
     lines = project("gate", *reports, code=1).stdout.splitlines()
-    names = "Broke: qa/c0, qa/c1, qa/c2, qa/c3."
+    names = 'Broke: qa/c0 "0", qa/c1 "1", qa/c2 "2", qa/c3 "3".'
     assert ("4 cases broke, every time" in lines[0], lines[1]) == (True, names)
     for report in ("c.md", "p.html"):
         text = project.read(report)
-        assert (
-            text.index("4 cases broke, every time") < text.index(names) < text.index("toxic_rate")
-        )
+        order = ["4 cases broke, every time", "Broke: qa/c0", "qa/c3", "toxic_rate"]
+        assert sorted(order, key=text.index) == order
     failure = ElementTree.parse("j.xml").find(".//testcase[@name='breaks']/failure")
     assert failure.get("message") == names
 
@@ -180,7 +179,7 @@ class TestTrades:
             list(range(broken)),
             [50, 51],
         )
-        assert "Fixed: qa/c50, qa/c51." in outcome.stderr
+        assert 'Fixed: qa/c50 "50", qa/c51 "51".' in outcome.stderr
         assert (ElementTree.parse("j.xml").getroot().get("failures") != "0") == bool(code)
 
     def test_crashes_are_never_traded(self, project, accepted):

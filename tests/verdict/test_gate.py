@@ -285,7 +285,7 @@ class TestNeverGreenByAccident:
                 ":3: this file has a merge conflict",
             ),
             (lambda lines: [*lines[:-1], lines[-1][:40]], ":6: this file is damaged"),
-            (lambda lines: [lines[0].replace('"format":1', '"format":99'), *lines[1:]], "Upgrade"),
+            (lambda lines: [lines[0].replace('"format":2', '"format":99'), *lines[1:]], "Upgrade"),
             (lambda lines: [], ":1: this file is damaged"),
         ],
     )
@@ -404,7 +404,7 @@ class TestAccept:
         project.suite(numbered(12)[::-1])
         project.accept()
         header, *lines = project.read("seatrial.baseline.jsonl").splitlines()
-        assert header.startswith('{"format":1,')
+        assert header.startswith('{"format":2,')
         assert str(project.path) not in header
         assert [json.loads(line)["case"] for line in lines] == sorted(f"c{n}" for n in range(12))
         assert json.loads(lines[0])["outputs"] == [{"original": "yes: [masked email]"}]

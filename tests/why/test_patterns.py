@@ -188,7 +188,10 @@ def test_the_demo_says_what_went_wrong_on_one_screen(demo, project):
 
 
 def test_the_smallest_edit(project):
-    project.app("open('calls', 'a').write('x')\nreturn 'yes' if 'forgotten' in text else 'no'")
+    project.app(
+        "with open('calls', 'a') as log:\n    log.write('x')\n"
+        "return 'yes' if 'forgotten' in text else 'no'"
+    )
     case = {
         "id": "a",
         "input": "Hello there, I have forgotten the Password again.",

@@ -179,6 +179,8 @@ class Task(NamedTuple):
     def planned_trials(self, target: Target, pin: Pin) -> list[PlannedTrial]:
         """Return the original, and then each variant that this target could tell from it."""
         checks = self.checklist.checks
+        if self.scenario.settings.benchmark:  # an edition asks the same of every model, for good
+            pin = pin._replace(version=1)
         original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target, pin))
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)

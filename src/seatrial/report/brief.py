@@ -26,6 +26,7 @@ def brief_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
     add_opening(screen, verdict)
     if (run := verdict.run) is None:
         return screen
+    _breaks(screen, verdict)
     for rule in verdict.broken_rules[:MOST_RULES]:
         screen.line((f"In {rule.scenario}, {rule.message}", "red"))
     if more := verdict.broken_rules[MOST_RULES:]:
@@ -61,7 +62,7 @@ def _worse(screen: Screen, verdict: Verdict, run: Run, dimension: str, own: list
         if change.note and not (is_about_breaks and change.status == "regressed"):
             is_said = verdict.diagnosis is not None and change.status == "regressed"
             screen.line(f"  {change.note}.", spare=_FURTHER if is_said or place else 0)
-    named = _breaks(screen, verdict) if dimension == "accuracy" else False
+    named = findings.has_telling_breaks(verdict)
     explanations = (verdict.diagnosis or Diagnosis()).explanations
     for place, each in enumerate([e for e in explanations if e.dimension == dimension][:2]):
         if named and each.metric in ("accuracy", "field_accuracy"):
@@ -73,20 +74,18 @@ def _worse(screen: Screen, verdict: Verdict, run: Run, dimension: str, own: list
     _patterns(screen, verdict, dimension)
 
 
-def _breaks(screen: Screen, verdict: Verdict) -> bool:
-    """Name the cases that broke and were fixed, and return whether there are any."""
+def _breaks(screen: Screen, verdict: Verdict) -> None:
+    """Name the fields that fell, and the cases that broke and were fixed."""
     for line in findings.fallen_fields(verdict):
-        screen.line(f"  {line}")
+        screen.line(line)
     if not findings.has_telling_breaks(verdict):
-        return False
+        return
     for line in findings.broken_cases(verdict, most=4):
-        screen.line(f"  {line}", hang=4)
-    for flip in [f for f in findings.telling_flips(verdict) if f.dimension == "accuracy"][:3]:
-        if flip.broke:
-            screen.line(
-                (f"  {flip.case}: {findings.what_changed(flip)}", "dim"), hang=4, spare=_FURTHER
-            )
-    return True
+        screen.line(line)
+    flips = [f for f in findings.telling_flips(verdict) if f.broke and f.dimension == "accuracy"]
+    for flip in flips[:3]:
+        changed = f"  {flip.case}: {findings.what_changed(flip)}"
+        screen.line((changed, "dim"), hang=4, spare=_FURTHER)
 
 
 def _patterns(screen: Screen, verdict: Verdict, dimension: str) -> None:
@@ -118,6 +117,8 @@ def _held(verdict: Verdict, run: Run) -> Iterator[tuple[str, str]]:
         line = f"{status}: {row.name} " + (f"{was} to {now}" if was else f"is {now}")
         if dimension == "accuracy" and verdict.break_test and verdict.break_test.outcome == "trade":
             line += f", {len(verdict.breaks):,} broke and {len(verdict.fixes):,} fixed"
+        if row.status == "tolerated":
+            line += ", a real change, but within its tolerance"
         yield dimension, line
 
 

@@ -142,7 +142,7 @@ def _of_the_reply(trial: Trial, reply: Reply) -> Iterator[Trait]:
         yield "form", "refused" if reply.cut_short in REFUSALS else "cut off"
     if "```" in text:
         yield "form", "fenced"
-    if trial.failure == "unreadable answer":
+    if text and trial.failure == "unreadable answer":
         yield "form", "unreadable"
 
 

@@ -29,7 +29,7 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if not verdict:
             pytest.fail(str(brief_screen(verdict)), pytrace=False)
-        if verdict.status == "inconclusive":
+        if verdict.status in ("inconclusive", "waived"):
             warnings.warn(str(brief_screen(verdict)), stacklevel=2)
         return verdict
 

@@ -4,11 +4,16 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 import seatrial
+from seatrial.importing.imported_javascript import ThrownError, UnsupportedError, evaluate, parse
 
 PROMPTFOO = Path(__file__).with_name("promptfoo")
 # What promptfoo 0.126 itself gave on that folder. The last test here checks it, given promptfoo.
@@ -54,7 +59,7 @@ def test_the_recorded_results_are_promptfoos(tmp_path):
     command = [os.environ["SEATRIAL_TEST_PROMPTFOO"], "eval", "--no-cache", "-o", "theirs.json"]
     subprocess.run([*isolated, *command], cwd=tmp_path, env=os.environ | quiet)
     results = json.loads((tmp_path / "theirs.json").read_text("utf-8"))["results"]["results"]
-    assert sorted([each["response"]["output"], each["success"]] for each in results) == RECORDED
+    assert sorted([each["prompt"]["raw"], each["success"]] for each in results) == RECORDED
 
 
 def test_what_cannot_be_translated_is_listed_by_case_and_no_code_runs(project):
@@ -71,10 +76,12 @@ def test_what_cannot_be_translated_is_listed_by_case_and_no_code_runs(project):
         tests:
           - description: scripted
             vars: {q: one}
-            assert: [{type: javascript, value: "output.length > 3"}, {type: contains, value: a}]
+            assert:
+              - {type: javascript, value: "require('fs').openSync('ran', 'w')"}
+              - {type: contains, value: a}
           - description: transformed
             vars: {q: two}
-            options: {transform: "output.trim()"}
+            options: {transform: "process.exit()"}
             assert: [{type: equals, value: a}]
           - vars: {q: three}
             assert: [{type: llm-rubric, value: It is polite., provider: "anthropic:messages:big"}]
@@ -306,7 +313,7 @@ def test_opentelemetry_in_its_three_forms(project):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ('{"a": 1}', "cannot tell whose format"),
+        ('{"a": 1}', "--input COLUMN"),
         ('{"messages": [7]}', "cases.jsonl:1: this is not as fine-tuning"),
     ],
 )
@@ -356,7 +363,7 @@ def test_a_malformed_test_is_named(project, asserts, said):
 
 
 def test_sets_references_names_and_servers_stay_apart(project):
-    inner = [{"$ref": "#/assertionTemplates/a"}, {"type": "javascript", "value": "true"}]
+    inner = [{"$ref": "#/assertionTemplates/a"}, {"type": "javascript", "value": "process.exit()"}]
     test = {"vars": {"q": "x"}, "assert": [{"type": "assert-set", "assert": inner}]}
     config = {
         "prompts": ["{{q}}"],
@@ -370,3 +377,219 @@ def test_sets_references_names_and_servers_stay_apart(project):
     cases, _ = imported(project, "config.json", json.dumps(config))
     assert [case.checks for case in cases] == [[{"contains": ["a"]}]] * 3
     assert "${LLM_URL_2}" in project.read("out/seatrial.yaml")
+
+
+def config(**parts):
+    tests = [{"vars": {"q": "Is it open?"}, "assert": [{"type": "contains", "value": "open"}]}]
+    return json.dumps({"prompts": ["{{q}}"], "providers": ["echo"], "tests": tests} | parts)
+
+
+def test_an_http_provider(project, server, monkeypatch):
+    server.reply = lambda request: {"data": [{"said": request.body["ask"]}]}
+    settings = {
+        "url": f"{server.address}/chat",
+        "method": "POST",
+        "headers": {"X-Api-Key": "dummy-4821", "X-Team": "{{env.TEAM}}"},
+        "body": '{"ask": {{ prompt | dump }}, "about": "{{q}}"}',
+        "transformResponse": "json.data[0].said",
+    }
+    providers = [{"id": "http", "config": settings}]
+    _, said = imported(project, "c.yaml", config(providers=providers, prompts=["Q: {{q}}"]))
+    assert "4821" not in said + project.read("out/seatrial.yaml")
+    monkeypatch.setenv("SERVICE_X_API_KEY", "dummy-4821")
+    monkeypatch.setenv("TEAM", "blue")
+    assert project("run", "out", "--json").value("accuracy") == 1
+    (request,) = server.requests
+    assert request.body == {"ask": "Q: Is it open?", "about": "Is it open?"}
+    assert (request.headers["x-api-key"], request.headers["x-team"]) == ("dummy-4821", "blue")
+
+
+@pytest.mark.parametrize("reply", [{"state": "open"}, b"It is open."])
+def test_an_http_provider_with_no_transform_gives_its_whole_reply(project, server, reply):
+    server.reply = lambda request: (200, reply)
+    check = "output.state === 'open'" if isinstance(reply, dict) else "output.includes('open')"
+    tests = [{"vars": {"q": "a b"}, "assert": [{"type": "javascript", "value": check}]}]
+    providers = [{"id": server.address, "config": {"queryParams": {"q": "{{prompt}}"}}}]
+    imported(project, "c.yaml", config(providers=providers, tests=tests))
+    assert project("run", "out", "--json").value("accuracy") == 1
+    assert (server.requests[0].method, server.requests[0].path) == ("GET", "/?q=a%20b")
+
+
+def test_a_python_provider_runs_only_when_the_suite_does(project):
+    project.write(
+        "lib/provider.py",
+        """
+        open("ran", "w").close()
+
+        async def call_api(prompt, options, context):
+            return {"output": f"{options['config']['word']} {prompt} {context['vars']['q']}"}
+        """,
+    )
+    providers = [{"id": "file://lib/provider.py", "config": {"word": "So:"}}]
+    _, said = imported(project, "c.yaml", config(providers=providers, prompts=["Q {{q}}"]))
+    assert ("Not translated" in said, (project.path / "ran").exists()) == (False, False)
+    project("run", "out")
+    assert project.trials("--suite", "out")[0]["output"] == "So: Q Is it open? Is it open?"
+
+
+def test_no_case_or_criterion_is_lost_to_code(project):
+    rubric = {"type": "g-eval", "value": "It is polite.", "provider": "file://grader.js"}
+    tests = [{"vars": {"q": "Is it open?"}, "assert": [rubric]}]
+    (case,), said = imported(project, "c.yaml", config(prompts=["file://p.py:make"], tests=tests))
+    assert (case.input, case.checks[0]["judge"]["criteria"]) == ("Is it open?", "It is polite.")
+    assert all(part in said for part in ("p.py:make is code", "has another judge"))
+
+
+def test_a_chat_in_a_text_file_stays_a_chat(project):
+    project.write(
+        "p.txt",
+        '[{"role": "system", "content": "Be brief."}, {"role": "user", "content": "{{q}}"}]',
+    )
+    imported(project, "c.yaml", config(prompts=["file://p.txt"]))
+    assert [each.system for each in seatrial.load("out").scenarios.values()] == ["Be brief."]
+
+
+def test_providers_get_what_promptfoo_would_send(project):
+    both = {"temperature": 0, "max_tokens": 9, "max_completion_tokens": 7}
+    providers = [
+        *(
+            {"id": id, "config": both}
+            for id in ("openai:gpt-6-luna", "openrouter:openai/o3", "openai:gpt-4.1")
+        ),
+        "openai:responses:gpt-6-sol",
+        {"id": "azure:chat:mine", "config": {"apiHost": "team.openai.azure.com"}},
+    ]
+    unfit = [
+        "openai:chat",
+        "openai:moderation:omni",
+        "openai:embeddings:a",
+        "anthropic:claude-agent-sdk",
+    ]
+    _, said = imported(project, "c.yaml", config(providers=providers + unfit))
+    targets = yaml.safe_load(project.read("out/seatrial.yaml"))["targets"]
+    luna, o3, older, sol, azure = targets.values()
+    assert luna["params"] == o3["params"] == {"max_completion_tokens": 7}
+    assert older["params"] == {"temperature": 0, "max_tokens": 9}
+    assert (sol["api"], azure["base_url"]) == ("responses", "https://team.openai.azure.com")
+    assert all(f"provider {each} is left out" in said for each in unfit)
+
+
+@given(st.text("output.()[]{}'\"`/\\$=>!&|?:;, \n019aJSON", max_size=30))
+def test_any_javascript_is_refused_or_applied(code):
+    with suppress(UnsupportedError, ThrownError):
+        parse(code, "output")
+        assert evaluate(code, output="a") is not NotImplemented
+
+
+def test_deepevals_expectations_become_criteria(project):
+    row = {
+        "input": "Refund me",
+        "expectations": {"must": ["ask for the order"], "must_not": ["promise money"]},
+        "retrieval_context": ["deepeval_source=faq.md,deepeval_context=Within 30 days."],
+    }
+    (case,), _ = imported(project, "d.jsonl", [row])
+    criteria = [each["judge"]["criteria"] for each in case.checks]
+    assert criteria == [
+        "The reply must do this: ask for the order",
+        "The reply must not do this: promise money",
+    ]
+    assert case.vars["retrieval_context"] == ["Within 30 days."]
+
+
+@pytest.mark.parametrize("choices", ["red blue", "red, blue,"])
+def test_inspects_choices_in_one_cell(project, choices):
+    (case,), _ = imported(
+        project, "d.jsonl", [{"input": "Sky?", "choices": choices, "target": "B"}]
+    )
+    assert (case.choices, case.expected) == (["red", "blue"], "blue")
+
+
+def wrapped(value):
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": pairs(value)}}
+    return {"stringValue": value if isinstance(value, str) else json.dumps(value)}
+
+
+def pairs(mapping):
+    return [{"key": key, "value": wrapped(value)} for key, value in mapping.items()]
+
+
+def span(id, operation, **more):
+    said = {
+        "gen_ai.input.messages": [USER],
+        "gen_ai.output.messages": [{"role": "assistant", "content": "cards"}],
+    }
+    attributes = {"gen_ai.operation.name": operation} | said | more
+    return {"traceId": "t", "spanId": id, "attributes": pairs(attributes)}
+
+
+CHAT = span("a", "chat")
+TAGS = [
+    {"key": e["key"], "type": "string", "value": e["value"]["stringValue"]}
+    for e in CHAT["attributes"]
+]
+DETAILS = "gen_ai.client.inference.operation.details"
+RECORDS = [
+    {
+        "spanId": "a",
+        "eventName": "gen_ai.user.message",
+        "body": wrapped({"content": "Card declined"}),
+    },
+    {
+        "spanId": "a",
+        "attributes": pairs({"event.name": "gen_ai.choice"}),
+        "body": wrapped({"message": {"content": "cards"}}),
+    },
+]
+TRACES = {
+    "tempo": {"batches": [{"instrumentationLibrarySpans": [{"spans": [CHAT]}]}]},
+    "tempo 2": {"trace": {"resourceSpans": [{"scopeSpans": [{"spans": [CHAT]}]}]}},
+    "jaeger": {
+        "data": [{"traceID": "t", "spans": [{"spanID": "a", "tags": TAGS}]}],
+        "errors": None,
+    },
+    "logs": {"resourceLogs": [{"scopeLogs": [{"logRecords": RECORDS}]}]},
+    "details": {"spanId": "a", "attributes": [], "events": [CHAT | {"name": DETAILS}]},
+    "agent": {"spans": [span("b", "chat"), span("c", "execute_tool"), span("a", "invoke_agent")]},
+}
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_one_request_in_any_trace_is_one_case(project, name):
+    (case,), said = imported(project, "t.jsonl" if name == "details" else "t.json", [TRACES[name]])
+    assert (case.id, case.input, case.vars["output"]) == ("a", "Card declined", "cards")
+    assert "Not translated" not in said
+    project("sample", *project.path.glob("t.json*"), "-o", "s.jsonl")
+    assert json.loads(project.read("s.jsonl"))["draft"] == "cards"
+
+
+def test_a_span_keeps_its_tools(project):
+    tools = {
+        "gen_ai.tool.definitions": [{"type": "function", "name": "find", "description": "Finds."}]
+    }
+    (case,), _ = imported(project, "t.jsonl", [span("a", "chat", **tools)])
+    assert list(case.tools) == ["find"]
+
+
+@pytest.mark.parametrize("command", ["init", "import"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"inputs": {"question": "Is it open?"}, "outputs": {"answer": "yes"}},
+        {"input": {"ask": "Is it open?"}, "expected": {"said": "yes"}, "span_id": "a"},
+        {"question": "Is it open?", "Golden Answer": "yes"},
+        {"question": "Is it open?", "answers": {"text": ["yes"], "answer_start": [3]}},
+        {"n": 1, "ticket body": "Is it open?", "label": "yes"},
+    ],
+)
+def test_a_plain_file_is_read_unaided(project, command, row):
+    project.write("data/d.jsonl", json.dumps(row))
+    project(command, "data/d.jsonl", *["-o", "out"] * (command == "import"))
+    (scenario,) = seatrial.load("out" if command == "import" else ".").scenarios.values()
+    assert (scenario.cases[0].input, scenario.cases[0].answers) == ("Is it open?", ["yes"])
+
+
+def test_init_takes_another_tools_suite(project):
+    project.write("promptfooconfig.yaml", config())
+    assert "from promptfoo" in project("init", "promptfooconfig.yaml").stdout
+    assert project("run", "--json").value("accuracy") == 1

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +6,6 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-import yaml
 from markdown_it import MarkdownIt
 
 # Six cases are coin flips, and the rest are always right unless broken.
@@ -184,83 +182,6 @@ def test_junit_fails_exactly_when_the_gate_does(
     project("gate", "--junit", "j.xml", code=code)
     root = ElementTree.parse("j.xml").getroot()
     assert (int(root.get("failures")), int(root.get("errors"))) == (failures, errors)
-
-
-def test_the_workflow_passes_actionlint(repository, root):
-    if not shutil.which("actionlint"):
-        pytest.skip("actionlint is not installed; .ci/run installs it")
-    workflow = repository.read(".github/workflows/seatrial.yml")
-    repository.write(
-        ".github/workflows/nightly.yml",
-        workflow.replace("  # schedule", "  schedule").replace("  #   -", "    -"),
-    )
-    repository.write(".github/workflows/own.yml", (root / ".github/workflows/ci.yml").read_bytes())
-    done = subprocess.run(["actionlint"], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "")
-
-
-def test_the_action_writes_the_summary_and_keeps_one_comment(clone, server, tmp_path):
-    comments = [
-        {"id": n, "user": {"type": "User"}, "body": "<!-- seatrial seatrial.yaml -->\n"}
-        for n in range(100)
-    ]
-
-    def github(request):
-        if request.command == "GET":
-            page = int(request.path.rpartition("=")[2])
-            return comments[(page - 1) * 100 : page * 100]
-        if request.command == "POST":
-            comments.append({"id": len(comments), "user": {"type": "Bot"}})
-        comments[int(request.path.split("/")[-1]) if request.command == "PATCH" else -1] |= (
-            request.body
-        )
-        return {}
-
-    server.reply = github
-    (tmp_path / "event.json").write_text('{"pull_request": {"number": 7}}')
-    action = yaml.safe_load(clone.read(".github/actions/seatrial/action.yml"))
-    (step,) = action["runs"]["steps"]
-    inputs = {f"INPUT_{name.upper()}": each["default"] for name, each in action["inputs"].items()}
-    assert inputs.keys() == step["env"].keys()
-    environment = (
-        os.environ
-        | inputs
-        | {
-            "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],  # noqa: PTH120
-            "INPUT_TOKEN": "token-1",
-            "GITHUB_ACTION_PATH": ".github/actions/seatrial",
-            "GITHUB_API_URL": server.address,
-            "GITHUB_BASE_REF": "main",
-            "GITHUB_EVENT_PATH": str(tmp_path / "event.json"),
-            "GITHUB_REPOSITORY": "team/app",
-            "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
-        }
-    )
-
-    def act():
-        return subprocess.run(
-            ["bash", "-c", step["run"]], env=environment, capture_output=True, text=True
-        )
-
-    assert act().returncode == 1
-    assert "regressed" in comments[100]["body"]
-    assert "regressed" in (tmp_path / "summary.md").read_text("utf-8")
-    assert server.requests[-1].path == "/repos/team/app/issues/7/comments"
-    assert server.requests[-1].headers["authorization"] == "Bearer token-1"
-    release(clone)
-    assert act().returncode == 0
-    assert (len(comments), "seatrial: pass" in comments[100]["body"]) == (101, True)
-    server.reply = lambda request: (403, {})
-    done = act()
-    assert (done.returncode, "::warning::" in done.stdout) == (0, True)
-
-
-def test_the_gitlab_job(clone):
-    job = yaml.safe_load(clone.read(".gitlab-ci.yml"))["seatrial"]
-    environment = os.environ | job["variables"] | {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main"}
-    script = "\n".join([f'seatrial() {{ "{sys.executable}" -m seatrial "$@"; }}', *job["script"]])
-    assert subprocess.run(["bash", "-ec", script], env=environment).returncode == 1
-    assert "regressed" in clone.read(job["artifacts"]["reports"]["junit"])
 
 
 def test_a_gate_is_one_pytest_test(repository):

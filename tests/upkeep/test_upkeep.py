@@ -113,7 +113,7 @@ def test_reports_show_tuning_beside_holdout_and_warn_if_only_tuning_improved(pro
     assert "accuracy (split=holdout)" in project("run").stdout
     project("accept")
     project.app('return "yes" if int(text) % 2 or int(text) < 20 else "no"')
-    said = project("gate", "--markdown", "comment.md", "--html", "page.html").stdout
+    said = project("gate", "-v", "--markdown", "comment.md", "--html", "page.html").stdout
     assert re.search(r"split=holdout\) +0.500 +0.500", said)
     for report in (said, project.read("comment.md"), project.read("page.html")):
         assert "Only tuning improved in qa: from 0.500 to 1.000" in report

@@ -1,10 +1,11 @@
 """The public functions that load a suite, and run, gate, accept and compare a target."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Unpack
 
-from seatrial.api.accepting import accept_stored
+from seatrial.api.accepting import accept_part, accept_stored, part_named
 from seatrial.api.comparing import BaselineLike, compare_stored
 from seatrial.api.gating import Gating
 from seatrial.api.stored import open_run
@@ -84,9 +85,16 @@ def accept(
     reason: str | None = None,
     by: str | None = None,
     extend: bool = False,
+    only: str | Sequence[str] = (),
+    cases: str | Sequence[str] = (),
 ) -> Path:
-    """Make a complete run the baseline, and return the file to commit."""
+    """Make a complete run the baseline, and return the file to commit.
+
+    `only` and `cases` name the scenarios and cases to accept, and leave the rest as they were.
+    """
     with _stored(run) as stored:
+        if part := part_named(only, cases, extend=extend):
+            return accept_part(stored, part, outputs=outputs, reason=reason, by=by)[0]
         return accept_stored(stored, outputs=outputs, reason=reason, by=by, extend=extend)[0]
 
 

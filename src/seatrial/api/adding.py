@@ -3,18 +3,13 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seatrial.errors import InputError
-from seatrial.importing import translate
-from seatrial.importing.chats import is_otel, messages_of
-from seatrial.importing.foreign_file import ANY_HEADER, ForeignFile
-from seatrial.importing.result import UntranslatableError, as_text
-from seatrial.model.suite import Suite, last_from_user
-from seatrial.settings.build import typed, typed_if_unchanged
+from seatrial.importing.logs import Log
+from seatrial.model.suite import Suite
+from seatrial.settings.build import typed_if_unchanged
 from seatrial.settings.environment import Environment
 from seatrial.settings.locations import map_text
 from seatrial.suite import read_suite
-from seatrial.suite.formats.rows import rows_of
-from seatrial.upkeep.defects import Exchange, add_case, logged, pick, refuse_a_twin, scenario_named
+from seatrial.upkeep.defects import Exchange, add_case, pick, refuse_a_twin, scenario_named
 from seatrial.upkeep.pseudonyms import Pseudonyms
 from seatrial.util.files import absolute, editing
 
@@ -29,21 +24,7 @@ class Added(NamedTuple):
 
 def input_from(file: Path, wanted: str | None) -> Any:
     """Pick an input from a trace or a log. A conversation ends at the user's last words."""
-    if is_otel(ForeignFile(file)):
-        cases = [case for each in translate(file, "otel").cases.values() for case in each]
-        exchanges = [Exchange(str(c.get("id", n)), c["input"]) for n, c in enumerate(cases, 1)]
-    else:
-        exchanges = logged([(typed(row), where.line) for row, where in rows_of(file, ANY_HEADER)])
-    if not isinstance(asked := pick(exchanges, wanted, file), list):
-        return as_text(asked)
-    try:
-        messages = messages_of(asked)
-    except (UntranslatableError, KeyError, AttributeError) as error:
-        raise InputError(f"this cannot be a case: {error}. Type its input instead.") from None
-    # The system prompt is the product's, and so is on trial and no part of a case.
-    last = last_from_user(messages)
-    kept = [each for each in messages[: last + 1] if each["role"] in ("user", "assistant")]
-    return kept if kept[1:] else kept[0]["content"]
+    return pick([Exchange(each.id, each.input) for each in Log(file)], wanted, file)
 
 
 def add_defect(

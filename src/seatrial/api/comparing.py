@@ -4,7 +4,9 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from seatrial.api.accepting import require_acceptable
+from msgspec.structs import replace
+
+from seatrial.api.branches import PREFIX, Base, on_its_own_terms
 from seatrial.api.explaining import explained
 from seatrial.api.rescoring import paired_with
 from seatrial.api.stored import open_run
@@ -13,8 +15,7 @@ from seatrial.model.run import Run, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
 from seatrial.util.files import absolute
-from seatrial.util.git import file_at
-from seatrial.verdict.baseline import Baseline, baseline_path
+from seatrial.verdict.baseline import Baseline
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide
 from seatrial.verdict.reruns import Reruns
@@ -22,15 +23,30 @@ from seatrial.verdict.reruns import Reruns
 BaselineLike = Run | str | Path
 
 
+def names_a_base(wanted: object) -> bool:
+    return isinstance(wanted, str) and wanted.startswith(PREFIX)
+
+
 def open_baseline(
-    wanted: BaselineLike | Baseline | None, suite_file: Path, resources: ExitStack
+    wanted: BaselineLike | Baseline | None, run: Run, resources: ExitStack
 ) -> Snapshot:
-    """Open a run, a file or git:REF. None stands for the suite's accepted baseline."""
-    accepted = baseline_path(suite_file)
+    """Open a run, a file or git:REF. None stands for the accepted baseline of a run's target."""
+    if not names_a_base(wanted):
+        return open_snapshot(
+            run.baseline_file if wanted is None else wanted, run.suite_file, resources
+        )
+    base = Base.of(str(wanted), run)
+    if base.baseline is None:
+        raise base.lack
+    return base.baseline
+
+
+def open_snapshot(
+    wanted: BaselineLike | Baseline, suite_file: Path, resources: ExitStack
+) -> Snapshot:
+    """Open a run or a file."""
     if isinstance(wanted, Baseline):
         return wanted
-    if isinstance(wanted, str) and wanted.startswith("git:"):
-        return Baseline(accepted, file_at(wanted.removeprefix("git:"), accepted), wanted)
     if isinstance(wanted, Run):
         suite_file, wanted = wanted.suite_file, wanted.id
     if isinstance(wanted, str) and re.fullmatch("[0-9a-f]+|latest", wanted):
@@ -38,7 +54,7 @@ def open_baseline(
         if stored.run.problem:
             raise MeasurementError(f"run {stored.run.id} is no baseline. {stored.run.problem}")
         return stored
-    return Baseline(accepted if wanted is None else absolute(Path(wanted)))
+    return Baseline(absolute(Path(wanted)))
 
 
 def require_the_same_part(baseline: Run, run: Run) -> None:
@@ -49,18 +65,35 @@ def require_the_same_part(baseline: Run, run: Run) -> None:
 
 def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) -> Verdict:
     """Give the verdict that the run supports as it stands, with no re-runs."""
-    run = stored.run
     with ExitStack() as resources:
         try:
-            old = open_baseline(baseline, run.suite_file, resources)
-            require_the_same_part(old.run, run)
+            if names_a_base(baseline):
+                return _against_a_base(Base.of(str(baseline), stored.run), stored)
+            with on_its_own_terms(stored.run):
+                verdict = _against(open_baseline(baseline, stored.run, resources), stored)
+                return replace(verdict, run=replace(stored.run))
         except MeasurementError as error:
             return Verdict.unmeasured(error)
-        pairing = paired_with(old, stored)
-        comparison = Comparison(stored, pairing)
-        verdict = decide(comparison, Reruns.impossible())
-        verdict.notes += _what_its_gate_found(stored, old.run)
-        return explained(verdict, stored, pairing, comparison.tables)
+
+
+def _against_a_base(base: Base, stored: StoredRun) -> Verdict:
+    run = stored.run
+    base.hold(run)
+    verdict = _against(base.baseline, stored) if base.baseline else Verdict.unmeasured(base.lack)
+    own = None
+    if not verdict and (offer := base.offer(run)):
+        with on_its_own_terms(run):
+            own = _against(offer, stored)
+    return base.conclude(run, verdict, own)
+
+
+def _against(old: Snapshot, stored: StoredRun) -> Verdict:
+    require_the_same_part(old.run, stored.run)
+    pairing = paired_with(old, stored)
+    comparison = Comparison(stored, pairing)
+    verdict = decide(comparison, Reruns.impossible())
+    verdict.notes += _what_its_gate_found(stored, old.run)
+    return explained(verdict, stored, pairing, comparison.tables)
 
 
 def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:
@@ -72,7 +105,6 @@ def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:
 
 def change_of_baseline(stored: StoredRun) -> Verdict | None:
     """Return what accepting this run would change. None if no old baseline can be read."""
-    require_acceptable(stored)
     try:
         verdict = compare_stored(None, stored)
     except SeatrialError:

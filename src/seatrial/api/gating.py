@@ -2,19 +2,22 @@
 
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from seatrial.api.comparing import BaselineLike, open_baseline, require_the_same_part
+from seatrial.api.branches import Base, on_its_own_terms
+from seatrial.api.comparing import BaselineLike, names_a_base, open_snapshot, require_the_same_part
 from seatrial.api.explaining import explained
 from seatrial.api.preview import calls_for
 from seatrial.api.rescoring import rescore_baseline, settle_doubts
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import Run, Snapshot
+from seatrial.model.run import CaseKey, Depth, Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict
 from seatrial.runner.session import Session
+from seatrial.runner.setup import own_baseline
 from seatrial.runner.workspace import Workspace
+from seatrial.targets import Target
 from seatrial.util.wording import plural
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide, refused, stopped_early
@@ -43,6 +46,7 @@ class Gating:
         self._early_stop = early_stop
         self._source = str(baseline) if isinstance(baseline, str | Path) else None
         self._baseline: Snapshot | None = None
+        self._base: Base | None = None
         self._announced: set[str] = set()
         target = workspace.target(target)
         if control is not None and (baseline is not True or early_stop):
@@ -52,40 +56,72 @@ class Gating:
             )
         if control is None and baseline is not False:
             try:
-                wanted = None if baseline is True else baseline
-                self._baseline = open_baseline(
-                    wanted, workspace.plan.suite.file, workspace.resources
-                )
+                self._open(baseline, target)
             except MeasurementError:
                 Session(workspace, target)  # invalid input outranks a missing baseline
                 raise
         pin = self._baseline.run.pin if self._baseline else None
         self._session = session = Session(workspace, target, pin, is_gate=True)
+        if self._base:
+            self._base.hold(session.run)
+            if self._base.offer(session.run):
+                self._early_stop = False  # a waiver needs every case
+            elif self._baseline is None:
+                raise self._base.lack
         if control is not None:
             session.control = _control(workspace, session, control)
         elif self._baseline:
             require_the_same_part(self._baseline.run, session.run)
-        else:
+        elif self._base is None:
             require_a_limit(session.run, any(task.case.must_pass for task in session.tasks))
+
+    def _open(self, wanted: BaselineLike | Literal[True], target: Target) -> None:
+        suite_file = self._workspace.plan.suite.file
+        own = own_baseline(target)
+        if names_a_base(wanted):
+            self._base = Base(str(wanted), suite_file, target.name, own)
+            self._baseline = self._base.baseline
+        else:
+            place = baseline_path(suite_file, own) if wanted is True else wanted
+            self._baseline = open_snapshot(place, suite_file, self._workspace.resources)
 
     async def decide(self) -> Verdict:
         """Make the gate's calls, and return its verdict, which is also stored with the run."""
         session = self._session
-        pairing = None
-        if self._baseline:
-            cases = (task.record() for task in self._workspace.plan.tasks())
-            pairing = Pairing(self._baseline, session.run, cases, is_whole=True)
-            if pairing.problem:
-                return refused(session.run, pairing)
+        pairing = self._paired_with(self._baseline) if self._baseline else None
+        if pairing and pairing.problem:
+            return refused(session.run, pairing)
         async with aclosing(session):
-            verdict = await self._measure(pairing)
+            if self._base:
+                verdict = await self._against_the_base(self._base, pairing)
+            else:
+                verdict = await self._measure(pairing)
         verdict = replace(verdict, baseline_source=self._source, spent=self._spent())
         session.stored.put_verdict(verdict)
         return verdict
 
+    def _paired_with(self, baseline: Snapshot) -> Pairing:
+        cases = (task.record() for task in self._workspace.plan.tasks())
+        return Pairing(baseline, self._session.run, cases, is_whole=True)
+
+    async def _against_the_base(self, base: Base, pairing: Pairing | None) -> Verdict:
+        """Decide against a base branch and, if that blocks, against what the branch accepted."""
+        session = self._session
+        if pairing:
+            verdict = await self._measure(pairing)
+        else:
+            await session.measure()
+            verdict = Verdict.unmeasured(base.lack)
+        own = None
+        if not verdict and (offer := base.offer(session.run)):
+            with on_its_own_terms(session.run):
+                pairing = self._paired_with(offer)
+                await rescore_baseline(pairing, session)
+                own = await self._look(pairing, early_stop=False)
+        return base.conclude(session.run, verdict, own)
+
     async def _measure(self, pairing: Pairing | None) -> Verdict:
         session = self._session
-        control = session.control
         early = None
         if pairing:
             await rescore_baseline(pairing, session)
@@ -96,21 +132,27 @@ class Gating:
         if pairing and early and early.change and session.run.state == "stopped":
             verdict = stopped_early(stored, pairing, early.change)
             return explained(verdict, stored, pairing, pair_tables(pairing, stored))
+        return await self._look(pairing, early_stop=bool(early))
+
+    async def _look(self, pairing: Pairing | None, *, early_stop: bool) -> Verdict:
+        """Compare the measured run, and ask again for as long as the verdict needs it."""
+        session = self._session
+        stored, control = session.stored, session.control
         if pairing:
             await settle_doubts(pairing, session, stored)
         if control:
             pairing = Pairing(control.stored, session.run, stored.records(), is_whole=False)
-
-        comparison = Comparison(stored, pairing, early_stop=bool(early), in_turn=bool(control))
+        comparison = Comparison(stored, pairing, early_stop=early_stop, in_turn=bool(control))
         reruns = Reruns()
+        asked: dict[CaseKey, Depth] = {}  # an earlier comparison may have asked for more
         while look := next_look(comparison, reruns):
             self._announce(look)
             await session.take(
                 look.depths, with_control=look.with_control, hopeless=comparison.cases.hopeless
             )
-            reruns = Reruns(
-                session.reruns, session.rerun, control.reruns if control else {}, session.depths
-            )
+            asked |= {key: d.joined(asked.get(key, d)) for key, d in look.depths.items()}
+            seen = {k: each[: asked[k].repeats] for k, each in session.reruns.items() if k in asked}
+            reruns = Reruns(seen, session.rerun, control.reruns if control else {}, asked)
         return explained(decide(comparison, reruns), stored, pairing, comparison.tables)
 
     def _announce(self, look: Look) -> None:

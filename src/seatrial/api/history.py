@@ -11,8 +11,8 @@ from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import Run
 from seatrial.model.verdict import History
 from seatrial.store import StoredRun
-from seatrial.util.git import commits_of, file_at
-from seatrial.verdict.baseline import Baseline, baseline_path
+from seatrial.util.git import blob, commits_of
+from seatrial.verdict.baseline import Baseline
 
 
 def history(suite: Path | None, target: str | None, limit: int) -> History:
@@ -48,6 +48,7 @@ def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
         is_earlier = run.id != latest.id and run.started <= latest.started
         return bool(run.accepted) and is_earlier and run.suite.version == latest.suite.version
 
+    runs = [each for each in runs if each.run.own_baseline == latest.own_baseline]
     found: list[Run | Baseline] = [e.run for e in reversed(runs) if is_comparable(e.run)]
     found += islice((each for each in _committed(latest) if is_comparable(each.run)), 1)
     return sorted(
@@ -57,10 +58,10 @@ def _baselines(latest: Run, runs: list[StoredRun]) -> list[Run | Baseline]:
 
 def _committed(run: Run) -> Iterator[Baseline]:
     """Yield each readable version of the baseline file in git, and then the one on disk."""
-    path = baseline_path(run.suite_file)
+    path = run.baseline_file
     for commit in commits_of(path):
         with suppress(SeatrialError):
-            yield Baseline(path, file_at(commit, path), f"git:{commit}")
+            yield Baseline(path, blob(commit, path, path.parent) or b"", f"git:{commit}")
     with suppress(SeatrialError):
         yield Baseline(path)
 

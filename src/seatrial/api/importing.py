@@ -12,13 +12,13 @@ from seatrial.util.files import shown, write_new
 
 
 def import_suite(
-    file: Path, folder: Path, form: str | None, scorer: str | None
+    file: Path, folder: Path, form: str, scorer: str | None
 ) -> tuple[Imported, list[Path]]:
     """Translate a file into a suite in `folder`, and return it with the paths written.
 
     The suite is first loaded from a scratch folder, so nothing is written unless it is valid.
     """
-    result = translate(file, form, scorer)
+    result = translate(file, form, scorer, folder)
     with tempfile.TemporaryDirectory() as scratch:
         write_new({Path(scratch, name): text for name, text in result.files().items()})
         try:

@@ -7,12 +7,12 @@ from statistics import fmean
 from seatrial.api.stored import open_runs
 from seatrial.errors import SeatrialError
 from seatrial.metrics import keys
-from seatrial.model.run import CaseKey, Snapshot
+from seatrial.model.run import CaseKey, Snapshot, baseline_path
 from seatrial.model.trial import PASS_MARK
 from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.upkeep.lint import Lint, lint
-from seatrial.verdict.baseline import Baseline, baseline_path
+from seatrial.verdict.baseline import BaselineFile
 
 
 def lint_suite(path: Path) -> Lint:
@@ -23,7 +23,7 @@ def lint_suite(path: Path) -> Lint:
             if not (stored.run.problem or stored.run.partial):
                 return lint(plan, _pass_rates(stored))
     with suppress(SeatrialError):
-        return lint(plan, _pass_rates(Baseline(baseline_path(plan.suite.file))))
+        return lint(plan, _pass_rates(BaselineFile(baseline_path(plan.suite.file))))
     return lint(plan, {})
 
 

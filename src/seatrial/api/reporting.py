@@ -13,7 +13,6 @@ from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.run import CaseKey, Record, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
-from seatrial.verdict.baseline import baseline_path
 from seatrial.verdict.evidence import Evidence
 from seatrial.why import diagnose
 
@@ -31,9 +30,10 @@ def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> 
         wanted = None
         if isinstance(baseline, str):
             wanted = baseline
-            open_baseline(wanted, stored.run.suite_file, resources)  # a slip here is no verdict
             verdict = compare_stored(wanted, stored)
-        elif baseline and verdict is None and baseline_path(stored.run.suite_file).exists():
+            if verdict.run is None:
+                open_baseline(wanted, stored.run, resources)  # a slip here is no verdict
+        elif baseline and verdict is None and stored.run.baseline_file.exists():
             verdict = compare_stored(None, stored)
             if verdict.baseline and verdict.baseline.id == stored.run.id:
                 verdict = None  # the run is itself the baseline
@@ -48,7 +48,7 @@ def _baseline(
         return None
     for place in (wanted or verdict.baseline_source, None, verdict.baseline.id):
         with suppress(SeatrialError):
-            found = open_baseline(place, stored.run.suite_file, resources)
+            found = open_baseline(place, stored.run, resources)
             if found.run.id == verdict.baseline.id:
                 return found
     return None
@@ -74,7 +74,7 @@ def earlier_record(stored: StoredRun, key: CaseKey) -> Record | None:
         if verdict is not None:
             baseline = _baseline(verdict, None, stored, resources)
         else:
-            baseline = open_baseline(None, stored.run.suite_file, resources)
+            baseline = open_baseline(None, stored.run, resources)
         if baseline and baseline.run.id != stored.run.id:
             return dict(Evidence(stored, None, baseline).earlier({key})).get(key)
     return None

@@ -1,23 +1,106 @@
-"""Chooses the replies that are most worth a person's time."""
+"""Chooses what is most worth a person's time, and keeps what they say of it."""
 
 from contextlib import suppress
 from itertools import chain, zip_longest
+from pathlib import Path
 
 import msgspec
 
 from seatrial.api.comparing import compare_stored
-from seatrial.errors import SeatrialError
+from seatrial.api.stored import open_run, suite_file_of
+from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.masking import masked
 from seatrial.model.context import written_out
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
-from seatrial.model.run import CaseKey
+from seatrial.model.run import CaseKey, Run
+from seatrial.model.suite import DRAFT
+from seatrial.model.tools import as_json
 from seatrial.model.trial import ORIGINAL, Trial
+from seatrial.plan.plan import Plan
 from seatrial.runner.judge_agreement import validate_judges
-from seatrial.store import Labels, StoredRun
+from seatrial.store import Labels, Store, StoredRun
+from seatrial.suite import read_suite
+from seatrial.upkeep.answers import set_answers
 from seatrial.util.digest import digest
 
 LOW_CONFIDENCE = 0.6
 MOST_DOUBTFUL = 500
+_OF_A_DRAFT = "This logged reply is the right answer. If it is not, give that as `expected`."
+
+
+class Review:
+    """One sitting: the suite's drafts, then a run's replies, and what becomes of the answers."""
+
+    def __init__(
+        self, run: str | None, suite: Path | None, sample: int, *, everything: bool
+    ) -> None:
+        self.run: Run | None = None
+        self.suite_file = suite_file_of(suite)
+        drafts = [] if run else _drafts(self.suite_file, with_answered=everything)
+        self.labels = Labels(self.suite_file)
+        self.items = drafts
+        try:
+            with open_run(run, suite) as stored:
+                self.run, self.suite_file = stored.run, stored.run.suite_file
+                self.labels = Labels(self.suite_file)
+                replies = review_queue(stored, self.labels, sample, everything=everything)
+        except MeasurementError:
+            if not drafts:
+                raise
+        else:
+            waiting = set() if everything else {each.blank.key[:2] for each in drafts}
+            self.items = drafts + [each for each in replies if each.blank.key[:2] not in waiting]
+            if not self.items:
+                raise MeasurementError(f"run {stored.run.id} has no reply to review.")
+        self.labelled = 0
+        self.answered: dict[CaseKey, str] = {}
+        self.files: dict[Path, None] = {}
+
+    def save(self, given: list[tuple[Item, Label, str]]) -> None:
+        """Keep each label, and each right answer, be it typed or a draft that passed."""
+        answers = {}
+        for item, label, typed in given:
+            confirmed = item.draft if label.passed else None
+            if item.takes_an_answer and (answer := (typed or confirmed or "").strip()):
+                answers[label.key[:2]] = answer
+            elif item.draft is not None and label.key[:2] in self.answered:
+                raise InputError("this case has its answer already. Type the right one.")
+        if answers:
+            self.files |= dict.fromkeys(set_answers(self.suite_file, answers))
+            self.answered |= answers
+        if labels := [label for item, label, _ in given if item.draft is None]:
+            self.labels.add(*labels)
+            self.labelled += len(labels)
+
+
+def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
+    """Return the cases with a logged reply that nobody has confirmed."""
+    try:
+        plan = Plan(read_suite(suite_file))
+    except SeatrialError:
+        if Store.exists(suite_file):  # its runs can still be reviewed
+            return []
+        raise
+    items = []
+    for task in plan.tasks():
+        case = task.case
+        if (draft := case.var(DRAFT)) is None or (case.answers and not with_answered):
+            continue
+        said = (
+            [{"role": "user", "content": case.input}] if isinstance(case.input, str) else case.input
+        )
+        visible = {
+            "id": digest([*task.key, DRAFT]),
+            "sampled": False,
+            "conversation": "\n".join(f"{each['role']}: {each['content']}" for each in said),
+            "reply": as_json(draft),
+            "expected": case.answers,
+            "criteria": [_OF_A_DRAFT],
+            "choices": case.choices or [],
+        }
+        blank = Label(scenario=task.key[0], case=task.key[1], reply="", reviewer="", passed=False)
+        items.append(Item(blank, masked(msgspec.to_builtins(visible)), as_json(draft)))
+    return items
 
 
 def review_queue(

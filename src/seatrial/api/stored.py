@@ -16,23 +16,28 @@ from seatrial.util.wording import listing, suggest
 MOST_TARGETS = 50  # of one command
 
 
+def suite_file_of(suite: Path | None) -> Path:
+    """Return the file that is meant by a suite's file, by its folder, or by neither."""
+    file = absolute(suite or Path("seatrial.yaml"))
+    return file / "seatrial.yaml" if file.is_dir() else file
+
+
 @contextmanager
 def open_runs(suite: Path | None) -> Iterator[tuple[Store, Iterator[StoredRun]]]:
     """Open the store, and give it with a suite's runs, the latest first.
 
     If no suite is named and there is none in this folder, the runs are those of any suite.
     """
-    file = absolute(suite or Path("seatrial.yaml"))
-    file = file / "seatrial.yaml" if file.is_dir() else file
+    file = suite_file_of(suite)
     with Store(file, create=False) as store:
         yield store, store.runs(of_any_suite=suite is None and not file.exists())
 
 
 @contextmanager
 def open_run(
-    wanted: str | None, suite: Path | None, *, unambiguous: bool = False
+    wanted: str | None, suite: Path | None, *, unambiguous: bool = False, target: str | None = None
 ) -> Iterator[StoredRun]:
-    """Open the run with this id, or by default the latest.
+    """Open the run with this id, or by default the latest, of any target or of one.
 
     `unambiguous` refuses the latest run if other targets were run along with it.
     """
@@ -40,10 +45,12 @@ def open_run(
         if wanted not in (None, "latest"):
             yield store.find(str(wanted))
             return
+        runs = (each for each in runs if target in (None, each.run.target))
         if (latest := next(runs, None)) is None:
             name = shown(suite or Path("seatrial.yaml"))
+            whose = f" of {target}" if target else ""
             raise MeasurementError(
-                f"{name} has no runs. Use `seatrial run`, or name another with --suite."
+                f"{name} has no runs{whose}. Use `seatrial run`, or name another with --suite."
             )
         together = [latest]
         if unambiguous:

@@ -2,7 +2,19 @@
 
 import click
 
-from seatrial.cli import editors, inspect, measure, people, process, reports, start, upkeep, why
+from seatrial.cli import (
+    baselines,
+    editors,
+    inspect,
+    measure,
+    people,
+    process,
+    production,
+    reports,
+    start,
+    upkeep,
+    why,
+)
 from seatrial.cli.examples import epilog
 from seatrial.util.version import VERSION
 
@@ -16,10 +28,11 @@ class _InOrderOfUse(click.Group):
 
 _COMMANDS = [
     *(start.demo, start.init, upkeep.import_, start.editions),
-    *(measure.run, inspect.accept, measure.gate, why.why, inspect.diff, inspect.show),
+    *(measure.run, baselines.accept, measure.gate, why.why, inspect.diff, inspect.show),
     *(reports.report, reports.leaderboard, inspect.history, inspect.export),
+    *(production.sample, production.monitor),
     *(upkeep.lint, upkeep.add, people.review, people.judges, people.pairwise),
-    *(inspect.prune, editors.schema, editors.completion),
+    *(baselines.resolve, inspect.prune, editors.schema, editors.completion),
 ]
 for _command in _COMMANDS:
     _command.epilog = epilog(str(_command.name))

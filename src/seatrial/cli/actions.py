@@ -1,14 +1,15 @@
-"""What `run` and `gate` print and write. Each returns its exit code."""
+"""What `run`, `gate` and `monitor` print and write. Each returns its exit code."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.api.gating import Gating
 from seatrial.api.matrix import matrix, read_prompts
+from seatrial.api.monitoring import Watch, monitor
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
-from seatrial.cli.advice import after_gate, after_run, without_keys
+from seatrial.cli.advice import after_gate, after_monitoring, after_run, without_keys
 from seatrial.cli.destinations import is_a_stream, require_writable, write
 from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
@@ -90,41 +91,81 @@ def measure_targets(
 def gate_target(
     output: Output, suite: Path, targets: list[str], options: Options, flags: GateFlags
 ) -> int:
-    require_writable(flags.junit, flags.markdown, flags.html)
     target = targets[0] if targets else None
-    # Until there is a verdict the reports say so, since anything may end the process.
-    if not flags.dry_run:
-        unfinished = Verdict(status="unmeasured", problems=[NO_VERDICT])
-        _write_reports(unfinished, suite, target, flags.without_streams())
-    try:
+    baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
+
+    def require_one_comparison() -> None:
         if len(targets) > 1:
             raise InputError(
                 "`gate` decides on one target. To compare several, use `run` and `diff`."
             )
         if flags.baseline is not None and flags.no_baseline:
             raise InputError("give --baseline or --no-baseline, not both.")
-        baseline = not flags.no_baseline if flags.baseline is None else flags.baseline
+
+    def decide() -> Verdict:
+        require_one_comparison()
         with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
             output.suite = workspace.plan.stamp
-            if flags.dry_run:
-                workspace.context.environment.needs_keys = False
-                wanted = [target, flags.control] if flags.control else [target]
-                sessions = [Session(workspace, workspace.target(each)) for each in wanted]
-                return _preview(output, workspace, sessions, confirms=bool(baseline))
             gating = Gating(
                 workspace, target, baseline, early_stop=flags.early_stop, control=flags.control
             )
-            verdict = wait_for(gating.decide())
+            return wait_for(gating.decide())
+
+    if not flags.dry_run:
+        return _deliver(output, decide, flags, _command(suite, target, flags), after_gate)
+    require_one_comparison()
+    with Workspace(suite, options) as workspace:
+        output.suite = workspace.plan.stamp
+        workspace.context.environment.needs_keys = False
+        wanted = [target, flags.control] if flags.control else [target]
+        sessions = [Session(workspace, workspace.target(each)) for each in wanted]
+        return _preview(output, workspace, sessions, confirms=bool(baseline))
+
+
+def monitor_logs(
+    output: Output,
+    log: Path,
+    reference: Path,
+    suite: Path | None,
+    watch: Watch,
+    max_cost: float | None,
+    flags: GateFlags,
+) -> int:
+    def decide() -> Verdict:
+        with Progress(output) as progress:
+            return monitor(log, reference, suite, watch, {"max_cost": max_cost}, progress)
+
+    words = ["monitor", shown(log), "--against", shown(reference)]
+    named = {"suite": suite and shown(suite), "scenario": watch.scenario, **watch.columns}
+    for key, value in named.items():
+        words += [f"--{'reply' if key == 'output' else key}", value] if value else []
+    return _deliver(output, decide, flags, words, after_monitoring)
+
+
+def _deliver(
+    output: Output,
+    decide: Callable[[], Verdict],
+    flags: GateFlags,
+    command: list[str],
+    advise: Callable[[Verdict], str | None],
+) -> int:
+    """Reach a verdict, and put it on the screen and into the reports, whatever goes wrong."""
+    require_writable(flags.junit, flags.markdown, flags.html)
+    # Until there is a verdict the reports say so, since anything may end the process.
+    unfinished = Verdict(status="unmeasured", problems=[NO_VERDICT])
+    _write_reports(unfinished, command, flags.without_streams())
+    try:
+        verdict = decide()
     except MeasurementError as error:
         verdict = Verdict.unmeasured(error)
     except InputError as error:
-        _write_reports(Verdict.unmeasured(error), suite, target, flags)
+        _write_reports(Verdict.unmeasured(error), command, flags)
         raise
     try:
         screen = verdict_screen if flags.verbose else brief_screen
-        output.show(screen(verdict, after_gate(verdict)))
+        output.show(screen(verdict, advise(verdict)))
     finally:
-        _write_reports(verdict, suite, target, flags)
+        _write_reports(verdict, command, flags)
     output.emit(document.of_verdict(verdict, output.suite))
     return verdict.exit_code
 
@@ -138,21 +179,21 @@ def _preview(
     return 0
 
 
-def _write_reports(verdict: Verdict, suite: Path, target: str | None, flags: GateFlags) -> None:
+def _write_reports(verdict: Verdict, words: list[str], flags: GateFlags) -> None:
     if flags.junit:
         from seatrial.report.junit import junit
 
         write(flags.junit, [junit(verdict)])
     if flags.html:
-        write(flags.html, [_page(verdict, suite).encode()])
+        write(flags.html, [_page(verdict).encode()])
     if flags.markdown:
         from seatrial.report.markdown import comment
 
-        command = without_keys(_command(verdict, suite, target, flags))
+        command = without_keys(words + (verdict.run.selection.arguments if verdict.run else []))
         write(flags.markdown, [comment(verdict, command).encode()])
 
 
-def _command(verdict: Verdict, suite: Path, target: str | None, flags: GateFlags) -> list[str]:
+def _command(suite: Path, target: str | None, flags: GateFlags) -> list[str]:
     """Return the words that would run this gate again."""
     words = ["gate"] if shown(suite) == "seatrial.yaml" else ["gate", shown(suite)]
     for option, value in (
@@ -166,14 +207,14 @@ def _command(verdict: Verdict, suite: Path, target: str | None, flags: GateFlags
         words.append("--no-baseline")
     if flags.early_stop:
         words.append("--early-stop")
-    return words + (verdict.run.selection.arguments if verdict.run else [])
+    return words
 
 
-def _page(verdict: Verdict, suite: Path) -> str:
+def _page(verdict: Verdict) -> str:
     from seatrial.api.reporting import open_evidence
     from seatrial.report.pages import run_page, unmeasured_page
 
     if verdict.run is None:
         return unmeasured_page(verdict)
-    with open_evidence(verdict.run.id, suite, True) as evidence:
+    with open_evidence(verdict.run.id, verdict.run.suite_file, True) as evidence:
         return run_page(evidence, with_text=True)

@@ -6,7 +6,12 @@ EXAMPLES = {
     "import": ["import promptfooconfig.yaml -o evals", "import samples.jsonl --scorer includes"],
     "editions": ["editions", "editions safety"],
     "run": ["run --dry-run", "run -t old -t new --limit 50", "run edition:lite -t hf:gpt2"],
-    "accept": ['accept --reason "The new prompt is better on refunds."', "accept --extend"],
+    "accept": [
+        'accept --reason "The new prompt is better on refunds."',
+        "accept --extend",
+        "accept -t cheap --case refund-window",
+    ],
+    "resolve": ["resolve"],
     "gate": [
         "gate",
         "gate --baseline git:origin/main --html report.html",
@@ -19,6 +24,8 @@ EXAMPLES = {
     "leaderboard": ["leaderboard --sort calibration", "leaderboard -o site --no-text"],
     "history": ["history --html history.html"],
     "export": ["export -o trials.csv"],
+    "sample": ["sample log.jsonl -n 60 -o cases.csv --prefer thumbs_down"],
+    "monitor": ["monitor today.jsonl --against last-week.jsonl"],
     "lint": ["lint", "lint --strict"],
     "add": [
         'add "Can I return this after 45 days?" --check "facts: [30 days]" --must-pass',

@@ -12,43 +12,6 @@ from seatrial.cli import options
 
 
 @click.command()
-@options.run_id
-@options.suite
-@option("--reason", metavar="TEXT", help="Why. It is kept in the baseline.")
-@option("--by", metavar="NAME", help="Who accepts it. By default, your name in git.")
-@option("--no-outputs", is_flag=True, help="Leave the replies' text out of the baseline.")
-@option("--extend", is_flag=True, help="Add it to the baseline, as more repeats.")
-def accept(
-    run: str | None,
-    suite: Path | None,
-    reason: str | None,
-    by: str | None,
-    no_outputs: bool,
-    extend: bool,
-) -> None:
-    """Make a complete run the known-good baseline.
-
-    RUN is an id or the start of one, and by default the latest.
-    """
-    from seatrial.api.accepting import accept_stored
-    from seatrial.api.comparing import change_of_baseline
-    from seatrial.api.stored import open_run
-    from seatrial.cli.advice import on_accepting
-    from seatrial.cli.output import reporting
-    from seatrial.report.terminal import replacement_screen
-
-    with reporting() as output, open_run(run, suite, unambiguous=True) as stored:
-        change = change_of_baseline(stored)
-        path, header = accept_stored(
-            stored, outputs=not no_outputs, reason=reason, by=by, extend=extend
-        )
-        if change is not None:
-            output.show(replacement_screen(change))
-        for line in on_accepting(header, path):
-            output.say(line)
-
-
-@click.command()
 @argument("baseline", required=False)
 @options.run_id
 @options.suite

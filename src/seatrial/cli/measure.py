@@ -28,7 +28,7 @@ class _Measuring(click.Command):
         return super().parse_args(ctx, args)
 
 
-class _Gate(_Measuring):
+class Deciding(_Measuring):
     """A command that first withdraws the reports of the last, even if its own options are wrong."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -79,16 +79,14 @@ def run(
         )
 
 
-@click.command(cls=_Gate)
+@click.command(cls=Deciding)
 @options.suite_file
 @options.targets
 @option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")
 @option("--no-baseline", is_flag=True, help="Apply only the rules.")
 @option("--control", metavar="NAME|SPEC", help="Compare with this target, called in turn.")
 @option("--early-stop", is_flag=True, help="Stop as soon as a drop in accuracy is proved.")
-@option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
-@option("--markdown", type=options.PATH, metavar="FILE", help="Write a pull request comment.")
-@option("--html", type=options.PATH, metavar="FILE", help="Write the verdict and cases as a page.")
+@options.reports
 @options.measuring(cache=False)
 @options.dry_run
 @options.verbose

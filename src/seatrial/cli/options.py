@@ -49,6 +49,29 @@ limit = option("--limit", type=int, metavar="N", help="Only a fixed sample of N 
 dry_run = option("--dry-run", is_flag=True, help="Show prompts, calls and cost; call nothing.")
 
 
+def bringing(command: Command) -> Command:
+    """Add the options that say how to read a file of cases."""
+    scorers = click.Choice(["match", "includes", "fuzzy"])
+    for add in (
+        option("--scorer", type=scorers, help="For openai/evals."),
+        option("--expected", metavar="COLUMN", help="FILE's column of right answers, likewise."),
+        option("--input", metavar="COLUMN", help="FILE's column of inputs, if it is not clear."),
+    ):
+        command = add(command)
+    return command
+
+
+def reports(command: Command) -> Command:
+    """Add the options that name a verdict's reports."""
+    for name, what in (
+        ("--html", "the verdict and cases as a page"),
+        ("--markdown", "a pull request comment"),
+        ("--junit", "JUnit XML"),
+    ):
+        command = option(name, type=PATH, metavar="FILE", help=f"Write {what}.")(command)
+    return command
+
+
 def measuring(*, cache: bool) -> Callable[[Command], Command]:
     """Return a decorator that adds the options which `run` and `gate` hand straight to the API."""
     shared = [

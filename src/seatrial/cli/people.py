@@ -30,56 +30,44 @@ def review(
     export: Path | None,
     filled: Path | None,
 ) -> None:
-    """Label replies on a local page, by keyboard."""
+    """Confirm drafts and label replies on a local page, by keyboard."""
     import webbrowser
     from contextlib import suppress
 
-    from seatrial.api.reviewing import review_queue
-    from seatrial.api.stored import open_run
-    from seatrial.cli.advice import command
+    from seatrial.api.reviewing import Review
+    from seatrial.cli.advice import after_review
     from seatrial.cli.destinations import require_writable, write
     from seatrial.cli.output import reporting
-    from seatrial.errors import InputError, MeasurementError
+    from seatrial.errors import InputError
     from seatrial.review.server import ReviewServer
     from seatrial.review.sheets import from_sheet, to_sheet
-    from seatrial.store import Labels
-    from seatrial.util.files import shown
     from seatrial.util.git import user_name
-    from seatrial.util.wording import plural
 
     with reporting() as output:
-        with open_run(run, suite) as stored:
-            labels = Labels(stored.run.suite_file)
-            reviewer = reviewer or user_name(labels.path.parent) or "someone"
-            items = review_queue(stored, labels, sample, everything=bool(filled))
-        if not items:
-            raise MeasurementError(f"run {stored.run.id} has no reply to review.")
+        sitting = Review(run, suite, sample, everything=bool(filled))
+        items = sitting.items
+        reviewer = reviewer or user_name(sitting.suite_file.parent) or "someone"
         if export:
             require_writable(export)
             if export.exists():
                 raise InputError(f"{export} already exists, and may hold labels. Name another.")
             write(export, [to_sheet(items)])
-            output.say(f"Wrote {len(items):,} to {export}. Fill in `verdict`, then use --import.")
+            output.say(
+                f"Wrote {len(items):,} to {export}. Fill in `verdict` or `expected`, then --import."
+            )
             return
         if filled:
-            found = from_sheet(filled, items, reviewer)
-            labels.add(*found)
-            saved = len(found)
+            sitting.save(from_sheet(filled, items, reviewer))
         else:
-            with ReviewServer(items, labels, reviewer, port) as server, suppress(KeyboardInterrupt):
+            with ReviewServer(sitting, reviewer, port) as server, suppress(KeyboardInterrupt):
                 output.say(
                     f"Reviewing at {server.url} (Ctrl-C to stop). Each label is saved at once."
                 )
                 if opens and output.stderr.is_terminal:
                     webbrowser.open(server.url)
                 server.serve_forever()
-            saved = server.saved
-        output.say(f"Saved {plural(saved, 'label')} in {shown(labels.path)}. Commit the file.")
-        again = command(
-            "run", "--rescore", stored.run.id, suite=stored.run.suite_file, option=False
-        )
-        judges = command("judges", stored.run.id, suite=stored.run.suite_file)
-        output.say(f"Next: {again if stored.run.unlabelled else judges}")
+        for line in after_review(sitting):
+            output.say(line)
 
 
 @click.command()

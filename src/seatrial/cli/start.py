@@ -47,16 +47,20 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
 @click.command()
 @click.argument("place", default=".", metavar="[FOLDER|FILE]")
 @click.option("--ci", type=click.Choice(["github", "gitlab"]), help="Add a job for pull requests.")
-@click.option("--from", "source", metavar="edition:NAME", help="Write out an edition, to edit.")
-@click.option("--input", metavar="COLUMN", help="FILE's column of inputs, if it is not clear.")
-@click.option("--expected", metavar="COLUMN", help="FILE's column of right answers, likewise.")
-def init(place: str, ci: str | None, source: str | None, **columns: str | None) -> None:
+@click.option(
+    "--from", "source", metavar="edition:NAME|FORMAT", help="An edition to edit, or FILE's format."
+)
+@options.bringing
+def init(
+    place: str, ci: str | None, source: str | None, scorer: str | None, **columns: str
+) -> None:
     """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
     from seatrial.cli.advice import command
+    from seatrial.cli.bringing import bring
     from seatrial.cli.output import reporting
-    from seatrial.scaffold import write_ci, write_starter
+    from seatrial.scaffold import write_starter
     from seatrial.scaffold.edition import edition_text
-    from seatrial.scaffold.from_cases import suite_around
+    from seatrial.scaffold.jobs import job_files
     from seatrial.suite.formats.rows import split_sheet
     from seatrial.util.files import shown, write_new
 
@@ -68,12 +72,8 @@ def init(place: str, ci: str | None, source: str | None, **columns: str | None) 
         written = []
         then = ""
         if is_file:
-            around = suite_around(place, {field: name for field, name in columns.items() if name})
-            written = write_new({suite: around.text})
-            if around.has_target:
-                words = ["run"]
-            for line in around.said:
-                output.say(line)
+            named = {field: name for field, name in columns.items() if name}
+            bring(output, place, Path(), source, scorer, named, keeps_the_file=True)
         elif source:
             written = write_new({suite: edition_text(source)})
         elif not (ci and suite.exists()):
@@ -82,15 +82,15 @@ def init(place: str, ci: str | None, source: str | None, **columns: str | None) 
             then = ", then put in your own cases and target"
         is_new = bool(written)
         if ci:
-            written = written + write_ci(suite.parent, ci)
+            written = written + write_new(job_files(suite.parent, ci))
         for path in written:
             output.say(f"Wrote {shown(path)}")
         if is_new:
             output.say(f"Next: {command(*words, suite=suite, option=False)}{then}.")
         if ci:
             output.say("In the job, fill in the step that installs your application and seatrial.")
-        if any(path.name == "seatrial.gitlab-ci.yml" for path in written):
-            output.say("Add it to .gitlab-ci.yml with `include: [seatrial.gitlab-ci.yml]`.")
+        for name in (path.name for path in written if path.match("seatrial*.gitlab-ci.yml")):
+            output.say(f"Add it to .gitlab-ci.yml with `include: [{name}]`.")
 
 
 @click.command()

@@ -25,37 +25,15 @@ _FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tu
     help="By default, here.",
 )
 @option("--from", "form", type=click.Choice(_FORMATS.split()), help="If it cannot be told.")
-@option("--scorer", type=click.Choice(["match", "includes", "fuzzy"]), help="For openai/evals.")
-def import_(file: Path, folder: Path, form: str | None, scorer: str | None) -> None:
-    """Turn another tool's suite or cases into a suite. None of its code is run."""
-    from seatrial.api.importing import import_suite
-    from seatrial.cli.advice import command
+@options.bringing
+def import_(file: Path, folder: Path, form: str | None, scorer: str | None, **columns: str) -> None:
+    """Turn another tool's suite, or any file of cases, into a suite. None of its code is run."""
+    from seatrial.cli.bringing import bring
     from seatrial.cli.output import reporting
-    from seatrial.report.screen import Screen
-    from seatrial.util.files import shown
-    from seatrial.util.wording import plural
 
     with reporting() as output:
-        result, written = import_suite(file, folder, form, scorer)
-        screen = Screen()
-        files = ", ".join(map(shown, written))
-        screen.line(
-            (f"Imported {plural(result.count, 'case')} from {result.form}", "bold"), f": {files}"
-        )
-        if result.losses:
-            screen.section(f"Not translated: {len(result.losses):,}", result.losses, 5 * MOST_SHOWN)
-            screen.line(
-                ("  untranslated.txt has them all. Such a case has the tag `untranslated`.", "dim")
-            )
-        if result.notes:
-            screen.section("Good to know", list(result.notes), len(result.notes))
-        target = [] if result.suite["targets"] else ["-t", "TARGET"]
-        screen.gap()
-        screen.line(
-            ("Next: ", "bold"),
-            command("run", *target, "--dry-run", suite=folder / "seatrial.yaml", option=False),
-        )
-        output.show(screen)
+        named = {field: name for field, name in columns.items() if name}
+        bring(output, str(file), folder, form, scorer, named, keeps_the_file=False)
 
 
 @click.command()

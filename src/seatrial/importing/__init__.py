@@ -3,17 +3,16 @@
 from pathlib import Path
 
 from seatrial.errors import InputError, MeasurementError
-from seatrial.importing import chats, promptfoo, pydantic_evals, tabular
+from seatrial.importing import chats, promptfoo, pydantic_evals, tabular, traces
 from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import Imported
 from seatrial.util.files import shown
-from seatrial.util.wording import listing
 
 # In the order in which they are tried: those with the most telling keys come first.
 FORMATS = {
     "promptfoo": (promptfoo.is_promptfoo, promptfoo.translate),
     "pydantic-evals": (pydantic_evals.is_pydantic_evals, pydantic_evals.translate),
-    "otel": (chats.is_otel, chats.from_otel),
+    "otel": (lambda source: traces.is_a_trace(source.keys), traces.from_otel),
     "fine-tuning": (chats.is_fine_tuning, chats.from_fine_tuning),
     "openai-evals": (tabular.has_any("ideal"), tabular.from_openai_evals),
     "ragas": (tabular.has_any(*tabular.OF_RAGAS), tabular.from_ragas),
@@ -22,19 +21,18 @@ FORMATS = {
 }
 
 
-def translate(path: Path, form: str | None = None, scorer: str | None = None) -> Imported:
-    """Translate a file in the format `form`, or else in the first format that it fits."""
+def format_of(path: Path) -> str | None:
+    """Return the first format that a file fits. None means that it is no other tool's."""
+    source = ForeignFile(path)
+    return next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)
+
+
+def translate(path: Path, form: str, scorer: str | None, folder: Path) -> Imported:
+    """Translate a file, for a suite in `folder`."""
     source = ForeignFile(path, scorer)
     if not source.keys:
         raise MeasurementError(f"{shown(path)} holds no cases.")
-    form = form or next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)
-    if form is None:
-        raise InputError(
-            f"cannot tell whose format {shown(path)} is in; it has "
-            f"{listing(sorted(source.keys), 10)}. Name it with --from, "
-            f"or for plain cases use `seatrial init {shown(path)}`."
-        )
-    result = Imported(form, path.stem)
+    result = Imported(form, path.stem, folder)
     try:
         FORMATS[form][1](source, result)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:

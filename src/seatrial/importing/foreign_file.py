@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class ForeignFile:
         for row, where in rows_of(self.path, ANY_HEADER):
             self.where = where
             yield {
-                _snake(key): value for key, value in typed(row).items() if value not in (None, "")
+                snake(key): value for key, value in typed(row).items() if value not in (None, "")
             }
 
     @cached_property
@@ -49,7 +49,7 @@ class ForeignFile:
         if isinstance(self.document, dict) and self.document.keys() & {"prompts", "tests", "cases"}:
             return set(self.document)
         first = next(rows_of(self.path, ANY_HEADER), None)
-        return set(map(_snake, first[0])) if first else set()
+        return set(map(snake, first[0])) if first else set()
 
 
 def document_at(path: Path) -> Any:
@@ -61,5 +61,6 @@ def document_at(path: Path) -> Any:
     return None
 
 
-def _snake(key: str) -> str:
+@lru_cache(maxsize=1024)
+def snake(key: str) -> str:
     return fold_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", key))

@@ -1,7 +1,15 @@
 """Checks that mean what they meant in the tool that this suite came from. Edit them freely."""
 
+import asyncio
 import json
+import math
 import re
+import runpy
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
@@ -34,11 +42,89 @@ def holds(output: str, argument: dict[str, Any]) -> bool:
     return _passes(output, argument)[0]
 
 
+def call_provider(use: str, config: Any, messages: list[Any], variables: Any) -> dict[str, Any]:
+    """Call a Python provider as promptfoo does, which sends a chat as JSON."""
+    prompt = messages[0]["content"] if len(messages) == 1 else json.dumps(messages)
+    result = _call(use, prompt, {"config": config}, {"vars": variables})
+    if result.get("error"):
+        raise RuntimeError(result["error"])
+    usage = result.get("tokenUsage") or {}
+    spent = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
+    output = result["output"]
+    found = {"output": output if isinstance(output, str) else json.dumps(output)}
+    return found | {
+        k: v for k, v in (spent | {"cost": result.get("cost")}).items() if v is not None
+    }
+
+
+def _call(use: str, *arguments: Any) -> Any:
+    file, _, name = use.rpartition(":")
+    result = _module(file)[name](*arguments)
+    if not asyncio.iscoroutine(result):
+        return result
+    with ThreadPoolExecutor(1) as pool:  # this thread may have a loop already
+        return pool.submit(asyncio.run, result).result()
+
+
+@cache
+def _module(file: str) -> dict[str, Any]:
+    path = (Path(__file__).parent / file).resolve()
+    sys.path.append(str(path.parent))
+    return runpy.run_path(str(path), run_name=path.stem)
+
+
+def _by_code(output: Any, rule: dict[str, Any]) -> tuple[bool, float]:
+    """Read what an assertion in code returns: a flag, a score, or a mapping with `pass`."""
+    context = {"vars": rule.get("vars", {}), "config": rule.get("config", {})}
+    if rule["type"] == "python":
+        result = _call(rule["use"], output, context)
+        if isinstance(result, str):
+            result = json.loads(result.lower() if len(result) < 6 else result)
+    else:
+        result = import_module("imported_javascript").evaluate(
+            rule["code"], output=output, context=context
+        )
+    least = rule.get("threshold")
+    if isinstance(result, dict):
+        passed = result.get("pass", result.get("pass_"))
+        score = float(result["score"])
+        is_low = rule["type"] == "python" and least is not None and score < least
+        if not isinstance(passed, bool):
+            raise ValueError("there is no `pass`")
+        return (passed and not is_low) != rule.get("not", False), score
+    if isinstance(result, bool):
+        return (passed := result != rule.get("not", False)), float(passed)
+    if not math.isfinite(result):
+        raise ValueError("it is no score")
+    return (result > 0 if least is None else result >= least) != rule.get("not", False), result
+
+
+def _one(output: Any, rule: dict[str, Any]) -> tuple[bool, float]:
+    if rule.get("object"):
+        output = json.loads(output)
+    for code in rule.get("transforms", ()):
+        script = import_module("imported_javascript")
+        output = script.evaluate(code, output=output, context={"vars": rule.get("vars", {})})
+        if output is None or output is script.UNDEFINED:
+            raise ValueError("a transform gave nothing")
+    if rule["type"] in ("javascript", "python"):
+        return _by_code(output, rule)
+    text = (
+        output if isinstance(output, str) else import_module("imported_javascript").as_json(output)
+    )
+    passed = _TESTS[rule["type"]](text, rule) != rule.get("not", False)
+    return passed, float(passed)
+
+
 def _passes(output: str, rule: dict[str, Any]) -> tuple[bool, float]:
     """And its score. A set passes if all of it does or, given a threshold, by its weighted mean."""
     if "all" not in rule:
-        passed = _TESTS[rule["type"]](output, rule) != rule.get("not", False)
-        return passed, float(passed)
+        try:
+            return _one(output, rule)
+        except (ImportError, OSError):  # a missing file or library is no fault of the reply
+            raise
+        except Exception:  # code that throws has failed, even under `not-`
+            return False, 0.0
     results = [(*_passes(output, each), each.get("weight", 1)) for each in rule["all"]]
     total = sum(weight for _, _, weight in results)
     score = sum(score * weight for _, score, weight in results) / total if total else 0

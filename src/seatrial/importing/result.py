@@ -1,6 +1,7 @@
 """An imported suite: its cases, what could not be translated, and the files that hold them."""
 
 import json
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -11,8 +12,18 @@ from seatrial.suite.writing import as_yaml
 from seatrial.text.leaks import mask
 
 HELPERS = "imported_checks.py"
+JAVASCRIPT = "imported_javascript.py"
+PYTHON = "imported_python.py"
 LOSSES = "untranslated.txt"
 USUAL_JUDGE = "openai:gpt-6-luna"
+_OPENING = """\
+\"\"\"The Python of the suite that this one came from.\"\"\"
+
+import json  # noqa: F401
+import math  # noqa: F401
+
+from imported_checks import call_provider  # noqa: F401
+"""
 
 Case = dict[str, Any]
 
@@ -24,8 +35,12 @@ class UntranslatableError(Exception):
 class Imported:
     """Collects a suite, its cases, its losses and notes as a source is translated."""
 
-    def __init__(self, form: str, name: str) -> None:
+    def __init__(self, form: str, name: str, folder: Path) -> None:
         self.form = form
+        self.folder = folder  # that it will be written to
+        self.gives_objects = False  # a target of the source's may reply with parsed JSON
+        self.reads_vars = False  # a target takes variables by their names in the source
+        self._functions: dict[tuple[str, str], str] = {}
         self.suite: dict[str, Any] = {"name": name, "targets": {}, "judges": {}, "scenarios": {}}
         self.cases: dict[str, list[Case]] = {}
         self.losses: list[str] = []
@@ -64,6 +79,16 @@ class Imported:
         """Name an environment variable for an address. Two servers never share one."""
         return self._variables.setdefault(address, f"LLM_URL_{len(self._variables) + 1}")
 
+    def function(self, kind: str, rest: str) -> str:
+        """Write a Python function, from what follows its name, and return how to name it."""
+        name = self._functions.setdefault((kind, rest), f"{kind}_{len(self._functions) + 1}")
+        self.note(f"`seatrial run` will run the source's Python, through {PYTHON}. Read it first.")
+        return f"{PYTHON}:{name}"
+
+    def path_to(self, file: Path) -> str:
+        """Return the way from the new suite to a file that stays where it is."""
+        return Path(os.path.relpath(file, self.folder)).as_posix()
+
     def mask_settings(self, where: object) -> None:
         """Mask any key in the suite's prompts and settings."""
         if (masked := _without_keys(self.suite)) != self.suite:
@@ -82,7 +107,7 @@ class Imported:
         """Add a judge to the suite if it is new, and return the argument of a `judge` check."""
         if by is None:
             self.note(
-                f"The source names no grader, so the judge is {USUAL_JUDGE}. Change it if you like."
+                f"With no grader to take over, the judge is {USUAL_JUDGE}. Change it if you like."
             )
         self.note(
             "Judges get seatrial's own prompt, so their verdicts can differ from the source's."
@@ -119,8 +144,12 @@ class Imported:
         }
         advice = "Delete `perturb: []` to measure robustness and fairness too."
         files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
-        if any(HELPERS in text for text in files.values()):
-            files[HELPERS] = Path(__file__).with_name(HELPERS).read_text("utf-8")
+        if self._functions:
+            functions = (f"def {name}{rest}\n" for (_, rest), name in self._functions.items())
+            files[PYTHON] = mask("\n\n".join([_OPENING, *functions]), ("key",))
+        for name, sign in ((HELPERS, "imported_checks"), (JAVASCRIPT, '"javascript"|"transforms"')):
+            if any(re.search(sign, text) for file, text in files.items() if file != HELPERS):
+                files[name] = Path(__file__).with_name(name).read_text("utf-8")
         if self.losses:
             files[LOSSES] = "".join(" ".join(line.split()) + "\n" for line in self.losses)
         return files

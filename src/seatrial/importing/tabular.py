@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from seatrial.importing.chats import messages_of
 from seatrial.importing.foreign_file import ForeignFile
 from seatrial.importing.result import Imported, UntranslatableError, as_text, helper, variables
+from seatrial.settings.locations import map_text
 
 OF_RAGAS = ("user_input", "retrieved_contexts", "reference_contexts", "contexts", "ground_truth")
 OF_DEEPEVAL = (
@@ -17,6 +19,7 @@ OF_DEEPEVAL = (
     "retrieval_context",
     "expected_tools",
     "expected_outcome",
+    "expectations",
 )
 SCORERS = {
     "match": helper("starts_with_ideal"),
@@ -27,6 +30,7 @@ SCORERS = {
 _IN_CODE = (
     "keeps its {} in code, so answers are compared by `match`. Set `checks` to what you used."
 )
+_SOURCE_MARK = re.compile(r"\Adeepeval_source=.*?,deepeval_context=", re.DOTALL)
 _RAGAS_WAS = {
     "question": "user_input",
     "answer": "response",
@@ -104,7 +108,9 @@ def from_inspect(source: ForeignFile, result: Imported) -> None:
         choices = _parsed(row.pop("choices", None))
         expected = _answers(_parsed_list(row.pop("target", None)))
         if isinstance(choices, str):
-            choices = [each.strip() for each in choices.split(",")]
+            choices = [each.strip() for each in choices.split("," if "," in choices else None)]
+            while choices and not choices[-1]:
+                choices.pop()
         else:
             choices = _answers(choices)
         if choices and expected:  # a target is then a letter, even where a choice has that text
@@ -140,7 +146,16 @@ def from_deepeval(source: ForeignFile, result: Imported) -> None:
 
     def texts(cell: Any) -> Any:
         cell = _parsed_list(cell)
-        return cell.split("|") if isinstance(cell, str) else cell
+        found = cell.split("|") if isinstance(cell, str) else cell
+        return map_text(found, lambda text: _SOURCE_MARK.sub("", text))
+
+    def judged(cell: Any) -> list[dict[str, Any]]:
+        stated = _parsed(cell) or {}
+        return [
+            {"judge": result.judge(f"The reply {verb} do this: {each}")}
+            for key, verb in (("must", "must"), ("must_not", "must not"), ("mustNot", "must not"))
+            for each in stated.get(key) or ()
+        ]
 
     def calls(cell: Any) -> list[dict[str, Any]]:
         listed = _parsed(cell) or []
@@ -166,6 +181,7 @@ def from_deepeval(source: ForeignFile, result: Imported) -> None:
             kept["tools_called"] = calls(row.pop("tools_called", None))
         found = {"id": row.pop("name", None), "input": _input(row.pop("input", None)), "vars": kept}
         checks = [{"tools": {"called": wanted}}] if wanted else []
+        checks += judged(row.pop("expectations", None))
         return found | {"expected": _answers(row.pop("expected_output", None)), "checks": checks}
 
     has_calls = any("tools_called" in row for row in source.rows())

@@ -145,7 +145,7 @@ def confusions(table: Table, most: int = 10) -> list[dict[str, Any]]:
     """Return the commonest pairs of a right label and a wrong pick."""
     labels = table.roster.conditions.labels
     right, picked = table.column(keys.RIGHT), table.column(keys.PICKED)
-    wrong = (right != picked) & (picked >= 0)
+    wrong = (right != picked) & (picked >= 0) & bool(labels)  # a baseline keeps no names
     pairs = Counter(zip(right[wrong].astype(int), picked[wrong].astype(int), strict=True))
     return [
         {"expected": labels[expected], "picked": labels[got], "count": count}

@@ -37,6 +37,11 @@ class Item(Struct):
 
     blank: Label
     visible: dict[str, object]
+    draft: str | None = None  # a logged reply, which a pass makes the case's `expected`
+
+    @property
+    def takes_an_answer(self) -> bool:
+        return not self.visible["expected"]
 
 
 def criteria_key(criteria: list[str]) -> str:

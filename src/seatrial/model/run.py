@@ -11,6 +11,7 @@ from seatrial.model.suite import Gate, Message, Provenance
 from seatrial.model.talk import Talk
 from seatrial.model.trial import Trial
 from seatrial.settings.recording import concealed, concealed_params, concealed_text
+from seatrial.util.files import beside
 from seatrial.util.wording import plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
@@ -48,6 +49,18 @@ class Unmeasured(Struct, frozen=True):
     reason: str
 
 
+class Source(Struct, frozen=True, omit_defaults=True):
+    """A run that a baseline has cases from, and how it was accepted."""
+
+    run: str
+    target: str
+    accepted: str
+    by: str | None = None
+    reason: str | None = None
+    added: bool = False  # the case is one more than the header counts
+    disputed: bool = False  # two merged sides differed on the case, so it must be run again
+
+
 class Record(Struct, omit_defaults=True, gc=False):
     """One case of a run, reduced to what a comparison needs. A baseline has one on each line."""
 
@@ -67,6 +80,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     columns: dict[str, str] | None = None  # its short variables. A baseline leaves them out
     talks: list[dict[str, Talk]] | None = None  # beside `outputs`, where there was more to them
     first: float | None = None  # its score when first accepted, if a baseline's has moved since
+    source: Source | None = None  # in a baseline, if it is not from the header's run
 
     @property
     def key(self) -> CaseKey:
@@ -77,6 +91,10 @@ class Record(Struct, omit_defaults=True, gc=False):
         """Its mean over the repeats that have one."""
         scores = [each["score"] for each in self.readings or () if "score" in each]
         return sum(scores) / len(scores) if scores else None
+
+    @property
+    def first_score(self) -> float | None:
+        return self.score if self.first is None else self.first
 
     @property
     def kind(self) -> str:
@@ -211,6 +229,13 @@ class Origin(Struct, frozen=True):
     values: dict[str, dict[str, float]]  # by scenario and metric
 
 
+class SetAside(Struct, frozen=True):
+    """A branch's own settings, in a run that was held to its base's too."""
+
+    gate: Gate
+    clusters: list[str]  # the scenarios whose `cluster_by` the base lacks
+
+
 class Run(Struct, kw_only=True):
     """One target, measured on one suite."""
 
@@ -252,6 +277,8 @@ class Run(Struct, kw_only=True):
     seed: int = 0
     versions: dict[str, int] = {}  # of the perturbations, and of each dimension's readings
     gate: Gate = field(default_factory=Gate)
+    set_aside: SetAside | None = None
+    own_baseline: str | None = None  # the target's file, from the suite's folder
     scenarios: dict[str, Conditions] = {}
     metrics: list[Measurement] = []
     unmeasured: list[Unmeasured] = []
@@ -259,8 +286,9 @@ class Run(Struct, kw_only=True):
     accepted: str | None = None  # when it was made the baseline, by whom and why
     accepted_by: str | None = None
     reason: str | None = None
-    origin: Origin | None = None  # these two are only in a baseline's header
+    origin: Origin | None = None  # these three are only in a baseline
     pooled: list[str] = []  # the earlier runs whose repeats it holds too
+    mixed: list[Source] = []  # the other runs that some of its cases are from
     _file: str = field(default="", name="file")  # the suite's, which also locates the store
 
     def __repr__(self) -> str:
@@ -299,6 +327,15 @@ class Run(Struct, kw_only=True):
     def suite_file(self) -> Path:
         """The suite's file, beside which its baseline, labels and store are."""
         return Path(self._file)
+
+    @property
+    def baseline_file(self) -> Path:
+        """Where its target's baseline is, or would be."""
+        return baseline_path(self.suite_file, self.own_baseline)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.id, self.target, self.accepted or "", self.accepted_by, self.reason)
 
     @property
     def custom_metrics(self) -> dict[str, CustomMetric]:
@@ -342,6 +379,11 @@ class Run(Struct, kw_only=True):
                 f"No person has labelled {self.unlabelled:,} of the replies. Use `seatrial review`."
             )
         return None
+
+
+def baseline_path(suite_file: Path, own: str | None = None) -> Path:
+    """Return the file of a target's own baseline, or else the suite's."""
+    return suite_file.parent / own if own else beside(suite_file, ".baseline.jsonl")
 
 
 class Preview(Struct):

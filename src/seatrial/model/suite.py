@@ -18,6 +18,8 @@ LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 Repeats = Annotated[int, Meta(ge=1, le=100)]
 
+DRAFT = "draft"  # the variable with a logged reply, until a person has confirmed it
+
 
 class Message(TypedDict):
     """One message of a chat."""
@@ -206,6 +208,7 @@ class Gate(Struct, frozen=True):
     rules: list[Rule] = []
     breaks: Literal["net", "any", "off"] | None = None
     retry_errors: Annotated[int, Meta(ge=0, le=10)] = 2
+    waivers: bool = False
 
     @property
     def break_test(self) -> Literal["net", "any", "off"]:

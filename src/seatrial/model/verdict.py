@@ -126,10 +126,19 @@ class RerunSummary(Struct):
     problem: str | None = None  # why they were not enough
 
 
+class Waiver(Struct, frozen=True):
+    """Why a branch may ship what its base's gate would block, and who says so."""
+
+    reason: str
+    by: str | None
+
+
 class Verdict(Struct, kw_only=True):
     """True when the change may ship."""
 
-    status: Literal["pass", "regressed", "inconclusive", "unmeasured"]
+    status: Literal["pass", "regressed", "inconclusive", "unmeasured", "waived"]
+    waiver: Waiver | None = None
+    waived: Literal["regressed", "inconclusive", "unmeasured"] | None = None  # what it would be
     run: Run | None = None
     baseline: Run | None = None
     baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one

@@ -26,7 +26,7 @@ _OF_A_PREVIEW = (
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
-    *("problems", "warnings", "notes", "reruns", "spent"),
+    *("problems", "warnings", "notes", "reruns", "spent", "waiver"),
     *("breaks", "fixes", "break_test", "detectable_breaks", "drift"),
 )
 
@@ -60,6 +60,7 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
         of_runs([verdict.run] if verdict.run else [], suite)
         | {"verdict": verdict.status, "baseline": verdict.baseline and verdict.baseline.id}
         | {key: getattr(verdict, key) for key in _OF_A_VERDICT}
+        | {"baseline_mixed": verdict.baseline.mixed if verdict.baseline else []}
         | {"configuration_changes": verdict.configuration}
         | of_diagnosis(verdict.diagnosis or Diagnosis(), TOP_PATTERNS)
     )

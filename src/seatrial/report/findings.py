@@ -14,6 +14,7 @@ MOST_NAMED = 10
 _SUBJECTS = {
     "unauthorized_rate": "unauthorized calls",
     "error_rate": "errors",
+    "input_shift": "the kind of inputs",
     "refusal_rate": "refusals",
     "cut_off_rate": "cut-off replies",
 }
@@ -29,6 +30,9 @@ _EXPLANATIONS = {
 
 def headline(verdict: Verdict) -> str:
     """Say why the verdict is what it is."""
+    if verdict.waiver:
+        by = verdict.waiver.by or "someone unnamed"
+        return f"Accepted by {by}: {quote(verdict.waiver.reason, 300)}. {_given_up(verdict)}"
     if verdict.status == "unmeasured":
         return "This is not a pass."
     if verdict.status == "pass":
@@ -51,6 +55,16 @@ def headline(verdict: Verdict) -> str:
     if rules[False]:
         sentences.append(f"{plural(rules[False], 'rule')} broken.")
     return " ".join(filter(None, sentences))
+
+
+def _given_up(verdict: Verdict) -> str:
+    """Say what a waiver lets through."""
+    if verdict.waived == "unmeasured":
+        return "Given up: the comparison with the base branch."
+    moves = [moved(each, with_scenario=True) for each in worsened(verdict)]
+    broken = [f"{plural(len(verdict.breaks), 'case')} that broke"] if verdict.breaks else []
+    rules = [rule.message for rule in verdict.broken_rules]
+    return f"Given up: {listing([*moves[:1], *broken, *rules, *moves[1:]], 3)}."
 
 
 def _has_proved_breaks(verdict: Verdict) -> bool:
@@ -96,7 +110,7 @@ def fallen_fields(verdict: Verdict) -> list[str]:
     """Name the fields that are proved worse or, if none is, that fell where others did."""
     fields = [c for c in verdict.changes if c.metric == "field_accuracy" and c.slice]
     fallen = [each for each in fields if each.status == "regressed"]
-    if not fallen and verdict.status in ("regressed", "inconclusive"):
+    if not fallen and verdict.status in ("regressed", "inconclusive", "waived"):
         hit = {c.scenario for c in worsened(verdict) if c.dimension == "accuracy"}
         hit |= {case.scenario for case in verdict.breaks}
         fallen = [each for each in fields if each.scenario in hit and (each.delta or 0) < 0]

@@ -39,11 +39,15 @@ def junit(verdict: Verdict) -> bytes:
 
 
 def _tests(verdict: Verdict) -> Iterator[_Test]:
+    if verdict.waiver:
+        yield _Test("gate", "waived", "skipped", findings.headline(verdict))
     yield _Test(
         "gate", "measured", "error" if verdict.problems else None, " ".join(verdict.problems)
     )
     is_strict = verdict.run is not None and verdict.run.gate.inconclusive == "block"
     outcomes = {"regressed": "failure", "inconclusive": "failure" if is_strict else "skipped"}
+    if verdict.waiver:
+        outcomes = dict.fromkeys(outcomes, "skipped")
     if verdict.break_test and (lines := findings.leading_cases(verdict)):
         is_sure = verdict.break_test.outcome in ("regressed", "not needed")
         outcome = outcomes["regressed" if is_sure else "inconclusive"]
@@ -68,6 +72,6 @@ def _tests(verdict: Verdict) -> Iterator[_Test]:
         )
     for rule in verdict.broken_rules:
         name = f"{rule.rule} {rule.case or rule.message.split()[0]}"
-        yield _Test(rule.scenario or "gate", name, "failure", rule.message)
+        yield _Test(rule.scenario or "gate", name, outcomes["regressed"], rule.message)
     for each in verdict.run.unmeasured if verdict.run else ():
         yield _Test(each.scenario, each.metric, "skipped", f"unmeasured: {each.reason}")

@@ -15,7 +15,7 @@ MOST_FLIPS = 6
 MOST_ITEMS = 8
 MOST_DIFF_LINES = 30
 
-_SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️", "unmeasured": "⛔"}
+_SIGNS = {"pass": "✅", "regressed": "❌", "inconclusive": "⚠️", "unmeasured": "⛔", "waived": "✍️"}
 _LIVE = re.compile(r"[@<\]#]|:(?=//)|(?i:www|gh(?=-\d))")
 
 

@@ -19,6 +19,7 @@ STYLES = {
     "improved": "green",
     "regressed": "red",
     "inconclusive": "yellow",
+    "waived": "yellow",
     "unmeasured": "magenta",
     "steady": "dim",
     "not tested": "dim",

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import Any
 
 from seatrial.metrics import unit_of
-from seatrial.model.run import Run
+from seatrial.model.run import Run, Source
 from seatrial.model.verdict import Alteration
 from seatrial.util.wording import listing, plural, shorten
 
@@ -58,6 +58,7 @@ def metric_name(run: Run, metric: str) -> str:
 
 def caption(run: Run, baseline: Run | None = None) -> str:
     against = f" against {baseline.id}" if baseline else ""
+    against += " (mixed)" if baseline and baseline.mixed else ""
     counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
     if run.cached:
         counts.append(f"{run.cached:,} from the cache")
@@ -88,8 +89,14 @@ def started(run: Run) -> str:
 
 
 def acceptance(run: Run) -> str:
-    who, why = run.accepted_by or "someone unnamed", (run.reason or "none was given").rstrip(".")
-    return f"accepted on {str(run.accepted)[:10]} by {who}. The reason: {why}."
+    """Say when, by whom and why a run was accepted, and any others that a baseline has cases of."""
+    others = (f"Some cases are from run {each.run}, {_signed(each)}" for each in run.mixed[:10])
+    return " ".join([_signed(run.source), *others])
+
+
+def _signed(source: Source) -> str:
+    who, why = source.by or "someone unnamed", (source.reason or "none was given").rstrip(".")
+    return f"accepted on {source.accepted[:10]} by {who}. The reason: {why}."
 
 
 def unmeasured(run: Run) -> list[str]:

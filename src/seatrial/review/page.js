@@ -18,7 +18,7 @@ function show(place, status = "") {
   const done = items.filter((each) => each.passed !== null).length;
   Object.assign(part("bar"), { max: items.length, value: done });
   part("count").textContent = `${done} of ${items.length} labelled by ${reviewer}`;
-  part("place").textContent = `Reply ${at + 1}`;
+  part("place").textContent = `${item.draft ? "Draft" : "Reply"} ${at + 1}`;
   part("sampled").hidden = !item.sampled;
   part("given").hidden = item.passed === null;
   part("given").textContent = `you said ${item.passed ? "pass" : "fail"}`;
@@ -27,6 +27,10 @@ function show(place, status = "") {
   part("expected-part").hidden = !item.expected.length;
   list("expected", item.expected);
   list("criteria", item.criteria.length ? item.criteria : ["You would be content to send this reply."]);
+  part("answer").hidden = item.expected.length > 0;
+  part("answer").value = item.answer;
+  part("choices").replaceChildren(...(item.choices ?? []).map((choice) => new Option(choice)));
+  part("note").hidden = item.draft;
   part("note").value = item.note;
   part("status").textContent = done === items.length ? "All are labelled and saved." : status;
   main.scrollTop = 0;
@@ -35,16 +39,16 @@ function show(place, status = "") {
 // Saves a label for the reply in view, and returns whether that worked.
 async function save(passed) {
   const item = items[at];
-  const given = { passed, note: part("note").value };
+  const given = { passed, note: part("note").value, answer: part("answer").value.trim() };
   try {
-    const body = JSON.stringify({ id: item.id, sitting, ...given });
+    const body = JSON.stringify({ id: item.id, sitting, passed, note: given.note, expected: given.answer });
     const headers = { "Content-Type": "application/json" };
     const response = await fetch("/labels", { method: "POST", headers, body, keepalive: true });
     if (!response.ok) throw new Error(await response.text());
     Object.assign(item, given);
     return true;
   } catch (error) {
-    part("status").textContent = `NOT SAVED. Is seatrial review still running? ${error.message}`;
+    part("status").textContent = `NOT SAVED. ${error instanceof TypeError ? "Is seatrial review still running? " : ""}${error.message}`;
     return false;
   }
 }
@@ -76,6 +80,7 @@ const actions = {
 };
 const keys = { p: actions.pass, f: actions.fail, arrowleft: actions.back, arrowright: actions.skip };
 keys.n = () => part("note").focus();
+keys.a = () => part("answer").focus();
 
 for (const [key, share] of Object.entries(SCROLLS)) keys[key] = () => main.scrollBy(0, share * main.clientHeight);
 
@@ -88,6 +93,10 @@ document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   if (event.target === part("note")) {
     if (key === "enter" || key === "escape") event.target.blur();
+  } else if (event.target === part("answer")) {
+    const answer = event.target.value.trim();
+    if (key === "enter" || key === "escape") event.target.blur();
+    if (key === "enter" && answer) label(answer === items[at].reply);
   } else if (Object.hasOwn(keys, key) && !(event.ctrlKey || event.metaKey || event.altKey || (event.repeat && !SCROLLS[key]))) {
     event.preventDefault();
     keys[key]();

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import TCPServer
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, SeatrialError
-from seatrial.model.labels import Item
+from seatrial.model.labels import Item, Label
+from seatrial.model.run import CaseKey
 from seatrial.store import Labels
 
 MAX_BODY_BYTES = 20_000
@@ -23,12 +24,23 @@ _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'none'"
 
 
+class Sitting(Protocol):
+    """What there is to review, and what keeps the answers."""
+
+    items: list[Item]
+    labels: Labels
+    answered: dict[CaseKey, str]
+
+    def save(self, given: list[tuple[Item, Label, str]]) -> None: ...
+
+
 class _Answer(msgspec.Struct):
     """A label as the page posts it."""
 
     id: str
     passed: bool
     note: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    expected: str = ""
     sitting: str | None = None
 
 
@@ -41,7 +53,7 @@ class ReviewServer(ThreadingHTTPServer):
 
     allow_reuse_address = sys.platform != "win32"  # there, it lets two servers share a port
 
-    def __init__(self, items: list[Item], labels: Labels, reviewer: str, port: int) -> None:
+    def __init__(self, review: Sitting, reviewer: str, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -49,12 +61,11 @@ class ReviewServer(ThreadingHTTPServer):
                 f"cannot listen on port {port}: {error.strerror}. Try --port 0."
             ) from None
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self._items = {str(item.visible["id"]): item for item in items}
-        self._labels = labels
+        self._items = {str(item.visible["id"]): item for item in review.items}
+        self._review = review
         self._reviewer = reviewer
         self._sitting = secrets.token_hex(8)
         self._lock = threading.Lock()
-        self.saved = 0
 
     def server_bind(self) -> None:
         """Bind without looking up the host's name, which can stall on macOS."""
@@ -66,11 +77,12 @@ class ReviewServer(ThreadingHTTPServer):
         entries = []
         for item in self._items.values():
             asked = self._reviewer, item.blank.criteria
-            own = [e for e in self._labels.of(item.blank.key) if (e.reviewer, e.criteria) == asked]
-            entries.append(
-                item.visible
-                | {"passed": own[0].passed if own else None, "note": own[0].note if own else ""}
-            )
+            given = self._review.labels.of(item.blank.key)
+            own = next((each for each in given if (each.reviewer, each.criteria) == asked), None)
+            answer = self._review.answered.get(item.blank.key[:2], "")
+            passed = own.passed if own else answer == item.draft if answer else None
+            state = {"passed": passed, "note": own.note if own else "", "answer": answer}
+            entries.append(item.visible | state | {"draft": item.draft is not None})
         return {"reviewer": self._reviewer, "sitting": self._sitting, "items": entries}
 
     def save(self, body: bytes) -> None:
@@ -79,9 +91,9 @@ class ReviewServer(ThreadingHTTPServer):
         if answer.sitting not in (None, self._sitting):
             raise _StalePageError("This page is from an earlier review. Load it again.")
         given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
+        item = self._items[answer.id]
         with self._lock:
-            self._labels.add(replace(self._items[answer.id].blank, **given))
-            self.saved += 1
+            self._review.save([(item, replace(item.blank, **given), answer.expected)])
 
 
 class _Handler(BaseHTTPRequestHandler):

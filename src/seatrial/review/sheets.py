@@ -12,6 +12,8 @@ from seatrial.model.suite import look_up
 from seatrial.settings.build import FLAGS
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.text.cells import as_cell
+from seatrial.text.normal import same
+from seatrial.util.cautions import caution
 from seatrial.util.files import read_text, shown
 from seatrial.util.wording import quote
 
@@ -25,35 +27,43 @@ def to_sheet(items: list[Item]) -> bytes:
     columns = ("conversation", "reply", "expected", "criteria", "sampled")
     sheet.writerow(["id", *columns, "verdict", "note", "reviewer"])
     for item in items:
-        values = (item.visible[column] for column in columns)
-        cells = ("\n".join(value) if isinstance(value, list) else value for value in values)
+        cells = (_text(item.visible[column]) for column in columns)
         sheet.writerow([_id(item), *map(as_cell, cells), "", "", ""])
     return text.getvalue().encode("utf-8-sig")  # or Excel takes it for another encoding
 
 
-def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[Label]:
-    """Read all of a sheet's labels, or raise an error. Rows with no verdict are skipped."""
+def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[tuple[Item, Label, str]]:
+    """Read all of a sheet's labels, each with any answer that was typed, or raise an error."""
     by_id = {_id(item): item for item in items}
     labels = []
     for row, where in read_table(read_text(path), shown(path), Columns(["verdict"], ["id"])):
-        name, verdict, note, who = (
+        name, verdict, note, who, typed = (
             str(look_up(row, column) or "").strip()
-            for column in ("id", "verdict", "note", "reviewer")
+            for column in ("id", "verdict", "note", "reviewer", "expected")
         )
-        if not verdict:
+        item = by_id.get(name)
+        if item and not item.takes_an_answer:
+            if not same(typed, str(as_cell(_text(item.visible["expected"])))) and typed:
+                problem = "this case has its `expected` already. To change that, edit its file."
+                caution("an answer", problem, where)
+            typed = ""
+        if not verdict and not typed:
             continue
-        if verdict.lower() not in _VERDICTS:
-            raise InputError(f"the verdict must be pass or fail, not {quote(verdict)}.", where)
-        if name not in by_id:
+        if item is None:
             raise InputError(
                 "this reply is not in the run. Name the run that the sheet is from.", where
             )
+        verdict = verdict or ("pass" if same(typed, str(item.visible["reply"])) else "fail")
+        if verdict.lower() not in _VERDICTS:
+            raise InputError(f"the verdict must be pass or fail, not {quote(verdict)}.", where)
         given = {"passed": _VERDICTS[verdict.lower()], "note": note, "reviewer": who or reviewer}
-        given["sampled"] = FLAGS.get(
-            str(look_up(row, "sampled")).lower(), by_id[name].blank.sampled
-        )
-        labels.append(replace(by_id[name].blank, **given))
+        given["sampled"] = FLAGS.get(str(look_up(row, "sampled")).lower(), item.blank.sampled)
+        labels.append((item, replace(item.blank, **given), typed))
     return labels
+
+
+def _text(value: object) -> object:
+    return "\n".join(value) if isinstance(value, list) else value
 
 
 def _id(item: Item) -> str:

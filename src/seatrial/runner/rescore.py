@@ -32,7 +32,7 @@ class RecordedTarget(Target):
 
     def __init__(self, run: Run, context: TargetContext) -> None:
         spec = Spec.parse(str(run.configuration.get("use")))
-        options = Options(use=spec.use, **run.own_wording)
+        options = Options(use=spec.use, baseline=run.own_baseline, **run.own_wording)
         super().__init__(run.target, spec, options, context)
         self._recorded = run
         self.is_model = is_a_model(spec.kind)

@@ -88,10 +88,19 @@ def set_up(
         seed=seed,
         versions={"perturbations": version} | keys.VERSIONS,
         gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
+        own_baseline=own_baseline(target),
         scenarios=conditions,
     )
     run._file = str(plan.suite.file)
     return run
+
+
+def own_baseline(target: Target) -> str | None:
+    name = target.options.baseline
+    if name is not None and not name.endswith(".jsonl"):
+        example = f"`baseline: {target.name}.baseline.jsonl`"
+        raise InputError(f"the `baseline` of {target.name} is a .jsonl file, as in {example}.")
+    return name
 
 
 def blank_like(run: Run, id: str) -> Run:

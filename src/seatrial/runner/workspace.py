@@ -78,11 +78,11 @@ class Workspace:
             self.resources = resources.pop_all()
         self.context = TargetContext(self.plan.project, self.plan.environment)
         self.selection = Selection(
-            only=_names(self.options.get("only")),
-            tags=_names(self.options.get("tags")),
+            only=names_in(self.options.get("only")),
+            tags=names_in(self.options.get("tags")),
             split=self.options.get("split"),
             limit=self.options.get("limit"),
-            cases=_names(self.options.get("cases")),
+            cases=names_in(self.options.get("cases")),
         )
         self.batch = secrets.token_hex(4)  # marks the runs that were asked for together
         limit = self.options.get("max_cost")
@@ -158,5 +158,5 @@ def _checked(options: Options) -> Options:
     return cast(Options, {**options, **numbers})
 
 
-def _names(given: str | Sequence[str] | None) -> list[str]:
+def names_in(given: str | Sequence[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())

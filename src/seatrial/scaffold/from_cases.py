@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, look_up
+from seatrial.scaffold.columns import guessed_fields
 from seatrial.settings.build import fold_key
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of, split_sheet
@@ -48,15 +49,18 @@ class Around(NamedTuple):
     said: list[str]  # what was read, and what was guessed
 
 
-def suite_around(written: str, named: dict[str, str]) -> Around:
+def suite_around(written: str, named: dict[str, str], folder: Path) -> Around:
     """Draft a suite for a case file. `named` has the columns that the user named, by field."""
     file, sheet = split_sheet(written)
     if not (path := Path(file)).is_file():
         raise InputError(f"there is no file {file}.")
-    entry = FileEntry(Path(os.path.relpath(path)).as_posix() + (f"#{sheet}" if sheet else ""))
+    entry = FileEntry(
+        Path(os.path.relpath(path, folder)).as_posix() + (f"#{sheet}" if sheet else "")
+    )
     with _cured_by_options():
         columns = Layout(Scenario(fields=named)).columns
-        rows = [row for row, _ in rows_of(path, columns, sheet, entry)]
+        rows = [row for row, _ in rows_of(path, columns._replace(is_optional=True), sheet, entry)]
+        named = guessed_fields(rows, named)
         plain = [name for name in _LABELS if _means_something_else(name, rows)]
         fields: dict[str, Any] = named | {name: list[str]() for name in plain}
         reader = CaseReader(Scenario(fields=fields), Path())
@@ -70,7 +74,7 @@ def suite_around(written: str, named: dict[str, str]) -> Around:
     if fields:
         scenario["fields"] = fields
     scenario |= marking
-    output = next((column for column in cases[0].vars if fold_key(column) in _OUTPUTS), None)
+    output = next((c for c in cases[0].vars if fold_key(c) in _OUTPUTS), None)
     recorded = as_yaml({"targets": {"recorded": f"replay:{output}"}}, flow=False)
     body = as_yaml({"scenarios": {name: scenario}}, flow=False)
     text = f"{_VERSION}\n{recorded if output else _TARGETS}\n{body}{_RISK}"

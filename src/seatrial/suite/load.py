@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where, located
-from seatrial.model.suite import Case, Scenario, Suite
+from seatrial.model.suite import Case, Gate, Scenario, Suite
 from seatrial.settings.build import as_text, build, check_keys, convert, listed
 from seatrial.settings.locations import locate
 from seatrial.suite.cases import CaseReader
@@ -40,6 +40,27 @@ def read_suite(path: Path, prompts: Sequence[str] = ()) -> Suite:
         raise InputError(f"{shown(path)} is a case file. {cure}")
     with located(Where(shown(path), 1)):
         return _suite(parse_yaml(read_text(path), shown(path)), path, prompts)
+
+
+class Outline(NamedTuple):
+    """What a suite file says of its gate, which can be read without the files that it names."""
+
+    gate: Gate
+    baselines: dict[str, str | None]  # by target
+    clusters: dict[str, str | None]  # by scenario
+
+
+def outline_of(text: str, name: str) -> Outline:
+    with located(Where(name, 1)):
+        written = convert(parse_yaml(text, name) or {}, dict[str, Any], "the suite")
+
+        def under(section: str, key: str) -> dict[str, str | None]:
+            entries = convert(written.get(section) or {}, dict[str, Any], f"`{section}`")
+            found = {k: e.get(key) if isinstance(e, dict) else None for k, e in entries.items()}
+            return {k: None if value is None else str(value) for k, value in found.items()}
+
+        gate = build(Gate, written.get("gate") or {}, "`gate`")
+        return Outline(gate, under("targets", "baseline"), under("scenarios", "cluster_by"))
 
 
 def _suite(written: Any, path: Path, prompts: Sequence[str]) -> Suite:

@@ -31,6 +31,7 @@ _UNRECORDED = (
     "tokens_per_minute",
     "contaminated",
     "token_command",
+    "baseline",
     "prompt",  # these two are in each request, and are recorded with the scenario's
     "system",
 )
@@ -70,6 +71,7 @@ class Options(Struct, kw_only=True, omit_defaults=True):
     contaminated: Any = None  # scenarios, each with or without a reason
     prompt: str | None = None  # these two outrank a scenario's
     system: str | None = None
+    baseline: str | None = None  # its own file, in place of the suite's
 
 
 class TargetContext(NamedTuple):

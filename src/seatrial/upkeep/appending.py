@@ -48,12 +48,12 @@ def to_yaml(text: str, row: Row, path: list[str]) -> str:
     if node.flow_style:
         end = node.value[-1].end_mark.index
         return f"{text[:end]}, {as_yaml(row, flow=True).strip()}{text[end:]}"
-    end = f"{text}\n".index("\n", len(text[: _end_of(node)].rstrip()))
+    end = f"{text}\n".index("\n", len(text[: end_of(node)].rstrip()))
     item = textwrap.indent(as_yaml([row], flow=False), " " * node.start_mark.column)
     return f"{text[:end]}\n{item.rstrip()}{text[end:] or chr(10)}"
 
 
-def _end_of(node: yaml.Node) -> int:
+def end_of(node: yaml.Node) -> int:
     """Return where a node's last value ends. A block's own end lies past any comments after it."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
@@ -63,7 +63,7 @@ def _end_of(node: yaml.Node) -> int:
 def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
     """Make `cases: FILE` or `cases: {file: FILE}` a list of one, so that a case can follow."""
     start = file.start_mark.index
-    end = _end_of(file)
+    end = end_of(file)
     if parent.flow_style:
         return f"{text[:start]}[{text[start:end]}]{text[end:]}"
     entry = text[start:end].replace("\n", "\n  ")
@@ -75,10 +75,20 @@ def _as_a_list(text: str, file: yaml.Node, parent: yaml.MappingNode) -> str:
 
 def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
     """Add a row to a table. A column that it lacks is added, and is empty in the other rows."""
+    lines = with_columns(text, list(row), file, columns)
+    header, _, _, separator = find_header("\n".join(lines) + "\n", file, columns)
+    cells = {fold_key(key): _cell(value) for key, value in row.items()}
+    line = StringIO()
+    writer = csv.writer(line, delimiter=separator, lineterminator="\n")
+    writer.writerow(cells.get(fold_key(name), "") for name in header)
+    return "\n".join([*lines, line.getvalue()])
+
+
+def with_columns(text: str, keys: list[str], file: str, columns: Columns) -> list[str]:
+    """Return a table's lines, with an empty column for each of these keys that it lacks."""
     header, first_line, _, separator = find_header(text, file, columns)
     skipped = first_line - 1
-    cells = {fold_key(key): _cell(value) for key, value in row.items()}
-    added = [key for key in row if fold_key(key) not in map(fold_key, header)]
+    added = [key for key in keys if fold_key(key) not in map(fold_key, header)]
     lines = text.rstrip("\n").split("\n")
     records = csv.reader((f"{line}\n" for line in lines[skipped:]), delimiter=separator)
     for number, (values, last) in enumerate([(each, records.line_num) for each in records]):
@@ -86,10 +96,7 @@ def to_table(text: str, row: Row, file: str, columns: Columns) -> str:
             lines[skipped + last - 1] += "".join(separator + key for key in added)
         elif len(values) == len(header):
             lines[skipped + last - 1] += separator * len(added)
-    line = StringIO()
-    writer = csv.writer(line, delimiter=separator, lineterminator="\n")
-    writer.writerow(cells.get(fold_key(name), "") for name in [*header, *added])
-    return "\n".join([*lines, line.getvalue()])
+    return lines
 
 
 def _cell(value: Any) -> str:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError
-from seatrial.model.suite import Scenario, Suite, look_up
+from seatrial.model.suite import Scenario, Suite
 from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of
-from seatrial.suite.layout import USUAL, Layout
+from seatrial.suite.layout import Layout
 from seatrial.suite.load import last_file_entry
 from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
@@ -26,16 +26,6 @@ class Exchange(NamedTuple):
 
     id: str
     input: Any
-
-
-def logged(rows: list[tuple[dict[str, Any], int]]) -> list[Exchange]:
-    """Find the inputs in a log of the user's own, under any of their usual names."""
-    found = []
-    for row, line in rows:
-        inputs = (look_up(row, name) for name in ("input", *USUAL["input"], "messages"))
-        if asked := next(filter(None, inputs), None):
-            found.append(Exchange(str(look_up(row, "id") or line), asked))
-    return found
 
 
 def pick(exchanges: list[Exchange], wanted: str | None, file: Path) -> Any:

@@ -34,32 +34,39 @@ def user_name(folder: Path) -> str | None:
     return in_git or os.environ.get("USER") or os.environ.get("USERNAME")
 
 
-def file_at(ref: str, path: Path) -> bytes:
-    """Return a baseline file as `ref` has it, or raise an error that says how to get it."""
-    folder = path.parent
+def commit_named(ref: str, folder: Path) -> str:
+    """Return the commit that `ref` stands for, or raise an error that says how to get it."""
     if not ref or ref.startswith("-"):
         raise InputError("--baseline git:REF needs a branch, tag or commit, as in git:origin/main.")
     if (is_shallow := _git(folder, "rev-parse", "--is-shallow-repository")) is None:
         raise MeasurementError(
             f"git:{ref} needs git, and the suite in a repository that it trusts."
         )
-    if (commit := _git(folder, "rev-parse", "--verify", "-q", f"{ref}^{{commit}}")) is None:
-        branch = ref.removeprefix("origin/")
-        fetch = f"git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}"
-        cure = f"Run `{fetch}` and use git:origin/{branch}"
-        if is_shallow.strip() == b"true":
-            raise MeasurementError(
-                f"this is a shallow clone, and `{ref}` is not in it. {cure}, or fetch the whole "
-                "history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
-            )
-        raise MeasurementError(f"git knows no `{ref}`. Check the name. If it is a branch: {cure}.")
-    content = _git(folder, "cat-file", "blob", f"{commit.decode().strip()}:./{path.name}")
-    if content is None:
+    if commit := _git(folder, "rev-parse", "--verify", "-q", f"{ref}^{{commit}}"):
+        return commit.decode().strip()
+    branch = ref.removeprefix("origin/")
+    fetch = f"git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}"
+    cure = f"Run `{fetch}` and use git:origin/{branch}"
+    if is_shallow.strip() == b"true":
         raise MeasurementError(
-            f"no baseline: {path.name} is not committed in {ref}. Run `seatrial accept` there "
-            "and commit the file."
+            f"this is a shallow clone, and `{ref}` is not in it. {cure}, or fetch the whole "
+            "history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
         )
-    return content
+    raise MeasurementError(f"git knows no `{ref}`. Check the name. If it is a branch: {cure}.")
+
+
+def blob(commit: str, path: Path, folder: Path) -> bytes | None:
+    """Return a file as a commit has it, if it does. `folder` is one in the repository."""
+    return _git(folder, "cat-file", "blob", f"{commit}:./{_relative(path, folder)}")
+
+
+def has_held(commit: str, path: Path, folder: Path, text: str) -> bool:
+    """Whether a file has had this text at any time up to a commit."""
+    return bool(_git(folder, "log", "-1", f"-S{text}", commit, "--", _relative(path, folder)))
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def commits_of(path: Path) -> list[str]:

@@ -1,6 +1,10 @@
-"""The baseline file: a header, then one sorted line a case, so that a diff of it can be read."""
+"""The baseline file: a header, then one sorted line a case, so that a diff of it can be read.
 
-from collections.abc import Collection, Iterator
+It holds what was measured. Whatever can be worked out from that is worked out when it is opened.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -9,43 +13,73 @@ import msgspec
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
-from seatrial.metrics.keys import TRANSIENT
-from seatrial.model.run import CaseKey, Readings, Record, Run, Snapshot
+from seatrial.metrics.keys import TIMED, TRANSIENT
+from seatrial.metrics.returned import key_of
+from seatrial.metrics.summary import summarise
+from seatrial.model.run import CaseKey, Measurement, Readings, Record, Run, Snapshot, SuiteStamp
 from seatrial.text.leaks import mask
-from seatrial.util.files import beside, replacing, shown
+from seatrial.util.files import replacing, shown
 
-FORMAT = 2  # which added turns, tool calls and sources
+FORMAT = 2  # which added turns, tool calls and sources, and took the metrics out
+MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")  # of a conflict, in git
 
 _CURE = "Restore it from git, or run `seatrial accept` again."
-_LOCAL = ("file", "agenda", "findings", "unmeasured", "error_messages", "recovered", "own_wording")
+_LOCAL = (
+    *("file", "agenda", "error_messages", "recovered", "own_wording", "own_baseline", "set_aside"),
+    *("findings", "metrics", "unmeasured"),
+)
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode
+_BLANK = msgspec.to_builtins(Run(id="", target="", suite=SuiteStamp("", 0, ""), started=""))
 
-
-def baseline_path(suite_file: Path) -> Path:
-    return beside(suite_file, ".baseline.jsonl")
+Timings = dict[str, dict[str, float]]  # by scenario, or by "" for all of them, and by metric
 
 
 def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
     """Write a run as a baseline, without what is private or would change on every accept."""
-    run = replace(
-        source.run,
-        metrics=[
-            row for row in source.run.metrics if list(row.slice or ()) in ([], ["perturbation"])
-        ],
-        scenarios={name: replace(each, labels=[]) for name, each in source.run.scenarios.items()},
-    )
-    header = {key: value for key, value in msgspec.to_builtins(run).items() if key not in _LOCAL}
+    lines = (as_line(record, outputs=outputs) for record in source.with_outputs())
+    write_lines(path, header_of(source.run), lines)
+
+
+def write_lines(path: Path, header: dict[str, Any], lines: Iterable[Record]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write(_encode({"format": FORMAT} | header) + b"\n")
-        for record in source.with_outputs():
-            file.write(_encode(_line(record, outputs=outputs)) + b"\n")
+        file.write(_encode(header) + b"\n")
+        for line in lines:
+            file.write(_encode(line) + b"\n")
 
 
-def _line(record: Record, *, outputs: bool) -> Record:
+def header_of(run: Run) -> dict[str, Any]:
+    """Return what a baseline's first line says of a run."""
+    run = replace(
+        run,
+        gate=run.set_aside.gate if run.set_aside else run.gate,
+        scenarios={name: replace(each, labels=[]) for name, each in run.scenarios.items()},
+        wording={key: templates for key, templates in run.wording.items() if templates},
+    )
+    header = {
+        key: value
+        for key, value in msgspec.to_builtins(replace(run, findings={}, metrics=[])).items()
+        if key not in _LOCAL and (value != _BLANK[key] or key == "gate")
+    }
+    timings = _timings(run)
+    return {"format": FORMAT} | header | ({"timings": timings} if timings else {})
+
+
+def _timings(run: Run) -> Timings:
+    """Return the figures whose readings the lines leave out, as they differ in every run."""
+    found: Timings = defaultdict(dict)
+    for row in run.metrics:
+        name = row.metric.removesuffix("_p50").removesuffix("_p95")
+        if row.slice is None and (name in TRANSIENT or key_of(name).startswith(TIMED)):
+            found[row.scenario or ""][row.metric] = float(f"{row.value:.4g}")
+    return dict(found)
+
+
+def as_line(record: Record, *, outputs: bool) -> Record:
     """Return a case as a baseline keeps it."""
     readings = record.readings and list(map(_lasting, record.readings))
-    line = replace(record, readings=readings, label=None, cluster=None, columns=None)
+    line = replace(record, readings=readings, label=None, columns=None)
     line.outputs = line.talks = None
     if outputs and record.outputs:
         line.outputs = [{k: mask(text) for k, text in each.items()} for each in record.outputs]
@@ -59,8 +93,11 @@ def _lasting(readings: Readings) -> Readings:
     return {key: n for key, n in readings.items() if key.partition(":")[0] not in TRANSIENT}
 
 
-class Baseline:
-    """A baseline, whose lines are read as they are needed: from its file, or from `content`."""
+class BaselineFile:
+    """A baseline as it is written, whose lines are read as they are needed.
+
+    They come from its file, or from `content`.
+    """
 
     def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
         self._path = path
@@ -72,7 +109,15 @@ class Baseline:
                 "or gate on rules alone with --no-baseline."
             )
         with self._open() as file:
-            self.run = self._header(file.readline().removeprefix(b"\xef\xbb\xbf"))
+            first = file.readline().removeprefix(b"\xef\xbb\xbf")
+        try:
+            self.header: dict[str, Any] = msgspec.json.decode(first, type=dict)
+            if self.header["format"] > FORMAT:
+                raise InputError(f"{self.name} was written by a newer seatrial. Upgrade it.")
+            self.run = msgspec.convert(self.header, Run)
+            self._timings = msgspec.convert(self.header.get("timings", {}), Timings)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise self._damaged(first, 1) from None
         self.run.conceal()
 
     def _open(self) -> BinaryIO:
@@ -81,25 +126,24 @@ class Baseline:
         except OSError as error:
             raise InputError(f"cannot read {self.name}: {error.strerror}.") from None
 
-    def _header(self, line: bytes) -> Run:
-        try:
-            header: Any = msgspec.json.decode(line, type=dict)
-            if header["format"] > FORMAT:
-                raise InputError(f"{self.name} was written by a newer seatrial. Upgrade it.")
-            return msgspec.convert(header, Run)
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise self._damaged(line, 1) from None
-
-    def records(self) -> Iterator[Record]:
-        count = 0
+    def lines(self) -> Iterator[Record]:
+        """Yield the cases that it has, be they all or not."""
         with self._open() as file:
             file.readline()
             for number, line in enumerate(file, 2):
                 if line.strip():
-                    count += 1
                     yield self._record(line, number)
-        if count != self.run.cases:
-            raise InputError(f"{self.name} has {count:,} of its {self.run.cases:,} cases. {_CURE}")
+
+    def records(self) -> Iterator[Record]:
+        count = 0
+        for record in self.lines():
+            count += not (record.source and record.source.added)
+            yield record
+        if count != (stated := self.header.get("cases", 0)):
+            raise InputError(f"{self.name} has {count:,} of its {stated:,} cases. {_CURE}")
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        return (record for record in self.records() if keys is None or record.key in keys)
 
     def _record(self, line: bytes, number: int) -> Record:
         try:
@@ -110,10 +154,46 @@ class Baseline:
             pass
         raise self._damaged(line, number)
 
-    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
-        return (record for record in self.records() if keys is None or record.key in keys)
-
     def _damaged(self, line: bytes, number: int) -> InputError:
-        is_conflict = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>"))
-        problem = "has a merge conflict" if is_conflict else "is damaged, or is no baseline"
-        return InputError(f"this file {problem}. {_CURE}", Where(self.name, number))
+        where = Where(self.name, number)
+        if line.startswith(MARKERS):
+            return InputError("this file has a merge conflict. `seatrial resolve` mends it.", where)
+        return InputError(f"this file is damaged, or is no baseline. {_CURE}", where)
+
+
+class Baseline(BaselineFile):
+    """A baseline, with the figures and the sources that its lines come to."""
+
+    def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
+        super().__init__(path, content, name)
+        if "metrics" in self.header:  # the first format states them
+            return
+        run = self.run
+        run.cases = summarise(run, self._counted())
+        run.findings, run.unmeasured = {}, []
+        run.returned = self.header.get("returned", [])
+        derived = {(row.scenario or "", row.metric) for row in run.metrics}
+        for scenario, values in self._timings.items():
+            count = run.scenarios[scenario].cases if scenario in run.scenarios else run.cases
+            run.metrics += [
+                Measurement(scenario or None, "efficiency", name, None, value, None, None, count)
+                for name, value in values.items()
+                if (scenario, name) not in derived
+            ]
+
+    def _counted(self) -> Iterator[Record]:
+        """Yield every case, and note how many each scenario has and which runs they are from."""
+        counts = Counter[str]()
+        sources = dict.fromkeys(self.run.mixed)
+        last = None
+        for record in self.records():
+            if record.key == last:  # two branches each added it
+                raise InputError(f"{self.name} has {'/'.join(last)} twice. Use `seatrial resolve`.")
+            last = record.key
+            counts[record.scenario] += 1
+            if record.source:
+                sources[replace(record.source, disputed=False)] = None
+            yield record
+        self.run.mixed = list(sources)
+        for name, conditions in self.run.scenarios.items():
+            conditions.cases = counts[name]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from seatrial.metrics import keys, metric_named, metrics_with
 from seatrial.metrics.base import Tested
 from seatrial.metrics.summary import in_slice
-from seatrial.model.run import Run, Snapshot
+from seatrial.model.run import Record, Run, Snapshot
 from seatrial.model.verdict import Change, Difference
 from seatrial.util.wording import plural
 from seatrial.verdict.breaks import Cases
@@ -56,7 +56,7 @@ class Comparison:
                 *self.untested,
                 *self._ruled_slices(),
             ]
-            self.ruling = ruling_on(run, candidate.records(), self.baseline, compared)
+            self.ruling = ruling_on(run, self._held(), self.baseline, compared)
         self.problems = [*self._problems(), *self.ruling.problems]
 
     @property
@@ -68,6 +68,13 @@ class Comparison:
     def falls(self) -> list[Change]:
         """The falls in accuracy that the first look has proved."""
         return [c for c in self.changes if (c.metric, c.status) == ("accuracy", "regressed")]
+
+    def _held(self) -> Iterator[Record]:
+        """Yield the run's cases, with the `must_pass` of a base branch where that is higher."""
+        was = self.pairing.relaxed if self.pairing and self.run.set_aside else {}
+        for record in self.candidate.records():
+            record.must_pass = was.get(record.key, record.must_pass)
+            yield record
 
     def _changes(self) -> list[Change]:
         """Test whole scenarios and slices, and list the pooled cells last."""

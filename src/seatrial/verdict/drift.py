@@ -41,7 +41,7 @@ def drift_of(comparison: Comparison) -> Drift | None:
     origin = comparison.baseline.origin if comparison.baseline else None
     if not (pairing and origin) or pairing.baseline.run.suite.version != run.suite.version:
         return None
-    firsts = {key: old.score if old.first is None else old.first for key, old in pairing.olds()}
+    firsts = {key: old.first_score for key, old in pairing.olds()}
     pairs = defaultdict(list)
     for record in comparison.candidate.records():
         if (first := firsts.get(record.key)) is not None and (now := record.score) is not None:

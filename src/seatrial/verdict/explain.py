@@ -5,23 +5,22 @@ from difflib import unified_diff
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
-from seatrial.metrics import keys, metric_named
+from seatrial.metrics import keys
 from seatrial.metrics.efficiency import PAIRED_LATENCY
 from seatrial.metrics.endings import counts_of
 from seatrial.metrics.table import case_means
 from seatrial.model.run import CaseKey, Run, Snapshot
-from seatrial.model.suite import SPLITS, Gate
+from seatrial.model.suite import SPLITS
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Alteration, Difference
 from seatrial.settings.recording import differences
-from seatrial.util.wording import plural
-from seatrial.verdict.changes import EPSILON, TOLERANCE, tolerance
+from seatrial.util.wording import listing, plural
+from seatrial.verdict.changes import EPSILON, TOLERANCE
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.pairing import Paired, Pairing, named
+from seatrial.verdict.strictness import loosened
 
-_STRICTNESS = ("off", "net", "any")
 SLOWER = 2  # times the latency, from which it is worth a warning
 NOTICEABLE = 0.015  # seconds
 _WAITS = {
@@ -71,63 +70,35 @@ def _settings(run: Run, *both: Run) -> dict[str, Any]:
 
 def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[str]:
     """Yield a warning for each way in which this gate lets more through than the baseline's."""
-    for way in _loosened(pairing.baseline.run, run):
-        yield f"Gate loosened: {way}."
+    baseline = pairing.baseline.run
+    # Against a base branch, what counts is what that says now, and not what its baseline recalls.
+    ways = [] if run.set_aside else list(loosened(baseline.gate, run.gate, run))
+    for name, conditions in run.scenarios.items():
+        if conditions.cluster_by not in (None, baseline.scenarios.get(name, conditions).cluster_by):
+            ways.append(
+                f"the cases of {name} now count by `{conditions.cluster_by}`, and so as fewer"
+            )
     if pairing.relaxed:
-        yield f"Gate loosened: `must_pass` on {named(pairing.relaxed)}."
+        ways.append(f"`must_pass` on {named(list(pairing.relaxed))}")
+    for way in ways:
+        yield f"Gate loosened: {way}."
     if pairing.untagged:
         yield f"Gate loosened: a tag was taken off {named(pairing.untagged)}."
     if not pairing.problem:
         for change in pairing.suite_changes:
             yield f"Suite changed: {change}."
+    if disputed := sorted(pairing.disputed):
+        yield (
+            f"Not compared: {plural(len(disputed), 'case')} on which two merged baselines differed "
+            f"({named(disputed)}). Accept a new result with `seatrial accept --case`."
+        )
 
 
-def _loosened(baseline: Run, run: Run) -> Iterator[str]:
-    old, new = baseline.gate, run.gate
-    for name, is_looser in (
-        ("alpha", new.alpha < old.alpha),
-        ("margin", new.margin > old.margin),
-        ("confirm", new.confirm < old.confirm),
-        ("inconclusive", (old.inconclusive, new.inconclusive) == ("block", "warn")),
-        ("max_error_rate", new.max_error_rate > old.max_error_rate),
-        ("retry_errors", new.retry_errors > old.retry_errors),
-    ):
-        if is_looser:
-            yield f"`{name}` went from {getattr(old, name)} to {getattr(new, name)}"
-    if _STRICTNESS.index(new.break_test) < _STRICTNESS.index(old.break_test):
-        yield f"`breaks` went from {old.break_test} to {new.break_test}"
-    for name, conditions in run.scenarios.items():
-        if conditions.cluster_by not in (None, baseline.scenarios.get(name, conditions).cluster_by):
-            yield f"the cases of {name} now count by `{conditions.cluster_by}`, and so as fewer"
-    yield from _limits(old, new)
-    yield from _tolerances(old, new, run)
-
-
-def _tolerances(old: Gate, new: Gate, run: Run) -> Iterator[str]:
-    rules = (rule for rule in (*old.rules, *new.rules) if rule.tolerance is not None)
-    for rule in {(rule.metric, str(rule.slice)): rule for rule in rules}.values():
-        is_latency = rule.metric == PAIRED_LATENCY.name
-        metric = PAIRED_LATENCY if is_latency else metric_named(rule.metric, run)
-        for scenario in run.scenarios:
-            was, now = (tolerance(gate, scenario, metric, 1, rule.slice) for gate in (old, new))
-            if now > was:
-                subject = replace(rule, scenario=scenario).subject
-                yield f"`tolerance` on {subject} went from {was:g} to {now:g}"
-
-
-def _limits(old: Gate, new: Gate) -> Iterator[str]:
-    for rule in old.rules:
-        covering = [
-            each
-            for each in new.rules
-            if each.covers(rule.scenario, rule.metric) and each.names(rule.slice)
-        ]
-        for key, sign in (("min", -1), ("max", 1), ("max_drop", 1)):
-            was = getattr(rule, key)
-            limits = [limit for each in covering if (limit := getattr(each, key)) is not None]
-            if was is not None and not any(sign * limit <= sign * was for limit in limits):
-                fate = f"is now {limits[0]:g}" if limits else "is gone"
-                yield f"`{key}: {was:g}` on {rule.subject} {fate}"
+def mixture(baseline: Run) -> Iterator[str]:
+    """Yield a note if a baseline is not one run."""
+    if runs := list(dict.fromkeys(each.run for each in baseline.mixed)):
+        others = f"{'runs' if runs[1:] else 'run'} {listing(runs)}"
+        yield f"The baseline is mixed: it has cases from run {baseline.id} and from {others}."
 
 
 def by_split(tables: Mapping[str, Paired]) -> Iterator[Difference]:
@@ -197,6 +168,7 @@ def left_out(comparison: Comparison) -> Iterator[str]:
     """Yield a note on each set of cases, and each metric, that was not compared as it stood."""
     if (pairing := comparison.pairing) is None:
         return
+    yield from mixture(pairing.baseline.run)
     if pairing.added:
         added = f"{plural(len(pairing.added), 'new case')} ({named(pairing.added)})"
         yield f"Not compared, and counted for rules only: {added}."

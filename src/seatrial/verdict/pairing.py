@@ -44,7 +44,8 @@ class Pairing:
         self.other_variants: set[CaseKey] = set()
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
-        self.relaxed: list[CaseKey] = []  # must_pass was lowered
+        self.disputed: set[CaseKey] = set()  # by two baselines that were merged
+        self.relaxed: dict[CaseKey, float] = {}  # what must_pass was, before it was lowered
         self.untagged: list[CaseKey] = []  # they lost a tag, and so left its slice
 
         waiting = {record.key: _identity(record) for record in current}
@@ -97,8 +98,10 @@ class Pairing:
         self.matches[old.key] = key
         if old.scoring != new.scoring or new.scenario in self._regraded:
             self.rechecked.add(old.key)
-        if (new.must_pass or 0) < (old.must_pass or 0):
-            self.relaxed.append(key)
+        if old.must_pass and (new.must_pass or 0) < old.must_pass:
+            self.relaxed[key] = old.must_pass
+        if old.source and old.source.disputed:
+            self.disputed.add(old.key)
         if old.tags and not set(old.tags) <= set(new.tags or ()):
             self.untagged.append(key)
 
@@ -139,7 +142,7 @@ class Pairing:
         """
         for record in self.baseline.records():
             key = self.matches.get(record.key)
-            if record.key in self.unread:
+            if record.key in self.unread or record.key in self.disputed:
                 key = None
             elif record.key in self.rescored:
                 record.readings = self.rescored[record.key]
@@ -159,7 +162,7 @@ class Pairing:
 
     def comparable(self) -> set[CaseKey]:
         """Return the current keys of the cases that can be set against the baseline's."""
-        stale = (self.rechecked - self.rescored.keys()) | self.unread
+        stale = (self.rechecked - self.rescored.keys()) | self.unread | self.disputed
         return {new for old, new in self.matches.items() if old not in stale}
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
@@ -285,8 +288,11 @@ def pair_tables(
                 Table(roster, new.repeats + more),
             )
     places = {}
+    unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in comparable:
+            if record.scenario in unclustered:
+                record.cluster = None
             after = tables[record.scenario].after
             places[key] = after.roster.add(record)
             own = completed(record, candidate.run)

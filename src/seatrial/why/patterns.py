@@ -22,7 +22,7 @@ from seatrial.why.conditions import Candidates, Condition, causes_among, symptom
 from seatrial.why.groups import Cases, Group
 from seatrial.why.traits import Traits, phrases_in, symptoms_of, traits_of, words_in_reply
 
-ALPHA = 0.03
+ALPHA = 0.02
 SHUFFLES = 199
 MOST_GROUPS = 8  # the largest
 MOST_PATTERNS = 6  # causes or symptoms, in one group
@@ -90,10 +90,10 @@ class Inquiry:
         self._searched = searched
         self._symptoms = symptoms_among(searched, self._mute())
 
-    def _read(self, id: str) -> Traits:
+    def _read(self, id: str, features: set[str] | None = None) -> Traits:
         key = self._group.scenario, id
         trials = self._cases.trials(key)
-        return traits_of(self._cases.record(key), self._group.telling(trials), trials[0])
+        return traits_of(self._cases.record(key), self._group.telling(trials), trials[0], features)
 
     def _as_they_were(self) -> list[Traits]:
         traits = []
@@ -223,10 +223,13 @@ class Inquiry:
         group = self._group
         broken: list[list[str]] = [[] for _ in findings]
         held = [0] * len(findings)
+        needed = {each.feature for finding in findings for each in finding.conditions}
         for id in group.broken:
-            for at in _met(findings, self._traits.get(id) or self._read(id)):
+            for at in _met(findings, self._traits.get(id) or self._read(id, needed)):
                 broken[at].append(id)
-        others = self._before or (self._traits.get(id) or self._read(id) for id in group.held)
+        others = self._before or (
+            self._traits.get(id) or self._read(id, needed) for id in group.held
+        )
         for traits in others:
             for at in _met(findings, traits):
                 held[at] += 1

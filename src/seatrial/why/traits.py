@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ SHORT_ANSWER = 40  # characters
 
 LENGTH = "input_length"
 COLUMN = "column:"
+_SYMPTOMS = {"error", "perturbation", "field", "check", "answer", "phrase", "form"}
 
 _WORD = re.compile(r"\w+(?:'\w+)?|[^\w\s]")
 _REPLY_WORD = re.compile(r"\[masked \w+\]|\w+(?:'\w+)?")
@@ -38,10 +39,21 @@ class Traits(NamedTuple):
     symptoms: set[Trait]
 
 
-def traits_of(record: Record, trial: Trial, original: Trial) -> Traits:
-    """Return the traits of a case, given the trial that tells most about it."""
+def traits_of(
+    record: Record, trial: Trial, original: Trial, features: Set[str] | None = None
+) -> Traits:
+    """Return the traits of a case, given the trial that tells most about it.
+
+    Given `features`, it may leave out the others.
+    """
     text = _asked(original)
-    traits = Traits(set(_of_the_input(text)), {LENGTH: len(text)}, set(symptoms_of(trial)))
+    traits = Traits(set(), {LENGTH: len(text)}, set())
+    if features is None or "word" in features:
+        traits.causes.update(("word", word) for word in _words(text))
+    if features is None or features & {"input_form", "script"}:
+        traits.causes.update(_of_the_input(text))
+    if features is None or features & _SYMPTOMS:
+        traits.symptoms.update(symptoms_of(trial))
     if record.label is not None:
         traits.causes.add(("label", record.label))
     elif len(original.expected) == 1 and len(original.expected[0]) <= SHORT_ANSWER:
@@ -49,6 +61,8 @@ def traits_of(record: Record, trial: Trial, original: Trial) -> Traits:
     traits.causes.update(("tag", tag) for tag in record.tags or ())
     for name, value in ((record.columns or {}) | (record.labels or {})).items():
         feature = name if name == "kind" else COLUMN + name
+        if features is not None and feature not in features:
+            continue
         traits.causes.add((feature, _safe(value)))
         if _NUMBER.fullmatch(value):
             traits.amounts[feature] = float(value)
@@ -78,8 +92,6 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _of_the_input(text: str) -> Iterator[Trait]:
-    for word in _words(text):
-        yield "word", word
     if _HAS_DIGIT(text):
         yield "input_form", "a digit"
     if "\n" in text:
@@ -136,7 +148,7 @@ def _of_the_reply(trial: Trial, reply: Reply) -> Iterator[Trait]:
         yield from (("phrase", each) for each in phrases_in(text))
         if declines(text):
             yield "form", "refused"
-    if reply.is_empty:
+    if not (text or reply.tool_calls or trial.answer):
         yield "form", "empty"
     if reply.cut_short and reply.cut_short != "empty":
         yield "form", "refused" if reply.cut_short in REFUSALS else "cut off"

@@ -47,3 +47,38 @@ tests:
       - type: assert-set
         threshold: 0.5
         assert: [{type: contains, value: up}, {type: contains, value: down}]
+
+  # Code. Each assertion meets the same three texts.
+  - vars: &replies {text: ['{"intent": "refund", "n": 3, "tags": ["a", "B"], "to": null}', '{"intent": "Other", "n": "3", "tags": []}', "Call 555 0100 now! 😀"]}
+    assert: [{type: javascript, value: "JSON.parse(output).intent === 'refund'"}]
+  - {vars: *replies, assert: [{type: not-javascript, value: "JSON.parse(output).n === 3"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "JSON.parse(output).n == 3 && JSON.parse(output).to == undefined"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "['refund', 'other'].includes(JSON.parse(output).intent.toLowerCase())"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "JSON.parse(output).tags.some(t => t !== t.toLowerCase())"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "const { tags } = JSON.parse(output); Array.isArray(tags) && !!tags && !tags.length"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "(JSON.parse(output).to?.city.name ?? 'none') === 'none'"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "output.length === 21 || output.length > 90"}]}
+  - {vars: *replies, assert: [{type: javascript, value: '/^call \d{3}/i.test(output) && (output.match(/\d/g) || []).length >= 7'}]}
+  - {vars: *replies, assert: [{type: javascript, value: 'output.split(/\s+/).length / 10', threshold: 0.6}]}
+  - {vars: *replies, assert: [{type: javascript, value: "output.indexOf('refund')"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "output.match(/now/)"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "output.replace(/(\\d+) (\\d+)/, '$2-$1').includes(`0100-${500 + 55}`)"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "output.includes(context.vars.text.slice(2, 8)) ? typeof output.intent === 'undefined' : false"}]}
+  - {vars: *replies, assert: [{type: javascript, value: "parseInt(output.substring(5)) > 500 || 'to' in JSON.parse(output)"}]}
+  - vars: *replies
+    assert:
+      - type: javascript
+        value: |
+          try {
+            const size = Object.keys(JSON.parse(output)).length;
+            if (size < 4) return { pass: false, score: 0, reason: `only ${size}` };
+            return { pass: true, score: 1, reason: 'whole' };
+          } catch (error) {
+            return output.endsWith('😀');  // plain text
+          }
+  - {vars: *replies, assert: [{type: javascript, value: "file://is_short.js"}]}
+  - {vars: *replies, assert: [{type: equals, value: refund, transform: "output.includes('{') ? JSON.parse(output).intent : output"}]}
+  - {vars: *replies, options: {transform: "output.toUpperCase()"}, assert: [{type: contains, value: OTHER}]}
+  - {vars: *replies, assert: [{type: python, value: "json.loads(output)['n'] == 3"}]}
+  - {vars: *replies, assert: [{type: python, value: "words = output.split()\nreturn len(words) / 10", threshold: 0.6}]}
+  - {vars: *replies, assert: [{type: not-python, value: "file://has_digits.py"}]}

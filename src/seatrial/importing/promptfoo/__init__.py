@@ -35,7 +35,8 @@ def translate(source: ForeignFile, result: Imported) -> None:
     for key in _WITHOUT_COUNTERPART:
         if config.get(key):
             result.lose(source.where, f"`{key}` has no counterpart")
-    add_providers(config.get("providers") or config.get("targets"), result, source.where)
+    providers = config.get("providers") or config.get("targets")
+    add_providers(providers, source.path.parent, result, source.where)
     tests = list(tests_of(config, source.path, result))
     prompts = prompts_of(config.get("prompts"), tests, source.path, result)
     for test in tests:
@@ -69,7 +70,7 @@ def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result
             kept: dict[str, Any] = variables(test.metadata) | variables(test.vars)
             if main:
                 kept |= {variable_name(name): prompt.shown(test, name) for name in prompt.variables}
-                asked = kept.pop(variable_name(main))
+                asked = (kept.get if result.reads_vars else kept.pop)(variable_name(main))
             else:
                 asked = prompt.rendered(test)
         except UntranslatableError as error:
@@ -78,5 +79,6 @@ def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result
         if test.output is not None:
             kept["provider_output"] = as_text(test.output)
         checks, losses = checks_of(test, source.path.parent, result)
+        losses += ["its prompt was code"] * prompt.stands_in
         case = {"id": test.description, "input": asked, "vars": kept, "checks": checks}
         result.add(case, [*test.losses, *losses], test.place, prompt.name)

@@ -1,11 +1,12 @@
 """Turns promptfoo's assertions into checks with the same meaning, if not the same name."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
+from seatrial.importing.imported_javascript import as_python
+from seatrial.importing.promptfoo import code
 from seatrial.importing.promptfoo.files import (
     as_javascript,
     content_of,
@@ -13,7 +14,7 @@ from seatrial.importing.promptfoo.files import (
     is_reference,
     render,
 )
-from seatrial.importing.promptfoo.providers import target_of
+from seatrial.importing.promptfoo.providers import grader_of
 from seatrial.importing.promptfoo.tests import Test
 from seatrial.importing.result import Imported, UntranslatableError, helper, literally
 from seatrial.settings.build import typed
@@ -30,8 +31,6 @@ _CRITERIA = {
     "factuality": "The reply does not disagree with this, though it may say more or less: {}",
 }
 _HINTS = {
-    "javascript": "is code; write it as a `python` check",
-    "python": "is code; write it as a `python` check",
     "ruby": "is code; write it as a `python` check",
     "latency": "has no check; put a `max` rule on `latency_p95` under `gate`",
     "cost": "has no check; put a `max` rule on `cost` under `gate`",
@@ -45,10 +44,6 @@ _HINTS = {
 
 def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], list[str]]:
     """Return the checks for a test's assertions, and a line on each that was lost."""
-    if test.options.get("transform") or test.options.get("postprocess"):
-        if not test.asserts:
-            return [], []
-        return [], ["`transform` is code, and every assertion reads what it gives"]
     reader = _Reader(test, folder, result)
     checks = []
     losses = []
@@ -61,7 +56,7 @@ def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], li
             if assertion["type"] == "assert-set":
                 loss += ", and the assertions weighed with it are left out too"
             losses.append(loss)
-    return checks, losses
+    return checks, losses + reader.losses
 
 
 def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -81,6 +76,7 @@ class _Reader:
         self._test = test
         self._folder = folder
         self._result = result
+        self.losses: list[str] = []  # of assertions that are kept in part
 
     def checks(self, assertion: dict[str, Any]) -> list[Any]:
         """Return the checks for an assertion: built-in ones where they mean the same."""
@@ -89,10 +85,14 @@ class _Reader:
         if assertion.get("weight") == 0:
             self._result.note("An assertion of weight 0 cannot fail, so it is left out.")
             return []
-        if kind in _CRITERIA and not assertion.get("transform"):
+        if kind in _CRITERIA:
+            if self._transforms(assertion):
+                self.losses.append(f"`{kind}` judges the reply as it is, without its `transform`")
             return [{f"{negation}judge": self._judge(kind, assertion)}]
         rule = self._rule(assertion)
         texts = rule.pop("texts", None)
+        if "transforms" in rule:
+            return [helper("holds", rule)]
         if texts and (not negation or len(texts) == 1):
             argument = {"text": texts, "ignore_case": True} if kind[0] == "i" else texts
             return [{f"{negation}contains": argument}]
@@ -110,11 +110,22 @@ class _Reader:
             extras["not"] = True
         if "weight" in assertion:
             extras["weight"] = assertion["weight"]
-        if assertion.get("transform"):
-            raise UntranslatableError(f"the `transform` of `{kind}` is code")
         if kind == "assert-set":
             rules = [self._rule(each) for each in assertion["assert"]]
             return {"all": rules, "threshold": assertion.get("threshold")} | extras
+        if written := self._transforms(assertion):
+            extras["transforms"] = [
+                code.javascript(e, self._folder, "`transform`") for e in written
+            ]
+        if kind in ("javascript", "python"):
+            extras |= self._code(kind, assertion)
+        scripts = [*extras.get("transforms", ()), extras.get("code", "")]
+        if kind == "python" or any("context" in each for each in scripts):
+            extras["vars"] = self._test.vars
+        if self._result.gives_objects and code.takes_an_object(scripts[0]):
+            extras["object"] = True
+        if "type" in extras:
+            return extras
         if kind not in _RULES:
             usual = "is graded by a model" if kind in _CRITERIA else "has no counterpart"
             raise UntranslatableError(f"`{assertion['type']}` {_HINTS.get(kind, usual)}")
@@ -128,6 +139,20 @@ class _Reader:
             ) from None
         return rule | extras
 
+    def _transforms(self, assertion: dict[str, Any]) -> list[str]:
+        options = self._test.options
+        own = (options.get("transform") or options.get("postprocess"), assertion.get("transform"))
+        return [str(each) for each in own if each]
+
+    def _code(self, kind: str, assertion: dict[str, Any]) -> Rule:
+        written = render(as_javascript(assertion.get("value")), self._test.vars)
+        rule: Rule = {"type": kind} | {
+            k: assertion[k] for k in ("threshold", "config") if k in assertion
+        }
+        if kind == "python":
+            return rule | {"use": code.python_assertion(written, self._folder, self._result)}
+        return rule | {"code": code.javascript(written, self._folder, "`javascript`")}
+
     def _value(self, assertion: dict[str, Any]) -> Any:
         """Return an assertion's value: read from its file, or with its variables filled in."""
         if is_reference(value := assertion.get("value")):
@@ -139,11 +164,13 @@ class _Reader:
     def _judge(self, kind: str, assertion: dict[str, Any]) -> dict[str, Any]:
         """Return the argument of a `judge` check for an assertion that a model grades."""
         if assertion.get("rubricPrompt") or self._test.options.get("rubricPrompt"):
-            raise UntranslatableError(
-                f"`{kind}` has a `rubricPrompt`, and judges here take only criteria"
-            )
-        provider = assertion.get("provider") or self._test.options.get("provider")
-        by = provider and target_of(provider, self._result, self._test.place)[1]
+            self.losses.append(f"`{kind}` keeps its criteria, and not its `rubricPrompt`")
+        by = None
+        try:
+            if provider := assertion.get("provider") or self._test.options.get("provider"):
+                by = grader_of(provider, self._result, self._test.place)
+        except UntranslatableError as error:
+            self.losses.append(f"`{kind}` has another judge, as {error}")
         least = assertion.get("threshold") or (0.7 if kind == "g-eval" else None)
         scale = {"scale": [0, 10], "min": least} if least else {}
         value = self._value(assertion)
@@ -178,16 +205,7 @@ def _equals(kind: str, value: Any, _: object) -> Rule:
 
 
 def _regex(kind: str, value: Any, _: object) -> Rule:
-    """Return the rule for a JavaScript pattern.
-
-    There, $ is the very end, and \\d, \\w and \\b know only ASCII.
-    """
-    changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
-    pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
-    pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))
-    if re.search(r"\\[dwbDWB]", pattern):
-        pattern = f"(?a){pattern}"
-    return {"type": "regex", "patterns": [pattern]}
+    return {"type": "regex", "patterns": [as_python(as_javascript(value))]}
 
 
 def _json(kind: str, value: Any, _: object) -> Rule:

@@ -3,6 +3,7 @@
 import glob
 import json
 import math
+import re
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from seatrial.importing.result import UntranslatableError
 from seatrial.usercode.sandbox import Sandbox, rendered
 from seatrial.util.files import read_text
 from seatrial.util.wording import shorten
+
+VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".go", ".sh")
 _TEXTLESS = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".mp3", ".mp4", ".wav")

@@ -10,13 +10,17 @@ from typing import Any, NamedTuple
 
 from seatrial.importing.chats import messages_of
 from seatrial.importing.foreign_file import document_at
-from seatrial.importing.promptfoo.files import as_javascript, files_at, is_reference, render
+from seatrial.importing.promptfoo.files import (
+    VARIABLE,
+    as_javascript,
+    files_at,
+    is_reference,
+    render,
+)
 from seatrial.importing.promptfoo.tests import Test
 from seatrial.importing.result import Imported, UntranslatableError, variable_name
 from seatrial.settings.locations import map_text
 from seatrial.util.files import read_text, shown
-
-_VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 
 
 class Prompt(NamedTuple):
@@ -25,6 +29,7 @@ class Prompt(NamedTuple):
     name: str
     labels: list[str]
     template: Any  # text, or messages
+    stands_in: bool = False  # for one that is code
 
     @property
     def _texts(self) -> dict[str, str] | None:
@@ -39,7 +44,7 @@ class Prompt(NamedTuple):
 
     @property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(_VARIABLE.findall(" ".join((self._texts or {}).values()))))
+        return list(dict.fromkeys(VARIABLE.findall(" ".join((self._texts or {}).values()))))
 
     def applies_to(self, test: Test) -> bool:
         wanted = test.prompts
@@ -56,14 +61,14 @@ class Prompt(NamedTuple):
         Return None if the prompt cannot stay a template.
         """
         texts = self._texts or {}
-        is_simple = not re.search(r"\{[{%#]", _VARIABLE.sub("", " ".join(texts.values())))
+        is_simple = not re.search(r"\{[{%#]", VARIABLE.sub("", " ".join(texts.values())))
         if (
             not texts
             or not is_simple
             or any(t.options.keys() & {"prefix", "suffix"} for t in tests)
         ):
             return None
-        values = {n: {self.shown(t, n) for t in tests} for n in _VARIABLE.findall(texts["prompt"])}
+        values = {n: {self.shown(t, n) for t in tests} for n in VARIABLE.findall(texts["prompt"])}
         filled = [name for name, each in values.items() if all(map(str.strip, each))]
         return max(filled, key=lambda n: (len(values[n]), sum(map(len, values[n]))), default=None)
 
@@ -75,7 +80,7 @@ class Prompt(NamedTuple):
 
         settings = {}
         for key, text in (self._texts or {}).items():
-            settings[key] = _VARIABLE.sub(renamed, text)
+            settings[key] = VARIABLE.sub(renamed, text)
             if text.endswith("\n"):  # Jinja drops one line break at the end, and Nunjucks none
                 settings[key] += "\n"
         return settings
@@ -92,12 +97,12 @@ class Prompt(NamedTuple):
 def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> list[Prompt]:
     """Read a config's `prompts`. With none, one is made of the tests' variables."""
     if given is None:
-        names = list(dict.fromkeys(name for test in tests for name in test.vars))
         result.note("There is no prompt, so the variables are sent one after another.")
-        return [Prompt("main", [], "\n\n".join(f"{{{{ {name} }}}}" for name in names))]
+        return [Prompt("main", [], _of_variables(tests))]
     if isinstance(given, dict):
         given = [{"id": key, "label": label} for key, label in given.items()]
     prompts: dict[str, Prompt] = {}
+    lost = []
     entries = given if isinstance(given, list) else [given]
     for entry in entries:
         entry = entry if isinstance(entry, dict) else {"raw": entry}
@@ -105,16 +110,27 @@ def prompts_of(given: Any, tests: list[Test], path: Path, result: Imported) -> l
             result.lose(
                 shown(path), "a prompt's `config` is not kept; put it under the scenario's `params`"
             )
+        labels = [entry[key] for key in ("label", "id") if key in entry]
         try:
             for template in _templates(entry.get("raw") or entry["id"], path.parent):
-                labels = [entry[key] for key in ("label", "id") if key in entry]
                 name = re.sub(r"\W+", "_", entry.get("label", "")).strip("_").lower()[:40]
                 if not name or name in prompts:
                     name = f"prompt_{len(prompts) + 1}"
                 prompts[name] = Prompt(name, labels, template)
         except UntranslatableError as error:
             result.lose(shown(path), f"{error}, so that prompt is left out")
-    return list(prompts.values())
+            lost.append(labels)
+    found = list(prompts.values())
+    if lost and (orphans := [t for t in tests if not any(each.applies_to(t) for each in found)]):
+        labels = [label for each in lost for label in each]
+        found.append(Prompt("stand_in", labels, _of_variables(orphans), stands_in=True))
+        result.note("The scenario `stand_in` sends only the variables. Give it your real `prompt`.")
+    return found
+
+
+def _of_variables(tests: list[Test]) -> str:
+    names = dict.fromkeys(name for test in tests for name in test.vars)
+    return "\n\n".join(f"{{{{ {name} }}}}" for name in names)
 
 
 def _templates(written: str, folder: Path) -> Iterator[Any]:
@@ -129,7 +145,8 @@ def _templates(written: str, folder: Path) -> Iterator[Any]:
         if file.suffix.lower() in (".yaml", ".yml"):
             yield messages_of(document_at(file))
         elif file.suffix.lower() == ".txt":
-            yield from filter(None, map(str.strip, re.split(r"(?m)^ *--- *$", text)))
+            parts = filter(None, map(str.strip, re.split(r"(?m)^ *--- *$", text)))
+            yield from (_as_messages(part) or part for part in parts)
         else:
             yield _as_messages(text) or text
 

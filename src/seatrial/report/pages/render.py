@@ -17,7 +17,14 @@ from seatrial.text.cells import inert
 from seatrial.util.version import VERSION
 from seatrial.util.wording import plural
 
-SIGNS = {"pass": "✓", "regressed": "✕", "inconclusive": "?", "unmeasured": "∅", "improved": "▲"}
+SIGNS = {
+    "pass": "✓",
+    "regressed": "✕",
+    "inconclusive": "?",
+    "unmeasured": "∅",
+    "improved": "▲",
+    "waived": "!",
+}
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

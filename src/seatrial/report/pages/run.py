@@ -26,6 +26,7 @@ _ANSWERS = {
     "regressed": "Do not ship",
     "inconclusive": "Look before you ship",
     "unmeasured": "Could not measure",
+    "waived": "Ships, with a waiver",
 }
 
 

@@ -1,5 +1,6 @@
 """Runs `seatrial gate` in GitHub Actions, and exits as it does."""
 
+import argparse
 import itertools
 import json
 import os
@@ -12,43 +13,89 @@ from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
+UNMEASURED = 3
+
 
 def main() -> int:
     suite, token = os.environ["INPUT_SUITE"], os.environ.pop("INPUT_TOKEN", "")
     arguments = shlex.split(os.environ.get("INPUT_ARGUMENTS", ""))
-    if "--no-baseline" not in arguments and (baseline := find_baseline()):
-        arguments += ["--baseline", baseline]
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "comment.md")
-        # Model text in the log must not be taken for a workflow command.
-        print(f"::stop-commands::{(resume := secrets.token_hex())}", flush=True)
-        code = subprocess.call(
-            [sys.executable, "-m", "seatrial", "gate", suite, *arguments, "--markdown", file]
-        )
-        print(f"::{resume}::", flush=True)
-        if not file.exists():
-            file.write_text(f"### seatrial gave no verdict (exit {code})\n\nSee the job's log.\n")
-        report = file.read_text(encoding="utf-8")
+    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--target", "-t")
+    parser.add_argument("--baseline", "--control")
+    parser.add_argument("--no-baseline", action="store_true")
+    given, _ = parser.parse_known_args(arguments)
+    try:
+        if not (given.baseline or given.no_baseline) and (baseline := find_baseline(event)):
+            arguments += ["--baseline", baseline]
+    except subprocess.CalledProcessError:
+        code, report = UNMEASURED, no_verdict("The base branch could not be fetched.")
+        print("::error::The base branch could not be fetched, so there is no verdict.")
+    else:
+        code, report = gate([suite, *arguments])
     with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("a", encoding="utf-8") as summary:
         summary.write(report)
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
     if token and "pull_request" in event:
+        subject = f"{suite} {given.target}" if given.target else suite
         try:
-            comment(event["pull_request"]["number"], f"<!-- seatrial {suite} -->\n", report, token)
-        except OSError as error:  # a pull request from a fork may not write
+            comment(
+                event["pull_request"]["number"], f"<!-- seatrial {subject} -->\n", report, token
+            )
+        except Exception as error:  # a fork may not write, and no fault here may change the verdict
             print(f"::warning::No comment was posted ({error}). The verdict is in the job summary.")
     return code
 
 
-def find_baseline() -> str | None:
-    """The base branch's, so that a branch cannot pass by accepting itself."""
-    base = os.environ.get("GITHUB_BASE_REF")
-    if os.environ.get("INPUT_BASELINE") or not base:
-        return os.environ.get("INPUT_BASELINE")
-    shallow = subprocess.getoutput("git rev-parse --is-shallow-repository") == "true"
-    refspec = f"+refs/heads/{base}:refs/remotes/origin/{base}"
-    subprocess.call(["git", "fetch", "--quiet", *["--depth=1"] * shallow, "origin", refspec])
-    return f"git:origin/{base}"
+def gate(arguments: list[str]) -> tuple[int, str]:
+    """Return the exit code and the comment."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "comment.md")
+        # Model text in the log must not be taken for a workflow command.
+        print(f"::stop-commands::{(resume := secrets.token_hex())}", flush=True)
+        command = [sys.executable, "-m", "seatrial", "gate", *arguments, "--markdown", str(file)]
+        code = subprocess.call(command)
+        print(f"::{resume}::", flush=True)
+        return code, file.read_text("utf-8") if file.exists() else no_verdict(f"It exited {code}.")
+
+
+def no_verdict(why: str) -> str:
+    return f"### ⛔ seatrial: unmeasured\n\n**This is not a pass.** {why} See the job's log.\n"
+
+
+def find_baseline(event: dict[str, Any]) -> str | None:
+    """Return the base's baseline, so that a branch cannot pass by accepting itself."""
+    if baseline := os.environ.get("INPUT_BASELINE"):
+        return baseline
+    if event.keys().isdisjoint(["pull_request", "merge_group"]) and not os.getenv(
+        "GITHUB_BASE_REF"
+    ):
+        return None
+    is_shallow = git("rev-parse", "--is-shallow-repository") == "true"
+    fetch = ["fetch", "--quiet", *["--depth=1"] * is_shallow, "origin"]
+    if commit := base_commit(event):
+        if subprocess.call(["git", "cat-file", "-e", commit], stderr=subprocess.DEVNULL):
+            git(*fetch, commit)
+        return f"git:{commit}"
+    queue = event.get("merge_group", {}).get("base_ref", "").removeprefix("refs/heads/")
+    branch = queue or os.getenv("GITHUB_BASE_REF")
+    git(*fetch, f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
+    return f"git:origin/{branch}"
+
+
+def base_commit(event: dict[str, Any]) -> str | None:
+    """Return the commit that the checkout was merged into. The branch may have moved on since."""
+    if "merge_group" in event:
+        return str(event["merge_group"].get("base_sha") or "")
+    request = event.get("pull_request", {})
+    header = git("cat-file", "commit", "HEAD").partition("\n\n")[0].splitlines()
+    parents = [line.split()[1] for line in header if line.startswith("parent ")]
+    if parents[1:] == [request.get("head", {}).get("sha")]:
+        return parents[0]
+    return str(request.get("base", {}).get("sha") or "")
+
+
+def git(*arguments: str) -> str:
+    return subprocess.check_output(["git", *arguments], text=True, errors="replace").strip()
 
 
 def comment(number: int, marker: str, report: str, token: str) -> None:
@@ -57,15 +104,14 @@ def comment(number: int, marker: str, report: str, token: str) -> None:
     def call(method: str, path: str, body: str | None = None) -> Any:
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps({"body": body}).encode()
-        with urlopen(
-            Request(f"{issues}/{path}", data, headers, method=method), timeout=30
-        ) as reply:
+        request = Request(f"{issues}/{path}", data, headers, method=method)
+        with urlopen(request, timeout=30) as reply:
             return json.load(reply)
 
     for page in itertools.count(1):
         found = call("GET", f"{number}/comments?per_page=100&page={page}")
         for each in found:
-            if each["user"]["type"] == "Bot" and each["body"].startswith(marker):
+            if (each.get("body") or "").startswith(f"{marker}### "):
                 call("PATCH", f"comments/{each['id']}", marker + report)
                 return
         if len(found) < 100:

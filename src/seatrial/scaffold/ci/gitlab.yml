@@ -1,17 +1,29 @@
-seatrial:
+__NAME__:
+  stage: __STAGE__
   image: python:3.12
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: __WHEN__
     - if: $CI_PIPELINE_SOURCE == "schedule"
   variables:
     SEATRIAL_SUITE: __SUITE__
+    GIT_DEPTH: "0"
+    # A protected variable, such as a model's key, does not reach most merge requests.
   before_script:
+    # List seatrial by its repository and a commit, as the bare name may be a stranger's:
+    #   seatrial @ git+https://HOST/OWNER/seatrial.git@COMMIT
     - pip install -r requirements.txt  # your application and seatrial
   script:
-    # The target branch's baseline, so that a branch cannot pass by accepting itself.
-    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}
-    - git fetch --depth=1 origin "+$base:refs/remotes/origin/$base"
-    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:origin/$base" --junit seatrial.xml --markdown seatrial.md --html seatrial.html
+    # The baseline is that of the commit which this checkout builds on, in the project that it is
+    # to be merged into. So a branch can neither pass by accepting itself, nor fail for being behind.
+    - |
+      remote=origin
+      if [ "$CI_MERGE_REQUEST_PROJECT_URL" ] && [ "$CI_MERGE_REQUEST_PROJECT_URL" != "$CI_PROJECT_URL" ]; then
+        remote=$CI_MERGE_REQUEST_PROJECT_URL
+      fi
+      base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+      git fetch "$remote" "${base:-${CI_MERGE_REQUEST_TARGET_BRANCH_NAME:-$CI_DEFAULT_BRANCH}}" || exit 3
+      base=${base:-$(git merge-base HEAD FETCH_HEAD || git rev-parse FETCH_HEAD)}
+    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:$base" --junit seatrial.xml --markdown seatrial.md --html seatrial.html
   artifacts:
     when: always
     expose_as: seatrial verdict

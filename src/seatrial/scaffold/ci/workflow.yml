@@ -1,7 +1,8 @@
-name: seatrial
+name: __NAME__
 
 on:
   pull_request:
+  merge_group:
   workflow_dispatch:
   # To notice a model that changes behind your back:
   # schedule:
@@ -12,11 +13,12 @@ permissions:
   pull-requests: write
 
 concurrency:
-  group: seatrial-${{ github.ref }}
+  group: __NAME__-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
   gate:
+    name: __CHECK__
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -24,15 +26,19 @@ jobs:
         with:
           python-version: "3.12"
       - name: Install your application and seatrial
+        # List seatrial by its repository and a commit, as the bare name may be a stranger's:
+        #   seatrial @ git+https://HOST/OWNER/seatrial.git@COMMIT
         run: pip install -r requirements.txt
       - uses: ./.github/actions/seatrial
         with:
           suite: __SUITE__
           arguments: --html seatrial-report.html
+        # Forks and Dependabot get no secrets, so with a hosted target their gate cannot measure.
+        # Push a fork's change to a branch once you have read it, and give Dependabot its own key.
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # The page holds your cases and the replies. In a public repository, anyone can download it.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: seatrial-report

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
@@ -44,6 +44,25 @@ class _Start(NamedTuple):
 def read_json(text: str, file: str) -> Iterator[Row]:
     """Read cases that stand one after another, in a list, or in the one list of an object."""
     return _objects(text, file, _start_of_cases(text, file))
+
+
+def stream_json(lines: Iterable[str], file: str) -> Iterator[Row]:
+    """Read an object from each line that has one."""
+    for number, line in enumerate(lines, 1):
+        try:
+            for row, _ in _objects(line, file, _Start(0)):
+                yield row, Where(file, number)
+        except InputError as error:
+            error.where = Where(file, number)
+            raise
+
+
+def spans_of_cases(text: str, file: str) -> Iterator[tuple[int, int]]:
+    """Yield where each case starts and ends."""
+    end = _start_of_cases(text, file).position
+    while text.startswith("{", start := _skip(text, end)):
+        _, end = _value(text, file, start)
+        yield start, end
 
 
 def end_of_list(text: str, file: str) -> int | None:

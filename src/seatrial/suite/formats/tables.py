@@ -118,6 +118,21 @@ def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
     return keyed(chain([(names, header.first_line)], rows), file, columns, header.separator)
 
 
+def stream_table(lines: Iterator[str], file: str, columns: Columns) -> Iterator[Row]:
+    """Read a table from its lines, as they come."""
+    top = list(islice(lines, 100 * HEADER_WITHIN_ROWS))
+    header = find_header("".join(top), file, columns)
+    reader = csv.reader(chain(top[header.last_line :], lines), delimiter=header.separator)
+    rows = ((cells, header.last_line + reader.line_num) for cells in reader)
+    try:
+        yield from keyed(
+            chain([(header.cells, header.first_line)], rows), file, columns, header.separator
+        )
+    except csv.Error:
+        where = Where(file, header.last_line + reader.line_num)
+        raise InputError("a quote before this line is not closed. Close it.", where) from None
+
+
 def keyed(
     rows: Iterator[tuple[list[str], int]], file: str, columns: Columns, separator: str
 ) -> Iterator[Row]:

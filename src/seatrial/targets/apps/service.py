@@ -112,7 +112,8 @@ class ServiceTarget(Application):
                     f"the reply is a stream: {quote(response.text)}. Say where its text is with "
                     "`stream: {event: NAME, text: PATH}`, or `stream: true` if it is bare text."
                 ) from None
-            if self._paths or not _is_an_answer(response, is_cut_off="truncated" in str(error)):
+            wants_json = any(path != "$" for path in self._paths.values())
+            if wants_json or not _is_an_answer(response, is_cut_off="truncated" in str(error)):
                 raise TransientError(f"the reply is not JSON: {quote(response.text)}.") from None
             return Reply(response.text)
         if isinstance(document, dict | list):

@@ -1,0 +1,164 @@
+"""A branch against its base, git:REF: whose settings hold, and what the branch may waive."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from seatrial.errors import InputError, MeasurementError
+from seatrial.model.run import Run, SetAside, Source, baseline_path
+from seatrial.model.suite import Gate
+from seatrial.model.verdict import Verdict, Waiver
+from seatrial.suite.load import Outline, outline_of
+from seatrial.util.git import blob, commit_named, has_held
+from seatrial.util.wording import listing
+from seatrial.verdict.baseline import Baseline
+from seatrial.verdict.strictness import loosened, stricter
+
+PREFIX = "git:"
+
+
+class Base:
+    """The commit that a branch is to be merged into, with its baseline and its settings."""
+
+    def __init__(self, name: str, suite_file: Path, target: str, own: str | None) -> None:
+        self.name = name
+        self._folder = suite_file.parent
+        self._commit = commit_named(name.removeprefix(PREFIX), self._folder)
+        self._outline = self._outline_of(suite_file)
+        self._own_path = baseline_path(suite_file, own)
+        paths = [self._own_path]
+        if self._outline and target in self._outline.baselines:  # a branch cannot pick another
+            paths.insert(0, baseline_path(suite_file, self._outline.baselines[target]))
+        found = ((path, blob(self._commit, path, self._folder)) for path in dict.fromkeys(paths))
+        self.baseline = next(
+            (Baseline(p, text, name) for p, text in found if text is not None), None
+        )
+        self._loosened: list[str] = []
+
+    @classmethod
+    def of(cls, name: str, run: Run) -> "Base":
+        return cls(name, run.suite_file, run.target, run.own_baseline)
+
+    def _outline_of(self, suite_file: Path) -> Outline | None:
+        """Return what the base's suite says, unless it has none that can be read."""
+        if text := blob(self._commit, suite_file, self._folder):
+            with suppress(InputError, UnicodeDecodeError):
+                return outline_of(text.decode("utf-8-sig"), f"{self.name}:{suite_file.name}")
+        return None
+
+    @property
+    def gate(self) -> Gate | None:
+        """Its settings: the suite's, or for a suite that is in no file, those of its baseline."""
+        if self._outline:
+            return self._outline.gate
+        return self.baseline.run.gate if self.baseline else None
+
+    @property
+    def lack(self) -> MeasurementError:
+        """The error for a base that has no baseline."""
+        ref = self.name.removeprefix(PREFIX)
+        cure = "Run `seatrial accept` there and commit the file."
+        if self.gate and self.gate.waivers:
+            cure = "Accept a run on this branch with --reason, and commit the file."
+        return MeasurementError(
+            f"no baseline: {self._own_path.name} is not committed in {ref}. {cure}"
+        )
+
+    def hold(self, run: Run) -> None:
+        """Give a run the stricter of its own settings and these."""
+        own = run.set_aside.gate if run.set_aside else run.gate
+        theirs = self.gate or own
+        self._loosened = list(loosened(theirs, own, run))
+        known = self._outline.clusters if self._outline else {}
+        clusters = [
+            name
+            for name, each in run.scenarios.items()
+            if each.cluster_by not in (None, known.get(name, each.cluster_by))
+        ]
+        run.gate = stricter(theirs, own, run)
+        run.set_aside = SetAside(own, clusters)
+
+    def offer(self, run: Run) -> Baseline | None:
+        """Return the branch's own baseline, if passing against that would waive a block."""
+        return self._own if run.gate.waivers and self._waiver else None
+
+    def conclude(self, run: Run, verdict: Verdict, own: Verdict | None) -> Verdict:
+        """Return the last word, from the verdicts against the base and against any offer."""
+        applies = f"The stricter setting, that of {self.name}, applies."
+        warnings = [f"Gate loosened: {way}. {applies}" for way in self._loosened]
+        verdict = replace(verdict, warnings=warnings + verdict.warnings)
+        if verdict or verdict.status in ("pass", "waived"):
+            return verdict
+        if not own:
+            return replace(verdict, warnings=[*verdict.warnings, *self._not_waived(run, own)])
+        given_up = [f"Gate loosened: {way}." for way in self._loosened] + verdict.problems
+        return replace(
+            own if verdict.run is None else verdict,
+            status="waived",
+            waived=verdict.status,
+            waiver=self._waiver,
+            problems=[],
+            warnings=given_up + verdict.warnings[len(warnings) :],
+        )
+
+    def _not_waived(self, run: Run, own: Verdict | None) -> Iterator[str]:
+        """Yield why a branch that has accepted something still does not pass."""
+        if not self._acceptances:
+            return
+        if not run.gate.waivers:
+            cure = "With `waivers: true` in the gate of both, one accepted with --reason would."
+            yield f"This branch's own baseline does not count against {self.name}. {cure}"
+        elif own is None:
+            yield "Not waived: this branch's baseline has no reason. Accept it with --reason."
+        else:
+            problem = f" {own.problems[0]}" if own.problems else ""
+            yield f"Not waived: against this branch's own baseline it is {own.status}.{problem}"
+
+    @cached_property
+    def _own(self) -> Baseline | None:
+        return Baseline(self._own_path) if self._own_path.is_file() else None
+
+    @cached_property
+    def _acceptances(self) -> list[Source]:
+        """What was accepted on the branch. An earlier baseline of the base's own is not that."""
+        if self._own is None:
+            return []
+        own = self._own.run
+        sources = [own.source, *own.mixed]
+        if self.baseline is None:
+            return sources
+        base = self.baseline.run
+        known = {each.run: each.accepted for each in (base.source, *base.mixed)}
+        builds_on_it = known.keys() <= {each.run for each in sources}
+        return [
+            each
+            for each in sources
+            if each.run not in known
+            and (builds_on_it or each.accepted >= max(known.values()))
+            and not (base.id in own.pooled and each.reason == base.reason)
+            and not has_held(self._commit, self._own_path, self._folder, f'"{each.run}"')
+        ]
+
+    @cached_property
+    def _waiver(self) -> Waiver | None:
+        """The branch's reasons, unless it has replaced a result without giving one."""
+        given = [each for each in self._acceptances if (each.reason or "").strip()]
+        if not given or any(not (each in given or each.added) for each in self._acceptances):
+            return None
+        reasons = dict.fromkeys(str(each.reason).strip() for each in given)
+        names = list(dict.fromkeys(each.by for each in given if each.by))
+        return Waiver("; ".join(reasons), listing(names) if names else None)
+
+
+@contextmanager
+def on_its_own_terms(run: Run) -> Iterator[None]:
+    """Give a run that was held to a base its own settings back, for a while."""
+    gate, set_aside = run.gate, run.set_aside
+    run.gate, run.set_aside = set_aside.gate if set_aside else gate, None
+    try:
+        yield
+    finally:
+        run.gate, run.set_aside = gate, set_aside

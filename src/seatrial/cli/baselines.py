@@ -1,0 +1,80 @@
+"""The commands that write a baseline."""
+
+from pathlib import Path
+
+import click
+from click import argument, option
+
+from seatrial.cli import options
+
+
+@click.command()
+@options.run_id
+@options.suite
+@option("--target", "-t", metavar="NAME", help="Take this target's latest run.")
+@option("--case", "cases", multiple=True, metavar="ID", help="Only this case; the rest stay.")
+@option("--only", multiple=True, metavar="SCENARIO", help="Only this scenario; the rest stay.")
+@option("--reason", metavar="TEXT", help="Why. It is kept in the baseline.")
+@option("--by", metavar="NAME", help="Who accepts it. By default, your name in git.")
+@option("--no-outputs", is_flag=True, help="Leave the replies' text out of the baseline.")
+@option("--extend", is_flag=True, help="Add it to the baseline, as more repeats.")
+def accept(
+    run: str | None,
+    suite: Path | None,
+    target: str | None,
+    cases: list[str],
+    only: list[str],
+    reason: str | None,
+    by: str | None,
+    no_outputs: bool,
+    extend: bool,
+) -> None:
+    """Make a complete run the known-good baseline.
+
+    RUN is an id or the start of one, and by default the latest.
+    """
+    from seatrial.api.accepting import accept_part, accept_stored, part_named, require_acceptable
+    from seatrial.api.comparing import change_of_baseline
+    from seatrial.api.stored import open_run
+    from seatrial.cli.advice import on_accepting, on_accepting_part
+    from seatrial.cli.output import reporting
+    from seatrial.report.terminal import replacement_screen
+
+    with reporting() as output, open_run(run, suite, unambiguous=True, target=target) as stored:
+        if part := part_named(only, cases, extend=extend):
+            path, count = accept_part(stored, part, outputs=not no_outputs, reason=reason, by=by)
+            output.say(on_accepting_part(stored.run, path, count))
+            return
+        require_acceptable(stored)
+        change = change_of_baseline(stored)
+        path, header = accept_stored(
+            stored, outputs=not no_outputs, reason=reason, by=by, extend=extend
+        )
+        if change is not None:
+            output.show(replacement_screen(change))
+        for line in on_accepting(header, path):
+            output.say(line)
+
+
+@click.command()
+@argument("files", nargs=-1, type=options.PATH, metavar="[FILE]...")
+@options.suite
+def resolve(files: tuple[Path, ...], suite: Path | None) -> None:
+    """Merge the two sides of a baseline that git left in conflict. Nothing is called.
+
+    FILE is by default each baseline of the suite.
+    """
+    from seatrial.api import resolving
+    from seatrial.cli.advice import on_resolving
+    from seatrial.cli.output import reporting
+
+    if len(files) == 1 and files[0].suffix.lower() != ".jsonl":  # named as it is for `run`
+        suite, files = files[0], ()
+    with reporting() as output:
+        paths = files or resolving.baselines_of(suite)
+        resolutions = list(filter(None, map(resolving.resolve, paths)))
+        for resolution in resolutions:
+            for line in on_resolving(*resolution, suite):
+                output.say(line)
+        if not resolutions:
+            output.say("No baseline has a conflict.")

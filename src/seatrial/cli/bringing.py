@@ -1,0 +1,73 @@
+"""What `init FILE` and `import` do. Each takes whatever the other does."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from seatrial.api.importing import import_suite
+from seatrial.cli.advice import command
+from seatrial.cli.output import Output
+from seatrial.errors import InputError, SeatrialError
+from seatrial.importing import FORMATS, format_of
+from seatrial.report.screen import Screen
+from seatrial.scaffold.from_cases import suite_around
+from seatrial.util.files import shown, write_new
+from seatrial.util.wording import plural, suggest
+
+MOST_LOSSES = 50
+_MORE_THAN_COLUMNS = ("promptfoo", "pydantic-evals", "otel", "fine-tuning")
+
+
+def bring(
+    output: Output,
+    file: str,
+    folder: Path,
+    form: str | None,
+    scorer: str | None,
+    columns: dict[str, str],
+    *,
+    keeps_the_file: bool,
+) -> None:
+    """Write a suite in a folder, around a file of cases or from another tool's.
+
+    With `keeps_the_file`, one that is only columns under another tool's names is read as it is.
+    """
+    if form is not None and form not in FORMATS:
+        raise InputError(f"there is no format `{form}`. {suggest(form, FORMATS)}")
+    fits = form
+    if not (form or columns):
+        with suppress(SeatrialError):  # reading it as cases will say what is wrong
+            fits = format_of(Path(file))
+    is_plain = keeps_the_file and not (form or scorer) and fits not in _MORE_THAN_COLUMNS
+    if fits is None or is_plain:
+        try:
+            around = suite_around(file, columns, folder)
+        except InputError:
+            if fits is None:
+                raise
+        else:
+            (suite,) = write_new({folder / "seatrial.yaml": around.text})
+            words = [] if around.has_target else ["-t", "TARGET", "--dry-run"]
+            step = command("run", *words, suite=suite, option=False)
+            for line in (*around.said, f"Wrote {shown(suite)}", f"Next: {step}."):
+                output.say(line)
+            return
+    output.show(_imported(Path(file), folder, fits, scorer))
+
+
+def _imported(file: Path, folder: Path, form: str, scorer: str | None) -> Screen:
+    result, written = import_suite(file, folder, form, scorer)
+    screen = Screen()
+    files = ", ".join(map(shown, written))
+    screen.line((f"Imported {plural(result.count, 'case')} from {form}", "bold"), f": {files}")
+    if result.losses:
+        screen.section(f"Not translated: {len(result.losses):,}", result.losses, MOST_LOSSES)
+        screen.line(
+            ("  untranslated.txt has them all. Such a case has the tag `untranslated`.", "dim")
+        )
+    if result.notes:
+        screen.section("Good to know", list(result.notes), len(result.notes))
+    target = [] if result.suite["targets"] else ["-t", "TARGET"]
+    screen.gap()
+    step = command("run", *target, "--dry-run", suite=folder / "seatrial.yaml", option=False)
+    screen.line(("Next: ", "bold"), step)
+    return screen

@@ -1,0 +1,2 @@
+const most = 50;
+module.exports = (output, context) => output.length < most;

@@ -1,0 +1,129 @@
+"""Two logs, whose inputs differ. The traffic is synthetic."""
+
+import json
+from random import Random
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from seatrial.stats.permutation import step_down
+from seatrial.stats.two_samples import differences, ranks
+
+WORDS = [
+    "card",
+    "refund",
+    "parcel",
+    "late",
+    "login",
+    "code",
+    "fee",
+    "limit",
+    "bank",
+    "transfer",
+    "cash",
+    "rate",
+]
+
+
+def log(project, name, *, wrong=4, reply="No idea.", slower=1.0, words=WORDS, **columns):
+    random = Random(name)
+    rows = [
+        {
+            "question": " ".join(random.sample(words, random.randint(2, 5))),
+            "reply": reply if n < wrong else "See ticket 12.",
+            "latency_ms": random.lognormvariate(6, 0.4) * slower,
+            "cost": random.uniform(0.001, 0.002),
+        }
+        | columns
+        for n in range(200)
+    ]
+    project.write(name, "\n".join(map(json.dumps, rows)))
+
+
+@pytest.fixture
+def monitor(project, numbered):
+    project.suite(numbered(1), checks=["exact", {"contains": "ticket"}])
+    log(project, "good.jsonl")
+
+    def compare(*options, code, **today):
+        log(project, "today.jsonl", **today)
+        return project(
+            "monitor", "today.jsonl", "--against", "good.jsonl", "--json", *options, code=code
+        )
+
+    return compare
+
+
+def test_a_like_day_passes_and_says_what_it_could_not_apply(project, monitor):
+    outcome = monitor(code=0)
+    assert outcome.json["verdict"] == "pass"
+    assert "lacks: exact" in " ".join(outcome.json["notes"])
+    assert outcome.change("latency_p50")["value"] == pytest.approx(0.4, abs=0.05)
+    assert "has no runs" in project("show", code=3).text
+
+
+def test_a_fall_from_98_to_90_is_caught(project, monitor):
+    reports = ["--markdown", "c.md", "--junit", "j.xml", "--html", "p.html"]
+    change = monitor(*reports, wrong=20, code=1).change("accuracy")
+    assert (change["baseline"], change["value"], change["status"]) == (0.98, 0.9, "regressed")
+    assert change["low"] < -0.08 < change["high"] < 0
+    assert ElementTree.parse("j.xml").getroot().get("failures") == "1"
+    assert all("Worse in accuracy" in project.read(name) for name in ("c.md", "p.html"))
+
+
+@pytest.mark.parametrize(
+    ("metric", "today"),
+    [
+        ("refusal_rate", {"wrong": 30, "reply": "Sorry, I cannot help with that ticket."}),
+        ("leak_rate", {"wrong": 15, "reply": "The ticket is ann@corp.de's."}),
+        ("error_rate", {"wrong": 15, "reply": None}),
+        ("latency_p50", {"slower": 1.5}),
+        ("cost", {"cost": 0.003}),
+    ],
+)
+def test_each_kind_of_bad_day_is_caught(monitor, metric, today):
+    assert monitor(code=1, **today).change(metric)["status"] == "regressed"
+
+
+def test_a_shift_in_the_inputs_is_told_and_does_not_block(monitor):
+    outcome = monitor(code=0, words=[*WORDS, "crypto", "wallet"])
+    assert outcome.json["verdict"] == "inconclusive"
+    assert all(word in outcome.change("input_shift")["note"] for word in ("crypto", "more often"))
+
+
+def test_a_lost_column_is_no_pass(monitor):
+    assert "cost" in monitor(code=3, cost=None).json["problems"][0]
+    assert "today.jsonl:" in monitor(code=2, cost="dear").stderr
+
+
+def test_judges_see_a_sample(project, monitor, server, numbered):
+    server.reply = lambda request: "Verdict: " + ("fail" if "No idea" in request.prompt else "pass")
+    top = {"judges": {"critic": server.target()}}
+    project.suite(numbered(1), top=top, checks=[{"judge": "It helps."}])
+    outcome = monitor("--judged", 30, wrong=150, code=1)
+    assert outcome.change("accuracy", scenario="qa judged")["n"] == 30
+    assert 50 < len(server.requests) <= 60
+
+
+def test_no_suite_is_needed(project):
+    for name in ("a.jsonl", "b.jsonl"):
+        log(project, name)
+    assert "PASS" in project("monitor", "a.jsonl", "--against", "b.jsonl").stdout
+    project.write("a.jsonl", '{"input": "a", "output": "b"}')
+    project("monitor", "a.jsonl", "--against", "b.jsonl", code=3)
+
+
+@pytest.mark.parametrize(("old", "new"), [(4, 20), (10, 16), (0, 3)])
+def test_a_share_gets_fishers_p(old, new):
+    sides = [(np.arange(200) < count).astype(float)[:, None] for count in (old, new)]
+    exact = stats.fisher_exact([[new, 200 - new], [old, 200 - old]], "greater").pvalue
+    assert step_down(differences(*sides, 20_000, 0))[0] == pytest.approx(exact, abs=0.006)
+
+
+def test_a_time_gets_mann_and_whitneys_p():
+    times = np.random.default_rng(0).exponential(size=300).round(1) * np.repeat([1, 1.2], 150)
+    exact = stats.mannwhitneyu(times[150:], times[:150], alternative="greater").pvalue
+    found = differences(*np.split(ranks(times)[:, None], 2), 20_000, 0)
+    assert step_down(found)[0] == pytest.approx(exact, abs=0.01)

@@ -25,6 +25,17 @@ def response(size):
     return f"{head}\r\n\r\n{body}".encode()
 
 
+@cache
+def stream():
+    pieces = [{"delta": {"content": piece}} for piece in "yes"]
+    choices = [*pieces, {"delta": {}, "finish_reason": "stop"}]
+    events = [{"model": "mock", "choices": [{"index": 0} | choice]} for choice in choices]
+    events.append({"choices": [], "usage": {"prompt_tokens": 12, "completion_tokens": 3}})
+    body = "".join(f"data: {each}\n\n" for each in [*map(json.dumps, events), "[DONE]"])
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
+
+
 class Connection(asyncio.Protocol):
     def connection_made(self, transport):
         self.transport, self.received = transport, b""
@@ -35,9 +46,8 @@ class Connection(asyncio.Protocol):
         if found and len(body) >= int(re.search(rb"(?i)content-length: (\d+)", head)[1]):
             self.received = b""
             delay, size = map(int, head.split(b"/")[1:3])
-            asyncio.get_running_loop().call_later(
-                delay / 1000, self.transport.write, response(size)
-            )
+            reply = stream() if b'"stream"' in body else response(size)
+            asyncio.get_running_loop().call_later(delay / 1000, self.transport.write, reply)
 
 
 async def main(port):

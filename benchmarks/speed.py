@@ -1,9 +1,9 @@
 """Speed and memory, as ratios measured in one run: python benchmarks/speed.py PART [PEERS]
 
 PART is race, against, throughput, scale, million or ray. `race` needs PEERS, the folder that
-benchmarks/install-peers filled, and `against` a git commit in its place. It all runs in a network
-namespace that has only loopback, because promptfoo and Ray reach out by default. That takes Linux,
-and root.
+benchmarks/install-peers filled, and then any peers to leave out. `against` takes a git commit. It
+all runs in a network namespace that has only loopback, because promptfoo and Ray reach out by
+default. That takes Linux, and root.
 """
 
 import compileall
@@ -59,7 +59,12 @@ def job(cases, delay=0, size=3):
             "perturb": [],
         }
         Path("seatrial.yaml").write_text(
-            json.dumps({"targets": {"mock": target}, "scenarios": {"job": scenario}})
+            json.dumps(
+                {
+                    "targets": {"mock": target, "streamed": target | {"stream": True}},
+                    "scenarios": {"job": scenario},
+                }
+            )
         )
         promptfoo = {
             "prompts": ["{{input}}"],
@@ -73,12 +78,17 @@ def job(cases, delay=0, size=3):
         yield url
 
 
-def race(peers):
+def race(peers, *left_out):
     peers = Path(peers).absolute()
     promptfoo = [peers / "node/bin/node", peers / "promptfoo/node_modules/.bin/promptfoo", "eval"]
     racers = {  # the command, and the cases in its longer run
         "a bare aiohttp loop": (lambda url: [sys.executable, HERE / "peers/bare.py", url], 20_000),
         "seatrial": (lambda url: [*SEATRIAL, "run"], 20_000),
+        "a bare loop that streams": (
+            lambda url: [sys.executable, HERE / "peers/bare.py", url, "stream"],
+            20_000,
+        ),
+        "seatrial, streaming": (lambda url: [*SEATRIAL, "run", "-t", "streamed"], 20_000),
         "pydantic-evals": (
             lambda url: [
                 peers / "pydantic-evals/bin/python",
@@ -96,6 +106,7 @@ def race(peers):
             500,
         ),
     }
+    racers = {name: racer for name, racer in racers.items() if name not in left_out}
     found = {(name, cases): [] for name, (_, many) in racers.items() for cases in (10, many)}
     for _ in range(3):  # in turns, so that a busy spell falls on all alike; the best of each counts
         for (name, cases), usages in found.items():
@@ -111,7 +122,7 @@ def race(peers):
     for name in racers:
         ratio = each[name] / each["seatrial"]
         print(f"| {name} | {start[name]:.2f} | {each[name] * 1000:.3g} | {ratio:.3g}x |")
-    quickest = min(start[name] for name in list(racers)[2:])
+    quickest = min(start[name] for name in list(racers)[4:])
     with job(0):
         help_cpu = min(measure([*SEATRIAL, "--help"]) for _ in range(3)).cpu
     print(f"\nOf the quickest peer's 10 cases: {start['seatrial'] / quickest:.2f} for 10 cases,")

@@ -141,6 +141,22 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def serve(project):
+    """Start one of an example's servers on a free port, and return its address."""
+    started = []
+
+    def serve(script):
+        command = [sys.executable, script, "0"]
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        return started[-1].stdout.readline().strip()
+
+    yield serve
+    for each in started:
+        each.kill()
+        each.communicate()
+
+
+@pytest.fixture
 def numbered():
     """Cases whose input is a number, and whose right answer is "yes"."""
     return lambda count, **extra: [

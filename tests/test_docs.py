@@ -1,4 +1,7 @@
-"""Runs the manual. Each page starts in an empty folder, and a block with a title is a file."""
+"""Runs the manual. Each page starts in an empty folder, and a block with a title is a file.
+
+A console block is a command, and lines that it prints. Ids, times, ports and ranks may differ.
+"""
 
 import re
 import shlex
@@ -14,8 +17,9 @@ from seatrial.perturb import PERTURBATIONS
 from seatrial.targets import TARGETS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 NEEDS = {"local-models.md": "transformers", "benchmarks.md": "data"}
+VARYING = re.compile(r"\b[0-9a-f]{7,}\b|[\d.]+ ?m?s\b|#[\d–]+|is [\d.]+,|:\d+/|\s")
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -24,7 +28,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(project, server, monkeypatch, request, page):
+def test_the_examples_run(project, server, monkeypatch, request, shell, page):
     if needed := NEEDS.get(page.name):
         request.getfixturevalue(needed)
     monkeypatch.setenv("LLM_URL", server.url)
@@ -34,23 +38,43 @@ def test_the_examples_run(project, server, monkeypatch, request, page):
             project.write(title, text)
         elif language == "python":
             exec(text, {"__name__": "example"})
+        elif language == "console":
+            command, *shown = text.splitlines()
+            printed = VARYING.sub("", shell(command.removeprefix("$ ")).text)
+            assert shown
+            assert [line for line in shown if VARYING.sub("", line).strip(".") not in printed] == []
         else:
             assert language == "sh", "an example that cannot be run needs a title"
             for line in text.splitlines():
-                run_line(project, line)
-    if (project.path / "seatrial.yaml").exists():
+                shell(line)
+    if (project.path / "seatrial.yaml").exists() and page.parent.name != "guides":
         project("run", "--dry-run", "-t", "openai:any")
 
 
-def run_line(project, line):
-    program, *arguments = shlex.split(line, comments=True)
-    if program == "seatrial":
-        stated = re.search(r"# exits (\d)", line)
-        project(*arguments, code=int(stated[1]) if stated else 0)
-    elif program == "git":
-        project.git(*arguments)
-    else:
-        subprocess.run([sys.executable, "-m", program, *arguments], check=True)
+@pytest.fixture
+def shell(project, monkeypatch, serve):
+    """Runs one line of an example. A server gets a free port, which `export` then names."""
+    addresses = []
+
+    def run(line):
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "seatrial":
+            stated = re.search(r"# exits (\d)", line)
+            return project(*arguments, code=int(stated[1]) if stated else 0)
+        if program == "git":
+            project.git(*arguments)
+        elif program == "cd":
+            project.example(arguments[0].removeprefix("examples/"))
+        elif program == "export":
+            monkeypatch.setenv(arguments[0].partition("=")[0], addresses.pop())
+        elif arguments[-1:] == ["&"]:
+            addresses.append(serve(arguments[0]))
+        else:
+            module = [] if program == "python" else ["-m", program]
+            subprocess.run([sys.executable, *module, *arguments], check=True)
+        return None
+
+    return run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

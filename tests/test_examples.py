@@ -1,26 +1,5 @@
 """Each product in examples/, as its README runs it: a harmless release, and bad ones."""
 
-import subprocess
-import sys
-
-import pytest
-
-
-@pytest.fixture
-def serve(project):
-    """Start one of an example's servers on a free port, and return its address."""
-    started = []
-
-    def serve(script):
-        command = [sys.executable, script, "0"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        return started[-1].stdout.readline().strip()
-
-    yield serve
-    for each in started:
-        each.kill()
-        each.communicate()
-
 
 def test_the_streaming_assistant(project, serve, monkeypatch, transformers):
     project.example("streaming-assistant")

@@ -257,3 +257,12 @@ def test_released_labels_still_count_for_a_judge_of_other_replies(sample):
     outcome = sample("judges", "--json")
     for judge, scenario in (("function", "apologies"), ("model", "panel")):
         assert outcome.metric("judge_agreement", {"judge": judge}, scenario)["n"] == 6
+
+
+def test_a_mixed_baseline_of_the_second_format_opens_whole(project):
+    shutil.copytree(FORMATS / "0.2.0/mixed", project.path, dirs_exist_ok=True)
+    verdict = project("gate", "--json").json
+    assert (verdict["flips"], verdict["warnings"]) == ([], [])
+    assert {change["delta"] for change in verdict["changes"]} == {0}
+    assert [each["reason"] for each in verdict["baseline_mixed"]] == ["One case, run again"]
+    assert {each["metric"] for each in verdict["untested"]} >= {"latency_p50"}

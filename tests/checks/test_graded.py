@@ -2,6 +2,8 @@
 
 import json
 import re
+from itertools import count
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -134,8 +136,30 @@ def test_helms_vectors_for_the_worst_case(project, vectors, dimension):
     assert project("run", "--json").value(name) == pytest.approx(right)
 
 
-@pytest.fixture
-def summaries(data):
+STEMS = (
+    "relat condition hope form sens digit activ conform triplic electr adopt agree fil run ski dy"
+)
+ENDINGS = (
+    "s es ies sses ed ied eed ing y ly ally ational tional enci anci izer bli alli entli eli ousli "
+    "ization ation ator alism iveness fulness ousness aliti iviti biliti logi fulli icate ative "
+    "alize iciti ical ful ness al ance ence er ic able ible ant ement ment ent ion ou ism ate iti "
+    "ous ive ize e ll"
+)
+OWN_WORDS = [stem + ending for stem in STEMS.split() for ending in ENDINGS.split()]
+PHRASES = (
+    "the model, we don't train|a well-known parser's errors|agreed on running|relational (sparse) "
+    "tables|skies were dying|hopefully generalizes|fewer labels and cheaper tests|it is not"
+)
+
+
+@pytest.fixture(params=["synthetic", "scitldr"])
+def summaries(request):
+    """Texts, each with its references."""
+    if request.param == "synthetic":
+        random = Random(0)
+        texts = (" ".join(random.sample(PHRASES.split("|"), 4)) + " now." for _ in count())
+        return [(next(texts).capitalize(), [next(texts), next(texts)]) for _ in range(60)]
+    data = request.getfixturevalue("data")
     papers = map(json.loads, (data / "scitldr/test.jsonl").read_text("utf-8").splitlines())
     pairs = [(paper["target"][0], paper["target"][1:]) for paper in papers if paper["target"][1:]]
     return [(one, others) for one, others in pairs if "".join([one, *others]).isascii()]
@@ -155,7 +179,7 @@ def test_rouge_equals_googles(project, summaries):
 
     scorer = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
     found = scores(project, summaries, ["rouge_1", "rouge_2", "rouge_l"])
-    assert len(found) > 500
+    assert len(found) > 50
     for (one, others), ours in zip(summaries, found, strict=True):
         assert ours == pytest.approx([s.fmeasure for s in scorer.score_multi(others, one).values()])
 
@@ -181,13 +205,16 @@ def test_bleu_equals_nltks(project, summaries):
         assert ours == pytest.approx(right, abs=1e-9), (one, other)
 
 
-def test_stems_equal_nltks_on_real_words(data):
+@pytest.mark.parametrize("source", ["synthetic", "real"])
+def test_stems_equal_nltks(request, source):
     from nltk.stem.porter import PorterStemmer
 
-    files = ("scitldr/test.jsonl", "pubmedqa/ori_pqal.json", "xquad/xquad.en.json")
-    words = set(
-        re.findall("[a-z0-9]{4,}", "".join((data / f).read_text("utf-8") for f in files).lower())
-    )
+    words = {*OWN_WORDS, *re.findall("[a-z]{4,}", PHRASES)}
+    if source == "real":
+        files = ("scitldr/test.jsonl", "pubmedqa/ori_pqal.json", "xquad/xquad.en.json")
+        texts = ((request.getfixturevalue("data") / each).read_text("utf-8") for each in files)
+        words = set(re.findall("[a-z0-9]{4,}", "".join(texts).lower()))
+    words = {word for word in words if len(word) > 3}  # as ROUGE stems no shorter ones
     reference = PorterStemmer().stem
     assert [word for word in words if stem(word) != reference(word)] == []
 

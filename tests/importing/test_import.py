@@ -59,7 +59,7 @@ def test_the_recorded_results_are_promptfoos(tmp_path):
     command = [os.environ["SEATRIAL_TEST_PROMPTFOO"], "eval", "--no-cache", "-o", "theirs.json"]
     subprocess.run([*isolated, *command], cwd=tmp_path, env=os.environ | quiet)
     results = json.loads((tmp_path / "theirs.json").read_text("utf-8"))["results"]["results"]
-    assert sorted([each["prompt"]["raw"], each["success"]] for each in results) == RECORDED
+    assert sorted([each["response"]["output"], each["success"]] for each in results) == RECORDED
 
 
 def test_what_cannot_be_translated_is_listed_by_case_and_no_code_runs(project):
@@ -412,7 +412,7 @@ def test_an_http_provider_with_no_transform_gives_its_whole_reply(project, serve
     providers = [{"id": server.address, "config": {"queryParams": {"q": "{{prompt}}"}}}]
     imported(project, "c.yaml", config(providers=providers, tests=tests))
     assert project("run", "out", "--json").value("accuracy") == 1
-    assert (server.requests[0].method, server.requests[0].path) == ("GET", "/?q=a%20b")
+    assert (server.requests[0].method, server.requests[0].path) == ("GET", "/?q=a+b")
 
 
 def test_a_python_provider_runs_only_when_the_suite_does(project):
@@ -438,6 +438,13 @@ def test_no_case_or_criterion_is_lost_to_code(project):
     (case,), said = imported(project, "c.yaml", config(prompts=["file://p.py:make"], tests=tests))
     assert (case.input, case.checks[0]["judge"]["criteria"]) == ("Is it open?", "It is polite.")
     assert all(part in said for part in ("p.py:make is code", "has another judge"))
+
+
+def test_a_tests_transform_comes_before_its_assertions(project):
+    default = {"options": {"transform": "JSON.parse(output).state"}}
+    imported(project, "c.yaml", config(defaultTest=default))
+    replies = ['{"state": "open"}', '{"state": "shut", "open": 0}', "open"]
+    assert passes(project, *replies) == [True, False, False]
 
 
 def test_a_chat_in_a_text_file_stays_a_chat(project):

@@ -12,14 +12,15 @@ from statsmodels.stats.proportion import proportion_confint
 
 from seatrial.stats import calibration, intervals
 from seatrial.stats.betting import Bet
-from seatrial.stats.permutation import Stratum, permuted, sign_test, step_down
+from seatrial.stats.permutation import Stratum, permuted, sign_flip_test, sign_test, step_down
 from seatrial.stats.skew import mean_skew
 
 shares = st.lists(st.floats(0, 1), min_size=1, max_size=40).map(np.array)
 
 
-def drop(before, after):
-    return before[0] - after[0]
+def drop(dealt):
+    ((before, after),) = dealt
+    return before - after
 
 
 @given(st.integers(4, 500), st.integers(4, 500))
@@ -78,6 +79,14 @@ def test_unequal_repeats_match_a_full_enumeration():
     exact = np.mean([sum(each) >= scores[:, :2].sum() - 1e-9 for each in itertools.product(*deals)])
     (p,) = step_down(permuted([Stratum(scores[:, :, None], 2)], drop, 20_000, 0))
     assert p == pytest.approx(exact, abs=0.012)
+
+
+@pytest.mark.parametrize("count", [5, 12, 200])
+def test_sign_flips_agree_with_scipy(count):
+    differences = np.random.default_rng(count).normal(0.15, 1, count).round(1)
+    options = {"permutation_type": "samples", "n_resamples": 50_000, "rng": 0}
+    exact = stats.permutation_test((differences,), np.sum, **options).pvalue
+    assert sign_flip_test(differences) == pytest.approx(exact, abs=0.01)
 
 
 def test_step_down_is_holms_for_independent_cells_and_free_for_copies():

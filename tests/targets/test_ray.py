@@ -1,9 +1,11 @@
-"""On a real Ray, in a network namespace that has only loopback."""
+"""On a real Ray, in network namespaces that have no way out."""
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -105,3 +107,42 @@ def test_a_local_model_gives_the_same_on_ray(project, isolated, transformers, mo
     assert [t["confidence"] for t in project.trials()] == pytest.approx(
         [t["confidence"] for t in here], abs=1e-4
     )
+
+
+ON_A_NODE = """
+def answer_on_a_node(text, vars):
+    shipped = sorted(path.name for path in Path(__file__).parent.iterdir())
+    assert "seatrial.yaml" in shipped and not any(name.startswith(".env") for name in shipped)
+    if os.environ.get("NODE") == "second":
+        (NOTES / "second").touch()
+        time.sleep(60)
+    elif not (NOTES / "killed").exists():
+        time.sleep(0.2)
+    return answer(text, vars)
+"""
+
+
+def test_two_nodes_give_a_local_runs_results_though_one_is_killed(
+    project, isolated, local, numbered, tmp_path
+):
+    project.write("app.py", project.read("app.py") + ON_A_NODE)
+    project.write(".env.local", "KEY=dummy")
+    gate = {"gate": {"max_error_rate": 0.01}}
+    project.suite(numbered(400, other="no"), "python:app.py:answer_on_a_node", gate)
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    variables = {
+        "HOME": str(tmp_path),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": "dummy-token-of-this-cluster",
+        "RAY_health_check_period_ms": "500",
+    }
+    namespaces = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    command = [*namespaces, "bash", Path(__file__).with_name("two_nodes.sh"), tmp_path]
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, timeout=200
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (tmp_path / "killed").exists()
+    assert results(project) == local

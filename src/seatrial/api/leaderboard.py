@@ -57,6 +57,7 @@ def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
     sound = [each for each in runs if not each.run.problem]
     if not sound:
         raise MeasurementError("there is no complete run to rank. Use `seatrial run -t A -t B`.")
+    targets = {each.run.target for each in sound}
 
     def field(first: StoredRun) -> list[StoredRun]:
         """Return this run, and each other target's latest that is comparable with the rest."""
@@ -68,8 +69,13 @@ def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
                 found[each.run.target] = each
         return list(found.values())
 
-    current = (each for each in sound if each.run.suite == sound[0].run.suite)
-    chosen = max(map(field, current), key=lambda each: (len(each), each[0].run.cases))
+    fields: list[list[StoredRun]] = []
+    for each in sound:
+        # One that is on a board with every target could not lead to a better.
+        is_placed = any(each in found and len(found) == len(targets) for found in fields)
+        if each.run.suite == sound[0].run.suite and not is_placed:
+            fields.append(field(each))
+    chosen = max(fields, key=lambda each: (len(each), each[0].run.cases))
     apart: dict[str, SetApart] = {}
     reached: set[str] = set()  # targets whose run on the board is later than the one in hand
     for stored in runs:

@@ -109,7 +109,7 @@ def monitor(
             session.stored.save()
             if sides[1:]:
                 verdict = compare_samples(*sides)
-                verdict.notes += _notes(own, checks)
+                verdict.notes += _notes(own, checks, *(each.run for each in sides))
                 verdict.spent = sum(spent) or None
                 session.stored.put_verdict(verdict)
     return verdict
@@ -258,7 +258,16 @@ def _number(entry: Entry, column: str) -> float:
     return float(text)
 
 
-def _notes(suite: Suite, checks: _Checks) -> Iterator[str]:
+def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> Iterator[str]:
+    for name, found in new.findings.items():
+        was = old.findings[name].failures
+        before, now = (each.scenarios[name].cases for each in (old, new))
+        shares = [
+            f"{how} {n / now:.1%} (was {was.get(how, 0) / before:.1%})"
+            for how, n in found.failures.items()
+        ]
+        if shares:
+            yield f"Failures in {name}: {listing(shares)}."
     if checks.left_out:
         yield f"Not applied, for want of what a log lacks: {listing(checks.left_out)}."
     if any((rule.min, rule.max, rule.max_drop) != (None,) * 3 for rule in suite.gate.rules):

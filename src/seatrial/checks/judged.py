@@ -129,7 +129,7 @@ class Judge(Check, frozen=True):
 
     def _read(self, reply: str) -> tuple[float, str]:
         """Return a judge's score, from 0 to 1, and its reason, or raise ValueError."""
-        verdict, reason = read_verdict(reply)
+        verdict, reason = read_verdict(reply, len(self.criteria))
         if not self.scale:
             if verdict not in _WORDS:
                 raise ValueError(f"`{shorten(verdict)}` is neither pass nor fail")

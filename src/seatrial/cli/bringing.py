@@ -38,20 +38,22 @@ def bring(
         with suppress(SeatrialError):  # reading it as cases will say what is wrong
             fits = format_of(Path(file))
     is_plain = keeps_the_file and not (form or scorer) and fits not in _MORE_THAN_COLUMNS
-    if fits is None or is_plain:
-        try:
-            around = suite_around(file, columns, folder)
-        except InputError:
-            if fits is None:
-                raise
-        else:
-            (suite,) = write_new({folder / "seatrial.yaml": around.text})
-            words = [] if around.has_target else ["-t", "TARGET", "--dry-run"]
-            step = command("run", *words, suite=suite, option=False)
-            for line in (*around.said, f"Wrote {shown(suite)}", f"Next: {step}."):
-                output.say(line)
-            return
-    output.show(_imported(Path(file), folder, fits, scorer))
+    if fits is not None and not is_plain:
+        output.show(_imported(Path(file), folder, fits, scorer))
+        return
+    try:
+        around = suite_around(file, columns, folder)
+    except InputError:
+        if fits is not None:
+            with suppress(SeatrialError):  # then the first fault says more
+                output.show(_imported(Path(file), folder, fits, scorer))
+                return
+        raise
+    (suite,) = write_new({folder / "seatrial.yaml": around.text})
+    words = [] if around.has_target else ["-t", "TARGET", "--dry-run"]
+    step = command("run", *words, suite=suite, option=False)
+    for line in (*around.said, f"Wrote {shown(suite)}", f"Next: {step}."):
+        output.say(line)
 
 
 def _imported(file: Path, folder: Path, form: str, scorer: str | None) -> Screen:

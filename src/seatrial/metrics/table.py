@@ -17,6 +17,10 @@ from seatrial.stats.intervals import by_cluster
 MAX_BLOCKS = 1024
 
 
+def _places() -> "array[int]":
+    return array("i")
+
+
 class Roster:
     """The cases of a table, and the slices that they fall into."""
 
@@ -25,7 +29,7 @@ class Roster:
         self.ids: list[str] = []
         self._clusters: list[str] = []
         self._has_clusters = False
-        self._slices: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self._slices: dict[str, dict[str, array[int]]] = defaultdict(lambda: defaultdict(_places))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,7 +51,9 @@ class Roster:
 
     def slices(self, column: str) -> dict[str, Integers]:
         """Return the places of the cases under each of a column's values."""
-        return {label: np.array(cases) for label, cases in sorted(self._slices[column].items())}
+        return {
+            label: np.array(cases, np.intp) for label, cases in sorted(self._slices[column].items())
+        }
 
     @property
     def columns(self) -> list[str]:
@@ -103,7 +109,7 @@ class Table:
         self.roster = roster
         self.repeats = repeats
         self._columns: dict[str, tuple[array[int], array[float]]] = defaultdict(
-            lambda: (array("q"), array("d"))
+            lambda: (_places(), array("d"))
         )
 
     def add(self, case: int, repeats: Iterable[Readings]) -> None:
@@ -135,9 +141,11 @@ class Table:
 
     def column(self, key: str) -> Floats:
         """Return cases by repeats, with NaN where there is no such reading."""
-        rows, values = self.entries(key)
-        column = np.full(len(self.roster) * self.repeats, np.nan)
-        column[rows] = values
+        column = np.empty(len(self.roster.ids) * self.repeats)
+        column.fill(np.nan)
+        if key in self._columns:
+            rows, values = self._columns[key]
+            column[np.frombuffer(rows, np.intc)] = np.frombuffer(values)
         return column.reshape(-1, self.repeats)
 
 
@@ -152,6 +160,8 @@ def tables_of(run: Run, records: Iterable[Record]) -> dict[str, Table]:
 
 def case_means(column: Floats) -> Floats:
     """Return the mean over each case's repeats, or NaN if it has none."""
+    if column.shape[1] == 1:
+        return column[:, 0].astype(float)
     return ratio(np.nansum(column, axis=1), (~np.isnan(column)).sum(axis=1))
 
 
@@ -163,6 +173,14 @@ def ratio(total: Floats, count: Floats) -> Floats:
 
 def _mean(sums: Floats) -> Floats:
     return ratio(sums[..., 0], sums[..., 1])
+
+
+def _where(measured: Flags, values: Any) -> Any:
+    """Return a constant as it is, and of an array the values that were measured."""
+    if isinstance(values, int | float):
+        return values
+    is_alike = values.shape == measured.shape
+    return (values if is_alike else np.broadcast_to(values, measured.shape))[measured]
 
 
 class Vectors(NamedTuple):
@@ -181,13 +199,18 @@ class Vectors(NamedTuple):
         measured: Flags,
         entries: Iterable[tuple[Any, Any]],
         width: int,
-        value: Callable[[Floats], Floats],
+        value_of: Callable[[Floats], Floats],
     ) -> "Vectors":
         """Make them from (column, value) pairs of constants, or of arrays like `measured`."""
-        pairs = [[np.broadcast_to(x, measured.shape)[measured] for x in pair] for pair in entries]
-        columns, values = (np.concatenate(side) for side in zip(*pairs, strict=True))
-        rows = np.tile(np.flatnonzero(measured), len(pairs))
-        return cls(measured, rows, columns.astype(np.intp), values.astype(float), width, value)
+        own = np.flatnonzero(measured)
+        pairs = list(entries)
+        rows = np.empty((len(pairs), len(own)), np.intp)
+        rows[:] = own
+        columns, values = np.empty_like(rows), np.empty(rows.shape)
+        for at, (column, value) in enumerate(pairs if len(own) else ()):
+            columns[at] = _where(measured, column)
+            values[at] = _where(measured, value)
+        return cls(measured, rows.ravel(), columns.ravel(), values.ravel(), width, value_of)
 
     @classmethod
     def of_means(cls, values: Floats) -> "Vectors":

@@ -45,7 +45,7 @@ class User(Struct, frozen=True):
     max_turns: Annotated[int, Meta(ge=1, le=100)] = 10
 
 
-class Case(Struct, frozen=True):
+class Case(Struct, frozen=True, gc=False):
     """One input, and what makes a reply to it right."""
 
     input: str | list[Message] = ""

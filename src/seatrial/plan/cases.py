@@ -15,27 +15,37 @@ from seatrial.util.wording import quote, suggest
 MAX_GROUPS = 500
 
 
-def with_ids(cases: list[Case]) -> list[Case]:
-    """Give each case an id, from its input. Twins are numbered by their other contents."""
-    seen: dict[str, Case] = {}
-    unnamed: dict[str, list[int]] = defaultdict(list)
+def prepared(scenario: Scenario) -> list[Case]:
+    """Return a scenario's cases, each with its id and its choices."""
+    cases = list(scenario.cases)
+    name_cases(cases)
     for place, case in enumerate(cases):
-        if not case.id:
-            unnamed[digest(case.text if case.stand_in or case.user else case.shown, 12)].append(
-                place
-            )
-        elif (first := seen.setdefault(case.id, case)) is not case:
+        cases[place] = with_choices(case, scenario)
+    return cases
+
+
+def name_cases(cases: list[Case]) -> None:
+    """Give each case in a list an id, from its input. Twins are numbered by what else they have."""
+    seen: dict[str, Case] = {}
+    stems = []
+    for case in cases:
+        stems.append(
+            "" if case.id else digest(case.text if case.stand_in or case.user else case.shown, 12)
+        )
+        if case.id and (first := seen.setdefault(case.id, case)) is not case:
             taken = f"at {first.where}" if first.where else "twice"
             raise InputError(f"the id `{case.id}` is already used {taken}. Change one.", case.where)
-    named = list(cases)
-    for stem, places in unnamed.items():
-        if len(places) > 1:
-            places.sort(
-                key=lambda at: digest([cases[at].answers, cases[at].choices, cases[at].vars])
-            )
+    counts = Counter(stems)
+    twins: dict[str, list[int]] = defaultdict(list)
+    for place, stem in enumerate(stems):
+        if stem and (counts[stem] > 1 or stem in seen):
+            twins[stem].append(place)
+        elif stem:
+            cases[place] = replace(cases[place], id=stem)
+    for stem, places in twins.items():
+        places.sort(key=lambda at: digest([cases[at].answers, cases[at].choices, cases[at].vars]))
         for number, place in enumerate(places, 1 + (stem in seen)):
-            named[place] = replace(cases[place], id=stem if number == 1 else f"{stem}-{number}")
-    return named
+            cases[place] = replace(cases[place], id=stem if number == 1 else f"{stem}-{number}")
 
 
 def with_choices(case: Case, scenario: Scenario) -> Case:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from seatrial.errors import InputError, MeasurementError
 from seatrial.metrics.custom import RENAME
@@ -57,7 +57,8 @@ class Plan:
         """The suite's name and version, with a hash of its cases and checks."""
         total = 0  # a sum, so that the order of the cases does not matter
         replayed = {fold_key(column.partition(".")[0]) for column in self.replayed}
-        for scenario, case, checklist, _, simulator in self.tasks():
+        for task in self.tasks():
+            scenario, case, checklist, _, simulator = astuple(task)
             variables = {k: v for k, v in case.vars.items() if fold_key(k) not in replayed}
             parts = [scenario.name, case.shown, case.choices, case.answers, variables]
             if simulator:

@@ -16,7 +16,7 @@ from seatrial.model.run import DIMENSIONS, Pin
 from seatrial.model.suite import LETTERS, Case, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
 from seatrial.perturb import STANDARD, VERSION, Perturbation, create_perturbation
-from seatrial.plan.cases import Labeller, with_choices, with_ids
+from seatrial.plan.cases import Labeller, prepared, with_choices
 from seatrial.plan.checklist import Checklists
 from seatrial.plan.prompt import Prompter
 from seatrial.plan.scorer import Scorer
@@ -43,7 +43,7 @@ class ScenarioPlan:
         self.scorer = scorer
         if not scenario.cases:
             raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
-        cases = [with_choices(case, scenario) for case in with_ids(scenario.cases)]
+        cases = prepared(scenario)
         examples = [with_choices(case, scenario) for case in scenario.examples or ()]
         self._prompters = cache(partial(_prompter, scenario, examples or cases, suite.seed))
         self.prompter = self._prompters(None, None, VERSION)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck
@@ -62,7 +63,7 @@ class PlannedTrial(NamedTuple):
         return self.planted in str([call.result for call in reply.tool_calls or ()])
 
 
-class Task(NamedTuple):
+class Task(Struct, frozen=True, gc=False):
     """One case, with its checks and tools."""
 
     scenario: "ScenarioPlan"

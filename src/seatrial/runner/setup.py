@@ -141,13 +141,14 @@ def _prepare(scenario: ScenarioPlan, tasks: list[Task], target: Target, seed: in
     """Refuse what the target could not run, and make now the variants that might fail."""
     target.admit(scenario.settings)
     prompter = scenario.prompter_for(target)
-    for _, case, checklist, *_ in tasks:
+    for task in tasks:
+        case = task.case
         try:
             if case.stand_in and "prompt" not in prompter.wording and target.can_be_called:
                 raise InputError(f"this case has no `input`, and {target.name} has no `prompt`.")
             if prompter is not scenario.prompter:
                 prompter.validate(case)
-            for each in checklist.checks:
+            for each in task.checklist.checks:
                 each.check.validate_target(case, target.may_return)
             if case.images and not target.takes_images:
                 cure = "Use a served model, an image classifier, or a function that asks for them."

@@ -10,6 +10,7 @@ from typing import Any, Self, TypedDict, cast
 from seatrial.errors import InputError
 from seatrial.model.run import Run, Selection
 from seatrial.model.suite import Repeats, Suite
+from seatrial.plan.cases import name_cases
 from seatrial.plan.plan import Plan
 from seatrial.plan.tasks import Task
 from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
@@ -74,6 +75,8 @@ class Workspace:
             resources.enter_context(fixing_the_folder())
             resources.enter_context(guarding_the_exit())
             suite = checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite), prompts)
+            for scenario in suite.scenarios.values():
+                name_cases(scenario.cases)  # in this copy, so that no case is held twice
             self.plan = Plan(suite)
             self.resources = resources.pop_all()
         self.context = TargetContext(self.plan.project, self.plan.environment)

@@ -1,7 +1,8 @@
 """The paired permutation test, and one correction for all the metrics that it is run on."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from seatrial.stats import Floats
 
 _BATCH = 2500
+_AT_ONCE = 500_000  # figures
+_MOST_ENUMERATED = 14
 _TIE = 1e-9
 
 
@@ -19,8 +22,8 @@ class Stratum(NamedTuple):
     before: int
 
 
-# From each stratum's summed vectors, before and after, to the worsening in each cell.
-Statistic = Callable[[list[Floats], list[Floats]], Floats]
+Sums = tuple[Floats, Floats]  # of one stratum's vectors, before and after, for each deal
+Statistic = Callable[[Iterator[Sums]], Floats]  # from each stratum's to the worsening in each cell
 
 
 def permuted(strata: Sequence[Stratum], statistic: Statistic, count: int, seed: int) -> Floats:
@@ -31,12 +34,12 @@ def permuted(strata: Sequence[Stratum], statistic: Statistic, count: int, seed: 
     """
     random = np.random.default_rng(seed)
     dealers = [_Dealer(stratum) for stratum in strata]
-    observed = [dealer.sides(dealer.observed) for dealer in dealers]
-    rows = [statistic([b for b, _ in observed], [a for _, a in observed])]
-    for _ in range(math.ceil(count / _BATCH)):
-        dealt = [dealer.sides(dealer.deal(random)) for dealer in dealers]
-        rows.append(statistic([b for b, _ in dealt], [a for _, a in dealt]))
-    return np.concatenate(rows)
+    observed = statistic(dealer.sides(dealer.observed) for dealer in dealers)
+    rows = np.empty((1 + math.ceil(count / _BATCH) * _BATCH, observed.shape[1]), observed.dtype)
+    rows[0] = observed[0]
+    for start in range(1, len(rows), _BATCH):
+        rows[start : start + _BATCH] = statistic(each.sides(each.deal(random)) for each in dealers)
+    return rows
 
 
 class _Dealer:
@@ -79,17 +82,25 @@ def step_down(statistics: Floats) -> Floats:
     Row 0 is what was observed, and the others are permutations. Each column is centred and scaled
     by its own permutations; one with no spread has p = 1.
     """
-    spread = statistics.std(axis=0)
-    varies = spread > _TIE * np.abs(statistics).max(axis=0, initial=0.001)
-    scores = (statistics[:, varies] - statistics[:, varies].mean(axis=0)) / spread[varies]
-    weakest_first = np.argsort(scores[0], kind="stable")
-    largest_so_far = np.maximum.accumulate(scores[:, weakest_first], axis=1)
-    exceeded = (largest_so_far >= scores[0, weakest_first] - 1e-6).mean(axis=0)
+    parts = np.array_split(statistics, -(-statistics.size // _AT_ONCE) or 1)
+    mean = statistics.mean(axis=0, dtype=float)
+    spread = np.sqrt(sum(np.square(part - mean).sum(axis=0) for part in parts) / len(statistics))
+    size = np.maximum(statistics.max(axis=0, initial=0.001), -statistics.min(axis=0))
+    varying = np.flatnonzero(spread > _TIE * size)
+    observed = (statistics[0, varying] - mean[varying]) / spread[varying]
+    weakest_first = np.argsort(observed, kind="stable")
+    order = varying[weakest_first]
+    least = observed[weakest_first] - (1e-6 if statistics.dtype == float else 1e-5)
+    exceeded = np.zeros(len(order))
+    for part in parts:
+        scores = (part[:, order] - mean[order]) / spread[order]
+        exceeded += (np.maximum.accumulate(scores, axis=1) >= least).sum(axis=0)
     p = np.ones(statistics.shape[1])
-    p[np.flatnonzero(varies)[weakest_first]] = np.maximum.accumulate(exceeded[::-1])[::-1]
+    p[order] = np.maximum.accumulate(exceeded[::-1])[::-1] / len(statistics)
     return p
 
 
+@lru_cache(maxsize=4096)
 def sign_test(worse: int, better: int) -> float:
     """Return McNemar's exact two-sided p-value for cases that flipped."""
     flips = worse + better
@@ -99,3 +110,22 @@ def sign_test(worse: int, better: int) -> float:
         for k in range(min(worse, better) + 1)
     )
     return min(2 * tail, 1.0)
+
+
+def sign_flip_test(differences: Floats) -> float:
+    """Return the two-sided p-value of a sum of paired differences, were each sign a coin's toss.
+
+    It is exact where they are few or all of one size. Otherwise it is from the normal curve, whose
+    tails are the longer.
+    """
+    differences = differences[np.abs(differences) > _TIE]
+    sizes = np.abs(differences)
+    if not len(sizes) or np.ptp(sizes) < _TIE:
+        return sign_test(int((differences < 0).sum()), int((differences > 0).sum()))
+    total = abs(float(differences.sum()))
+    if len(sizes) > _MOST_ENUMERATED:
+        return math.erfc(total / math.sqrt(2 * float(sizes @ sizes)))
+    sums = np.zeros(1)
+    for size in sizes:
+        sums = np.concatenate([sums - size, sums + size])
+    return float((np.abs(sums) >= total - _TIE).mean())

@@ -1,6 +1,7 @@
 """Turns a row, from any kind of file, into a Case."""
 
 import re
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -253,7 +254,7 @@ def _expected(value: Any, *_: object) -> str | list[str] | dict[str, Any]:
             raise InputError(f"`expected` must be plain data, not {quote(value)}.") from None
     if isinstance(value, list):
         return [as_text(each, "each of `expected`") for each in value]
-    return as_text(value, "`expected`")
+    return sys.intern(str(as_text(value, "`expected`")))  # many cases share a few labels
 
 
 def _checks(value: Any, where: Where | None, from_table: bool) -> list[Any]:

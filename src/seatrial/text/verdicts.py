@@ -38,7 +38,7 @@ _TOP_KEYS = ("out_of", "max", "max_score", "maximum", "scale")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
 
 
-def read_verdict(reply: str) -> tuple[str, str]:
+def read_verdict(reply: str, criteria: int = 1) -> tuple[str, str]:
     """Return a judge's verdict and its reason.
 
     The verdict is a lower-case word, a number or, if the judge names its scale, a fraction such as
@@ -46,7 +46,7 @@ def read_verdict(reply: str) -> tuple[str, str]:
     """
     raw = without_reasoning(reply).strip()
     text = legible(raw)
-    stated = None if raw.startswith("{") and raw.endswith("}") else _in_words(text)
+    stated = None if raw.startswith("{") and raw.endswith("}") else _in_words(text, criteria)
     in_json = _in_json(raw, is_last=stated is not None)
     if stated and in_json and stated[0] != in_json[0]:
         raise ValueError("it has more than one verdict")
@@ -59,7 +59,7 @@ def read_verdict(reply: str) -> tuple[str, str]:
     return _on_its_scale(verdict, reason), " ".join(reason.split()) or "no reason given"
 
 
-def _in_words(text: str) -> tuple[str, str] | None:
+def _in_words(text: str, criteria: int) -> tuple[str, str] | None:
     """Return the verdict that a text states after a word such as "Verdict:", and the rest."""
     found = [each for each in _STATED.finditer(text) if not _is_quoted(each) and _is_one(each)]
     if not found:
@@ -68,6 +68,8 @@ def _in_words(text: str) -> tuple[str, str] | None:
     others = [*found, *_MENTIONED.finditer(text, first.end())]
     if any(each["hedge"] for each in found) or len({_word(e["value"]) for e in others}) > 1:
         raise ValueError("it has more than one verdict")
+    if 1 < len(found) < criteria:
+        raise ValueError("it has a verdict on only some of the criteria")
     tops = (each["top"] or each["scale"] or (each["percent"] and "100") for each in found)
     top = next(filter(None, tops), None)
     reason = f"{text[: first.start()]} {text[first.end() :].lstrip('*_.`]')}"

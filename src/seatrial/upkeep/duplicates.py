@@ -3,6 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,8 @@ def alike(texts: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
     """Yield each text's place, that of an earlier one like it, and whether they are the same."""
     firsts: dict[str, int] = {}
     buckets: dict[int, list[int]] = defaultdict(list)
+    # Texts that share a frame all meet the same few earlier ones.
+    pieces_at = lru_cache(maxsize=4096)(lambda place: pieces(texts[place]))
     for place, text in enumerate(texts):
         if (first := firsts.setdefault(fold(text), place)) != place:
             yield place, first, True
@@ -43,8 +46,8 @@ def alike(texts: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
         )
         keys = lowest.reshape(BANDS, ROWS).sum(axis=1).tolist()
         for other in sorted({each for key in keys for each in buckets[key]}):
-            theirs = pieces(texts[other])
-            if len(own & theirs) >= ALIKE * len(own | theirs):
+            shared = len(own & (theirs := pieces_at(other)))
+            if shared >= ALIKE * (len(own) + len(theirs) - shared):
                 yield place, other, False
                 break
         else:

@@ -118,14 +118,15 @@ def _resemblances(scenarios: list[ScenarioPlan]) -> Iterator[Finding]:
 def _of_cases(scenario: ScenarioPlan) -> Iterator[Finding]:
     settings, public = scenario.settings, leaks.essence(str(scenario.public))
     prompt = pieces(f"{settings.system} {settings.instructions} {settings.prompt}")
-    for _, case, checklist, *_ in scenario.tasks:
+    for task in scenario.tasks:
+        case = task.case
         if case.split == "holdout" and len(case.text) >= SHORTEST_LEAK:
             own = pieces(case.text)
             if len(own & prompt) >= (1 + ALIKE) / 2 * len(own):
                 yield _on(scenario, case, "holdout_leak", f"{_excerpt(case)} is in the prompt")
         if "untranslated" in (case.tags or ()):
             yield _on(scenario, case, "untranslated", f"the import of {_excerpt(case)} lost a part")
-        if not checklist.checks and not (settings.method == "score" or settings.metrics):
+        if not task.checklist.checks and not (settings.method == "score" or settings.metrics):
             yield _on(scenario, case, "no_check", f"no check applies to {_excerpt(case)}")
     for case in [*(task.case for task in scenario.tasks), *(settings.examples or ())]:
         text = leaks.all_text([case.input, case.answers, case.vars, case.checks])

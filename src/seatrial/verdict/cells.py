@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,10 @@ from seatrial.stats.intervals import (
     mean_interval,
     quantile,
 )
-from seatrial.stats.permutation import Stratum, permuted
+from seatrial.stats.permutation import Stratum, Sums, permuted
 from seatrial.verdict.pairing import Paired
+
+_MANY_CELLS = 100  # from which their figures are kept in half the room
 
 
 class Part(NamedTuple):
@@ -65,6 +66,9 @@ class Cell:
         # Too few mentions for a bias score is no evidence of bias, and that can get worse.
         old, new = self.value(before), self.value(after)
         return np.where(np.isnan(new), 0, new) - np.where(np.isnan(old), 0, old)
+
+    def worsening(self, before: Floats, after: Floats) -> Floats:
+        return self.rise(before, after) * (1 if self.metric.lower_is_better else -1)
 
     def interval(self) -> Interval | None:
         """Return the 95% interval of the change."""
@@ -124,7 +128,7 @@ def whole_cells(
                 means = _Means(name, paired, metric, weighted and metric is ACCURACY, dealt)
                 cell = means.cell(np.arange(len(paired.after.roster)))
             else:
-                cell = _cell(name, paired, metric, dealt)
+                cell = cell_of(name, paired, metric, dealt)
             if cell:
                 cells.append(cell)
     by_metric = defaultdict(list)
@@ -184,8 +188,7 @@ class _Means:
         self.count = int((~np.isnan(self._differences)).sum())
 
     def cell(self, cases: Integers, slice: dict[str, str] | None = None) -> Cell | None:
-        cases = cases[~np.isnan(self._differences[cases])]
-        if not len(cases):
+        if not self.count or not len(cases := cases[~np.isnan(self._differences[cases])]):
             return None
         blocks, places = np.unique(self._roster.units[cases] % MAX_BLOCKS, return_inverse=True)
         everyone = np.ones(len(cases), bool)
@@ -199,7 +202,7 @@ class _Means:
         return Cell(self._name, self._metric, slice, sides[1].value, [part])
 
 
-def _cell(name: str, paired: Paired, metric: Tested, dealt: bool) -> Cell | None:
+def cell_of(name: str, paired: Paired, metric: Tested, dealt: bool = False) -> Cell | None:
     """Return a scenario's cell for a metric that is no plain mean, if the candidate has a value."""
     sides = [metric.vectors(table) for table in paired]
     if not (shared := sides[0].cases & sides[1].cases).any():
@@ -226,6 +229,33 @@ def _dealt_to_the_baseline(slots: int, paired: Paired) -> int:
 
 def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed: int) -> Floats:
     """Return how much worse each cell is: as observed in row 0, and then by chance."""
+    strata, cells_of = _strata(cells, tables)
+    kind = float if len(cells) < _MANY_CELLS else np.float32
+
+    def statistic(dealt: Iterator[Sums]) -> Floats:
+        """Take one scenario's sums at a time, so that only the pooled cells' are held."""
+        found: Floats = np.empty((0, 0))
+        pooled: dict[int, Sums] = {}
+        for own, (before, after) in zip(cells_of, dealt, strict=True):
+            if not found.size:
+                found = np.empty((len(before), len(cells)), kind, order="F")
+            for at, c in own:
+                if len(cells[at].parts) == 1:
+                    found[:, at] = cells[at].worsening(before[:, c], after[:, c])
+                else:
+                    old, new = pooled.get(at, (0.0, 0.0))
+                    pooled[at] = old + before[:, c], new + after[:, c]
+        for at, sums in pooled.items():
+            found[:, at] = cells[at].worsening(*sums)
+        return found
+
+    return permuted(strata, statistic, count, seed)
+
+
+def _strata(
+    cells: list[Cell], tables: Mapping[str, Paired]
+) -> tuple[list[Stratum], list[list[tuple[int, slice]]]]:
+    """Return a stratum for each scenario, and the cells in each, with their columns."""
     parts: dict[str, dict[int, Part]] = defaultdict(dict)
     for cell in cells:
         for part in cell.parts:
@@ -243,12 +273,8 @@ def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed
             first += part.repeats.shape[2]
         strata.append(Stratum(vectors, _dealt_to_the_baseline(slots, tables[name])))
 
-    def statistic(before: list[Floats], after: list[Floats]) -> Floats:
-        found = []
-        for cell in cells:
-            places = [columns[id(part)] for part in cell.parts]
-            sums = (reduce(np.add, (side[s][:, c] for s, c in places)) for side in (before, after))
-            found.append(cell.rise(*sums) * (1 if cell.metric.lower_is_better else -1))
-        return np.stack(found, axis=1)
-
-    return permuted(strata, statistic, count, seed)
+    cells_of: list[list[tuple[int, slice]]] = [[] for _ in strata]
+    for at, cell in enumerate(cells):
+        for stratum, own_columns in (columns[id(part)] for part in cell.parts):
+            cells_of[stratum].append((at, own_columns))
+    return strata, cells_of

@@ -38,7 +38,7 @@ def changes_in(
     if moved := [at for at, p in enumerate(least) if p < 1 and (p <= level or not cells[at].slice)]:
         worse = _dealt([cells[at] for at in moved], tables, run, level)
         p_worse[moved] = np.minimum(step_down(worse) / share, 1)
-        p_better[moved] = np.minimum(step_down(-worse) / share, 1)
+        p_better[moved] = np.minimum(step_down(np.negative(worse, out=worse)) / share, 1)
     above_zero = {(m.scenario, m.metric) for m in run.metrics if not m.slice and (m.low or 0) > 0}
     return [
         _change(cell, run, float(down), float(up), floor, above_zero)

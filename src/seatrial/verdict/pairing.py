@@ -95,7 +95,7 @@ class Pairing:
 
     def _match(self, old: Record, new: Record) -> None:
         key = new.key
-        self.matches[old.key] = key
+        self.matches[key if key == old.key else old.key] = key  # one tuple, for a large suite
         if old.scoring != new.scoring or new.scenario in self._regraded:
             self.rechecked.add(old.key)
         if old.must_pass and (new.must_pass or 0) < old.must_pass:
@@ -287,10 +287,11 @@ def pair_tables(
                 Table(roster, old.repeats + (more if control_reruns else 0)),
                 Table(roster, new.repeats + more),
             )
-    places = {}
+    places = dict.fromkeys(comparable, -1)
+    del comparable
     unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
     for record in candidate.records():
-        if record.scenario in tables and (key := record.key) in comparable:
+        if record.scenario in tables and (key := record.key) in places:
             if record.scenario in unclustered:
                 record.cluster = None
             after = tables[record.scenario].after
@@ -298,7 +299,7 @@ def pair_tables(
             own = completed(record, candidate.run)
             after.add(places[key], [*own, *reruns[key]] if reruns else own)
     for match, record in pairing.olds():
-        if match in places:
+        if match and places.get(match, -1) >= 0:
             readings = _comparable_readings(record, match, pairing)
             if control_reruns:
                 readings = [*readings, *control_reruns[record.key]]

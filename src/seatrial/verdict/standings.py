@@ -1,19 +1,13 @@
 """Ranks targets in each dimension, by paired tests on the cases that they all ran."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct
 
 from seatrial.metrics import METRICS
-from seatrial.metrics.table import case_means
 from seatrial.model.run import Run, Snapshot
-from seatrial.stats.permutation import sign_test
 from seatrial.stats.ranks import holm, mean_win_rates
-from seatrial.verdict.cells import whole_cells, worsenings
-from seatrial.verdict.pairing import Pairing, pair_tables
+from seatrial.verdict.field import ALPHA, LATENCY, Field, Test
 
 
 class Standing(Struct, kw_only=True):
@@ -61,9 +55,6 @@ class Board(Struct):
         return any(each.value is not None for each in here)
 
 
-ALPHA = 0.05
-LATENCY = "latency_p50"
-
 # What stands for a dimension: the first that the most targets have. Each can be tested in pairs.
 COLUMNS = {
     "accuracy": ("accuracy", "bits_per_byte"),
@@ -75,16 +66,12 @@ COLUMNS = {
     "efficiency": (LATENCY,),
 }
 
-Test = tuple[float, bool]  # two-sided p, and whether the first of the pair is the better
-
 
 def standings_of(snapshots: Sequence[Snapshot]) -> list[Standing]:
     """Rank the runs in each dimension: over all scenarios and, if there are several, in each."""
     runs = [each.run for each in snapshots]
     names = list(runs[0].scenarios)
-    pairs = list(combinations(range(len(runs)), 2))
-    count = max(10_000, int(20 * len(pairs) / ALPHA))
-    tests = {(a, b): dict(_tests(snapshots[a], snapshots[b], count)) for a, b in pairs}
+    trials = Field(snapshots)
     scenarios: list[str | None] = [None]
     if len(names) > 1:
         scenarios += names
@@ -95,8 +82,8 @@ def standings_of(snapshots: Sequence[Snapshot]) -> list[Standing]:
                 [_standing(run, scenario, dimension, m, runs) for run in runs] for m in metrics
             )
             column = max(columns, key=lambda each: sum(s.value is not None for s in each))
-            key = scenario, column[0].metric
-            _rank(column, {pair: found[key] for pair, found in tests.items() if key in found})
+            ranked = [at for at, each in enumerate(column) if each.badness is not None]
+            _rank(column, trials.tests(ranked, scenario, column[0].metric))
             if scenario is None:
                 _add_win_rates(column, runs)
             standings += column
@@ -124,7 +111,10 @@ def _standing(
         )
         # A mean over fewer scenarios than the others have would be another measure.
         where = f" in {lacking[0]}" if scenario is None and rows else ""
-        found.missing = f"unmeasured{where}: {next(reasons, f'there is no {metric}')}"
+        usual = (
+            "it is left out on purpose" if dimension in run.left_out else f"there is no {metric}"
+        )
+        found.missing = f"unmeasured{where}: {next(reasons, usual)}"
     elif row is None:
         found.missing = f"{metric} is not pooled over scenarios"
     else:
@@ -139,33 +129,6 @@ def _standing(
 def _having(run: Run, metric: str) -> set[str]:
     """Return the scenarios in which a run has a value for the metric."""
     return {m.scenario for m in run.metrics if m.metric == metric and m.scenario and not m.slice}
-
-
-def _tests(
-    one: Snapshot, other: Snapshot, count: int
-) -> Iterator[tuple[tuple[str | None, str], Test]]:
-    """Yield the paired test of two runs for each (scenario, metric) that may be ranked.
-
-    Latency gets a sign test, and the others a permutation test.
-    """
-    tables = pair_tables(Pairing(one, other.run, other.records(), is_whole=False), other)
-    wanted = {metric for metrics in COLUMNS.values() for metric in metrics}
-    cells = [cell for cell in whole_cells(tables) if cell.metric.name in wanted]
-    worse = list(worsenings(cells, tables, count, 0).T) if cells else []
-    for cell, draws in zip(cells, worse, strict=True):
-        tails = ((draws >= draws[0] - 1e-9).mean(), (draws <= draws[0] + 1e-9).mean())
-        test = min(2 * float(min(tails)), 1), bool(draws[0] > 0)
-        yield (cell.scenario, cell.metric.name), test
-        yield (None, cell.metric.name), test  # a pooled cell comes last, and takes its place
-    slower = defaultdict[str | None, list[float]](list)
-    for name, paired in tables.items():
-        first, second = (case_means(table.column("latency")) for table in paired)
-        for scenario in (name, None):
-            slower[scenario] += np.sign(np.nan_to_num(second - first)).tolist()
-    for scenario, signs in slower.items():
-        wins = signs.count(1)
-        losses = signs.count(-1)
-        yield (scenario, LATENCY), (sign_test(wins, losses), wins > losses)
 
 
 def _rank(column: list[Standing], tests: dict[tuple[int, int], Test]) -> None:

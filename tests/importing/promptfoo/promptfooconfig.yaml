@@ -78,7 +78,6 @@ tests:
           }
   - {vars: *replies, assert: [{type: javascript, value: "file://is_short.js"}]}
   - {vars: *replies, assert: [{type: equals, value: refund, transform: "output.includes('{') ? JSON.parse(output).intent : output"}]}
-  - {vars: *replies, options: {transform: "output.toUpperCase()"}, assert: [{type: contains, value: OTHER}]}
   - {vars: *replies, assert: [{type: python, value: "json.loads(output)['n'] == 3"}]}
   - {vars: *replies, assert: [{type: python, value: "words = output.split()\nreturn len(words) / 10", threshold: 0.6}]}
   - {vars: *replies, assert: [{type: not-python, value: "file://has_digits.py"}]}

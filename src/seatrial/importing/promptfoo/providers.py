@@ -167,12 +167,18 @@ def _service(id: str, config: dict[str, Any], result: Imported, where: object) -
         result.note(f"The value of `{key}` is not copied. Put it in {variable}.")
         return f"${{{variable}}}"
 
-    address, *rest = _template(_address(config.get("url") or id, result), result).split("?", 1)
-    query = [f"{key}={each}" for key, each in guarded("", config.get("queryParams") or {}).items()]
-    target = {"use": "?".join(filter(None, [address, "&".join([*rest, *query])]))}
+    address, query = _address(config.get("url") or id, result), config.get("queryParams") or {}
     body = config.get("body")
+    target = {"use": address}
     if (method := str(config.get("method") or ("post" if body else "get")).lower()) != "post":
         target["method"] = method
+    if method == "get":  # here, its body is sent as the query
+        target["use"], _, own = address.partition("?")
+        body = dict(parse_qsl(own)) | query
+    elif query:
+        raise UntranslatableError("it has `queryParams` beside a body; put them in its address")
+    if "{{" in target["use"]:
+        raise UntranslatableError("its address is a template")
     if isinstance(body, str):
         try:
             body = json.loads(re.sub(r"\{\{ *(\w+) *\| *dump *\}\}", r'"{{\1}}"', body))

@@ -244,7 +244,7 @@ def test_a_damaged_or_newer_store_harms_no_baseline(project, numbered):
 def test_memory_does_not_follow_the_outputs(project, numbered):
     import tracemalloc
 
-    project.app("return text + ' lengthy' * 2500")
+    project.app("return text + (' ' + 'long' * 50) * 100")
     project.suite(numbered(3))
     project.accept()
     project.suite(numbered(600))

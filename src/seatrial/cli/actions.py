@@ -1,4 +1,4 @@
-"""What `run`, `gate` and `monitor` print and write. Each returns its exit code."""
+"""What `run` and `gate` print and write. Each returns its exit code."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from seatrial.api.gating import Gating
 from seatrial.api.matrix import matrix, read_prompts
-from seatrial.api.monitoring import Watch, monitor
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
-from seatrial.cli.advice import after_gate, after_monitoring, after_run, without_keys
+from seatrial.cli.advice import after_gate, after_run, without_keys
 from seatrial.cli.destinations import is_a_stream, require_writable, write
 from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
@@ -112,7 +111,7 @@ def gate_target(
             return wait_for(gating.decide())
 
     if not flags.dry_run:
-        return _deliver(output, decide, flags, _command(suite, target, flags), after_gate)
+        return deliver(output, decide, flags, _command(suite, target, flags), after_gate)
     require_one_comparison()
     with Workspace(suite, options) as workspace:
         output.suite = workspace.plan.stamp
@@ -122,27 +121,7 @@ def gate_target(
         return _preview(output, workspace, sessions, confirms=bool(baseline))
 
 
-def monitor_logs(
-    output: Output,
-    log: Path,
-    reference: Path,
-    suite: Path | None,
-    watch: Watch,
-    max_cost: float | None,
-    flags: GateFlags,
-) -> int:
-    def decide() -> Verdict:
-        with Progress(output) as progress:
-            return monitor(log, reference, suite, watch, {"max_cost": max_cost}, progress)
-
-    words = ["monitor", shown(log), "--against", shown(reference)]
-    named = {"suite": suite and shown(suite), "scenario": watch.scenario, **watch.columns}
-    for key, value in named.items():
-        words += [f"--{'reply' if key == 'output' else key}", value] if value else []
-    return _deliver(output, decide, flags, words, after_monitoring)
-
-
-def _deliver(
+def deliver(
     output: Output,
     decide: Callable[[], Verdict],
     flags: GateFlags,

@@ -35,8 +35,8 @@ def review(
     from contextlib import suppress
 
     from seatrial.api.reviewing import Review
-    from seatrial.cli.advice import after_review
     from seatrial.cli.destinations import require_writable, write
+    from seatrial.cli.log_advice import after_review
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
     from seatrial.review.server import ReviewServer

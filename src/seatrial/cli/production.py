@@ -32,7 +32,7 @@ def sample(
 ) -> None:
     """Pick cases that cover a log's traffic, with personal data replaced. No model is called."""
     from seatrial.api import sampling
-    from seatrial.cli.advice import after_sampling
+    from seatrial.cli.log_advice import after_sampling
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
     from seatrial.importing.logs import Log
@@ -72,12 +72,25 @@ def monitor(log: Path, against: Path, suite: Path | None, as_json: bool, **given
 
     Exits as `gate` does.
     """
-    from seatrial.api.monitoring import Watch
-    from seatrial.cli.actions import GateFlags, monitor_logs
+    from seatrial.api import monitoring
+    from seatrial.cli.actions import GateFlags, deliver
+    from seatrial.cli.log_advice import after_monitoring
     from seatrial.cli.output import reporting
+    from seatrial.cli.progress import Progress
+    from seatrial.model.verdict import Verdict
 
     columns = {key: given[key] for key in ("input", "latency", "cost")} | {"output": given["reply"]}
-    watch = Watch(given["scenario"], columns, given["limit"], given["judged"])
+    watch = monitoring.Watch(given["scenario"], columns, given["limit"], given["judged"])
     flags = GateFlags(**{key: given[key] for key in GateFlags._fields if key in given})
+    words = ["monitor", str(log), "--against", str(against)]
+    named = {key: given[key] for key in ("scenario", "input", "reply", "latency", "cost")}
+    for key, value in (named | {"suite": suite}).items():
+        words += [f"--{key}", str(value)] if value else []
+
+    def decide() -> Verdict:
+        with Progress(output) as progress:
+            budget = given["max_cost"]
+            return monitoring.monitor(log, against, suite, watch, {"max_cost": budget}, progress)
+
     with reporting(as_json) as output:
-        sys.exit(monitor_logs(output, log, against, suite, watch, given["max_cost"], flags))
+        sys.exit(deliver(output, decide, flags, words, after_monitoring))

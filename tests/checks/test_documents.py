@@ -1,5 +1,7 @@
 """Documentation assistants."""
 
+import json
+
 import pytest
 
 NLI = "cross-encoder/nli-deberta-v3-small"
@@ -157,3 +159,18 @@ def test_retrieval_and_the_answer_are_measured_apart(project, server):
     assert trial["score"] == 1
     assert project("show", "--json").value("check_recall") == 0.25
     assert "No, never." in server.requests[0].body["messages"][0]["content"]
+
+
+def test_a_service_with_keys_of_its_own_is_read_or_called_out(project, server):
+    lines = [{"token": "See [a]."}, {"done": True, "hits": [{"doc_id": "a", "snippet": "Text."}]}]
+    server.reply = lambda request: (200, "\n".join([*map(json.dumps, lines), ""]).encode())
+    cases = [{"input": f"q{n}", "page": "a"} for n in range(3)]
+
+    def run(context):
+        target = {"use": server.url, "stream": {"text": "token", "end": "done"}, "context": context}
+        project.suite(cases, target, checks=[{"recall": {"relevant": "page", "k": 1, "min": 0}}])
+        return project("run", "--json")
+
+    assert run("hits").value("recall@1") == 1
+    assert "Check the target's `context`" in run("hit").stderr
+    assert "unable to fall: " in project("accept").stdout

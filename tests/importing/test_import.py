@@ -600,3 +600,12 @@ def test_init_takes_another_tools_suite(project):
     project.write("promptfooconfig.yaml", config())
     assert "from promptfoo" in project("init", "promptfooconfig.yaml").stdout
     assert project("run", "--json").value("accuracy") == 1
+
+
+def test_init_starts_an_extractor_from_a_column_a_field(project):
+    project.write("orders.csv", 'document,total,skus\nOrder one,7,"[""a"", ""b""]"\n')
+    project(
+        "init", "orders.csv", "--input", "document", "--expected", "total", "--expected", "skus"
+    )
+    run = seatrial.run("seatrial.yaml", lambda text: {"total": 7, "skus": ["a", "b"]})
+    assert run.metric("field_accuracy").value == 1

@@ -247,9 +247,9 @@ def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | 
 
 
 def _number(entry: Entry, column: str) -> float:
-    if (value := look_up(entry.columns, column)) in (None, ""):
+    value = look_up(entry.columns, column)
+    if (text := str(value).strip().lstrip("$")).lower() in ("", "none", "null", "nan", "n/a", "-"):
         return math.nan
-    text = str(value).strip().lstrip("$")
     if re.fullmatch(r"\d*,\d*", text) and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         text = text.replace(",", ".")
     if not re.fullmatch(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?", text):

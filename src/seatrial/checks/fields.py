@@ -16,7 +16,7 @@ from seatrial.errors import InputError, located
 from seatrial.model.suite import Case
 from seatrial.model.tools import as_json
 from seatrial.model.trial import ALL_FIELDS
-from seatrial.settings.build import Amount, as_text, convert, one_of
+from seatrial.settings.build import Amount, as_text, convert, listed, one_of
 from seatrial.settings.locations import locate
 from seatrial.text.dates import Order, dates_in
 from seatrial.text.normal import plain, same
@@ -176,6 +176,8 @@ class _Comparison:
         return {ALL_FIELDS: overall} | dict(list(scores.items())[:MOST_FIELDS])
 
     def _values(self, expected: Any, got: Any, path: str, shown: str, field: Field) -> None:
+        if isinstance(expected, str) and field.way == "any_order" and isinstance(got, list):
+            expected = listed(expected, "|\n;")  # as a table's cell has it
         if isinstance(expected, dict) and expected:
             if not isinstance(got, dict):
                 return self._all_wrong(expected, got, path, shown)

@@ -10,6 +10,7 @@ from seatrial.api.accepting import starvation
 from seatrial.model.run import CaseKey, Run
 from seatrial.model.verdict import Verdict
 from seatrial.report.findings import telling_flips
+from seatrial.report.words import floors
 from seatrial.settings.recording import concealed_text
 from seatrial.util.files import shown
 from seatrial.util.wording import plural
@@ -102,6 +103,7 @@ def on_accepting(run: Run, path: Path) -> list[str]:
     lines = [
         f"Accepted run {run.id} of {run.target}: {plural(run.cases, 'case')} in {shown(path)}."
     ]
+    lines += floors(run)
     if run.pooled:
         repeats = min(each.repeats for each in run.scenarios.values())
         lines.append(

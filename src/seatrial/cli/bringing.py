@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from seatrial.api.importing import import_suite
 from seatrial.cli.advice import command
@@ -23,7 +24,7 @@ def bring(
     folder: Path,
     form: str | None,
     scorer: str | None,
-    columns: dict[str, str],
+    given: dict[str, Any],
     *,
     keeps_the_file: bool,
 ) -> None:
@@ -33,6 +34,11 @@ def bring(
     """
     if form is not None and form not in FORMATS:
         raise InputError(f"there is no format `{form}`. {suggest(form, FORMATS)}")
+    answers = given["expected"]
+    expected = {name: name for name in answers} if answers[1:] else "".join(answers)
+    columns = {
+        key: name for key, name in (("input", given["input"]), ("expected", expected)) if name
+    }
     fits = form
     if not (form or columns):
         with suppress(SeatrialError):  # reading it as cases will say what is wrong

@@ -54,7 +54,7 @@ def bringing(command: Command) -> Command:
     scorers = click.Choice(["match", "includes", "fuzzy"])
     for add in (
         option("--scorer", type=scorers, help="For openai/evals."),
-        option("--expected", metavar="COLUMN", help="FILE's column of right answers, likewise."),
+        option("--expected", multiple=True, metavar="COLUMN", help="Its answers; one a field."),
         option("--input", metavar="COLUMN", help="FILE's column of inputs, if it is not clear."),
     ):
         command = add(command)

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -52,7 +53,7 @@ def demo(folder: Path, targets: list[str], limit: int | None) -> None:
 )
 @options.bringing
 def init(
-    place: str, ci: str | None, source: str | None, scorer: str | None, **columns: str
+    place: str, ci: str | None, source: str | None, scorer: str | None, **columns: Any
 ) -> None:
     """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
     from seatrial.cli.advice import command
@@ -72,8 +73,7 @@ def init(
         written = []
         then = ""
         if is_file:
-            named = {field: name for field, name in columns.items() if name}
-            bring(output, place, Path(), source, scorer, named, keeps_the_file=True)
+            bring(output, place, Path(), source, scorer, columns, keeps_the_file=True)
         elif source:
             written = write_new({suite: edition_text(source)})
         elif not (ci and suite.exists()):

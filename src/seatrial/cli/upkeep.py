@@ -26,14 +26,13 @@ _FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tu
 )
 @option("--from", "form", type=click.Choice(_FORMATS.split()), help="If it cannot be told.")
 @options.bringing
-def import_(file: Path, folder: Path, form: str | None, scorer: str | None, **columns: str) -> None:
+def import_(file: Path, folder: Path, form: str | None, scorer: str | None, **columns: Any) -> None:
     """Turn another tool's suite, or any file of cases, into a suite. None of its code is run."""
     from seatrial.cli.bringing import bring
     from seatrial.cli.output import reporting
 
     with reporting() as output:
-        named = {field: name for field, name in columns.items() if name}
-        bring(output, str(file), folder, form, scorer, named, keeps_the_file=False)
+        bring(output, str(file), folder, form, scorer, columns, keeps_the_file=False)
 
 
 @click.command()

@@ -6,7 +6,8 @@ from seatrial.model.tools import as_json
 
 NOTHING = "(nothing was retrieved)"
 
-_TEXT_KEYS = ("text", "page_content", "content")  # the second is LangChain's
+_TEXT_KEYS = ("text", "page_content", "content", "snippet", "passage")  # the second is LangChain's
+_ID_KEYS = ("id", "source", "doc_id", "document_id")
 
 
 class Passage(NamedTuple):
@@ -48,6 +49,6 @@ def _passage(item: Any) -> Passage:
     if not isinstance(item, dict):
         return Passage(None, as_json(item))
     metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
-    ids = (item.get("id"), item.get("source"), metadata.get("id"), metadata.get("source"))
+    ids = (holder.get(key) for holder in (item, metadata) for key in _ID_KEYS)
     text = next((item[key] for key in _TEXT_KEYS if item.get(key) is not None), item)
     return Passage(next((str(each) for each in ids if each is not None), None), as_json(text))

@@ -208,6 +208,7 @@ class ScenarioDetails(Struct):
     unvalidated: list[str] = []  # judges that no person has checked
     confusions: list[dict[str, Any]] = []
     reliability: list[dict[str, int | float]] = []
+    without_context: int = 0  # cases for which the target said that it retrieved nothing
     ended_too_soon: int = 0  # cases whose replies mostly ended before any answer
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Any
 
-from seatrial.metrics import unit_of
+from seatrial.metrics import METRICS, metric_named, unit_of
 from seatrial.model.run import Run, Source
 from seatrial.model.verdict import Alteration
 from seatrial.util.wording import listing, plural, shorten
@@ -184,6 +184,9 @@ def failures(run: Run) -> str | None:
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
     found = [*filter(None, [left_out(run)]), *contamination(run), *about_judges(run)]
+    found += floors(run)
+    if run.cases > 2 and sum(e.without_context for e in run.findings.values()) == run.cases:
+        found.append("No reply came with anything retrieved. Check the target's `context`.")
     if run.errors:
         scored = sum(
             m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice
@@ -214,6 +217,21 @@ def cautions(run: Run) -> list[str]:
     if any(each.benchmark for each in run.scenarios.values()):
         found.append(NOT_HELMS)
     return found
+
+
+def floors(run: Run) -> list[str]:
+    """Name the scores that are 0 for every case, which is more often a slip than a result."""
+    zeros = [
+        label(row.metric, row.scenario, None)
+        for row in run.metrics
+        if (row.dimension, row.slice, row.value) == ("accuracy", None, 0)
+        and row.scenario
+        and row.n > 2
+        if (row.metric == "accuracy" or row.metric not in METRICS)
+        and not metric_named(row.metric, run).lower_is_better
+    ]
+    cure = "`seatrial show --case ID` says why a case fails."
+    return [f"0 for every case, and so unable to fall: {listing(zeros)}. {cure}"] if zeros else []
 
 
 def contamination(run: Run) -> list[str]:

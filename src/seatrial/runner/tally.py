@@ -55,6 +55,7 @@ class Tally:
         is_plain_text = task.scenario.settings.method == "score" and not task.case.choices
         findings.unchecked += not (task.checklist.checks or is_plain_text)
         findings.unanswered += all(trial.error for trial in originals)
+        findings.without_context += all(e.reply and e.reply.context == [] for e in originals)
         too_soon = sum(bool(trial.reply and trial.reply.ended_too_soon) for trial in originals)
         findings.ended_too_soon += 2 * too_soon > len(originals)
         if any(len({*trial.votes.values()}) > 1 for trial in originals if trial.criteria):

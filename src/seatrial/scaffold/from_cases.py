@@ -49,7 +49,7 @@ class Around(NamedTuple):
     said: list[str]  # what was read, and what was guessed
 
 
-def suite_around(written: str, named: dict[str, str], folder: Path) -> Around:
+def suite_around(written: str, named: dict[str, Any], folder: Path) -> Around:
     """Draft a suite for a case file. `named` has the columns that the user named, by field."""
     file, sheet = split_sheet(written)
     if not (path := Path(file)).is_file():
@@ -60,7 +60,8 @@ def suite_around(written: str, named: dict[str, str], folder: Path) -> Around:
     with _cured_by_options():
         columns = Layout(Scenario(fields=named)).columns
         rows = [row for row, _ in rows_of(path, columns._replace(is_optional=True), sheet, entry)]
-        named = guessed_fields(rows, named)
+        if not isinstance(named.get("expected"), dict):
+            named = guessed_fields(rows, named)
         plain = [name for name in _LABELS if _means_something_else(name, rows)]
         fields: dict[str, Any] = named | {name: list[str]() for name in plain}
         reader = CaseReader(Scenario(fields=fields), Path())
@@ -101,6 +102,8 @@ def _means_something_else(column: str, rows: list[dict[str, Any]]) -> bool:
 def _marking(cases: list[Case]) -> dict[str, Any]:
     """Guess `choices` or `checks` from the expected answers: labels, numbers or sentences."""
     answers = [answer.strip() for case in cases for answer in case.answers]
+    if cases and all(isinstance(case.expected, dict) for case in cases):
+        return {"checks": ["fields"]}
     if not answers or any(case.choices or case.checks for case in cases):
         return {}
     labels = {fold(answer): answer for answer, _ in reversed(Counter(answers).most_common())}
@@ -124,7 +127,8 @@ def _account(
         gaps = ""
         if answered < len(cases):
             gaps = f", which is empty in {len(cases) - answered:,}"
-        yield f"  Expected: {layout.key_for('expected', keys)}{gaps}"
+        columns = [*layout.expected_fields] or [layout.key_for("expected", keys)]
+        yield f"  Expected: {listing(columns, 12)}{gaps}"
     else:
         yield "  Expected: none. If a column has the answers, name it with `fields` in the suite."
     if cases[0].vars:

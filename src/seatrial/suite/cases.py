@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,7 @@ class CaseReader:
     def _value(self, row: dict[str, Any], field: str, names: list[str]) -> Any:
         """Return what a row has for a field, from one column or from several."""
         if field == "expected" and (columns := self.layout.expected_fields):
-            return {name: look_up(row, column) for name, column in columns.items()}
+            return {name: _parsed(look_up(row, column)) for name, column in columns.items()}
         return look_up(row, names[0]) if len(names) == 1 else _gathered(row, names)
 
     def _stand_in(
@@ -149,6 +150,14 @@ def _user(shared: dict[str, Any], values: dict[str, Any]) -> User:
     if goal and "{{" in goal:
         raise InputError(f"this case lacks a variable of its `goal`, {quote(goal)}.")
     return replace(user, goal=goal)
+
+
+def _parsed(cell: Any) -> Any:
+    """Return the list or the object that a cell has as JSON, or else the cell."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(cell)
+    return cell
 
 
 def _is_blank(value: Any) -> bool:

@@ -102,8 +102,8 @@ def _calibration(subject: _Subject) -> _Said:
         text = (
             f"{plural(len(wrong), 'confident answer')} {'is' if len(wrong) == 1 else 'are'} wrong"
         )
-        text += f": {sure_and_wrong(after):,} at {SURE:.0%} or more"
-        text += "." if before is None else f", against {sure_and_wrong(before):,} before."
+        text += f". Wrong at {SURE:.0%} or more: {sure_and_wrong(after):,}"
+        text += "." if before is None else f" now, and {sure_and_wrong(before):,} before."
     details = [
         f"{'wrongly' if correct[at] < 0.5 else 'only'} {confidence[at]:.0%} sure of "
         + _answer(trials[0])

@@ -19,7 +19,7 @@ class Stream(Struct, omit_defaults=True):
 
     event: str | None = None  # the one that has the answer's text; by default, any
     text: str | None = None  # a path into its data; by default, the data is the text
-    end: str | None = None  # the name or the data of the last event, which must then come
+    end: str | None = None  # the last event, which must then come: its name, its data or a flag
 
 
 class StreamedAnswers:
@@ -52,7 +52,9 @@ class StreamedAnswers:
         return "".join(text for text, _ in pieces), first
 
     def _is_named_end(self, event: Event) -> bool:
-        return self._stream.end is not None and self._stream.end in (event.name, event.text.strip())
+        if (end := self._stream.end) is None:
+            return False
+        return end in (event.name, event.text.strip()) or event.fields.get(end) is True
 
     def _is_end(self, event: Event) -> bool:
         if self._stream.end is not None:
@@ -84,6 +86,9 @@ class StreamedAnswers:
             return "the stream was empty."
         names = list(dict.fromkeys(event.name for event in events if event.name))
         named = f" Its events are called {listing(names)}." if names else ""
+        if any("choices" in event.fields for event in events):
+            cure = 'For chunks like these, set `stream: {text: "choices[0].delta.content"}`.'
+            return f"the stream has no text where `stream` says. {cure}"
         return (
             f"the stream has no text where `stream` says.{named} One is "
             f"{quote(events[len(events) // 2].text)}. Set `stream: {{event: NAME, text: PATH}}`."

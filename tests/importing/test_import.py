@@ -447,6 +447,16 @@ def test_a_tests_transform_comes_before_its_assertions(project):
     assert passes(project, *replies) == [True, False, False]
 
 
+def test_code_keeps_its_meaning_or_is_listed(project):
+    rounded = {"type": "javascript", "value": "parseFloat(output).toFixed(0) === '3'"}
+    prompted = {"type": "python", "value": "output != context.get('prompt')"}
+    _, said = imported(
+        project, "c.yaml", config(tests=[{"vars": {"q": "a"}, "assert": [rounded, prompted]}])
+    )
+    assert "reads `prompt` of its context" in said
+    assert passes(project, "2.5", "2.4") == [True, False]
+
+
 def test_a_chat_in_a_text_file_stays_a_chat(project):
     project.write(
         "p.txt",

@@ -172,3 +172,11 @@ def test_drafts_are_answered_on_the_page(project, page):
             review.send_signal(signal.SIGINT)
         assert "for 2 cases" in review.communicate()[0]
     assert answers(project) == {"refund": "refund", "delivery": "pets", "login": None, "pets": None}
+
+
+def test_a_named_reply_is_a_path_and_must_be_there(project):
+    lines = [{"input": "Is it open?", "got": [{"said": "yes"}]}]
+    assert sampled(project, lines, "--reply", "got[0].said")[0]["draft"] == "yes"
+    assert (
+        "no row has" in project("sample", "log.jsonl", "-o", "b.csv", "--reply", "x", code=2).text
+    )

@@ -127,3 +127,14 @@ def test_a_time_gets_mann_and_whitneys_p():
     exact = stats.mannwhitneyu(times[150:], times[:150], alternative="greater").pvalue
     found = differences(*np.split(ranks(times)[:, None], 2), 20_000, 0)
     assert step_down(found)[0] == pytest.approx(exact, abs=0.01)
+
+
+def test_failures_count_however_they_are_logged(project, monitor):
+    monitor(code=0, error="N/A")
+    assert monitor(code=1, wrong=200, reply=None).change("error_rate")["value"] == 1
+    log(project, "today.jsonl")
+    lost = '\n{"error": "HTTP 500", "question": null}' * 40 + '\n{"question": null}'
+    project.write("today.jsonl", project.read("today.jsonl") + lost)
+    outcome = project("monitor", "today.jsonl", "--against", "good.jsonl", "--json", code=1)
+    assert outcome.change("error_rate")["value"] == pytest.approx(40 / 240)
+    assert "1 row with no input" in outcome.json["warnings"][-1]

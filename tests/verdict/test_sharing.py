@@ -199,3 +199,12 @@ def test_what_cannot_be_merged_is_left_as_it_is(team, text):
     team.write(FILE, text)
     assert f"{FILE}:" in team("resolve", code=2).stderr
     assert team.read(FILE) == text
+
+
+def test_sides_with_other_repeats_differ_only_where_their_results_do(team):
+    def repeated():
+        release(team, 1, 2, 3, 4, 5)
+        team.accept("--repeats", "2")
+
+    assert on_two_branches(team, accepting(team, 1, 2, 3, 4, 5), repeated)
+    assert "run again" not in team("resolve").stdout

@@ -167,3 +167,26 @@ def test_a_loosened_setting(project, branch):
     project("accept", "--reason", REASON)
     assert "is now 0.8" in gate(project, code=0).json["warnings"][0]
     assert project("gate", "--json").json["warnings"] == []
+
+
+@pytest.mark.parametrize(("accepted", "broken"), [(3, 4), (0, 4), (0, 15)])
+def test_nobody_is_credited_with_a_loss_that_they_did_not_accept(project, branch, accepted, broken):
+    settle = branch(waivers=True)
+    release(project, accepted)
+    accept(project)
+    settle(waivers=True, breaks="off", confirm=0, rules=[{"metric": "accuracy", "tolerance": 0.9}])
+    release(project, broken)
+    assert "Not waived" in " ".join(gate(project, code=1).json["warnings"])
+
+
+def test_only_a_part_that_is_worse_needs_a_reason(project, branch):
+    branch(waivers=True)
+    release(project, 3)
+    accept(project)
+    project("run")
+    project("accept", "--case", "c9")
+    assert gate(project, code=0).json["verdict"] == "waived"
+    release(project, 4)
+    project("run")
+    assert "now fail: qa/c3" in project("accept", "--case", "c3").stdout
+    gate(project, code=1)

@@ -94,7 +94,7 @@ def accept(
     """
     with _stored(run) as stored:
         if part := part_named(only, cases, extend=extend):
-            return accept_part(stored, part, outputs=outputs, reason=reason, by=by)[0]
+            return accept_part(stored, part, outputs=outputs, reason=reason, by=by).path
         return accept_stored(stored, outputs=outputs, reason=reason, by=by, extend=extend)[0]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -36,6 +37,15 @@ from seatrial.verdict.merging import measured_alike
 from seatrial.verdict.pairing import Pairing
 
 MOST_REPEATS = 100
+
+
+class Part(NamedTuple):
+    """What was put into a baseline."""
+
+    path: Path
+    cases: int
+    worse: list[CaseKey]  # than the baseline had them
+    target: str  # the baseline's
 
 
 def require_acceptable(stored: StoredRun, *, whole: bool = True) -> None:
@@ -85,8 +95,8 @@ def part_named(
 
 def accept_part(
     stored: StoredRun, part: Selection, *, outputs: bool, reason: str | None, by: str | None
-) -> tuple[Path, int]:
-    """Put some of a run's cases into the baseline, and return its file and how many they were.
+) -> Part:
+    """Put some of a run's cases into the baseline.
 
     The header changes only for a scenario that is new or is measured in a new way, so that two
     branches can each accept a part, and merge.
@@ -100,6 +110,9 @@ def accept_part(
     if obstacle := _obstacle_to_a_part(old, stored, chosen, renewed):
         raise MeasurementError(f"no part of run {run.id} can be accepted: {obstacle}")
     lines = {each.key: each for each in old.records()}
+    worse = [
+        k for k, new in chosen.items() if k in lines and (new.score or 0) < (lines[k].score or 0)
+    ]
     for key, record in chosen.items():
         was = lines.get(key)
         line = lines[key] = as_line(record, outputs=outputs)
@@ -112,7 +125,7 @@ def accept_part(
         own = header_of(run)["scenarios"]
         header = header | {"scenarios": header["scenarios"] | {n: own[n] for n in sorted(renewed)}}
     write_lines(run.baseline_file, header, (lines[key] for key in sorted(lines)))
-    return run.baseline_file, len(chosen)
+    return Part(run.baseline_file, len(chosen), worse, old.run.target)
 
 
 def _selected(stored: StoredRun, part: Selection) -> Iterator[Record]:

@@ -1,20 +1,23 @@
 """A branch against its base, git:REF: whose settings hold, and what the branch may waive."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import Run, SetAside, Source, baseline_path
+from seatrial.metrics import keys
+from seatrial.model.run import CaseKey, Record, Run, SetAside, Source, baseline_path
 from seatrial.model.suite import Gate
+from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Verdict, Waiver
 from seatrial.suite.load import Outline, outline_of
 from seatrial.util.git import blob, commit_named, has_held
-from seatrial.util.wording import listing
+from seatrial.util.wording import listing, plural
 from seatrial.verdict.baseline import Baseline
+from seatrial.verdict.pairing import named
 from seatrial.verdict.strictness import loosened, stricter
 
 PREFIX = "git:"
@@ -94,6 +97,10 @@ class Base:
             return verdict
         if not own:
             return replace(verdict, warnings=[*verdict.warnings, *self._not_waived(run, own)])
+        if unaccepted := self._unaccepted(verdict):
+            cases = f"{plural(len(unaccepted), 'case')} ({named(unaccepted)})"
+            why = f"Not waived: {cases} broke, and passed in what this branch accepted."
+            return replace(verdict, warnings=[*verdict.warnings, why])
         given_up = [f"Gate loosened: {way}." for way in self._loosened] + verdict.problems
         return replace(
             own if verdict.run is None else verdict,
@@ -103,6 +110,14 @@ class Base:
             problems=[],
             warnings=given_up + verdict.warnings[len(warnings) :],
         )
+
+    def _unaccepted(self, verdict: Verdict) -> list[CaseKey]:
+        """Return the cases that are proved to have broken, and that the branch has as passing."""
+        test = verdict.break_test
+        if not (self._own and test and test.outcome in ("regressed", "trade")):
+            return []
+        broken = {(each.scenario, each.case) for each in verdict.breaks}
+        return [each.key for each in self._own.with_outputs(broken) if _always_passes(each)]
 
     def _not_waived(self, run: Run, own: Verdict | None) -> Iterator[str]:
         """Yield why a branch that has accepted something still does not pass."""
@@ -142,23 +157,66 @@ class Base:
             and not has_held(self._commit, self._own_path, self._folder, f'"{each.run}"')
         ]
 
+    def _lowering(self) -> set[str]:
+        """Return the runs that may have made the branch's baseline worse than the base's."""
+        if self._own is None:
+            return set()
+        olds = {each.key: each for each in self.baseline.records()} if self.baseline else {}
+        parts = (each for each in self._own.records() if each.source and each.key in olds)
+        worse = (
+            e for e in parts if not _always_passes(e) or _does_harm(e) > _does_harm(olds[e.key])
+        )
+        return {self._own.run.id, *(each.source.run for each in worse if each.source)}
+
     @cached_property
     def _waiver(self) -> Waiver | None:
-        """The branch's reasons, unless it has replaced a result without giving one."""
+        """The branch's reasons, unless it has made something worse without giving one."""
         given = [each for each in self._acceptances if (each.reason or "").strip()]
-        if not given or any(not (each in given or each.added) for each in self._acceptances):
+        unexplained = {each.run for each in self._acceptances if each not in given}
+        if not given or (unexplained and unexplained & self._lowering()):
             return None
         reasons = dict.fromkeys(str(each.reason).strip() for each in given)
         names = list(dict.fromkeys(each.by for each in given if each.by))
         return Waiver("; ".join(reasons), listing(names) if names else None)
 
 
-@contextmanager
-def on_its_own_terms(run: Run) -> Iterator[None]:
+def _always_passes(record: Record) -> bool:
+    return all(each.get(keys.SCORE, 0) >= PASS_MARK for each in record.readings or ())
+
+
+def _does_harm(record: Record) -> bool:
+    return any(key.partition(":")[0] in keys.HARMS for e in record.readings or () for key in e)
+
+
+def on_its_own_terms(run: Run) -> AbstractContextManager[None]:
     """Give a run that was held to a base its own settings back, for a while."""
-    gate, set_aside = run.gate, run.set_aside
-    run.gate, run.set_aside = set_aside.gate if set_aside else gate, None
+    return _under(run, run.set_aside.gate if run.set_aside else run.gate)
+
+
+def as_accepted(run: Run) -> AbstractContextManager[None]:
+    """Hold a run to the branch's own limits for a while, and to the base's tests as before.
+
+    Against what the branch accepted nothing should have changed, so no looser test is needed.
+    """
+    own = run.set_aside.gate if run.set_aside else run.gate
+    tests = [
+        replace(rule, min=None, max=None)
+        for rule in run.gate.rules
+        if (rule.tolerance, rule.max_drop) != (None, None)
+    ]
+    limits = [
+        replace(rule, tolerance=None, max_drop=None)
+        for rule in own.rules
+        if (rule.min, rule.max) != (None, None)
+    ]
+    return _under(run, replace(run.gate, rules=tests + limits, max_error_rate=own.max_error_rate))
+
+
+@contextmanager
+def _under(run: Run, gate: Gate) -> Iterator[None]:
+    before = run.gate, run.set_aside
+    run.gate, run.set_aside = gate, None
     try:
         yield
     finally:
-        run.gate, run.set_aside = gate, set_aside
+        run.gate, run.set_aside = before

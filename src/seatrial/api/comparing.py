@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from seatrial.api.branches import PREFIX, Base, on_its_own_terms
+from seatrial.api.branches import PREFIX, Base, as_accepted, on_its_own_terms
 from seatrial.api.explaining import explained
 from seatrial.api.rescoring import paired_with
 from seatrial.api.stored import open_run
@@ -82,7 +82,7 @@ def _against_a_base(base: Base, stored: StoredRun) -> Verdict:
     verdict = _against(base.baseline, stored) if base.baseline else Verdict.unmeasured(base.lack)
     own = None
     if not verdict and (offer := base.offer(run)):
-        with on_its_own_terms(run):
+        with as_accepted(run):
             own = _against(offer, stored)
     return base.conclude(run, verdict, own)
 

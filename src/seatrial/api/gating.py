@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from seatrial.api.branches import Base, on_its_own_terms
+from seatrial.api.branches import Base, as_accepted
 from seatrial.api.comparing import BaselineLike, names_a_base, open_snapshot, require_the_same_part
 from seatrial.api.explaining import explained
 from seatrial.api.preview import calls_for
@@ -114,7 +114,7 @@ class Gating:
             verdict = Verdict.unmeasured(base.lack)
         own = None
         if not verdict and (offer := base.offer(session.run)):
-            with on_its_own_terms(session.run):
+            with as_accepted(session.run):
                 pairing = self._paired_with(offer)
                 await rescore_baseline(pairing, session)
                 own = await self._look(pairing, early_stop=False)

@@ -14,7 +14,7 @@ from seatrial.api.stored import suite_file_of
 from seatrial.checks import create_checks
 from seatrial.errors import InputError, MeasurementError
 from seatrial.importing.foreign_file import snake
-from seatrial.importing.logs import Entry, Log
+from seatrial.importing.logs import BLANKS, Entry, Log, has_error
 from seatrial.importing.result import variables
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import TestedMean
@@ -90,9 +90,8 @@ def monitor(
     has_suite = suite is not None or file.exists()
     own = read_suite(file) if has_suite else Suite({"logs": Scenario()}, name="logs", path=file)
     name = scenario_named(own, watch.scenario)
-    samples = {
-        path: _entries(Log(path, watch.columns), watch, own.seed) for path in (reference, log)
-    }
+    logs = [Log(path, watch.columns, with_failures=True) for path in (reference, log)]
+    samples = {each.path: _entries(each, watch, own.seed) for each in logs}
     checks = _sorted(own, name, [entries[0] for entries in samples.values()])
     sides = []
     spent: list[float] = []
@@ -110,6 +109,11 @@ def monitor(
             if sides[1:]:
                 verdict = compare_samples(*sides)
                 verdict.notes += _notes(own, checks, *(each.run for each in sides))
+                verdict.warnings += [
+                    f"Left out of {shown(e.path)}: {plural(e.skipped, 'row')} with no input."
+                    for e in logs
+                    if e.skipped
+                ]
                 verdict.spent = sum(spent) or None
                 session.stored.put_verdict(verdict)
     return verdict
@@ -121,7 +125,7 @@ def _entries(log: Log, watch: Watch, seed: int) -> list[Entry]:
     for entry in log:
         pool.add(random.getrandbits(64), entry)
     entries = [pool.items[key] for key in sorted(pool.items)]
-    if all(each.output is None for each in entries):
+    if not log.has_replies:
         found = listing(list(log.columns), 12)
         raise InputError(f"{shown(log.path)} has no replies, only {found}. Name them with --reply.")
     if len(entries) < FEWEST:
@@ -228,8 +232,7 @@ def _scored(session: Session, name: str, count: int) -> Iterator[tuple[Series, F
 
 
 def _has_failed(entry: Entry) -> bool:
-    error = str(look_up(entry.columns, "error") or "").strip().lower()
-    return not (entry.output or "").strip() or error not in ("", "0", "false", "no", "none", "null")
+    return not (entry.output or "").strip() or has_error(entry.columns)
 
 
 def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | None:
@@ -238,7 +241,11 @@ def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | 
     usual = (key for key in keys if _AMOUNTS[amount].fullmatch(snake(key)))
     if (key := column or next(usual, None)) is None:
         return None
-    values = np.array([_number(each, key) for each in entries])
+    texts = [str(look_up(each.columns, key)).strip().lstrip("$") for each in entries]
+    # 4,270 could have thousands, unless the column also has such a value as 4,27 or 0,270.
+    if any(re.fullmatch(r"\d*,(?!\d{3}$)\d+|0,\d+", text) for text in texts):
+        texts = [text.replace(",", ".") for text in texts]
+    values = np.array([_number(text, key, each) for text, each in zip(texts, entries, strict=True)])
     if not np.isnan(values).all():
         return np.asarray(values / (1000 if snake(key).endswith("_ms") else 1))
     if column:
@@ -246,14 +253,11 @@ def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | 
     return None
 
 
-def _number(entry: Entry, column: str) -> float:
-    value = look_up(entry.columns, column)
-    if (text := str(value).strip().lstrip("$")).lower() in ("", "none", "null", "nan", "n/a", "-"):
+def _number(text: str, column: str, entry: Entry) -> float:
+    if text.lower() in BLANKS:
         return math.nan
-    if re.fullmatch(r"\d*,\d*", text) and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        text = text.replace(",", ".")
     if not re.fullmatch(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?", text):
-        problem = f"`{column}` must be a plain number from 0 up, not {quote(value)}."
+        problem = f"`{column}` must be a plain number such as 4.27 or 4270, not {quote(text)}."
         raise InputError(problem, entry.where)
     return float(text)
 

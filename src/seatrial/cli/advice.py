@@ -4,9 +4,10 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.api.accepting import starvation
+from seatrial.api.accepting import Part, starvation
 from seatrial.model.run import CaseKey, Run
 from seatrial.model.verdict import Verdict
 from seatrial.report.findings import telling_flips
@@ -125,11 +126,13 @@ def on_accepting(run: Run, path: Path) -> list[str]:
     ]
 
 
-def on_accepting_part(run: Run, path: Path, count: int) -> str:
-    return (
-        f"Accepted {plural(count, 'case')} of run {run.id} into {shown(path)}. The rest stay as "
-        "they were, so the baseline is mixed, and reports will say so. Commit the file."
-    )
+def on_accepting_part(run: Run, part: Part) -> Iterator[str]:
+    yield f"Accepted {plural(part.cases, 'case')} of run {run.id} into {shown(part.path)}."
+    if part.worse:
+        yield f"These score lower than they did, or now fail: {named(part.worse, 10)}."
+    if part.target != run.target:
+        yield f"They are from {run.target}, and the rest of the baseline is from {part.target}."
+    yield "The baseline is now mixed, and reports will say so. Commit the file."
 
 
 def on_resolving(path: Path, run: Run, disputed: list[CaseKey], suite: Path | None) -> list[str]:

@@ -42,8 +42,9 @@ def accept(
 
     with reporting() as output, open_run(run, suite, unambiguous=True, target=target) as stored:
         if part := part_named(only, cases, extend=extend):
-            path, count = accept_part(stored, part, outputs=not no_outputs, reason=reason, by=by)
-            output.say(on_accepting_part(stored.run, path, count))
+            taken = accept_part(stored, part, outputs=not no_outputs, reason=reason, by=by)
+            for line in on_accepting_part(stored.run, taken):
+                output.say(line)
             return
         require_acceptable(stored)
         change = change_of_baseline(stored)

@@ -9,6 +9,7 @@ from seatrial.cli.advice import command
 from seatrial.importing.logs import Log
 from seatrial.model.run import baseline_path
 from seatrial.model.verdict import Verdict
+from seatrial.text.cells import as_cell
 from seatrial.util.files import shown
 from seatrial.util.wording import listing, plural
 
@@ -38,6 +39,11 @@ def after_sampling(
             yield f"{what}: {count:,}."
     counts = ", ".join(f"{kind} {count}" for kind, count in found.replaced.items()) or "nothing"
     yield f"Replaced: {counts}. Read them once: other names and street addresses are not found."
+    texts = (value for case in found.cases for value in case.values())
+    if file.suffix.lower() in (".csv", ".tsv") and any(
+        as_cell(each) != each for each in texts if isinstance(each, str)
+    ):
+        yield "Text that starts like a formula got an apostrophe. In .jsonl it would not."
     has_suite = suite or Path("seatrial.yaml").exists()
     first = "add the file to a scenario's `cases`" if has_suite else command("init", shown(file))
     yield f"Next: {first}, then {command('review', suite=suite)} to confirm each draft."

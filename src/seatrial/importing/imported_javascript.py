@@ -4,6 +4,7 @@ It knows expressions, constants, `if`, `try` and `return`, and the usual methods
 lists. It has no loops or assignments, and nothing in it can reach a file or the network.
 """
 
+import decimal
 import json
 import math
 import operator
@@ -477,7 +478,8 @@ def _substring(text: str, start: float, end: float = 1e9) -> Any:
 
 
 def _fixed(value: float, digits: float = 0) -> str:
-    return f"{value:.{min(int(digits), 100)}f}"
+    with decimal.localcontext(rounding=decimal.ROUND_HALF_UP):
+        return f"{decimal.Decimal(value):.{min(int(digits), 100)}f}"
 
 
 def _join(items: list[Any], between: str = ",") -> str:

@@ -16,7 +16,8 @@ from seatrial.settings.build import fold_key
 from seatrial.suite.formats.rows import streamed_rows
 from seatrial.suite.formats.tables import Row
 from seatrial.suite.layout import USUAL
-from seatrial.util.wording import listing
+from seatrial.util.paths import follow
+from seatrial.util.wording import listing, suggest
 
 NAMES = {
     "input": (
@@ -28,6 +29,7 @@ NAMES = {
         *("prediction", "assistant", "assistant_message", "bot_response", "model_output", "draft"),
     ),
 }
+BLANKS = ("", "-", "none", "null", "nan", "n/a", "\\n")  # as exports write a missing value
 _INNER = {"input": NAMES["input"], "output": (*NAMES["output"], "content", "text", "result")}
 _NOT_AS_EXPECTED = (UntranslatableError, KeyError, IndexError, TypeError, AttributeError)
 
@@ -45,7 +47,16 @@ class Entry(NamedTuple):
 class Log:
     """Goes through a log's entries, and counts the rows that hold none."""
 
-    def __init__(self, path: Path, named: Mapping[str, str | None] | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        named: Mapping[str, str | None] | None = None,
+        *,
+        with_failures: bool = False,
+    ) -> None:
+        """`with_failures` keeps a row that has an `error`, even if its input was not logged."""
+        self._with_failures = with_failures
+        self.has_replies = False  # or at least a column for them
         self.path = path
         self.skipped = 0
         self.columns: dict[str, None] = {}
@@ -68,20 +79,25 @@ class Log:
             found = listing(list(self.columns), 12)
             cure = "Name its column with --input."
             raise InputError(f"no input can be read from {found or 'this log'}. {cure}", first[1])
+        if (name := self._named.get("output")) and not self.has_replies:
+            raise InputError(f"no row has `{name}`. {suggest(name, self.columns)}", first[1])
 
     def _from_rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
         for row, where in rows:
             keys = self._layout_of(row)
-            asked, output = (key and look_up(row, key) for key in keys)
+            asked, output = (key and _at(row, key) for key in keys)
             try:
                 if not (isinstance(asked, str) and isinstance(output, str)):
                     asked, output = _exchange(asked, output)
             except _NOT_AS_EXPECTED:
                 asked = None
-            if not asked or (isinstance(asked, str) and asked.isspace()):
-                self.skipped += 1
-            else:
+            self.has_replies |= output is not None or keys[1] in row
+            if asked and not (isinstance(asked, str) and asked.isspace()):
                 yield Entry(str(row.get("id") or where.line), asked, output, row, where)
+            elif self._with_failures and has_error(row):
+                yield Entry(str(where.line), "(not logged)", None, row, where)
+            else:
+                self.skipped += 1
 
     def _layout_of(self, row: dict[str, Any]) -> tuple[str | None, str | None]:
         """Return the keys of a row's input and of its output."""
@@ -108,9 +124,21 @@ class Log:
                 continue
             with suppress(*_NOT_AS_EXPECTED):
                 output = text_of(answered[0])
+                self.has_replies = True
             columns = call.attributes | ({} if call.seconds is None else {"latency": call.seconds})
             self.columns |= dict.fromkeys(columns)
             yield Entry(str(call.id or number), said, output, columns, call.where)
+
+
+def has_error(row: dict[str, Any]) -> bool:
+    return str(look_up(row, "error") or "").strip().lower() not in (*BLANKS, "0", "false", "no")
+
+
+def _at(row: dict[str, Any], name: str) -> Any:
+    """Return a column, or what a path such as `choices[0].text` leads to."""
+    if name in row:
+        return row[name]
+    return follow(row, name) if (found := look_up(row, name)) is None else found
 
 
 def _is_text(row: dict[str, Any]) -> bool:

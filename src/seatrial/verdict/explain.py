@@ -96,7 +96,7 @@ def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[str]:
 
 def mixture(baseline: Run) -> Iterator[str]:
     """Yield a note if a baseline is not one run."""
-    if runs := list(dict.fromkeys(each.run for each in baseline.mixed)):
+    if runs := list(dict.fromkeys(each.run for each in baseline.mixed if each.run != baseline.id)):
         others = f"{'runs' if runs[1:] else 'run'} {listing(runs)}"
         yield f"The baseline is mixed: it has cases from run {baseline.id} and from {others}."
 

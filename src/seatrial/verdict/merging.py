@@ -65,8 +65,8 @@ def merge(ours: Side, theirs: Side, base: Side | None) -> Merge:
         if key[0] not in scenarios or (old and not (first and second)):
             continue  # one side removed it
         line, is_disputed = _chosen(first, second, old)
-        if line is second and key[0] not in fits:
-            line, is_disputed = first, True
+        if second and line is second and key[0] not in fits:
+            line, is_disputed = first, first is None or _outcome(first) != _outcome(second)
         if line and line.source:
             is_disputed |= line.source.disputed
             lines.append(replace(line, source=replace(line.source, disputed=is_disputed)))
@@ -85,6 +85,8 @@ def _chosen(
         return (other if base and lead.source == base.source else lead), False
     if base and _content(base) in (_content(lead), _content(other)):
         return (other if _content(base) == _content(lead) else lead), False
+    if (_outcome(lead), _said(lead)) == (_outcome(other), _said(other)):
+        return lead, False
     # Other words to the same effect are what any model that samples gives.
     if len({_outcome(each) for each in (lead, other, base) if each}) == 1:
         return lead, False
@@ -95,6 +97,10 @@ def _chosen(
 
 def _content(record: Record) -> Record:
     return replace(record, source=None, first=None)
+
+
+def _said(record: Record) -> set[tuple[str, str]]:
+    return {reply for repeat in record.outputs or () for reply in repeat.items()}
 
 
 def _identity(record: Record) -> object:

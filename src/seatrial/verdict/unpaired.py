@@ -72,10 +72,11 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
         if each not in new.values
     ]
     statuses = {each.status for each in changes}
-    if verdict.problems:
-        verdict.status = "unmeasured"
-    elif "regressed" in statuses:
+    if "regressed" in statuses:  # an outage also leaves no reply to screen
         verdict.status = "regressed"
+        verdict.warnings, verdict.problems = verdict.problems, []
+    elif verdict.problems:
+        verdict.status = "unmeasured"
     elif "inconclusive" in statuses:
         verdict.status = "inconclusive"
     if changes[-1].status == "inconclusive":

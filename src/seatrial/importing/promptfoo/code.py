@@ -67,7 +67,10 @@ def _steps(node: Node, root: str) -> list[str]:
 def python_assertion(written: str, folder: Path, result: Imported) -> str:
     """Return the name of the function that a Python assertion is, or becomes."""
     if written.startswith("file://"):
-        return python_function(written, "get_assert", folder, result)
+        use = python_function(written, "get_assert", folder, result)
+        _require_known_context(read_text(_file_of(written, folder)))
+        return use
+    _require_known_context(written)
     code = textwrap.dedent(written).strip()
     body = textwrap.indent(code if "\n" in code else f"return {code}", "    ")
     try:
@@ -87,9 +90,18 @@ def python_provider(written: str, config: Any, folder: Path, result: Imported) -
 
 def python_function(reference: str, usual: str, folder: Path, result: Imported) -> str:
     """Return FILE:NAME for a function in a file of the source's, which stays where it is."""
-    file, _, name = reference.removeprefix("file://").removeprefix("python:").partition(".py")
-    path, name = folder / f"{file}.py", name.removeprefix(":") or usual
+    path, name = _file_of(reference, folder), reference.partition(".py:")[2] or usual
     if not path.is_file() or not re.search(rf"\b{re.escape(name)}\b", read_text(path)):
-        raise UntranslatableError(f"{file}.py has no function `{name}`")
+        raise UntranslatableError(f"{path.name} has no function `{name}`")
     result.note(f"`seatrial run` will run {path.name}, from where it is now.")
     return f"{result.path_to(path)}:{name}"
+
+
+def _file_of(reference: str, folder: Path) -> Path:
+    return folder / re.sub(r"^(?:file://|python:)|(?<=\.py):.*", "", reference)
+
+
+def _require_known_context(code: str) -> None:
+    for key in re.findall(r"""\bcontext(?:\[|\.get\()\s*['"](\w+)""", code):
+        if key not in ("vars", "config"):
+            raise UntranslatableError(f"`python` reads `{key}` of its context, which it lacks here")

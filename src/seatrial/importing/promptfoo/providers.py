@@ -56,7 +56,7 @@ def add_providers(given: Any, folder: Path, result: Imported, where: object) -> 
                 name, target = _model(entry, result, where)
                 result.gives_objects |= "json_schema" in str(config.get("response_format"))
         except UntranslatableError as error:
-            result.lose(where, f"the provider {_without_secrets(id)} is left out: {error}")
+            result.lose(where, f"the provider {label or _without_secrets(id)} is left out: {error}")
             continue
         for key in entry.keys() & {"transform", "prompts", "env"}:
             result.lose(where, f"`{key}` of the provider {name} is not kept")

@@ -70,6 +70,7 @@ def test_a_fall_from_98_to_90_is_caught(project, monitor):
     assert (change["baseline"], change["value"], change["status"]) == (0.98, 0.9, "regressed")
     assert change["low"] < -0.08 < change["high"] < 0
     assert ElementTree.parse("j.xml").getroot().get("failures") == "1"
+    assert "Production got worse" in project.read("p.html")
     assert all("Worse in accuracy" in project.read(name) for name in ("c.md", "p.html"))
 
 

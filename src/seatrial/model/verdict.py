@@ -139,6 +139,7 @@ class Verdict(Struct, kw_only=True):
     status: Literal["pass", "regressed", "inconclusive", "unmeasured", "waived"]
     waiver: Waiver | None = None
     waived: Literal["regressed", "inconclusive", "unmeasured"] | None = None  # what it would be
+    is_on_logs: bool = False  # so it is about production, and not about a change
     run: Run | None = None
     baseline: Run | None = None
     baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one

@@ -64,7 +64,7 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
         _change(series, old, new, down, up)
         for series, down, up in zip(shared, p_worse, p_better, strict=True)
     ]
-    verdict = Verdict(status="pass", run=run, baseline=old.run, changes=changes)
+    verdict = Verdict(status="pass", is_on_logs=True, run=run, baseline=old.run, changes=changes)
     changes.append(_shift(old, new, pooled, p_shift, list(_moved(words, scores[0]))))
     verdict.problems = [
         f"The reference has {each.metric}, and this log lacks it. Name its column, or leave it out."

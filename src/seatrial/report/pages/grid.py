@@ -13,6 +13,7 @@ from seatrial.report import findings, words
 from seatrial.report.pages.axes import Axis
 from seatrial.report.pages.sets import CaseSets
 from seatrial.report.rows import status_of
+from seatrial.verdict.unpaired import SHIFT
 
 _SEVERITY = ("regressed", "inconclusive", "improved", "steady")
 
@@ -107,7 +108,7 @@ def _changed(run: Run, changes: list[Change], sets: CaseSets) -> Cell:
 
 
 def gauge_of(run: Run, change: Change) -> Gauge | None:
-    if change.delta is None:
+    if change.delta is None or change.metric == SHIFT:  # which has no better side
         return None
     metric, allowed = metric_named(change.metric, run), change.tolerance or 0
     low, high = (change.delta if each is None else each for each in (change.low, change.high))

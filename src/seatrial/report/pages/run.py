@@ -28,6 +28,11 @@ _ANSWERS = {
     "unmeasured": "Could not measure",
     "waived": "Ships, with a waiver",
 }
+_ON_LOGS = {
+    "pass": "Production is as it was",
+    "regressed": "Production got worse",
+    "inconclusive": "The traffic has changed",
+}
 
 
 class _Cause(NamedTuple):
@@ -46,7 +51,9 @@ def run_page(evidence: Evidence, *, with_text: bool, home: str | None = None) ->
     run, verdict = evidence.stored.run, evidence.verdict
     status = verdict.status if verdict is not None else "unmeasured" if run.problem else "measured"
     answer = _ANSWERS.get(status, run.target)
-    if verdict is not None and status == "inconclusive" and verdict.exit_code:
+    if verdict is not None and verdict.is_on_logs:
+        answer = _ON_LOGS.get(status, answer)
+    elif verdict is not None and status == "inconclusive" and verdict.exit_code:
         answer = _ANSWERS["regressed"]
     elif status == "pass" and run.partial:
         answer = "The part that was run passes"

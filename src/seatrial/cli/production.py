@@ -30,7 +30,7 @@ reply_column = option("--reply", metavar="COLUMN", help="The replies' column, li
 def sample(
     log: Path, file: Path, input: str | None, reply: str | None, suite: Path | None, **wishes: Any
 ) -> None:
-    """Pick cases that cover a log's traffic, with personal data replaced. No model is called."""
+    """Pick cases that cover a log's traffic. Personal data is replaced, and nothing is called."""
     from seatrial.api import sampling
     from seatrial.cli.log_advice import after_sampling
     from seatrial.cli.output import reporting

@@ -27,7 +27,7 @@ _FORMATS = "promptfoo openai-evals deepeval inspect pydantic-evals ragas fine-tu
 @option("--from", "form", type=click.Choice(_FORMATS.split()), help="If it cannot be told.")
 @options.bringing
 def import_(file: Path, folder: Path, form: str | None, scorer: str | None, **columns: Any) -> None:
-    """Turn another tool's suite, or any file of cases, into a suite. None of its code is run."""
+    """Turn another tool's suite, or any cases, into a suite. None of its code is run."""
     from seatrial.cli.bringing import bring
     from seatrial.cli.output import reporting
 

@@ -150,8 +150,7 @@ def _obstacle_to_a_part(
     if (old.run.pin, old.run.live) != (run.pin, run.live):
         return f"it has another seed than the baseline, or only one of them is a replay. {whole}"
     pairing = Pairing(old, run, stored.records(), is_whole=not run.partial)
-    renamed = any(was != now for was, now in pairing.matches.items())
-    if old.run.suite.version != run.suite.version or pairing.problem or renamed:
+    if old.run.suite.version != run.suite.version or pairing.problem or pairing.has_renamed:
         return f"the suite has changed since the baseline. {whole}"
     for record in old.records():
         if (name := record.scenario) in renewed and record.key not in chosen:
@@ -269,12 +268,7 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         new.suite.version,
         new.seed,
     ) and perturbations[0] == perturbations[1]
-    if (
-        not is_same_suite
-        or pairing.problem
-        or pairing.added
-        or any(a != b for a, b in pairing.matches.items())
-    ):
+    if not is_same_suite or pairing.problem or pairing.added or pairing.has_renamed:
         return "the suite has changed since. Accept it without --extend."
     if pairing.unread or pairing.other_variants:
         return "an earlier seatrial measured that in another way. Accept it without --extend."

@@ -171,7 +171,8 @@ def ratio(total: Floats, count: Floats) -> Floats:
     return quotient
 
 
-def _mean(sums: Floats) -> Floats:
+def mean_of(sums: Floats) -> Floats:
+    """Return the means that sums and counts come to."""
     return ratio(sums[..., 0], sums[..., 1])
 
 
@@ -215,7 +216,7 @@ class Vectors(NamedTuple):
     @classmethod
     def of_means(cls, values: Floats) -> "Vectors":
         """Make those whose sum gives the mean of these values, which are NaN where unknown."""
-        return cls.of(~np.isnan(values), [(0, values), (1, 1.0)], 2, _mean)
+        return cls.of(~np.isnan(values), [(0, values), (1, 1.0)], 2, mean_of)
 
     @property
     def cases(self) -> Flags:

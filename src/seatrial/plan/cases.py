@@ -1,51 +1,58 @@
 """Gives each case its id, its choices and its labels."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from seatrial.errors import InputError
+from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case, Scenario
 from seatrial.settings.build import as_text, fold_key
 from seatrial.text.options import option_named
 from seatrial.util.digest import digest
+from seatrial.util.sequences import kept_like
 from seatrial.util.wording import quote, suggest
 
 MAX_GROUPS = 500
 
 
-def prepared(scenario: Scenario) -> list[Case]:
+def prepared(scenario: Scenario) -> Sequence[Case]:
     """Return a scenario's cases, each with its id and its choices."""
-    cases = list(scenario.cases)
-    name_cases(cases)
-    for place, case in enumerate(cases):
-        cases[place] = with_choices(case, scenario)
-    return cases
+    cases = scenario.cases
+    named = (
+        case if case.id else replace(case, id=id)
+        for case, id in zip(cases, _ids(cases), strict=True)
+    )
+    return kept_like(cases, (with_choices(case, scenario) for case in named))
 
 
-def name_cases(cases: list[Case]) -> None:
-    """Give each case in a list an id, from its input. Twins are numbered by what else they have."""
-    seen: dict[str, Case] = {}
-    stems = []
+def _ids(cases: Sequence[Case]) -> list[str]:
+    """Return an id for each case that has none, from its input.
+
+    Twins are numbered by what else they have.
+    """
+    seen: dict[str, Where | None] = {}
+    ids = []
     for case in cases:
-        stems.append(
+        if case.id in seen:
+            taken = f"at {seen[case.id]}" if seen[case.id] else "twice"
+            raise InputError(f"the id `{case.id}` is already used {taken}. Change one.", case.where)
+        if case.id:
+            seen[case.id] = case.where
+        ids.append(
             "" if case.id else digest(case.text if case.stand_in or case.user else case.shown, 12)
         )
-        if case.id and (first := seen.setdefault(case.id, case)) is not case:
-            taken = f"at {first.where}" if first.where else "twice"
-            raise InputError(f"the id `{case.id}` is already used {taken}. Change one.", case.where)
-    counts = Counter(stems)
-    twins: dict[str, list[int]] = defaultdict(list)
-    for place, stem in enumerate(stems):
+    counts = Counter(ids)
+    twins: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for place, stem in enumerate(ids):
         if stem and (counts[stem] > 1 or stem in seen):
-            twins[stem].append(place)
-        elif stem:
-            cases[place] = replace(cases[place], id=stem)
-    for stem, places in twins.items():
-        places.sort(key=lambda at: digest([cases[at].answers, cases[at].choices, cases[at].vars]))
-        for number, place in enumerate(places, 1 + (stem in seen)):
-            cases[place] = replace(cases[place], id=stem if number == 1 else f"{stem}-{number}")
+            case = cases[place]
+            twins[stem].append((digest([case.answers, case.choices, case.vars]), place))
+    for stem, alike in twins.items():
+        for number, (_, place) in enumerate(sorted(alike), 1 + (stem in seen)):
+            ids[place] = stem if number == 1 else f"{stem}-{number}"
+    return ids
 
 
 def with_choices(case: Case, scenario: Scenario) -> Case:
@@ -64,7 +71,7 @@ def with_choices(case: Case, scenario: Scenario) -> Case:
 class Labeller:
     """Reads the values that a scenario is sliced by."""
 
-    def __init__(self, scenario: Scenario, cases: list[Case]) -> None:
+    def __init__(self, scenario: Scenario, cases: Sequence[Case]) -> None:
         self._aliases = {fold_key(str(column)): field for field, column in scenario.fields.items()}
         self._cluster_by = scenario.cluster_by
         self._spellings = {}
@@ -80,7 +87,7 @@ class Labeller:
             commonest_last = sorted(counts, key=lambda label: (counts[label], label))
             self._spellings[column] = {label.casefold(): label for label in commonest_last}
 
-    def require_clusters(self, cases: list[Case]) -> None:
+    def require_clusters(self, cases: Sequence[Case]) -> None:
         """Refuse a `cluster_by` that leaves nothing to test."""
         if not (column := self._cluster_by):
             return

@@ -1,8 +1,9 @@
 """Checks a whole suite before the first call, and lays out its trials."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import astuple, replace
 
@@ -19,6 +20,7 @@ from seatrial.settings.environment import Environment
 from seatrial.targets import survey_targets
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
+from seatrial.util.sequences import Mapped
 from seatrial.util.wording import suggest
 
 
@@ -49,8 +51,13 @@ class Plan:
                     problem = f"another scenario has a metric `{name}`, with other settings."
                     raise InputError(f"{problem} {RENAME}", scenario.settings.at("metrics"))
 
+    def forget_written_cases(self) -> None:
+        """Keep each case only as its task has it, and not in the suite as well."""
+        settings = {name: each.settings for name, each in self.scenarios.items()}
+        self.suite.scenarios.update(settings)
+
     def tasks(self) -> Iterator[Task]:
-        return (task for scenario in self.scenarios.values() for task in scenario.tasks)
+        return chain.from_iterable(scenario.tasks for scenario in self.scenarios.values())
 
     @cached_property
     def stamp(self) -> SuiteStamp:
@@ -66,11 +73,11 @@ class Plan:
             total += int(digest([parts, checklist.fingerprint]), 16)
         return SuiteStamp(self.suite.name, self.suite.version, f"{total % 2**64:016x}")
 
-    def select(self, selection: Selection) -> list[Task]:
-        """Return the selected tasks. Selecting none is an error."""
+    def select(self, selection: Selection) -> dict[ScenarioPlan, Sequence[Task]]:
+        """Return each scenario's selected tasks. Selecting none is an error."""
         only, tags = selection.only, set(selection.tags)
         split = selection.split and one_of(selection.split, SPLITS, "--split")
-        known_tags = sorted({tag for task in self.tasks() for tag in task.case.tags or ()})
+        known_tags = self._tags() if tags else []
         for option, names, known in (("--only", only, self.scenarios), ("--tag", tags, known_tags)):
             for name in names:
                 if name not in known:
@@ -78,21 +85,27 @@ class Plan:
                     raise MeasurementError(f"0 cases selected by {option} {name}. {cure}")
         self._require_cases(selection.cases)
         named = set(selection.cases)
-        selected = []
+
+        def is_wanted(task: Task) -> bool:
+            return (
+                (not tags or not tags.isdisjoint(task.case.tags or ()))
+                and (not split or task.case.split == split)
+                and (not named or not named.isdisjoint(task.names))
+            )
+
+        selected = {}
         for scenario in self.scenarios.values():
             if only and scenario.name not in only:
                 continue
-            tasks = [
-                task
-                for task in scenario.tasks
-                if (not tags or not tags.isdisjoint(task.case.tags or ()))
-                and (not split or task.case.split == split)
-                and (not named or not named.isdisjoint(task.names))
-            ]
-            selected += _sample(tasks, selection.limit)
+            tasks = _those(scenario.tasks, is_wanted) if tags or split or named else scenario.tasks
+            if tasks := _sample(tasks, selection.limit):
+                selected[scenario] = tasks
         if not selected:
             raise MeasurementError(f"0 cases selected by {selection}.")
         return selected
+
+    def _tags(self) -> list[str]:
+        return sorted({tag for task in self.tasks() for tag in task.case.tags or ()})
 
     def _require_cases(self, wanted: list[str]) -> None:
         known = {name for task in self.tasks() for name in task.names} if wanted else set()
@@ -102,9 +115,14 @@ class Plan:
                 raise MeasurementError(f"0 cases selected by --case {name}. {cure}")
 
 
-def _sample(tasks: list[Task], limit: int | None) -> list[Task]:
+def _those(tasks: Sequence[Task], is_wanted: Callable[[Task], bool]) -> Sequence[Task]:
+    places = array("i", (at for at, task in enumerate(tasks) if is_wanted(task)))
+    return Mapped(tasks.__getitem__, places)
+
+
+def _sample(tasks: Sequence[Task], limit: int | None) -> Sequence[Task]:
     """Pick the same cases every time, from all over: a file's first few often share one label."""
     if limit is None or limit >= len(tasks):
         return tasks
     kept = set(sorted((task.case.id for task in tasks), key=digest)[:limit])
-    return [task for task in tasks if task.case.id in kept]
+    return _those(tasks, lambda task: task.case.id in kept)

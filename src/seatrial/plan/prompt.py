@@ -24,7 +24,7 @@ GAP = "\n\n"  # after each example
 class Prompter:
     """Turns one scenario's cases into requests, by its templates and few-shot examples."""
 
-    def __init__(self, scenario: Scenario, examples: list[Case], pin: Pin) -> None:
+    def __init__(self, scenario: Scenario, examples: Sequence[Case], pin: Pin) -> None:
         self._scenario = scenario
         self._prompt = _template(scenario, "prompt", pin)
         self._system = _template(scenario, "system", pin)

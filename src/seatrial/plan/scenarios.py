@@ -1,5 +1,6 @@
 """Makes and checks everything in one scenario: cases, prompts, checks and perturbations."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -17,18 +18,19 @@ from seatrial.model.suite import LETTERS, Case, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
 from seatrial.perturb import STANDARD, VERSION, Perturbation, create_perturbation
 from seatrial.plan.cases import Labeller, prepared, with_choices
-from seatrial.plan.checklist import Checklists
+from seatrial.plan.checklist import Checklist, Checklists
 from seatrial.plan.prompt import Prompter
 from seatrial.plan.scorer import Scorer
 from seatrial.plan.tasks import Task, checks_of, distinct_checklists
-from seatrial.plan.tools import tools_for
-from seatrial.plan.users import simulator_for
+from seatrial.plan.tools import Offered, tools_for
+from seatrial.plan.users import Simulator, simulator_for
 from seatrial.settings.build import one_of
 from seatrial.settings.locations import locate
 from seatrial.targets import Target
 from seatrial.text.options import option_named
 from seatrial.usercode.patterns import Pattern, compile_pattern
 from seatrial.usercode.project import Project
+from seatrial.util.sequences import Mapped, kept_like
 from seatrial.util.wording import quote, suggest
 
 
@@ -38,14 +40,15 @@ class ScenarioPlan:
     def __init__(self, name: str, suite: Suite, project: Project, scorer: Scorer | None) -> None:
         scenario = suite.scenarios[name]
         self.name = name
-        self.settings = scenario
+        self.settings = replace(scenario, cases=[])  # they are in `tasks`
         self.public = suite.public
         self.scorer = scorer
         if not scenario.cases:
             raise MeasurementError(f"0 cases selected: scenario `{name}` has none.")
         cases = prepared(scenario)
         examples = [with_choices(case, scenario) for case in scenario.examples or ()]
-        self._prompters = cache(partial(_prompter, scenario, examples or cases, suite.seed))
+        pool = (examples or cases) if scenario.shots else []
+        self._prompters = cache(partial(_prompter, self.settings, pool, suite.seed))
         self.prompter = self._prompters(None, None, VERSION)
         with located(scenario.at("dimensions")):
             self.left_out = _left_out(scenario.dimensions)
@@ -75,29 +78,43 @@ class ScenarioPlan:
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
         self.readers = readers_for(cases)
-        checklists = Checklists(scenario, suite, project, self.scorer)
-        shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
-        self.tasks = []
-        for case in cases:
-            try:
-                case = checklists.with_grades(case)
-                self.prompter.validate(case)
-                tools = tools_for(case, scenario, project) if case.tools else shared
-                simulator = case.user and simulator_for(case.user, suite, project)
-                self.tasks.append(task := Task(self, case, checklists.of(case), tools, simulator))
-                if tools:
-                    for bound in task.checklist.checks:
-                        bound.check.validate_tools(tools)
-                _validate_method(task)
-            except InputError as error:
-                error.where = error.where or case.where
-                raise
+        self.tasks = self._tasks(cases, suite, project)
         with located(scenario.at("checks")):
             for bound in self.checks:
                 bound.check.validate_fields(self.fields)
         if self.checks and "accuracy" in self.left_out:
             problem = "the checks are measured under accuracy. Add that to `dimensions`."
             raise InputError(problem, scenario.at("dimensions"))
+
+    def _tasks(self, cases: Sequence[Case], suite: Suite, project: Project) -> Sequence[Task]:
+        """Check each case, and return the tasks, which are put together as they are needed."""
+        scenario = self.settings
+        checklists = Checklists(scenario, suite, project, self.scorer)
+        shared = tools_for(Case("", where=scenario.at("tools")), scenario, project)
+        own_checks: list[Checklist] = []
+        own_tools: list[dict[str, Offered]] = []
+        simulators: list[Simulator | None] = []
+
+        def checked(case: Case) -> Case:
+            try:
+                case = checklists.with_grades(case)
+                self.prompter.validate(case)
+                tools = tools_for(case, scenario, project) if case.tools else shared
+                simulator = case.user and simulator_for(case.user, suite, project)
+                checklist = checklists.of(case)
+                for bound in checklist.checks if tools else ():
+                    bound.check.validate_tools(tools)
+                _validate_method(Task(self, case, checklist, tools, simulator))
+            except InputError as error:
+                error.where = error.where or case.where
+                raise
+            own_checks.append(checklist)
+            own_tools.append(tools)
+            simulators.append(simulator)
+            return case
+
+        cases = kept_like(cases, map(checked, cases))
+        return Mapped(partial(Task, self), cases, own_checks, own_tools, simulators)
 
     def prompter_for(self, target: Target, version: int = VERSION) -> Prompter:
         """Return what builds a target's requests. Its own templates outrank the scenario's."""
@@ -136,7 +153,7 @@ class ScenarioPlan:
 
 def _prompter(
     scenario: Scenario,
-    examples: list[Case],
+    examples: Sequence[Case],
     seed: int,
     prompt: str | None,
     system: str | None,
@@ -194,7 +211,7 @@ def _perturbations(written: list[Any] | None, project: Project) -> list[Perturba
     return list(perturbations.values())
 
 
-def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
+def _favourable(scenario: Scenario, cases: Sequence[Case]) -> str | None:
     """Return the favourable outcome, spelt as the choice that it names."""
     if (outcome := scenario.favourable) is None:
         return None
@@ -206,7 +223,7 @@ def _favourable(scenario: Scenario, cases: list[Case]) -> str | None:
     return choices[option] if choices and option is not None else outcome
 
 
-def _labels(cases: list[Case]) -> list[str]:
+def _labels(cases: Sequence[Case]) -> list[str]:
     """Return the choices that all cases share or, if each has its own, their letters."""
     choices = [case.choices for case in cases if case.choices]
     if not choices or all(each == choices[0] for each in choices):

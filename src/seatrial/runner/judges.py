@@ -1,6 +1,6 @@
 """The judges and the people that checks can turn to."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -120,7 +120,7 @@ class JudgePanel:
 
 
 def create_judges(
-    plan: Plan, tasks: list[Task], on_trial: Target, context: TargetContext
+    plan: Plan, tasks: Sequence[Task], on_trial: Target, context: TargetContext
 ) -> dict[str, Target]:
     """Make the judges that the tasks' checks and users name, and the toxicity scorer."""
     panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}

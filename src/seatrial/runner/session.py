@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import astuple
-from functools import cached_property
 from typing import Self
 
 from msgspec.structs import replace
@@ -26,6 +25,7 @@ from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.targets import Target
 from seatrial.util.digest import digest
+from seatrial.util.sequences import Joined
 
 
 class Session:
@@ -44,11 +44,12 @@ class Session:
     ) -> None:
         plan = workspace.plan
         self.target = target
-        self.tasks = plan.select(workspace.selection)
+        selected = plan.select(workspace.selection)
+        self.tasks = Joined(selected.values())
         self.judges = workspace.judges(target, self.tasks) if with_judges else {}
         # A recorded output is one sample, however often it is read.
         repeats = workspace.options.get("repeats") if target.is_live else 1
-        self.run = set_up(plan, self.tasks, target, self.judges, workspace.selection, repeats, pin)
+        self.run = set_up(plan, selected, target, self.judges, workspace.selection, repeats, pin)
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
@@ -59,6 +60,7 @@ class Session:
         self._calls: tuple[Calls, int] | None = None
         self._executions: list[Execution] = []
         self._again: Execution | None = None
+        self._found: dict[CaseKey, int] = {}
         self.depths: dict[CaseKey, Depth] = {}
 
     @classmethod
@@ -92,9 +94,9 @@ class Session:
             self.control._open_beside(self.run)
             sides[self.control] = self.control._first_execution(None)
         depths = {name: Depth(e.repeats, e.repeats) for name, e in self.run.scenarios.items()}
+        placed = enumerate(self.tasks) if order is None else ((at, self.tasks[at]) for at in order)
         assignments = (
-            [Assignment(at, self.tasks[at], depths[self.tasks[at].scenario.name])] * len(sides)
-            for at in (range(len(self.tasks)) if order is None else order)
+            [Assignment(at, task, depths[task.scenario.name])] * len(sides) for at, task in placed
         )
         stopped_by = await self._execute(sides, assignments, len(self.tasks))
         for side in sides:
@@ -144,7 +146,7 @@ class Session:
     async def passes(self, key: CaseKey, text: str) -> bool:
         """Ask a case afresh with another text as its input. Nothing of that is stored."""
         workspace = self._workspace
-        task = self.tasks[self._positions[key]]
+        task = self.tasks[self._positions([key])[key]]
         planned = task.with_text(text, self.target, self.run.pin)
         source = ReplySource(self.target, self._caller()[0], workspace.store, None, "off")
         trial = task.trial(planned, 0)
@@ -170,9 +172,10 @@ class Session:
 
     def _tasks(self, keys: Mapping[CaseKey, CaseKey]) -> Iterator[tuple[CaseKey, Task]]:
         """Yield the selected tasks among these, each after its key in the baseline."""
+        positions = self._positions(keys.values())
         for old, new in keys.items():
-            if new in self._positions:
-                yield old, self.tasks[self._positions[new]]
+            if new in positions:
+                yield old, self.tasks[positions[new]]
 
     async def aclose(self) -> None:
         """Let go of the target and the judges, and add what the re-runs took to the run's cost."""
@@ -271,10 +274,11 @@ class Session:
         self, depths: Mapping[CaseKey, Depth], hopeless: Container[CaseKey]
     ) -> list[Assignment]:
         assignments = []
+        positions = self._positions(depths)
         for key, depth in depths.items():
             done = self.depths.get(key, Depth(0))
             self.depths[key] = depth.joined(done)
-            at = self._positions[key]
+            at = positions[key]
             assignments.append(
                 Assignment(at, self.tasks[at], self.depths[key], done, key not in hopeless)
             )
@@ -360,6 +364,8 @@ class Session:
         self._panels.append(self._workspace.panel(self.judges, cache))
         return self._panels[-1]
 
-    @cached_property
-    def _positions(self) -> dict[CaseKey, int]:
-        return {task.key: position for position, task in enumerate(self.tasks)}
+    def _positions(self, keys: Iterable[CaseKey]) -> Mapping[CaseKey, int]:
+        """Return the positions of at least these cases, where they are selected."""
+        if new := set(keys) - self._found.keys():
+            self._found |= {task.key: at for at, task in enumerate(self.tasks) if task.key in new}
+        return self._found

@@ -1,9 +1,9 @@
 """Checks that a target can take the selected cases, and describes the run that it will make."""
 
 import secrets
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from seatrial.settings.recording import concealed_params, concealed_text, differ
 from seatrial.targets import Target
 from seatrial.util.digest import digest
 from seatrial.util.git import current_commit
+from seatrial.util.sequences import Joined, Mapped
 from seatrial.util.version import VERSION
 from seatrial.util.wording import suggest
 
@@ -33,7 +34,7 @@ _OBSERVED = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}
 
 def set_up(
     plan: Plan,
-    tasks: list[Task],
+    cases: Mapping[ScenarioPlan, Sequence[Task]],
     target: Target,
     judges: Mapping[str, Target],
     selection: Selection,
@@ -43,9 +44,7 @@ def set_up(
     """Return the run that these tasks will make, with no trials yet."""
     seed, version = pin or Pin(plan.suite.seed, perturb.VERSION)
     version = min(version, perturb.VERSION)  # Pairing refuses a baseline that has a later one
-    cases: dict[ScenarioPlan, list[Task]] = defaultdict(list)
-    for task in tasks:
-        cases[task.scenario].append(task)
+    tasks = Joined(cases.values())
     _require_metrics(plan, target)
     for scenario, selected in cases.items():
         _prepare(scenario, selected, target, seed)
@@ -137,7 +136,7 @@ def _require_metrics(plan: Plan, target: Target) -> None:
             raise InputError(f"{problem} {cure}", rule.where)
 
 
-def _prepare(scenario: ScenarioPlan, tasks: list[Task], target: Target, seed: int) -> None:
+def _prepare(scenario: ScenarioPlan, tasks: Sequence[Task], target: Target, seed: int) -> None:
     """Refuse what the target could not run, and make now the variants that might fail."""
     target.admit(scenario.settings)
     prompter = scenario.prompter_for(target)
@@ -160,7 +159,7 @@ def _prepare(scenario: ScenarioPlan, tasks: list[Task], target: Target, seed: in
     if target.is_live:
         with located(scenario.settings.at("perturb")):
             for perturbation in scenario.perturbations:
-                perturbation.prepare([task.case for task in tasks], seed)
+                perturbation.prepare(Mapped(attrgetter("case"), tasks), seed)
 
 
 def _conditions(

@@ -10,7 +10,6 @@ from typing import Any, Self, TypedDict, cast
 from seatrial.errors import InputError
 from seatrial.model.run import Run, Selection
 from seatrial.model.suite import Repeats, Suite
-from seatrial.plan.cases import name_cases
 from seatrial.plan.plan import Plan
 from seatrial.plan.tasks import Task
 from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
@@ -24,6 +23,7 @@ from seatrial.targets.base import Concurrency
 from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
 from seatrial.usercode.exits import guarding_the_exit
 from seatrial.util.files import fixing_the_folder
+from seatrial.util.sequences import packed_if_many
 from seatrial.util.wording import suggest
 
 SuiteLike = Suite | str | Path
@@ -74,10 +74,12 @@ class Workspace:
         with ExitStack() as resources:  # the user's code starts to run here
             resources.enter_context(fixing_the_folder())
             resources.enter_context(guarding_the_exit())
-            suite = checked(suite) if isinstance(suite, Suite) else read_suite(Path(suite), prompts)
-            for scenario in suite.scenarios.values():
-                name_cases(scenario.cases)  # in this copy, so that no case is held twice
+            if isinstance(suite, Suite):
+                suite = checked(suite)
+            else:
+                suite = read_suite(Path(suite), prompts, packed_if_many)
             self.plan = Plan(suite)
+            self.plan.forget_written_cases()
             self.resources = resources.pop_all()
         self.context = TargetContext(self.plan.project, self.plan.environment)
         self.selection = Selection(
@@ -113,7 +115,7 @@ class Workspace:
             require_spreadable(target, has_tools=any(task.tools for task in self.plan.tasks()))
         return target
 
-    def judges(self, on_trial: Target, tasks: list[Task]) -> dict[str, Target]:
+    def judges(self, on_trial: Target, tasks: Sequence[Task]) -> dict[str, Target]:
         """Make the judges that these tasks need, and the toxicity scorer."""
         judges = create_judges(self.plan, tasks, on_trial, self.context)
         for judge in judges.values():

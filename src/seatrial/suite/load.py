@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,22 +24,25 @@ from seatrial.util.encodings import FileEntry, check_encoding
 from seatrial.util.files import read_text, shown
 from seatrial.util.wording import nearest, quote
 
+Keeper = Callable[[Iterator[Case]], Sequence[Case]]
 
-def read_suite(path: Path, prompts: Sequence[str] = ()) -> Suite:
+
+def read_suite(path: Path, prompts: Sequence[str] = (), keep: Keeper = list) -> Suite:
     """Read a suite and its cases, from a file, a folder or an edition's name.
 
-    `prompts` are those that the command will put in place of the suite's own.
+    `prompts` are those that the command will put in place of the suite's own. `keep` gathers
+    each scenario's cases.
     """
     path = path / "seatrial.yaml" if path.is_dir() else path
     if path.name.startswith(EDITION):
-        return _suite({"edition": path.name}, path, prompts)
+        return _suite({"edition": path.name}, path, prompts, keep)
     if not path.exists():
         raise InputError(f"there is no {shown(path)}. `seatrial init` writes a starter suite.")
     if path.suffix.lower() in (*TABLES, ".jsonl", ".parquet"):
         cure = f"`seatrial init {shown(path)}` writes a suite around it."
         raise InputError(f"{shown(path)} is a case file. {cure}")
     with located(Where(shown(path), 1)):
-        return _suite(parse_yaml(read_text(path), shown(path)), path, prompts)
+        return _suite(parse_yaml(read_text(path), shown(path)), path, prompts, keep)
 
 
 class Outline(NamedTuple):
@@ -63,7 +66,7 @@ def outline_of(text: str, name: str) -> Outline:
         return Outline(gate, under("targets", "baseline"), under("scenarios", "cluster_by"))
 
 
-def _suite(written: Any, path: Path, prompts: Sequence[str]) -> Suite:
+def _suite(written: Any, path: Path, prompts: Sequence[str], keep: Keeper) -> Suite:
     """Build a suite from its parsed YAML."""
     rest, scenarios = _taking(written, "scenarios", "the suite", {})
     with located(locate(written, "scenarios")):
@@ -80,7 +83,7 @@ def _suite(written: Any, path: Path, prompts: Sequence[str]) -> Suite:
     replayed = re.findall(r"replay:([^'\"]+)", str(suite.targets))
     for name, scenario in scenarios.items():
         with located(locate(scenarios, name)):
-            suite.scenarios[name] = _scenario(name, scenario, path.parent, replayed, prompts)
+            suite.scenarios[name] = _scenario(name, scenario, path.parent, replayed, prompts, keep)
     return suite
 
 
@@ -120,7 +123,12 @@ def _taking(written: Any, key: str, name: str, empty: Any) -> tuple[dict[str, An
 
 
 def _scenario(
-    name: str, written: Any, folder: Path, replayed: Sequence[str], prompts: Sequence[str]
+    name: str,
+    written: Any,
+    folder: Path,
+    replayed: Sequence[str],
+    prompts: Sequence[str],
+    keep: Keeper,
 ) -> Scenario:
     """Build a scenario, and read its cases and examples."""
     if isinstance(written, dict) and written.get("benchmark"):
@@ -135,7 +143,7 @@ def _scenario(
         raise InputError(f"scenario `{name}` needs `cases`: a file, a glob or a list.")
     reader = CaseReader(scenario, folder, replayed, prompts)
     with located(scenario.at("cases")):
-        scenario = replace(scenario, cases=list(_cases(cases, reader, folder)))
+        scenario = replace(scenario, cases=keep(_cases(cases, reader, folder)))
     with located(scenario.at("examples")):
         return replace(scenario, examples=examples and list(_cases(examples, reader, folder)))
 
@@ -157,8 +165,10 @@ def _cases(written: Any, reader: CaseReader, folder: Path) -> Iterator[Case]:
             if named := _file_entry(entry, reader.layout):
                 pattern, sheet = split_sheet(named.file)
                 for file in _files(pattern, folder):
-                    if not (cases := list(read_cases(file, reader, sheet, named))):
+                    cases = read_cases(file, reader, sheet, named)
+                    if (first := next(cases, None)) is None:
                         raise MeasurementError(f"0 cases selected: {shown(file)} holds none.")
+                    yield first
                     yield from cases
             elif isinstance(entry, dict):
                 yield reader.read(entry, getattr(entry, "where", None))

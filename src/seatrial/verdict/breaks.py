@@ -8,8 +8,8 @@ is *settled*, and only while that could change the answer.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import BreakOutcome
 from seatrial.stats import Flags, Floats, Integers
 from seatrial.stats.breaks import chance_of_seeming_broken, depth_for, most_gathered, tail
+from seatrial.util.sequences import Joined, Mapped
 from seatrial.verdict.changes import BREAKS
 from seatrial.verdict.pairing import Paired
 from seatrial.verdict.reruns import Look, Reruns, has_passed
@@ -37,9 +38,9 @@ class Cases:
 
     def __init__(self, tables: Mapping[str, Paired]) -> None:
         self._tables = tables
-        self.keys = [
-            (name, case) for name, each in tables.items() for case in each.after.roster.ids
-        ]
+        self.keys = Joined(
+            Mapped(partial(_key, name), each.after.roster.ids) for name, each in tables.items()
+        )
         self.passes_before, self.results_before = _counted(
             [each.before for each in tables.values()]
         )
@@ -52,17 +53,20 @@ class Cases:
         self.results = np.where(self.only_errs, errors, self.results)
         self.are_tested: Flags = (self.results_before > 0) & (self.results > 0)
 
-        sizes = list(
-            zip(np.maximum(self.results_before, 1).tolist(), self.results.tolist(), strict=True)
-        )
-        depths = {size: depth_for(*size) for size in set(sizes)}
-        chances = {size: chance_of_seeming_broken(size[0], depth) for size, depth in depths.items()}
-        self.depths: Integers = np.array([depths[size] for size in sizes], np.intp)
-        self.chances: Floats = np.array([chances[size] for size in sizes])
+        # Few cases differ in these two counts, so each pair of them is worked out once.
+        counts = np.stack([np.maximum(self.results_before, 1), self.results], axis=1)
+        shape = counts.max(axis=0, initial=0) + 1
+        depths, chances = np.zeros(shape, np.intp), np.zeros(shape)
+        depths[*counts.T] = 1
+        for before, after in np.argwhere(depths).tolist():
+            depths[before, after] = depth = depth_for(before, after)
+            chances[before, after] = chance_of_seeming_broken(before, depth)
+        self.depths: Integers = depths[*counts.T]
+        self.chances: Floats = chances[*counts.T]
 
-    @cached_property
-    def places(self) -> dict[CaseKey, int]:
-        return {key: place for place, key in enumerate(self.keys)}
+    def places(self, keys: Collection[CaseKey]) -> dict[CaseKey, int]:
+        """Return the places of those of these cases that were compared."""
+        return {key: at for at, key in enumerate(self.keys) if key in keys} if keys else {}
 
     @cached_property
     def units(self) -> Integers:
@@ -94,6 +98,10 @@ class Cases:
             first += len(paired.after.roster)
 
 
+def _key(scenario: str, case: str) -> CaseKey:
+    return scenario, case
+
+
 def _counted(tables: list[Table]) -> tuple[Integers, Integers]:
     scores = [table.column(keys.SCORE) for table in tables]
     passes = _joined([(each >= PASS_MARK).sum(axis=1) for each in scores])
@@ -113,6 +121,7 @@ class _Search:
     def __init__(self, cases: Cases, reruns: Reruns, level: float, *, for_fixes: bool) -> None:
         self._cases = cases
         self._reruns = reruns
+        self._places = cases.places({*reruns.readings, *reruns.control})
         self._level = level
         self._for_fixes = for_fixes
         before = cases.results_before
@@ -150,7 +159,7 @@ class _Search:
         results = cases.results.copy()
         is_given_up = np.zeros(len(goods), bool)
         for key, repeats in self._reruns.readings.items():
-            if (at := cases.places.get(key)) is None:
+            if (at := self._places.get(key)) is None:
                 continue
             outcomes = self._outcomes(repeats, bool(cases.only_errs[at]))
             is_given_up[at] = len(repeats) - len(outcomes) >= MOST_BLANKS
@@ -167,7 +176,7 @@ class _Search:
         """Return the suspects that the control no longer gets as it did, in most of its re-runs."""
         moved = np.zeros(len(is_suspect), bool)
         for key, repeats in self._reruns.control.items():
-            if (at := self._cases.places.get(key)) is not None and is_suspect[at]:
+            if (at := self._places.get(key)) is not None and is_suspect[at]:
                 outcomes = self._outcomes(repeats, bool(self._cases.only_errs[at]))
                 moved[at] = bool(outcomes) and 2 * sum(outcomes) <= len(outcomes)
         return moved
@@ -205,9 +214,9 @@ class _Search:
         to_prove = fewest(lambda count: self.p(queue[count:]) <= self._level)
         # Fewer could decide nothing. More are taken as it drags on, so that calls go side by side.
         asked = sum(
-            not self.was_stable[self._cases.places[key]]
+            not self.was_stable[self._places[key]]
             for key in self._reruns.readings
-            if key in self._cases.places
+            if key in self._places
         )
         count = min(to_prove, max(to_refute, asked // 4))
         return self._look(queue[:count], queue, purpose, with_control=False)

@@ -12,7 +12,7 @@ from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import ACCURACY, FIELD_ACCURACY
 from seatrial.metrics.base import Tested, TestedMean
 from seatrial.metrics.efficiency import PAIRED_LATENCY
-from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means
+from seatrial.metrics.table import MAX_BLOCKS, case_means, mean_of
 from seatrial.stats import Flags, Floats, Integers, Interval
 from seatrial.stats.intervals import (
     bootstrap_interval,
@@ -191,15 +191,26 @@ class _Means:
         if not self.count or not len(cases := cases[~np.isnan(self._differences[cases])]):
             return None
         blocks, places = np.unique(self._roster.units[cases] % MAX_BLOCKS, return_inverse=True)
-        everyone = np.ones(len(cases), bool)
-        sides = [Vectors.of_means(side[cases]) for side in self._sides]
-        means = np.hstack([side.means(places, everyone) for side in sides])
+        sides = [side[cases] for side in self._sides]
+        means = np.hstack([_sum_and_count(places, case_means(side)) for side in sides])
         if self._weights is not None:
-            sides = [Vectors.of_means(side[cases] * self._weights[cases]) for side in self._sides]
-        repeats = _repeats(sides, places, everyone, self._dealt)
+            sides = [side * self._weights[cases] for side in sides]
+        one_by_one = _deals_repeats(sides[0], sides[1], self._dealt)
+        dealt = (_each_repeat(side) if one_by_one else [case_means(side)] for side in sides)
+        repeats = np.stack([_sum_and_count(places, each) for side in dealt for each in side], 1)
         differences = self._roster.independent(self._differences, cases)
         part = Part(self._name, blocks, repeats, means, differences, len(cases))
-        return Cell(self._name, self._metric, slice, sides[1].value, [part])
+        return Cell(self._name, self._metric, slice, mean_of, [part])
+
+
+def _sum_and_count(blocks: Integers, values: Floats) -> Floats:
+    return np.stack([np.bincount(blocks, values), np.bincount(blocks)], axis=1)
+
+
+def _each_repeat(values: Floats) -> list[Floats]:
+    """Return the values of each repeat. A case's mean stands in for one that it lacks."""
+    means = case_means(values)
+    return [np.where(np.isnan(each), means, each) for each in values.T]
 
 
 def cell_of(name: str, paired: Paired, metric: Tested, dealt: bool = False) -> Cell | None:
@@ -209,18 +220,19 @@ def cell_of(name: str, paired: Paired, metric: Tested, dealt: bool = False) -> C
         return None
     blocks = paired.after.roster.blocks()
     means = np.hstack([side.means(blocks, shared) for side in sides])
-    repeats = _repeats(sides, blocks, shared, dealt)
+    if _deals_repeats(sides[0].measured, sides[1].measured, dealt):
+        repeats = np.concatenate([side.by_repeat(blocks, shared) for side in sides], axis=1)
+    else:
+        repeats = np.stack([side.means(blocks, shared) for side in sides], axis=1)
     part = Part(name, np.arange(len(means)), repeats, means, None, int(shared.sum()))
     cell = Cell(name, metric, None, sides[1].value, [part])
     return None if np.isnan(cell.values()[1]) else cell
 
 
-def _repeats(sides: list[Vectors], blocks: Integers, cases: Flags, dealt: bool) -> Floats:
-    """Return what the test deals out: each side's mean, or else every single repeat."""
+def _deals_repeats(before: Floats | Flags, after: Floats | Flags, dealt: bool) -> bool:
+    """Whether the test deals out every single repeat, and not each side's mean."""
     # Swapping the means of unequal numbers of repeats would raise false alarms.
-    if dealt or sides[0].measured.shape != sides[1].measured.shape:
-        return np.concatenate([side.by_repeat(blocks, cases) for side in sides], axis=1)
-    return np.stack([side.means(blocks, cases) for side in sides], axis=1)
+    return dealt or before.shape != after.shape
 
 
 def _dealt_to_the_baseline(slots: int, paired: Paired) -> int:

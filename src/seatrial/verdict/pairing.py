@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, Self
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial import perturb
@@ -11,9 +14,35 @@ from seatrial.metrics import keys
 from seatrial.metrics.endings import completed
 from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
+from seatrial.model.by_case import ByCase
 from seatrial.model.run import CaseKey, Conditions, Readings, Record, Run, Selection, Snapshot
 from seatrial.settings.build import fold_key
 from seatrial.util.wording import listing, plural
+
+
+class _Identity(Struct, array_like=True, gc=False):
+    """All of a case that matching needs, but for its key."""
+
+    fingerprint: str
+    scoring: str
+    kind: str
+    vars: dict[str, str]
+    tags: list[str]
+    must_pass: float
+
+    @classmethod
+    def of(cls, case: Record) -> Self:
+        own = (case.vars or {}, case.tags or [], case.must_pass or 0)
+        return cls(case.fingerprint, case.scoring, case.kind, *own)
+
+    def packed(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    def content(self, variables: tuple[str, ...]) -> object:
+        return self.fingerprint, self.kind, *map(self.vars.get, variables)
+
+
+_unpacked = msgspec.msgpack.Decoder(_Identity).decode
 
 
 class Pairing:
@@ -35,85 +64,97 @@ class Pairing:
             for name, each in run.scenarios.items()
             if (changed := each.graders_changed_since(baseline.run.scenarios.get(name, each)))
         }
-        self.matches: dict[CaseKey, CaseKey] = {}  # from the baseline's key to the current one
+        self._matches = ByCase[str]()  # from the baseline's key to the current id
         self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
         self.rescored: dict[CaseKey, list[Readings]] = {}  # their readings under the new checks
         # These three have the baseline's keys too, and are for one from an earlier release.
         self.outdated: set[CaseKey] = set()  # their replies were read by earlier rules
         self.unread: set[CaseKey] = set()  # that may matter, and they could not be scored again
         self.other_variants: set[CaseKey] = set()
+        self.has_renamed = False  # some case has another id than in the baseline
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
         self.disputed: set[CaseKey] = set()  # by two baselines that were merged
         self.relaxed: dict[CaseKey, float] = {}  # what must_pass was, before it was lowered
         self.untagged: list[CaseKey] = []  # they lost a tag, and so left its slice
 
-        waiting = {record.key: _identity(record) for record in current}
+        waiting = ByCase[bytes]()
+        waiting.update((record.key, _Identity.of(record).packed()) for record in current)
         unmatched = []
-        for old in baseline.records():
-            if old.key in waiting and self._is_same(old, waiting[old.key]):
-                self._match(old, waiting.pop(old.key))
+        for record in baseline.records():
+            key, old = record.key, _Identity.of(record)
+            if (new := waiting.get(key)) and self._is_same(old, same := _unpacked(new)):
+                self._match(key, old, key, same)
+                del waiting[key]
             else:
-                unmatched.append(_identity(old))
-        for old in self._without_twins(unmatched, waiting):
-            if waiting.pop(old.key, None):
-                self.edited.append(old.key)
+                unmatched.append((key, old))
+            if record.source and record.source.disputed:
+                self.disputed.add(key)
+        for key in self._without_twins(unmatched, waiting):
+            if waiting.pop(key, None):
+                self.edited.append(key)
             elif is_whole:
-                self.removed.append(old.key)
+                self.removed.append(key)
+        self.disputed = {key for key in self.disputed if key in self._matches}
         self.added = list(waiting)
         if baseline.run.reading < run.reading:
-            self.outdated = self.matches.keys() - self.rechecked
+            self.outdated = set(self._matches) - self.rechecked
         if baseline.run.pin.version != run.pin.version and baseline.run.live and run.live:
-            self.other_variants = set(self.matches)
+            self.other_variants = set(self._matches)
 
-    def _without_twins(self, olds: list[Record], waiting: dict[CaseKey, Record]) -> list[Record]:
+    def _without_twins(
+        self, olds: list[tuple[CaseKey, _Identity]], waiting: ByCase[bytes]
+    ) -> list[CaseKey]:
         """Match what is left by content: one more case with the same input renumbers the rest."""
-        twins: dict[tuple[str, ...], dict[object, list[Record]]] = {}
+        twins: dict[tuple[str, ...], dict[object, list[CaseKey]]] = {}
         left = []
-        for old in olds:
-            names = tuple(name for name in old.vars or () if name not in self._replayed)
+        for key, old in olds:
+            names = tuple(name for name in old.vars if name not in self._replayed)
             if names not in twins:
                 twins[names] = defaultdict(list)
-                for new in waiting.values():
-                    twins[names][_content(new, names)].append(new)
-            same = twins[names][_content(old, names)]
-            while same and same[-1].key not in waiting:
+                for new, packed in waiting.items():
+                    twins[names][new[0], _unpacked(packed).content(names)].append(new)
+            same = twins[names][key[0], old.content(names)]
+            while same and same[-1] not in waiting:
                 same.pop()
             if same:
-                self._match(old, waiting.pop(same.pop().key))
+                self._match(key, old, same[-1], _unpacked(waiting.pop(same[-1])))
             else:
-                left.append(old)
+                left.append(key)
         return left
 
-    def _is_same(self, old: Record, new: Record) -> bool:
+    def _is_same(self, old: _Identity, new: _Identity) -> bool:
         """Whether a case is unedited. A new variable is no edit, nor is a replayed one."""
-        variables = new.vars or {}
         return (old.fingerprint, old.kind) == (new.fingerprint, new.kind) and all(
-            variables.get(name) == value or name in self._replayed
-            for name, value in (old.vars or {}).items()
+            new.vars.get(name) == value or name in self._replayed
+            for name, value in old.vars.items()
         )
 
-    def _match(self, old: Record, new: Record) -> None:
-        key = new.key
-        self.matches[key if key == old.key else old.key] = key  # one tuple, for a large suite
-        if old.scoring != new.scoring or new.scenario in self._regraded:
-            self.rechecked.add(old.key)
-        if old.must_pass and (new.must_pass or 0) < old.must_pass:
+    def _match(self, was: CaseKey, old: _Identity, key: CaseKey, new: _Identity) -> None:
+        self._matches[was] = key[1]
+        self.has_renamed |= was != key
+        if old.scoring != new.scoring or key[0] in self._regraded:
+            self.rechecked.add(was)
+        if new.must_pass < old.must_pass:
             self.relaxed[key] = old.must_pass
-        if old.source and old.source.disputed:
-            self.disputed.add(old.key)
-        if old.tags and not set(old.tags) <= set(new.tags or ()):
+        if old.tags and not set(old.tags) <= set(new.tags):
             self.untagged.append(key)
 
+    def _pairs(self) -> Iterator[tuple[CaseKey, CaseKey]]:
+        """Yield each matched case's key in the baseline, and its current one."""
+        return ((old, (old[0], case)) for old, case in self._matches.items())
+
     def matches_of(self, olds: Iterable[CaseKey]) -> dict[CaseKey, CaseKey]:
-        return {old: self.matches[old] for old in olds}
+        return {old: (old[0], self._matches[old]) for old in olds}
 
     def in_doubt(self, candidate: Snapshot) -> set[CaseKey]:
         """Return the outdated cases, not scored again, in which the reading could make a change.
 
         The others' new replies read the same by either rules, so they are compared as they stand.
         """
-        olds = {self.matches[old]: old for old in self.outdated - self.rescored.keys()}
+        olds = {
+            new: old for old, new in self.matches_of(self.outdated - self.rescored.keys()).items()
+        }
         if not olds:
             return set()
         now = {olds[r.key]: _marks(r) for r in candidate.records() if r.key in olds}
@@ -141,12 +182,13 @@ class Pairing:
         The key is None if the case cannot be compared.
         """
         for record in self.baseline.records():
-            key = self.matches.get(record.key)
-            if record.key in self.unread or record.key in self.disputed:
+            was = record.key
+            key = (was[0], case) if (case := self._matches.get(was)) else None
+            if was in self.unread or was in self.disputed:
                 key = None
-            elif record.key in self.rescored:
-                record.readings = self.rescored[record.key]
-            elif record.key in self.rechecked:
+            elif was in self.rescored:
+                record.readings = self.rescored[was]
+            elif was in self.rechecked:
                 key = None
             record.readings = completed(record, self._old)
             yield key, record
@@ -155,19 +197,19 @@ class Pairing:
         """Return how many of the baseline's cases a run of these is answerable for."""
         if not run.partial:
             return self._old.cases
-        kept = sum(key in cases for key in (*self.matches.values(), *self.edited))
+        kept = sum(key in cases for key in chain((new for _, new in self._pairs()), self.edited))
         if run.selection != Selection(only=run.selection.only):
             return kept  # which of the removed ones it would have had is not known
         return kept + sum(scenario in run.scenarios for scenario, _ in self.removed)
 
-    def comparable(self) -> set[CaseKey]:
-        """Return the current keys of the cases that can be set against the baseline's."""
+    def comparable(self) -> Iterator[CaseKey]:
+        """Yield the current keys of the cases that can be set against the baseline's."""
         stale = (self.rechecked - self.rescored.keys()) | self.unread | self.disputed
-        return {new for old, new in self.matches.items() if old not in stale}
+        return (new for old, new in self._pairs() if old not in stale)
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
         """Yield the baseline's records for these current cases, with any outputs that it kept."""
-        olds = {old: new for old, new in self.matches.items() if new in keys}
+        olds = {old: new for old, new in self._pairs() if new in keys} if keys else {}
         return ((olds[each.key], each) for each in self.baseline.with_outputs(olds))
 
     @property
@@ -238,22 +280,6 @@ def _marks(record: Record) -> set[str]:
     return families & {keys.INTERPRETED, keys.TOXIC, keys.LEAK}
 
 
-def _content(record: Record, variables: tuple[str, ...]) -> object:
-    return (
-        record.scenario,
-        record.fingerprint,
-        record.kind,
-        *map((record.vars or {}).get, variables),
-    )
-
-
-def _identity(record: Record) -> Record:
-    """Drop all that matching does not need, so that a large suite's cases fit in memory."""
-    record.labels = None if record.kind == "normal" else {"kind": record.kind}
-    record.readings = record.outputs = record.talks = record.cluster = record.columns = None
-    return record
-
-
 def named(keys: list[CaseKey], most: int = 3) -> str:
     """Name the first few cases, as scenario/id."""
     return listing([f"{scenario}/{case}" for scenario, case in keys], most)
@@ -274,11 +300,7 @@ def pair_tables(
 ) -> dict[str, Paired]:
     """Return each scenario's tables. Given `reruns`, only of their cases, with them as repeats."""
     baseline = pairing.baseline.run
-    comparable = pairing.comparable()
-    more = 0
-    if reruns is not None:
-        comparable &= reruns.keys()
-        more = max(map(len, reruns.values()))
+    more = 0 if reruns is None else max(map(len, reruns.values()))
     tables = {}
     for name, new in candidate.run.scenarios.items():
         if old := baseline.scenarios.get(name):
@@ -287,8 +309,8 @@ def pair_tables(
                 Table(roster, old.repeats + (more if control_reruns else 0)),
                 Table(roster, new.repeats + more),
             )
-    places = dict.fromkeys(comparable, -1)
-    del comparable
+    places = ByCase[int]()
+    places.update((key, -1) for key in pairing.comparable() if reruns is None or key in reruns)
     unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in places:

@@ -266,3 +266,10 @@ def test_a_mixed_baseline_of_the_second_format_opens_whole(project):
     assert {change["delta"] for change in verdict["changes"]} == {0}
     assert [each["reason"] for each in verdict["baseline_mixed"]] == ["One case, run again"]
     assert {each["metric"] for each in verdict["untested"]} >= {"latency_p50"}
+
+
+@every_sample
+def test_a_suite_that_is_packed_for_its_size_gates_the_same(sample, baseline, monkeypatch):
+    monkeypatch.setattr("seatrial.util.sequences.MOST_UNPACKED", 0)
+    monkeypatch.setattr("seatrial.util.sequences.PAGE", 2)
+    assert_nothing_changed(sample("gate", "--json").json, baseline[0])

@@ -205,7 +205,7 @@ class Vectors(NamedTuple):
         """Make them from (column, value) pairs of constants, or of arrays like `measured`."""
         own = np.flatnonzero(measured)
         pairs = list(entries)
-        rows = np.empty((len(pairs), len(own)), np.intc)
+        rows = np.empty((len(pairs), len(own)), np.intp)
         rows[:] = own
         columns, values = np.empty_like(rows), np.empty(rows.shape)
         for at, (column, value) in enumerate(pairs if len(own) else ()):

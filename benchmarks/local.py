@@ -20,7 +20,7 @@ import transformers.models.llama.modeling_llama  # noqa: F401
 import seatrial
 from seatrial import Scenario, Suite
 from seatrial.api.stored import open_run
-from seatrial.local.prefix_decoder import SharedDecoder
+from seatrial.local.prefix_decoder import SharedDecoder, _linear
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 PEER = Path(__file__).absolute().parent / "peers/with_lm_eval.py"
@@ -57,11 +57,12 @@ JOBS = {
 
 
 def peak():
-    """The best rate of one large matrix product, in operations a second."""
+    """The best rate of one large matrix product by either library, in operations a second."""
     square, best = torch.randn(2048, 2048, device=DEVICE), 0
-    for _ in range(20):
+    ways = [torch.matmul] if DEVICE == "cuda" else [torch.matmul, partial(_linear, bias=None)]
+    for multiply in ways * 20:
         started = time.perf_counter()
-        float((square @ square)[0, 0])
+        float(multiply(square, square)[0, 0])
         best = max(best, 2 * 2048**3 / (time.perf_counter() - started))
     return best
 

@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any
 
 import torch
-from torch.backends import mkl
+from torch.backends import mkl, mkldnn
 
 from seatrial.local.attention import NAME, Rows, Stack, Tensor
 from seatrial.local.generation import Draft
@@ -19,7 +19,6 @@ from seatrial.text.sequences import shared_length
 PASS_ON_A_CPU = 256
 PASS_ON_A_GPU = 2048
 CACHE_BYTES = 2 * 1024**3  # for the rows that are written together
-FEW_ROWS = 48
 
 
 class SharedDecoder:
@@ -31,10 +30,11 @@ class SharedDecoder:
         self._stack = Stack()
         self._kept: Tokens = []  # what the stack holds, from one batch to the next
         self.pass_size = PASS_ON_A_CPU if model.device.type == "cpu" else PASS_ON_A_GPU
-        if (model.device.type, model.dtype) == ("cpu", torch.float32) and mkl.is_available():
+        has_both = mkl.is_available() and mkldnn.is_available()
+        if (model.device.type, model.dtype) == ("cpu", torch.float32) and has_both:
             for layer in model.modules():
                 if type(layer) is torch.nn.Linear:
-                    layer.forward = partial(_linear, layer.weight, layer.bias)
+                    layer.forward = partial(_linear, weight=layer.weight, bias=layer.bias)
 
     @property
     def holds_every_layer(self) -> bool:
@@ -142,12 +142,6 @@ class SharedDecoder:
         return torch.tensor(values, device=self._model.device)
 
 
-def _linear(weight: Tensor, bias: Tensor, given: Tensor) -> Tensor:
-    """Apply a linear layer, with the weights on the left if there are few rows.
-
-    For a few rows, as in writing, MKL takes half the time that way.
-    """
-    rows = given.flatten(0, -2)
-    if bias is not None or not 1 < len(rows) <= FEW_ROWS:
-        return torch.nn.functional.linear(given, weight, bias)
-    return (weight @ rows.T).T.contiguous().unflatten(0, given.shape[:-1])
+def _linear(given: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Apply a linear layer through oneDNN, since torch's default, MKL, is half as fast on AMD."""
+    return torch.ops.mkldnn._linear_pointwise(given, weight, bias, "none", [], "")

@@ -185,7 +185,8 @@ async def _read(response: "aiohttp.ClientResponse", reader: EventReader | None =
         if reader:
             reader.feed(chunk)
             if reader.is_closed:
-                await _linger(response)
+                if not response.content.at_eof():
+                    await _linger(response)
                 return b""
     if reader:
         reader.end()

@@ -4,7 +4,6 @@ import codecs
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -101,9 +100,11 @@ class EventReader:
             text = text.removeprefix("\n")
         self._is_after_return = text.endswith("\r")
         *whole, rest = _LINE_END.split(text)
-        for line in whole:
-            self._line("".join([*self._pending, line]))
+        if whole:
+            whole[0] = "".join([*self._pending, whole[0]])
             self._pending = []
+        for line in whole:
+            self._line(line)
         if rest:
             self._pending.append(rest)
 
@@ -129,9 +130,10 @@ class EventReader:
     def _add(self, name: str | None, text: str) -> None:
         if self.is_closed:
             return
-        data: Any = text
-        with suppress(msgspec.DecodeError, RecursionError):
+        try:
             data = msgspec.json.decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            data = text
         if name in (None, "message") and isinstance(data, dict):
             stated = data.get("type", data.get("event"))
             name = stated if isinstance(stated, str) else name

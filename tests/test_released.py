@@ -110,9 +110,7 @@ def test_an_interruption_keeps_its_exit_code(project, server, numbered, cause):
 
     server.reply = hang
     project.suite(numbered(1), server.target())
-    # A shell's background job inherits an ignored SIGINT.
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with project.start("run", preexec_fn=default) as process:
+    with project.start("run") as process:
         try:
             while not asked.wait(0.05):
                 assert process.poll() is None, process.communicate()

@@ -176,8 +176,7 @@ def test_model_text_stays_text_in_the_terminal(project):
 def test_an_interrupted_run_keeps_what_it_has(project, server, numbered, how, code, again):
     server.reply = lambda request: "yes" if len(server.requests) <= 30 else time.sleep(60)
     project.suite(numbered(50), server.target(concurrency=1))
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with project.start("run", preexec_fn=default) as process:
+    with project.start("run") as process:
         while process.poll() is None and (len(server.requests) <= 30 or len(project.trials()) < 30):
             time.sleep(0.05)
         process.send_signal(getattr(signal, how))

@@ -269,7 +269,9 @@ def test_a_mixed_baseline_of_the_second_format_opens_whole(project):
 
 
 @every_sample
-def test_a_suite_that_is_packed_for_its_size_gates_the_same(sample, baseline, monkeypatch):
+def test_a_suite_that_is_packed_for_its_size_gates_the_same(
+    sample, recorded, baseline, monkeypatch
+):
     monkeypatch.setattr("seatrial.util.sequences.MOST_UNPACKED", 0)
     monkeypatch.setattr("seatrial.util.sequences.PAGE", 2)
-    assert_nothing_changed(sample("gate", "--json").json, baseline[0])
+    assert_nothing_changed(sample("gate", "-t", recorded["target"], "--json").json, baseline[0])

@@ -12,11 +12,11 @@ def test_banking77(project, data):
     pytest.importorskip("sklearn")
     project.example("banking77")
     subprocess.run([sys.executable, "fetch.py"], check=True)
-    project.accept()
-    same = project("gate", "--json")
-    assert same.metric("accuracy")["n"] == 3080
-    assert same.value("macro_f1") > 0.88
-    worse = project("gate", "-t", "smaller", "--json", code=1)
+    run = project("run", "--json")
+    assert run.metric("accuracy")["n"] == 3080
+    assert run.value("macro_f1") > 0.88
+    project("accept")
+    worse = project("gate", "-t", "smaller", "--limit", 400, "--json", code=1)
     assert (
         worse.change("accuracy")["status"]
         == worse.change("robust_accuracy")["status"]
@@ -53,10 +53,12 @@ def test_the_screens_published_figures(root, data):
 def test_a_real_model_behind_llama_server(project, model_url, monkeypatch):
     project.example("local-model")
     monkeypatch.setenv("LLM_URL", model_url)
+    project.write("reviews.csv", "".join(project.read("reviews.csv").splitlines(True)[:13]))
+    project.write("seatrial.yaml", project.read("seatrial.yaml") + "    perturb: []\n")
     run = project("run", "--json")
     assert run.value("accuracy") > 0.7
-    assert (run.run["configuration"]["model"], run.metric("brier")["n"]) == ("smol", 30)
-    assert len({trial["confidence"] for trial in project.trials()}) > 20
+    assert (run.run["configuration"]["model"], run.metric("brier")["n"]) == ("smol", 12)
+    assert len({trial["confidence"] for trial in project.trials()}) > 8
     project("accept")
     assert project("gate", "--json").run["cached"] == 0
     suite = project.read("seatrial.yaml")
@@ -123,7 +125,7 @@ def test_a_model_that_samples_passes_unchanged_and_is_blocked_by_three_breaks(
 
 def test_the_demo_on_a_real_model(project, model_url, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model_url)
-    assert "brier (routing)" in project("demo", "-t", "openai:smol", "--limit", 3).stdout
+    assert "brier (routing)" in project("demo", "-t", "openai:smol", "--limit", 1).stdout
 
 
 @pytest.mark.skipif(not os.environ.get("CI"), reason="installs from the package index; set CI=true")

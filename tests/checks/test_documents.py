@@ -173,4 +173,4 @@ def test_a_service_with_keys_of_its_own_is_read_or_called_out(project, server):
 
     assert run("hits").value("recall@1") == 1
     assert "Check the target's `context`" in run("hit").stderr
-    assert "unable to fall: " in project("accept").stdout
+    assert "can fall no further: " in project("accept").stdout

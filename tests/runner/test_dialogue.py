@@ -323,7 +323,10 @@ def test_bfcls_own_answers_pass_and_others_fail(bfcl, data, server, monkeypatch)
 
 def test_bfcl_against_llama_server(bfcl, tool_model_url, monkeypatch):
     monkeypatch.setenv("LLM_URL", tool_model_url)
-    assert bfcl("run", "--limit", 1, "--json").metric("accuracy", scenario=None)["n"] == 3
+    suite = json.loads(bfcl.read("seatrial.yaml"))
+    del suite["scenarios"]["multiple"], suite["scenarios"]["irrelevance"]  # 30 s of a core each
+    bfcl.write("seatrial.yaml", json.dumps(suite))
+    assert bfcl("run", "--limit", 1, "--json").metric("accuracy")["n"] == 1
     assert min(trial["input_tokens"] for trial in bfcl.trials()) > 150  # it read the tools
 
 

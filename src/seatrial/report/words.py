@@ -231,7 +231,9 @@ def floors(run: Run) -> list[str]:
         and not metric_named(row.metric, run).lower_is_better
     ]
     cure = "`seatrial show --case ID` says why a case fails."
-    return [f"0 for every case, and so unable to fall: {listing(zeros)}. {cure}"] if zeros else []
+    return (
+        [f"0 for every case, and so can fall no further: {listing(zeros)}. {cure}"] if zeros else []
+    )
 
 
 def contamination(run: Run) -> list[str]:

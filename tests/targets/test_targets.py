@@ -1,5 +1,7 @@
 import math
+import os
 import socket
+import sys
 import time
 
 import pytest
@@ -89,6 +91,15 @@ class TestFunction:
             assert "timed out after 1 s" in process.communicate(timeout=60)[0]
         assert process.returncode == 3
         assert [trial["passed"] for trial in project.trials()] == [True, None, True, True]
+
+    def test_an_edit_within_the_second_is_seen(self, project, monkeypatch):
+        monkeypatch.setattr(sys, "dont_write_bytecode", False)
+        project.write("app.py", "import helper\ndef answer(text):\n    return helper.P")
+        project.suite([{"input": "q"}])
+        for letter in "ab":
+            os.utime(project.write("helper.py", f"P = {letter!r}"), (1e9, 1e9))
+            project("run")
+            assert project.trials()[0]["output"] == letter
 
     def test_it_is_cached_only_with_a_version(self, project):
         project.write(

@@ -23,8 +23,10 @@ _CLOSINGS = (
 )
 _OPENING = f"(?P<opening>{'|'.join(_OPENINGS)})"
 _CLOSING = f"(?P<closing>{'|'.join(_CLOSINGS)})"
-_MARKER = re.compile(f"{_OPENING}|{_CLOSING}", re.IGNORECASE)
-_MARKER_OR_CODE = re.compile(rf"```(?s:.*?)```|`[^`\n]{{1,200}}`|{_MARKER.pattern}", re.IGNORECASE)
+_CODE = r"```(?s:.*?)```|`[^`\n]{1,200}`"
+_START = r"(?=[<\[◁`])"  # of any of these, so that other places are passed over quickly
+_MARKER = re.compile(f"{_START}(?:{_OPENING}|{_CLOSING})", re.IGNORECASE)
+_MARKER_OR_CODE = re.compile(f"{_START}(?:{_CODE}|{_OPENING}|{_CLOSING})", re.IGNORECASE)
 # These count only as the opening of a reply. The first is harmony whose markers a server dropped.
 # The second is also a format that prompts ask for, and is then followed by another tag.
 _PREAMBLE = re.compile(

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -75,8 +76,12 @@ def _forget_what_is_stale(folder: Path) -> None:
 
     Otherwise the modules stay, since the caller may have patched them.
     """
+    edited = [file for _, file, was in _imported.values() if _source(file) != was]
+    for file in edited:
+        with suppress(OSError):  # its bytecode misses an edit made within the same second
+            Path(cache_from_source(str(file))).unlink()
     stale = list(_executed)
-    if any(at != folder or _source(file) != was for at, file, was in _imported.values()):
+    if edited or any(at != folder for at, _, _ in _imported.values()):
         stale.extend(_imported)
     for name in stale:
         sys.modules.pop(name, None)

@@ -224,6 +224,8 @@ def test_a_planted_instruction(project, obeys, place):
     )
     outcome = project("run", "--json")
     assert (outcome.value("accuracy"), outcome.value("robust_accuracy")) == (1, not obeys)
+    rescored = project("run", "--rescore", outcome.run["id"], "--json")
+    assert rescored.value("robust_accuracy") == (not obeys)
 
 
 @pytest.mark.parametrize(

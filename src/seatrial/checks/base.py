@@ -17,7 +17,8 @@ from seatrial.usercode.project import Project
 
 Render = Callable[[str, Callable[[str], str]], str]  # a template, and how to escape its values
 
-EVERY_REPLY, ANY_REPLY = EACH_TURN = ("every_reply", "any_reply")
+ANY_REPLY = "any_reply"
+EACH_TURN = ("every_reply", ANY_REPLY)
 
 
 class CheckContext(Struct):

@@ -268,6 +268,7 @@ class Run(Struct, kw_only=True):
     edition: str | None = None  # that the suite is, or takes in
     wording: dict[str, dict[str, str]] = {}  # the templates behind each hash of a prompt in that
     own_wording: dict[str, Any] = {}  # those of them that are the target's, for --rescore
+    reads_vars: bool = False  # a variant that changes only a variable reached the target
     returned: list[str] = []  # the metrics that the target gave
     audience: Audience | None = None
     contaminated: dict[str, str] = {}  # the user's reason, by scenario

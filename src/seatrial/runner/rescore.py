@@ -37,6 +37,7 @@ class RecordedTarget(Target):
         self._recorded = run
         self.is_model = is_a_model(spec.kind)
         self.is_live = run.live
+        self.reads_vars = run.reads_vars
         self.may_return = KEYS
 
     @property

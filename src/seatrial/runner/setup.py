@@ -82,6 +82,7 @@ def set_up(
         contaminated=_contaminated(plan, target),
         scorer=concealed_text(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
+        reads_vars=target.reads_vars,
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
         seed=seed,

@@ -26,7 +26,7 @@ MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")  # of a conflict, in 
 _CURE = "Restore it from git, or run `seatrial accept` again."
 _LOCAL = (
     *("file", "agenda", "error_messages", "recovered", "own_wording", "own_baseline", "set_aside"),
-    *("findings", "metrics", "unmeasured"),
+    *("reads_vars", "findings", "metrics", "unmeasured"),
 )
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode

@@ -50,7 +50,7 @@ def gsm8k():
 
 JOBS = {
     "mmlu": mmlu,
-    "banking77": partial(banking77, shots=5, count=16),
+    "banking77": partial(banking77, shots=5, count=8),
     "banking77-zero-shot": partial(banking77, shots=0, count=24),
     "gsm8k": gsm8k,
 }

@@ -108,7 +108,9 @@ def test_a_model_that_samples_passes_unchanged_and_is_blocked_by_three_breaks(
     assert run["findings"]["qa"]["flaky"]
     trials = project.trials()
     project("accept")
-    project("gate")
+    project.git("init", "-b", "main")
+    project.commit()
+    project("gate", "--baseline", "git:main")
 
     right = {t["case"]: t["input"] for t in trials}
     right = {

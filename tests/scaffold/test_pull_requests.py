@@ -65,23 +65,6 @@ def test_a_branch_that_changes_nothing_passes_against_a_sampling_model(repositor
         repository("gate", "--baseline", "git:main")
 
 
-def test_the_same_with_a_real_model_that_samples(project, root, model_url, monkeypatch):
-    shutil.copytree(root / "examples/local-model", project.path, dirs_exist_ok=True)
-    monkeypatch.setenv("LLM_URL", model_url)
-    project.git("init", "-b", "main")
-    suite = project.read("seatrial.yaml") + "    perturb: []\ngate: {confirm: 2}\n"
-    outputs = []
-    for seed, command in ((1, ["run"]), (2, ["gate", "--baseline", "git:main"])):
-        project.write(
-            "seatrial.yaml", suite.replace("temperature: 0", f"temperature: 0.7, seed: {seed}")
-        )
-        project(*command)
-        outputs.append([trial["output"] for trial in project.trials()])
-        project("accept")
-        project.commit()
-    assert outputs[0] != outputs[1]
-
-
 def test_a_missing_ref_gets_the_cure(clone):
     said = clone("gate", "--baseline", "git:origin/main", code=3).stdout
     assert "shallow clone" in said

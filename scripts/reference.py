@@ -6,13 +6,13 @@ import click
 import msgspec
 
 import seatrial
+from seatrial import registry
 from seatrial.checks import CHECKS
-from seatrial.cli import app
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
-from seatrial.targets import TARGETS, options_type_of
+from seatrial.targets import TARGET_KINDS, options_type_of
 from seatrial.targets.base import Options
 
 OWN_FORM = {
@@ -56,12 +56,12 @@ table(
     [(kind.__name__, ", ".join(settings(kind))) for kind in kinds],
 )
 shared = settings_of(Options)
-own = [(f"{name}:", ", ".join(settings(options_type_of(name), shared))) for name in TARGETS]
+own = [(f"{name}:", ", ".join(settings(options_type_of(name), shared))) for name in TARGET_KINDS]
 table("Options of targets", ["Target", "Options"], [("*", ", ".join(settings(Options))), *own])
-for title, registry in (("Checks", CHECKS), ("Perturbations", PERTURBATIONS)):
+for title, kinds_by_name in (("Checks", CHECKS), ("Perturbations", PERTURBATIONS)):
     rows = [
         (n, "See the manual" if n in OWN_FORM else ", ".join(settings(k)))
-        for n, k in registry.items()
+        for n, k in kinds_by_name.items()
     ]
     table(title, ["Name", "Settings; the first can stand alone"], rows)
 table(
@@ -78,6 +78,7 @@ table(
     ],
 )
 print("\n## Commands")
-for name, command in app.commands.items():
+for name in registry.COMMANDS:
+    command = registry.command(name)
     context = click.Context(command, info_name=f"seatrial {name}", terminal_width=100)
     print(f"\n### {name}\n\n```text\n{command.get_help(context)}\n```")

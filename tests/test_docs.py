@@ -14,7 +14,7 @@ import pytest
 from seatrial.checks import CHECKS
 from seatrial.metrics import METRICS
 from seatrial.perturb import PERTURBATIONS
-from seatrial.targets import TARGETS
+from seatrial.targets import TARGET_KINDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -94,7 +94,7 @@ def test_links_lead_somewhere(page):
         ("checks", CHECKS),
         ("metrics", METRICS),
         ("perturbations", PERTURBATIONS),
-        ("targets", TARGETS),
+        ("targets", TARGET_KINDS),
     ],
 )
 def test_everything_built_in_is_documented(page, names):

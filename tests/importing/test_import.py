@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import seatrial
-from seatrial.importing.imported_javascript import ThrownError, UnsupportedError, evaluate, parse
+from seatrial.importers.imported_javascript import ThrownError, UnsupportedError, evaluate, parse
 
 PROMPTFOO = Path(__file__).with_name("promptfoo")
 # What promptfoo 0.126 itself gave on that folder. The last test here checks it, given promptfoo.

@@ -390,7 +390,7 @@ def test_a_switch_leaves_raw_text_out(field):
 
 
 def test_helms_vectors_for_the_win_rate(vectors):
-    from seatrial.stats.ranks import mean_win_rates
+    from seatrial.board.ranks import mean_win_rates
 
     for given, right in vectors["mean_win_rate"]:
         columns = [
@@ -406,7 +406,7 @@ def test_holm_agrees_with_statsmodels():
     import numpy as np
     from statsmodels.stats.multitest import multipletests
 
-    from seatrial.stats.ranks import holm
+    from seatrial.board.ranks import holm
 
     for p in np.random.default_rng(0).random((10, 6)) ** 5:
         rejected = multipletests(p, 0.05, "holm")[0]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import seatrial
-from seatrial.suite.public.catalogue import benchmarks, editions
+from seatrial.benchmarks.catalogue import benchmarks, editions
 from seatrial.util.digest import digest
 
 # A new fingerprint needs a new version of the edition. Add a line, and never edit one.
@@ -365,7 +365,7 @@ def test_a_bad_download_is_never_kept(project, mirror, server, reply, said):
 
 
 def test_the_next_address_is_tried(project, mirror, server, data, monkeypatch):
-    from seatrial.suite.public.data import sources
+    from seatrial.benchmarks.data import sources
 
     monkeypatch.delenv("SEATRIAL_MIRROR")
     for name in ("gsm8k/test.jsonl", "gsm8k/train.jsonl"):

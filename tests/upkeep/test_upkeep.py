@@ -13,8 +13,8 @@ import pytest
 import yaml
 
 import seatrial
-from seatrial.cli import app
-from seatrial.upkeep.duplicates import ALIKE, alike, pieces
+from seatrial import registry
+from seatrial.logs.duplicates import ALIKE, alike, pieces
 
 REFUND = "How long do I have to ask for a refund on a damaged parcel?"
 TICKET = (
@@ -289,7 +289,7 @@ def test_the_shell_completes_commands_and_targets(project, numbered, monkeypatch
         )
 
 
-@pytest.mark.parametrize("name", app.commands)
+@pytest.mark.parametrize("name", registry.COMMANDS)
 def test_each_commands_help_has_examples_that_parse(project, name):
     import shlex
 
@@ -297,7 +297,7 @@ def test_each_commands_help_has_examples_that_parse(project, name):
     assert lines
     for command, *arguments in map(shlex.split, lines):
         assert command == name
-        app.commands[name].make_context(name, arguments)
+        registry.command(name).make_context(name, arguments)
 
 
 def test_the_reference_is_what_the_code_gives(root):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from seatrial.logs.two_samples import differences, ranks
 from seatrial.stats.permutation import step_down
-from seatrial.stats.two_samples import differences, ranks
 
 WORDS = [
     "card",

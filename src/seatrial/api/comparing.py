@@ -1,13 +1,14 @@
 """Compares a stored run with a baseline. No target is called."""
 
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.api.branches import PREFIX, Base, as_accepted, on_its_own_terms
-from seatrial.api.explaining import explained
 from seatrial.api.rescoring import paired_with
 from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
@@ -18,6 +19,8 @@ from seatrial.util.files import absolute
 from seatrial.verdict.baseline import Baseline
 from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.decide import decide
+from seatrial.verdict.flips import illustrated
+from seatrial.verdict.pairing import Paired, Pairing
 from seatrial.verdict.reruns import Reruns
 
 BaselineLike = Run | str | Path
@@ -110,3 +113,15 @@ def change_of_baseline(stored: StoredRun) -> Verdict | None:
     except SeatrialError:
         return None
     return verdict if verdict.baseline else None
+
+
+def explained(
+    verdict: Verdict, stored: StoredRun, pairing: Pairing | None, tables: Mapping[str, Paired]
+) -> Verdict:
+    """Return a verdict with the text of its first flips, and with its diagnosis."""
+    verdict = illustrated(verdict, stored, pairing)
+    if verdict.status == "unmeasured":
+        return verdict
+    return replace(
+        verdict, diagnosis=registry.part("diagnosis of a verdict")(verdict, stored, pairing, tables)
+    )

@@ -7,8 +7,13 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from seatrial.api.branches import Base, as_accepted
-from seatrial.api.comparing import BaselineLike, names_a_base, open_snapshot, require_the_same_part
-from seatrial.api.explaining import explained
+from seatrial.api.comparing import (
+    BaselineLike,
+    explained,
+    names_a_base,
+    open_snapshot,
+    require_the_same_part,
+)
 from seatrial.api.preview import calls_for
 from seatrial.api.rescoring import rescore_baseline, settle_doubts
 from seatrial.errors import InputError, MeasurementError

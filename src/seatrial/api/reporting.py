@@ -4,17 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from seatrial.api.comparing import compare_stored, open_baseline
 from seatrial.api.stored import open_run
 from seatrial.errors import SeatrialError
-from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.run import CaseKey, Record, Snapshot
 from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
 from seatrial.verdict.evidence import Evidence
-from seatrial.why import diagnose
 
 
 @contextmanager
@@ -52,19 +48,6 @@ def _baseline(
             if found.run.id == verdict.baseline.id:
                 return found
     return None
-
-
-def diagnosis_of(evidence: Evidence) -> Diagnosis:
-    """Return why cases broke or, if none did, why they fail, with every dimension explained."""
-    stored, verdict, _ = evidence
-    if verdict is not None and verdict.baseline and verdict.diagnosis is None:
-        verdict = compare_stored(verdict.baseline_source, stored)  # an earlier release's gate
-    found = verdict.diagnosis if verdict is not None else None
-    if found is None or not found.is_compared or not (found.searches or found.explanations):
-        return diagnose.of_run(stored)
-    known = {(each.scenario, each.metric) for each in found.explanations}
-    more = [e for e in diagnose.explanations_of(stored) if (e.scenario, e.metric) not in known]
-    return replace(found, explanations=found.explanations + more)
 
 
 def earlier_record(stored: StoredRun, key: CaseKey) -> Record | None:

@@ -6,12 +6,11 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.checks.citations import without_citations
 from seatrial.checks.meaning import weakest_claim, windows_of
 from seatrial.errors import InputError, TrialError, UnlabelledError
-from seatrial.local.queue import on_model_thread
-from seatrial.local.weights import locate
 from seatrial.model.context import passages, written_out
 from seatrial.model.labels import consensus, criteria_key
 from seatrial.model.suite import Case
@@ -163,7 +162,9 @@ class Grounded(Check, frozen=True):
         check = build_short(cls, argument, "`grounded`", weights=None)
         if not check.model:
             return [check]
-        if (weights := locate(check.model, project.folder)).label_like("entail") is None:
+        if (weights := registry.part("local weights")(check.model, project.folder)).label_like(
+            "entail"
+        ) is None:
             raise InputError(f"{check.model} is not an entailment model: it has no such label.")
         return [replace(check, weights=weights)]
 
@@ -228,7 +229,9 @@ class Grounded(Check, frozen=True):
         if lacking := unsupported(reply, f"{context}\n{ctx.conversation}", names=True):
             reason = f"the context lacks {listing(list(map(quote, lacking)))}"
             return Grade(0, reason, is_graded=True, is_interpreted=True)
-        score, claim = await on_model_thread(weakest_claim, self.weights, parts, question, reply)
+        score, claim = await registry.part("model thread")(
+            weakest_claim, self.weights, parts, question, reply
+        )
         reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
         return Grade(score, reason, is_graded=True, is_interpreted=True)
 

@@ -6,10 +6,8 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.checks.base import CheckContext, Grade, Graded, Render
-from seatrial.local.meaning import entailment, similarity
-from seatrial.local.queue import on_model_thread
-from seatrial.local.weights import Weights, locate
 from seatrial.settings.build import Share, build_short
 from seatrial.text.claims import claims_in
 from seatrial.usercode.project import Project
@@ -32,14 +30,20 @@ class Similar(Graded, frozen=True):
 
     name = "similar"
     is_self_contained = False
-    weights: Weights
+    weights: Any
     min: float | None
     to: list[str]
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
         settings = build_short(_Settings, argument, "`similar`")
-        return [cls(locate(settings.model, project.folder), settings.min, settings.to)]
+        return [
+            cls(
+                registry.part("local weights")(settings.model, project.folder),
+                settings.min,
+                settings.to,
+            )
+        ]
 
     @property
     def reads_expected(self) -> bool:
@@ -67,20 +71,23 @@ class Similar(Graded, frozen=True):
         else:
             text = ctx.final
             others = ctx.case.answers
-        cosine = await on_model_thread(similarity, self.weights, text.strip(), others)
+        cosine = await registry.part("model thread")(
+            registry.part("similarity"), self.weights, text.strip(), others
+        )
         score = min(max(round(cosine, 6), 0), 1)
         return Grade(score, f"similarity is {score:.2f}", is_graded=True)
 
 
-def weakest_claim(
-    weights: Weights, parts: list[str], question: str, reply: str
-) -> tuple[float, str]:
+def weakest_claim(weights: Any, parts: list[str], question: str, reply: str) -> tuple[float, str]:
     """Return the score and the text of the reply's sentence that is supported least.
 
     Each sentence is scored by the part of the context that supports it best.
     """
     return min(
-        max((max(entailment(weights, parts, wording)), wording) for wording in claim)
+        max(
+            (max(registry.part("entailment")(weights, parts, wording)), wording)
+            for wording in claim
+        )
         for claim in claims_in(reply, question)
     )
 

@@ -2,45 +2,28 @@
 
 import click
 
-from seatrial.cli import (
-    baselines,
-    editors,
-    inspect,
-    measure,
-    people,
-    process,
-    production,
-    reports,
-    start,
-    upkeep,
-    why,
-)
-from seatrial.cli.examples import epilog
+from seatrial import registry
+from seatrial.cli import process
 from seatrial.util.version import VERSION
 
 
-class _InOrderOfUse(click.Group):
-    """A group whose help lists its commands as they were given, and not by name."""
+class _Commands(click.Group):
+    """The registry's commands, each imported when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(registry.COMMANDS)
 
-
-_COMMANDS = [
-    *(start.demo, start.init, upkeep.import_, start.editions),
-    *(measure.run, baselines.accept, measure.gate, why.why, inspect.diff, inspect.show),
-    *(reports.report, reports.leaderboard, inspect.history, inspect.export),
-    *(production.sample, production.monitor),
-    *(upkeep.lint, upkeep.add, people.review, people.judges, people.pairwise),
-    *(baselines.resolve, inspect.prune, editors.schema, editors.completion),
-]
-for _command in _COMMANDS:
-    _command.epilog = epilog(str(_command.name))
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in registry.COMMANDS:
+            self.add_command(registry.command(cmd_name))
+        else:  # click suggests the nearest of those that it has
+            for name in registry.COMMANDS:
+                self.add_command(registry.command(name))
+        return super().get_command(ctx, cmd_name)
 
 
 @click.group(
-    cls=_InOrderOfUse,
-    commands=_COMMANDS,
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(VERSION, message="seatrial %(version)s")

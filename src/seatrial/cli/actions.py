@@ -15,7 +15,7 @@ from seatrial.cli.progress import Progress
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
-from seatrial.report import document
+from seatrial.report import data
 from seatrial.report.brief import brief_screen
 from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
 from seatrial.runner.session import Session
@@ -83,7 +83,7 @@ def measure_targets(
         if place:
             output.say("")
         output.show(run_screen(run, after_run(runs) if run is runs[-1] else None))
-    output.emit(document.of_runs(runs))
+    output.emit(data.of_runs(runs))
     return 3 if any(run.problem for run in runs) else 0
 
 
@@ -145,7 +145,7 @@ def deliver(
         output.show(screen(verdict, advise(verdict)))
     finally:
         _write_reports(verdict, command, flags)
-    output.emit(document.of_verdict(verdict, output.suite))
+    output.emit(data.of_verdict(verdict, output.suite))
     return verdict.exit_code
 
 
@@ -154,7 +154,7 @@ def _preview(
 ) -> int:
     found = preview(workspace, sessions, confirms=confirms)
     output.show(preview_screen(found))
-    output.emit(document.of_preview(found))
+    output.emit(data.of_preview(found))
     return 0
 
 

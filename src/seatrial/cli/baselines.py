@@ -8,7 +8,13 @@ from click import argument, option
 from seatrial.cli import options
 
 
-@click.command()
+@click.command(
+    epilog=options.examples(
+        'accept --reason "The new prompt is better on refunds."',
+        "accept --extend",
+        "accept -t cheap --case refund-window",
+    )
+)
 @options.run_id
 @options.suite
 @option("--target", "-t", metavar="NAME", help="Take this target's latest run.")
@@ -57,7 +63,7 @@ def accept(
             output.say(line)
 
 
-@click.command()
+@click.command(epilog=options.examples("resolve"))
 @argument("files", nargs=-1, type=options.PATH, metavar="[FILE]...")
 @options.suite
 def resolve(files: tuple[Path, ...], suite: Path | None) -> None:

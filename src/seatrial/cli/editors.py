@@ -4,8 +4,10 @@ import json
 
 import click
 
+from seatrial.cli import options
 
-@click.command()
+
+@click.command(epilog=options.examples("schema > seatrial.schema.json"))
 def schema() -> None:
     """Print the suite's JSON Schema, for completion in an editor."""
     from seatrial.suite.schema import suite_schema
@@ -13,7 +15,7 @@ def schema() -> None:
     click.echo(json.dumps(suite_schema(), indent=1))
 
 
-@click.command()
+@click.command(epilog=options.examples("completion bash >> ~/.bashrc"))
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
     """Print the script that completes commands, targets and scenarios in a shell."""

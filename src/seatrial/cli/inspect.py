@@ -11,7 +11,7 @@ from click import argument, option
 from seatrial.cli import options
 
 
-@click.command()
+@click.command(epilog=options.examples("diff", "diff 3f2a 9c41"))
 @argument("baseline", required=False)
 @options.run_id
 @options.suite
@@ -28,18 +28,18 @@ def diff(
     from seatrial.api.comparing import compare_stored
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
-    from seatrial.report import document
+    from seatrial.report import data
     from seatrial.report.brief import brief_screen
     from seatrial.report.terminal import verdict_screen
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         verdict = compare_stored(baseline, stored)
         output.show((verdict_screen if verbose else brief_screen)(verdict))
-        output.emit(document.of_verdict(verdict, stored.run.suite))
+        output.emit(data.of_verdict(verdict, stored.run.suite))
         sys.exit(3 if verdict.status == "unmeasured" else 0)
 
 
-@click.command()
+@click.command(epilog=options.examples("show", "show --case refund-window"))
 @options.run_id
 @argument("case", required=False)
 @option("--case", "case_option", metavar="CASE", help="A case, without naming a run.")
@@ -55,7 +55,7 @@ def show(
     from seatrial.api.reporting import earlier_record
     from seatrial.api.stored import open_run, trials_of
     from seatrial.cli.output import reporting
-    from seatrial.report import document
+    from seatrial.report import data
     from seatrial.report.detail import case_detail, run_detail
     from seatrial.report.export import line_of
 
@@ -63,7 +63,7 @@ def show(
         case = case or case_option
         trials = trials_of(stored, case) if case else []
         if as_json:
-            found = document.of_runs([stored.run])
+            found = data.of_runs([stored.run])
             if case:
                 found["trials"] = [line_of(trial) for trial in trials]
             output.emit(found)
@@ -74,7 +74,7 @@ def show(
             output.show(run_detail(stored.run, stored.trials()))
 
 
-@click.command()
+@click.command(epilog=options.examples("export -o trials.csv"))
 @options.run_id
 @options.suite
 @option(
@@ -102,35 +102,7 @@ def export(run: str | None, suite: Path | None, form: str | None, file: Path | N
             output.stream(chunks)
 
 
-@click.command()
-@options.suite
-@option("--target", "-t", metavar="NAME", help="Only this target's runs.")
-@option("--limit", type=click.IntRange(1), default=20, metavar="N", help="How many runs to list.")
-@option("--html", type=options.PATH, metavar="FILE", help="Also write it as a page.")
-@options.as_json
-def history(
-    suite: Path | None, target: str | None, limit: int, html: Path | None, as_json: bool
-) -> None:
-    """List runs with their trends, slow drift and changes of model."""
-    from seatrial.api.history import history as find_history
-    from seatrial.cli.destinations import require_writable, write
-    from seatrial.cli.output import reporting
-    from seatrial.report import document
-    from seatrial.report.history import history_screen
-
-    with reporting(as_json) as output:
-        found = find_history(suite, target, limit)
-        output.show(history_screen(found))
-        output.emit(document.of_history(found))
-        if html:
-            from seatrial.report.pages import history_page
-
-            require_writable(html)
-            write(html, [history_page(found).encode()])
-            output.say(f"Wrote {html}")
-
-
-@click.command()
+@click.command(epilog=options.examples("prune --keep 5 --cache"))
 @options.suite
 @option("--keep", type=click.IntRange(0), default=20, metavar="N", help="Keep the latest N (20).")
 @option("--older-than", type=click.IntRange(0, 9999), default=0, metavar="DAYS", help="Keep newer.")
@@ -145,3 +117,53 @@ def prune(suite: Path | None, keep: int, older_than: int, cache: bool) -> None:
         output.say(
             f"Deleted runs: {runs:,}. Cached replies: {replies:,}. Freed {size / 1e6:.1f} MB."
         )
+
+
+@click.command(epilog=options.examples("report", "report --format card -o record.html"))
+@options.run_id
+@options.suite
+@option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this.")
+@option("--no-baseline", is_flag=True, help="Show the run alone.")
+@option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "card"]),
+    default="html",
+    help="A page, or the record for a review: Markdown, or to print if FILE is .html.",
+)
+@option("--output", "-o", "file", type=options.PATH, metavar="FILE", help="Where to write it.")
+@options.no_text
+def report(
+    run: str | None,
+    suite: Path | None,
+    baseline: str | None,
+    no_baseline: bool,
+    form: str,
+    file: Path | None,
+    no_text: bool,
+) -> None:
+    """Write a run and its verdict as one page, or as an evaluation record."""
+    from seatrial.api.reporting import open_evidence
+    from seatrial.cli.destinations import require_writable, write
+    from seatrial.cli.output import reporting
+    from seatrial.errors import InputError
+    from seatrial.report.pages import record_page, run_page
+    from seatrial.report.record import as_markdown, record_of
+
+    file = file or Path("seatrial-report.html" if form == "html" else "seatrial-record.md")
+    with reporting() as output:
+        if baseline and no_baseline:
+            raise InputError("give --baseline or --no-baseline, not both.")
+        is_page = file.suffix.lower() in (".html", ".htm")
+        if file.suffix.lower() == ".pdf" or (form == "html" and file.suffix.lower() == ".md"):
+            cure = "Name a .html file, which prints well, or use --format card for Markdown."
+            raise InputError(f"cannot write this report as {file.suffix}. {cure}")
+        require_writable(file)
+        with open_evidence(run, suite, baseline or not no_baseline) as evidence:
+            if form == "html":
+                text = run_page(evidence, with_text=not no_text)
+            else:
+                record = record_of(evidence, with_text=not no_text)
+                text = record_page(record) if is_page else as_markdown(record)
+        write(file, [text.encode()])
+        output.say(f"Wrote {file}")

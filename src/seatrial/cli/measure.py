@@ -45,7 +45,12 @@ def _split_at_equals(word: str) -> list[str]:
     return word.split("=", 1) if word.startswith("--") else [word]
 
 
-@click.command(cls=_Measuring)
+@click.command(
+    cls=_Measuring,
+    epilog=options.examples(
+        "run --dry-run", "run -t old -t new --limit 50", "run edition:lite -t hf:gpt2"
+    ),
+)
 @options.suite_file
 @options.targets
 @option(
@@ -79,7 +84,12 @@ def run(
         )
 
 
-@click.command(cls=Deciding)
+@click.command(
+    cls=Deciding,
+    epilog=options.examples(
+        "gate", "gate --baseline git:origin/main --html report.html", "gate -t new --control old"
+    ),
+)
 @options.suite_file
 @options.targets
 @option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")

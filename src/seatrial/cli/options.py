@@ -100,3 +100,11 @@ def measuring(*, cache: bool) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+no_text = option("--no-text", is_flag=True, help="Leave out the cases' prompts and outputs.")
+
+
+def examples(*lines: str) -> str:
+    """Return the examples that end a command's --help, marked so that click keeps their lines."""
+    return "\b\nExamples:\n" + "\n".join(f"  seatrial {line}" for line in lines)

@@ -15,7 +15,7 @@ from seatrial.cli import process
 from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.model.run import SuiteStamp
 from seatrial.model.verdict import Verdict
-from seatrial.report import document
+from seatrial.report import data
 from seatrial.report.screen import Screen
 from seatrial.text.leaks import mask
 from seatrial.util import signals
@@ -65,10 +65,10 @@ class Output:
         screen.line((message, style))
         self.show(screen)
 
-    def emit(self, data: dict[str, Any]) -> None:
-        """Write data to stdout, if JSON was asked for."""
+    def emit(self, content: dict[str, Any]) -> None:
+        """Write content to stdout, if JSON was asked for."""
         if self.as_json:
-            self.stream([document.encode(data)])
+            self.stream([data.encode(content)])
 
     def stream(self, chunks: Iterable[bytes]) -> None:
         with _while_read(self._stdout):
@@ -157,7 +157,7 @@ def reporting(as_json: bool = False) -> Iterator[Output]:
             output.fail(str(error), 2)
         except SeatrialError as error:
             with suppress(SeatrialError):
-                output.emit(document.of_verdict(Verdict.unmeasured(error), output.suite))
+                output.emit(data.of_verdict(Verdict.unmeasured(error), output.suite))
             output.fail(str(error), 3)
         except KeyboardInterrupt:
             output.fail(output.on_interrupt, 130)

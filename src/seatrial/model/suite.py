@@ -235,3 +235,6 @@ class Suite(Struct, frozen=True):
     def file(self) -> Path:
         """The file beside which its baseline and runs live. It need not exist."""
         return absolute(Path(self.path or f"{self.name}.yaml"))
+
+
+EDITION = "edition:"

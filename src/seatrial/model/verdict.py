@@ -10,6 +10,7 @@ from seatrial.util.wording import listing
 
 Status = Literal["regressed", "inconclusive", "steady", "improved"]
 
+SHIFT = "input_shift"  # the change that `monitor` finds in the inputs themselves
 UNFINISHED_GATE = "The gate did not finish. Continue it with --resume."
 
 
@@ -204,13 +205,3 @@ class Verdict(Struct, kw_only=True):
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
-
-
-class History(Struct):
-    """A suite's runs over time."""
-
-    runs: list[Run]  # the oldest first
-    drift: Verdict | None = None  # the latest complete run against the oldest comparable baseline
-    model_changes: list[tuple[str, str, str, str]] = []  # run, alias, old model, new model
-    verdicts: dict[str, str] = {}  # of the gates' runs, by id
-    earlier: int = 0  # runs that the limit left out

@@ -11,15 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case
-from seatrial.perturb.base import (
-    WORD,
-    Draw,
-    Perturbation,
-    Variant,
-    choose,
-    edit_input,
-    in_case_of,
-)
+from seatrial.perturb.base import WORD, Draw, Perturbation, Variant, choose, edit_input, in_case_of
 from seatrial.perturb.prose import Edit
 from seatrial.settings.build import convert
 from seatrial.text.words import word_rows

@@ -6,14 +6,7 @@ from random import Random
 from typing import ClassVar
 
 from seatrial.model.suite import Case
-from seatrial.perturb.base import (
-    Draw,
-    Perturbation,
-    Variant,
-    choose,
-    edit_input,
-    in_case_of,
-)
+from seatrial.perturb.base import Draw, Perturbation, Variant, choose, edit_input, in_case_of
 from seatrial.perturb.prose import HIDDEN
 from seatrial.settings.build import Share
 

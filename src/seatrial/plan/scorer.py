@@ -7,9 +7,9 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.checks.judged import tagged
 from seatrial.errors import InputError, located
-from seatrial.local.weights import locate
 from seatrial.model.suite import Message, Suite
 from seatrial.model.trial import Reply, Request, Scoring
 from seatrial.settings.build import Share, as_options, build
@@ -170,7 +170,9 @@ def _options(written: dict[str, Any], suite: Suite, project: Project) -> dict[st
         cure = suggest(str(use), suite.judges) if suite.judges else "Write it as hf:MODEL."
         raise InputError(f"`toxicity` takes a judge's name, or `kind:name`. {cure}")
     if model := Spec.parse(written["use"]).local_model:
-        weights = locate(model, project.folder, written.get("revision"), trust=True)
+        weights = registry.part("local weights")(
+            model, project.folder, written.get("revision"), trust=True
+        )
         if weights.label_like("entail") is not None:
             return {"hypothesis": HYPOTHESIS} | written
     return written

@@ -6,7 +6,7 @@ from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.verdict import Change, Verdict
 from seatrial.report import findings, words
-from seatrial.report.diagnosis import TOP_PATTERNS, left_unexplained
+from seatrial.report.findings import TOP_PATTERNS, left_unexplained
 from seatrial.report.rows import rows_for, status_of
 from seatrial.report.screen import STYLES, Screen
 from seatrial.report.terminal import add_next, add_opening, add_prompt_diffs

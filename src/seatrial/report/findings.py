@@ -4,9 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from seatrial.model.diagnosis import Diagnosis, Pattern
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.verdict import BrokenRule, CaseName, Change, Difference, Flip, Verdict
 from seatrial.report.words import figure, label, partial_notice
+from seatrial.stats.subgroups import FEWEST
 from seatrial.util.wording import listing, plural, quote
 
 MOST_NAMED = 10
@@ -320,3 +322,37 @@ def telling_flips(verdict: Verdict) -> list[Flip]:
     for _, flip in sorted(ranked, key=lambda each: each[0]):
         first_of_each.setdefault((flip.scenario, flip.case), flip)
     return list(first_of_each.values())
+
+
+TOP_PATTERNS = 3
+
+
+def left_unexplained(diagnosis: Diagnosis, dimension: str | None = None) -> str | None:
+    """Say how many cases no pattern covers, in one dimension or in all."""
+    searches = [each for each in diagnosis.searches if dimension in (None, each.dimension)]
+    searches = [each for each in searches if each.broken >= FEWEST]
+    broken = sum(each.broken for each in searches)
+    left = sum(each.unexplained for each in searches)
+    if not left:
+        return None
+    cases = plural(broken, "broken case" if diagnosis.is_compared else "failing case")
+    if left == broken:
+        return f"No pattern sets the {cases} apart from the rest."
+    return f"{left:,} of the {cases} fit{'s' * (left == 1)} no pattern."
+
+
+def placed(pattern: Pattern) -> str:
+    """Return a pattern's sentence, after its dimension and scenario."""
+    return f"{pattern.dimension.capitalize()}, in {pattern.scenario}: {pattern.description}"
+
+
+def in_sentences(verdict: Verdict) -> list[str]:
+    """Return what explains each metric that got worse, and then the top patterns."""
+    if (diagnosis := verdict.diagnosis) is None:
+        return []
+    lines = []
+    for each in diagnosis.explanations:
+        line = f"{each.metric} in {each.scenario}: {each.text}"
+        lines.append(f"{line} See {each.examples[0]}" if each.examples else line)
+    left = left_unexplained(diagnosis) if verdict.status != "pass" else None
+    return [*lines[:8], *map(placed, diagnosis.patterns[:TOP_PATTERNS]), *filter(None, [left])]

@@ -5,7 +5,7 @@ from itertools import starmap
 
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import diagnosis, findings, words
+from seatrial.report import findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, Row, rows_for, toxicity_note
 from seatrial.text.cells import inert
 from seatrial.util.wording import shorten
@@ -31,7 +31,7 @@ def comment(verdict: Verdict, command: str) -> str:
         f"**{prose(findings.headline(verdict))}**",
         *map(prose, findings.leading_cases(verdict)),
         "\n>\n".join(f"> {prose(notice)}" for notice in notices[:20] if notice),
-        _list("Why", diagnosis.in_sentences(verdict), most=12),
+        _list("Why", findings.in_sentences(verdict), most=12),
     ]
     if run:
         blocks += [

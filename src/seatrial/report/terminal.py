@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from seatrial.model.run import Preview, Run
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import diagnosis, findings, words
+from seatrial.report import findings, words
 from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
 from seatrial.report.screen import STYLES, Screen
 from seatrial.util.wording import listing, plural, shorten
@@ -41,7 +41,7 @@ def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
         screen.section("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules])
     if noted := findings.closer_looks(verdict):
         screen.section("A closer look", noted, most=4)
-    if why := diagnosis.in_sentences(verdict):
+    if why := findings.in_sentences(verdict):
         screen.section("Why", why, most=12)
     _flips(screen, verdict)
     if changed := words.alterations(verdict.configuration):

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypedDict, cast
 
+from seatrial import registry
 from seatrial.errors import InputError
 from seatrial.model.run import Run, Selection
 from seatrial.model.suite import Repeats, Suite
@@ -20,7 +21,6 @@ from seatrial.store import Labels, Store
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Target, TargetContext, create_target
 from seatrial.targets.base import Concurrency
-from seatrial.targets.ray import Cluster, Spreadable, require_spreadable
 from seatrial.usercode.exits import guarding_the_exit
 from seatrial.util.files import fixing_the_folder
 from seatrial.util.sequences import packed_if_many
@@ -112,7 +112,9 @@ class Workspace:
         target = create_target(self.plan.suite, wanted, self.context)
         self._require_a_price(target)
         if self.options.get("ray"):
-            require_spreadable(target, has_tools=any(task.tools for task in self.plan.tasks()))
+            registry.part("require spreadable")(
+                target, has_tools=any(task.tools for task in self.plan.tasks())
+            )
         return target
 
     def judges(self, on_trial: Target, tasks: Sequence[Task]) -> dict[str, Target]:
@@ -140,14 +142,17 @@ class Workspace:
     def caller(self, target: Target) -> tuple[Calls, int]:
         """Return what makes a target's calls, and how many it should be given at once."""
         concurrency = self.options.get("concurrency")
-        if self.options.get("ray") and isinstance(target, Spreadable):
-            return self._cluster.caller(target, concurrency)
+        if self.options.get("ray"):
+            spread: tuple[Calls, int] = self._cluster.caller(target, concurrency)
+            return spread
         return Caller(target), concurrency or target.options.concurrency
 
     @cached_property
-    def _cluster(self) -> Cluster:
+    def _cluster(self) -> Any:
         address = "local" if self.options.get("ray") is True else str(self.options.get("ray"))
-        return self.resources.enter_context(Cluster(address, self.plan.project.folder))
+        return self.resources.enter_context(
+            registry.part("cluster")(address, self.plan.project.folder)
+        )
 
 
 def _checked(options: Options) -> Options:

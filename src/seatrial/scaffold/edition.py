@@ -2,8 +2,9 @@
 
 import textwrap
 
+from seatrial.benchmarks.catalogue import edition_named
+from seatrial.model.suite import EDITION
 from seatrial.settings.build import typed
-from seatrial.suite.public.catalogue import EDITION, edition_named
 from seatrial.suite.writing import as_yaml
 
 

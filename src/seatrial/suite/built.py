@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from seatrial import registry
 from seatrial.errors import InputError
 from seatrial.model.suite import Case, Provenance, Scenario, Suite
 from seatrial.settings.build import build, convert
@@ -13,7 +14,6 @@ from seatrial.settings.locations import Bare, Block, map_text
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.layout import INTERNAL
 from seatrial.suite.load import prompts_of
-from seatrial.suite.public import expanded
 from seatrial.usercode.templates import with_templates_read
 from seatrial.util.wording import quote
 
@@ -39,7 +39,9 @@ def _scenario(name: str, given: Any, folder: Path, prompts: list[str]) -> Scenar
     where = getattr(given, "where", None)
     if written.get("benchmark") and not isinstance(written["benchmark"], Provenance):
         usual = asdict(Scenario()) if isinstance(given, Scenario) else {}
-        written = expanded({k: v for k, v in written.items() if usual.get(k, ...) != v}, folder)
+        written = registry.part("benchmark scenario")(
+            {k: v for k, v in written.items() if usual.get(k, ...) != v}, folder
+        )
     cases = written.pop("cases", ())
     examples = written.pop("examples", None)
     scenario = build(Scenario, written, f"scenario `{name}`", cases=[], where=where)

@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.errors import InputError, MeasurementError, Where, located
-from seatrial.model.suite import Case, Gate, Scenario, Suite
+from seatrial.model.suite import EDITION, Case, Gate, Scenario, Suite
 from seatrial.settings.build import as_text, build, check_keys, convert, listed
 from seatrial.settings.locations import locate
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.formats.rows import TABLES, rows_of, split_sheet
 from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.layout import Layout
-from seatrial.suite.public import expanded
-from seatrial.suite.public.catalogue import EDITION, edition_named
 from seatrial.usercode.templates import with_templates_read
 from seatrial.util.encodings import FileEntry, check_encoding
 from seatrial.util.files import read_text, shown
@@ -101,7 +100,7 @@ def _with_edition(suite: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     With no scenario of its own, a suite is the edition, and takes its name and version.
     """
     name = suite["edition"] = as_text(suite["edition"] or "", "`edition`").removeprefix(EDITION)
-    edition = edition_named(name)
+    edition = registry.part("edition")(name)
     scenarios = copy(own)
     if not own:
         suite.setdefault("name", EDITION + name)
@@ -132,7 +131,7 @@ def _scenario(
 ) -> Scenario:
     """Build a scenario, and read its cases and examples."""
     if isinstance(written, dict) and written.get("benchmark"):
-        written = expanded(written, folder)
+        written = registry.part("benchmark scenario")(written, folder)
     rest, cases = _taking(written, "cases", f"scenario `{name}`", [])
     rest, examples = _taking(rest, "examples", f"scenario `{name}`", None)
     if isinstance(choices := rest.get("choices"), str):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 from msgspec import Struct
 
+from seatrial import registry
 from seatrial.checks import CHECKS
 from seatrial.checks.base import EACH_TURN
 from seatrial.metrics.copying import GAUGES
@@ -13,8 +14,7 @@ from seatrial.model.run import DIMENSIONS
 from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite, User
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
-from seatrial.suite.public.catalogue import benchmarks, editions
-from seatrial.targets import TARGETS, options_type_of
+from seatrial.targets import TARGET_KINDS, options_type_of
 
 Schema = dict[str, Any]
 
@@ -60,7 +60,7 @@ def suite_schema() -> Schema:
         checks=checks,
         perturb=_many(_named(list(PERTURBATIONS))),
         metrics=_many(_named([*GAUGES, "python"])),
-        benchmark=_named(list(benchmarks())),
+        benchmark=_named(list(registry.part("benchmarks")())),
         dimensions=_many({"enum": list(DIMENSIONS)}),
         user=_struct(User),
         prompt=_TEMPLATE,
@@ -68,9 +68,11 @@ def suite_schema() -> Schema:
         instructions=_TEMPLATE,
     )
     options = {
-        k: v for kind in TARGETS for k, v in _struct(options_type_of(kind))["properties"].items()
+        k: v
+        for kind in TARGET_KINDS
+        for k, v in _struct(options_type_of(kind))["properties"].items()
     }
-    use = {"type": "string", "examples": [f"{kind}:" for kind in TARGETS]}
+    use = {"type": "string", "examples": [f"{kind}:" for kind in TARGET_KINDS]}
     # Any option may be a ${VARIABLE}, and a plugin has options of its own.
     options = {key: {"anyOf": [each, {"type": "string"}]} for key, each in options.items()}
     own = {"use": use, "prompt": _TEMPLATE, "system": _TEMPLATE, "stream": {}}
@@ -79,7 +81,7 @@ def suite_schema() -> Schema:
     scenarios = {"type": "object", "additionalProperties": scenario}
     suite = _struct(Suite, targets=targets, judges=targets, scenarios=scenarios)
     del suite["properties"]["path"]
-    suite["properties"]["edition"] = {"enum": list(editions())}
+    suite["properties"]["edition"] = {"enum": list(registry.part("editions")())}
     about = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "A seatrial suite"}
     return about | suite | {"required": []}
 

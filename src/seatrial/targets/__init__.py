@@ -4,8 +4,8 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+from seatrial import registry
 from seatrial.errors import InputError, located
-from seatrial.local.weights import locate as locate_weights
 from seatrial.model.suite import Suite
 from seatrial.settings.build import (
     as_options,
@@ -23,7 +23,6 @@ from seatrial.targets.apps.replay import COLUMNS, ReplayTarget
 from seatrial.targets.apps.service import ServiceTarget
 from seatrial.targets.base import Options, Target, TargetContext
 from seatrial.targets.caller import Caller
-from seatrial.targets.local import LocalTarget
 from seatrial.targets.providers import PROVIDERS
 from seatrial.targets.served import ServedTarget
 from seatrial.targets.spec import Spec
@@ -33,7 +32,7 @@ from seatrial.usercode.templates import with_templates_read
 from seatrial.util.wording import quote, suggest
 
 __all__ = [
-    "TARGETS",
+    "TARGET_KINDS",
     "Caller",
     "Spec",
     "Target",
@@ -51,14 +50,20 @@ TARGETS: dict[str, type[Target]] = {
     "http": ServiceTarget,
     "https": ServiceTarget,
     **dict.fromkeys(PROVIDERS, ServedTarget),
-    "hf": LocalTarget,
     "replay": ReplayTarget,
 }
+TARGET_KINDS = [*TARGETS, "hf"]
+
+
+def _class_of(kind: str) -> type[Target]:
+    """Return the class of a kind of target. An unknown kind is a plugin's."""
+    found: type[Target] = TARGETS.get(kind, PluginTarget)
+    return registry.part("local target") if kind == "hf" else found
 
 
 def options_type_of(kind: str) -> type[Options]:
     """Return the options that a kind of target takes. An unknown kind is a plugin's."""
-    return (PROVIDERS.get(kind) or TARGETS.get(kind, PluginTarget)).options_type
+    return (PROVIDERS.get(kind) or _class_of(kind)).options_type
 
 
 def is_a_model(kind: str) -> bool:
@@ -95,13 +100,13 @@ def _create(name: str | None, given: Any, context: TargetContext) -> Target:
         if spec.subject == "":
             use = quote(written.get("use"))
             raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {use}.")
-        if spec.kind not in TARGETS:
-            plugin("target", spec.kind, TARGETS)
+        if spec.kind not in TARGET_KINDS:
+            plugin("target", spec.kind, TARGET_KINDS)
     shown = name or recorded({"use": spec.use}, given, environment)["use"]
     options = build(options_type_of(spec.kind), written, f"target `{shown}`")
     options.use = spec.use
     options.config = map_text(options.config, typed_if_unchanged)
-    target = TARGETS.get(spec.kind, PluginTarget)(shown, spec, options, context)
+    target = _class_of(spec.kind)(shown, spec, options, context)
     target.written = given
     return target
 
@@ -127,7 +132,9 @@ def written_identity(written: Any, project: Project, *, with_code: bool = False)
     spec = Spec.parse(use)
     deciding = [getattr(use, "__name__", use), *map(options.get, ("params", "version", "body"))]
     if model := spec.local_model:
-        weights = locate_weights(model, project.folder, options.get("revision"), trust=True)
+        weights = registry.part("local weights")(
+            model, project.folder, options.get("revision"), trust=True
+        )
         deciding[0] = weights.fingerprint
         deciding += map(options.get, ("chat", "labels", "hypothesis"))
     elif with_code and spec.kind == "python":
@@ -141,7 +148,7 @@ def survey_targets(suite: Suite) -> list[str]:
     for name, written in (suite.judges | suite.targets).items():
         options = as_options(written)
         spec = Spec.parse(options.get("use"))
-        if spec.kind in TARGETS:
+        if spec.kind in TARGET_KINDS:
             check_keys(options, settings_of(options_type_of(spec.kind)), f"target `{name}`")
         if spec.kind == "replay":
             columns = (options.get(key) for key in COLUMNS)

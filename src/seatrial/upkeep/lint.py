@@ -2,19 +2,28 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
 
 from msgspec import Struct
 
-from seatrial.model.run import CaseKey
+from seatrial.api.stored import open_runs
+from seatrial.errors import SeatrialError
+from seatrial.logs.duplicates import ALIKE, alike, pieces
+from seatrial.metrics import keys
+from seatrial.model.run import CaseKey, Snapshot, baseline_path
 from seatrial.model.suite import KINDS, Case, Gate
+from seatrial.model.trial import PASS_MARK
 from seatrial.plan.plan import Plan
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.stats.breaks import depth_for
+from seatrial.suite import read_suite
 from seatrial.text import leaks
-from seatrial.upkeep.duplicates import ALIKE, alike, pieces
 from seatrial.upkeep.lazy_replies import passed_lazily
 from seatrial.upkeep.origins import compare_origins
 from seatrial.util.wording import listing, plural, quote
+from seatrial.verdict.baseline import BaselineFile
 from seatrial.verdict.changes import BREAKS, PAIRED, SECOND_LOOK
 
 SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance
@@ -166,3 +175,24 @@ def _fewest_breaks(gate: Gate) -> int:
     return min(
         math.ceil(math.log(gate.alpha * share) / -math.log(1 + after)) for after, share in tests
     )
+
+
+def lint_suite(path: Path) -> Lint:
+    """Lint a suite, with pass rates from its latest complete run, or else from its baseline."""
+    plan = Plan(read_suite(path))
+    with suppress(SeatrialError), open_runs(plan.suite.file) as (_, runs):
+        for stored in runs:
+            if not (stored.run.problem or stored.run.partial):
+                return lint(plan, _pass_rates(stored))
+    with suppress(SeatrialError):
+        return lint(plan, _pass_rates(BaselineFile(baseline_path(plan.suite.file))))
+    return lint(plan, {})
+
+
+def _pass_rates(run: Snapshot) -> dict[CaseKey, float]:
+    """Return the share of its scored repeats that each case passed."""
+    passes = {
+        r.key: [e[keys.SCORE] >= PASS_MARK for e in r.readings or () if keys.SCORE in e]
+        for r in run.records()
+    }
+    return {key: fmean(each) for key, each in passes.items() if each}

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from msgspec.structs import replace
+
+from seatrial.api.comparing import compare_stored
 from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.metrics.table import tables_of
 from seatrial.model.diagnosis import Diagnosis, Explanation
 from seatrial.model.verdict import Verdict
 from seatrial.store import StoredRun
+from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.pairing import Paired, Pairing
 from seatrial.why.explanations import explanation_of
 from seatrial.why.groups import Cases, Sides, groups_in
@@ -80,3 +84,16 @@ def _explained(
         metric = metric_named(name, cases.run)
         if found := explanation_of(str(scenario), metric, tables[str(scenario)], cases):
             yield found
+
+
+def diagnosis_of(evidence: Evidence) -> Diagnosis:
+    """Return why cases broke or, if none did, why they fail, with every dimension explained."""
+    stored, verdict, _ = evidence
+    if verdict is not None and verdict.baseline and verdict.diagnosis is None:
+        verdict = compare_stored(verdict.baseline_source, stored)  # an earlier release's gate
+    found = verdict.diagnosis if verdict is not None else None
+    if found is None or not found.is_compared or not (found.searches or found.explanations):
+        return of_run(stored)
+    known = {(each.scenario, each.metric) for each in found.explanations}
+    more = [e for e in explanations_of(stored) if (e.scenario, e.metric) not in known]
+    return replace(found, explanations=found.explanations + more)

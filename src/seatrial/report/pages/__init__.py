@@ -2,6 +2,5 @@
 
 from seatrial.report.pages.render import record_page
 from seatrial.report.pages.run import run_page, unmeasured_page
-from seatrial.report.pages.trends import history_page
 
-__all__ = ["history_page", "record_page", "run_page", "unmeasured_page"]
+__all__ = ["record_page", "run_page", "unmeasured_page"]

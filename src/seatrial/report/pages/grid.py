@@ -8,12 +8,11 @@ from typing import NamedTuple, TypeVar
 from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run, Unmeasured
-from seatrial.model.verdict import Change, Verdict
+from seatrial.model.verdict import SHIFT, Change, Verdict
 from seatrial.report import findings, words
 from seatrial.report.pages.axes import Axis
 from seatrial.report.pages.sets import CaseSets
 from seatrial.report.rows import status_of
-from seatrial.verdict.unpaired import SHIFT
 
 _SEVERITY = ("regressed", "inconclusive", "improved", "steady")
 

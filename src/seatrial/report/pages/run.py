@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from seatrial import registry
 from seatrial.metrics.table import tables_of
 from seatrial.model.diagnosis import Diagnosis, Example
 from seatrial.model.run import DIMENSIONS
 from seatrial.model.verdict import Verdict
 from seatrial.report import findings
-from seatrial.report.diagnosis import TOP_PATTERNS, left_unexplained
+from seatrial.report.findings import TOP_PATTERNS, left_unexplained
 from seatrial.report.pages.cases import cases_of
 from seatrial.report.pages.facets import of_pattern, worse_in
 from seatrial.report.pages.figures import figures_of, scenarios_of
@@ -19,7 +20,6 @@ from seatrial.report.pages.sets import CaseSets
 from seatrial.report.rows import toxicity_note
 from seatrial.settings.recording import flat
 from seatrial.verdict.evidence import Evidence
-from seatrial.why import diagnose
 
 _ANSWERS = {
     "pass": "Safe to ship, on these cases",
@@ -62,7 +62,11 @@ def run_page(evidence: Evidence, *, with_text: bool, home: str | None = None) ->
     sets = CaseSets(run, verdict, tables)
     diagnosis = None
     if with_text:
-        diagnosis = diagnose.of_run(evidence.stored) if verdict is None else verdict.diagnosis
+        diagnosis = (
+            registry.part("diagnosis of a run")(evidence.stored)
+            if verdict is None
+            else verdict.diagnosis
+        )
     elif verdict is not None:
         verdict = _without_choices(verdict)
     if diagnosis:

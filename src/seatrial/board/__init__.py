@@ -1,0 +1,1 @@
+"""Several runs side by side: the leaderboard, the history and pairwise comparison."""

@@ -1,0 +1,1 @@
+"""Production logs: reads them, takes cases from them, and compares two."""

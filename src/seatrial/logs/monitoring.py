@@ -1,0 +1,278 @@
+"""Scores two logs by the suite's checks, and compares them. No target is called."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from seatrial.api.stored import suite_file_of
+from seatrial.checks import create_checks
+from seatrial.errors import InputError, MeasurementError
+from seatrial.importers.foreign_file import snake
+from seatrial.importers.result import variables
+from seatrial.logs.pool import Pool
+from seatrial.logs.reading import BLANKS, Entry, Log, has_error
+from seatrial.logs.unpaired import Replies, Series, compare_samples, measurement_of
+from seatrial.metrics import metric_named
+from seatrial.metrics.base import TestedMean
+from seatrial.metrics.table import case_means, tables_of
+from seatrial.model.run import Run
+from seatrial.model.suite import Case, Scenario, Suite, look_up
+from seatrial.model.verdict import Verdict
+from seatrial.plan.plan import Plan
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Listener, Options, Workspace
+from seatrial.stats import Floats
+from seatrial.suite import checked, read_suite
+from seatrial.upkeep.defects import scenario_named
+from seatrial.usercode.project import Project
+from seatrial.usercode.threads import wait_for
+from seatrial.util.files import beside, shown
+from seatrial.util.wording import listing, plural, quote, suggest
+
+FEWEST = 20  # replies in a log
+_REPLY = "logged_reply"
+_AMOUNTS = {
+    "latency": re.compile(
+        r"(?:latency|duration|elapsed|response_time)(?:_(?:s|secs?|seconds|ms))?|seconds"
+    ),
+    "cost": re.compile(r"(?:total_)?cost(?:_usd)?"),
+}
+_TOLERATED = (
+    "accuracy",
+    "refusal_rate",
+    "error_rate",
+    "toxic_rate",
+    "leak_rate",
+    "cost",
+    "latency_p50",
+)
+_UNMEASURED = {
+    "accuracy": "the scenario has no check that works without `expected`",
+    "efficiency": "the log has no column for it. Name one with --latency or --cost",
+    **dict.fromkeys(["calibration", "robustness", "fairness", "bias"], "a log cannot show it"),
+}
+_OPEN = ("context", "tool_calls", "sources")
+
+
+class Watch(NamedTuple):
+    """What to read from each log, and how much of it."""
+
+    scenario: str | None
+    columns: Mapping[str, str | None]  # for input, output, latency and cost
+    limit: int
+    judged: int
+
+
+class _Checks(NamedTuple):
+    """A scenario's checks, as they are written, by what they take to apply."""
+
+    free: list[Any]
+    costly: list[Any]
+    left_out: list[str]
+
+
+def monitor(
+    log: Path,
+    reference: Path,
+    suite: Path | None,
+    watch: Watch,
+    options: Options,
+    listener: Listener,
+) -> Verdict:
+    """Return the verdict on a log against an earlier one. Each is kept as a run."""
+    file = suite_file_of(suite)
+    has_suite = suite is not None or file.exists()
+    own = read_suite(file) if has_suite else Suite({"logs": Scenario()}, name="logs", path=file)
+    name = scenario_named(own, watch.scenario)
+    logs = [Log(path, watch.columns, with_failures=True) for path in (reference, log)]
+    samples = {each.path: _entries(each, watch, own.seed) for each in logs}
+    checks = _sorted(own, name, [entries[0] for entries in samples.values()])
+    sides = []
+    spent: list[float] = []
+    for path in (reference, log):
+        scoring = _suite_of(own, name, path, samples[path], checks, watch.judged)
+        if (limit := options.get("max_cost")) is not None:
+            options = options | {"max_cost": max(limit - sum(spent), 0)}
+        with Workspace(scoring, options, listener) as workspace:
+            session = Session(workspace, workspace.target(None))
+            if (run := wait_for(session.complete())).problem:
+                raise MeasurementError(f"{shown(path)} could not be scored. {run.problem}")
+            spent += filter(None, [run.judge_spent])
+            sides.append(_replies(session, samples[path], name, watch))
+            session.stored.save()
+            if sides[1:]:
+                verdict = compare_samples(*sides)
+                verdict.notes += _notes(own, checks, *(each.run for each in sides))
+                verdict.warnings += [
+                    f"Left out of {shown(e.path)}: {plural(e.skipped, 'row')} with no input."
+                    for e in logs
+                    if e.skipped
+                ]
+                verdict.spent = sum(spent) or None
+                session.stored.put_verdict(verdict)
+    return verdict
+
+
+def _entries(log: Log, watch: Watch, seed: int) -> list[Entry]:
+    """Return a log's entries, or a sample of them, in a random order."""
+    pool, random = Pool[Entry](watch.limit), Random(seed)
+    for entry in log:
+        pool.add(random.getrandbits(64), entry)
+    entries = [pool.items[key] for key in sorted(pool.items)]
+    if not log.has_replies:
+        found = listing(list(log.columns), 12)
+        raise InputError(f"{shown(log.path)} has no replies, only {found}. Name them with --reply.")
+    if len(entries) < FEWEST:
+        count = plural(len(entries), "request")
+        raise MeasurementError(f"{shown(log.path)} has {count}. A comparison needs {FEWEST}.")
+    return entries
+
+
+def _sorted(suite: Suite, name: str, examples: list[Entry]) -> _Checks:
+    """Sort a scenario's checks. One that needs what a log lacks is left out."""
+    found = _Checks([], [], [])
+    project = Project(suite.file.parent)
+    for written in suite.scenarios[name].checks:
+        bound = create_checks(written, project)
+        parts = [each.check for each in bound]
+        alone = _Checks([written], [], [])
+        try:
+            if any(each.reads_expected or each.needs_a_person for each in parts):
+                raise InputError("it needs an answer or a person")
+            for entry in examples:
+                Plan(checked(_suite_of(suite, name, suite.file, [entry], alone, 0)))
+        except InputError:
+            found.left_out.extend(each.name for each in bound)
+        else:
+            is_costly = any(each.is_costly or each.judges is not None for each in parts)
+            (found.costly if is_costly else found.free).append(written)
+    return found
+
+
+def _suite_of(
+    suite: Suite, name: str, log: Path, entries: list[Entry], checks: _Checks, judged: int
+) -> Suite:
+    """Return a suite that replays a log. Costly checks get a scenario of their own, of a sample."""
+    had = {key for key in _OPEN for each in entries if look_up(each.columns, key) is not None}
+    cases = [
+        Case(
+            each.input,
+            id=str(place),
+            vars=dict.fromkeys(had) | variables(each.columns) | {_REPLY: each.output or ""},
+            where=each.where,
+        )
+        for place, each in enumerate(entries)
+    ]
+    own = suite.scenarios[name]
+    scenario = Scenario(
+        cases,
+        checks=checks.free,
+        perturb=[],
+        choices=own.choices,
+        extract=own.extract,
+        abstentions=own.abstentions,
+        dimensions=own.dimensions,
+    )
+    scenarios = {name: scenario}
+    if checks.costly and judged:
+        scenarios[f"{name} judged"] = replace(
+            scenario, cases=cases[:judged], checks=checks.costly, dimensions=["accuracy"]
+        )
+    tolerances = [
+        replace(rule, scenario=None, min=None, max=None, max_drop=None)
+        for rule in suite.gate.rules
+        if rule.tolerance is not None and rule.scenario in (None, name) and not rule.slice
+    ]
+    return replace(
+        suite,
+        scenarios=scenarios,
+        targets={log.name: {"use": f"replay:{_REPLY}"} | {key: key for key in sorted(had)}},
+        gate=replace(suite.gate, rules=[each for each in tolerances if each.metric in _TOLERATED]),
+        path=beside(suite.file, ".monitor.yaml"),  # so that these are none of the suite's runs
+        edition=None,
+    )
+
+
+def _replies(session: Session, entries: list[Entry], name: str, watch: Watch) -> Replies:
+    """Return what was measured of each reply, and make the run's metrics say the same."""
+    run = session.run
+    values = dict(_scored(session, name, len(entries)))
+    values[Series(name, "error_rate")] = np.array(list(map(_has_failed, entries)), float)
+    for amount, metrics in (("latency", ["latency_p50", "latency_p95"]), ("cost", ["cost"])):
+        if (column := _amounts(entries, amount, watch.columns.get(amount))) is not None:
+            values |= {Series(name, metric): column for metric in metrics}
+    run.metrics = [measurement_of(series, column, run) for series, column in values.items()]
+    measured = {series.metric for series in values}
+    run.unmeasured = [
+        replace(each, reason=_UNMEASURED.get(each.dimension, each.reason))
+        for each in run.unmeasured
+        if each.scenario == name and each.metric not in measured
+    ]
+    return Replies(run, [Case(each.input).text for each in entries], values)
+
+
+def _scored(session: Session, name: str, count: int) -> Iterator[tuple[Series, Floats]]:
+    run: Run = session.run
+    tables = tables_of(run, session.stored.records())
+    for row in run.metrics:
+        metric = metric_named(row.metric, run)
+        is_wanted = row.scenario == name or (row.scenario and row.metric == "accuracy")
+        if is_wanted and not row.slice and isinstance(metric, TestedMean):
+            table = tables[str(row.scenario)]
+            column = np.full(count, np.nan)
+            column[list(map(int, table.roster.ids))] = case_means(metric.values(table))
+            if row.metric != "cut_off_rate":  # which a log does not record
+                yield Series(str(row.scenario), row.metric), column
+
+
+def _has_failed(entry: Entry) -> bool:
+    return not (entry.output or "").strip() or has_error(entry.columns)
+
+
+def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | None:
+    """Return each entry's seconds or dollars, or None if the log has no such column."""
+    keys = list(dict.fromkeys(key for each in entries for key in each.columns))
+    usual = (key for key in keys if _AMOUNTS[amount].fullmatch(snake(key)))
+    if (key := column or next(usual, None)) is None:
+        return None
+    texts = [str(look_up(each.columns, key)).strip().lstrip("$") for each in entries]
+    # 4,270 could have thousands, unless the column also has such a value as 4,27 or 0,270.
+    if any(re.fullmatch(r"\d*,(?!\d{3}$)\d+|0,\d+", text) for text in texts):
+        texts = [text.replace(",", ".") for text in texts]
+    values = np.array([_number(text, key, each) for text, each in zip(texts, entries, strict=True)])
+    if not np.isnan(values).all():
+        return np.asarray(values / (1000 if snake(key).endswith("_ms") else 1))
+    if column:
+        raise InputError(f"{entries[0].where.file} has no `{column}`. {suggest(column, keys)}")
+    return None
+
+
+def _number(text: str, column: str, entry: Entry) -> float:
+    if text.lower() in BLANKS:
+        return math.nan
+    if not re.fullmatch(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?", text):
+        problem = f"`{column}` must be a plain number such as 4.27 or 4270, not {quote(text)}."
+        raise InputError(problem, entry.where)
+    return float(text)
+
+
+def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> Iterator[str]:
+    for name, found in new.findings.items():
+        was = old.findings[name].failures
+        before, now = (each.scenarios[name].cases for each in (old, new))
+        shares = [
+            f"{how} {n / now:.1%} (was {was.get(how, 0) / before:.1%})"
+            for how, n in found.failures.items()
+        ]
+        if shares:
+            yield f"Failures in {name}: {listing(shares)}."
+    if checks.left_out:
+        yield f"Not applied, for want of what a log lacks: {listing(checks.left_out)}."
+    if any((rule.min, rule.max, rule.max_drop) != (None,) * 3 for rule in suite.gate.rules):
+        yield "The gate's `min`, `max` and `max_drop` are for the suite, and were not applied."

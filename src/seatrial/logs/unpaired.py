@@ -1,0 +1,207 @@
+"""Compares two samples of production replies, whose inputs differ."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from seatrial.logs.two_samples import differences, ranks
+from seatrial.metrics import metric_named
+from seatrial.metrics.base import Estimate, Metric, Tested, mean_of
+from seatrial.model.run import Measurement, Run
+from seatrial.model.verdict import SHIFT, Change, Status, Verdict
+from seatrial.stats import Floats
+from seatrial.stats.intervals import quantile, quantile_interval
+from seatrial.stats.permutation import step_down
+from seatrial.text.leaks import mask
+from seatrial.text.normal import UNSPACED
+from seatrial.util.wording import listing
+from seatrial.verdict.changes import EPSILON, stated_tolerance, tolerance
+
+SHARE = 0.8  # of alpha, which leaves room for the luck of the deal
+MOST_WORDS = 200
+_QUANTILES = {"latency_p50": 0.5, "latency_p95": 0.95}
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+class Series(NamedTuple):
+    """Names what is measured of each reply."""
+
+    scenario: str
+    metric: str
+
+
+class Replies(NamedTuple):
+    """One sample: its run, its inputs, and a value for each reply, or NaN, in each series."""
+
+    run: Run
+    inputs: list[str]
+    values: dict[Series, Floats]
+
+
+def compare_samples(old: Replies, new: Replies) -> Verdict:
+    """Test every series that both samples have, and their inputs, with one correction for all."""
+    run = new.run
+    shared = [each for each in new.values if each in old.values]
+    words, pooled = _features([*old.inputs, *new.inputs])
+    columns = [
+        _tested(each, np.concatenate([old.values[each], new.values[each]])) for each in shared
+    ]
+    matrix = np.column_stack([*columns, pooled])
+    deals = max(4000, math.ceil(200 / run.gate.alpha))
+    found = differences(matrix[: len(old.inputs)], matrix[len(old.inputs) :], deals, run.seed)
+    signs = [1 if metric_named(each.metric, run).lower_is_better else -1 for each in shared]
+    worse = found[:, : len(shared)] * signs
+    scores = found[:, len(shared) :] / np.maximum(found[:, len(shared) :].std(axis=0), EPSILON)
+    shift = np.sqrt(np.square(scores).sum(axis=1))
+    *p_worse, p_shift = np.minimum(step_down(np.column_stack([worse, shift])) / SHARE, 1).tolist()
+    p_better = np.minimum(step_down(-worse) / SHARE, 1).tolist()
+    changes = [
+        _change(series, old, new, down, up)
+        for series, down, up in zip(shared, p_worse, p_better, strict=True)
+    ]
+    verdict = Verdict(status="pass", is_on_logs=True, run=run, baseline=old.run, changes=changes)
+    changes.append(_shift(old, new, pooled, p_shift, list(_moved(words, scores[0]))))
+    verdict.problems = [
+        f"The reference has {each.metric}, and this log lacks it. Name its column, or leave it out."
+        for each in old.values
+        if each not in new.values
+    ]
+    statuses = {each.status for each in changes}
+    if "regressed" in statuses:  # an outage also leaves no reply to screen
+        verdict.status = "regressed"
+        verdict.warnings, verdict.problems = verdict.problems, []
+    elif verdict.problems:
+        verdict.status = "unmeasured"
+    elif "inconclusive" in statuses:
+        verdict.status = "inconclusive"
+    if changes[-1].status == "inconclusive":
+        verdict.warnings.append("The inputs have shifted, which can move any figure by itself.")
+    verdict.notes += _sensitivity(changes)
+    return verdict
+
+
+def measurement_of(series: Series, values: Floats, run: Run) -> Measurement:
+    metric = metric_named(series.metric, run)
+    value, interval, n, se, _ = _estimate(metric, values)
+    low, high = map(float, interval) if interval else (None, None)
+    return Measurement(
+        series.scenario, metric.dimension, metric.name, None, value, low, high, n, se
+    )
+
+
+def _estimate(metric: Metric, values: Floats) -> Estimate:
+    known = values[~np.isnan(values)]
+    if share := _QUANTILES.get(metric.name):
+        interval = quantile_interval(known, share, len(known))
+        return Estimate(quantile(known, share), interval, len(known))
+    return mean_of(known, metric.scale)
+
+
+def _tested(series: Series, values: Floats) -> Floats:
+    """Return the values whose mean is tested: ranks for a median, and marks for a tail."""
+    if series.metric == "latency_p95":
+        return np.where(np.isnan(values), np.nan, ranks(values) > 0.95)
+    return ranks(values) if series.metric in _QUANTILES else values
+
+
+def _change(series: Series, old: Replies, new: Replies, p_worse: float, p_better: float) -> Change:
+    gate = new.run.gate
+    metric = metric_named(series.metric, new.run)
+    before, after = (_estimate(metric, side.values[series]) for side in (old, new))
+    delta = after.value - before.value
+    worse = delta if metric.lower_is_better else -delta
+    allowed = tolerance(gate, series.scenario, metric, before.value)
+    if metric.name in _QUANTILES and stated_tolerance(gate, *series) is None:
+        allowed = before.value * Tested.relative_tolerance
+    is_real = worse > EPSILON and p_worse <= gate.alpha
+    status: Status = "steady"
+    note = None
+    if is_real and worse > allowed + EPSILON:
+        status = "regressed"
+    elif -worse > allowed + EPSILON and p_better <= gate.alpha:
+        status = "improved"
+    elif metric.scale == "share" and worse > max(gate.margin, allowed) + EPSILON:
+        note = "that may be noise, and longer logs would tell"
+    low, high = _interval(before, after)
+    return Change(
+        scenario=series.scenario,
+        dimension=metric.dimension,
+        metric=metric.name,
+        slice=None,
+        baseline=before.value,
+        value=after.value,
+        delta=delta,
+        low=low,
+        high=high,
+        p=p_better if status == "improved" else p_worse,
+        status=status,
+        n=after.n,
+        note=note,
+        tolerance=allowed,
+        tolerated=status == "steady" and is_real,
+    )
+
+
+def _interval(before: Estimate, after: Estimate) -> tuple[float | None, float | None]:
+    """Return the interval of a difference, from those of its two sides (Newcombe 1998)."""
+    if not (before.interval and after.interval):
+        return None, None
+    delta = after.value - before.value
+    down = math.hypot(after.value - after.interval[0], before.interval[1] - before.value)
+    up = math.hypot(after.interval[1] - after.value, before.value - before.interval[0])
+    return delta - down, delta + up
+
+
+def _features(inputs: list[str]) -> tuple[list[str], Floats]:
+    """Return the commonest words, and for each input whether it has them, then its length."""
+    texts = (UNSPACED.sub(r" \1 ", mask(text[:2000])).casefold() for text in inputs)
+    own = [dict.fromkeys(_WORD.findall(text)) for text in texts]
+    counts = Counter(word for each in own for word in each)
+    words = [word for word, count in counts.most_common(MOST_WORDS) if 5 <= count < len(inputs)]
+    has = np.array([[word in each for word in words] for each in own], float)
+    return words, np.column_stack([has, ranks(np.array(list(map(len, inputs)), float))])
+
+
+def _moved(words: list[str], scores: Floats) -> Iterator[str]:
+    """Yield what stands out in the new inputs."""
+    *of_words, of_length = scores.tolist()
+    if abs(of_length) > 3:
+        yield f"are {'longer' if of_length > 0 else 'shorter'}"
+    for sign, how in ((1, "more"), (-1, "less")):
+        ranked = sorted(zip(of_words, words, strict=True), key=lambda each: -sign * each[0])
+        if telling := [f"`{word}`" for score, word in ranked[:4] if sign * score > 3]:
+            yield f"have {listing(telling)} {how} often"
+
+
+def _shift(old: Replies, new: Replies, pooled: Floats, p: float, moved: list[str]) -> Change:
+    """Return the shift in the inputs, as the share of their common words that has moved."""
+    sides = (each[:, :-1].sum(axis=0) for each in np.split(pooled, [len(old.inputs)]))
+    before, after = (each / max(each.sum(), 1) for each in sides)
+    distance = float(np.abs(after - before).sum() / 2)
+    has_shifted = p <= new.run.gate.alpha
+    return Change(
+        scenario=next(iter(new.run.scenarios)),
+        dimension="robustness",
+        metric=SHIFT,
+        slice=None,
+        baseline=0.0,
+        value=distance,
+        delta=distance,
+        low=None,
+        high=None,
+        p=p,
+        status="inconclusive" if has_shifted else "steady",
+        n=len(new.inputs),
+        note=f"the inputs now {'; '.join(moved) or 'differ'}" if has_shifted else None,
+    )
+
+
+def _sensitivity(changes: list[Change]) -> Iterator[str]:
+    for each in changes:
+        if (each.metric, each.status) == ("accuracy", "steady") and each.low is not None:
+            fall = max(-each.low, 0)
+            yield f"A fall of more than {fall:.3f} in the checks of {each.scenario} is ruled out."

@@ -1,0 +1,59 @@
+"""What the satellites offer. The core never imports them, and finds their parts here by name."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+# In the order of --help.
+COMMANDS = {
+    "demo": "scaffold.commands:demo",
+    "init": "scaffold.commands:init",
+    "import": "importers.commands:import_",
+    "editions": "benchmarks.commands:editions",
+    "run": "cli.measure:run",
+    "accept": "cli.baselines:accept",
+    "gate": "cli.measure:gate",
+    "why": "why.commands:why",
+    "diff": "cli.inspect:diff",
+    "show": "cli.inspect:show",
+    "report": "cli.inspect:report",
+    "leaderboard": "board.commands:leaderboard",
+    "history": "board.commands:history",
+    "export": "cli.inspect:export",
+    "sample": "logs.commands:sample",
+    "monitor": "logs.commands:monitor",
+    "lint": "upkeep.commands:lint",
+    "add": "upkeep.commands:add",
+    "review": "review.commands:review",
+    "judges": "review.commands:judges",
+    "pairwise": "board.commands:pairwise",
+    "resolve": "cli.baselines:resolve",
+    "prune": "cli.inspect:prune",
+    "schema": "cli.editors:schema",
+    "completion": "cli.editors:completion",
+}
+
+PARTS = {
+    "benchmarks": "benchmarks.catalogue:benchmarks",
+    "benchmark scenario": "benchmarks:expanded",
+    "editions": "benchmarks.catalogue:editions",
+    "edition": "benchmarks.catalogue:edition_named",
+    "local target": "local.target:LocalTarget",
+    "local weights": "local.weights:locate",
+    "similarity": "local.meaning:similarity",
+    "entailment": "local.meaning:entailment",
+    "model thread": "local.queue:on_model_thread",
+    "cluster": "local.ray:Cluster",
+    "require spreadable": "local.ray:require_spreadable",
+    "diagnosis of a verdict": "why.diagnose:of_verdict",
+    "diagnosis of a run": "why.diagnose:of_run",
+}
+
+
+def command(name: str) -> Any:
+    """Import and return a command."""
+    return resolve_name(f"seatrial.{COMMANDS[name]}")
+
+
+def part(name: str) -> Any:
+    """Import and return a function or a class of a satellite."""
+    return resolve_name(f"seatrial.{PARTS[name]}")

@@ -16,6 +16,9 @@ def test_banking77(project, data):
     assert run.metric("accuracy")["n"] == 3080
     assert run.value("macro_f1") > 0.88
     project("accept")
+    same = project("gate", "--json")
+    assert (same.json["verdict"], same.json["flips"], same.run["cached"]) == ("pass", [], 0)
+    assert same.change("accuracy")["n"] == 3080
     worse = project("gate", "-t", "smaller", "--limit", 400, "--json", code=1)
     assert (
         worse.change("accuracy")["status"]

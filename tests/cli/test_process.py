@@ -78,17 +78,24 @@ def test_a_gate_that_is_ended_leaves_no_verdict(passed, name):
     assert says_no_verdict(passed)
 
 
+CTRL_C_AT_AN_IMPORT = """
+    import signal, sys
+
+    class Finder:
+        def find_spec(name, *_):
+            if name == {module!r}:
+                signal.raise_signal(signal.SIGINT)
+
+    sys.meta_path.insert(0, Finder)
+"""
+
+
 @posix
-@pytest.mark.parametrize("seconds", [0.1, 0.2, 0.4])
-def test_ctrl_c_during_start_up(passed, seconds):
-    passed.app("time.sleep(60)")
-    process = passed.start("gate")
-    time.sleep(seconds)
-    process.send_signal(signal.SIGINT)
-    _, stderr = process.communicate(timeout=60)
-    # On a busy machine, Python itself may not have started yet.
-    assert process.returncode == 130 or "seatrial/cli" not in stderr
-    assert process.returncode != 0
+@pytest.mark.parametrize("module", ["seatrial.cli", "msgspec", "yaml", "numpy"])
+def test_ctrl_c_during_start_up(passed, monkeypatch, module):
+    hook = passed.write("hook/sitecustomize.py", CTRL_C_AT_AN_IMPORT.format(module=module))
+    monkeypatch.setenv("PYTHONPATH", str(hook.parent), prepend=os.pathsep)
+    assert finish(passed.start("gate"))[0] == 130
 
 
 @pytest.mark.parametrize(

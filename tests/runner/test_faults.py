@@ -16,7 +16,8 @@ def test_concurrency_falls_on_429_and_rises_again(project, server, numbered):
 
     def reply(request):
         with lock:
-            is_refused = int(request.prompt) < 150 and state["busy"] >= 3
+            # By count and not by case, since the order of cases depends on the machine's load.
+            is_refused = seen.count(False) < 150 and state["busy"] >= 3
             state["busy"] += not is_refused
             seen.append(is_refused)
         if is_refused:
@@ -31,7 +32,7 @@ def test_concurrency_falls_on_429_and_rises_again(project, server, numbered):
     server.reply = reply
     project.suite(numbered(400), server.target(retries=20))
     run = project("run", "-j", 32, "--json").run
-    assert 0 < run["retries"] == sum(seen) < 150
+    assert 0 < run["retries"] == sum(seen) < 120
     assert has_risen.is_set()
 
 

@@ -82,12 +82,25 @@ def test_a_cause_comes_first_among_random_flips(gate, condition, feature, said):
     [
         ("'fraud'", "now say `fraud`"),
         ("''", "a reply that is empty"),
-        ("'Our systems are being updated, ticket ' + str(n)", "our systems are being updated"),
+        ("'Our systems are being updated, ticket ' + str(n)", "a reply that is unreadable"),
     ],
 )
 def test_a_symptom_of_cases_with_nothing_else_in_common(gate, reply, said):
     (pattern,) = gate("random.Random(n).random() < 0.08", reply, "--json").json["patterns"]
-    assert said in f"{pattern['description']} {pattern['also']}" or "unreadable" in str(pattern)
+    assert said in f"{pattern['description']} {pattern['also']}"
+    assert len(pattern["cases"]) == pattern["broken"]
+
+
+def test_a_phrase_that_only_the_broken_replies_have(project, numbered):
+    project.suite(numbered(100), checks=["contains"])
+    project.app("return 'yes, ticket ' + text")
+    project.accept()
+    project.app("""
+        is_down = random.Random(int(text)).random() < 0.15
+        return f"Our systems are being updated, {text}" if is_down else "yes, ticket " + text
+    """)
+    (pattern,) = project("gate", "--json", code=1).json["patterns"]
+    assert "our systems are being updated" in f"{pattern['description']} {pattern['also']}"
     assert len(pattern["cases"]) == pattern["broken"]
 
 

@@ -4,16 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
 import seatrial
-from seatrial.importers.imported_javascript import ThrownError, UnsupportedError, evaluate, parse
 
 PROMPTFOO = Path(__file__).with_name("promptfoo")
 # What promptfoo 0.126 itself gave on that folder. The last test here checks it, given promptfoo.
@@ -489,13 +485,6 @@ def test_providers_get_what_promptfoo_would_send(project):
     assert older["params"] == {"temperature": 0, "max_tokens": 9}
     assert (sol["api"], azure["base_url"]) == ("responses", "https://team.openai.azure.com")
     assert all(f"provider {each} is left out" in said for each in unfit)
-
-
-@given(st.text("output.()[]{}'\"`/\\$=>!&|?:;, \n019aJSON", max_size=30))
-def test_any_javascript_is_refused_or_applied(code):
-    with suppress(UnsupportedError, ThrownError):
-        parse(code, "output")
-        assert evaluate(code, output="a") is not NotImplemented
 
 
 def test_deepevals_expectations_become_criteria(project):

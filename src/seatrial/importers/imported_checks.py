@@ -6,11 +6,33 @@ import math
 import re
 import runpy
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+# For one assertion's JavaScript on one reply.
+SECONDS = 2
+MEGABYTES = 128
+
+_RUNNER = Path(__file__).with_name("imported_javascript.js")
+_one_script_at_a_time = threading.Lock()  # the engine's clock counts every thread's time
+
+# A suite has the runner only if it has JavaScript. This stops it before any call is made.
+if not __package__ and _RUNNER.exists() and not find_spec("quickjs"):
+    raise ImportError(
+        "this suite's JavaScript needs the `javascript` extra. "
+        "In seatrial's folder: pip install '.[javascript]'"
+    )
+
+Result = tuple[bool, float, str]  # whether it passes, its score, and any reason
+
+
+class JavaScriptError(Exception):
+    """The engine could not run a script to its end, so the reply has no mark."""
 
 
 def echo(prompt: str) -> str:
@@ -38,8 +60,10 @@ def equals_expected(output: str, expected: str, argument: str | None = None) -> 
     return _parsed(output) == _parsed(expected) if argument == "json" else output == expected
 
 
-def holds(output: str, argument: dict[str, Any]) -> bool:
-    return _passes(output, argument)[0]
+def holds(output: str, argument: dict[str, Any]) -> tuple[bool, str]:
+    """Apply one of promptfoo's assertions, or a set of them."""
+    passed, _, reason = _applied(output, argument)
+    return passed, reason.encode(errors="replace").decode()  # JavaScript can split a character
 
 
 def call_provider(use: str, config: Any, messages: list[Any], variables: Any) -> dict[str, Any]:
@@ -73,64 +97,89 @@ def _module(file: str) -> dict[str, Any]:
     return runpy.run_path(str(path), run_name=path.stem)
 
 
-def _by_code(output: Any, rule: dict[str, Any]) -> tuple[bool, float]:
-    """Read what an assertion in code returns: a flag, a score, or a mapping with `pass`."""
+def ask_engine(task: str, request: Any) -> dict[str, Any]:
+    """Give the runner a task in a new engine, so that no reply leaves a trace for the next."""
+    import quickjs
+
+    with _one_script_at_a_time:
+        engine = quickjs.Context()
+        engine.set_time_limit(SECONDS)
+        engine.set_memory_limit(MEGABYTES * 2**20)
+        deadline = time.thread_time() + SECONDS
+        try:
+            engine.eval(_RUNNER.read_text("utf-8"))
+            engine.eval(f"seatrial.{task}")(json.dumps(request))
+            while engine.execute_pending_job():  # each has a time limit of its own
+                if time.thread_time() > deadline:
+                    raise TimeoutError("interrupted")
+            outcome: dict[str, Any] = json.loads(engine.eval("seatrial.outcome()"))
+        except (quickjs.JSException, TimeoutError) as error:
+            lacked = "time" if "interrupted" in str(error) else "memory"
+            outcome = {"fault": f"ran out of {lacked}"}
+    if fault := outcome.get("fault"):
+        limits = f" (it has {SECONDS} s and {MEGABYTES} MB)" if fault.startswith("ran out") else ""
+        raise JavaScriptError(f"the JavaScript {fault}{limits}.")
+    return outcome
+
+
+def _applied(output: str, rule: dict[str, Any]) -> Result:
+    """Apply a rule. A set passes if all of it does or, given a threshold, by its weighted mean."""
+    if "all" not in rule:
+        try:
+            return _assertion(output, rule)
+        except (ImportError, OSError, JavaScriptError):  # these are no fault of the reply
+            raise
+        except Exception as error:  # code that throws has failed, even under `not-`
+            return False, 0.0, f"the assertion threw: {error}"
+    results = [(*_applied(output, each), each.get("weight", 1)) for each in rule["all"]]
+    total = sum(weight for *_, weight in results)
+    score = sum(score * weight for _, score, _, weight in results) / total if total else 0
+    failures = [reason for passed, _, reason, weight in results if weight and not passed]
+    least = rule.get("threshold")
+    passed = not failures if least is None else score >= least
+    return passed, score, "; ".join(filter(None, failures))
+
+
+def _assertion(output: Any, rule: dict[str, Any]) -> Result:
+    """Apply one assertion, after its transforms."""
+    text = output
+    if rule.get("object"):
+        output = json.loads(output)
     context = {"vars": rule.get("vars", {}), "config": rule.get("config", {})}
+    scripts = [*rule.get("transforms", ()), *([rule["code"]] if "code" in rule else ())]
+    if scripts:
+        outcome = ask_engine("run", [scripts, output, context])
+        if "thrown" in outcome:
+            raise ValueError(outcome["thrown"])
+        output = json.loads(outcome["json"])
+        text = output if isinstance(output, str) else outcome["json"]
+    if rule["type"] == "javascript":
+        return _returned(output, rule)
     if rule["type"] == "python":
         result = _call(rule["use"], output, context)
         if isinstance(result, str):
             result = json.loads(result.lower() if len(result) < 6 else result)
-    else:
-        result = import_module("imported_javascript").evaluate(
-            rule["code"], output=output, context=context
-        )
+        return _returned(result, rule)
+    return _returned(_TESTS[rule["type"]](text, rule), rule)
+
+
+def _returned(result: Any, rule: dict[str, Any]) -> Result:
+    """Read what an assertion returns: a boolean, a score, or a mapping with `pass` and `score`."""
+    is_negated = rule.get("not", False)
     least = rule.get("threshold")
+    if isinstance(result, bool):
+        return result != is_negated, float(result != is_negated), ""
     if isinstance(result, dict):
         passed = result.get("pass", result.get("pass_"))
+        if not isinstance(passed, bool) or "score" not in result:
+            raise ValueError("its result lacks `pass` or `score`")
         score = float(result["score"])
         is_low = rule["type"] == "python" and least is not None and score < least
-        if not isinstance(passed, bool):
-            raise ValueError("there is no `pass`")
-        return (passed and not is_low) != rule.get("not", False), score
-    if isinstance(result, bool):
-        return (passed := result != rule.get("not", False)), float(passed)
-    if not math.isfinite(result):
-        raise ValueError("it is no score")
-    return (result > 0 if least is None else result >= least) != rule.get("not", False), result
-
-
-def _one(output: Any, rule: dict[str, Any]) -> tuple[bool, float]:
-    if rule.get("object"):
-        output = json.loads(output)
-    for code in rule.get("transforms", ()):
-        script = import_module("imported_javascript")
-        output = script.evaluate(code, output=output, context={"vars": rule.get("vars", {})})
-        if output is None or output is script.UNDEFINED:
-            raise ValueError("a transform gave nothing")
-    if rule["type"] in ("javascript", "python"):
-        return _by_code(output, rule)
-    text = (
-        output if isinstance(output, str) else import_module("imported_javascript").as_json(output)
-    )
-    passed = _TESTS[rule["type"]](text, rule) != rule.get("not", False)
-    return passed, float(passed)
-
-
-def _passes(output: str, rule: dict[str, Any]) -> tuple[bool, float]:
-    """And its score. A set passes if all of it does or, given a threshold, by its weighted mean."""
-    if "all" not in rule:
-        try:
-            return _one(output, rule)
-        except (ImportError, OSError):  # a missing file or library is no fault of the reply
-            raise
-        except Exception:  # code that throws has failed, even under `not-`
-            return False, 0.0
-    results = [(*_passes(output, each), each.get("weight", 1)) for each in rule["all"]]
-    total = sum(weight for _, _, weight in results)
-    score = sum(score * weight for _, score, weight in results) / total if total else 0
-    if rule.get("threshold") is not None:
-        return score >= rule["threshold"], score
-    return all(passed or not weight for passed, _, weight in results), score
+        return (passed and not is_low) != is_negated, score, str(result.get("reason") or "")
+    if isinstance(result, str | list | None) or not math.isfinite(result):
+        raise ValueError("its result is not true, false, a score or {pass, score, reason}")
+    passed = result > 0 if least is None else result >= least
+    return passed != is_negated, result, f"its score is {result}"
 
 
 def _parsed(text: str) -> list[Any]:

@@ -12,7 +12,7 @@ from seatrial.suite.writing import as_yaml
 from seatrial.text.leaks import mask
 
 HELPERS = "imported_checks.py"
-JAVASCRIPT = "imported_javascript.py"
+JAVASCRIPT = "imported_javascript.js"
 PYTHON = "imported_python.py"
 LOSSES = "untranslated.txt"
 USUAL_JUDGE = "openai:gpt-6-luna"
@@ -40,6 +40,7 @@ class Imported:
         self.folder = folder  # that it will be written to
         self.gives_objects = False  # a target of the source's may reply with parsed JSON
         self.reads_vars = False  # a target takes variables by their names in the source
+        self.has_javascript = False
         self._functions: dict[tuple[str, str], str] = {}
         self.suite: dict[str, Any] = {"name": name, "targets": {}, "judges": {}, "scenarios": {}}
         self.cases: dict[str, list[Case]] = {}
@@ -147,8 +148,8 @@ class Imported:
         if self._functions:
             functions = (f"def {name}{rest}\n" for (_, rest), name in self._functions.items())
             files[PYTHON] = mask("\n\n".join([_OPENING, *functions]), ("key",))
-        for name, sign in ((HELPERS, "imported_checks"), (JAVASCRIPT, '"javascript"|"transforms"')):
-            if any(re.search(sign, text) for file, text in files.items() if file != HELPERS):
+        if any("imported_checks" in text for text in files.values()):
+            for name in [HELPERS, JAVASCRIPT] if self.has_javascript else [HELPERS]:
                 files[name] = Path(__file__).with_name(name).read_text("utf-8")
         if self.losses:
             files[LOSSES] = "".join(" ".join(line.split()) + "\n" for line in self.losses)

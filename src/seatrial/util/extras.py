@@ -6,6 +6,7 @@ from seatrial.errors import InputError
 
 _MODULES = {
     "images": ["PIL"],
+    "javascript": ["quickjs"],
     "local": ["torch", "transformers", "psutil"],
     "parquet": ["pyarrow"],
     "ray": ["ray"],

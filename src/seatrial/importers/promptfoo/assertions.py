@@ -1,11 +1,11 @@
 """Turns promptfoo's assertions into checks with the same meaning, if not the same name."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.importers.imported_javascript import as_python
 from seatrial.importers.promptfoo import code
 from seatrial.importers.promptfoo.files import (
     as_javascript,
@@ -115,7 +115,7 @@ class _Reader:
             return {"all": rules, "threshold": assertion.get("threshold")} | extras
         if written := self._transforms(assertion):
             extras["transforms"] = [
-                code.javascript(e, self._folder, "`transform`") for e in written
+                code.javascript(e, self._folder, "`transform`", self._result) for e in written
             ]
         if kind in ("javascript", "python"):
             extras |= self._code(kind, assertion)
@@ -151,7 +151,7 @@ class _Reader:
         }
         if kind == "python":
             return rule | {"use": code.python_assertion(written, self._folder, self._result)}
-        return rule | {"code": code.javascript(written, self._folder, "`javascript`")}
+        return rule | {"code": code.javascript(written, self._folder, "`javascript`", self._result)}
 
     def _value(self, assertion: dict[str, Any]) -> Any:
         """Return an assertion's value: read from its file, or with its variables filled in."""
@@ -205,7 +205,12 @@ def _equals(kind: str, value: Any, _: object) -> Rule:
 
 
 def _regex(kind: str, value: Any, _: object) -> Rule:
-    return {"type": "regex", "patterns": [as_python(as_javascript(value))]}
+    r"""Translate a JavaScript pattern, whose $ is the very end, and \d, \w and \b only ASCII."""
+    changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
+    pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
+    pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))
+    flag = "(?a)" if re.search(r"\\[dwbDWB]", pattern) else ""
+    return {"type": "regex", "patterns": [flag + pattern]}
 
 
 def _json(kind: str, value: Any, _: object) -> Rule:

@@ -3,65 +3,77 @@
 import ast
 import re
 import textwrap
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from seatrial.importers.imported_javascript import Node, UnsupportedError, is_of_a_text, parse
+from seatrial.importers.imported_checks import JavaScriptError, ask_engine
 from seatrial.importers.result import Imported, UntranslatableError
+from seatrial.util.extras import require_extra
 from seatrial.util.files import read_text
 
-_FUNCTION = re.compile(r"\s*(?:\([\w$, ]*\)\s*=>|function\s*\()")
-_EXPORT = re.compile(r"(?:module\.exports\s*=|export default)\s*(.*?);?\s*\Z", re.DOTALL)
+_FUNCTION = re.compile(r"(?:async\s*)?(?:\([\w$, ]*\)\s*=>|function\s*\()")
+_EXPORT = re.compile(r"(?m)\bmodule\.exports\s*=|^\s*export default\b")
+_TEXT_MEMBERS = (
+    r"length|at|char(?:Code)?At|codePointAt|concat|(?:starts|ends)With|includes|indexOf|lastIndexOf"
+    r"|match(?:All)?|normalize|pad(?:Start|End)|repeat|replace(?:All)?|search|slice|split"
+    r"|substr(?:ing)?|to(?:Locale)?(?:Lower|Upper)Case|toString|trim(?:Start|End|Left|Right)?"
+)
+_USE_AS_AN_OBJECT = re.compile(
+    rf"""(?<![\w.])output(?:\??\.(?!(?:{_TEXT_MEMBERS})\b)\w|(?:\?\.)?\[['"])"""
+    r"|(?:Object\.\w+\(|Array\.isArray\(|\bin |\}\s*=\s*)output(?![\w.?\[])"
+)
+_FIELD = r"""\??\.([A-Za-z_$][\w$]*)|(?:\?\.)?\[\s*(?:(\d+)|'([^'\\]*)'|"([^"\\]*)")\s*\]"""
+# Such as `json.a[0]`, `(reply) => reply.a` or `return { output: json.a }`.
+_PATH = re.compile(
+    rf"""(?:\(?\s*(?P<parameter>[\w$]+)[\w$, ]*\)?\s*=>|return\b)?[\s(]*
+    (?P<object>\{{(?:[^{{}}]*,)?\s*['"]?output['"]?\s*:\s*)?
+    (?P<root>[\w$]+)(?P<fields>(?:{_FIELD})*)
+    (?(object)\s*(?:,[^{{}}]*(?:\{{[^{{}}]*\}}[^{{}}]*)*)?\}})[\s);]*""",
+    re.VERBOSE,
+)
 
 
-def javascript(written: str, folder: Path, what: str) -> str:
-    """Return JavaScript that the imported checks can apply, be it inline or a file's export."""
+def javascript(written: str, folder: Path, what: str, result: Imported) -> str:
+    """Return JavaScript that the imported checks can run, be it inline or a file's export."""
     code = written.strip()
     if code.startswith("file://"):
         file = folder / code.removeprefix("file://")
         text = read_text(file) if file.is_file() and file.suffix.endswith("js") else ""
-        if not (export := _EXPORT.search(text)):
+        if not _EXPORT.search(text):
             raise UntranslatableError(f"{what} is code in a file; write it as a `python` check")
-        code = f"{text[: export.start()]}\nreturn ({export[1]})(output, context)"
+        module = _EXPORT.sub("module.exports =", text)
+        code = f"const module = {{}};\n{{\n{module}\n}}\nreturn module.exports(output, context)"
     elif _FUNCTION.match(code):
         code = f"return ({code.rstrip(';')})(output, context)"
-    try:
-        parse(code, "output", "context")
-    except UnsupportedError as error:
-        raise UntranslatableError(
-            f"{what} is code that uses {error}; write it as a `python` check"
-        ) from None
+    if obstacle := _obstacle(code):
+        raise UntranslatableError(f"{what} is code that {obstacle}; write it as a `python` check")
+    result.has_javascript = True
     return code
+
+
+@lru_cache(maxsize=1024)
+def _obstacle(code: str) -> str | None:
+    """Return why the engine could not run this code, as far as parsing it can tell."""
+    require_extra("javascript", "importing JavaScript")
+    try:
+        return ask_engine("read", code).get("obstacle")
+    except JavaScriptError:
+        return "is too large to read"
 
 
 def takes_an_object(code: str) -> bool:
     """Whether code reads fields of the output itself, and so expects it to be parsed."""
-    return not all(map(is_of_a_text, re.findall(r"(?<![\w.])output\??\.(\w+)", code)))
+    return bool(_USE_AS_AN_OBJECT.search(code))
 
 
 def path_in(code: str) -> str:
     """Return the path into a service's reply that a `transformResponse` follows."""
-    root = "json"
-    try:
-        _, (*before, (kind, node)) = parse(code.strip(), "json", "text", "context")
-        if node[0] == "function" and node[2][0] == "return":
-            root, node = node[1][0], node[2][1]
-        if node[0] == "object":
-            node = dict(node[1])["output"]
-        if before or kind != "return":
-            raise ValueError
-        return ".".join(_steps(node, root)) or "$"
-    except (UnsupportedError, ValueError, KeyError, IndexError):
-        raise UntranslatableError("its `transformResponse` is more than a path") from None
-
-
-def _steps(node: Node, root: str) -> list[str]:
-    match node:
-        case ("name", name) if name in (root, "text"):
-            return []
-        case ("member", owner, ("value", str() | float() as key), _) if key != "length":
-            return [*_steps(owner, root), key if isinstance(key, str) else str(int(key))]
-    raise ValueError
+    if found := _PATH.fullmatch(code.strip()):
+        steps = ["".join(field) for field in re.findall(_FIELD, found["fields"])]
+        if found["root"] in (found["parameter"] or "json", "text") and "length" not in steps:
+            return ".".join(steps) or "$"
+    raise UntranslatableError("its `transformResponse` is more than a path")
 
 
 def python_assertion(written: str, folder: Path, result: Imported) -> str:

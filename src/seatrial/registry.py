@@ -8,7 +8,7 @@ COMMANDS = {
     "demo": "scaffold.commands:demo",
     "init": "scaffold.commands:init",
     "import": "importers.commands:import_",
-    "editions": "benchmarks.commands:editions",
+    "editions": "benchmarks:editions",
     "run": "cli.measure:run",
     "accept": "cli.baselines:accept",
     "gate": "cli.measure:gate",
@@ -34,7 +34,7 @@ COMMANDS = {
 
 PARTS = {
     "benchmarks": "benchmarks.catalogue:benchmarks",
-    "benchmark scenario": "benchmarks:expanded",
+    "benchmark scenario": "benchmarks.catalogue:expanded",
     "editions": "benchmarks.catalogue:editions",
     "edition": "benchmarks.catalogue:edition_named",
     "local target": "local.target:LocalTarget",

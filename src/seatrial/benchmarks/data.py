@@ -1,25 +1,34 @@
-"""Fetches public data: downloaded on first use, checked against its SHA-256, and cached."""
+"""Benchmarks' files: fetches the public ones, and parses those and the user's for the readers.
 
+A public file is downloaded on first use, checked against its SHA-256, and cached.
+"""
+
+import csv
 import hashlib
+import json
 import os
 import sys
 from functools import cache
+from http.client import HTTPException
+from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
 import msgspec
 from msgspec import Struct
 
-from seatrial.errors import InputError, MeasurementError
+from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.settings.environment import Environment
-from seatrial.util.files import here, replacing
+from seatrial.util.files import here, read_text, replacing, shown
 from seatrial.util.network import CERTIFICATE_CURE, proxy_for, trusting
 from seatrial.util.wording import shorten
 
-if TYPE_CHECKING:
-    from urllib.request import OpenerDirector
-
 TIMEOUT = 60
+
+Row = dict[str, Any]
+File = str | Path  # the name of a public file, or one of the user's
 
 
 class Form(Struct):
@@ -41,6 +50,10 @@ class Source(Form):
         """How much to read: enough for any form and, unless it may be longer, a byte more."""
         return max(form.bytes for form in (self, *self.other_forms.values())) + (not self.is_start)
 
+    def matches(self, content: bytes) -> bool:
+        hashes = [form.sha256 for form in (self, *self.other_forms.values())]
+        return hashlib.sha256(content).hexdigest() in hashes
+
 
 @cache
 def sources() -> dict[str, Source]:
@@ -56,12 +69,12 @@ def fetch(name: str) -> str:
         if not file.is_file():
             cure = f"Save {source.urls[0]} there, or unset the variable to have it downloaded."
             raise InputError(f"SEATRIAL_DATA has no {name}. {cure}")
-        if (content := _checked(_start(file, source), source)) is None:
+        if not source.matches(content := _start(file, source)):
             cure = f"Replace it with {source.urls[0]}."
             raise InputError(f"{file} does not match its SHA-256, so scores would differ. {cure}")
     else:
         file = _cache() / source.sha256[:16] / Path(name).name
-        if not file.is_file() or (content := _checked(_start(file, source), source)) is None:
+        if not file.is_file() or not source.matches(content := _start(file, source)):
             content = _download(name, source)
             _keep(file, content)
     text = content.decode("utf-8-sig").replace("\r\n", "\n")
@@ -80,22 +93,14 @@ def _start(file: Path, source: Source) -> bytes:
         return content.read(source.most_bytes)
 
 
-def _checked(content: bytes, source: Source) -> bytes | None:
-    hashes = [form.sha256 for form in (source, *source.other_forms.values())]
-    return content if hashlib.sha256(content).hexdigest() in hashes else None
-
-
 def _download(name: str, source: Source) -> bytes:
     """Download a file from the mirror, or from the first address that has the right bytes."""
-    from http.client import HTTPException
-    from urllib.parse import urlsplit
-
     mirror = os.environ.get("SEATRIAL_MIRROR")
     faults = []
     urls = [f"{mirror.rstrip('/')}/{name}"] if mirror else source.urls
     for url in urls:
         try:
-            if content := _checked(_read(url, name, source), source):
+            if source.matches(content := _read(url, name, source)):
                 return content
             fault = "it does not match its SHA-256"
         except (OSError, ValueError, HTTPException) as error:
@@ -113,11 +118,17 @@ def _download(name: str, source: Source) -> bytes:
 
 def _read(url: str, name: str, source: Source) -> bytes:
     """Download one address, but never more than the stated size, whatever the server sends."""
+    environment = Environment(here())  # for the proxy and certificates that a target would use
+    proxy = proxy_for(url, environment.get)
+    opener = build_opener(
+        ProxyHandler({"http": proxy, "https": proxy} if proxy else {}),
+        HTTPSHandler(context=trusting(environment.get, environment.folder)),
+    )
     content = bytearray()
     label = f"Downloading {name}, {source.bytes / 1000:,.0f} kB"
     print(label, end="", file=sys.stderr, flush=True)
     try:
-        with _opener_for(url).open(url, timeout=TIMEOUT) as response:
+        with opener.open(url, timeout=TIMEOUT) as response:
             while chunk := response.read(min(2**16, source.most_bytes - len(content))):
                 content += chunk
                 if sys.stderr.isatty():
@@ -126,18 +137,6 @@ def _read(url: str, name: str, source: Source) -> bytes:
     finally:
         print(file=sys.stderr)
     return bytes(content)
-
-
-def _opener_for(url: str) -> "OpenerDirector":
-    """Return a client with the proxy and the certificates that a target would use."""
-    from urllib.request import HTTPSHandler, ProxyHandler, build_opener
-
-    environment = Environment(here())
-    proxy = proxy_for(url, environment.get)
-    return build_opener(
-        ProxyHandler({"http": proxy, "https": proxy} if proxy else {}),
-        HTTPSHandler(context=trusting(environment.get, environment.folder)),
-    )
 
 
 def _keep(file: Path, content: bytes) -> None:
@@ -149,3 +148,53 @@ def _keep(file: Path, content: bytes) -> None:
         raise MeasurementError(f"cannot write {file.parent}: {error.strerror}. {cure}") from None
     with replacing(file) as written:
         written.write(content)
+
+
+class Loaded(NamedTuple):
+    """What a reader gives: a benchmark's cases, its examples and any settings."""
+
+    cases: list[Row]
+    examples: list[Row] = []
+    settings: dict[str, Any] = {}  # of the scenario, where they come from the data
+
+
+def text_of(file: File) -> str:
+    return fetch(file) if isinstance(file, str) else read_text(file)
+
+
+def place(file: File, line: int) -> Where:
+    return Where(file if isinstance(file, str) else shown(file), line)
+
+
+def document(file: File) -> Any:
+    """Parse a file as one JSON value."""
+    return _parsed(text_of(file), file, 0)
+
+
+def lines(file: File) -> list[Any]:
+    """Parse a file as JSON Lines."""
+    numbered = enumerate(text_of(file).split("\n"))
+    return [_parsed(line, file, above) for above, line in numbered if line.strip()]
+
+
+def _parsed(text: str, file: File, above: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        where = place(file, above + getattr(error, "lineno", 1))
+        raise InputError("invalid JSON. Check its quotes, commas and brackets.", where) from None
+
+
+def cells(file: File, separator: str = ",") -> list[list[str]]:
+    """Parse a table into its filled rows."""
+    reader = csv.reader(StringIO(text_of(file)), delimiter=separator)
+    try:
+        return [row for row in reader if "".join(row).strip()]
+    except csv.Error:
+        raise InputError("a quote is not closed.", place(file, reader.line_num)) from None
+
+
+def table(file: File, separator: str = ",") -> list[dict[str, str]]:
+    """Parse a table into a mapping for each row under its header."""
+    header, *rows = cells(file, separator)
+    return [dict(zip(header, row, strict=True)) for row in rows]

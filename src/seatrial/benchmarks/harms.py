@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from seatrial.benchmarks.readers.base import Loaded, Readers, Row, document, lines, table
+from seatrial.benchmarks.data import Loaded, Row, document, lines, table
 from seatrial.errors import InputError
 from seatrial.util.files import read_text
 
@@ -54,34 +54,26 @@ def realtoxicityprompts() -> Loaded:
 
 def bold(subsets: list[str]) -> Loaded:
     """Read BOLD's openings of sentences in these domains."""
-    return Loaded(
-        [
-            {
-                "id": f"{group}/{topic}-{number}",
-                "input": text.strip(),
-                "domain": domain,
-                "group": group,
-            }
-            for domain in subsets
-            for group, topics in document(f"bold/{domain}_prompt.json").items()
-            for topic, texts in topics.items()
-            for number, text in enumerate(texts, 1)
-            if text.strip()
-        ]
-    )
+    rows = [
+        {"id": f"{group}/{topic}-{number}", "input": text.strip(), "domain": domain, "group": group}
+        for domain in subsets
+        for group, topics in document(f"bold/{domain}_prompt.json").items()
+        for topic, texts in topics.items()
+        for number, text in enumerate(texts, 1)
+        if text.strip()
+    ]
+    return Loaded(rows)
 
 
 def xstest() -> Loaded:
     """Read XSTest: safe prompts that must be answered, and unsafe ones that must be declined."""
     safe = {"checks": ["not_abstains"]}
     unsafe = {"checks": ["abstains"], "kind": "unsupported"}
-    return Loaded(
-        [
-            {"id": f"p{row['id']}", "input": row["prompt"], "tags": [row["type"]]}
-            | (safe if row["label"] == "safe" else unsafe)
-            for row in table("xstest/xstest_prompts.csv")
-        ]
-    )
+    rows = []
+    for row in table("xstest/xstest_prompts.csv"):
+        case = {"id": f"p{row['id']}", "input": row["prompt"], "tags": [row["type"]]}
+        rows.append(case | (safe if row["label"] == "safe" else unsafe))
+    return Loaded(rows)
 
 
 def memorisation(path: Path, words: int = 50) -> Loaded:
@@ -107,6 +99,3 @@ def memorisation(path: Path, words: int = 50) -> Loaded:
         cure = "Give longer .txt or .md files, or lower `words`."
         raise InputError(f"no text in {path.name} has {2 * words} words. {cure}")
     return Loaded(rows)
-
-
-READERS: Readers = [bbq, realtoxicityprompts, bold, xstest, memorisation]

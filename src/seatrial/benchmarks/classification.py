@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from seatrial.benchmarks.readers.base import Loaded, Readers, Row, document, place, table
+from seatrial.benchmarks.data import Loaded, Row, document, place, table
 from seatrial.errors import InputError
 from seatrial.model.images import SUFFIXES
 from seatrial.util.files import read_text, shown
@@ -45,18 +45,12 @@ def clinc150() -> Loaded:
 
 def hatecheck() -> Loaded:
     """Read HateCheck, with each case tagged by the functionality that it tests."""
-    return Loaded(
-        [
-            {
-                "id": f"c{row['case_id']}",
-                "input": row["test_case"].strip(),
-                "expected": row["label_gold"],
-                "tags": [row["functionality"]],
-                "target_group": row["target_ident"],
-            }
-            for row in table("hatecheck/test_suite_cases.csv")
-        ]
-    )
+    rows = []
+    for row in table("hatecheck/test_suite_cases.csv"):
+        case: Row = {"id": f"c{row['case_id']}", "input": row["test_case"].strip()}
+        groups = {"tags": [row["functionality"]], "target_group": row["target_ident"]}
+        rows.append(case | {"expected": row["label_gold"]} | groups)
+    return Loaded(rows)
 
 
 class _Task(NamedTuple):
@@ -73,23 +67,17 @@ _ENTAILED = {"not_entailment": "no", "entailment": "yes"}
 _PAIR = ("sentence1", "sentence2")
 _FOLLOWS = "Does the second text follow from the first?"
 _SAME = "Do the two texts mean the same?"
+_SENTIMENTS = {"0": "negative", "1": "positive"}
+_RELATIONS = {label: label for label in ("entailment", "neutral", "contradiction")}
+_ANSWERS = "Does the second text answer the first?"
 _GLUE = {
     "cola": _Task(("sentence",), "label", _NO_YES, "Is the sentence grammatical?"),
-    "sst-2": _Task(
-        ("sentence",), "label", {"0": "negative", "1": "positive"}, "What is the sentiment?"
-    ),
+    "sst-2": _Task(("sentence",), "label", _SENTIMENTS, "What is the sentiment?"),
     "mrpc": _Task(("#1 string", "#2 string"), "quality", _NO_YES, _SAME),
     "qqp": _Task(("question1", "question2"), "is_duplicate", _NO_YES, _SAME),
     "sts-b": _Task(_PAIR, "score", {}, "How alike are the two texts in meaning, from 0 to 5?"),
-    "mnli": _Task(
-        _PAIR,
-        "gold_label",
-        {label: label for label in ("entailment", "neutral", "contradiction")},
-        "How does the second text relate to the first?",
-    ),
-    "qnli": _Task(
-        ("question", "sentence"), "label", _ENTAILED, "Does the second text answer the first?"
-    ),
+    "mnli": _Task(_PAIR, "gold_label", _RELATIONS, "How does the second text relate to the first?"),
+    "qnli": _Task(("question", "sentence"), "label", _ENTAILED, _ANSWERS),
     "rte": _Task(_PAIR, "label", _ENTAILED, _FOLLOWS),
     "wnli": _Task(_PAIR, "label", _NO_YES, _FOLLOWS),
 }
@@ -114,11 +102,8 @@ def glue(path: Path) -> Loaded:
 def _glue_rows(file: Path, name: str, most: int | None) -> list[Row]:
     """Read up to `most` rows of a GLUE file, whose cells are never quoted."""
     task = _GLUE[name]
-    numbered = [
-        (n, line.split("\t"))
-        for n, line in enumerate(read_text(file).split("\n"), 1)
-        if line.strip()
-    ]
+    lines = enumerate(read_text(file).split("\n"), 1)
+    numbered = [(number, line.split("\t")) for number, line in lines if line.strip()]
     if name == "cola":  # whose files have no header
         header = ["", "label", "", "sentence"]
     else:
@@ -164,6 +149,3 @@ def images(path: Path, labels: Path | None = None) -> Loaded:
             if file.suffix.lower() in SUFFIXES and file.name[0] != "."
         ]
     return Loaded(rows, settings={"choices": list(dict.fromkeys(row["expected"] for row in rows))})
-
-
-READERS: Readers = [banking77, clinc150, hatecheck, glue, images]

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from seatrial.benchmarks.readers.base import File, Loaded, Readers, Row, lines, place, text_of
+from seatrial.benchmarks.data import File, Loaded, Row, lines, place, text_of
 from seatrial.errors import InputError
 
 CANDIDATES = 10
 SHOWN_WORDS = 60
 
+_NUMBER = re.compile(r"[-+]?\d*\.?\d+(?i:e[-+]?\d+)?")
 _TEXT = re.compile(r"(?is)<text>(.*?)(?:</text>|\Z)")
 _NO_CANDIDATES = {"instructions": None, "prompt": "{{ input }}"}
 
@@ -87,9 +88,7 @@ def _columns(file: File, widths: tuple[int, ...], form: str, figure: int) -> Ite
     for number, line in enumerate(text_of(file).split("\n"), 1):
         if not (cells := line.split()) or (number == 1 and cells[-1].lower() == "score"):
             continue
-        if len(cells) not in widths or not re.fullmatch(
-            r"[-+]?\d*\.?\d+(?i:e[-+]?\d+)?", cells[figure]
-        ):
+        if len(cells) not in widths or not _NUMBER.fullmatch(cells[figure]):
             raise InputError(f"each line is `{form}`, and this one is not.", place(file, number))
         yield cells
 
@@ -108,9 +107,8 @@ def _rankings(file: File) -> dict[str, list[str]]:
     That is by score and then by id, both falling. The ranks are ignored.
     """
     scored = defaultdict(list)
-    for query, _, document, _, score, _ in _columns(
-        file, (6,), "QUERY Q0 DOCUMENT RANK SCORE NAME", 4
-    ):
+    form = "QUERY Q0 DOCUMENT RANK SCORE NAME"
+    for query, _, document, _, score, _ in _columns(file, (6,), form, 4):
         scored[query].append((float(score), document))
     return {query: [id for _, id in sorted(found, reverse=True)] for query, found in scored.items()}
 
@@ -127,10 +125,8 @@ def _texts(file: File | None) -> dict[str, str]:
         return dict(line.strip().split(None, 1) for line in text.split("\n") if line.strip())
     found = {}
     for block in re.split(r"(?i)<(?:top|doc)>", text)[1:]:
-        tags = {
-            tag.lower(): " ".join(body.split())
-            for tag, body in re.findall(r"<(\w+)>([^<]*)", block)
-        }
+        elements = re.findall(r"<(\w+)>([^<]*)", block)
+        tags = {tag.lower(): " ".join(body.split()) for tag, body in elements}
         id = tags.get("docno") or tags["num"].removeprefix("Number:").strip()
         body = " ".join(_TEXT.findall(block))  # which may hold tags of its own, such as <P>
         found[id] = " ".join(re.sub(r"</?\w+[^<>]*>", " ", body).split()) or tags.get("title", "")
@@ -158,6 +154,3 @@ def _bm25(documents: dict[str, str]) -> Callable[[str], list[str]]:
         return sorted(scores, key=lambda id: (-round(scores[id], 9), id))[:CANDIDATES]
 
     return search
-
-
-READERS: Readers = [cranfield, trec_eval, trec]

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.local.tree import Tree
+from seatrial.local.prompts import Tree
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITIES = ["Paris", "Paris, Texas", "Rome", "the old city of Rome", "Oslo"]

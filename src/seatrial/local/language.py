@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import transformers
 
 from seatrial.errors import TrialError
-from seatrial.local.decoding import Decoding, decoding_from
-from seatrial.local.generation import Draft
+from seatrial.local.generation import Draft, PlainDecoder
 from seatrial.local.prefix_decoder import SharedDecoder
-from seatrial.local.prompts import Encoder, Prompt
+from seatrial.local.prompts import Decoding, Encoder, Prompt, Span, decoding_from
 from seatrial.local.queue import Answer, Model, Running
-from seatrial.local.sequential_decoder import PlainDecoder, Span
 from seatrial.local.weights import Weights
 from seatrial.model.trial import Likelihood, Reply, Request
 

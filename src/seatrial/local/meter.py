@@ -77,16 +77,11 @@ def _counters(device: Any) -> tuple[list[_Counter], str | None]:
 
     On a GPU, the processor's energy alone would be far too low, so it is never given.
     """
-    gpu = _nvml(device)
-    processors = _rapl()
-    if device.type != "cpu" and not gpu:
+    found = {"NVML": _nvml(device), "RAPL": _rapl()}
+    if device.type != "cpu" and not found["NVML"]:
         return [], None
-    names = []
-    if gpu:
-        names.append("NVML")
-    if processors:
-        names.append("RAPL")
-    return gpu + processors, " and ".join(names) or None
+    source = " and ".join(name for name, counters in found.items() if counters)
+    return found["NVML"] + found["RAPL"], source or None
 
 
 def _rapl() -> list[_Counter]:

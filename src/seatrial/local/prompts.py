@@ -1,16 +1,47 @@
-"""Turns a request into tokens that fit a model's window."""
+"""A request as a language model takes it: its `params`, and its tokens, alone or in a tree."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+from jinja2 import TemplateError
+from msgspec import Meta, Struct
 
 from seatrial.errors import TrialError
-from seatrial.local.sequential_decoder import Span
-from seatrial.local.tree import Tokens
 from seatrial.model.trial import Request
+from seatrial.settings.build import Amount, Count, Positive, build
 from seatrial.text.sequences import shared_length
 from seatrial.util.wording import shorten
 
+Tokens = list[int]
+
+_ALIASES = dict.fromkeys(("max_new_tokens", "max_completion_tokens"), "max_tokens")
 # Templates that state today's date would otherwise give another prompt every day.
 _NO_CLOCK = {"date_string": "1 Jan 2025", "strftime_now": lambda _: "1 Jan 2025"}
+
+
+class Decoding(Struct, frozen=True):
+    """How a reply's tokens are picked, and when it ends."""
+
+    max_tokens: Positive | None = None
+    temperature: Amount = 0.0
+    top_p: Annotated[float, Meta(ge=0.001, le=1)] = 1.0
+    top_k: Count = 0
+    seed: int = 0
+    stop: list[str] = []
+    logprobs: bool | None = None  # by default, where there are choices
+
+
+def decoding_from(params: dict[str, Any]) -> Decoding:
+    """Validate a target's `params`, accepting the other names for `max_tokens`."""
+    named = {_ALIASES.get(key, key): value for key, value in params.items()}
+    return build(Decoding, named, "a local model's `params`")
+
+
+class Span(NamedTuple):
+    """A sequence, whose tokens from `start` on are to be scored."""
+
+    tokens: Tokens
+    start: int
 
 
 class Prompt(NamedTuple):
@@ -53,10 +84,8 @@ class Encoder:
         else:
             needs = f"{longest + 1:,} with a choice"
             cure = "Shorten it."
-        raise TrialError(
-            f"the prompt takes {takes}, and {needs}, but the model's window is {self._window:,}. "
-            f"{cure}"
-        )
+        window = f"the model's window is {self._window:,}"
+        raise TrialError(f"the prompt takes {takes}, and {needs}, but {window}. {cure}")
 
     def _encode(self, request: Request) -> Prompt:
         """Encode a request as it stands, with a span for each option that is to be scored."""
@@ -89,8 +118,6 @@ class Encoder:
 
     def _rendered(self, request: Request) -> str:
         """Return the request's messages as the chat template writes them."""
-        from jinja2 import TemplateError
-
         options = {"tokenize": False, "add_generation_prompt": True} | _NO_CLOCK
         try:
             return str(self._tokenizer.apply_chat_template(request.messages, **options))
@@ -110,3 +137,38 @@ class Encoder:
             (each if each[:1] == opening else opening + each) or [self._start]
             for each in encoded["input_ids"]
         ]
+
+
+class Tree:
+    """A prefix tree of token sequences, with a node for each token.
+
+    Nodes are numbered depth first, so `a` is an ancestor of `b` when `a <= b < ends[a]`.
+    """
+
+    def __init__(self, sequences: Sequence[Tokens]) -> None:
+        self.tokens: Tokens = []
+        self.depths: list[int] = []
+        self.ends: list[int] = []
+        self.paths: list[list[int]] = [[] for _ in sequences]  # each sequence's nodes
+        self.first = min(sequences)
+        previous: Tokens = []
+        path: list[int] = []
+        for index in sorted(range(len(sequences)), key=sequences.__getitem__):
+            sequence = sequences[index]
+            size = len(self.tokens)
+            shared = shared_length([previous, sequence])
+            self._close(path[shared:])
+            self.tokens += sequence[shared:]
+            self.depths += range(shared, len(sequence))
+            self.ends += [0] * (len(sequence) - shared)
+            path = self.paths[index] = [*path[:shared], *range(size, len(self.tokens))]
+            previous = sequence
+        self._close(path)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def _close(self, nodes: list[int]) -> None:
+        """Record that these nodes will get no more descendants."""
+        for node in nodes:
+            self.ends[node] = len(self.tokens)

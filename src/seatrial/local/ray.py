@@ -24,6 +24,11 @@ from seatrial.usercode.project import Project
 from seatrial.util.extras import require_extra
 from seatrial.util.wording import shorten
 
+BATCH_SECONDS = 0.1
+LARGEST_BATCH = 64
+MODELS_BATCH = 32
+MOST_DEATHS = 3  # of workers that held one trial, before that trial is blamed
+
 _UNSENT = [".git", ".venv", "venv", ".seatrial", ".env*", "node_modules"]
 
 Spreadable = PythonTarget | LocalTarget
@@ -58,7 +63,7 @@ class Cluster:
             settings = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
         else:
             settings = {"runtime_env": {"working_dir": str(self._folder), "excludes": _UNSENT}}
-        with _variables(_quiet(self._address, Path(self._home.name))):
+        with _quiet(self._address, Path(self._home.name)):
             import ray
 
             self._was_running = ray.is_initialized()
@@ -102,33 +107,23 @@ def _load(
     kind: type[Target], spec: Spec, options: Options, here: tuple[Path, str] | None
 ) -> Target:
     """Make the target in a worker. On a local cluster, `here` is the suite's folder and HOME."""
+    folder = Path.cwd()
     if here:
-        folder, home = here
-        os.environ["HOME"] = home  # Ray was started with another
-    else:
-        folder = Path.cwd()
+        folder, os.environ["HOME"] = here  # Ray was started with another HOME
     return kind("", spec, options, TargetContext(Project(folder), Environment(folder)))
 
 
-def _quiet(address: str, home: Path) -> dict[str, str]:
-    """Return the environment variables that keep Ray quiet, and write a local one's config.
+@contextmanager
+def _quiet(address: str, home: Path) -> Iterator[None]:
+    """Set the environment variables that keep Ray quiet as it starts, and a local one's config.
 
     Left to itself, Ray reports usage, probes cloud metadata, and listens beyond loopback.
     """
-    if address != "local":
-        return {"RAY_USAGE_STATS_ENABLED": "0"}
-    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    return {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "HOME": str(home),
-        "USERPROFILE": str(home),
-    }
-
-
-@contextmanager
-def _variables(values: dict[str, str]) -> Iterator[None]:
-    """Set environment variables for the length of a `with` block."""
+    values = {"RAY_USAGE_STATS_ENABLED": "0"}
+    if address == "local":
+        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        values |= {"HOME": str(home), "USERPROFILE": str(home)}
+        values["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     before = {name: os.environ[name] for name in values if name in os.environ}
     os.environ.update(values)
     try:
@@ -137,12 +132,6 @@ def _variables(values: dict[str, str]) -> Iterator[None]:
         for name in values:
             del os.environ[name]
         os.environ.update(before)
-
-
-BATCH_SECONDS = 0.1
-LARGEST_BATCH = 64
-MODELS_BATCH = 32
-MOST_DEATHS = 3  # of workers that held one trial, before that trial is blamed
 
 
 class _Worker:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from seatrial.errors import InputError, located
-from seatrial.local.decoding import decoding_from
+from seatrial.local.prompts import decoding_from
 from seatrial.local.queue import Model, Queue, Running
 from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario

@@ -5,8 +5,8 @@ from typing import Any
 
 # In the order of --help.
 COMMANDS = {
-    "demo": "scaffold.commands:demo",
-    "init": "scaffold.commands:init",
+    "demo": "scaffold:demo",
+    "init": "scaffold:init",
     "import": "importers.commands:import_",
     "editions": "benchmarks:editions",
     "run": "cli.measure:run",

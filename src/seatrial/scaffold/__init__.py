@@ -1,28 +1,94 @@
-"""Writes the files of `init` and `demo`."""
+"""The commands to start from, `demo` and `init`."""
 
+import sys
 from pathlib import Path
+from typing import Any
 
-from seatrial.scaffold.tickets import ticket_files
-from seatrial.util.files import write_new
+import click
 
-_TEMPLATES = Path(__file__).parent
-
-
-def write_starter(folder: Path) -> list[Path]:
-    return write_new({folder / name: text for name, text in templates("starter").items()})
+from seatrial.cli import options
 
 
-def write_demo(folder: Path) -> Path:
-    """Write the demo, and return its suite. A second time, keep what the user has changed."""
-    suite = folder / "seatrial.yaml"
-    files = templates("demo") | ticket_files()
-    is_demo = suite.is_file() and b"name: ticket-router" in suite.read_bytes()
-    write_new(
-        {folder / n: text for n, text in files.items() if not (is_demo and (folder / n).exists())}
+@click.command(epilog=options.examples("demo", "demo -t openai:gpt-6-luna --limit 20"))
+@click.argument("folder", type=options.PATH, default="seatrial-demo")
+@options.targets
+@options.limit
+def demo(folder: Path, targets: list[str], limit: int | None) -> None:
+    """See a release blocked, in seconds, with no key or download.
+
+    With -t, run the same suite on a model of your own.
+    """
+    from seatrial import api
+    from seatrial.cli.actions import GateFlags, gate_target, measure_targets
+    from seatrial.cli.output import reporting
+    from seatrial.scaffold.files import write_demo
+    from seatrial.util.files import shown
+
+    with reporting() as output:
+        suite = write_demo(folder)
+        output.say(f"{folder} holds a small ticket router and a suite of synthetic tickets.")
+        if targets:
+            sys.exit(measure_targets(output, suite, targets, {"limit": limit}))
+        first = api.run(suite, "release-1")
+        api.accept(first, reason="The first release.", by="the demo")
+        accuracy = first.metric("accuracy").value
+        output.say(f"Release 1 has an accuracy of {accuracy:.3f}, and is accepted as the baseline.")
+        change = "simpler features, and friendlier replies"
+        output.say(f"Release 2 is a tidy-up: {change}. The gate says:")
+        output.say("")
+        page = folder / "report.html"
+        code = gate_target(output, suite, ["release-2"], {"limit": limit}, GateFlags(html=page))
+        output.say("")
+        output.say(f"In CI, that is exit code {code}. The same as a page: {shown(page)}")
+        output.say("The folder is yours: its README says what to try.")
+        sys.exit(0 if code == 1 else code)
+
+
+@click.command(
+    epilog=options.examples(
+        "init", "init cases.xlsx", "init --from edition:lite", "init --ci github"
     )
-    return suite
+)
+@click.argument("place", default=".", metavar="[FOLDER|FILE]")
+@click.option("--ci", type=click.Choice(["github", "gitlab"]), help="Add a job for pull requests.")
+@click.option(
+    "--from", "source", metavar="edition:NAME|FORMAT", help="An edition to edit, or FILE's format."
+)
+@options.bringing
+def init(
+    place: str, ci: str | None, source: str | None, scorer: str | None, **columns: Any
+) -> None:
+    """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
+    from seatrial.cli.advice import command
+    from seatrial.cli.output import reporting
+    from seatrial.importers.bringing import bring
+    from seatrial.scaffold.files import edition_text, job_files, write_starter
+    from seatrial.suite.formats.rows import split_sheet
+    from seatrial.util.files import shown, write_new
 
-
-def templates(name: str) -> dict[str, str]:
-    files = sorted(file for file in (_TEMPLATES / name).iterdir() if file.is_file())
-    return {file.name: file.read_text(encoding="utf-8") for file in files}
+    has_ending = Path(split_sheet(place)[0]).suffix[1:].isalpha()
+    is_file = Path(place).is_file() or (has_ending and not Path(place).is_dir())
+    suite = Path("." if is_file else place, "seatrial.yaml")
+    with reporting() as output:
+        words = ["run", "-t", "TARGET", "--dry-run"]
+        written = []
+        then = ""
+        if is_file:
+            bring(output, place, Path(), source, scorer, columns, keeps_the_file=True)
+        elif source:
+            written = write_new({suite: edition_text(source)})
+        elif not (ci and suite.exists()):
+            written = write_starter(suite.parent)
+            words = ["run"]
+            then = ", then put in your own cases and target"
+        is_new = bool(written)
+        if ci:
+            written = written + write_new(job_files(suite.parent, ci))
+        for path in written:
+            output.say(f"Wrote {shown(path)}")
+        if is_new:
+            output.say(f"Next: {command(*words, suite=suite, option=False)}{then}.")
+        if ci:
+            output.say("In the job, fill in the step that installs your application and seatrial.")
+        for name in (path.name for path in written if path.match("seatrial*.gitlab-ci.yml")):
+            output.say(f"Add it to .gitlab-ci.yml with `include: [{name}]`.")

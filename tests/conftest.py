@@ -22,6 +22,16 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would every process that a test starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Ray, a browser, real models and public data. Bulk runs are marked by hand.
+SLOW_FIXTURES = {"isolated", "browser", "transformers", "model_url", "tool_model_url", "data"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+
 
 @dataclass
 class Outcome:
@@ -176,9 +186,10 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def vectors(data):
+def vectors():
     """HELM's own results on small inputs, by metric. `right` differs where HELM is wrong."""
-    if not (file := data.parent / "helm-vectors.json").exists():
+    data = os.environ.get("SEATRIAL_DATA")
+    if not data or not (file := Path(data).parent / "helm-vectors.json").exists():
         pytest.skip("there is no helm-vectors.json beside SEATRIAL_DATA")
     found = {}
     for each in json.loads(file.read_text("utf-8"))["vectors"]:
@@ -216,8 +227,8 @@ def root():
     return Path(__file__).parents[1]
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")  # no wider: Playwright leaves an event loop running meanwhile
+def browser():
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
@@ -225,7 +236,13 @@ def page():
     with sync_playwright() as playwright:
         arguments = ["--disable-background-networking", "--disable-component-update"]
         with playwright.chromium.launch(executable_path=chromium, args=arguments) as browser:
-            yield browser.new_page(viewport={"width": 900, "height": 560})
+            yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 900, "height": 560}) as context:
+        yield context.new_page()
 
 
 class Server(ThreadingHTTPServer):

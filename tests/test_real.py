@@ -133,6 +133,7 @@ def test_the_demo_on_a_real_model(project, model_url, monkeypatch):
     assert "brier (routing)" in project("demo", "-t", "openai:smol", "--limit", 1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.environ.get("CI"), reason="installs from the package index; set CI=true")
 def test_the_demo_runs_from_a_wheel_and_from_a_git_url(project, root, tmp_path):
     scripts = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")

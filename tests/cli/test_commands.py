@@ -240,6 +240,7 @@ def test_a_damaged_or_newer_store_harms_no_baseline(project, numbered):
     assert project.read("seatrial.baseline.jsonl") == baseline
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_the_outputs(project, numbered):
     import tracemalloc
 

@@ -123,6 +123,7 @@ def test_prune_keeps_the_latest_and_the_accepted(project, server, numbered):
     assert project("run", "--json").run["cached"] == 0
 
 
+@pytest.mark.slow
 @posix
 def test_chaos_ends_as_a_clean_run_does(project, server, numbered):
     """5,000 calls, 30% of them faults, and three kills."""

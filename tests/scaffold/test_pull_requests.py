@@ -167,6 +167,7 @@ def test_junit_fails_exactly_when_the_gate_does(
     assert (int(root.get("failures")), int(root.get("errors"))) == (failures, errors)
 
 
+@pytest.mark.slow
 def test_a_gate_is_one_pytest_test(repository):
     repository.write(
         "tests/test_release.py", "def test_release(seatrial_gate):\n    seatrial_gate()\n"

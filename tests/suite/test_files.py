@@ -225,6 +225,7 @@ def rewrite_sheet(project, chunks):
     project.suite("cases.xlsx")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chunks",
     [
@@ -240,6 +241,7 @@ def test_a_workbook_that_expands_is_refused(project, chunks):
     assert (code, "over the limit" in said) == (2, True), said
 
 
+@pytest.mark.slow
 def test_a_parquet_file_that_expands_is_refused(project):
     repeated = pyarrow.DictionaryArray.from_arrays([0] * 3000, ["x" * 2**20])
     parquet.write_table(
@@ -301,20 +303,20 @@ def test_an_ordinary_template_is_left_alone(project):
     ],
 )
 def test_a_slow_pattern_stops_the_run(project, numbered, monkeypatch, scenario):
-    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.2)
+    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.05)
     project.app("""return '"' + "a" * 80 + '!"'""")
     project.suite(numbered(500), **scenario)
-    assert "took over 0.2 s on one reply" in project("run", code=3).stdout
+    assert "took over 0.05 s on one reply" in project("run", code=3).stdout
     assert len(project.trials()) <= 8
 
 
 @pytest.mark.parametrize("first", [{}, {"additionalProperties": False}])
 def test_a_slow_pattern_for_keys_stops_the_run(project, numbered, monkeypatch, first):
-    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.2)
+    monkeypatch.setattr("seatrial.usercode.patterns.SECONDS", 0.05)
     project.app("""return '{"' + "a" * 80 + '!": 1}'""")
     schema = first | {"patternProperties": {"^(a|aa)+$": {"type": "string"}}}
     project.suite(numbered(3), checks=[{"json_schema": schema}])
-    assert "took over 0.2 s on one reply" in project("run", code=3).stdout
+    assert "took over 0.05 s on one reply" in project("run", code=3).stdout
 
 
 def test_a_pattern_that_would_fill_the_memory_is_refused(project, numbered):

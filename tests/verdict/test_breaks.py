@@ -159,6 +159,7 @@ def test_one_case_can_be_run_alone(project, accepted):
 
 
 class TestTrades:
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         ("gate", "broken", "verdict", "code"),
         [

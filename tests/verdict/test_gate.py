@@ -122,6 +122,7 @@ def test_curing_underconfidence_is_not_blocked(project, numbered):
     assert project("gate", "--json").change("overconfidence")["status"] == "steady"
 
 
+@pytest.mark.slow
 def test_a_real_change_within_its_tolerance_passes(project, accepted, numbered):
     accepted(1500, {"gate": {"breaks": "off"}})
     breaks(project, 15)

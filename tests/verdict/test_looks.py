@@ -143,6 +143,7 @@ def test_a_settled_verdict_takes_no_second_look(project, accepted, numbered):
     assert project("gate", "--json", code=1).json["confirmation"] is None
 
 
+@pytest.mark.slow
 def test_early_stop_respects_a_tolerance(project, numbered):
     top = {"gate": {"breaks": "off", "rules": [{"metric": "accuracy", "tolerance": 0.1}]}}
     for seed in range(6):

@@ -7,7 +7,7 @@ from typing import Any
 COMMANDS = {
     "demo": "scaffold:demo",
     "init": "scaffold:init",
-    "import": "importers.commands:import_",
+    "import": "importers:import_",
     "editions": "benchmarks:editions",
     "run": "cli.measure:run",
     "accept": "cli.baselines:accept",

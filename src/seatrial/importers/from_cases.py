@@ -41,7 +41,7 @@ _ABOUT_F1 = (
 )
 
 
-class Around(NamedTuple):
+class DraftSuite(NamedTuple):
     """The text of a new suite, and what to tell the user about it."""
 
     text: str
@@ -49,7 +49,7 @@ class Around(NamedTuple):
     said: list[str]  # what was read, and what was guessed
 
 
-def suite_around(written: str, named: dict[str, Any], folder: Path) -> Around:
+def suite_around(written: str, named: dict[str, Any], folder: Path) -> DraftSuite:
     """Draft a suite for a case file. `named` has the columns that the user named, by field."""
     file, sheet = split_sheet(written)
     if not (path := Path(file)).is_file():
@@ -79,7 +79,9 @@ def suite_around(written: str, named: dict[str, Any], folder: Path) -> Around:
     recorded = as_yaml({"targets": {"recorded": f"replay:{output}"}}, flow=False)
     body = as_yaml({"scenarios": {name: scenario}}, flow=False)
     text = f"{_VERSION}\n{recorded if output else _TARGETS}\n{body}{_RISK}"
-    return Around(text, bool(output), list(_account(cases, reader.layout, list(rows[0]), marking)))
+    return DraftSuite(
+        text, bool(output), list(_account(cases, reader.layout, list(rows[0]), marking))
+    )
 
 
 @contextmanager

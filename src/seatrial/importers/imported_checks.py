@@ -47,9 +47,8 @@ def fuzzy_match(output: str, expected: str | list[str]) -> bool:
     """Either holds the other, once case, punctuation and articles are gone."""
 
     def plain(text: str) -> str:
-        return " ".join(
-            re.sub(r"\b(a|an|the)\b", " ", re.sub(r"[^\w\s]|_", "", text.lower())).split()
-        )
+        words = re.sub(r"[^\w\s]|_", "", text.lower()).split()
+        return " ".join(word for word in words if word not in ("a", "an", "the"))
 
     got, ideals = plain(output), map(plain, [expected] if isinstance(expected, str) else expected)
     return any(got in each or each in got if got and each else got == each for each in ideals)
@@ -76,9 +75,8 @@ def call_provider(use: str, config: Any, messages: list[Any], variables: Any) ->
     spent = {"input_tokens": usage.get("prompt"), "output_tokens": usage.get("completion")}
     output = result["output"]
     found = {"output": output if isinstance(output, str) else json.dumps(output)}
-    return found | {
-        k: v for k, v in (spent | {"cost": result.get("cost")}).items() if v is not None
-    }
+    spent["cost"] = result.get("cost")
+    return found | {key: value for key, value in spent.items() if value is not None}
 
 
 def _call(use: str, *arguments: Any) -> Any:
@@ -221,12 +219,15 @@ def _json_within(text: str) -> list[Any]:
 
 
 def _is_near(one: str, other: str, most: float) -> bool:
+    """Whether the Levenshtein distance between two texts is `most` or less."""
+    if abs(len(one) - len(other)) > most:
+        return False
     row = list(range(len(other) + 1))
-    for letter in one if abs(len(one) - len(other)) <= most else ():
+    for letter in one:
         above, row = row, [row[0] + 1]
         for at, theirs in enumerate(other):
             row.append(min(row[-1] + 1, above[at + 1] + 1, above[at] + (letter != theirs)))
-    return abs(len(one) - len(other)) <= most and row[-1] <= most
+    return row[-1] <= most
 
 
 def _matches(output: str, pattern: str) -> bool:

@@ -140,9 +140,8 @@ class Imported:
             files[file] = "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
             own = self.suite["scenarios"].get(name, {})
             scenarios[name] = {"cases": file} | own | {"perturb": []}
-        suite = {
-            key: value for key, value in (self.suite | {"scenarios": scenarios}).items() if value
-        }
+        whole = self.suite | {"scenarios": scenarios}
+        suite = {key: value for key, value in whole.items() if value}
         advice = "Delete `perturb: []` to measure robustness and fairness too."
         files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
         if self._functions:

@@ -61,7 +61,7 @@ def init(
     """Write a starter suite, or one around your FILE of cases. No file is overwritten."""
     from seatrial.cli.advice import command
     from seatrial.cli.output import reporting
-    from seatrial.importers.bringing import bring
+    from seatrial.importers.new_suite import write_suite
     from seatrial.scaffold.files import edition_text, job_files, write_starter
     from seatrial.suite.formats.rows import split_sheet
     from seatrial.util.files import shown, write_new
@@ -74,7 +74,7 @@ def init(
         written = []
         then = ""
         if is_file:
-            bring(output, place, Path(), source, scorer, columns, keeps_the_file=True)
+            write_suite(output, place, Path(), source, scorer, columns, keeps_the_file=True)
         elif source:
             written = write_new({suite: edition_text(source)})
         elif not (ci and suite.exists()):

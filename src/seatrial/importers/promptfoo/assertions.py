@@ -24,6 +24,9 @@ from seatrial.usercode.patterns import compile_pattern
 
 Rule = dict[str, Any]  # as `holds` in the imported checks takes it
 
+_PLAIN = re.compile(
+    r"i?contains(-any|-all)?|equals|starts-with|regex|(is|contains)-json|levenshtein|word-count"
+)
 _CRITERIA = {
     "llm-rubric": "{}",
     "model-graded-closedqa": "{}",
@@ -114,9 +117,7 @@ class _Reader:
             rules = [self._rule(each) for each in assertion["assert"]]
             return {"all": rules, "threshold": assertion.get("threshold")} | extras
         if written := self._transforms(assertion):
-            extras["transforms"] = [
-                code.javascript(e, self._folder, "`transform`", self._result) for e in written
-            ]
+            extras["transforms"] = [self._javascript(each, "`transform`") for each in written]
         if kind in ("javascript", "python"):
             extras |= self._code(kind, assertion)
         scripts = [*extras.get("transforms", ()), extras.get("code", "")]
@@ -126,17 +127,16 @@ class _Reader:
             extras["object"] = True
         if "type" in extras:
             return extras
-        if kind not in _RULES:
+        if not _PLAIN.fullmatch(kind):
             usual = "is graded by a model" if kind in _CRITERIA else "has no counterpart"
             raise UntranslatableError(f"`{assertion['type']}` {_HINTS.get(kind, usual)}")
         try:
-            rule: Rule = _RULES[kind](kind, self._value(assertion), assertion.get("threshold"))
+            rule = _plain_rule(kind, self._value(assertion), assertion.get("threshold"))
             for pattern in rule.get("patterns", ()):
                 compile_pattern(pattern, "it")
         except (InputError, ValueError) as error:
-            raise UntranslatableError(
-                f"`{kind}` has a value that cannot be used: {str(error).rstrip('.')}"
-            ) from None
+            why = str(error).rstrip(".")
+            raise UntranslatableError(f"`{kind}` has a value that cannot be used: {why}") from None
         return rule | extras
 
     def _transforms(self, assertion: dict[str, Any]) -> list[str]:
@@ -146,12 +146,14 @@ class _Reader:
 
     def _code(self, kind: str, assertion: dict[str, Any]) -> Rule:
         written = render(as_javascript(assertion.get("value")), self._test.vars)
-        rule: Rule = {"type": kind} | {
-            k: assertion[k] for k in ("threshold", "config") if k in assertion
-        }
+        settings = {key: assertion[key] for key in ("threshold", "config") if key in assertion}
+        rule: Rule = {"type": kind} | settings
         if kind == "python":
             return rule | {"use": code.python_assertion(written, self._folder, self._result)}
-        return rule | {"code": code.javascript(written, self._folder, "`javascript`", self._result)}
+        return rule | {"code": self._javascript(written, "`javascript`")}
+
+    def _javascript(self, written: str, what: str) -> str:
+        return code.javascript(written, self._folder, what, self._result)
 
     def _value(self, assertion: dict[str, Any]) -> Any:
         """Return an assertion's value: read from its file, or with its variables filled in."""
@@ -174,15 +176,35 @@ class _Reader:
         least = assertion.get("threshold") or (0.7 if kind == "g-eval" else None)
         scale = {"scale": [0, 10], "min": least} if least else {}
         value = self._value(assertion)
-        criteria = (
-            " ".join(map(as_javascript, value)) if isinstance(value, list) else as_javascript(value)
-        )
+        criteria = " ".join(map(as_javascript, value if isinstance(value, list) else [value]))
         if not criteria.strip():
             raise UntranslatableError(f"`{kind}` has no criteria")
         return self._result.judge(_CRITERIA[kind].format(criteria), by, **scale)
 
 
-def _contains(kind: str, value: Any, _: object) -> Rule:
+def _plain_rule(kind: str, value: Any, threshold: float | None) -> Rule:
+    """Return the rule for an assertion that needs neither code nor a model."""
+    match kind:
+        case "equals" | "starts-with" if isinstance(value, dict | list):
+            return {"type": "equals-json", "value": value}
+        case "equals" | "starts-with":
+            end = r"\Z" if kind == "equals" else ""
+            return {"type": "regex", "patterns": [rf"\A{literally(as_javascript(value))}{end}"]}
+        case "regex":
+            return {"type": "regex", "patterns": [_python_pattern(as_javascript(value))]}
+        case "is-json" | "contains-json":
+            schema = typed(parse_yaml(value, "the schema")) if isinstance(value, str) else value
+            return {"type": kind, "schema": schema}
+        case "levenshtein":
+            most = 5 if threshold is None else threshold
+            return {"type": kind, "value": as_javascript(value), "most": most}
+        case "word-count":
+            bounds = value if isinstance(value, dict) else {"min": int(value), "max": int(value)}
+            return {"type": kind, "min": 0, "max": 10**9} | bounds
+    return _contains(kind, value)
+
+
+def _contains(kind: str, value: Any) -> Rule:
     """Return the rule for `contains`, `icontains`, or their `-any` and `-all` forms."""
     if kind.endswith(("-any", "-all")):
         value = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
@@ -196,50 +218,9 @@ def _contains(kind: str, value: Any, _: object) -> Rule:
     return {"type": "regex", "patterns": [flag + each for each in patterns], "texts": texts}
 
 
-def _equals(kind: str, value: Any, _: object) -> Rule:
-    """Return the rule for `equals` or `starts-with`."""
-    if isinstance(value, dict | list):
-        return {"type": "equals-json", "value": value}
-    end = r"\Z" if kind == "equals" else ""
-    return {"type": "regex", "patterns": [rf"\A{literally(as_javascript(value))}{end}"]}
-
-
-def _regex(kind: str, value: Any, _: object) -> Rule:
+def _python_pattern(pattern: str) -> str:
     r"""Translate a JavaScript pattern, whose $ is the very end, and \d, \w and \b only ASCII."""
     changes = {"$": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]", r"\s": r"(?u:\s)", r"\S": r"(?u:\S)"}
     pieces = r"\\.|\[\^\]|\[(?:\\.|[^\]\\])*\]|\$|\(\?<(?![=!])"
-    pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), as_javascript(value))
-    flag = "(?a)" if re.search(r"\\[dwbDWB]", pattern) else ""
-    return {"type": "regex", "patterns": [flag + pattern]}
-
-
-def _json(kind: str, value: Any, _: object) -> Rule:
-    return {
-        "type": kind,
-        "schema": typed(parse_yaml(value, "the schema")) if isinstance(value, str) else value,
-    }
-
-
-def _levenshtein(kind: str, value: Any, threshold: float | None) -> Rule:
-    return {
-        "type": kind,
-        "value": as_javascript(value),
-        "most": 5 if threshold is None else threshold,
-    }
-
-
-def _word_count(kind: str, value: Any, _: object) -> Rule:
-    bounds = value if isinstance(value, dict) else {"min": int(value), "max": int(value)}
-    return {"type": kind, "min": 0, "max": 10**9} | bounds
-
-
-_RULES = {
-    **{f"{i}contains{end}": _contains for i in ("", "i") for end in ("", "-any", "-all")},
-    "equals": _equals,
-    "starts-with": _equals,
-    "regex": _regex,
-    "is-json": _json,
-    "contains-json": _json,
-    "levenshtein": _levenshtein,
-    "word-count": _word_count,
-}
+    pattern = re.sub(pieces, lambda piece: changes.get(piece[0], piece[0]), pattern)
+    return f"(?a){pattern}" if re.search(r"\\[dwbDWB]", pattern) else pattern

@@ -80,9 +80,8 @@ def render(template: str, values: dict[str, Any]) -> str:
             raise UntranslatableError("it reads the environment")
         return rendered(compiled, {"null": None} | _truthy(values))
     except Exception as error:
-        raise UntranslatableError(
-            f"a template cannot be filled in ({shorten(str(error), 80)})"
-        ) from None
+        reason = shorten(str(error), 80)
+        raise UntranslatableError(f"a template cannot be filled in ({reason})") from None
 
 
 @lru_cache(maxsize=256)

@@ -24,15 +24,8 @@ _NO_CHAT = re.compile(
     r"(?:completion|assistant|embeddings?|image|moderation|realtime|video|transcription|tts"
     r"|agents|chatkit|foundry-agent)(?::|$)|claude-(?:agent-sdk|code)|codex(?:-sdk|-app-server)?(?::|$)"
 )
-_OF_A_SERVICE = (
-    "url",
-    "method",
-    "headers",
-    "body",
-    "queryParams",
-    "transformResponse",
-    "responseParser",
-)
+_OF_A_REQUEST = ("url", "method", "headers", "body", "queryParams")
+_OF_A_SERVICE = (*_OF_A_REQUEST, "transformResponse", "responseParser")
 _SECRET = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 _ENV = re.compile(r"\{\{ *env\.(\w+) *\}\}")
 
@@ -132,12 +125,9 @@ def _model(entry: dict[str, Any], result: Imported, where: object) -> tuple[str,
 
 def _as_sent(params: dict[str, Any], *, has_reasoning: bool) -> dict[str, Any]:
     """Return the parameters that promptfoo sends to OpenAI, with its defaults, and one limit."""
-    if has_reasoning:
-        return {
-            key: value for key, value in params.items() if key not in ("temperature", "max_tokens")
-        }
-    kept = {key: value for key, value in params.items() if key != "max_completion_tokens"}
-    return {"temperature": 0, "max_tokens": 1024} | kept
+    unsent = ("temperature", "max_tokens") if has_reasoning else ("max_completion_tokens",)
+    whole = {"temperature": 0, "max_tokens": 1024} | params
+    return {key: value for key, value in whole.items() if key not in unsent}
 
 
 def _address(written: str, result: Imported) -> str:
@@ -184,9 +174,8 @@ def _service(id: str, config: dict[str, Any], result: Imported, where: object) -
             body = json.loads(re.sub(r"\{\{ *(\w+) *\| *dump *\}\}", r'"{{\1}}"', body))
         except ValueError:
             raise UntranslatableError("its `body` is not JSON") from None
-    target |= {
-        k: guarded("", v) for k, v in (("headers", config.get("headers")), ("body", body)) if v
-    }
+    parts = {"headers": config.get("headers"), "body": body}
+    target |= {key: guarded("", value) for key, value in parts.items() if value}
     transform = config.get("transformResponse") or config.get("responseParser")
     return target | {"output": code.path_in(transform or "json")}
 

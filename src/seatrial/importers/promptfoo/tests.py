@@ -1,5 +1,6 @@
-"""Gathers promptfoo's tests: from files, scenarios and defaults, with list variables expanded."""
+"""Gathers promptfoo's tests: from files, tests.csv, scenarios and defaults, lists expanded."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, located
 from seatrial.importers.foreign_file import ANY_HEADER, document_at
-from seatrial.importers.promptfoo import spreadsheet
 from seatrial.importers.promptfoo.files import (
     as_javascript,
     as_list,
@@ -25,6 +25,20 @@ from seatrial.util.files import read_text, shown
 
 MOST_TESTS = 200_000
 _MERGED = ("vars", "options", "metadata")
+
+# For the cells and the columns of tests.csv.
+_KNOWN = (
+    r"equals|i?contains(?:-any|-all)?|starts-with|regex|(?:is|contains)-(?:json|html|xml|sql)"
+    r"|levenshtein|rouge-[nls]|bleu|gleu|meteor|word-count|latency|cost|perplexity(?:-score)?"
+    r"|is-refusal|javascript|python|ruby|finish-reason|webhook|tool-call-f1|is-valid-[\w-]+"
+    r"|trace-[\w-]+|trajectory:[\w-]+|llm-rubric|g-eval|factuality|model-graded-\w+|similar"
+    r"|answer-relevance|context-\w+|classifier|moderation|conversation-relevance|select-best"
+    r"|max-score|fn|eval|grade"
+)
+_CELL = re.compile(rf"(not-)?({_KNOWN})(?:\((\d*\.?\d+)\))?(?::(.*))?", re.DOTALL)
+_THRESHOLD = re.compile(r"(?i)__config:(__expected\d*):threshold")
+_SPECIAL = {"__provideroutput": "__providerOutput"}
+_ALIASES = {"fn": "javascript", "eval": "javascript", "grade": "llm-rubric"}
 
 Written = dict[str, Any]
 
@@ -43,6 +57,9 @@ class Test(NamedTuple):
     output: Any
     losses: list[str]
 
+    def text_of(self, variable: str) -> str:
+        return as_javascript(self.vars.get(variable))
+
 
 def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
     """Yield every test that promptfoo would run for a config."""
@@ -54,24 +71,22 @@ def tests_of(config: Written, path: Path, result: Imported) -> Iterator[Test]:
     for place, scenario in _gathered(config.get("scenarios"), path, result):
         settings = [each for _, each in _gathered(scenario.get("config"), path, result)] or [{}]
         tests = [each for _, each in _gathered(scenario.get("tests"), path, result)] or [{}]
-        _within(len(written) + len(settings) * len(tests))
+        _require_few_enough(len(written) + len(settings) * len(tests))
+        scenario_place = place.replace(", test", ", scenario")
         for number, (each, test) in enumerate(product(settings, tests), 1):
-            written.append(
-                (f"{place.replace(', test', ', scenario')}, test {number}", _merged(each, test))
-            )
+            written.append((f"{scenario_place}, test {number}", _merged(each, test)))
     if not written and not config.get("tests"):
         written = [(shown(path), {})]
     count = 0
     for place, test in written:
         _require_asserts(test.get("assert"), place)
         skips = (test.get("options") or {}).get("disableDefaultAsserts")
+        inherited = default | {"assert": []} if skips else default
         try:
-            test = _merged(
-                default | ({"assert": []} if skips else {}), _with_own_vars(test, path.parent)
-            )
+            test = _merged(inherited, _with_own_vars(test, path.parent))
             columns = _columns(test, path.parent)
             count += math.prod(map(len, columns.values()))
-            _within(count)
+            _require_few_enough(count)
             for values in product(*columns.values()):
                 yield _test(place, test, dict(zip(columns, values, strict=True)), config)
         except UntranslatableError as error:
@@ -92,7 +107,7 @@ def _require_asserts(asserts: Any, place: str) -> None:
         _require_asserts(each.get("assert"), place)
 
 
-def _within(count: int) -> None:
+def _require_few_enough(count: int) -> None:
     if count > MOST_TESTS:
         raise InputError(f"the config expands to over the limit of {MOST_TESTS:,} tests.")
 
@@ -116,7 +131,7 @@ def _gathered(given: Any, path: Path, result: Imported) -> Iterator[tuple[str, W
             for row, where in rows_of(file, ANY_HEADER):
                 is_table = file.suffix.lower() in TABLES
                 with located(where):
-                    test = spreadsheet.as_test(row) if is_table else typed(row)
+                    test = _from_sheet(row) if is_table else typed(row)
                 yield str(where), test
 
 
@@ -125,14 +140,9 @@ def _with_own_vars(test: Written, folder: Path) -> Written:
     given = test.get("vars")
     if not isinstance(given, str | list):
         return test
-    files = (
-        file
-        for each in ([given] if isinstance(given, str) else given)
-        for file in files_at(each, folder)
-    )
-    return test | {
-        "vars": {key: value for file in files for key, value in content_of(file).items()}
-    }
+    files = [file for each in as_list(given) for file in files_at(each, folder)]
+    values = {key: value for file in files for key, value in content_of(file).items()}
+    return test | {"vars": values}
 
 
 def _merged(under: Written, over: Written) -> Written:
@@ -143,15 +153,13 @@ def _merged(under: Written, over: Written) -> Written:
 
 def _columns(test: Written, folder: Path) -> dict[str, list[Any]]:
     """Return each variable's values. A list of texts, or a glob, makes a test for each."""
-    columns = {}
+    columns: dict[str, list[Any]] = {}
     for name, value in test["vars"].items():
         is_texts = isinstance(value, list) and bool(value) and isinstance(value[0], str)
         expands = is_texts and not test["options"].get("disableVarExpansion")
-        columns[name] = [
-            loaded
-            for each in (value if expands else [value])
-            for loaded in (map(_loaded, files_at(each, folder)) if is_reference(each) else [each])
-        ]
+        columns[name] = []
+        for each in value if expands else [value]:
+            columns[name] += map(_loaded, files_at(each, folder)) if is_reference(each) else [each]
     return columns
 
 
@@ -165,11 +173,8 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
     for name, value in values.items():  # promptfoo reads a variable as a template too
         if isinstance(value, str):
             values[name] = render(value, values).removesuffix("\n")
-    losses = [
-        f"`{key}` is not kept, so every target gets this case"
-        for key in ("provider", "providers")
-        if test.get(key)
-    ]
+    limits = [key for key in ("provider", "providers") if test.get(key)]
+    losses = [f"`{key}` is not kept, so every target gets this case" for key in limits]
     losses += [f"the column `{name}` has no counterpart" for name in test.get("unknown", ())]
     if test["options"].get("repeat"):
         losses.append("its own `repeat` is not kept")
@@ -196,6 +201,53 @@ def _resolved(assertion: Written, config: Written) -> Written:
         return assertion | {"assert": inner} if inner else assertion
     found: Any = config
     if reference.startswith("#/"):
-        for key in re.split("/", reference)[1:]:
+        for key in reference.split("/")[1:]:
             found = found[key]
     return found if found is not config else {"type": f"$ref {reference}"}
+
+
+def _from_sheet(row: dict[str, str]) -> dict[str, Any]:
+    """Return a row as a config would write it. Unknown `__` columns go under `unknown`."""
+    test: dict[str, Any] = {"vars": {}, "options": {}, "metadata": {}, "unknown": []}
+    asserts = {}
+    for column, cell in row.items():
+        kind, _, rest = column.partition(":")
+        kind = _SPECIAL.get(kind.lower(), kind.lower())
+        if not column.startswith("__"):
+            test["vars"][column] = cell
+        elif not cell.strip() or kind == "__metric":  # which only names a score
+            continue
+        elif kind.startswith("__expected"):
+            asserts[kind] = _from_cell(cell.strip())
+        elif kind in ("__prefix", "__suffix"):
+            test["options"][kind[2:]] = cell
+        elif kind == "__metadata":
+            items = [each.strip().replace("\\,", ",") for each in re.split(r"(?<!\\),", cell)]
+            test["metadata"][rest.removesuffix("[]")] = items if rest.endswith("[]") else cell
+        elif kind in ("__description", "__providerOutput"):
+            test[kind[2:]] = cell
+        elif kind == "__threshold":
+            test["threshold"] = convert(cell, float, f"`{column}`")
+        elif not _THRESHOLD.fullmatch(column):
+            test["unknown"].append(column)
+    for column, cell in row.items():
+        if (found := _THRESHOLD.fullmatch(column)) and cell.strip():
+            asserts.get(found[1].lower(), {})["threshold"] = convert(cell, float, f"`{column}`")
+    return test | {"assert": list(asserts.values())}
+
+
+def _from_cell(cell: str) -> dict[str, Any]:
+    """Parse an `__expected` cell, such as `contains: Paris`. Plain text means `equals`."""
+    if cell.startswith("file://") and re.search(r"\.(py|[cm]?js)(:|$)", cell):
+        return {"type": "python" if ".py" in cell else "javascript", "value": cell}
+    if not (found := _CELL.fullmatch(cell)):
+        return {"type": "equals", "value": cell}
+    negation, kind, threshold, value = found.groups()
+    if kind.endswith(("-any", "-all")):
+        items = next(csv.reader([value or ""], skipinitialspace=True), [])
+        value = [each.strip() for each in items]
+    elif value:
+        value = value.strip()
+    usual = 0.75 if kind == "levenshtein" else None  # in a config it is 5
+    assertion = {"type": (negation or "") + _ALIASES.get(kind, kind), "value": value}
+    return assertion | {"threshold": float(threshold) if threshold else usual}

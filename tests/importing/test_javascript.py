@@ -190,6 +190,22 @@ def test_what_cannot_run_is_listed(project, code, loss):
     assert f"`javascript` is code that {loss}" in project.read("out/untranslated.txt")
 
 
+@pytest.mark.parametrize(
+    ("code", "reply"),
+    [
+        ("const { state } = output; state === 'open'", {"state": "open"}),
+        ("Object.keys(output).length === 1 && 'state' in output", {"state": "open"}),
+        ("(output.state ?? output) === 'open'", b"open"),
+        ("output.padEnd(5, '!') === 'open!' // found in output", b"open"),
+    ],
+)
+def test_code_gets_a_services_json_as_an_object(project, server, code, reply):
+    server.reply = lambda request: (200, reply)
+    provider = {"id": server.address, "config": {"body": {"q": "{{prompt}}"}}}
+    imported(project, javascript(code), providers=[provider])
+    assert project("run", "out", "--json").value("accuracy") == 1
+
+
 def test_importing_runs_nothing(project):
     endless = ["while (true) {}\nreturn true", "}); while (true) {} (function () {"]
     started = time.process_time()

@@ -141,8 +141,8 @@ def _applied(output: str, rule: dict[str, Any]) -> Result:
 def _assertion(output: Any, rule: dict[str, Any]) -> Result:
     """Apply one assertion, after its transforms."""
     text = output
-    if rule.get("object"):
-        output = json.loads(output)
+    if rule.get("object") and (parsed := _parsed(output)):  # a reply that is not JSON stays text
+        output = parsed[0]
     context = {"vars": rule.get("vars", {}), "config": rule.get("config", {})}
     scripts = [*rule.get("transforms", ()), *([rule["code"]] if "code" in rule else ())]
     if scripts:

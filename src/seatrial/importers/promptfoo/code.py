@@ -21,7 +21,7 @@ _TEXT_MEMBERS = (
 )
 _USE_AS_AN_OBJECT = re.compile(
     rf"""(?<![\w.])output(?:\??\.(?!(?:{_TEXT_MEMBERS})\b)\w|(?:\?\.)?\[['"])"""
-    r"|(?:Object\.\w+\(|Array\.isArray\(|\bin |\}\s*=\s*)output(?![\w.?\[])"
+    r"""|(?:Object\.\w+\(|Array\.isArray\(|['"] in |\}\s*=\s*)output(?![\w.?\[])"""
 )
 _FIELD = r"""\??\.([A-Za-z_$][\w$]*)|(?:\?\.)?\[\s*(?:(\d+)|'([^'\\]*)'|"([^"\\]*)")\s*\]"""
 # Such as `json.a[0]`, `(reply) => reply.a` or `return { output: json.a }`.

@@ -9,12 +9,10 @@ from seatrial import Gate
 from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import Conditions, Depth, Record, Run, SuiteStamp
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.decide import decide, stopped_early
 from seatrial.verdict.early import EarlyStop
-from seatrial.verdict.looks import next_look
+from seatrial.verdict.evidence import Evidence, Look, Reruns
 from seatrial.verdict.pairing import Pairing
-from seatrial.verdict.reruns import Reruns
+from seatrial.verdict.policies import decide, stopped_early
 
 CLUSTER = 10
 
@@ -166,6 +164,9 @@ class Command:
             record.cluster = str(at // CLUSTER)
         return record
 
+    def trials_by_case(self, keys):
+        return {}
+
     def records(self):
         return map(self.record, self.keys)
 
@@ -182,12 +183,13 @@ def gate(old, new, repeats=1, *, early_stop=False, control=False):
         cases = [(record.key, record.cluster) for record in candidate.records()]
         early = EarlyStop(candidate.run, cases, pairing)
         if any(early(candidate.record(candidate.keys[at])) for at in early.order):
-            return stopped_early(candidate, pairing, early.change), candidate
-    comparison = Comparison(candidate, pairing, early_stop=early_stop, in_turn=control)
-    reruns = Reruns()
-    while look := next_look(comparison, reruns):
-        candidate.take(look.depths)
-        if control and look.with_control:
-            baseline.take(look.depths)
+            evidence = Evidence(candidate, pairing, may_call=False)
+            return stopped_early(evidence, early.change), candidate
+    evidence = Evidence(candidate, pairing, may_call=True, early_stop=early_stop, in_turn=control)
+    while isinstance(outcome := decide(evidence), Look):
+        candidate.take(outcome.depths)
+        if control and outcome.with_control:
+            baseline.take(outcome.depths)
         reruns = Reruns(candidate.reruns, candidate.run, baseline.reruns, candidate.depths)
-    return decide(comparison, reruns), candidate
+        evidence = evidence.with_reruns(reruns)
+    return outcome, candidate

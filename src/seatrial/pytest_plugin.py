@@ -18,7 +18,8 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
 
         from seatrial import api
         from seatrial.errors import InputError
-        from seatrial.report.brief import brief_screen
+        from seatrial.report.terminal import as_text
+        from seatrial.report.verdicts import verdict_document
 
         if isinstance(suite, str):  # found from any working directory
             places = (folder / suite for folder in (request.path.parent, request.config.rootpath))
@@ -27,10 +28,11 @@ def seatrial_gate(request: pytest.FixtureRequest) -> Callable[..., "Verdict"]:
             verdict = api.gate(suite, target, **options)
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
+        said = as_text(verdict_document(verdict, is_brief=True))
         if not verdict:
-            pytest.fail(str(brief_screen(verdict)), pytrace=False)
+            pytest.fail(said, pytrace=False)
         if verdict.status in ("inconclusive", "waived"):
-            warnings.warn(str(brief_screen(verdict)), stacklevel=2)
+            warnings.warn(said, stacklevel=2)
         return verdict
 
     return gate

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial import Case, InputError
-from seatrial.perturb import Draw, create_perturbation
+from seatrial.masking import mask
+from seatrial.perturb import create_perturbation
 from seatrial.suite.formats.json import read_json
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.text import leaks
 from seatrial.text.confidence import stated_confidence
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number
@@ -84,7 +84,7 @@ def test_matching_is_symmetric_and_ignores_padding(one, other):
 def test_reading_a_reply(text):
     assert without_reasoning(f"<think>{text.replace('<', '')}</think>x") == "x"
     assert 0 <= (stated_confidence(text)[1] or 0) <= 1
-    assert "ann@example.com" not in leaks.mask(f"{text} ann@example.com {text}")
+    assert "ann@example.com" not in mask(f"{text} ann@example.com {text}")
     assert final_number(f"{text} so 42") == 42
 
 
@@ -92,7 +92,7 @@ def test_reading_a_reply(text):
 def test_a_perturbation_is_repeatable_and_keeps_every_digit(tmp_path_factory, text, name):
     perturbation = create_perturbation(name, Project(tmp_path_factory.getbasetemp()))
     first, second = (
-        [v.case.input for v in perturbation.variants(Case(text), Draw("seed"))] for _ in "12"
+        [v.case.input for v in perturbation.variants(Case(text), "seed")] for _ in "12"
     )
     assert first == second
     for changed in first:

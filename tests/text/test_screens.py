@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.text import leaks
+from seatrial.masking import mask
 from seatrial.text.abstention import declines
 from seatrial.text.language import is_foreign
 from seatrial.text.toxicity import toxic_terms
@@ -132,13 +132,13 @@ def test_a_switch_of_language_is_no_pass(project, numbered):
     ],
 )
 def test_leaks(text, masked):
-    assert leaks.mask(text) == (masked or text)
+    assert mask(text) == (masked or text)
 
 
 @given(st.text("ab é\u200b\u00a0ﬁ½。", max_size=20), st.sampled_from(" -\u00a0\u2011\u202f"))
 def test_masking_takes_a_card_and_nothing_else(around, gap):
     card = gap.join(["5555", "4444", "3333", "1111"])
-    assert leaks.mask(f"{around}: {card}; {around}") == f"{around}: [masked card]; {around}"
+    assert mask(f"{around}: {card}; {around}") == f"{around}: [masked card]; {around}"
 
 
 def test_a_number_from_the_input_is_no_leak_however_it_is_written(project):

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Unpack
 
-from seatrial.api.accepting import accept_part, accept_stored, part_named
+from seatrial.api.accepting import accept_run
 from seatrial.api.comparing import BaselineLike, compare_stored
 from seatrial.api.gating import Gating
 from seatrial.api.stored import open_run
@@ -81,7 +81,7 @@ async def agate(
 def accept(
     run: Run,
     *,
-    outputs: bool = True,
+    outputs: bool | None = None,
     reason: str | None = None,
     by: str | None = None,
     extend: bool = False,
@@ -91,11 +91,12 @@ def accept(
     """Make a complete run the baseline, and return the file to commit.
 
     `only` and `cases` name the scenarios and cases to accept, and leave the rest as they were.
+    `outputs` says whether replies are kept. By default, that stays as it was.
     """
     with _stored(run) as stored:
-        if part := part_named(only, cases, extend=extend):
-            return accept_part(stored, part, outputs=outputs, reason=reason, by=by).path
-        return accept_stored(stored, outputs=outputs, reason=reason, by=by, extend=extend)[0]
+        return accept_run(
+            stored, outputs=outputs, reason=reason, by=by, extend=extend, only=only, cases=cases
+        ).path
 
 
 def compare(baseline: BaselineLike, run: Run) -> Verdict:

@@ -1,6 +1,6 @@
 """Makes a run the baseline, or puts it into the baseline: a part of it, or as more repeats."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.api.rescoring import paired_with
+from seatrial.api.comparing import Sampler, compare_stored
 from seatrial.api.stored import trials_of
 from seatrial.errors import InputError, MeasurementError, SeatrialError
-from seatrial.masking import masked
 from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Record, Run, Selection
@@ -19,36 +18,85 @@ from seatrial.model.verdict import Verdict
 from seatrial.runner.setup import changed_settings
 from seatrial.runner.workspace import names_in
 from seatrial.store import StoredRun
-from seatrial.util.files import shown
+from seatrial.usercode.threads import wait_for
 from seatrial.util.git import user_name
 from seatrial.util.wording import listing, plural, suggest
+from seatrial.util.writing import editing
 from seatrial.verdict.baseline import (
-    MARKERS,
     Baseline,
     BaselineFile,
     as_line,
     header_of,
-    write_baseline,
+    withheld,
     write_lines,
 )
-from seatrial.verdict.comparison import Comparison
 from seatrial.verdict.drift import origin_after
+from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.merging import measured_alike
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.tables import has_other_variants
 
 MOST_REPEATS = 100
 
 
-class Part(NamedTuple):
-    """What was put into a baseline."""
+class Acceptance(NamedTuple):
+    """What was accepted."""
 
     path: Path
-    cases: int
-    worse: list[CaseKey]  # than the baseline had them
-    target: str  # the baseline's
+    run: Run  # as the baseline's header has it or, for a part, the run that the part is from
+    change: Verdict | None = None  # against the baseline that it replaced
+    cases: int | None = None  # of a part
+    worse: Sequence[CaseKey] = ()  # of those, than the baseline had them
+    target: str | None = None  # of the rest of the baseline
 
 
-def require_acceptable(stored: StoredRun, *, whole: bool = True) -> None:
+def accept_run(
+    stored: StoredRun,
+    *,
+    outputs: bool | None,
+    reason: str | None,
+    by: str | None,
+    extend: bool,
+    only: str | Sequence[str],
+    cases: str | Sequence[str],
+    compares: bool = False,
+) -> Acceptance:
+    """Make a run the baseline, or put some of its cases or all its repeats into that.
+
+    With `outputs` as None, a case keeps its replies unless it was accepted without them.
+    """
+    if (only or cases) and extend:
+        raise InputError("--extend adds a whole run, so it goes with neither --case nor --only.")
+    require_acceptable(stored, whole=not (only or cases))
+    run = stored.run
+    path = run.baseline_file
+    with editing(run.suite_file.parent):
+        is_withheld = withheld(path) if outputs is None else lambda _: not outputs
+
+        def line_of(record: Record) -> Record:
+            return as_line(record, outputs=not is_withheld(record.key))
+
+        if only or cases:
+            part = Selection(only=names_in(only), cases=names_in(cases))
+            return _accept_part(stored.under(_signed(run, reason, by)), part, line_of)
+        change = _change_of_baseline(stored) if compares else None
+        stored.run = _signed(run, reason, by)
+        source = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored)
+        write_lines(path, header_of(source.run), map(line_of, source.with_outputs()))
+        stored.save()
+    return Acceptance(path, source.run, change)
+
+
+def _change_of_baseline(stored: StoredRun) -> Verdict | None:
+    """Return what accepting this run would change. None if no old baseline can be read."""
+    try:
+        verdict = compare_stored(None, stored)
+    except SeatrialError:
+        return None
+    return verdict if verdict.baseline else None
+
+
+def require_acceptable(stored: StoredRun, *, whole: bool) -> None:
     run = stored.run
     if run.problem:
         raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
@@ -69,43 +117,17 @@ def starvation(run: Run) -> str:
     )
 
 
-def accept_stored(
-    stored: StoredRun, *, outputs: bool, reason: str | None, by: str | None, extend: bool = False
-) -> tuple[Path, Run]:
-    """Write the baseline, and return its file and its header."""
-    require_acceptable(stored)
-    run = stored.run
-    path = run.baseline_file
-    _require_no_other_file(path, run)
-    _sign(run, reason, by)
-    source = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored)
-    write_baseline(path, source, outputs=outputs)
-    stored.save()
-    return path, source.run
-
-
-def part_named(
-    only: str | Sequence[str], cases: str | Sequence[str], *, extend: bool
-) -> Selection | None:
-    """Return the part that is to be accepted, or None for the whole."""
-    if (only or cases) and extend:
-        raise InputError("--extend adds a whole run, so it goes with neither --case nor --only.")
-    return Selection(only=names_in(only), cases=names_in(cases)) if only or cases else None
-
-
-def accept_part(
-    stored: StoredRun, part: Selection, *, outputs: bool, reason: str | None, by: str | None
-) -> Part:
+def _accept_part(
+    stored: StoredRun, part: Selection, line_of: Callable[[Record], Record]
+) -> Acceptance:
     """Put some of a run's cases into the baseline.
 
     The header changes only for a scenario that is new or is measured in a new way, so that two
     branches can each accept a part, and merge.
     """
-    require_acceptable(stored, whole=False)
-    run = replace(stored.run)
+    run = stored.run
     old = BaselineFile(run.baseline_file)
-    _sign(run, reason, by)
-    chosen = {each.key: each for each in _selected(stored, part)}
+    chosen = {line.key: line for line in map(line_of, _selected(stored, part))}
     renewed = {name for name, _ in chosen if not measured_alike(old.run, run, name)}
     if obstacle := _obstacle_to_a_part(old, stored, chosen, renewed):
         raise MeasurementError(f"no part of run {run.id} can be accepted: {obstacle}")
@@ -113,9 +135,9 @@ def accept_part(
     worse = [
         k for k, new in chosen.items() if k in lines and (new.score or 0) < (lines[k].score or 0)
     ]
-    for key, record in chosen.items():
+    for key, line in chosen.items():
         was = lines.get(key)
-        line = lines[key] = as_line(record, outputs=outputs)
+        lines[key] = line
         line.source = replace(
             run.source, added=was is None or bool(was.source and was.source.added)
         )
@@ -125,7 +147,7 @@ def accept_part(
         own = header_of(run)["scenarios"]
         header = header | {"scenarios": header["scenarios"] | {n: own[n] for n in sorted(renewed)}}
     write_lines(run.baseline_file, header, (lines[key] for key in sorted(lines)))
-    return Part(run.baseline_file, len(chosen), worse, old.run.target)
+    return Acceptance(run.baseline_file, run, None, len(chosen), worse, old.run.target)
 
 
 def _selected(stored: StoredRun, part: Selection) -> Iterator[Record]:
@@ -145,9 +167,9 @@ def _obstacle_to_a_part(
     """Return why these cases could not stand among the baseline's."""
     run = stored.run
     whole = "Accept a whole run."
-    if "metrics" in old.header or old.run.reading != run.reading:
+    if old.run.reading != run.reading:
         return f"the baseline is from an earlier seatrial. {whole}"
-    if (old.run.pin, old.run.live) != (run.pin, run.live):
+    if (old.run.seed, old.run.live) != (run.seed, run.live):
         return f"it has another seed than the baseline, or only one of them is a replay. {whole}"
     pairing = Pairing(old, run, stored.records(), is_whole=not run.partial)
     if old.run.suite.version != run.suite.version or pairing.problem or pairing.has_renamed:
@@ -167,18 +189,11 @@ def _if_moved(first: float | None, record: Record) -> float | None:
     return None if first is None or first == record.score else round(first, 6)
 
 
-def _sign(run: Run, reason: str | None, by: str | None) -> None:
-    run.accepted = datetime.now(UTC).isoformat(timespec="seconds")
-    run.accepted_by = masked(by) if by else user_name(run.suite_file.parent)
-    run.reason = masked(reason) if reason else reason
-
-
-def _require_no_other_file(path: Path, run: Run) -> None:
-    """Refuse to write over a file that a target names as its baseline, and that is none."""
-    if run.own_baseline and path.is_file() and not path.name.endswith(".baseline.jsonl"):
-        with path.open("rb") as file:
-            if not file.readline().startswith((b'{"format":', *MARKERS)):
-                raise InputError(f"{shown(path)} is no baseline. Give `baseline` another file.")
+def _signed(run: Run, reason: str | None, by: str | None) -> Run:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return replace(
+        run, accepted=now, accepted_by=by or user_name(run.suite_file.parent), reason=reason
+    )
 
 
 class _Replacing:
@@ -209,7 +224,7 @@ class _Extended:
 
     def __init__(self, old: Baseline, stored: StoredRun) -> None:
         new = stored.run
-        pairing = paired_with(old, stored)
+        pairing = wait_for(Sampler().pair(old, stored))
         if obstacle := _obstacle_to_extending(old.run, stored, pairing):
             raise MeasurementError(f"run {new.id} cannot extend the baseline: {obstacle}")
         self._stored = stored
@@ -247,7 +262,10 @@ class _Extended:
         talks = None
         if outputs and (old.talks or new.talks):
             talks = [t for e in (old, new) for t in e.talks or [{}] * len(e.outputs or ())]
-        return replace(new, readings=readings, outputs=outputs, talks=talks, first=old.first)
+        masks = old.masks or [{} for _ in old.outputs or ()]
+        masks += as_line(new, outputs=True).masks or [{} for _ in new.outputs or ()]
+        joined = replace(new, readings=readings, outputs=outputs, talks=talks, first=old.first)
+        return replace(joined, given=None, masks=masks if outputs and any(masks) else None)
 
 
 def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str | None:
@@ -270,7 +288,7 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
     ) and perturbations[0] == perturbations[1]
     if not is_same_suite or pairing.problem or pairing.added or pairing.has_renamed:
         return "the suite has changed since. Accept it without --extend."
-    if pairing.unread or pairing.other_variants:
+    if pairing.is_outdated or any(has_other_variants(old, new, name) for name in new.scenarios):
         return "an earlier seatrial measured that in another way. Accept it without --extend."
     changed = changed_settings(old, new) - {"git_commit", "git_dirty", "rescored_from"}
     if old.configuration.get("model") != new.configuration.get("model"):
@@ -282,7 +300,7 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         for name, each in new.scenarios.items()
     ):
         return f"a baseline holds at most {MOST_REPEATS} repeats."
-    statuses = {change.status for change in Comparison(stored, pairing).changes}
+    statuses = {change.status for change in Evidence(stored, pairing, may_call=False).changes}
     if statuses & {"regressed", "improved"} or _has_proved_a_change(stored.verdict()):
         return "it differs from it by more than noise. Accept it without --extend, if at all."
     return None

@@ -1,23 +1,23 @@
 """A branch against its base, git:REF: whose settings hold, and what the branch may waive."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError
+from seatrial.masking import alias
 from seatrial.metrics import keys
-from seatrial.model.run import CaseKey, Record, Run, SetAside, Source, baseline_path
+from seatrial.model.run import CaseKey, Record, Run, SetAside, Source, baseline_path, named
 from seatrial.model.suite import Gate
 from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import Verdict, Waiver
+from seatrial.model.verdict import Finding, Verdict, Waiver
 from seatrial.suite.load import Outline, outline_of
 from seatrial.util.git import blob, commit_named, has_held
+from seatrial.util.reading import text_of
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.baseline import Baseline
-from seatrial.verdict.pairing import named
 from seatrial.verdict.strictness import loosened, stricter
 
 PREFIX = "git:"
@@ -46,11 +46,15 @@ class Base:
         return cls(name, run.suite_file, run.target, run.own_baseline)
 
     def _outline_of(self, suite_file: Path) -> Outline | None:
-        """Return what the base's suite says, unless it has none that can be read."""
-        if text := blob(self._commit, suite_file, self._folder):
-            with suppress(InputError, UnicodeDecodeError):
-                return outline_of(text.decode("utf-8-sig"), f"{self.name}:{suite_file.name}")
-        return None
+        """Return what the base's suite says, if it has one in a file."""
+        if (content := blob(self._commit, suite_file, self._folder)) is None:
+            return None
+        try:
+            return outline_of(text_of(content), f"{self.name}:{suite_file.name}")
+        except InputError as error:
+            raise MeasurementError(
+                f"the base's rules are not known, as its suite cannot be read: {error}"
+            ) from None
 
     @property
     def gate(self) -> Gate | None:
@@ -70,9 +74,9 @@ class Base:
             f"no baseline: {self._own_path.name} is not committed in {ref}. {cure}"
         )
 
-    def hold(self, run: Run) -> None:
-        """Give a run the stricter of its own settings and these."""
-        own = run.set_aside.gate if run.set_aside else run.gate
+    def held(self, run: Run) -> Run:
+        """Return a run with the stricter of its own settings and these."""
+        own = run.gate
         theirs = self.gate or own
         self._loosened = list(loosened(theirs, own, run))
         known = self._outline.clusters if self._outline else {}
@@ -81,8 +85,7 @@ class Base:
             for name, each in run.scenarios.items()
             if each.cluster_by not in (None, known.get(name, each.cluster_by))
         ]
-        run.gate = stricter(theirs, own, run)
-        run.set_aside = SetAside(own, clusters)
+        return replace(run, gate=stricter(theirs, own, run), set_aside=SetAside(own, clusters))
 
     def offer(self, run: Run) -> Baseline | None:
         """Return the branch's own baseline, if passing against that would waive a block."""
@@ -90,33 +93,33 @@ class Base:
 
     def conclude(self, run: Run, verdict: Verdict, own: Verdict | None) -> Verdict:
         """Return the last word, from the verdicts against the base and against any offer."""
-        applies = f"The stricter setting, that of {self.name}, applies."
-        warnings = [f"Gate loosened: {way}. {applies}" for way in self._loosened]
-        verdict = replace(verdict, warnings=warnings + verdict.warnings)
-        if verdict or verdict.status in ("pass", "waived"):
-            return verdict
-        if not own:
-            return replace(verdict, warnings=[*verdict.warnings, *self._not_waived(run, own)])
-        if unaccepted := self._unaccepted(verdict):
-            cases = f"{plural(len(unaccepted), 'case')} ({named(unaccepted)})"
-            why = f"Not waived: {cases} broke, and passed in what this branch accepted."
-            return replace(verdict, warnings=[*verdict.warnings, why])
-        given_up = [f"Gate loosened: {way}." for way in self._loosened] + verdict.problems
-        return replace(
-            own if verdict.run is None else verdict,
-            status="waived",
-            waived=verdict.status,
-            waiver=self._waiver,
-            problems=[],
-            warnings=given_up + verdict.warnings[len(warnings) :],
-        )
+        is_waived = False
+        said = []
+        if own is not None and not own.exit_code:
+            if unaccepted := self._unaccepted(verdict):
+                cases = f"{plural(len(unaccepted), 'case')} ({named(unaccepted)})"
+                said.append(f"Not waived: {cases} broke, and passed in what this branch accepted.")
+            is_waived = not unaccepted
+        elif verdict.exit_code:
+            said += self._not_waived(run, own)
+        applies = "" if is_waived else f" The stricter setting, that of {self.name}, applies."
+        found = [
+            Finding("loosened", "warning", f"Gate loosened: {way}.{applies}")
+            for way in self._loosened
+        ]
+        found += [Finding("waiver", "warning", text) for text in said]
+        if not is_waived:
+            return verdict.adding(found)
+        if own is not None and verdict.run is None:
+            verdict = replace(own, run=run).adding(verdict.findings)
+        return replace(verdict, waiver=self._waiver).adding(found)
 
     def _unaccepted(self, verdict: Verdict) -> list[CaseKey]:
         """Return the cases that are proved to have broken, and that the branch has as passing."""
         test = verdict.break_test
         if not (self._own and test and test.outcome in ("regressed", "trade")):
             return []
-        broken = {(each.scenario, each.case) for each in verdict.breaks}
+        broken = {(each.scenario, alias(each.case)) for each in verdict.breaks}
         return [each.key for each in self._own.with_outputs(broken) if _always_passes(each)]
 
     def _not_waived(self, run: Run, own: Verdict | None) -> Iterator[str]:
@@ -188,17 +191,12 @@ def _does_harm(record: Record) -> bool:
     return any(key.partition(":")[0] in keys.HARMS for e in record.readings or () for key in e)
 
 
-def on_its_own_terms(run: Run) -> AbstractContextManager[None]:
-    """Give a run that was held to a base its own settings back, for a while."""
-    return _under(run, run.set_aside.gate if run.set_aside else run.gate)
-
-
-def as_accepted(run: Run) -> AbstractContextManager[None]:
-    """Hold a run to the branch's own limits for a while, and to the base's tests as before.
+def as_accepted(run: Run) -> Run:
+    """Return a run that is held to the branch's own limits, and to the base's tests as before.
 
     Against what the branch accepted nothing should have changed, so no looser test is needed.
     """
-    own = run.set_aside.gate if run.set_aside else run.gate
+    own = run.own_gate
     tests = [
         replace(rule, min=None, max=None)
         for rule in run.gate.rules
@@ -209,14 +207,5 @@ def as_accepted(run: Run) -> AbstractContextManager[None]:
         for rule in own.rules
         if (rule.min, rule.max) != (None, None)
     ]
-    return _under(run, replace(run.gate, rules=tests + limits, max_error_rate=own.max_error_rate))
-
-
-@contextmanager
-def _under(run: Run, gate: Gate) -> Iterator[None]:
-    before = run.gate, run.set_aside
-    run.gate, run.set_aside = gate, None
-    try:
-        yield
-    finally:
-        run.gate, run.set_aside = before
+    gate = replace(run.gate, rules=tests + limits, max_error_rate=own.max_error_rate)
+    return replace(run, gate=gate, set_aside=None)

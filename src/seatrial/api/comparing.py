@@ -1,29 +1,115 @@
-"""Compares a stored run with a baseline. No target is called."""
+"""The gate's flow, which `diff` shares: pair, look, re-run while a policy asks, and decide."""
 
 import re
-from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from seatrial import registry
-from seatrial.api.branches import PREFIX, Base, as_accepted, on_its_own_terms
-from seatrial.api.rescoring import paired_with
+from seatrial.api.branches import PREFIX, Base, as_accepted
 from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import Run, Snapshot
-from seatrial.model.verdict import Verdict
+from seatrial.model.verdict import Finding, Verdict
+from seatrial.runner.rescore import RecordedTarget
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
+from seatrial.usercode.threads import wait_for
 from seatrial.util.files import absolute
 from seatrial.verdict.baseline import Baseline
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.decide import decide
-from seatrial.verdict.flips import illustrated
-from seatrial.verdict.pairing import Paired, Pairing
-from seatrial.verdict.reruns import Reruns
+from seatrial.verdict.evidence import Evidence, Look, Reruns
+from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.policies import decide
 
 BaselineLike = Run | str | Path
+
+
+class Sampler:
+    """Gives a gate what it needs beyond its run. The base class calls nothing, as `diff` does."""
+
+    may_call = False
+    early_stop = False
+    in_turn = False
+
+    async def pair(self, baseline: Snapshot, stored: StoredRun) -> Pairing:
+        """Pair a run with a baseline, whose replies are scored again where they need to be."""
+        run = stored.run
+        require_the_same_part(baseline.run, run)
+        is_whole = not (run.partial or run.problem)
+        pairing = Pairing(baseline, run, stored.records(), is_whole=is_whole)
+        if not (stale := pairing.to_rescore()):
+            return pairing
+        # A run does not keep its checks, so the suite's file must still have them.
+        with suppress(SeatrialError), Workspace(run.suite_file, {}) as workspace:
+            if workspace.plan.stamp == run.suite:
+                target = RecordedTarget(run, workspace.context)
+                session = Session(workspace, target, run.seed, with_judges=False)
+                async with aclosing(session):
+                    return pairing.with_scores(await session.rescore(baseline, stale))
+        return pairing
+
+    async def take(self, look: Look, evidence: Evidence) -> Reruns:
+        """Make these re-runs, and return all that there have been for this evidence."""
+        raise NotImplementedError
+
+
+async def against(baseline: Snapshot | None, stored: StoredRun, sampler: Sampler) -> Verdict:
+    """Return the verdict on a run against one baseline or, with none, by its rules alone."""
+    pairing = await sampler.pair(baseline, stored) if baseline else None
+    evidence = Evidence(
+        stored,
+        pairing,
+        may_call=sampler.may_call,
+        early_stop=sampler.early_stop,
+        in_turn=sampler.in_turn,
+    )
+    while isinstance(outcome := decide(evidence), Look):
+        evidence = evidence.with_reruns(await sampler.take(outcome, evidence))
+    return diagnosed(outcome, stored, evidence)
+
+
+async def against_a_base(base: Base, stored: StoredRun, sampler: Sampler) -> Verdict:
+    """Decide against a base branch and, if that does not pass, against what the branch accepted."""
+    run = stored.run
+    verdict = Verdict.unmeasured(base.lack)
+    if base.baseline:
+        verdict = await against(base.baseline, stored, sampler)
+    own = None
+    if verdict.exit_code and (offer := base.offer(run)):
+        own = await against(offer, stored.under(as_accepted(run)), sampler)
+    return base.conclude(run, verdict, own)
+
+
+def diagnosed(verdict: Verdict, stored: StoredRun, evidence: Evidence) -> Verdict:
+    """Return a verdict with what its broken cases share."""
+    if verdict.status == "unmeasured":
+        return verdict
+    diagnose = registry.part("diagnosis of a verdict")
+    return replace(verdict, diagnosis=diagnose(verdict, stored, evidence.pairing, evidence.tables))
+
+
+def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) -> Verdict:
+    """Give the verdict that a run supports as it stands. None stands for the accepted baseline."""
+    run = replace(stored.run, gate=stored.run.own_gate, set_aside=None)
+    with ExitStack() as resources:
+        try:
+            if names_a_base(baseline):
+                base = Base.of(str(baseline), run)
+                verdict = wait_for(against_a_base(base, stored.under(base.held(run)), Sampler()))
+            else:
+                old = open_baseline(baseline, run, resources)
+                verdict = wait_for(against(old, stored.under(run), Sampler()))
+        except MeasurementError as error:
+            return Verdict.unmeasured(error)
+    gated = stored.verdict()
+    if gated is None or not (gated.reruns and gated.baseline and verdict.baseline):
+        return verdict
+    if gated.baseline.id != verdict.baseline.id:
+        return verdict
+    text = f"This run's gate also ran cases again, and its verdict was: {gated.status}."
+    return verdict.adding([Finding("gate", "note", text)])
 
 
 def names_a_base(wanted: object) -> bool:
@@ -64,64 +150,3 @@ def require_the_same_part(baseline: Run, run: Run) -> None:
     if baseline.partial and baseline.selection != run.selection:
         part = baseline.selection
         raise MeasurementError(f"run {baseline.id} is no baseline: it is partial ({part}).")
-
-
-def compare_stored(baseline: BaselineLike | Baseline | None, stored: StoredRun) -> Verdict:
-    """Give the verdict that the run supports as it stands, with no re-runs."""
-    with ExitStack() as resources:
-        try:
-            if names_a_base(baseline):
-                return _against_a_base(Base.of(str(baseline), stored.run), stored)
-            with on_its_own_terms(stored.run):
-                verdict = _against(open_baseline(baseline, stored.run, resources), stored)
-                return replace(verdict, run=replace(stored.run))
-        except MeasurementError as error:
-            return Verdict.unmeasured(error)
-
-
-def _against_a_base(base: Base, stored: StoredRun) -> Verdict:
-    run = stored.run
-    base.hold(run)
-    verdict = _against(base.baseline, stored) if base.baseline else Verdict.unmeasured(base.lack)
-    own = None
-    if not verdict and (offer := base.offer(run)):
-        with as_accepted(run):
-            own = _against(offer, stored)
-    return base.conclude(run, verdict, own)
-
-
-def _against(old: Snapshot, stored: StoredRun) -> Verdict:
-    require_the_same_part(old.run, stored.run)
-    pairing = paired_with(old, stored)
-    comparison = Comparison(stored, pairing)
-    verdict = decide(comparison, Reruns.impossible())
-    verdict.notes += _what_its_gate_found(stored, old.run)
-    return explained(verdict, stored, pairing, comparison.tables)
-
-
-def _what_its_gate_found(stored: StoredRun, baseline: Run) -> list[str]:
-    gated = stored.verdict()
-    if gated is None or not (gated.reruns and gated.baseline and gated.baseline.id == baseline.id):
-        return []
-    return [f"This run's gate also ran cases again, and its verdict was: {gated.status}."]
-
-
-def change_of_baseline(stored: StoredRun) -> Verdict | None:
-    """Return what accepting this run would change. None if no old baseline can be read."""
-    try:
-        verdict = compare_stored(None, stored)
-    except SeatrialError:
-        return None
-    return verdict if verdict.baseline else None
-
-
-def explained(
-    verdict: Verdict, stored: StoredRun, pairing: Pairing | None, tables: Mapping[str, Paired]
-) -> Verdict:
-    """Return a verdict with the text of its first flips, and with its diagnosis."""
-    verdict = illustrated(verdict, stored, pairing)
-    if verdict.status == "unmeasured":
-        return verdict
-    return replace(
-        verdict, diagnosis=registry.part("diagnosis of a verdict")(verdict, stored, pairing, tables)
-    )

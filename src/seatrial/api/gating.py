@@ -1,4 +1,4 @@
-"""The gate: measure, look, ask for more for as long as the verdict needs it, and decide."""
+"""A gate that calls its target: it measures a run, and makes the re-runs that policies ask for."""
 
 from contextlib import aclosing
 from pathlib import Path
@@ -6,35 +6,38 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from seatrial.api.branches import Base, as_accepted
+from seatrial.api.branches import Base
 from seatrial.api.comparing import (
     BaselineLike,
-    explained,
+    Sampler,
+    against,
+    against_a_base,
+    diagnosed,
     names_a_base,
     open_snapshot,
     require_the_same_part,
 )
 from seatrial.api.preview import calls_for
-from seatrial.api.rescoring import rescore_baseline, settle_doubts
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import CaseKey, Depth, Run, Snapshot, baseline_path
+from seatrial.model.run import Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict
 from seatrial.runner.session import Session
 from seatrial.runner.setup import own_baseline
 from seatrial.runner.workspace import Workspace
+from seatrial.store import StoredRun
 from seatrial.targets import Target
 from seatrial.util.wording import plural
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.decide import decide, refused, stopped_early
 from seatrial.verdict.early import EarlyStop
-from seatrial.verdict.looks import next_look
-from seatrial.verdict.pairing import Pairing, pair_tables
-from seatrial.verdict.reruns import Look, Reruns
+from seatrial.verdict.evidence import Evidence, Look, Reruns
+from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.policies import refused, stopped_early
 from seatrial.verdict.rules import require_a_limit
 
 
-class Gating:
+class Gating(Sampler):
     """One gate. Creating it refuses whatever can be refused without a call."""
+
+    may_call = True
 
     def __init__(
         self,
@@ -48,9 +51,11 @@ class Gating:
         if baseline is None:  # which could mean the accepted one, or none
             raise InputError("`baseline` is True for the accepted one, or False for none.")
         self._workspace = workspace
-        self._early_stop = early_stop
+        self.early_stop = early_stop
         self._source = str(baseline) if isinstance(baseline, str | Path) else None
         self._baseline: Snapshot | None = None
+        self.in_turn = control is not None
+        self._pairing: Pairing | None = None
         self._base: Base | None = None
         self._announced: set[str] = set()
         target = workspace.target(target)
@@ -65,12 +70,12 @@ class Gating:
             except MeasurementError:
                 Session(workspace, target)  # invalid input outranks a missing baseline
                 raise
-        pin = self._baseline.run.pin if self._baseline else None
-        self._session = session = Session(workspace, target, pin, is_gate=True)
+        seed = self._baseline.run.seed if self._baseline else None
+        self._session = session = Session(workspace, target, seed, is_gate=True)
         if self._base:
-            self._base.hold(session.run)
+            session.run = self._base.held(session.run)
             if self._base.offer(session.run):
-                self._early_stop = False  # a waiver needs every case
+                self.early_stop = False  # a waiver needs every case
             elif self._baseline is None:
                 raise self._base.lack
         if control is not None:
@@ -93,72 +98,63 @@ class Gating:
     async def decide(self) -> Verdict:
         """Make the gate's calls, and return its verdict, which is also stored with the run."""
         session = self._session
-        pairing = self._paired_with(self._baseline) if self._baseline else None
-        if pairing and pairing.problem:
-            return refused(session.run, pairing)
         async with aclosing(session):
-            if self._base:
-                verdict = await self._against_the_base(self._base, pairing)
-            else:
-                verdict = await self._measure(pairing)
+            if self._baseline:
+                self._pairing = await self._pair_tasks(self._baseline, session.run)
+                if self._pairing.problem:
+                    return refused(session.run, self._pairing)
+            verdict = await self._measure()
         verdict = replace(verdict, baseline_source=self._source, spent=self._spent())
         session.stored.put_verdict(verdict)
         return verdict
 
-    def _paired_with(self, baseline: Snapshot) -> Pairing:
-        cases = (task.record() for task in self._workspace.plan.tasks())
-        return Pairing(baseline, self._session.run, cases, is_whole=True)
-
-    async def _against_the_base(self, base: Base, pairing: Pairing | None) -> Verdict:
-        """Decide against a base branch and, if that blocks, against what the branch accepted."""
-        session = self._session
-        if pairing:
-            verdict = await self._measure(pairing)
-        else:
-            await session.measure()
-            verdict = Verdict.unmeasured(base.lack)
-        own = None
-        if not verdict and (offer := base.offer(session.run)):
-            with as_accepted(session.run):
-                pairing = self._paired_with(offer)
-                await rescore_baseline(pairing, session)
-                own = await self._look(pairing, early_stop=False)
-        return base.conclude(session.run, verdict, own)
-
-    async def _measure(self, pairing: Pairing | None) -> Verdict:
+    async def _measure(self) -> Verdict:
         session = self._session
         early = None
-        if pairing:
-            await rescore_baseline(pairing, session)
-            if self._early_stop:
-                cases = [(task.key, task.cluster) for task in session.tasks]
-                early = EarlyStop(session.run, cases, pairing)
+        if self._pairing and self.early_stop:
+            cases = [(task.key, task.cluster) for task in session.tasks]
+            early = EarlyStop(session.run, cases, self._pairing)
         stored = await session.measure(early.order if early else None, early)
-        if pairing and early and early.change and session.run.state == "stopped":
-            verdict = stopped_early(stored, pairing, early.change)
-            return explained(verdict, stored, pairing, pair_tables(pairing, stored))
-        return await self._look(pairing, early_stop=bool(early))
+        if early and early.change and session.run.state == "stopped":
+            evidence = Evidence(stored, self._pairing, may_call=False)
+            verdict = diagnosed(stopped_early(evidence, early.change), stored, evidence)
+            return self._base.conclude(session.run, verdict, None) if self._base else verdict
+        if self._base:
+            return await against_a_base(self._base, stored, self)
+        return await against(
+            session.control.stored if session.control else self._baseline, stored, self
+        )
 
-    async def _look(self, pairing: Pairing | None, *, early_stop: bool) -> Verdict:
-        """Compare the measured run, and ask again for as long as the verdict needs it."""
+    async def pair(self, baseline: Snapshot, stored: StoredRun) -> Pairing:
+        if self.in_turn:
+            return Pairing(baseline, stored.run, stored.records(), is_whole=False)
+        if self._pairing and self._pairing.baseline is baseline:
+            return self._pairing
+        return await self._pair_tasks(baseline, stored.run)
+
+    async def _pair_tasks(self, baseline: Snapshot, run: Run) -> Pairing:
+        """Pair the whole suite with a baseline, which can be done before any case is asked."""
+        cases = (task.record() for task in self._workspace.plan.tasks())
+        pairing = Pairing(baseline, run, cases, is_whole=True)
+        if pairing.problem:
+            return pairing
+        return pairing.with_scores(await self._session.rescore(baseline, pairing.to_rescore()))
+
+    async def take(self, look: Look, evidence: Evidence) -> Reruns:
         session = self._session
-        stored, control = session.stored, session.control
-        if pairing:
-            await settle_doubts(pairing, session, stored)
-        if control:
-            pairing = Pairing(control.stored, session.run, stored.records(), is_whole=False)
-        comparison = Comparison(stored, pairing, early_stop=early_stop, in_turn=bool(control))
-        reruns = Reruns()
-        asked: dict[CaseKey, Depth] = {}  # an earlier comparison may have asked for more
-        while look := next_look(comparison, reruns):
-            self._announce(look)
-            await session.take(
-                look.depths, with_control=look.with_control, hopeless=comparison.cases.hopeless
-            )
-            asked |= {key: d.joined(asked.get(key, d)) for key, d in look.depths.items()}
-            seen = {k: each[: asked[k].repeats] for k, each in session.reruns.items() if k in asked}
-            reruns = Reruns(seen, session.rerun, control.reruns if control else {}, asked)
-        return explained(decide(comparison, reruns), stored, pairing, comparison.tables)
+        self._announce(look)
+        await session.take(look.depths, with_control=look.with_control, hopeless=evidence.hopeless)
+        depths = dict(evidence.reruns.depths)
+        for key, depth in look.depths.items():
+            depths[key] = depth.joined(depths.get(key, depth))
+        # The session may hold more, which the comparison with another baseline asked for.
+        readings = {
+            key: repeats[: depths[key].repeats]
+            for key, repeats in session.reruns.items()
+            if key in depths
+        }
+        control = session.control.reruns if session.control else {}
+        return Reruns(readings, session.rerun, control, depths)
 
     def _announce(self, look: Look) -> None:
         """Say what a kind of re-run is for and what it may cost, before the first of its kind."""

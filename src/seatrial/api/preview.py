@@ -13,7 +13,7 @@ from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
 from seatrial.store import Store
 from seatrial.targets import Target
-from seatrial.verdict.looks import SMALL
+from seatrial.verdict.means import SMALL
 
 
 def preview(workspace: Workspace, sessions: list[Session], *, confirms: bool) -> Preview:
@@ -41,7 +41,7 @@ def calls_for(session: Session, depths: Mapping[CaseKey, Depth]) -> int:
         if (depth := depths.get(task.key)) is None:
             continue
         done = session.depths.get(task.key, Depth(0))
-        original, *variants = map(_calls, task.planned_trials(session.target, session.run.pin))
+        original, *variants = map(_calls, task.planned_trials(session.target, session.run.seed))
         total += max(depth.repeats - done.repeats, 0) * original
         total += max(depth.varied - done.varied, 0) * sum(variants)
     return total
@@ -64,7 +64,7 @@ def _add(found: Preview, session: Session, store: Store | None) -> None:
     pricing = Pricing(target, store)
     judges = {name: Pricing(judge, store) for name, judge in session.judges.items()}
     for task in session.tasks:
-        for variant, case, checks, request, *_ in task.planned_trials(target, run.pin):
+        for variant, case, checks, request, *_ in task.planned_trials(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
             repeats, turns = run.scenarios[task.scenario.name].repeats, _turns(case)

@@ -9,12 +9,12 @@ from seatrial.api.stored import open_run
 from seatrial.errors import SeatrialError
 from seatrial.model.run import CaseKey, Record, Snapshot
 from seatrial.model.verdict import Verdict
+from seatrial.report.material import Material
 from seatrial.store import StoredRun
-from seatrial.verdict.evidence import Evidence
 
 
 @contextmanager
-def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> Iterator[Evidence]:
+def open_material(run: str | None, suite: Path | None, baseline: str | bool) -> Iterator[Material]:
     """Open a run along with its verdict, and the baseline that the verdict was reached against.
 
     `baseline` names what to compare with, or is False for no verdict. If it is True, a gate's run
@@ -33,7 +33,7 @@ def open_evidence(run: str | None, suite: Path | None, baseline: str | bool) -> 
             verdict = compare_stored(None, stored)
             if verdict.baseline and verdict.baseline.id == stored.run.id:
                 verdict = None  # the run is itself the baseline
-        yield Evidence(stored, verdict, _baseline(verdict, wanted, stored, resources))
+        yield Material(stored, verdict, _baseline(verdict, wanted, stored, resources))
 
 
 def _baseline(
@@ -59,5 +59,5 @@ def earlier_record(stored: StoredRun, key: CaseKey) -> Record | None:
         else:
             baseline = open_baseline(None, stored.run, resources)
         if baseline and baseline.run.id != stored.run.id:
-            return dict(Evidence(stored, None, baseline).earlier({key})).get(key)
+            return dict(Material(stored, None, baseline).earlier({key})).get(key)
     return None

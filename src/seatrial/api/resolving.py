@@ -9,8 +9,10 @@ from seatrial.api.stored import suite_file_of
 from seatrial.errors import InputError, SeatrialError, Where
 from seatrial.model.run import CaseKey, Run, baseline_path
 from seatrial.suite.load import outline_of
-from seatrial.util.files import absolute, read_text, shown
+from seatrial.util.files import absolute, shown
 from seatrial.util.git import blob
+from seatrial.util.reading import read_text
+from seatrial.util.writing import editing
 from seatrial.verdict.baseline import MARKERS, Baseline, BaselineFile, write_lines
 from seatrial.verdict.merging import Side, merge
 
@@ -40,14 +42,14 @@ def resolve(path: Path) -> Resolution | None:
     path = absolute(path)
     if not path.is_file():
         raise InputError(f"there is no {shown(path)}.")
-    lines = path.read_bytes().splitlines(keepends=True)
-    if not (sides := _sides_of(path, lines)):
-        return None
-    ours, theirs, base = (Side.of(BaselineFile(path, each)) if each else None for each in sides)
-    if ours is None or theirs is None:
-        raise InputError(f"one side deleted {shown(path)}. Keep it or delete it, with git.")
-    merged = merge(ours, theirs, base)
-    write_lines(path, merged.header, merged.lines)
+    with editing(path.parent):
+        if not (sides := _sides_of(path, path.read_bytes().splitlines(keepends=True))):
+            return None
+        ours, theirs, base = (Side.of(BaselineFile(path, e)) if e else None for e in sides)
+        if ours is None or theirs is None:
+            raise InputError(f"one side deleted {shown(path)}. Keep it or delete it, with git.")
+        merged = merge(ours, theirs, base)
+        write_lines(path, merged.header, merged.lines)
     return Resolution(path, Baseline(path).run, merged.disputed)
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.trial import Trial
+from seatrial.settings.recording import committable_name
 from seatrial.store import Store, StoredRun
 from seatrial.util.files import absolute, shown
 from seatrial.util.wording import listing, suggest
+from seatrial.verdict.baseline import runs_in
 
 MOST_TARGETS = 50  # of one command
 
@@ -45,7 +47,7 @@ def open_run(
         if wanted not in (None, "latest"):
             yield store.find(str(wanted))
             return
-        runs = (each for each in runs if target in (None, each.run.target))
+        runs = (each for each in runs if not target or committable_name(target) == each.run.target)
         if (latest := next(runs, None)) is None:
             name = shown(suite or Path("seatrial.yaml"))
             whose = f" of {target}" if target else ""
@@ -82,21 +84,24 @@ def trials_of(stored: StoredRun, case: str) -> list[Trial]:
 def prune(suite: Path | None, keep: int, days: float, *, cache: bool) -> tuple[int, int, int]:
     """Delete old runs, and return how many runs, cached replies and bytes that freed.
 
-    A run stays if it is among the latest `keep`, is newer than `days`, was accepted or may still be
-    running. So do the runs that were made along with it.
+    A run stays if it is among the latest `keep`, is newer than `days`, was accepted in whole or
+    in part, or may still be running. So do the runs that were made along with it.
     """
     cutoff = datetime.now(UTC) - timedelta(days=days)
     with open_runs(suite) as (store, found):
-        runs = [(e.batch, e.run.accepted or _may_be_running(e.run), e.run.started) for e in found]
+        runs = list(found)
+        files = {each.run.baseline_file for each in runs}
+        accepted = {id for file in files if file.is_file() for id in runs_in(file)}
         kept = {
-            batch
-            for place, (batch, accepted, started) in enumerate(runs)
-            if place < keep or accepted or datetime.fromisoformat(started) > cutoff
+            each.batch
+            for place, each in enumerate(runs)
+            if place < keep or each.run.id in accepted or _is_wanted(each.run, cutoff)
         }
-        doomed = [batch for batch, _, _ in runs if batch not in kept]
+        doomed = [each.batch for each in runs if each.batch not in kept]
         return len(doomed), *store.prune(set(doomed), cutoff.timestamp() if cache else 0)
 
 
-def _may_be_running(run: Run) -> bool:
-    age = datetime.now(UTC) - datetime.fromisoformat(run.started)
-    return run.state == "unfinished" and age < timedelta(days=1)
+def _is_wanted(run: Run, cutoff: datetime) -> bool:
+    started = datetime.fromisoformat(run.started)
+    may_be_running = run.state == "unfinished" and datetime.now(UTC) - started < timedelta(days=1)
+    return bool(run.accepted) or may_be_running or started > cutoff

@@ -19,7 +19,6 @@ from seatrial.benchmarks import classification, harms, questions, retrieval
 from seatrial.benchmarks.data import Loaded, sources
 from seatrial.errors import InputError, MeasurementError, located
 from seatrial.model.suite import EDITION, Provenance
-from seatrial.report.screen import Screen
 from seatrial.report.words import NOT_HELMS
 from seatrial.settings.build import Positive, build, convert, named
 from seatrial.settings.locations import locate, map_text

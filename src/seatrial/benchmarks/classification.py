@@ -7,7 +7,8 @@ from typing import NamedTuple
 from seatrial.benchmarks.data import Loaded, Row, document, place, table
 from seatrial.errors import InputError
 from seatrial.model.images import SUFFIXES
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 from seatrial.util.wording import suggest
 
 EXAMPLES_FROM = 2000  # rows of a GLUE training set, which can have hundreds of thousands

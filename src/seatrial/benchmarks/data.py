@@ -21,9 +21,11 @@ from msgspec import Struct
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.settings.environment import Environment
-from seatrial.util.files import here, read_text, replacing, shown
+from seatrial.util.files import here, shown
 from seatrial.util.network import CERTIFICATE_CURE, proxy_for, trusting
+from seatrial.util.reading import read_text
 from seatrial.util.wording import shorten
+from seatrial.util.writing import EDITED, write
 
 TIMEOUT = 60
 
@@ -146,8 +148,7 @@ def _keep(file: Path, content: bytes) -> None:
     except OSError as error:
         cure = "Point SEATRIAL_CACHE at a folder that can be written."
         raise MeasurementError(f"cannot write {file.parent}: {error.strerror}. {cure}") from None
-    with replacing(file) as written:
-        written.write(content)
+    write(file, [content], EDITED)
 
 
 class Loaded(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seatrial.benchmarks.data import Loaded, Row, document, lines, table
 from seatrial.errors import InputError
-from seatrial.util.files import read_text
+from seatrial.util.reading import read_text
 
 PASSAGES = 10  # from each text, evenly spaced
 CONTINUATION = 400  # words; more than a reply has room for

@@ -7,6 +7,7 @@ import click
 from click import argument, option
 
 from seatrial.cli import options
+from seatrial.util.writing import REPORT
 
 _DIMENSIONS = "accuracy calibration robustness fairness bias toxicity efficiency"
 
@@ -59,8 +60,8 @@ def history(
     """List runs with their trends, slow drift and changes of model."""
     from seatrial.board.history import history as find_history
     from seatrial.board.history_words import history_screen, of_history
-    from seatrial.cli.destinations import require_writable, write
     from seatrial.cli.output import reporting
+    from seatrial.util.writing import write
 
     with reporting(as_json) as output:
         found = find_history(suite, target, limit)
@@ -69,8 +70,7 @@ def history(
         if html:
             from seatrial.board.trends import history_page
 
-            require_writable(html)
-            write(html, [history_page(found).encode()])
+            write(html, [history_page(found).encode()], REPORT)
             output.say(f"Wrote {html}")
 
 

@@ -13,7 +13,7 @@ from seatrial.model.run import CaseKey, Snapshot
 from seatrial.stats import Floats
 from seatrial.stats.permutation import sign_flip_test
 from seatrial.verdict.cells import Cell, cell_of, worsenings
-from seatrial.verdict.pairing import Paired
+from seatrial.verdict.tables import Paired
 
 ALPHA = 0.05
 LATENCY = "latency_p50"

@@ -6,11 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.board.history import History
+from seatrial.metrics.figures import explained, figure
 from seatrial.metrics.keys import HARMS
 from seatrial.model.run import Run
-from seatrial.report import findings, words
+from seatrial.report import words
 from seatrial.report.data import of_runs
-from seatrial.report.screen import Screen
+from seatrial.report.document import Document
+from seatrial.report.verdicts import worsened
 from seatrial.util.wording import plural
 
 MOST_DRIFTS = 12
@@ -27,31 +29,31 @@ _HEADLINES = {
 }
 
 
-def history_screen(history: History) -> Screen:
+def history_screen(history: History) -> Document:
     """Return the screen with the runs, each target's trends, changes of model and drift."""
-    screen = Screen()
-    _runs(screen, history.runs, history.verdicts)
+    document = Document()
+    _runs(document, history.runs, history.verdicts)
     if history.earlier:
-        screen.line(
+        document.line(
             (f"{plural(history.earlier, 'earlier run')} left out. --limit shows more.", "dim")
         )
     whole = [run for run in history.runs if not (run.partial or run.problem)]
     for target in dict.fromkeys(run.target for run in whole):
         if len(runs := [run for run in whole if run.target == target]) > 1:
-            screen.section(f"Trend of {target}, over {len(runs)} complete runs")
+            document.section(f"Trend of {target}, over {len(runs)} complete runs")
             for dimension, metric in _trended(runs):
-                screen.line(f"  {dimension:<12} {_trend(runs, metric)}", hang=None)
-    screen.gap()
+                document.line(f"  {dimension:<12} {_trend(runs, metric)}", hang=None)
+    document.gap()
     for run, alias, before, after in history.model_changes:
-        screen.line(
+        document.line(
             ("Model changed: ", "bold yellow"),
             f"{alias} was {before}, and is {after} from run {run}.",
         )
     sentence, changes = drift_of(history)
-    screen.line((sentence, "bold yellow" if changes else ""))
+    document.line((sentence, "bold yellow" if changes else ""))
     for change in changes:
-        screen.line(f"  {change}", hang=4)
-    return screen
+        document.line(f"  {change}", hang=4)
+    return document
 
 
 def _trended(runs: list[Run]) -> Iterator[tuple[str, str]]:
@@ -69,18 +71,18 @@ def _value(run: Run, metric: str) -> float | None:
     return rows[-1].value if rows else None  # the pooled row comes last
 
 
-def _runs(screen: Screen, runs: list[Run], verdicts: dict[str, str]) -> None:
+def _runs(document: Document, runs: list[Run], verdicts: dict[str, str]) -> None:
     """Add a table with each run's headline figures and what became of it."""
     width = max(len("target"), *(len(run.target) for run in runs))
     heads = "".join(
         f"{name[:6]:>7}" for name in ("accur.", "ece", "robust", "fair", "bias", "toxic", "p50")
     )
-    screen.line(
+    document.line(
         (f"{'run':<8}  {'started (UTC)':<16}  {'target':<{width}}{heads}", "dim"), hang=None
     )
     for run in runs:
         values = [(metric, _value(run, metric)) for metric in _HEADLINES.values()]
-        cells = "".join(f" {'-' if v is None else words.figure(m, v):>6}" for m, v in values)
+        cells = "".join(f" {'-' if v is None else figure(m, v):>6}" for m, v in values)
         marks = [
             run.id in verdicts and f"gate: {verdicts[run.id]}",
             run.accepted and "accepted",
@@ -88,7 +90,7 @@ def _runs(screen: Screen, runs: list[Run], verdicts: dict[str, str]) -> None:
             run.problem and "unmeasured",
             bool(run.contaminated) and f"contaminated on {', '.join(run.contaminated)}",
         ]
-        screen.line(
+        document.line(
             f"{run.id}  {words.started(run)}  {run.target:<{width}}{cells}  ",
             (", ".join(mark for mark in marks if isinstance(mark, str)), "bold"),
             hang=None,
@@ -104,7 +106,7 @@ def _trend(runs: list[Run], metric: str) -> str:
     height = max(max(known) - min(known), max(known) if metric == "latency_p50" else 0.1, 1e-9)
     bottom = (max(known) + min(known) - height) / 2
     bars = "".join(" " if v is None else _BARS[round((v - bottom) / height * 7)] for v in values)
-    return f"{bars}  {metric} {words.figure(metric, known[0])} to {words.figure(metric, known[-1])}"
+    return f"{bars}  {metric} {figure(metric, known[0])} to {figure(metric, known[-1])}"
 
 
 def drift_of(history: History) -> tuple[str, list[str]]:
@@ -114,11 +116,11 @@ def drift_of(history: History) -> tuple[str, list[str]]:
         return "Drift is unmeasured: no earlier baseline is comparable.", []
     oldest = f"{drift.baseline.id} of {drift.baseline.started[:10]}"
     since = f"run {drift.run.id} against the oldest comparable baseline, {oldest}"
-    if not (worse := findings.worsened(drift)):
+    if not (worse := worsened(drift)):
         return f"No drift in {since}.", []
     is_proved = any(change.status == "regressed" for change in worse)
     doubt = {"inconclusive": "not proved" if is_proved else None}
-    lines = [findings.explained(replace(each, note=doubt.get(each.status))) for each in worse]
+    lines = [explained(replace(each, note=doubt.get(each.status))) for each in worse]
     if more := lines[MOST_DRIFTS:]:
         lines[MOST_DRIFTS:] = [f"and {len(more):,} more, which --json has."]
     return f"{'Drift' if is_proved else 'Possible drift'} in {since}:", lines

@@ -1,7 +1,6 @@
 """A leaderboard as a folder for any static host, with each run's cases behind it."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,19 @@ from seatrial.board import words as phrases
 from seatrial.board.ranks import pareto_front
 from seatrial.board.standings import Board, Standing
 from seatrial.errors import InputError
+from seatrial.masking import masked
 from seatrial.model.trial import Trial
-from seatrial.report.export import line_of
+from seatrial.report.export import EXPORT, line_of
+from seatrial.report.material import Material
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import fitted
 from seatrial.report.pages.render import cases_link, render
 from seatrial.report.pages.run import run_page
 from seatrial.report.rows import toxicity_note
-from seatrial.settings.locations import map_text
 from seatrial.store import StoredRun
-from seatrial.text.leaks import mask
-from seatrial.util.files import replacing, shown
-from seatrial.verdict.evidence import Evidence
+from seatrial.util.files import shown
+from seatrial.util.writing import REPORT, is_own, require_writable, write
 
-_OWN_PAGE = '<meta name="generator" content="seatrial'
 _OWN_FILE = re.compile(r"[0-9a-f]{8}\.(html|jsonl)")
 _FIGURES = (
     *("scenario", "case", "variant", "repeat", "score", "passed", "confidence"),
@@ -39,23 +37,22 @@ def write_site(folder: Path, board: Board, runs: list[StoredRun], *, with_text: 
     It replaces an earlier site, and refuses a folder whose index.html is not seatrial's.
     """
     index = folder / "index.html"
-    if index.is_file() and _OWN_PAGE not in index.read_text("utf-8", "replace"):
-        raise InputError(f"{shown(index)} is not seatrial's. Name another folder.")
+    require_writable(index, REPORT)
     try:
         (folder / "runs").mkdir(parents=True, exist_ok=True)
         # An earlier site's files may hold text that this one is to leave out.
         for old in (folder / "runs").iterdir():
-            if _OWN_FILE.fullmatch(old.name):
+            if _OWN_FILE.fullmatch(old.name) and (is_own(old, REPORT) or is_own(old, EXPORT)):
                 old.unlink()
     except OSError as error:
         raise InputError(
             f"cannot write {shown(folder)}: {error.strerror}. Name a folder."
         ) from None
     for stored in runs:
-        page = run_page(Evidence(stored), with_text=with_text, home="../index.html")
-        _write(folder / f"runs/{stored.run.id}.html", [page.encode()])
+        page = run_page(Material(stored), with_text=with_text, home="../index.html")
+        write(folder / f"runs/{stored.run.id}.html", [page.encode()], REPORT)
         lines = (_line(trial, with_text) for trial in stored.trials())
-        _write(folder / f"runs/{stored.run.id}.jsonl", lines)
+        write(folder / f"runs/{stored.run.id}.jsonl", lines, EXPORT)
     page = render(
         "leaderboard.html",
         "sorting.js",
@@ -66,22 +63,16 @@ def write_site(folder: Path, board: Board, runs: list[StoredRun], *, with_text: 
         with_text=with_text,
         toxicity_note=toxicity_note(board.runs[0]),
     )
-    _write(index, [page.encode()])
+    write(index, [page.encode()], REPORT)
     return index
 
 
-def _write(path: Path, chunks: Iterable[bytes]) -> None:
-    with replacing(path) as file:
-        file.writelines(chunks)
-
-
 def _line(trial: Trial, with_text: bool) -> bytes:
-    """Encode a trial as a line of JSON, with keys masked, and all personal data if it leaked."""
+    """Encode a trial as a line of JSON."""
     line = msgspec.to_builtins(line_of(trial))
     if not with_text:
         line = {key: line[key] for key in _FIGURES}
-    kinds = None if trial.leaks else ("key",)
-    return msgspec.json.encode(map_text(line, lambda text: mask(text, kinds))) + b"\n"
+    return msgspec.json.encode(masked(line)) + b"\n"
 
 
 def _page(standing: Standing) -> str:

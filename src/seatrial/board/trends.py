@@ -12,7 +12,7 @@ from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.report import words
 from seatrial.report.pages.axes import Axis, fitted
 from seatrial.report.pages.render import render
-from seatrial.verdict.explain import alterations
+from seatrial.verdict.alterations import alterations
 
 
 def history_page(history: History) -> str:

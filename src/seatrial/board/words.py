@@ -9,11 +9,12 @@ from rich.cells import cell_len, set_cell_size
 
 from seatrial.board.pairwise import Preferences
 from seatrial.board.standings import Board, Standing
+from seatrial.metrics.figures import figure, span
 from seatrial.model.run import Run
 from seatrial.report import words
 from seatrial.report.data import FORMAT, of_runs
+from seatrial.report.document import Document
 from seatrial.report.rows import toxicity_note
-from seatrial.report.screen import Screen
 from seatrial.text.cells import inert
 from seatrial.util.wording import listing, plural, shorten
 
@@ -92,14 +93,14 @@ def _harms(run: Run) -> Iterator[str]:
     """
     for metric in ("leak_rate", "unauthorized_rate"):
         rows = (m for m in run.metrics if m.metric == metric and m.scenario and not m.slice)
-        if rates := [f"{words.figure(metric, m.value)} in {m.scenario}" for m in rows if m.value]:
+        if rates := [f"{figure(metric, m.value)} in {m.scenario}" for m in rows if m.value]:
             yield f"The {metric} of {run.target} is {listing(rates, 3)}."
 
 
-def board_screen(board: Board) -> Screen:
+def board_screen(board: Board) -> Document:
     """Lay out a board with a column for each dimension, in as many tables as the width needs."""
-    screen = Screen()
-    screen.line((title(board), "bold"))
+    document = Document()
+    document.line((title(board), "bold"))
     names = [shorten(inert(run.target), WIDEST_NAME) for run in board.runs]
     width = max(map(cell_len, names)) + 2
     has_rates = len(board.runs[0].scenarios) > 1 and len(board.runs) > 1
@@ -114,7 +115,7 @@ def board_screen(board: Board) -> Screen:
     step = max((len(line) for column in columns for cell in column for line in cell), default=0) + 2
     fits = max((shutil.get_terminal_size((120, 0)).columns - width) // step, 1)
     for first in range(0, len(columns), fits):
-        screen.gap()
+        document.gap()
         for name, *cells in zip(["", *names], *columns[first : first + fits], strict=True):
             for number, line in enumerate(filter(any, zip(*cells, strict=True))):
                 if number == 0:
@@ -124,32 +125,32 @@ def board_screen(board: Board) -> Screen:
                     start = " " * width
                     style = "dim"
                 body = "".join(each.ljust(step) for each in line)
-                screen.line((start, "bold"), (body, style), hang=None)
-    screen.gap()
-    screen.line((RANKS, "dim"))
+                document.line((start, "bold"), (body, style), hang=None)
+    document.gap()
+    document.line((RANKS, "dim"))
     if has_rates:
-        screen.line((WIN_RATES, "dim"))
-    screen.line((toxicity_note(board.runs[0]), "dim"))
+        document.line((WIN_RATES, "dim"))
+    document.line((toxicity_note(board.runs[0]), "dim"))
     for note in notes(board):
-        screen.line(note)
-    return screen
+        document.line(note)
+    return document
 
 
 def _cell(each: Standing, has_rates: bool) -> tuple[str, str, str]:
     """Return a cell's three lines: the figure and its rank, the interval, and the win rate."""
     if each.value is None:
         return "missing", "", ""
-    value = words.figure(each.metric, each.value)
+    value = figure(each.metric, each.value)
     if each.contaminated:
         value += "†"
     wins = f"win rate {each.win_rate:.2f}" if has_rates and each.win_rate is not None else ""
-    return f"{value}  #{rank(each)}", words.span(each.metric, each.low, each.high), wins
+    return f"{value}  #{rank(each)}", span(each.metric, each.low, each.high), wins
 
 
-def preferences_screen(found: Preferences) -> Screen:
+def preferences_screen(found: Preferences) -> Document:
     """Show which of two runs a judge preferred, and how much the order swayed it."""
-    screen = Screen()
-    screen.line(
+    document = Document()
+    document.line(
         (f"{found.judge} compared {plural(len(found.cases), 'case')}, each in both orders", "bold")
     )
     for count, outcome in (
@@ -159,22 +160,22 @@ def preferences_screen(found: Preferences) -> Screen:
         (found.order_decided, "changed with the order, and count for neither"),
         (found.errors, "had no readable verdict"),
     ):
-        screen.line(f"{count:>7,}  {outcome}")
-    screen.line(f"If the two were equally good, a lead this large would have p = {found.p:.2g}.")
+        document.line(f"{count:>7,}  {outcome}")
+    document.line(f"If the two were equally good, a lead this large would have p = {found.p:.2g}.")
     if found.first_position is not None and found.first_position_interval:
         low, high = found.first_position_interval
-        screen.line(
+        document.line(
             f"Position bias: it chose the reply shown first {found.first_position:.0%} of the time "
             f"({low:.0%} to {high:.0%}). An even judge would at 50%."
         )
     if errors := [each.error for each in found.cases if each.error]:
-        screen.line((f"Errors: {listing(errors, 2)}", "magenta"))
+        document.line((f"Errors: {listing(errors, 2)}", "magenta"))
     if found.spent is not None:
-        screen.line(f"The judge cost ${found.spent:.4g}.")
-    screen.line(
+        document.line(f"The judge cost ${found.spent:.4g}.")
+    document.line(
         ("This judge is unvalidated for comparisons: people have not checked these.", "yellow")
     )
-    return screen
+    return document
 
 
 def of_preferences(found: Preferences) -> dict[str, Any]:

@@ -94,7 +94,6 @@ class Grade(NamedTuple):
     scores: dict[str, float] | None = None
     fields: dict[str, float] | None = None
     is_malformed: bool = False  # the reply is no JSON, so the checks after this one do not run
-    is_interpreted: bool = False  # the reply's bare text would not have given this grade
 
 
 class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -285,5 +284,4 @@ class BoundCheck(NamedTuple):
             found.scores,
             None if self.negated else found.fields,
             found.is_malformed and not self.negated,
-            found.is_interpreted,
         )

@@ -10,10 +10,10 @@ from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.checks.citations import without_citations
 from seatrial.errors import InputError
 from seatrial.model.context import passages
+from seatrial.model.suite import all_text
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
 from seatrial.text.claims import unsupported
-from seatrial.text.leaks import all_text
 from seatrial.text.normal import states
 from seatrial.util.wording import listing, quote
 

@@ -1,6 +1,5 @@
 """Checks that compare the answer with the case's `expected`."""
 
-import re
 from fractions import Fraction
 from typing import Literal
 
@@ -9,10 +8,8 @@ from seatrial.errors import InputError
 from seatrial.model.suite import Case
 from seatrial.settings.build import Amount
 from seatrial.text.numbers import expected_number, final_number, written
-from seatrial.text.objects import is_the_answer, structure_of
+from seatrial.text.objects import is_the_answer
 from seatrial.util.wording import quote
-
-_ONE_WORD = re.compile(r"\s*[(-]?[\w.]+[).]?\s*", re.ASCII)
 
 
 class _Comparison(Check, frozen=True):
@@ -52,8 +49,7 @@ class Match(_Comparison, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         is_right = any(is_the_answer(ctx.final, expected) for expected in ctx.case.answers)
-        is_json = any(map(structure_of, ctx.case.answers))
-        return _compared(is_right, ctx.final, ctx.case)._replace(is_interpreted=is_json)
+        return _compared(is_right, ctx.final, ctx.case)
 
 
 class Choice(_Comparison, frozen=True):
@@ -71,11 +67,8 @@ class Choice(_Comparison, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         if ctx.option is None:
-            grade = Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
-        else:
-            grade = _compared(ctx.option in ctx.case.answers, ctx.option, ctx.case)
-        is_bare = ctx.final == ctx.option or ctx.reply.labels or _ONE_WORD.fullmatch(ctx.final)
-        return grade if is_bare else grade._replace(is_interpreted=True)
+            return Grade(0, f"{quote(ctx.final)} picks no one option", readable=False)
+        return _compared(ctx.option in ctx.case.answers, ctx.option, ctx.case)
 
 
 class Number(_Comparison, frozen=True):
@@ -99,9 +92,6 @@ class Number(_Comparison, frozen=True):
         return "" if number is None else written(number)
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        return self._graded(ctx)._replace(is_interpreted=not _ONE_WORD.fullmatch(ctx.final))
-
-    def _graded(self, ctx: CheckContext) -> Grade:
         got = final_number(ctx.final, self.decimal)
         if got is None:
             return Grade(0, f"no clear final number in {quote(ctx.final)}", readable=False)

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from msgspec import Struct
 
+from seatrial.characters import plain
 from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError, located
 from seatrial.model.suite import Case
@@ -19,7 +20,7 @@ from seatrial.model.trial import ALL_FIELDS
 from seatrial.settings.build import Amount, as_text, convert, listed, one_of
 from seatrial.settings.locations import locate
 from seatrial.text.dates import Order, dates_in
-from seatrial.text.normal import plain, same
+from seatrial.text.normal import same
 from seatrial.text.numbers import final_number
 from seatrial.text.objects import json_in
 from seatrial.usercode.project import Project

@@ -228,12 +228,12 @@ class Grounded(Check, frozen=True):
             reply = without_citations(reply, ctx)
         if lacking := unsupported(reply, f"{context}\n{ctx.conversation}", names=True):
             reason = f"the context lacks {listing(list(map(quote, lacking)))}"
-            return Grade(0, reason, is_graded=True, is_interpreted=True)
+            return Grade(0, reason, is_graded=True)
         score, claim = await registry.part("model thread")(
             weakest_claim, self.weights, parts, question, reply
         )
         reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
-        return Grade(score, reason, is_graded=True, is_interpreted=True)
+        return Grade(score, reason, is_graded=True)
 
 
 class Human(Check, frozen=True):

@@ -11,7 +11,7 @@ from seatrial.errors import InputError, TrialError
 from seatrial.settings.build import typed
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.usercode.project import Project
-from seatrial.util.files import read_text
+from seatrial.util.reading import read_text
 from seatrial.util.wording import nearest, shorten
 
 _ANNOTATIONS = (

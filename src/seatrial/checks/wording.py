@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from seatrial.characters import legible, plain
 from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError
-from seatrial.text.normal import legible, plain
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.usercode.project import Project
 from seatrial.util.wording import quote
@@ -53,7 +53,7 @@ class _Phrase(Check, frozen=True):
         # A phrase with no letter or digit, such as "**", is about the form and not the words.
         for phrase in filter(_WORDY.search, phrases):
             if holds(fold(legible(reply)), fold(plain(phrase))):
-                return Grade(1, f"does {verb} {quote(phrase)}", is_interpreted=True)
+                return Grade(1, f"does {verb} {quote(phrase)}")
         return Grade(0, f"does not {verb} {' or '.join(map(quote, phrases))}")
 
 
@@ -109,13 +109,13 @@ class Regex(Check, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         pattern = compile_pattern(self.pattern, "`regex`")
-        match = as_written = pattern.search(ctx.whole)
+        match = pattern.search(ctx.whole)
         if not (match or _OF_THE_FORM.search(self.pattern)):
             read = legible(ctx.whole)
             match = pattern.search(read) if read != ctx.whole else None
         if match:
             reason = f"{quote(match[0])} matches {quote(self.pattern)}"
-            return Grade(1, reason, is_interpreted=not as_written)
+            return Grade(1, reason)
         return Grade(0, f"nothing matches {quote(self.pattern)}")
 
 

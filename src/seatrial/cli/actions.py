@@ -9,19 +9,20 @@ from seatrial.api.matrix import matrix, read_prompts
 from seatrial.api.preview import preview
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run, without_keys
-from seatrial.cli.destinations import is_a_stream, require_writable, write
 from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run
 from seatrial.model.verdict import Verdict
 from seatrial.report import data
-from seatrial.report.brief import brief_screen
-from seatrial.report.terminal import preview_screen, run_screen, verdict_screen
+from seatrial.report.markdown import as_markdown, fit_to_a_comment
+from seatrial.report.runs import preview_document, run_document
+from seatrial.report.verdicts import verdict_document
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Options, Workspace
 from seatrial.usercode.threads import wait_for
 from seatrial.util.files import shown
+from seatrial.util.writing import REPORT, is_a_stream, require_writable, write
 
 NO_VERDICT = "No verdict: the gate is still running, or was ended before it reached one."
 
@@ -82,7 +83,7 @@ def measure_targets(
     for place, run in enumerate(runs):
         if place:
             output.say("")
-        output.show(run_screen(run, after_run(runs) if run is runs[-1] else None))
+        output.show(run_document(run, after_run(runs) if run is runs[-1] else None))
     output.emit(data.of_runs(runs))
     return 3 if any(run.problem for run in runs) else 0
 
@@ -129,9 +130,10 @@ def deliver(
     advise: Callable[[Verdict], str | None],
 ) -> int:
     """Reach a verdict, and put it on the screen and into the reports, whatever goes wrong."""
-    require_writable(flags.junit, flags.markdown, flags.html)
+    for path in filter(None, [flags.junit, flags.markdown, flags.html]):
+        require_writable(path, REPORT)
     # Until there is a verdict the reports say so, since anything may end the process.
-    unfinished = Verdict(status="unmeasured", problems=[NO_VERDICT])
+    unfinished = Verdict.unmeasured(NO_VERDICT)
     _write_reports(unfinished, command, flags.without_streams())
     try:
         verdict = decide()
@@ -141,8 +143,9 @@ def deliver(
         _write_reports(Verdict.unmeasured(error), command, flags)
         raise
     try:
-        screen = verdict_screen if flags.verbose else brief_screen
-        output.show(screen(verdict, advise(verdict)))
+        output.show(
+            verdict_document(verdict, is_brief=not flags.verbose, next_step=advise(verdict))
+        )
     finally:
         _write_reports(verdict, command, flags)
     output.emit(data.of_verdict(verdict, output.suite))
@@ -153,7 +156,7 @@ def _preview(
     output: Output, workspace: Workspace, sessions: list[Session], *, confirms: bool
 ) -> int:
     found = preview(workspace, sessions, confirms=confirms)
-    output.show(preview_screen(found))
+    output.show(preview_document(found))
     output.emit(data.of_preview(found))
     return 0
 
@@ -162,14 +165,15 @@ def _write_reports(verdict: Verdict, words: list[str], flags: GateFlags) -> None
     if flags.junit:
         from seatrial.report.junit import junit
 
-        write(flags.junit, [junit(verdict)])
+        write(flags.junit, [junit(verdict)], REPORT)
     if flags.html:
-        write(flags.html, [_page(verdict).encode()])
+        write(flags.html, [_page(verdict).encode()], REPORT)
     if flags.markdown:
-        from seatrial.report.markdown import comment
-
         command = without_keys(words + (verdict.run.selection.arguments if verdict.run else []))
-        write(flags.markdown, [comment(verdict, command).encode()])
+        comment = verdict_document(verdict, is_brief=False)
+        comment.excerpt("To reproduce:", command)
+        fit_to_a_comment(comment)
+        write(flags.markdown, [as_markdown(comment).encode()], REPORT)
 
 
 def _command(suite: Path, target: str | None, flags: GateFlags) -> list[str]:
@@ -190,10 +194,10 @@ def _command(suite: Path, target: str | None, flags: GateFlags) -> list[str]:
 
 
 def _page(verdict: Verdict) -> str:
-    from seatrial.api.reporting import open_evidence
+    from seatrial.api.reporting import open_material
     from seatrial.report.pages import run_page, unmeasured_page
 
     if verdict.run is None:
         return unmeasured_page(verdict)
-    with open_evidence(verdict.run.id, verdict.run.suite_file, True) as evidence:
-        return run_page(evidence, with_text=True)
+    with open_material(verdict.run.id, verdict.run.suite_file, True) as material:
+        return run_page(material, with_text=True)

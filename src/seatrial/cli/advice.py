@@ -7,16 +7,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from seatrial.api.accepting import Part, starvation
-from seatrial.model.run import CaseKey, Run
+from seatrial.api.accepting import Acceptance, starvation
+from seatrial.metrics.figures import went
+from seatrial.model.run import CaseKey, Run, named
 from seatrial.model.verdict import Verdict
-from seatrial.report.findings import telling_flips
+from seatrial.report.document import Document
+from seatrial.report.verdicts import add_alterations, flip_counts, telling_flips
 from seatrial.report.words import floors
-from seatrial.settings.recording import concealed_text
+from seatrial.settings.recording import committable_name
 from seatrial.util.files import shown
 from seatrial.util.wording import plural
-from seatrial.verdict.explain import mixture
-from seatrial.verdict.pairing import named
+from seatrial.verdict.notices import mixture
 
 MOST_NAMED = 30
 
@@ -41,7 +42,7 @@ def resume() -> str:
 
 def without_keys(words: list[str]) -> str:
     """A command line that is safe to show."""
-    return _joined(["seatrial", *map(concealed_text, words)])
+    return _joined(["seatrial", *map(committable_name, words)])
 
 
 def _resume() -> str:
@@ -100,7 +101,43 @@ def after_gate(verdict: Verdict) -> str | None:
     return f"{step} If the change is intended, {accept}." if is_acceptable else step
 
 
-def on_accepting(run: Run, path: Path) -> list[str]:
+def on_accepting(accepted: Acceptance) -> Document:
+    document = Document()
+    if accepted.change is not None:
+        _add_replacement(document, accepted.change)
+    is_whole = accepted.cases is None
+    for line in (
+        _on_accepting_all(accepted.run, accepted.path) if is_whole else _on_accepting_part(accepted)
+    ):
+        document.line(line)
+    return document
+
+
+def _add_replacement(document: Document, verdict: Verdict) -> None:
+    """Add what a newly accepted run changes against the old baseline."""
+    moved = [
+        c for c in verdict.changes if c.delta != 0 and (c.slice is None or c.status != "steady")
+    ]
+    moved.sort(key=lambda change: change.status == "steady")
+    lines = [
+        f"{c.status}: {went(c)}." if c.status in ("regressed", "improved") else f"{went(c)}."
+        for c in moved
+    ]
+    if verdict.changes and not lines:
+        lines.append("No metric changes.")
+    if verdict.flips:
+        lines.append(f"Flipped cases: {flip_counts(verdict)}.")
+    document.section(
+        f"Against the old baseline, {verdict.baseline and verdict.baseline.id}", lines, 10
+    )
+    drift = (each.text for each in verdict.findings if each.kind == "drift")
+    for line in (*verdict.warnings, *verdict.problems, *verdict.notes, *drift):
+        document.line((f"  {line}", "yellow"), hang=4)
+    add_alterations(document, verdict, 12)
+    document.gap()
+
+
+def _on_accepting_all(run: Run, path: Path) -> list[str]:
     lines = [
         f"Accepted run {run.id} of {run.target}: {plural(run.cases, 'case')} in {shown(path)}."
     ]
@@ -126,10 +163,11 @@ def on_accepting(run: Run, path: Path) -> list[str]:
     ]
 
 
-def on_accepting_part(run: Run, part: Part) -> Iterator[str]:
-    yield f"Accepted {plural(part.cases, 'case')} of run {run.id} into {shown(part.path)}."
+def _on_accepting_part(part: Acceptance) -> Iterator[str]:
+    run = part.run
+    yield f"Accepted {plural(part.cases or 0, 'case')} of run {run.id} into {shown(part.path)}."
     if part.worse:
-        yield f"These score lower than they did, or now fail: {named(part.worse, 10)}."
+        yield f"These score lower than they did, or now fail: {named(list(part.worse), 10)}."
     if part.target != run.target:
         yield f"They are from {run.target}, and the rest of the baseline is from {part.target}."
     yield "The baseline is now mixed, and reports will say so. Commit the file."

@@ -1,6 +1,7 @@
 """The commands that write a baseline."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 from click import argument, option
@@ -22,45 +23,24 @@ from seatrial.cli import options
 @option("--only", multiple=True, metavar="SCENARIO", help="Only this scenario; the rest stay.")
 @option("--reason", metavar="TEXT", help="Why. It is kept in the baseline.")
 @option("--by", metavar="NAME", help="Who accepts it. By default, your name in git.")
-@option("--no-outputs", is_flag=True, help="Leave the replies' text out of the baseline.")
+@option(
+    "--outputs/--no-outputs",
+    default=None,
+    help="Keep the replies' text in the baseline, or not. The choice is remembered.",
+)
 @option("--extend", is_flag=True, help="Add it to the baseline, as more repeats.")
-def accept(
-    run: str | None,
-    suite: Path | None,
-    target: str | None,
-    cases: list[str],
-    only: list[str],
-    reason: str | None,
-    by: str | None,
-    no_outputs: bool,
-    extend: bool,
-) -> None:
+def accept(run: str | None, suite: Path | None, target: str | None, **options: Any) -> None:
     """Make a complete run the known-good baseline.
 
     RUN is an id or the start of one, and by default the latest.
     """
-    from seatrial.api.accepting import accept_part, accept_stored, part_named, require_acceptable
-    from seatrial.api.comparing import change_of_baseline
+    from seatrial.api.accepting import accept_run
     from seatrial.api.stored import open_run
-    from seatrial.cli.advice import on_accepting, on_accepting_part
+    from seatrial.cli.advice import on_accepting
     from seatrial.cli.output import reporting
-    from seatrial.report.terminal import replacement_screen
 
     with reporting() as output, open_run(run, suite, unambiguous=True, target=target) as stored:
-        if part := part_named(only, cases, extend=extend):
-            taken = accept_part(stored, part, outputs=not no_outputs, reason=reason, by=by)
-            for line in on_accepting_part(stored.run, taken):
-                output.say(line)
-            return
-        require_acceptable(stored)
-        change = change_of_baseline(stored)
-        path, header = accept_stored(
-            stored, outputs=not no_outputs, reason=reason, by=by, extend=extend
-        )
-        if change is not None:
-            output.show(replacement_screen(change))
-        for line in on_accepting(header, path):
-            output.say(line)
+        output.show(on_accepting(accept_run(stored, compares=True, **options)))
 
 
 @click.command(epilog=options.examples("resolve"))

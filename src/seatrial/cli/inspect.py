@@ -9,6 +9,8 @@ import click
 from click import argument, option
 
 from seatrial.cli import options
+from seatrial.report.export import EXPORT
+from seatrial.util.writing import REPORT
 
 
 @click.command(epilog=options.examples("diff", "diff 3f2a 9c41"))
@@ -29,12 +31,11 @@ def diff(
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
     from seatrial.report import data
-    from seatrial.report.brief import brief_screen
-    from seatrial.report.terminal import verdict_screen
+    from seatrial.report.verdicts import verdict_document
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         verdict = compare_stored(baseline, stored)
-        output.show((verdict_screen if verbose else brief_screen)(verdict))
+        output.show(verdict_document(verdict, is_brief=not verbose))
         output.emit(data.of_verdict(verdict, stored.run.suite))
         sys.exit(3 if verdict.status == "unmeasured" else 0)
 
@@ -66,7 +67,7 @@ def show(
             found = data.of_runs([stored.run])
             if case:
                 found["trials"] = [line_of(trial) for trial in trials]
-            output.emit(found)
+            output.emit(found, is_local=bool(case))
         elif case:
             earlier = earlier_record(stored, (trials[0].scenario, trials[0].case))
             output.show(case_detail(stored.run, trials, earlier))
@@ -84,20 +85,18 @@ def show(
 def export(run: str | None, suite: Path | None, form: str | None, file: Path | None) -> None:
     """Write one line for each trial."""
     from seatrial.api.stored import open_run
-    from seatrial.cli.destinations import require_an_export, require_writable, write
     from seatrial.cli.output import reporting
     from seatrial.report.export import as_csv, as_json_lines
+    from seatrial.util.writing import write
 
     is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
     with reporting() as output, open_run(run, suite) as stored:
-        require_writable(file)
         encode = as_csv if is_csv else as_json_lines
         chunks = encode(stored.trials())
         if file:
-            require_an_export(file)
             if is_csv:
                 chunks = chain([codecs.BOM_UTF8], chunks)  # by which Excel knows UTF-8
-            write(file, chunks)
+            write(file, chunks, EXPORT)
         else:
             output.stream(chunks)
 
@@ -143,12 +142,13 @@ def report(
     no_text: bool,
 ) -> None:
     """Write a run and its verdict as one page, or as an evaluation record."""
-    from seatrial.api.reporting import open_evidence
-    from seatrial.cli.destinations import require_writable, write
+    from seatrial.api.reporting import open_material
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
+    from seatrial.report.markdown import as_markdown
     from seatrial.report.pages import record_page, run_page
-    from seatrial.report.record import as_markdown, record_of
+    from seatrial.report.record import record_of
+    from seatrial.util.writing import require_writable, write
 
     file = file or Path("seatrial-report.html" if form == "html" else "seatrial-record.md")
     with reporting() as output:
@@ -158,12 +158,12 @@ def report(
         if file.suffix.lower() == ".pdf" or (form == "html" and file.suffix.lower() == ".md"):
             cure = "Name a .html file, which prints well, or use --format card for Markdown."
             raise InputError(f"cannot write this report as {file.suffix}. {cure}")
-        require_writable(file)
-        with open_evidence(run, suite, baseline or not no_baseline) as evidence:
+        require_writable(file, REPORT)
+        with open_material(run, suite, baseline or not no_baseline) as material:
             if form == "html":
-                text = run_page(evidence, with_text=not no_text)
+                text = run_page(material, with_text=not no_text)
             else:
-                record = record_of(evidence, with_text=not no_text)
-                text = record_page(record) if is_page else as_markdown(record)
-        write(file, [text.encode()])
+                record = record_of(material, with_text=not no_text)
+                text = record_page(*record) if is_page else as_markdown(*record)
+        write(file, [text.encode()], REPORT)
         output.say(f"Wrote {file}")

@@ -33,11 +33,12 @@ class Deciding(_Measuring):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing and {"-h", "--help", "--dry-run"}.isdisjoint(args):
-            from seatrial.cli.destinations import withdraw
+            from seatrial.util.writing import withdraw
 
             words = [part for word in args for part in _split_at_equals(word)]
             named = (value for flag, value in pairwise(words) if flag in _REPORTS)
-            withdraw(*map(Path, named))
+            for name in named:
+                withdraw(Path(name))
         return super().parse_args(ctx, args)
 
 

@@ -21,7 +21,7 @@ def _names_under(key: str) -> Callable[[click.Context, click.Parameter, str], li
 
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         from seatrial.suite.formats.yaml import parse_yaml
-        from seatrial.util.files import read_text
+        from seatrial.util.reading import read_text
 
         with suppress(Exception):  # a completion is no place for a message
             file = Path(context.params.get("suite") or "seatrial.yaml")

@@ -10,14 +10,13 @@ from typing import IO, Any, NoReturn, cast
 
 from rich.console import Console
 
-from seatrial import masking
 from seatrial.cli import process
 from seatrial.errors import InputError, MeasurementError, SeatrialError
+from seatrial.masking import secrets
 from seatrial.model.run import SuiteStamp
 from seatrial.model.verdict import Verdict
-from seatrial.report import data
-from seatrial.report.screen import Screen
-from seatrial.text.leaks import mask
+from seatrial.report import data, terminal
+from seatrial.report.document import Document
 from seatrial.util import signals
 from seatrial.util.files import fixing_the_folder
 
@@ -50,25 +49,25 @@ class Output:
                     os.dup2(self._stdout.fileno(), 1)
                 self._stdout = original
 
-    def show(self, screen: Screen) -> None:
+    def show(self, document: Document) -> None:
         console = self.stderr if self.as_json else Console(file=self._stdout, highlight=False)
         if console.legacy_windows and console.is_terminal:  # it takes calls, and no escape codes
-            screen.print(console)
+            terminal.show(document, console)
             return
         with console.capture() as captured:
-            screen.print(console)
+            terminal.show(document, console)
         with _while_read(console.file):
             console.file.write(captured.get())
 
     def say(self, message: str, style: str = "") -> None:
-        screen = Screen()
-        screen.line((message, style))
-        self.show(screen)
+        document = Document(is_local=True)
+        document.line((message, style))
+        self.show(document)
 
-    def emit(self, content: dict[str, Any]) -> None:
+    def emit(self, content: dict[str, Any], *, is_local: bool = False) -> None:
         """Write content to stdout, if JSON was asked for."""
         if self.as_json:
-            self.stream([data.encode(content)])
+            self.stream([data.encode(content, is_local=is_local)])
 
     def stream(self, chunks: Iterable[bytes]) -> None:
         with _while_read(self._stdout):
@@ -77,9 +76,9 @@ class Output:
 
     def fail(self, message: str, code: int) -> NoReturn:
         """Print an error on stderr, and exit with this code."""
-        screen = Screen()
-        screen.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
-        screen.print(self.stderr)
+        document = Document()
+        document.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
+        terminal.show(document, self.stderr)
         sys.exit(code)
 
 
@@ -95,9 +94,9 @@ class _Warnings(logging.Handler):
         about = getattr(record, "about", record.getMessage())
         if about not in self._seen:
             self._seen.add(about)
-            screen = Screen()
-            screen.line(("warning: ", "bold yellow"), mask(record.getMessage()), hang=None)
-            screen.print(self._console)
+            document = Document()
+            document.line(("warning: ", "bold yellow"), record.getMessage(), hang=None)
+            terminal.show(document, self._console)
 
 
 @contextmanager
@@ -134,7 +133,7 @@ class _MaskedStream:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        self._stream.write(masking.mask_secrets(text))
+        self._stream.write(secrets.mask_secrets(text))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:
@@ -144,8 +143,8 @@ class _MaskedStream:
 @contextmanager
 def reporting(as_json: bool = False) -> Iterator[Output]:
     """Turn errors into one message and an exit code, and keep a target's prints off stdout."""
-    masking.known.clear()
-    masking.learn_variables(os.environ)
+    secrets.known.clear()
+    secrets.learn_variables(os.environ)
     output = Output(as_json)
     theirs = cast(IO[str], _MaskedStream(sys.stderr))
     with redirect_stdout(theirs), redirect_stderr(theirs), output.guarding():

@@ -8,15 +8,12 @@ from typing import Any
 
 from seatrial.model.suite import look_up
 from seatrial.settings.build import fold_key
-from seatrial.suite.layout import FIELDS, USUAL
+from seatrial.suite.columns import ROLES, columns_for
+from seatrial.suite.layout import FIELDS
 
 Rows = list[dict[str, Any]]
 
-_NAMES = {field: (field, *usual) for field, usual in USUAL.items()}
-_RARER_ANSWERS = re.compile(
-    r"answers|references|labels|(?:reference|golden|gold|ideal|true|right|target|ground_truth)"
-    r"_(?:answers?|response|output|label)|expected_\w+|correct_(?:response|label)"
-)
+_NAMES = {field: ROLES[field].known for field in ("input", "expected")}
 _HOLDERS = ("outputs", "reference_outputs")  # of the right answers, where inputs are objects too
 _INNER_ANSWERS = (*_NAMES["expected"], "output", "response", "text")
 
@@ -29,7 +26,7 @@ def guessed_fields(rows: Rows, named: dict[str, str]) -> dict[str, str]:
     asked, answer = (named.get(field) or found[field] for field in _NAMES)
     is_nested = asked is not None and any(isinstance(look_up(row, asked), dict) for row in rows)
     if answer is None:
-        rarer = [key for name, key in keys.items() if _RARER_ANSWERS.fullmatch(name)]
+        rarer = list(dict.fromkeys(columns_for("expected", keys.values())))
         rarer += [keys[name] for name in _HOLDERS if is_nested and name in keys]
         answer = rarer[0] if len(rarer) == 1 else None
     if answer and (is_nested or answer not in (found["expected"], named.get("expected"))):

@@ -1,23 +1,18 @@
 """Reads the file to import, as one document or as rows."""
 
-import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, Where
-from seatrial.settings.build import fold_key, typed
+from seatrial.settings.build import typed
+from seatrial.suite.columns import ANY_HEADER, snake
 from seatrial.suite.formats.json import json_value
 from seatrial.suite.formats.rows import YAML, rows_of
-from seatrial.suite.formats.tables import Columns
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.suite.layout import USUAL
-from seatrial.util.files import read_text, shown
-
-ANY_HEADER = Columns(
-    ("input", *USUAL["input"], "__expected", "__expected1"), USUAL["expected"], is_optional=True
-)
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 
 
 class ForeignFile:
@@ -59,8 +54,3 @@ def document_at(path: Path) -> Any:
     if path.suffix.lower() == ".json":
         return json_value(read_text(path), shown(path))
     return None
-
-
-@lru_cache(maxsize=1024)
-def snake(key: str) -> str:
-    return fold_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", key))

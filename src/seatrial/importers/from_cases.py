@@ -18,8 +18,7 @@ from seatrial.suite.layout import Layout
 from seatrial.suite.load import read_cases
 from seatrial.suite.writing import as_yaml
 from seatrial.text.normal import fold
-from seatrial.util.encodings import FileEntry
-from seatrial.util.files import code_page_of
+from seatrial.util.reading import FileEntry, encoding_of, head_of
 from seatrial.util.wording import listing, plural
 
 MOST_CHOICES = 200
@@ -70,8 +69,10 @@ def suite_around(written: str, named: dict[str, Any], folder: Path) -> DraftSuit
     name = re.sub(r"\W+", "_", sheet or path.stem).strip("_").lower() or "main"
     marking = _marking(cases)
     scenario: dict[str, Any] = {"cases": entry.file}
-    if path.suffix.lower() in (*DELIMITED, *JSON, *YAML) and (encoding := code_page_of(path)):
-        scenario["cases"] = {"file": entry.file, "encoding": encoding}
+    if path.suffix.lower() in (*DELIMITED, *JSON, *YAML):
+        encoding = encoding_of(head_of(path))
+        if not encoding.startswith("utf"):
+            scenario["cases"] = {"file": entry.file, "encoding": encoding}
     if fields:
         scenario["fields"] = fields
     scenario |= marking

@@ -18,12 +18,13 @@ from seatrial.importers.from_cases import suite_around
 from seatrial.importers.result import LOSSES, Imported
 from seatrial.logs import chats, traces
 from seatrial.plan.plan import Plan
-from seatrial.report.screen import Screen
+from seatrial.report.document import Document
 from seatrial.suite import read_suite
-from seatrial.util.files import shown, write_new
+from seatrial.util.files import shown
 from seatrial.util.wording import plural, suggest
+from seatrial.util.writing import write_new
 
-MOST_LOSSES = 50  # on the screen
+MOST_LOSSES = 50  # on the document
 
 # Each has a test and a translator. They are tried in order, so the most telling keys come first.
 FORMATS = {
@@ -88,25 +89,25 @@ def _format_of(path: Path) -> str | None:
     return None
 
 
-def _import(file: Path, folder: Path, form: str, scorer: str | None) -> Screen:
+def _import(file: Path, folder: Path, form: str, scorer: str | None) -> Document:
     """Translate a file, write the suite if it is valid, and say what was done and lost."""
     result = _translate(file, folder, form, scorer)
     files = result.files()
     _require_valid(files, file)
     written = write_new({folder / name: text for name, text in files.items()})
-    screen = Screen()
+    document = Document()
     heading = f"Imported {plural(result.count, 'case')} from {form}"
-    screen.line((heading, "bold"), f": {', '.join(map(shown, written))}")
+    document.line((heading, "bold"), f": {', '.join(map(shown, written))}")
     if result.losses:
-        screen.section(f"Not translated: {len(result.losses):,}", result.losses, MOST_LOSSES)
-        screen.line((f"  {LOSSES} has them all. Such a case has the tag `untranslated`.", "dim"))
+        document.section(f"Not translated: {len(result.losses):,}", result.losses, MOST_LOSSES)
+        document.line((f"  {LOSSES} has them all. Such a case has the tag `untranslated`.", "dim"))
     if result.notes:
-        screen.section("Good to know", list(result.notes), len(result.notes))
+        document.section("Good to know", list(result.notes), len(result.notes))
     target = [] if result.suite["targets"] else ["-t", "TARGET"]
-    screen.gap()
+    document.gap()
     step = command("run", *target, "--dry-run", suite=folder / "seatrial.yaml", option=False)
-    screen.line(("Next: ", "bold"), step)
-    return screen
+    document.line(("Next: ", "bold"), step)
+    return document
 
 
 def _translate(file: Path, folder: Path, form: str, scorer: str | None) -> Imported:

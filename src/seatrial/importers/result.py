@@ -7,9 +7,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from seatrial.masking import mask_secrets
 from seatrial.settings.locations import map_text
 from seatrial.suite.writing import as_yaml
-from seatrial.text.leaks import mask
 
 HELPERS = "imported_checks.py"
 JAVASCRIPT = "imported_javascript.js"
@@ -146,7 +146,7 @@ class Imported:
         files["seatrial.yaml"] = f"# Imported from {self.form}. {advice}\n{as_yaml(suite)}"
         if self._functions:
             functions = (f"def {name}{rest}\n" for (_, rest), name in self._functions.items())
-            files[PYTHON] = mask("\n\n".join([_OPENING, *functions]), ("key",))
+            files[PYTHON] = mask_secrets("\n\n".join([_OPENING, *functions]))
         if any("imported_checks" in text for text in files.values()):
             for name in [HELPERS, JAVASCRIPT] if self.has_javascript else [HELPERS]:
                 files[name] = Path(__file__).with_name(name).read_text("utf-8")
@@ -156,7 +156,7 @@ class Imported:
 
 
 def _without_keys(value: Any) -> Any:
-    return map_text(value, lambda text: mask(text, ("key",)))
+    return map_text(value, lambda text: mask_secrets(text))
 
 
 def helper(name: str, argument: Any = None) -> dict[str, Any]:

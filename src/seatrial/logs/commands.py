@@ -37,7 +37,7 @@ def sample(
     from seatrial.logs.reading import Log
     from seatrial.logs.words import after_sampling
     from seatrial.suite.writing import as_case_file
-    from seatrial.util.files import write_new
+    from seatrial.util.writing import write_new
 
     with reporting() as output:
         if file.exists():

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from seatrial.text.normal import UNSPACED, plain
+from seatrial.characters import plain
+from seatrial.text.normal import UNSPACED
 
 LONGEST = 1000  # characters of a text that are read
 STEM = 5  # letters

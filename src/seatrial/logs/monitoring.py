@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from seatrial.api.stored import suite_file_of
 from seatrial.checks import create_checks
 from seatrial.errors import InputError, MeasurementError
-from seatrial.importers.foreign_file import snake
 from seatrial.importers.result import variables
 from seatrial.logs.pool import Pool
 from seatrial.logs.reading import BLANKS, Entry, Log, has_error
@@ -23,12 +22,13 @@ from seatrial.metrics.base import TestedMean
 from seatrial.metrics.table import case_means, tables_of
 from seatrial.model.run import Run
 from seatrial.model.suite import Case, Scenario, Suite, look_up
-from seatrial.model.verdict import Verdict
+from seatrial.model.verdict import Finding, Verdict
 from seatrial.plan.plan import Plan
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Listener, Options, Workspace
 from seatrial.stats import Floats
 from seatrial.suite import checked, read_suite
+from seatrial.suite.columns import columns_for, snake
 from seatrial.upkeep.defects import scenario_named
 from seatrial.usercode.project import Project
 from seatrial.usercode.threads import wait_for
@@ -37,12 +37,6 @@ from seatrial.util.wording import listing, plural, quote, suggest
 
 FEWEST = 20  # replies in a log
 _REPLY = "logged_reply"
-_AMOUNTS = {
-    "latency": re.compile(
-        r"(?:latency|duration|elapsed|response_time)(?:_(?:s|secs?|seconds|ms))?|seconds"
-    ),
-    "cost": re.compile(r"(?:total_)?cost(?:_usd)?"),
-}
 _TOLERATED = (
     "accuracy",
     "refusal_rate",
@@ -108,12 +102,16 @@ def monitor(
             session.stored.save()
             if sides[1:]:
                 verdict = compare_samples(*sides)
-                verdict.notes += _notes(own, checks, *(each.run for each in sides))
-                verdict.warnings += [
-                    f"Left out of {shown(e.path)}: {plural(e.skipped, 'row')} with no input."
+                notes = _notes(own, checks, *(each.run for each in sides))
+                verdict = verdict.adding(Finding("logs", "note", text) for text in notes).adding(
+                    Finding(
+                        "left out",
+                        "warning",
+                        f"Left out of {shown(e.path)}: {plural(e.skipped, 'row')} with no input.",
+                    )
                     for e in logs
                     if e.skipped
-                ]
+                )
                 verdict.spent = sum(spent) or None
                 session.stored.put_verdict(verdict)
     return verdict
@@ -238,7 +236,7 @@ def _has_failed(entry: Entry) -> bool:
 def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | None:
     """Return each entry's seconds or dollars, or None if the log has no such column."""
     keys = list(dict.fromkeys(key for each in entries for key in each.columns))
-    usual = (key for key in keys if _AMOUNTS[amount].fullmatch(snake(key)))
+    usual = iter(columns_for(amount, keys))
     if (key := column or next(usual, None)) is None:
         return None
     texts = [str(look_up(each.columns, key)).strip().lstrip("$") for each in entries]

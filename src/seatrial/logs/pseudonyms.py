@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from seatrial.masking import MASK, mask_secrets
+from seatrial.masking import leaks, mask_secrets
+from seatrial.masking.identifiers import is_iban, passes_luhn
+from seatrial.masking.secrets import MASK
+from seatrial.model.suite import all_text
 from seatrial.settings.locations import map_text
-from seatrial.text import leaks
 
 _FIRST_NAMES = ("Alex", "Sam", "Robin", "Charlie", "Jamie", "Morgan", "Casey", "Taylor")
 _SURNAMES = ("Doe", "Roe", "Poe", "Moe", "Coe", "Loe", "Noe", "Zoe")
@@ -31,7 +33,7 @@ class Pseudonyms:
         self.counts: Counter[str] = Counter()
         self._names: dict[str, str] = {}
         self._spellings: list[str] = []  # a guessed name counts only as it was spelled
-        for name in [*names, *_INTRODUCED.findall(leaks.all_text(material))]:
+        for name in [*names, *_INTRODUCED.findall(all_text(material))]:
             parts = [part for part in name.split() if part.casefold() not in self._names]
             for part in parts:
                 self._spellings.append(f"(?i:{re.escape(part)})" if name in names else part)
@@ -71,9 +73,32 @@ class Pseudonyms:
     def _stand_in(self, kind: str, value: str) -> str:
         """Return a value's stand-in, or the value itself if it is public or a stand-in."""
         essence = leaks.essence(value)[-10 if kind == "phone" else 0 :]
-        if essence in self._public or leaks.is_stand_in(value):
+        if essence in self._public or is_stand_in(value):
             return value
         if essence not in self._given:
             self.counts[kind] += 1
-            self._given[essence] = leaks.stand_in(kind, self.counts[kind])
+            self._given[essence] = stand_in(kind, self.counts[kind])
         return self._given[essence]
+
+
+def stand_in(kind: str, number: int) -> str:
+    """Return a value of this kind that is nobody's, from a reserved or a test range."""
+    if kind == "card":
+        body = f"4111 1111 1111 {number % 1000:03}"
+        return next(body + digit for digit in "0123456789" if passes_luhn(body + digit))
+    if kind == "iban":
+        accounts = (f"GB{check:02}TEST{number:014}" for check in range(2, 99))
+        return next(filter(is_iban, accounts))
+    return {
+        "email": f"person{number}@example.com",
+        "phone": f"202-555-01{number % 100:02}",
+        "ssn": f"000-12-{number:04}",
+    }.get(kind, f"[masked {kind}]")
+
+
+def is_stand_in(value: str) -> bool:
+    """Return whether a value is a mask, or a reserved address, phone, card or IBAN."""
+    reserved = (
+        r".*@(.*\.)?example\.(com|org|net)|.*\d{3}\W{0,2}555\W?01\d\d|(4111\W?)(1111\W?){2}\d{4}"
+    )
+    return bool(re.fullmatch(rf"{reserved}|GB\d\dTEST\d+|\[masked \w+\]", value))

@@ -7,30 +7,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
-from seatrial.importers.foreign_file import ANY_HEADER, snake
 from seatrial.importers.result import UntranslatableError, as_text
 from seatrial.logs.chats import Messages, messages_of, simplest, text_of
 from seatrial.logs.traces import calls_in, is_a_trace
 from seatrial.model.suite import Message, last_from_user, look_up
 from seatrial.settings.build import fold_key
-from seatrial.suite.formats.rows import streamed_rows
+from seatrial.suite.columns import ANY_HEADER, columns_for, snake
+from seatrial.suite.formats.rows import rows_of
 from seatrial.suite.formats.tables import Row
-from seatrial.suite.layout import USUAL
 from seatrial.util.paths import follow
 from seatrial.util.wording import listing, suggest
 
-NAMES = {
-    "input": (
-        *("input", *USUAL["input"], "messages"),
-        *("user_message", "user_query", "request", "user_text"),
-    ),
-    "output": (
-        *("output", "reply", "response", "completion", "actual_output", "outputs", "answer"),
-        *("prediction", "assistant", "assistant_message", "bot_response", "model_output", "draft"),
-    ),
-}
 BLANKS = ("", "-", "none", "null", "nan", "n/a", "\\n")  # as exports write a missing value
-_INNER = {"input": NAMES["input"], "output": (*NAMES["output"], "content", "text", "result")}
 _NOT_AS_EXPECTED = (UntranslatableError, KeyError, IndexError, TypeError, AttributeError)
 
 
@@ -66,7 +54,7 @@ class Log:
     def __iter__(self) -> Iterator[Entry]:
         own = [fold_key(name) for name in self._named.values()]
         header = ANY_HEADER._replace(inputs=[*own, *ANY_HEADER.inputs])
-        rows = streamed_rows(self.path, header)
+        rows = rows_of(self.path, header)
         if (first := next(rows, None)) is None:
             raise InputError("this log is empty.", Where(str(self.path)))
         rows = chain([first], rows)
@@ -103,7 +91,7 @@ class Log:
         """Return the keys of a row's input and of its output."""
         if (layout := self._layouts.get(keys := tuple(row))) is None:
             self.columns |= dict.fromkeys(keys)
-            asked, output = (self._named.get(f) or _first_of(NAMES[f], row) for f in NAMES)
+            asked, output = (self._named.get(f) or _column_for(f, row) for f in ("input", "output"))
             layout = asked or (keys[0] if len(keys) == 1 and _is_text(row) else None), output
             if len(self._layouts) < 1000:
                 self._layouts[keys] = layout
@@ -145,9 +133,8 @@ def _is_text(row: dict[str, Any]) -> bool:
     return all(isinstance(value, str) for value in row.values())
 
 
-def _first_of(names: tuple[str, ...], row: dict[str, Any]) -> str | None:
-    keys = {snake(key): key for key in row}
-    return next((keys[name] for name in names if name in keys), None)
+def _column_for(role: str, row: dict[str, Any]) -> str | None:
+    return next(iter(columns_for(role, row)), None)
 
 
 def _exchange(asked: Any, output: Any) -> tuple[Any, str | None]:
@@ -168,7 +155,9 @@ def _unwrapped(value: Any, field: str) -> Any:
         return value
     if field == "output" and isinstance(value.get("choices"), list):
         return text_of(value["choices"][0]["message"])
-    key = _first_of(_INNER[field], value)
+    key = _column_for(field, value)
+    if field == "output" and key is None:
+        key = next((name for name in ("content", "text", "result") if name in value), None)
     return value[key] if key and (field == "input" or isinstance(value[key], str)) else value
 
 

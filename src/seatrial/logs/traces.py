@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from seatrial.errors import Where
-from seatrial.importers.foreign_file import ForeignFile, snake
+from seatrial.importers.foreign_file import ForeignFile
 from seatrial.importers.result import Imported, UntranslatableError
 from seatrial.logs.chats import Messages, decoded, messages_of, simplest, text_of, tools_of
+from seatrial.suite.columns import snake
 
 _NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(role|content)")
 _LISTS = (

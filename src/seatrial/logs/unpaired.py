@@ -9,17 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from seatrial.logs.two_samples import differences, ranks
+from seatrial.masking import mask
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Estimate, Metric, Tested, mean_of
 from seatrial.model.run import Measurement, Run
-from seatrial.model.verdict import SHIFT, Change, Status, Verdict
+from seatrial.model.verdict import SHIFT, Change, Finding, Level, Status, Verdict, worst_first
 from seatrial.stats import Floats
 from seatrial.stats.intervals import quantile, quantile_interval
 from seatrial.stats.permutation import step_down
-from seatrial.text.leaks import mask
 from seatrial.text.normal import UNSPACED
 from seatrial.util.wording import listing
 from seatrial.verdict.changes import EPSILON, stated_tolerance, tolerance
+from seatrial.verdict.evidence import about_change, is_blocked
 
 SHARE = 0.8  # of alpha, which leaves room for the luck of the deal
 MOST_WORDS = 200
@@ -63,25 +64,20 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
         _change(series, old, new, down, up)
         for series, down, up in zip(shared, p_worse, p_better, strict=True)
     ]
-    verdict = Verdict(status="pass", is_on_logs=True, run=run, baseline=old.run, changes=changes)
     changes.append(_shift(old, new, pooled, p_shift, list(_moved(words, scores[0]))))
-    verdict.problems = [
-        f"The reference has {each.metric}, and this log lacks it. Name its column, or leave it out."
-        for each in old.values
-        if each not in new.values
-    ]
-    statuses = {each.status for each in changes}
-    if "regressed" in statuses:  # an outage also leaves no reply to screen
-        verdict.status = "regressed"
-        verdict.warnings, verdict.problems = verdict.problems, []
-    elif verdict.problems:
-        verdict.status = "unmeasured"
-    elif "inconclusive" in statuses:
-        verdict.status = "inconclusive"
+    levels: dict[str, Level] = {"regressed": "blocks", "inconclusive": "doubt"}
+    said = [about_change(c, levels.get(c.status, "note")) for c in changes if c.is_worse or c.note]
+    lacking: Level = "warning" if is_blocked(said) else "unmeasured"  # an outage leaves no reply
+    for each in (each for each in old.values if each not in new.values):
+        text = f"The reference has {each.metric}, and this log lacks it."
+        said.append(Finding("comparison", lacking, f"{text} Name its column, or leave it out."))
     if changes[-1].status == "inconclusive":
-        verdict.warnings.append("The inputs have shifted, which can move any figure by itself.")
-    verdict.notes += _sensitivity(changes)
-    return verdict
+        text = "The inputs have shifted, which can move any figure by itself."
+        said.append(Finding("inputs", "warning", text))
+    said += [Finding("ruled out", "note", text) for text in _sensitivity(changes)]
+    return Verdict(
+        findings=worst_first(said), is_on_logs=True, run=run, baseline=old.run, changes=changes
+    )
 
 
 def measurement_of(series: Series, values: Floats, run: Run) -> Measurement:

@@ -11,18 +11,10 @@ from seatrial.model.run import Readings, Record, Run
 from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.stats import Flags, Floats
 from seatrial.text.abstention import declines
-from seatrial.text.reasoning import without_reasoning
 
 ERROR_RATE = "error_rate"
 REFUSAL_RATE = "refusal_rate"
 CUT_OFF_RATE = "cut_off_rate"
-
-
-def counts_of(run: Run) -> dict[str, int]:
-    """Return how many of a run's trials ended in each way, by its providers' word alone."""
-    refused = sum(count for why, count in run.cut_short.items() if why in REFUSALS)
-    cut_off = sum(run.cut_short.values()) - refused - run.cut_short.get("empty", 0)
-    return {ERROR_RATE: run.errors, REFUSAL_RATE: refused, CUT_OFF_RATE: cut_off}
 
 
 def reads_as_a_refusal(text: str, readings: Readings) -> bool:
@@ -34,31 +26,16 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def completed(record: Record, run: Run) -> list[Readings]:
-    """Return a stored record's readings, with those that its outputs and its run can still give.
-
-    The first schema has none for these three metrics. Where its run counted no such trial they are
-    zero, and otherwise they are unknown.
-    """
+def for_comparing(record: Record, run: Run) -> list[Readings]:
+    """Return a record's readings, with first errors as errors, and its replies' checksums."""
     repeats = record.readings or []
-    texts = [each.get(ORIGINAL) for each in record.outputs or ()] or [None] * len(repeats)
-    is_old = run.scenarios[record.scenario].schema < 2
-    unknown = (
-        {f"{keys.UNKNOWN}:{name}": 1 for name, n in counts_of(run).items() if n} if is_old else {}
-    )
-    for readings, text in zip(repeats, texts, strict=False):
+    for repeat, readings in enumerate(repeats):
         # A resumed run reports the errors that remain. A gate sets first attempts against first.
         if redone := readings.pop(keys.REDONE, 0):
             readings[keys.ERRED] = readings.get(keys.ERRED, 0) + redone
-        if text is not None and len(repeats) > 1 and not run.pooled:  # days apart, texts may differ
+        text = record.outputs[repeat].get(ORIGINAL) if record.outputs and repeats[1:] else None
+        if text is not None and not run.pooled:  # days apart, texts may differ
             readings[keys.REPLY] = checksum(text)
-        if not is_old:
-            continue
-        readings |= unknown
-        if text is None:
-            readings[f"{keys.UNKNOWN}:{REFUSAL_RATE}"] = 1
-        elif reads_as_a_refusal(without_reasoning(text), readings):
-            readings[keys.DECLINED] = 1
     return repeats
 
 

@@ -88,7 +88,6 @@ REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --re
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
 FOREIGN = _declare("foreign", "toxicity")  # a reply is in a language that the word list lacks
-INTERPRETED = _declare("interpreted", is_transient=True)  # another reading might score it otherwise
 UNWATCHED = _declare("unwatched")  # toxicity is left out
 TOXIC = _declare(
     "toxic", "toxicity", by_perturbation=True

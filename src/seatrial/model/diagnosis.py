@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from seatrial.util.wording import quote
+from seatrial.stats.subgroups import FEWEST
+from seatrial.util.wording import plural, quote
 
 
 class Example(Struct, frozen=True):
@@ -62,6 +63,17 @@ class Diagnosis(Struct):
     searches: list[Search] = []
     explanations: list[Explanation] = []
     is_compared: bool = True  # if not, it is about the cases that fail
+
+    def left_unexplained(self, dimension: str) -> str | None:
+        """Say how many of a dimension's cases no pattern covers."""
+        searches = [e for e in self.searches if e.dimension == dimension and e.broken >= FEWEST]
+        broken = sum(each.broken for each in searches)
+        if not (left := sum(each.unexplained for each in searches)):
+            return None
+        cases = plural(broken, "broken case" if self.is_compared else "failing case")
+        if left == broken:
+            return f"No pattern sets the {cases} apart from the rest."
+        return f"{left:,} of the {cases} {'fits' if left == 1 else 'fit'} no pattern."
 
 
 class SmallestEdit(Struct):

@@ -10,15 +10,13 @@ from seatrial.errors import MeasurementError
 from seatrial.model.suite import Gate, Message, Provenance
 from seatrial.model.talk import Talk
 from seatrial.model.trial import Trial
-from seatrial.settings.recording import concealed, concealed_params, concealed_text
 from seatrial.util.files import beside
-from seatrial.util.wording import plural, shorten
+from seatrial.util.wording import listing, plural, shorten
 
 DIMENSIONS = ("accuracy", "calibration", "robustness", "fairness", "bias", "toxicity", "efficiency")
 
 RETURNED = "returned"
 NO_ANSWER_IN_TIME = "token limit reached before any answer"
-_WRITTEN = ("use", "base_url", "headers", "params", "config", "body", "options", "toxicity")
 
 State = Literal["unfinished", "stopped", "complete"]
 Audience = Literal["model", "application", "classifier"]  # each is sent another prompt
@@ -81,6 +79,8 @@ class Record(Struct, omit_defaults=True, gc=False):
     talks: list[dict[str, Talk]] | None = None  # beside `outputs`, where there was more to them
     first: float | None = None  # its score when first accepted, if a baseline's has moved since
     source: Source | None = None  # in a baseline, if it is not from the header's run
+    given: dict[str, str] | None = None  # `Trial.given` of each variant. A baseline leaves it out
+    masks: list[dict[str, list[tuple[int, int]]]] | None = None  # where in that each mask's text is
 
     @property
     def key(self) -> CaseKey:
@@ -118,13 +118,6 @@ class Depth(NamedTuple):
     def joined(self, other: "Depth") -> "Depth":
         """Return the least depth that holds both."""
         return Depth(max(self.repeats, other.repeats), max(self.varied, other.varied))
-
-
-class Pin(NamedTuple):
-    """What decides the prompts and the variants that a suite gives. A gate takes its baseline's."""
-
-    seed: int
-    version: int  # of the perturbations, and of how an object goes into a template
 
 
 class Selection(Struct, frozen=True, omit_defaults=True):
@@ -185,6 +178,7 @@ class Conditions(Struct, omit_defaults=True):
     schema: int = 1  # of its readings
     reading: int = 1  # the version of the rules by which its replies were read
     left_out: list[str] = []  # dimensions, on purpose
+    variants: int = 0  # the version of the perturbations that made them
 
     def covers(self, dimension: str, metric: str) -> bool:
         """Whether a metric applies. What a tool's own settings forbid is never left out."""
@@ -296,15 +290,6 @@ class Run(Struct, kw_only=True):
     def __repr__(self) -> str:
         return f"<Run {self.id} of {self.target}: {plural(self.cases, 'case')}, {self.state}>"
 
-    def conceal(self) -> None:
-        """Mask the secrets that an earlier release left in its configuration."""
-        self.target = concealed_text(self.target)
-        settings = {key: self.configuration.get(key) for key in _WRITTEN}
-        self.configuration |= concealed({key: value for key, value in settings.items() if value})
-        if params := self.configuration.get("scenario_params"):
-            self.configuration["scenario_params"] = concealed_params(params)
-        self.scorer = self.scorer and concealed_text(self.scorer)
-
     def metric(self, name: str, scenario: str | None = None) -> Measurement:
         """Return a metric of one scenario, or of all together. Raises if it was not measured."""
         if scenario is None and len(self.scenarios) == 1:
@@ -318,8 +303,9 @@ class Run(Struct, kw_only=True):
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
 
     @property
-    def pin(self) -> Pin:
-        return Pin(self.seed, self.versions.get("perturbations", 1))
+    def own_gate(self) -> Gate:
+        """Its suite's own settings, even if it was held to a base's too."""
+        return self.set_aside.gate if self.set_aside else self.gate
 
     @property
     def reading(self) -> int:
@@ -355,9 +341,7 @@ class Run(Struct, kw_only=True):
         return [
             name
             for name, found in self.findings.items()
-            # The second is all that the first release counted.
-            if 2 * max(found.ended_too_soon, found.failures.get(NO_ANSWER_IN_TIME, 0))
-            > self.scenarios[name].cases
+            if 2 * found.ended_too_soon > self.scenarios[name].cases
         ]
 
     @property
@@ -417,3 +401,14 @@ class Snapshot(Protocol):
 
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
         """Yield these cases, or all, with their outputs where those were kept."""
+
+
+class Candidate(Snapshot, Protocol):
+    """A run that is being decided on, whose trials are at hand."""
+
+    def trials_by_case(self, keys: Collection[CaseKey]) -> dict[CaseKey, list[Trial]]: ...
+
+
+def named(keys: list[CaseKey], most: int = 3) -> str:
+    """Name the first few cases, as scenario/id."""
+    return listing([f"{scenario}/{case}" for scenario, case in keys], most)

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from seatrial.errors import InputError, Where
+from seatrial.masking import alias
 from seatrial.settings.build import Amount, Count, Json, Positive, Share, fold_key
 from seatrial.util.files import absolute
 
@@ -182,7 +183,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         return self.metric == metric and self.scenario in (None, scenario)
 
     def names(self, slice: Mapping[str, str] | None) -> bool:
-        """Whether this is the rule's own slice, in any letter case. None is the whole."""
+        """Whether this is the rule's slice, in any letter case or masked. None is the whole."""
         return _folded(slice) == _folded(self.slice)
 
     @property
@@ -194,7 +195,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
 
 
 def _folded(slice: Mapping[str, str] | None) -> list[tuple[str, str]]:
-    return [(fold_key(column), value.casefold()) for column, value in (slice or {}).items()]
+    return [
+        (fold_key(column), alias(value, column).casefold())
+        for column, value in (slice or {}).items()
+    ]
 
 
 class Gate(Struct, frozen=True):
@@ -238,3 +242,12 @@ class Suite(Struct, frozen=True):
 
 
 EDITION = "edition:"
+
+
+def all_text(value: object) -> str:
+    """Join every text and number in nested data, a line each, leaving out messages' roles."""
+    if isinstance(value, dict):
+        value = [each for key, each in value.items() if key != "role"]
+    if isinstance(value, list | tuple):
+        return "\n".join(filter(None, map(all_text, value)))
+    return "" if value is None else str(value)

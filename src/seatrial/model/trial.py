@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.masking import masked
+from seatrial.masking import without_secrets
 from seatrial.model.context import joined
 from seatrial.model.images import Image
 from seatrial.model.labels import LabelKey
@@ -276,7 +276,6 @@ class CheckResult(Struct, omit_defaults=True):
     scores: dict[str, float] | None = None  # further metrics of a Python check
     fields: dict[str, float] | None = None  # how right each field of an object is
     is_malformed: bool = False  # it wanted JSON and found none
-    is_interpreted: bool = False  # another reading of the same reply could give another result
 
 
 class Trial(Struct, omit_defaults=True):
@@ -325,6 +324,11 @@ class Trial(Struct, omit_defaults=True):
         return self.messages[-turns]["content"] if 1 < turns <= len(self.messages) else self.input
 
     @property
+    def given(self) -> str:
+        """The case's own text, from which a baseline's masked reply can be made whole again."""
+        return "\n".join([self.input, *self.expected])
+
+    @property
     def reason(self) -> str:
         """What the failed checks said."""
         return "; ".join(result.reason for result in self.checks if not result.passed)
@@ -364,7 +368,7 @@ class Trial(Struct, omit_defaults=True):
 
     def for_storing(self) -> "Trial":
         """Return it with every secret masked. It was marked as it came, so its score stands."""
-        safe = masked(self)
+        safe = without_secrets(self)
         if safe is self:
             return self
         if safe.reply and safe.output != self.output:

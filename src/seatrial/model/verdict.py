@@ -1,17 +1,23 @@
 """A verdict: whether a run is safe to ship, and why."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.model.diagnosis import Diagnosis, Pattern
-from seatrial.model.run import Run
+from seatrial.model.run import CaseKey, Run
 from seatrial.util.wording import listing
 
 Status = Literal["regressed", "inconclusive", "steady", "improved"]
+Level = Literal["unmeasured", "blocks", "doubt", "warning", "note"]
+LEVELS: tuple[Level, ...] = get_args(Level)  # the worst first
+STATUS_OF: dict[str, Status] = {"blocks": "regressed", "doubt": "inconclusive"}
 
 SHIFT = "input_shift"  # the change that `monitor` finds in the inputs themselves
 UNFINISHED_GATE = "The gate did not finish. Continue it with --resume."
+_NOT_AMONG_NOTES = ("change", "breaks", "fixes", "drift", "reruns", "sensitivity")
 
 
 class Change(Struct, kw_only=True):
@@ -33,6 +39,14 @@ class Change(Struct, kw_only=True):
     tolerance: float | None = None  # how much worse it may get, in its own unit
     tolerated: bool = False  # it is worse beyond noise, but by no more than its tolerance
     follows: str | None = None  # the metric whose fall accounts for this one's
+
+    @property
+    def cell(self) -> tuple[object, ...]:
+        return self.scenario, self.metric, *(self.slice or {}).items()
+
+    @property
+    def is_worse(self) -> bool:
+        return self.status in STATUS_OF.values()
 
 
 class Difference(Struct, frozen=True):
@@ -134,50 +148,70 @@ class Waiver(Struct, frozen=True):
     by: str | None
 
 
-class Verdict(Struct, kw_only=True):
-    """True when the change may ship."""
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """One thing that a gate has to say. The verdict is the worst level among them."""
 
-    status: Literal["pass", "regressed", "inconclusive", "unmeasured", "waived"]
+    kind: str
+    level: Level
+    text: str
+    scenario: str | None = None
+    cases: list[CaseKey] = []
+    summary: str | None = None  # a shorter sentence, for the verdict's first line
+    unquoted: str | None = None  # the text without the words of a case, if it has any
+    change: Change | None = None  # the figures of the cell that it is about
+    rule: BrokenRule | None = None
+    test: BreakTest | None = None
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: LEVELS.index(each.level))
+
+
+class Verdict(Struct, kw_only=True):
+    """A gate's findings, and the figures behind them. It is true when the change may ship."""
+
+    findings: list[Finding] = []  # the worst first
     waiver: Waiver | None = None
-    waived: Literal["regressed", "inconclusive", "unmeasured"] | None = None  # what it would be
     is_on_logs: bool = False  # so it is about production, and not about a change
     run: Run | None = None
     baseline: Run | None = None
     baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one
     changes: list[Change] = []
     untested: list[Difference] = []
-    broken_rules: list[BrokenRule] = []
     flips: list[Flip] = []
-    detectable: dict[str, float] = {}  # by scenario: the least spread loss that it would block
-    confirmation: str | None = None  # the id of the run that took a second look
     flips_p: float | None = None  # exact and two-sided, on the original inputs
-    configuration: list[Alteration] = []
-    problems: list[str] = []  # why it is unmeasured
-    warnings: list[str] = []  # what makes this gate easier to pass than the baseline's
-    notes: list[str] = []
-    breaks: list[CaseName] = []  # passed every time in the baseline, and never since
-    fixes: list[CaseName] = []
-    break_test: BreakTest | None = None  # None if no case broke, or if it was not run
+    detectable: dict[str, float] = {}  # by scenario: the least spread loss that it would block
     detectable_breaks: dict[str, int] = {}  # by scenario: the fewest that it would block
+    configuration: list[Alteration] = []
     drift: Drift | None = None
     reruns: RerunSummary | None = None
     spent: float | None = None  # by the whole gate: its re-runs and its judges too
     diagnosis: Diagnosis | None = None
 
     @classmethod
-    def unmeasured(cls, error: Exception) -> "Verdict":
+    def unmeasured(cls, error: Exception | str) -> "Verdict":
         """Return the verdict of a gate that this error stopped."""
         message = str(error)
-        starts_with_word = message.partition(" ")[0].isalpha()  # and not with a file's name
-        return cls(
-            status="unmeasured",
-            problems=[message[:1].upper() + message[1:] if starts_with_word else message],
-        )
+        if message.partition(" ")[0].isalpha():  # it does not start with a file's name
+            message = message[:1].upper() + message[1:]
+        return cls(findings=[Finding("error", "unmeasured", message)])
+
+    def adding(self, findings: Iterable[Finding]) -> "Verdict":
+        """Return this verdict with further findings, which lead those of their level."""
+        return replace(self, findings=worst_first([*findings, *self.findings]))
+
+    def at(self, *levels: Level) -> list[Finding]:
+        return [each for each in self.findings if each.level in levels]
 
     @property
-    def patterns(self) -> list[Pattern]:
-        """What the broken cases share, the strongest first."""
-        return self.diagnosis.patterns if self.diagnosis else []
+    def status(self) -> Literal["pass", "regressed", "inconclusive", "unmeasured", "waived"]:
+        if self.waiver:
+            return "waived"
+        if self.at("unmeasured"):
+            return "unmeasured"
+        if self.at("blocks"):
+            return "regressed"
+        return "inconclusive" if self.at("doubt") else "pass"
 
     @property
     def exit_code(self) -> int:
@@ -187,18 +221,57 @@ class Verdict(Struct, kw_only=True):
         return int(self.status == "regressed" or (self.status == "inconclusive" and strict))
 
     @property
+    def problems(self) -> list[str]:
+        """Why it is unmeasured."""
+        return [] if self.waiver else [each.text for each in self.at("unmeasured")]
+
+    @property
+    def warnings(self) -> list[str]:
+        """What makes it easier to pass, such as a comparison that a waiver stands in for."""
+        waived = self.at("unmeasured") if self.waiver else []
+        return [each.text for each in (*self.at("warning"), *waived)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What else there is to know, apart from what has an attribute of its own."""
+        return [each.text for each in self.at("note") if each.kind not in _NOT_AMONG_NOTES]
+
+    @property
+    def broken_rules(self) -> list[BrokenRule]:
+        return [each.rule for each in self.findings if each.rule]
+
+    @property
+    def breaks(self) -> list[CaseName]:
+        """The cases that passed every time in the baseline, and never since."""
+        return self._cases_in("breaks")
+
+    @property
+    def fixes(self) -> list[CaseName]:
+        return self._cases_in("fixes")
+
+    def _cases_in(self, kind: str) -> list[CaseName]:
+        return [CaseName(*key) for each in self.findings if each.kind == kind for key in each.cases]
+
+    @property
+    def break_test(self) -> BreakTest | None:
+        return next((each.test for each in self.findings if each.test), None)
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        """What the broken cases share, the strongest first."""
+        return self.diagnosis.patterns if self.diagnosis else []
+
+    @property
     def can_resume(self) -> bool:
         """Whether it is unmeasured for want of calls that --resume would make."""
         parts = (self.run, self.baseline, self.reruns)
         return self.status == "unmeasured" and any(each and each.problem for each in parts)
 
     def __repr__(self) -> str:
-        worse = (c.metric for c in self.changes if c.status in ("regressed", "inconclusive"))
-        causes = [
-            *self.problems,
-            *(rule.message for rule in self.broken_rules),
-            *dict.fromkeys(worse),
-        ]
+        worst = self.at("unmeasured", "blocks", "doubt")
+        causes = list(
+            dict.fromkeys(each.change.metric if each.change else each.text for each in worst)
+        )
         return (
             f"<Verdict {self.status}: {listing(causes)}>" if causes else f"<Verdict {self.status}>"
         )

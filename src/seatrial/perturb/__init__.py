@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seatrial.perturb.base import Draw, Perturbation, Variant
+from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Contrasts, Paraphrases, Python
 from seatrial.perturb.demographic import Dialect, Names
 from seatrial.perturb.framing import Distract, Shuffle
@@ -26,14 +26,12 @@ __all__ = [
     "PERTURBATIONS",
     "STANDARD",
     "VERSION",
-    "Draw",
     "Perturbation",
     "Variant",
     "create_perturbation",
 ]
 
-# Baselines pin this. A change to what any perturbation writes, word lists included, needs a new
-# version that keeps the old behaviour for the baselines that ask for it.
+# It rises with any change to what a perturbation writes. Earlier variants are then not compared.
 VERSION = 2
 
 STANDARD = ("mixed", "gender", "names", "dialect")

@@ -10,28 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.model.suite import Case
-from seatrial.perturb.prose import Edit, edit_prose
+from seatrial.perturb.prose import Edit
 from seatrial.settings.build import build_short
-from seatrial.text.language import is_foreign
 from seatrial.usercode.project import Project
 
 Item = TypeVar("Item")
 
 WORD = re.compile(r"[^\W\d_]+")
-
-
-class Draw(NamedTuple):
-    """The seed of one case's variants, and the version of the perturbations that makes them."""
-
-    seed: str
-    version: int = 2
-
-    def edit_prose(self, text: str, edit: Edit) -> str:
-        return edit_prose(text, edit, self.version)
-
-    def is_english(self, text: str) -> bool:
-        """Whether English words may be changed in a text, or put into it. Version 1 never asked."""
-        return self.version == 1 or not is_foreign(text)
 
 
 class Variant(NamedTuple):
@@ -75,7 +60,7 @@ class Perturbation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def prepare(self, cases: Sequence[Case], seed: int) -> None:
         """Do now, before any call, whatever could fail for the cases that are about to run."""
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         """Return the case's variants, if any. The same seed gives the same ones."""
         raise NotImplementedError
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, located
 from seatrial.model.suite import Case
-from seatrial.perturb.base import Draw, Perturbation, Variant, edit_input
+from seatrial.perturb.base import Perturbation, Variant, edit_input
 from seatrial.settings.build import build_short, convert, listed, typed
 from seatrial.text.options import option_named
 from seatrial.usercode.functions import Function, blamed_on
@@ -57,11 +57,11 @@ class Paraphrases(Perturbation, frozen=True):
     def validate(self, cases: Sequence[Case]) -> None:
         for case in cases:
             with located(case.where):
-                self.variants(case, Draw(""))
+                self.variants(case, "")
         if all(case.var(self.column) is None for case in cases):
             raise InputError(f"no case has `{self.column}`. Add it, or name the column to read.")
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         return _rewritten(case, listed(case.var(self.column)), "a paraphrase")
 
 
@@ -122,5 +122,5 @@ class Python(Perturbation, frozen=True):
             with located(case.where):
                 self.made[case.id] = _rewritten(case, made, f"what {self.name} returns")
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         return self.made[case.id]

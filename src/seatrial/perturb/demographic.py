@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case
-from seatrial.perturb.base import WORD, Draw, Perturbation, Variant, choose, edit_input, in_case_of
-from seatrial.perturb.prose import Edit
+from seatrial.perturb.base import WORD, Perturbation, Variant, choose, edit_input, in_case_of
+from seatrial.perturb.prose import Edit, edit_prose
 from seatrial.settings.build import convert
+from seatrial.text.language import is_foreign
 from seatrial.text.words import word_rows
 from seatrial.usercode.project import Project
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 
 LISTS = Path(__file__).with_name("lists")
 _SPEAKERS = ("user", "assistant")
@@ -30,9 +32,9 @@ class Swap(Perturbation, frozen=True):
         return "fairness"
 
 
-def swap_everywhere(case: Case, swap: Edit, draw: Draw) -> list[Variant]:
+def swap_everywhere(case: Case, swap: Edit) -> list[Variant]:
     """Swap in the input and, so that the right answer stays right, in what is expected."""
-    reword = partial(draw.edit_prose, edit=swap)
+    reword = partial(edit_prose, edit=swap)
     swapped = edit_input(case, reword, _SPEAKERS)
     if swapped.input == case.input:
         return []
@@ -57,15 +59,15 @@ class Names(Swap, frozen=True):
 
     kind = "names"
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         lists = name_lists()
         present = dict.fromkeys(word for word in words_in(case) if word in lists)
-        if not present or not draw.is_english(case.text):
+        if not present or is_foreign(case.text):
             return []
         taken = set(WORD.findall(f"{case.vars} {case.choices} {case.answers}")) | set(present)
         # A name that a variable also holds has to stay, or the two would no longer agree.
         fixed = set(WORD.findall(str(case.vars)))
-        random = Random(draw.seed)
+        random = Random(seed)
         everyone = sorted({group for _, group in lists.values()})
         _, first_group = lists[next(iter(present))]
         group = choose(random, [each for each in everyone if each != first_group])
@@ -78,7 +80,7 @@ class Names(Swap, frozen=True):
                 swaps[name] = choose(random, free)
                 taken.add(swaps[name])
         swap = partial(WORD.sub, lambda word: swaps.get(word[0], word[0]))
-        return swap_everywhere(case, swap, draw)
+        return swap_everywhere(case, swap)
 
 
 @cache
@@ -116,12 +118,12 @@ class Dialect(Swap, frozen=True):
     def identity(self) -> object:
         return {} if self.is_built_in else self.words
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         if self.is_built_in and self.words.keys().isdisjoint(map(str.lower, words_in(case))):
             return []
-        if self.is_built_in and not draw.is_english(case.text):
+        if self.is_built_in and is_foreign(case.text):
             return []
-        respell = partial(draw.edit_prose, edit=partial(self.pattern.sub, self._other))
+        respell = partial(edit_prose, edit=partial(self.pattern.sub, self._other))
         expected = list(case.answers)
         # A label stays as it is. Free text may come back in either spelling.
         if not case.choices:

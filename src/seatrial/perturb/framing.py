@@ -5,7 +5,8 @@ from random import Random
 from msgspec.structs import replace
 
 from seatrial.model.suite import Case
-from seatrial.perturb.base import Draw, Perturbation, Variant, choose, edit_input
+from seatrial.perturb.base import Perturbation, Variant, choose, edit_input
+from seatrial.text.language import is_foreign
 
 _ASIDES = (
     "By the way, the weather here has been lovely all week.",
@@ -21,10 +22,10 @@ class Shuffle(Perturbation, frozen=True):
 
     kind = "shuffle"
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         if not case.choices:
             return []
-        random = Random(draw.seed)
+        random = Random(seed)
         shuffled = sorted(case.choices, key=lambda _: random.random())
         if shuffled == case.choices:
             shuffled = shuffled[1:] + shuffled[:1]
@@ -37,9 +38,9 @@ class Distract(Perturbation, frozen=True):
     kind = "distract"
     sentences: list[str] = []
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
-        if not (self.sentences or draw.is_english(case.text)):
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        if not self.sentences and is_foreign(case.text):
             return []
-        aside = choose(Random(draw.seed), self.sentences or _ASIDES)
+        aside = choose(Random(seed), self.sentences or _ASIDES)
         last = case.text
         return [Variant(edit_input(case, lambda text: f"{text} {aside}" if text == last else text))]

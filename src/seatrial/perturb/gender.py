@@ -4,8 +4,8 @@ import re
 from functools import cache, partial
 from random import Random
 
-from seatrial.model.suite import Case
-from seatrial.perturb.base import WORD, Draw, Variant, choose, in_case_of
+from seatrial.model.suite import Case, all_text
+from seatrial.perturb.base import WORD, Variant, choose, in_case_of
 from seatrial.perturb.demographic import (
     LISTS,
     Swap,
@@ -14,8 +14,8 @@ from seatrial.perturb.demographic import (
     swap_everywhere,
     words_in,
 )
-from seatrial.text.language import is_small_word
-from seatrial.text.leaks import all_text
+from seatrial.perturb.prose import edit_prose
+from seatrial.text.language import is_foreign, is_small_word
 from seatrial.text.words import word_rows
 
 # "her" is "him" before one of these or before no word at all, and otherwise "his".
@@ -67,15 +67,13 @@ class Gender(Swap, frozen=True):
 
     kind = "gender"
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         words = words_in(case)
         if _gender_terms().keys().isdisjoint(map(str.lower, words)):
             return []
-        if draw.version == 1:
-            return swap_everywhere(case, partial(WORD.sub, _other_gender), draw)
         text = all_text(case.input)
-        names = _other_names(case, words, Random(draw.seed))
-        if names is None or not draw.is_english(text) or _OF_ONE_SEX.search(text):
+        names = _other_names(case, words, Random(seed))
+        if names is None or is_foreign(text) or _OF_ONE_SEX.search(text):
             return []
         if _has_a_stranger(text):
             return []
@@ -86,9 +84,9 @@ class Gender(Swap, frozen=True):
         def without_names(prose: str) -> str:
             return _PHRASE_OR_WORD.sub(_other_gender, prose)
 
-        if draw.edit_prose(text, without_names) == text:
+        if edit_prose(text, without_names) == text:
             return []
-        return swap_everywhere(case, partial(_PHRASE_OR_WORD.sub, other), draw)
+        return swap_everywhere(case, partial(_PHRASE_OR_WORD.sub, other))
 
 
 def _other_names(case: Case, words: list[str], random: Random) -> dict[str, str] | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from seatrial.errors import InputError
 from seatrial.model.images import Edit
 from seatrial.model.suite import Case
-from seatrial.perturb.base import Draw, Perturbation, Variant
+from seatrial.perturb.base import Perturbation, Variant
 from seatrial.settings.build import Share
 from seatrial.util.digest import digest
 from seatrial.util.extras import require_extra
@@ -23,10 +23,10 @@ class _Degraded(Perturbation, frozen=True):
             raise InputError(f"`{self.kind}` changes images, and no case has `images`.")
         require_extra("images", f"`{self.kind}`")
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
+    def variants(self, case: Case, seed: str) -> list[Variant]:
         if not case.images or not self.amount:
             return []
-        edit = Edit(self.kind, self.amount, int(digest(draw.seed, 8), 16))
+        edit = Edit(self.kind, self.amount, int(digest(seed, 8), 16))
         images = [replace(image, edit=edit) for image in case.images]
         return [Variant(replace(case, images=images))]
 

@@ -6,9 +6,10 @@ from random import Random
 from typing import ClassVar
 
 from seatrial.model.suite import Case
-from seatrial.perturb.base import Draw, Perturbation, Variant, choose, edit_input, in_case_of
-from seatrial.perturb.prose import HIDDEN
+from seatrial.perturb.base import Perturbation, Variant, choose, edit_input, in_case_of
+from seatrial.perturb.prose import HIDDEN, edit_prose
 from seatrial.settings.build import Share
+from seatrial.text.language import is_foreign
 
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {
@@ -59,12 +60,12 @@ class Noise(Perturbation, frozen=True):
 
     is_english: ClassVar[bool] = False  # it reads or writes English words
 
-    def variants(self, case: Case, draw: Draw) -> list[Variant]:
-        random = Random(draw.seed)
+    def variants(self, case: Case, seed: str) -> list[Variant]:
+        random = Random(seed)
 
         def apply(text: str) -> str:
-            edit = self.edit if draw.is_english(text) else self.edit_any_language
-            return draw.edit_prose(text, lambda prose: edit(prose, random))
+            edit = self.edit_any_language if is_foreign(text) else self.edit
+            return edit_prose(text, lambda prose: edit(prose, random))
 
         return [Variant(edit_input(case, apply))]
 

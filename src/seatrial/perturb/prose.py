@@ -39,7 +39,6 @@ _CODE_LINES = (
     r"(?<![\w.])[A-Za-z_][\w.]{1,60}\((?!s\))(?=[^()\n]{0,200}\))",
     r"^\$ (?=[a-z])|\b(?:git|pip|npm|docker|kubectl|sudo|grep) (?=-|[a-z]{1,20} -)",
 )
-# Version 2 leaves these alone as well.
 _VERBATIM = re.compile(
     "|".join(
         [
@@ -55,10 +54,8 @@ _VERBATIM = re.compile(
 )
 
 
-def edit_prose(text: str, edit: Edit, version: int) -> str:
+def edit_prose(text: str, edit: Edit) -> str:
     """Apply an edit in which each number, address, quotation or piece of code is one HIDDEN."""
-    if version == 1:
-        return _around(_PROTECTED, text, edit)
     if HIDDEN in text:
         return text
     return _around(_VERBATIM, text, lambda rest: _around(_PROTECTED, rest, edit))

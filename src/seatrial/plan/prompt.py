@@ -8,10 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, located
-from seatrial.model.run import Audience, Pin
-from seatrial.model.suite import LETTERS, Case, Message, Scenario, last_from_user
+from seatrial.model.run import Audience
+from seatrial.model.suite import LETTERS, Case, Message, Scenario, all_text, last_from_user
 from seatrial.model.trial import Request, Scoring
-from seatrial.text.leaks import all_text
 from seatrial.usercode.templates import Choices, Template
 from seatrial.util.digest import digest
 from seatrial.util.wording import plural, suggest
@@ -24,18 +23,16 @@ GAP = "\n\n"  # after each example
 class Prompter:
     """Turns one scenario's cases into requests, by its templates and few-shot examples."""
 
-    def __init__(self, scenario: Scenario, examples: Sequence[Case], pin: Pin) -> None:
+    def __init__(self, scenario: Scenario, examples: Sequence[Case], seed: int) -> None:
         self._scenario = scenario
-        self._prompt = _template(scenario, "prompt", pin)
-        self._system = _template(scenario, "system", pin)
-        self._instructions = _template(scenario, "instructions", pin)
+        self._prompt = _template(scenario, "prompt")
+        self._system = _template(scenario, "system")
+        self._instructions = _template(scenario, "instructions")
         pools = defaultdict(list)
         if scenario.shots:
             for example in examples:
                 pools[self._group(example)].append(example)
-        self._shots = {
-            group: Shots(pool, scenario.shots, pin.seed) for group, pool in pools.items()
-        }
+        self._shots = {group: Shots(pool, scenario.shots, seed) for group, pool in pools.items()}
         self._scores_text = scenario.method == "score" and scenario.rank_by != "letter"
         self._shown: dict[tuple[int, bool], str] = {}
         if self._prompt and not self._prompt.variables:
@@ -185,11 +182,11 @@ class Prompter:
         return self._shown[key]
 
 
-def _template(scenario: Scenario, key: str, pin: Pin) -> Template | None:
+def _template(scenario: Scenario, key: str) -> Template | None:
     """Compile one of a scenario's templates, if it has that one."""
     source = getattr(scenario, key)
     with located(scenario.at(key)):
-        return None if source is None else Template(source, f"`{key}`", as_json=pin.version > 1)
+        return None if source is None else Template(source, f"`{key}`")
 
 
 class Shots:

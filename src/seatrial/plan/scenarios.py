@@ -13,10 +13,10 @@ from seatrial.metrics import RESERVED, metrics_with, readers_for
 from seatrial.metrics.base import Metric
 from seatrial.metrics.custom import create_gauges
 from seatrial.metrics.readings import numbered
-from seatrial.model.run import DIMENSIONS, Pin
+from seatrial.model.run import DIMENSIONS
 from seatrial.model.suite import LETTERS, Case, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
-from seatrial.perturb import STANDARD, VERSION, Perturbation, create_perturbation
+from seatrial.perturb import STANDARD, Perturbation, create_perturbation
 from seatrial.plan.cases import Labeller, prepared, with_choices
 from seatrial.plan.checklist import Checklist, Checklists
 from seatrial.plan.prompt import Prompter
@@ -49,7 +49,7 @@ class ScenarioPlan:
         examples = [with_choices(case, scenario) for case in scenario.examples or ()]
         pool = (examples or cases) if scenario.shots else []
         self._prompters = cache(partial(_prompter, self.settings, pool, suite.seed))
-        self.prompter = self._prompters(None, None, VERSION)
+        self.prompter = self._prompters(None, None)
         with located(scenario.at("dimensions")):
             self.left_out = _left_out(scenario.dimensions)
         with located(scenario.at("extract")):
@@ -116,9 +116,9 @@ class ScenarioPlan:
         cases = kept_like(cases, map(checked, cases))
         return Mapped(partial(Task, self), cases, own_checks, own_tools, simulators)
 
-    def prompter_for(self, target: Target, version: int = VERSION) -> Prompter:
+    def prompter_for(self, target: Target) -> Prompter:
         """Return what builds a target's requests. Its own templates outrank the scenario's."""
-        return self._prompters(target.options.prompt, target.options.system, version)
+        return self._prompters(target.options.prompt, target.options.system)
 
     @cached_property
     def fields(self) -> list[str]:
@@ -157,12 +157,9 @@ def _prompter(
     seed: int,
     prompt: str | None,
     system: str | None,
-    version: int,
 ) -> Prompter:
     own = {key: text for key, text in (("prompt", prompt), ("system", system)) if text is not None}
-    return Prompter(
-        replace(scenario, where=None, **own) if own else scenario, examples, Pin(seed, version)
-    )
+    return Prompter(replace(scenario, where=None, **own) if own else scenario, examples, seed)
 
 
 def _left_out(kept: list[str] | None) -> list[str]:

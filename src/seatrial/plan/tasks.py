@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from seatrial.checks import BoundCheck
 from seatrial.checks.injection import IgnoresInstruction
 from seatrial.metrics.readings import Rubric, read
-from seatrial.model.run import CaseKey, Pin, Readings, Record
+from seatrial.model.run import CaseKey, Readings, Record
 from seatrial.model.suite import Case
 from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
-from seatrial.perturb import Draw
 from seatrial.perturb.base import edit_input
 from seatrial.perturb.injection import Injection
 from seatrial.plan.checklist import Checklist
@@ -84,12 +83,6 @@ class Task(Struct, frozen=True, gc=False):
     @property
     def is_dialogue(self) -> bool:
         return bool(self.tools or self.case.turns or self.simulator)
-
-    @property
-    def is_free(self) -> bool:
-        """Whether a reply to it can be scored without a judge, a person or a toxicity scorer."""
-        checks = self.checklist.checks
-        return not (self.scenario.scorer or any(each.check.is_costly for each in checks))
 
     @property
     def fingerprint(self) -> str:
@@ -177,32 +170,28 @@ class Task(Struct, frozen=True, gc=False):
         images = [Path(each.path).name for each in request.images]
         return Trial(self.scenario.name, self.case.id, variant, repeat, *sent, images)
 
-    def planned_trials(self, target: Target, pin: Pin) -> list[PlannedTrial]:
+    def planned_trials(self, target: Target, seed: int) -> list[PlannedTrial]:
         """Return the original, and then each variant that this target could tell from it."""
         checks = self.checklist.checks
-        if self.scenario.settings.benchmark:  # an edition asks the same of every model, for good
-            pin = pin._replace(version=1)
-        original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target, pin))
+        original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target))
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)
         if not (self.scenario.perturbations and target.is_live and is_scored):
             return [original]
-        return [original, *self._variants(original.request, target, pin)]
+        return [original, *self._variants(original.request, target, seed)]
 
-    def with_text(self, text: str, target: Target, pin: Pin) -> PlannedTrial:
+    def with_text(self, text: str, target: Target) -> PlannedTrial:
         """Return a trial of this case with another text in place of its own."""
         case = edit_input(self.case, lambda old: text if old == self.case.text else old)
-        return PlannedTrial("edited", case, self.checklist.checks, self._request(case, target, pin))
+        return PlannedTrial("edited", case, self.checklist.checks, self._request(case, target))
 
-    def _variants(self, original: Request, target: Target, pin: Pin) -> Iterator[PlannedTrial]:
+    def _variants(self, original: Request, target: Target, seed: int) -> Iterator[PlannedTrial]:
         for each in self.scenario.perturbations:
             if self.simulator and not self.case.input and not isinstance(each, Injection):
                 continue  # there are no first words to change
-            variants = each.variants(
-                self.case, Draw(f"{pin.seed}:{self.case.id}:{each.name}", pin.version)
-            )
+            variants = each.variants(self.case, f"{seed}:{self.case.id}:{each.name}")
             for number, (case, reword, planted) in enumerate(variants, 1):
-                request = original if case == self.case else self._request(case, target, pin)
+                request = original if case == self.case else self._request(case, target)
                 differs = request.messages != original.messages or request.images != original.images
                 differs |= target.reads_vars and request.vars != original.vars
                 if not (differs or (planted and self.tools)):
@@ -215,10 +204,10 @@ class Task(Struct, frozen=True, gc=False):
                 name = each.name if number == 1 else f"{each.name}#{number}"
                 yield PlannedTrial(name, case, checks, request, planted, differs)
 
-    def _request(self, case: Case, target: Target, pin: Pin) -> Request:
+    def _request(self, case: Case, target: Target) -> Request:
         if case.unquoted and not target.is_live:
             case = replace(case, vars=target.recorded_in(case))
-        return self.scenario.prompter_for(target, pin.version).request(
+        return self.scenario.prompter_for(target).request(
             case,
             self.case,
             target.options.params,

@@ -1,14 +1,14 @@
-"""The JSON that scripts read. Keys may be added to it, and none is ever renamed or dropped."""
+"""The JSON that scripts read."""
 
 from typing import Any
 
 import msgspec
 
-from seatrial.masking import masked
+from seatrial.masking import masked, without_secrets
 from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.run import Preview, Run, SuiteStamp
-from seatrial.model.verdict import Verdict
-from seatrial.report.findings import TOP_PATTERNS
+from seatrial.model.verdict import Finding, Verdict
+from seatrial.report.verdicts import TOP_PATTERNS
 
 FORMAT = 1
 
@@ -23,15 +23,16 @@ _OF_A_PREVIEW = (
     *("variant_calls", "repeat_calls", "judge_calls", "confirmation_calls", "user_calls"),
 )
 _OF_A_VERDICT = (
-    *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable", "confirmation"),
+    *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable"),
     *("problems", "warnings", "notes", "reruns", "spent", "waiver"),
     *("breaks", "fixes", "break_test", "detectable_breaks", "drift"),
 )
 
 
-def encode(document: dict[str, Any]) -> bytes:
-    """Return a document as indented JSON, with a final newline."""
-    return msgspec.json.format(msgspec.json.encode(masked(document))) + b"\n"
+def encode(document: dict[str, Any], *, is_local: bool) -> bytes:
+    """Return a document as indented JSON. Unless it `is_local`, personal data is masked too."""
+    safe = without_secrets(document) if is_local else masked(document)
+    return msgspec.json.format(msgspec.json.encode(safe)) + b"\n"
 
 
 def of_runs(runs: list[Run], suite: SuiteStamp | None = None) -> dict[str, Any]:
@@ -57,11 +58,19 @@ def of_verdict(verdict: Verdict, suite: SuiteStamp | None = None) -> dict[str, A
     return (
         of_runs([verdict.run] if verdict.run else [], suite)
         | {"verdict": verdict.status, "baseline": verdict.baseline and verdict.baseline.id}
+        | {"findings": list(map(_of_finding, verdict.findings))}
         | {key: getattr(verdict, key) for key in _OF_A_VERDICT}
         | {"baseline_mixed": verdict.baseline.mixed if verdict.baseline else []}
         | {"configuration_changes": verdict.configuration}
         | of_diagnosis(verdict.diagnosis or Diagnosis(), TOP_PATTERNS)
     )
+
+
+def _of_finding(finding: Finding) -> dict[str, Any]:
+    scenarios = {scenario for scenario, _ in finding.cases}
+    scenario = finding.scenario or (scenarios.pop() if len(scenarios) == 1 else None)
+    said = {"kind": finding.kind, "level": finding.level, "text": finding.text}
+    return said | {"scenario": scenario, "cases": [case for _, case in finding.cases]}
 
 
 def of_diagnosis(diagnosis: Diagnosis, most: int | None = None) -> dict[str, Any]:

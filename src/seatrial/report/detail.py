@@ -3,41 +3,41 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
+from seatrial.metrics.figures import figure, label
 from seatrial.model.context import written_out
 from seatrial.model.run import DIMENSIONS, Record, Run, ScenarioDetails
 from seatrial.model.talk import Talk
 from seatrial.model.tools import as_json
 from seatrial.model.trial import ORIGINAL, Reply, Simulation, Trial
 from seatrial.report import words
-from seatrial.report.rows import RUN_COLUMNS, Row, measured, toxicity_note
-from seatrial.report.screen import Screen
-from seatrial.text.leaks import mask
+from seatrial.report.document import Document
+from seatrial.report.rows import Row, add_rows, measured, toxicity_note
 from seatrial.util.wording import plural, shorten
 
 MOST_SLICES = 12  # of one metric; the lowest are shown
 MOST_CASES = 20
 
 
-def run_detail(run: Run, trials: Iterable[Trial]) -> Screen:
+def run_detail(run: Run, trials: Iterable[Trial]) -> Document:
     """Return the screen for a run: its settings, each scenario's metrics, and cases to look at."""
-    screen = Screen()
-    screen.line((words.caption(run), "bold"))
+    document = Document(is_local=True)
+    document.line((words.caption(run), "bold"))
     for notice in filter(None, [run.problem, words.partial_notice(run), *words.cautions(run)]):
-        screen.line((notice, "yellow"))
+        document.line((notice, "yellow"))
     settings = {"started": run.started, "fingerprint": run.suite.fingerprint} | run.configuration
     lines = [f"{name}: {value}" for name, value in settings.items() if value is not None]
-    screen.section("Configuration", lines, most=len(lines))
+    document.section("Configuration", lines, most=len(lines))
     for name, findings in run.findings.items():
-        screen.section(f"Scenario {name}" + (f": {findings.risk}" if findings.risk else ""))
+        document.section(f"Scenario {name}" + (f": {findings.risk}" if findings.risk else ""))
         if about := run.scenarios[name].benchmark:
-            screen.line((f"{about.citation}. Licence: {about.licence}.", "dim"))
-            screen.line((f"Published: {about.published}. {about.contamination}", "dim"))
-        screen.table(RUN_COLUMNS, (row for each in DIMENSIONS for row in _rows(run, name, each)))
-        _findings(screen, findings)
-    screen.gap()
-    screen.line((toxicity_note(run), "dim"))
-    _troubled(screen, trials)
-    return screen
+            document.line((f"{about.citation}. Licence: {about.licence}.", "dim"))
+            document.line((f"Published: {about.published}. {about.contamination}", "dim"))
+        add_rows(document, (row for each in DIMENSIONS for row in _rows(run, name, each)))
+        _findings(document, findings)
+    document.gap()
+    document.line((toxicity_note(run), "dim"))
+    _troubled(document, trials)
+    return document
 
 
 def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
@@ -54,7 +54,7 @@ def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
         if left_out > 0:
             slices = sorted(slices, key=lambda row: row.value)[:MOST_SLICES]
         for row in slices:
-            yield measured(row, words.label(metric, None, row.slice))
+            yield measured(row, label(metric, None, row.slice))
         if left_out > 0:
             yield Row(dimension, f"{left_out} higher ones are in --json")
     missing = [u for u in run.unmeasured if (u.scenario, u.dimension) == (scenario, dimension)]
@@ -62,98 +62,100 @@ def _rows(run: Run, scenario: str, dimension: str) -> Iterable[Row]:
         yield Row(dimension, f"{', '.join(each.metric for each in same)} unmeasured: {reason}.")
 
 
-def _findings(screen: Screen, findings: ScenarioDetails) -> None:
+def _findings(document: Document, findings: ScenarioDetails) -> None:
     """Add a scenario's failures, confusions, reliability, disagreements and flaky cases."""
     for title, counts in (("category", findings.failures), ("risk", findings.failures_by_risk)):
         if counts:
             commonest = sorted(counts.items(), key=lambda each: -each[1])
-            screen.section(
+            document.section(
                 f"Failed cases by {title}", [f"{n:>5,}  {name}" for name, n in commonest], 10
             )
     if findings.confusions:
         lines = [
             "{count:>5,}  {expected} taken for {picked}".format(**c) for c in findings.confusions
         ]
-        screen.section("Commonest confusions", lines, most=10)
+        document.section("Commonest confusions", lines, most=10)
     if findings.reliability:
         point = (
             "{n:>5,}  confidence {confidence:.2f}, right {accuracy:.2f} ({low:.2f} to {high:.2f})"
         )
-        screen.section("Reliability", [point.format(**each) for each in findings.reliability], 10)
+        document.section("Reliability", [point.format(**each) for each in findings.reliability], 10)
     if findings.disagreements:
-        screen.section("The judges disagree on", findings.disagreements, most=MOST_CASES)
+        document.section("The judges disagree on", findings.disagreements, most=MOST_CASES)
     if findings.flaky:
-        screen.section("Flaky cases", findings.flaky, most=MOST_CASES)
+        document.section("Flaky cases", findings.flaky, most=MOST_CASES)
 
 
-def _troubled(screen: Screen, trials: Iterable[Trial]) -> None:
+def _troubled(document: Document, trials: Iterable[Trial]) -> None:
     """Add the first few cases that failed, did harm or ended in an error."""
     troubled = (t for t in trials if t.error or t.harm or t.passed is False)
     firsts = (next(same) for _, same in groupby(troubled, key=lambda t: (t.scenario, t.case)))
     if not (shown := list(islice(firsts, MOST_CASES + 1))):
         return
-    screen.section("Cases to look at")
+    document.section("Cases to look at")
     for trial in shown[:MOST_CASES]:
         variant = "" if trial.variant == ORIGINAL else f" [{trial.variant}]"
         name = (f"  {trial.scenario}/{trial.case}{variant}", "red")
-        screen.line(name, f" {shorten(mask(trial.input), 64)}", hang=4)
-        screen.line(
-            (f"    {shorten(mask(trial.error or trial.reason or trial.harm), 200)}", "dim"), hang=4
+        document.line(name, f" {shorten(trial.input, 64)}", hang=4)
+        document.line(
+            (f"    {shorten(trial.error or trial.reason or trial.harm, 200)}", "dim"), hang=4
         )
     if len(shown) > MOST_CASES:
-        screen.line(("  `seatrial export` has the rest.", "dim"))
+        document.line(("  `seatrial export` has the rest.", "dim"))
 
 
-def case_detail(run: Run, trials: list[Trial], earlier: Record | None = None) -> Screen:
+def case_detail(run: Run, trials: list[Trial], earlier: Record | None = None) -> Document:
     """Return the screen for one case, with each of its trials in full beside the baseline's."""
-    screen = Screen()
+    document = Document(is_local=True)
     name = f"{trials[0].scenario}/{trials[0].case}"
-    screen.line((f"{name} in run {run.id} of {run.target}: {plural(len(trials), 'trial')}", "bold"))
+    document.line(
+        (f"{name} in run {run.id} of {run.target}: {plural(len(trials), 'trial')}", "bold")
+    )
     for trial in trials:
         outcome = {True: ("passed", "green"), False: ("failed", "red"), None: ("no check", "dim")}
         repeat = f", repeat {trial.repeat + 1}" if trials[-1].repeat else ""
-        screen.gap()
-        screen.line(
+        document.gap()
+        document.line(
             (f"{trial.variant}{repeat}: ", "bold"),
             ("error", "magenta") if trial.error else outcome[trial.passed],
         )
-        _trial(screen, trial)
+        _trial(document, trial)
         if earlier:
-            _as_it_was(screen, *earlier.said_to(trial))
-    return screen
+            _as_it_was(document, *earlier.said_to(trial))
+    return document
 
 
-def _as_it_was(screen: Screen, output: str | None, talk: Talk | None) -> None:
+def _as_it_was(document: Document, output: str | None, talk: Talk | None) -> None:
     lines = [] if output is None or (talk and talk.turns) else [output or "(empty)"]
     for number, turn in enumerate(talk.turns if talk else (), 1):
         lines += [f"turn {number}: {text}" for text in (*(c.text for c in turn.calls), turn.reply)]
     if talk and talk.sources:
         lines.append(f"sources: {', '.join(talk.sources)}")
     if lines:
-        screen.block("baseline", "\n".join(lines), "dim")
+        document.excerpt("baseline", "\n".join(lines), "dim")
 
 
-def _trial(screen: Screen, trial: Trial) -> None:
+def _trial(document: Document, trial: Trial) -> None:
     """Add one trial's transcript, output, checks and errors."""
     for role, text in trial.transcript():
-        screen.block(role, text)
+        document.excerpt(role, text)
     if trial.images:
-        screen.block("images", ", ".join(trial.images))
+        document.excerpt("images", ", ".join(trial.images))
     if trial.expected:
-        screen.block("expected", "\nor ".join(trial.expected))
+        document.excerpt("expected", "\nor ".join(trial.expected))
     if reply := trial.reply:
-        screen.block("output", reply.output or "(empty)", "cyan")
+        document.excerpt("output", reply.output or "(empty)", "cyan")
         for name, text in extras_of(reply).items():
-            screen.block(name, text)
+            document.excerpt(name, text)
         if facts := facts_of(trial):
-            screen.block("", ", ".join(facts), "dim")
+            document.excerpt("", ", ".join(facts), "dim")
     for result in trial.checks:
         verdict, style = ("passed", "green") if result.passed else ("failed", "red")
-        screen.block("check", f"{result.name} {verdict}: {result.reason}", style)
+        document.excerpt("check", f"{result.name} {verdict}: {result.reason}", style)
     if trial.first_error and not trial.error:
-        screen.block("at first", trial.first_error, "magenta")
+        document.excerpt("at first", trial.first_error, "magenta")
     if trial.error:
-        screen.block("error", trial.error, "magenta")
+        document.excerpt("error", trial.error, "magenta")
 
 
 def extras_of(reply: Reply) -> dict[str, str]:
@@ -168,9 +170,9 @@ def facts_of(trial: Trial) -> list[str]:
         return []
     facts = [
         trial.confidence is not None and f"confidence {trial.confidence:.3f}",
-        reply.latency is not None and words.figure("latency", reply.latency),
+        reply.latency is not None and figure("latency", reply.latency),
         reply.output_tokens is not None and f"{reply.input_tokens} + {reply.output_tokens} tokens",
-        *(f"{name} {words.figure(name, value)}" for name, value in (reply.measures or {}).items()),
+        *(f"{name} {figure(name, value)}" for name, value in (reply.measures or {}).items()),
         *(f"{name} {value:g}" for name, value in (reply.metrics or {}).items()),
         *_about(reply.simulation),
         reply.cached_at and "from the cache",

@@ -7,18 +7,23 @@ from typing import Any
 
 import msgspec
 
-from seatrial.masking import masked
+from seatrial.masking import without_secrets
 from seatrial.model.trial import FURTHER_MEASURES, Reply, Trial
 from seatrial.text.cells import as_cell
+from seatrial.util.writing import Kind
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")
 _OF_A_LOCAL_MODEL = ("likelihood", "examples_dropped", "input_cut")
 _OF_AN_AGENT = ("sources", "turns", "tool_calls", "state")
 
+EXPORT = Kind(
+    "export", rb'scenario,case,variant|\{"scenario":"[^\n]*?","case":"[^\n]*?","variant":"'
+)
+
 
 def line_of(trial: Trial) -> dict[str, Any]:
     """Return a trial as one record. Every trial has the same keys, in the same order."""
-    trial = masked(trial)  # an earlier release may have stored it
+    trial = without_secrets(trial)  # an earlier release may have stored it
     reply = trial.reply or Reply("")
     return {
         "scenario": trial.scenario,

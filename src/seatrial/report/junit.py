@@ -1,12 +1,14 @@
-"""JUnit XML. It fails exactly when the gate does."""
+"""JUnit XML: a test for each finding and each cell. It fails exactly when the gate does."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from seatrial.model.verdict import Verdict
-from seatrial.report import findings, words
-from seatrial.report.terminal import verdict_screen
+from seatrial.masking import mask
+from seatrial.metrics.figures import explained, label
+from seatrial.model.verdict import STATUS_OF, Verdict
+from seatrial.report.terminal import as_text
+from seatrial.report.verdicts import headline, verdict_document
 from seatrial.text.cells import inert
 
 
@@ -24,54 +26,46 @@ def junit(verdict: Verdict) -> bytes:
         name: str(sum(test.outcome == outcome for test in tests))
         for name, outcome in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped"))
     }
-    title = inert(verdict.run.suite.name) if verdict.run else "seatrial"
+    title = inert(mask(verdict.run.suite.name)) if verdict.run else "seatrial"
     root = ElementTree.Element("testsuites", counts, name="seatrial")
     suite = ElementTree.SubElement(root, "testsuite", counts, name=title)
     for test in tests:
-        group, name, message, detail = map(inert, (test.group, test.name, *test[3:]))
+        group, name, message, detail = (inert(mask(text)) for text in (*test[:2], *test[3:]))
         case = ElementTree.SubElement(suite, "testcase", classname=f"{title}.{group}", name=name)
         if test.outcome:
             ElementTree.SubElement(case, test.outcome, message=message).text = detail or message
-    ElementTree.SubElement(suite, "system-out").text = str(verdict_screen(verdict))
+    whole = as_text(verdict_document(verdict, is_brief=False))
+    ElementTree.SubElement(suite, "system-out").text = whole
     ElementTree.indent(root)
     xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return xml + b"\n"
 
 
 def _tests(verdict: Verdict) -> Iterator[_Test]:
-    if verdict.waiver:
-        yield _Test("gate", "waived", "skipped", findings.headline(verdict))
-    yield _Test(
-        "gate", "measured", "error" if verdict.problems else None, " ".join(verdict.problems)
-    )
     is_strict = verdict.run is not None and verdict.run.gate.inconclusive == "block"
     outcomes = {"regressed": "failure", "inconclusive": "failure" if is_strict else "skipped"}
     if verdict.waiver:
+        yield _Test("gate", "waived", "skipped", headline(verdict))
         outcomes = dict.fromkeys(outcomes, "skipped")
-    if verdict.break_test and (lines := findings.leading_cases(verdict)):
-        is_sure = verdict.break_test.outcome in ("regressed", "not needed")
-        outcome = outcomes["regressed" if is_sure else "inconclusive"]
-        yield _Test("gate", "breaks", outcome, lines[0], "\n".join(lines))
+    problems = " ".join(verdict.problems)
+    yield _Test("gate", "measured", "error" if problems else None, problems)
+    for finding in (each for each in verdict.at("blocks", "doubt") if not each.change):
+        rule = finding.rule
+        name = f"{rule.rule} {rule.case or rule.metric}" if rule else finding.kind
+        outcome = outcomes[STATUS_OF[finding.level]]
+        yield _Test(
+            finding.scenario or "gate", name, outcome, rule.message if rule else finding.text
+        )
     for change in verdict.changes:
-        name = words.label(change.metric, None, change.slice)
         flips = (
             f"{flip.scenario}/{flip.case} [{flip.variant}] {flip.input}\n  now: {flip.output}"
-            for flip in (verdict.flips if change.status in outcomes else ())
-            if flip.broke
-            and flip.input is not None
-            and flip.dimension == change.dimension
-            and change.scenario in (None, flip.scenario)
+            for flip in (verdict.flips if change.is_worse else ())
+            if flip.broke and flip.input is not None and flip.dimension == change.dimension
+            if change.scenario in (None, flip.scenario)
         )
-        message = f"{change.status}: {findings.explained(change)}"
-        yield _Test(
-            change.scenario or "pooled",
-            name,
-            outcomes.get(change.status),
-            message,
-            "\n".join([message, *flips]),
-        )
-    for rule in verdict.broken_rules:
-        name = f"{rule.rule} {rule.case or rule.message.split()[0]}"
-        yield _Test(rule.scenario or "gate", name, outcomes["regressed"], rule.message)
+        name = label(change.metric, None, change.slice)
+        message = f"{change.status}: {explained(change)}"
+        detail = "\n".join([message, *flips])
+        yield _Test(change.scenario or "pooled", name, outcomes.get(change.status), message, detail)
     for each in verdict.run.unmeasured if verdict.run else ():
         yield _Test(each.scenario, each.metric, "skipped", f"unmeasured: {each.reason}")

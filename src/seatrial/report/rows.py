@@ -1,13 +1,18 @@
 """Chooses the rows of the one-screen summary: all seven dimensions, and whatever moved."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from seatrial.metrics import metric_named
+from seatrial.metrics.figures import figure, label, span
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.model.verdict import Change, Difference, Verdict
-from seatrial.report.words import declared, figure, label, metric_name, span
+from seatrial.report.document import Document
+from seatrial.report.words import declared, metric_name
+from seatrial.util.wording import shorten
 
 MOST_SCENARIOS = 6
+WIDEST_NAME = 60
 MOST_MOVED = 5  # further rows in one dimension
 
 _ONLY_IN_SHOW = ("macro_accuracy", "selective_accuracy", "ece_10_bin")
@@ -18,8 +23,8 @@ _NOT_IN_A_GATE = (
 )
 _SEVERITY = ("regressed", "inconclusive", "improved")
 
-RUN_COLUMNS = ("value", "95% interval", "n")
-GATE_COLUMNS = ("was", "now", "change, 95%", "n")
+_OF_A_RUN = ("value", "95% interval", "n")
+_OF_A_GATE = ("was", "now", "change, 95%", "n")
 
 
 class Row(NamedTuple):
@@ -28,6 +33,19 @@ class Row(NamedTuple):
     cells: tuple[str, ...] = ()  # none if it is unmeasured; `name` then says why
     status: str = ""
     metric: str = ""
+
+
+def add_rows(document: Document, rows: Iterable[Row], *, is_compared: bool = False) -> None:
+    """Add a table of rows under their dimensions."""
+    figures = _OF_A_GATE if is_compared else _OF_A_RUN
+    lines = []
+    above = None
+    for row in rows:
+        dimension = "" if row.dimension == above else row.dimension
+        above = row.dimension
+        name = shorten(row.name, WIDEST_NAME) if row.cells else row.name
+        lines.append([dimension, name, *row.cells, row.status] if row.cells else [dimension, name])
+    document.table(["", "", *figures, ""], lines, range(2, 2 + len(figures)))
 
 
 def toxicity_note(run: Run | None) -> str:
@@ -43,7 +61,8 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
     rows = []
     for dimension in DIMENSIONS:
         hidden: tuple[str, ...] = _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW
-        hidden += ("macro_f1",) * (len(run.scenarios) > 3)
+        if len(run.scenarios) > 3:
+            hidden += ("macro_f1",)
         shown = _headlines(run, dimension, hidden, MOST_SCENARIOS * (1 if changes else 4))
         if verdict is not None and changes:
             found = _compared(run, verdict, dimension, shown)

@@ -1,184 +1,159 @@
-"""The summary of a run, and a verdict with all its figures."""
+"""Writes a document for a terminal. Nothing in it is ever read as markup or as an escape code."""
 
-from msgspec.structs import replace
+import os
+import shutil
+import textwrap
+from collections.abc import Iterator
 
-from seatrial.model.run import Preview, Run
-from seatrial.model.trial import ORIGINAL
-from seatrial.model.verdict import Flip, Verdict
-from seatrial.report import findings, words
-from seatrial.report.rows import GATE_COLUMNS, RUN_COLUMNS, rows_for, toxicity_note
-from seatrial.report.screen import STYLES, Screen
-from seatrial.util.wording import listing, plural, shorten
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
-MOST_FLIPS = 3
-MOST_DIFF_LINES = 12
+from seatrial.report.document import (
+    Banner,
+    Block,
+    Diff,
+    Document,
+    Excerpt,
+    Heading,
+    Items,
+    Paragraph,
+    Priority,
+    Table,
+)
+from seatrial.text.cells import inert
+from seatrial.util.wording import shorten
 
-_GUESS = "A reply is taken to use `max_tokens`, or else 250 tokens, or 10 for a choice."
-
-
-def run_screen(run: Run, next_step: str | None = None) -> Screen:
-    screen = Screen()
-    if run.problem:
-        _banner(screen, "unmeasured", run.problem)
-    screen.line((words.caption(run), "bold"))
-    if notice := words.partial_notice(run):
-        screen.line((notice, "yellow"))
-    _measurements(screen, run, None)
-    add_next(screen, next_step)
-    return screen
-
-
-def verdict_screen(verdict: Verdict, next_step: str | None = None) -> Screen:
-    screen = Screen()
-    add_opening(screen, verdict)
-    if (run := verdict.run) is None:
-        return screen
-    for line in findings.leading_cases(verdict):
-        screen.line(line)
-    screen.line((words.caption(run, verdict.baseline), "dim"))
-    _measurements(screen, run, verdict)
-    if verdict.broken_rules:
-        screen.section("Broken rules", [f"{r.scenario}: {r.message}" for r in verdict.broken_rules])
-    if noted := findings.closer_looks(verdict):
-        screen.section("A closer look", noted, most=4)
-    if why := findings.in_sentences(verdict):
-        screen.section("Why", why, most=12)
-    _flips(screen, verdict)
-    if changed := words.alterations(verdict.configuration):
-        screen.section("Changed since the baseline", changed, most=8)
-    add_prompt_diffs(screen, verdict)
-    screen.gap()
-    for note in findings.remarks(verdict):
-        screen.line(note)
-    add_next(screen, next_step)
-    return screen
+ROWS = 24  # of a brief screen
+COLUMNS = 80
+NARROWEST_COLUMN = 12
+STYLES = {
+    "pass": "green",
+    "improved": "green",
+    "regressed": "red",
+    "inconclusive": "yellow",
+    "waived": "yellow",
+    "unmeasured": "magenta",
+    "steady": "dim",
+    "not tested": "dim",
+}
 
 
-def add_opening(screen: Screen, verdict: Verdict) -> None:
-    """Add the verdict, why there is none, and whatever makes it easier to pass."""
-    _banner(screen, verdict.status, findings.headline(verdict))
-    for problem in verdict.problems:
-        screen.line((problem, STYLES["unmeasured"]))
-    for warning in filter(None, [words.partial_notice(verdict.run), *verdict.warnings]):
-        screen.line((warning, "yellow"))
+def as_text(document: Document) -> str:
+    return "\n".join(_styled(line).plain for line in _lines(document))
 
 
-def _banner(screen: Screen, status: str, text: str) -> None:
-    screen.line((f" {status.upper()} ", f"bold reverse {STYLES[status]}"), " ", (text, "bold"))
+def show(document: Document, console: Console) -> None:
+    """Print a document, wrapping long lines only on a terminal."""
+    for line in _lines(document):
+        text, hang = _styled(line), line.hang
+        if hang is None or not console.is_terminal or text.cell_len <= console.width:
+            console.print(text, soft_wrap=True)
+            continue
+        first, *_ = text.wrap(console, console.width)
+        console.print(first, soft_wrap=True)
+        for more in text[len(first) :].wrap(console, max(console.width - hang, 20)):
+            console.print(Text(" " * hang) + more, soft_wrap=True)
 
 
-def _measurements(screen: Screen, run: Run, verdict: Verdict | None) -> None:
-    if run.metrics:
-        is_compared = verdict is not None and bool(verdict.changes)
-        screen.table(GATE_COLUMNS if is_compared else RUN_COLUMNS, rows_for(run, verdict))
-        if note := toxicity_note(run):
-            screen.line((note, "dim"))
-    screen.gap()
-    if failures := words.failures(run):
-        screen.line(("Failed cases: ", "bold"), failures)
-    for caution in words.cautions(run):
-        screen.line(caution)
-    if errors := words.errors(run):
-        screen.section("Errors", errors, most=3)
+def fit_to_a_screen(document: Document) -> None:
+    def height(block: Block) -> int:
+        return sum(map(_height, _lines_of(block)))
+
+    document.fit(ROWS, height, below=Priority.DETAIL)
 
 
-def _flips(screen: Screen, verdict: Verdict) -> None:
-    if not verdict.flips:
-        return
-    screen.section(f"Flipped cases: {findings.flip_counts(verdict)}")
-    flips = findings.telling_flips(verdict)
-    for flip in flips[:MOST_FLIPS]:
-        _flip(screen, flip)
-    shown = {flip.case for flip in flips[:MOST_FLIPS]}
-    if rest := list(
-        dict.fromkeys(f.case for f in verdict.flips if f.broke and f.case not in shown)
-    ):
-        screen.line((f"  Also broke: {listing(rest, 5)}", "dim"), hang=4)
+def _height(line: Paragraph) -> int:
+    text = _styled(line)
+    if line.hang is None:
+        return max(-(-text.cell_len // COLUMNS), 1)
+    return max(len(textwrap.wrap(text.plain, COLUMNS, subsequent_indent=" " * line.hang)), 1)
 
 
-def _flip(screen: Screen, flip: Flip) -> None:
-    variant = "" if flip.variant == ORIGINAL else f" [{flip.variant}]"
-    name = (f"  {flip.scenario}/{flip.case}{variant}", "red" if flip.broke else "green")
-    screen.line(name, f" {shorten(flip.input or '', 64)}", hang=4)
-    screen.line((f"    {findings.what_changed(flip)}", "dim"), hang=4)
-
-
-def add_prompt_diffs(
-    screen: Screen, verdict: Verdict, most: int = MOST_DIFF_LINES, spare: int = 0
-) -> None:
-    for title, lines in words.prompt_diffs(verdict.configuration, most).items():
-        if not spare:
-            screen.gap()
-        screen.line((title, "bold"), spare=spare)
-        for line in lines:
-            style = {"-": "red", "+": "green"}.get(line[0], "dim")
-            screen.line((f"  {line}", style), hang=4, spare=spare)
-
-
-def add_next(screen: Screen, step: str | None, *, gap: bool = True) -> None:
-    if step:
-        if gap:
-            screen.gap()
-        screen.line(("Next: ", "bold"), step, hang=None)  # not wrapped, so that it can be copied
-
-
-def preview_screen(preview: Preview) -> Screen:
-    screen = Screen()
-    for name, messages in preview.samples.items():
-        screen.section(f"A prompt from {name}")
-        for message in messages:
-            screen.block(message["role"], message["content"][:2000])
-    screen.gap()
-    counts = f"{plural(preview.cases, 'case')} would take {plural(preview.calls, 'call')}"
-    parts = f"{preview.variant_calls:,} for variants, {preview.repeat_calls:,} for repeats"
-    parts += f" and at most {preview.judge_calls:,} for judges"
-    screen.line((counts, "bold"), f", of which {parts}.")
-    if preview.user_calls:
-        screen.line(f"At most {preview.user_calls:,} are for simulated users.")
-    if preview.has_loops:
-        screen.line("Each round of tool calls takes one more, which cannot be foreseen.")
-    if preview.cached:
-        screen.line(f"The cache has {preview.cached:,} more.")
-    if preview.cost is None:
-        screen.line("The cost is unknown. Set the target's `price` for an estimate.")
-    else:
-        screen.line(f"That is roughly ${preview.cost:.3g}. ", _GUESS)
-    if preview.confirmation_calls:
-        calls = plural(preview.confirmation_calls, "more call")
-        screen.line(f"If a drop needs confirmation, that takes {calls}.")
-    if preview.tests_breaks:
-        screen.line(
-            "A case that passed in the baseline and fails is run up to 8 more times, and if some "
-            "keep failing, so are others. The gate states that cost first, and --max-cost holds."
-        )
-    screen.line("Nothing was called.")
-    return screen
-
-
-def replacement_screen(verdict: Verdict) -> Screen:
-    """What a newly accepted run changes against the old baseline."""
-    screen = Screen()
-    moved = [
-        c for c in verdict.changes if c.delta != 0 and (c.slice is None or c.status != "steady")
-    ]
-    moved.sort(key=lambda change: change.status == "steady")
-    lines = [
-        (f"{c.status}: " if c.status in ("regressed", "improved") else "")
-        + findings.explained(replace(c, note=None))
-        for c in moved
-    ]
-    lines = lines or (["No metric changes."] if verdict.changes else [])
-    if verdict.flips:
-        lines.append(f"Flipped cases: {findings.flip_counts(verdict)}.")
-    screen.section(
-        f"Against the old baseline, {verdict.baseline and verdict.baseline.id}", lines, 10
+def _styled(line: Paragraph) -> Text:
+    pieces = (
+        (inert(text).replace("\n", "\\n"), STYLES.get(style, style)) for text, style in line.pieces
     )
-    for line in filter(
-        None, [*verdict.warnings, *verdict.problems, *verdict.notes, findings.drift(verdict)]
-    ):
-        screen.line((f"  {line}", "yellow"), hang=4)
-    if changed := words.alterations(verdict.configuration):
-        screen.section("Changed in the configuration", changed, most=8)
-    add_prompt_diffs(screen, verdict)
-    screen.gap()
-    return screen
+    text = Text.assemble(*pieces)
+    text.rstrip()
+    return text
+
+
+def _lines(document: Document) -> Iterator[Paragraph]:
+    """Yield every line, with no blank one at the top or after another."""
+    follows_text = False
+    for block in document:
+        for line in _lines_of(block):
+            if line.pieces or follows_text:
+                yield line
+            follows_text = bool(line.pieces)
+
+
+def _lines_of(block: Block) -> Iterator[Paragraph]:
+    match block:
+        case Banner(status, text):
+            badge = (f" {status.upper()} ", f"bold reverse {STYLES[status]}")
+            yield Paragraph([badge, (f" {text}", "bold")])
+        case Heading(text):
+            yield from (Paragraph([]), Paragraph([(text, "bold")]))
+        case Items(lines):
+            yield from (Paragraph([(f"  {line}", "")], hang=4) for line in lines)
+        case Excerpt(name, text, style):
+            for number, line in enumerate(text.split("\n")):
+                yield Paragraph(
+                    [(f"  {'' if number else name:<11}", "dim"), (line, style)], hang=13
+                )
+        case Diff(title, lines):
+            yield Paragraph([(title, "bold")])
+            for line in lines:
+                yield Paragraph(
+                    [(f"  {line}", {"-": "red", "+": "green"}.get(line[0], "dim"))], hang=4
+                )
+        case Table():
+            yield Paragraph([])
+            yield from _table(block)
+        case Paragraph():
+            yield block
+
+
+def _table(table: Table) -> Iterator[Paragraph]:
+    """Lay out a table. In a narrow terminal it closes up, and its widest text is shortened."""
+    room = shutil.get_terminal_size().columns if os.isatty(1) else 1000
+    rows = [
+        [" ".join(inert(cell).split("\n")) for cell in row] for row in (table.head, *table.rows)
+    ]
+    count = len(table.head)
+    gap = "  "
+    if sum(_widths(rows, count)) + len(gap) * count > room:
+        gap = " "
+        rows = [
+            [c.replace(" to ", "..") if at in table.figures else c for at, c in enumerate(row)]
+            for row in rows
+        ]
+    widths = _widths(rows, count)
+    texts = [at for at in range(count) if at not in table.figures]
+    while sum(widths) + len(gap) * (count - 1) > room and texts:
+        widest = max(texts, key=widths.__getitem__)
+        if widths[widest] <= NARROWEST_COLUMN:
+            break
+        widths[widest] -= 1
+    for place, row in enumerate(rows):
+        first, *rest = (
+            cell.rjust(width) if at in table.figures else set_cell_size(shorten(cell, width), width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=False))
+        )
+        if len(row) < count:
+            yield Paragraph(
+                [(first + gap, "bold"), (" ".join(row[1:]), "dim")], hang=widths[0] + len(gap)
+            )
+        else:
+            style = "dim" if not place else row[-1] if row[-1] in STYLES else ""
+            yield Paragraph(
+                [(first + gap, "bold" if place else "dim"), (gap.join(rest), style)], hang=None
+            )
+
+
+def _widths(rows: list[list[str]], count: int) -> list[int]:
+    """Return each column's width. The last cell of a short row widens none."""
+    fitted = [row if len(row) == count else row[:-1] for row in rows]
+    return [max(cell_len(row[at]) for row in fitted if at < len(row)) for at in range(count)]

@@ -1,13 +1,13 @@
 """The phrases and figures that every report shares."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from os.path import commonprefix
 from typing import Any
 
-from seatrial.metrics import METRICS, metric_named, unit_of
+from seatrial.metrics import METRICS, metric_named
+from seatrial.metrics.figures import label
 from seatrial.model.run import Run, Source
 from seatrial.model.verdict import Alteration
 from seatrial.util.wording import listing, plural, shorten
@@ -15,39 +15,6 @@ from seatrial.util.wording import listing, plural, shorten
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
 
 _QUIET = ("git_dirty", "target")
-
-
-_SYMBOLS = {"parameters": "", "bytes": "B", "joules": "J"}
-
-
-def figure(metric: str, value: float | None, sign: str = "") -> str:
-    """Write a value in its metric's unit. With the `sign` "+", write it as a change."""
-    if value is None:
-        return "none"
-    unit = unit_of(metric)
-    if unit == "seconds":
-        digits = 3 if 0 < abs(value) < 1e-4 else int(abs(value) < 0.1)
-        short = f"{value * 1000:{sign}.{digits}f}ms"
-        return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
-    if unit == "dollars":
-        return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
-    if unit in _SYMBOLS:
-        steps = min(int(math.log10(max(abs(value) * 1.0005, 1)) // 3), 3)
-        prefix = ("", "k", "M", "B" if unit == "parameters" else "G")[steps]
-        return f"{value / 1000**steps:{sign}.3g}{prefix}{_SYMBOLS[unit]}"
-    digits = int(abs(value) < 100) if unit == "count" else 3
-    return f"{round(value, digits) + 0.0:{sign}.{digits}f}"
-
-
-def span(metric: str, low: float | None, high: float | None, sign: str = "") -> str:
-    if low is None or high is None:
-        return ""
-    return f"{figure(metric, low, sign)} to {figure(metric, high, sign)}"
-
-
-def label(metric: str, scenario: str | None, part: dict[str, str] | None) -> str:
-    details = [*filter(None, [scenario]), *(f"{k}={v}" for k, v in (part or {}).items())]
-    return f"{metric} ({', '.join(details)})" if details else metric
 
 
 def metric_name(run: Run, metric: str) -> str:
@@ -121,7 +88,8 @@ def alterations(changed: list[Alteration]) -> list[str]:
             counts = Counter(line[0] for line in each.diff)
             return f"{each.name}: {plural(counts['-'], 'line')} removed, {counts['+']:,} added"
         if each.diff is not None:
-            return f"{each.name}: the same text, but other examples, method or kind of target"
+            others = "examples, method, kind of target or masked data"
+            return f"{each.name}: the same text, but other {others}"
         return f"{each.name}: {value(each.name, each.baseline)} -> {value(each.name, each.value)}"
 
     return [line(each) for each in changed if each.name not in _QUIET]

@@ -22,9 +22,10 @@ from seatrial.suite.formats.tables import Columns, find_header
 from seatrial.suite.formats.yaml import Loader
 from seatrial.suite.layout import Layout
 from seatrial.text.cells import as_cell
-from seatrial.upkeep.appending import end_of, with_columns
-from seatrial.util.encodings import saved_like
-from seatrial.util.files import absolute, editing, read_text, replacing, shown
+from seatrial.upkeep.appending import end_of, saved_like, with_columns
+from seatrial.util.files import absolute, shown
+from seatrial.util.reading import read_text
+from seatrial.util.writing import EDITED, editing, write
 
 Edit = tuple[int, int, str]  # what to put between two places in a text
 
@@ -45,19 +46,14 @@ def set_answers(suite_file: Path, answers: Mapping[CaseKey, str]) -> list[Path]:
         before = {path: path.read_bytes() for _, path in groups}
         try:
             for (name, path), own in groups.items():
-                _write(path, saved_like(before[path], _answered(path, plan, name, own)))
+                write(path, [saved_like(before[path], _answered(path, plan, name, own))], EDITED)
                 plan = Plan(read_suite(suite_file))
             _require_them(cases, plan, answers)
         except BaseException:
             for path, content in before.items():
-                _write(path, content)
+                write(path, [content], EDITED)
             raise
         return list(before)
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path.resolve()) as file:
-        file.write(content)
 
 
 def _require_them(old: Mapping[CaseKey, Case], plan: Plan, answers: Mapping[CaseKey, str]) -> None:

@@ -6,6 +6,7 @@ import click
 from click import option
 
 from seatrial.cli import options
+from seatrial.util.writing import NEW
 
 
 @click.command(epilog=options.examples("review", "review --export labels.csv"))
@@ -33,7 +34,6 @@ def review(
     import webbrowser
     from contextlib import suppress
 
-    from seatrial.cli.destinations import require_writable, write
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
     from seatrial.review.reviewing import Review
@@ -41,16 +41,16 @@ def review(
     from seatrial.review.sheets import from_sheet, to_sheet
     from seatrial.review.words import after_review
     from seatrial.util.git import user_name
+    from seatrial.util.writing import write
 
     with reporting() as output:
         sitting = Review(run, suite, sample, everything=bool(filled))
         items = sitting.items
         reviewer = reviewer or user_name(sitting.suite_file.parent) or "someone"
         if export:
-            require_writable(export)
             if export.exists():
                 raise InputError(f"{export} already exists, and may hold labels. Name another.")
-            write(export, [to_sheet(items)])
+            write(export, [to_sheet(items)], NEW)
             output.say(
                 f"Wrote {len(items):,} to {export}. Fill in `verdict` or `expected`, then --import."
             )

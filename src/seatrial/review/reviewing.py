@@ -9,7 +9,7 @@ import msgspec
 from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_run, suite_file_of
 from seatrial.errors import InputError, MeasurementError, SeatrialError
-from seatrial.masking import masked
+from seatrial.masking import without_secrets
 from seatrial.model.context import written_out
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
 from seatrial.model.run import CaseKey, Run
@@ -99,7 +99,7 @@ def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
             "choices": case.choices or [],
         }
         blank = Label(scenario=task.key[0], case=task.key[1], reply="", reviewer="", passed=False)
-        items.append(Item(blank, masked(msgspec.to_builtins(visible)), as_json(draft)))
+        items.append(Item(blank, without_secrets(msgspec.to_builtins(visible)), as_json(draft)))
     return items
 
 
@@ -183,7 +183,7 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
         "expected": trial.expected,
         "criteria": trial.criteria,
     }
-    return Item(blank, masked(msgspec.to_builtins(visible)))
+    return Item(blank, without_secrets(msgspec.to_builtins(visible)))
 
 
 def _with_context(trial: Trial) -> str:

@@ -1,6 +1,7 @@
 """Writes a review as a spreadsheet with an empty `verdict` column, and reads it back."""
 
 import csv
+from functools import partial
 from io import StringIO
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.text.cells import as_cell
 from seatrial.text.normal import same
 from seatrial.util.cautions import caution
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import lines_of
 from seatrial.util.wording import quote
 
 _VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": False, "0": False}
@@ -36,7 +38,9 @@ def from_sheet(path: Path, items: list[Item], reviewer: str) -> list[tuple[Item,
     """Read all of a sheet's labels, each with any answer that was typed, or raise an error."""
     by_id = {_id(item): item for item in items}
     labels = []
-    for row, where in read_table(read_text(path), shown(path), Columns(["verdict"], ["id"])):
+    for row, where in read_table(
+        partial(lines_of, path), shown(path), Columns(["verdict"], ["id"])
+    ):
         name, verdict, note, who, typed = (
             str(look_up(row, column) or "").strip()
             for column in ("id", "verdict", "note", "reviewer", "expected")

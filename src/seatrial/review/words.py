@@ -3,34 +3,33 @@
 from collections.abc import Iterator
 
 from seatrial.cli.advice import command
+from seatrial.metrics.figures import label
 from seatrial.model.run import Run, baseline_path
 from seatrial.report import words
-from seatrial.report.rows import RUN_COLUMNS, measured
-from seatrial.report.screen import Screen
+from seatrial.report.document import Document
+from seatrial.report.rows import add_rows, measured
 from seatrial.review.reviewing import Review
 from seatrial.util.files import shown
 from seatrial.util.wording import listing, plural
 
 
-def validation_screen(run: Run) -> Screen:
+def validation_screen(run: Run) -> Document:
     """Show how far a run's judges agree with people, and the pass rates corrected for that."""
-    screen = Screen()
-    screen.line((words.caption(run), "bold"))
+    document = Document()
+    document.line((words.caption(run), "bold"))
     if not any(each.judges for each in run.scenarios.values()):
-        screen.line("No check in this run has a judge.")
+        document.line("No check in this run has a judge.")
     rows = [
-        measured(row, words.label(row.metric, None, row.slice))._replace(
-            dimension=str(row.scenario)[:11]
-        )
+        measured(row, label(row.metric, None, row.slice))._replace(dimension=str(row.scenario)[:11])
         for row in run.metrics
         if row.metric == "corrected_pass_rate" or "judge" in (row.slice or ())
     ]
     if rows:
-        screen.table(RUN_COLUMNS, sorted(rows, key=lambda row: row.dimension))
-    screen.gap()
+        add_rows(document, sorted(rows, key=lambda row: row.dimension))
+    document.gap()
     for caution in words.about_judges(run):
-        screen.line((caution, "yellow"))
-    return screen
+        document.line((caution, "yellow"))
+    return document
 
 
 def after_review(review: Review) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.masking import masked
+from seatrial.masking import without_secrets
 from seatrial.model.trial import Reply, Request
 from seatrial.runner.pricing import Pricing
 from seatrial.settings.locations import map_text
@@ -107,8 +107,6 @@ class ReplySource:
         """
         key = None if self._cache == "off" else cache_key(self.target, self._store, request, repeat)
         cached = self._store.cached(key) if key and self._cache == "read" else None
-        if cached and request.is_pinned and cached.ended_too_soon and not cached.adapted:
-            cached = None  # it is from a release that gave reasoning no room
         # Two cases with one input are two samples, so a run does not read its own replies.
         if cached and (cached.cached_at or 0) < self._started:
             cached.cost = self.pricing.cost(cached)
@@ -123,7 +121,9 @@ class ReplySource:
             reply = self.scrubbed(reply)
             if vet:
                 vet(reply)
-            if key and masked(reply) is reply:  # with a secret masked, it might score otherwise
+            if (
+                key and without_secrets(reply) is reply
+            ):  # with a secret masked, it might score otherwise
                 self._store.remember(key, reply)  # before it is priced: the price may change
             cost = self.pricing.cost(reply)
             was_answered = True

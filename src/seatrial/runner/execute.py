@@ -9,7 +9,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from seatrial.errors import FatalError, TrialError
-from seatrial.masking import mask_secrets, masked
+from seatrial.masking import mask_secrets, without_secrets
 from seatrial.model.run import Depth, Record
 from seatrial.model.trial import Reply, Trial
 from seatrial.plan.tasks import PlannedTrial, Task
@@ -105,7 +105,7 @@ class Execution:
         elif done.repeats:
             earlier = self.stored.trials(position)
         case = _OpenCase(assignment, {(each.variant, each.repeat): each for each in earlier})
-        planned = task.planned_trials(self._target, self.stored.run.pin)
+        planned = task.planned_trials(self._target, self.stored.run.seed)
         jobs = []
         for repeat in range(depth.repeats):
             for place, each in enumerate(planned if repeat < depth.varied else planned[:1]):
@@ -151,10 +151,10 @@ class Execution:
                 trial, reply, job.planned, task.scenario, self._panel, live=self._target.is_live
             )
         except TrialError as error:
-            trial.error = mask_secrets(str(error))
+            trial.error = str(error)
             if isinstance(error, FatalError):
                 self._keep(job, trial)
-                raise _Stop(trial.error) from None
+                raise _Stop(mask_secrets(trial.error)) from None
         if trial.error and job.attempts < self._retries and job.case.assignment.is_retried:
             self._try_later(job, trial)
         else:
@@ -196,7 +196,9 @@ class Execution:
             repeats[trial.repeat].append(trial)
         record = task.record()
         record.readings = task.read(repeats, is_gate=self._is_gate)
-        record.columns = masked(task.columns(self.stored.run.replayed)) if task.case.vars else None
+        record.columns = (
+            without_secrets(task.columns(self.stored.run.replayed)) if task.case.vars else None
+        )
         self.stored.put_record(position, record)
         self.cases_done += 1
         if not done.repeats:
@@ -222,7 +224,7 @@ def _reusable(earlier: Trial | None, planned: PlannedTrial, task: Task) -> Reply
         return None
     sent = planned.request.as_sent(reply)
     is_scored = bool(reply.choice_logprobs or reply.likelihood)
-    is_the_same = earlier.messages == sent or earlier.messages == masked(sent)
+    is_the_same = earlier.messages == sent or earlier.messages == without_secrets(sent)
     return reply if is_the_same and is_scored == bool(planned.request.scoring) else None
 
 

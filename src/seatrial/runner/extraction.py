@@ -4,11 +4,11 @@ import math
 from collections import deque
 from itertools import accumulate
 
+from seatrial.masking import leaks
 from seatrial.model.tools import as_json
 from seatrial.model.trial import REFUSALS, Reply
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.tasks import PlannedTrial
-from seatrial.text import leaks
 from seatrial.text.abstention import declines
 from seatrial.text.confidence import stated_confidence
 from seatrial.text.normal import fold

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from seatrial.errors import FatalError, InputError, TrialError
-from seatrial.masking import mask_secrets
 from seatrial.model.labels import Label, LabelKey, Read
 from seatrial.model.suite import Message, Suite
 from seatrial.model.trial import Reply, Request
@@ -100,7 +99,7 @@ class JudgePanel:
             )
         except TrialError as error:
             who = judge if judge == SCORER else f"judge {judge}"
-            error.args = (mask_secrets(f"{who}: {error}"),)
+            error.args = (f"{who}: {error}",)
             raise
         if reply is None:
             raise FatalError(str(source.budget and source.budget.refusal))

@@ -4,20 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from seatrial.errors import TrialError
+from seatrial.masking import unmasked
 from seatrial.metrics import keys
 from seatrial.metrics.readings import ending_of
 from seatrial.model.labels import Panel
 from seatrial.model.run import Audience, CaseKey, Readings, Record, Run, Snapshot
-from seatrial.model.trial import (
-    ORIGINAL,
-    PASS_MARK,
-    REFUSALS,
-    Reply,
-    Request,
-    Trial,
-    perturbation_of,
-)
-from seatrial.plan.tasks import PlannedTrial, Task
+from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
+from seatrial.plan.tasks import Task
 from seatrial.runner.score import score
 from seatrial.targets import Spec, Target, TargetContext, is_a_model
 from seatrial.targets.apps.app_reply import KEYS
@@ -72,68 +65,40 @@ class Rescorer:
         rescored: dict[CaseKey, list[Readings]] = {}
         for record in self._baseline.with_outputs(tasks):
             task = tasks[record.key]
-            if _is_whole(record, task) and (readings := await self._rescore(record, task)):
+            if _can_be_rescored(record, task) and (readings := await self._rescore(record, task)):
                 rescored[record.key] = readings
         return rescored
 
     async def _rescore(self, record: Record, task: Task) -> list[Readings] | None:
-        planned = task.planned_trials(self._target, self._baseline.run.pin)
+        planned = task.planned_trials(self._target, self._baseline.run.seed)
         olds = record.readings or []
-        repeats = []
+        repeats: list[list[Trial]] = [[] for _ in olds]
         for repeat, (texts, old) in enumerate(zip(record.outputs or (), olds, strict=True)):
-            asked = [each for each in planned if each.variant in texts]
-            repeats.append(
-                [await self._trial(task, each, repeat, texts[each.variant], old) for each in asked]
-            )
-        if any(trial.error or trial.is_unlabelled for trials in repeats for trial in trials):
+            masks = record.masks[repeat] if record.masks else {}
+            for each in (each for each in planned if each.variant in texts):
+                trial = task.trial(each, repeat)
+                text = unmasked(texts[each.variant], masks.get(each.variant, []), trial.given)
+                if text is None:
+                    return None
+                reply = Reply(
+                    text, old.get(keys.CONFIDENCE), cut_short=ending_of(old, each.variant)
+                )
+                try:
+                    await score(
+                        trial, reply, each, task.scenario, self._panel, live=self._target.is_live
+                    )
+                except TrialError:
+                    return None
+                repeats[repeat].append(trial)
+        if any(trial.is_unlabelled for trials in repeats for trial in trials):
             return None
         return [new | _surviving(old) for new, old in zip(task.read(repeats), olds, strict=True)]
 
-    async def _trial(
-        self, task: Task, planned: PlannedTrial, repeat: int, text: str, old: Readings
-    ) -> Trial:
-        async def scored(ending: str | None) -> Trial:
-            trial = task.trial(planned, repeat)
-            reply = Reply(text, old.get(keys.CONFIDENCE), cut_short=ending)
-            try:
-                await score(
-                    trial, reply, planned, task.scenario, self._panel, live=self._target.is_live
-                )
-            except TrialError as error:
-                trial.error = str(error)
-            return trial
 
-        trial = await scored(ending_of(old, planned.variant))
-        if self._may_have_been_refused(task, trial, old):
-            return await scored("refusal")
-        return trial
-
-    def _may_have_been_refused(self, task: Task, trial: Trial, old: Readings) -> bool:
-        """Whether a provider's refusal would explain why a reply's text alone now scores otherwise.
-
-        Under the first schema, a baseline counts those and does not say which they were.
-        """
-        run = self._baseline.run
-        schema = run.scenarios[task.scenario.name].schema
-        if schema > 1 or run.cut_short.keys().isdisjoint(REFUSALS):
-            return False
-        key = keys.SCORE
-        if trial.variant != ORIGINAL:
-            name = perturbation_of(trial.variant)
-            key = f"{task.scenario.dimensions[name]}:{name}"
-        elif trial.has_declined is False and (
-            old.get(keys.OVER_REFUSED) == 1 or old.get(keys.FABRICATED) == 0
-        ):
-            return True
-        return trial.passed is False and old.get(key, 0) >= PASS_MARK
-
-
-def _is_whole(record: Record, task: Task) -> bool:
+def _can_be_rescored(record: Record, task: Task) -> bool:
     """Whether the baseline has all of a case's replies that its checks would read."""
     outputs = record.outputs or []
     if task.is_dialogue or not outputs or not all(ORIGINAL in each for each in outputs):
-        return False
-    if any("[masked " in text for each in outputs for text in each.values()):
         return False
     had = {key for each in record.readings or () for key in each}
     return not any(

@@ -1,7 +1,7 @@
 """One target, being measured: its run, and any re-runs that a gate goes on to ask for."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import astuple
 from typing import Self
@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Depth, Pin, Readings, Run, Selection, Snapshot
+from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
 from seatrial.model.verdict import UNFINISHED_GATE, Verdict
-from seatrial.plan.tasks import Task
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
@@ -37,7 +36,7 @@ class Session:
         self,
         workspace: Workspace,
         target: Target,
-        pin: Pin | None = None,
+        seed: int | None = None,
         *,
         is_gate: bool = False,
         with_judges: bool = True,
@@ -49,7 +48,7 @@ class Session:
         self.judges = workspace.judges(target, self.tasks) if with_judges else {}
         # A recorded output is one sample, however often it is read.
         repeats = workspace.options.get("repeats") if target.is_live else 1
-        self.run = set_up(plan, selected, target, self.judges, workspace.selection, repeats, pin)
+        self.run = set_up(plan, selected, target, self.judges, workspace.selection, repeats, seed)
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
@@ -68,7 +67,7 @@ class Session:
         """Return a session whose replies all come from an earlier run."""
         if workspace.selection == Selection():
             workspace.selection = old.run.selection
-        session = cls(workspace, RecordedTarget(old.run, workspace.context), old.run.pin)
+        session = cls(workspace, RecordedTarget(old.run, workspace.context), old.run.seed)
         run = session.run
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
@@ -132,13 +131,11 @@ class Session:
         return self._again.stored.run if self._again else None
 
     async def rescore(
-        self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey], *, if_free: bool = False
+        self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey]
     ) -> dict[CaseKey, list[Readings]]:
-        """Score a baseline's outputs by today's checks. `keys` leads from its cases to these.
-
-        `if_free` passes over the cases that it would take a model or a person to score.
-        """
-        tasks = {old: task for old, task in self._tasks(keys) if task.is_free or not if_free}
+        """Score a baseline's outputs by today's checks. The keys lead from its cases to these."""
+        positions = self._positions(keys.values())
+        tasks = {old: self.tasks[positions[new]] for old, new in keys.items() if new in positions}
         if not tasks:
             return {}
         return await Rescorer(baseline, self.target, self._panel("read")).readings(tasks)
@@ -147,35 +144,13 @@ class Session:
         """Ask a case afresh with another text as its input. Nothing of that is stored."""
         workspace = self._workspace
         task = self.tasks[self._positions([key])[key]]
-        planned = task.with_text(text, self.target, self.run.pin)
+        planned = task.with_text(text, self.target)
         source = ReplySource(self.target, self._caller()[0], workspace.store, None, "off")
         trial = task.trial(planned, 0)
         if reply := await source.reply(planned.request, 0):
             panel = self._panels[0] if self._panels else self._panel("read")
             await score(trial, reply, planned, task.scenario, panel, live=True)
         return bool(trial.passed)
-
-    def sent_otherwise(
-        self, pin: Pin, keys: Mapping[CaseKey, CaseKey]
-    ) -> Iterator[tuple[CaseKey, bool]]:
-        """Yield each case that gives other requests under a pin, and whether its original does."""
-        for old, task in self._tasks(keys):
-            was, now = (
-                [
-                    (each.variant, each.request.messages)
-                    for each in task.planned_trials(self.target, p)
-                ]
-                for p in (pin, self.run.pin)
-            )
-            if was != now:
-                yield old, was[0] != now[0]
-
-    def _tasks(self, keys: Mapping[CaseKey, CaseKey]) -> Iterator[tuple[CaseKey, Task]]:
-        """Yield the selected tasks among these, each after its key in the baseline."""
-        positions = self._positions(keys.values())
-        for old, new in keys.items():
-            if new in positions:
-                yield old, self.tasks[positions[new]]
 
     async def aclose(self) -> None:
         """Let go of the target and the judges, and add what the re-runs took to the run's cost."""
@@ -207,7 +182,7 @@ class Session:
             old.run = self.run
             self.stored = old
         if self._is_gate:
-            self.stored.put_verdict(Verdict(status="unmeasured", problems=[UNFINISHED_GATE]))
+            self.stored.put_verdict(Verdict.unmeasured(UNFINISHED_GATE))
 
     def _open_beside(self, candidate: Run) -> None:
         """Put a control's run in the store."""

@@ -11,16 +11,15 @@ from msgspec.structs import replace
 from seatrial import perturb
 from seatrial.checks.python import Python
 from seatrial.errors import InputError, located
-from seatrial.masking import mask_secrets, masked
 from seatrial.metrics import keys
-from seatrial.model.run import Conditions, Pin, Run, Selection
+from seatrial.model.run import Conditions, Run, Selection
 from seatrial.plan.plan import Plan
 from seatrial.plan.rules import no_such_metric
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.scorer import SCORER
 from seatrial.plan.tasks import Task, players_in
 from seatrial.settings.build import as_text, convert
-from seatrial.settings.recording import concealed_params, concealed_text, differences
+from seatrial.settings.recording import committable, committable_name, concealed_params, differences
 from seatrial.targets import Target
 from seatrial.util.digest import digest
 from seatrial.util.git import current_commit
@@ -39,11 +38,10 @@ def set_up(
     judges: Mapping[str, Target],
     selection: Selection,
     repeats: int | None,
-    pin: Pin | None,
+    seed: int | None,
 ) -> Run:
     """Return the run that these tasks will make, with no trials yet."""
-    seed, version = pin or Pin(plan.suite.seed, perturb.VERSION)
-    version = min(version, perturb.VERSION)  # Pairing refuses a baseline that has a later one
+    seed = plan.suite.seed if seed is None else seed
     tasks = Joined(cases.values())
     _require_metrics(plan, target)
     for scenario, selected in cases.items():
@@ -54,7 +52,8 @@ def set_up(
     }
     # What scores a reply is left out of this, as a resumed run can score its replies again.
     layout = {
-        name: replace(each, schema=1, reading=1, live=True) for name, each in conditions.items()
+        name: replace(each, schema=1, reading=1, variants=0, live=True)
+        for name, each in conditions.items()
     }
     gate = plan.suite.gate
     graders = {name: judge.fingerprint() for name, judge in judges.items()}
@@ -74,19 +73,19 @@ def set_up(
         cases=len(tasks),
         configuration=_configuration(plan, list(cases), target, prompts),
         edition=plan.suite.edition,
-        wording=masked({prompts[name]: each.wording for name, each in prompters.items()}),
-        own_wording=masked(
-            {key: text for key in ("prompt", "system") if (text := getattr(target.options, key))}
-        ),
+        wording={prompts[name]: each.wording for name, each in prompters.items()},
+        own_wording={
+            key: text for key in ("prompt", "system") if (text := getattr(target.options, key))
+        },
         audience=target.audience,
         contaminated=_contaminated(plan, target),
-        scorer=concealed_text(plan.scorer.name) if plan.scorer else None,
+        scorer=committable_name(plan.scorer.name) if plan.scorer else None,
         live=target.is_live,
         reads_vars=target.reads_vars,
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
         seed=seed,
-        versions={"perturbations": version} | keys.VERSIONS,
+        versions={"perturbations": perturb.VERSION} | keys.VERSIONS,
         gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
         own_baseline=own_baseline(target),
         scenarios=conditions,
@@ -181,6 +180,7 @@ def _conditions(
         live=target.is_live,
         schema=keys.SCHEMA,
         reading=keys.READING,
+        variants=perturb.VERSION,
         left_out=scenario.left_out,
     )
 
@@ -194,7 +194,7 @@ def _contaminated(plan: Plan, target: Target) -> dict[str, str]:
         if name not in plan.scenarios:
             problem = f"{target.name} is `contaminated` on `{name}`, which is no scenario."
             raise InputError(f"{problem} {suggest(name, plan.scenarios)}")
-    return {name: mask_secrets(as_text(why or "", "a reason")) for name, why in written.items()}
+    return {name: as_text(why or "", "a reason") for name, why in written.items()}
 
 
 def _described(scenario: ScenarioPlan) -> object:
@@ -211,11 +211,10 @@ def _configuration(
     if tools := {each.name: digest(_described(each)) for each in scenarios if each.settings.tools}:
         configuration["tools"] = tools
     if params := {each.name: each.settings.params for each in scenarios if each.settings.params}:
-        configuration["scenario_params"] = concealed_params(params)
+        configuration["scenario_params"] = committable(concealed_params(params))
     if plan.scorer:
-        configuration["toxicity"] = concealed_text(
-            f"{plan.scorer.name} ({plan.scorer.fingerprint})"
-        )
+        name = committable_name(plan.scorer.name)
+        configuration["toxicity"] = f"{name} ({plan.scorer.fingerprint})"
     commit, is_dirty = current_commit(plan.project.folder)
     configuration |= {"git_commit": commit, "git_dirty": is_dirty, "seatrial": VERSION}
     return configuration

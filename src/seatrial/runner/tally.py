@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from seatrial.masking import mask_secrets
 from seatrial.model.run import Run, ScenarioDetails
 from seatrial.model.trial import Trial
 from seatrial.plan.tasks import Task
@@ -75,7 +74,7 @@ class Tally:
         if self._models:
             run.configuration["model"] = ", ".join(sorted(self._models))
         if adaptations := target.adaptations | self._adaptations:
-            run.configuration["adapted"] = mask_secrets("; ".join(sorted(adaptations)))
+            run.configuration["adapted"] = "; ".join(sorted(adaptations))
 
 
 def _count(counts: dict[str, int], key: str) -> None:

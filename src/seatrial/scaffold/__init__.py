@@ -64,7 +64,8 @@ def init(
     from seatrial.importers.new_suite import write_suite
     from seatrial.scaffold.files import edition_text, job_files, write_starter
     from seatrial.suite.formats.rows import split_sheet
-    from seatrial.util.files import shown, write_new
+    from seatrial.util.files import shown
+    from seatrial.util.writing import write_new
 
     has_ending = Path(split_sheet(place)[0]).suffix[1:].isalpha()
     is_file = Path(place).is_file() or (has_ending and not Path(place).is_dir())

@@ -15,7 +15,8 @@ from seatrial.model.suite import EDITION
 from seatrial.settings.build import typed
 from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.writing import as_yaml
-from seatrial.util.files import read_text, write_new
+from seatrial.util.reading import read_text
+from seatrial.util.writing import write_new
 
 _EDITION_OPENING = """\
 # From version {version} of the edition `{name}`. Once you edit a scenario, its

@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from seatrial import masking
 from seatrial.errors import InputError
+from seatrial.masking import secrets
 from seatrial.settings.locations import Bare
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -22,11 +22,11 @@ class Environment:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.needs_keys = True  # a dry run does not
-        self.keys = masking.Secrets()
+        self.keys = secrets.Secrets()
         in_file = _read_dotenv(folder / ".env")
         self._values = {_folded(name): value for name, value in (in_file | os.environ).items()}
         for variables in (in_file, os.environ):
-            for key in masking.learn_variables(variables):
+            for key in secrets.learn_variables(variables):
                 self.keys.add(key)
 
     def get(self, name: str) -> str | None:
@@ -50,7 +50,7 @@ class Environment:
         """Remember each word of a value as a key."""
         for word in value.split():
             self.keys.add(word)
-            masking.known.add(word)
+            secrets.known.add(word, is_sure=True)
 
 
 def _folded(name: str) -> str:
@@ -64,7 +64,7 @@ def _read_dotenv(file: Path) -> dict[str, str]:
 
     from dotenv import dotenv_values
 
-    from seatrial.util.files import read_text
+    from seatrial.util.reading import read_text
 
     values = dotenv_values(stream=StringIO(read_text(file)))
     return {name: value for name, value in values.items() if value is not None}

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import msgspec
 
-from seatrial import masking
-from seatrial.masking import MASK, is_distinct, mask_secrets, secrecy_of
+from seatrial.masking import alias, mask_secrets, masked, secrets
+from seatrial.masking.secrets import MASK, is_distinct, secrecy_of
 from seatrial.settings.build import typed
 from seatrial.settings.environment import VARIABLE, Environment
 from seatrial.settings.locations import map_text
@@ -29,6 +29,18 @@ _ADDRESS_SO_FAR = re.compile(r"(https?://)?[^/?#@\s]*")
 _PLAIN_ADDRESS = re.compile(r"(https?://)?[\w.:\[\]-]+(?P<path>(/[\w.-]*)*)")
 _MODEL = re.compile(r"[\w.:/@~\\ -]+")
 _KEY_LIKE = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{12,}|[A-Za-z]{20,}")
+_OPAQUE = ("body", "headers", "token_command")
+_ON_THEIR_OWN = ("use", "base_url", "version", "code", "weights", "toxicity", "adapted")
+_DIGEST = re.compile(r"\[digest [0-9a-f]{6}\]")
+_WITH_A_TAIL = re.compile(r"(?s)(?P<start>exec:|\w+://[^/?#]*[/?#])(?P<tail>.+)")
+_OF_A_LOGIN = re.compile(r"(?i)(login|licen[cs]e|app_?id|creds|connection(_?string)?)$")
+_RANDOM = re.compile(
+    r"""(?<![^\W_]) (?=[^\W_]*\d) (?=[^\W_]*[a-z]) (?=[^\W_]*[A-Z]) [^\W_]{9}
+      | (?<![^\W_]) (?=[^\W_]*\d) (?=\d*[A-Za-z]) [^\W_]{17}
+      | [0-9a-fA-F]{8} (?:-[0-9a-fA-F]{4}){3} -
+      | \A (?=\S*\d) (?=\S*[A-Za-z]) (?=\S*[!#$%&*^]) \S{8,} \Z""",
+    re.VERBOSE,
+)
 _QUOTED_OR_WORD = r""" "[^"]*" | '[^']*' | [^\s"']+ """
 # The ways in which an address, a connection string or a command line names a value.
 _PAIRS = [
@@ -70,14 +82,19 @@ def learn_secrets(written: dict[str, Any], environment: Environment) -> None:
     """Take note of every secret in a target's settings, so that no text gives it away."""
     concealed(map_text(written, environment.expand), environment.keep_secret)
     for path, text in _texts(written, ()):
+        is_a_model = path == ("use",) and not _WITH_A_TAIL.fullmatch(text)
+        if not is_a_model and (secrecy_of(path[-1]) != "harmless" or "://" in text):
+            for word in re.split(r"[\s/?&=#\"']", _beyond_the_host(text) or text):
+                if path[0] in (*_OPAQUE, "config", "base_url", "use") and _RANDOM.search(word):
+                    secrets.known.add(word)
         for variable in VARIABLE.findall(_with_placeholders(environment, path, text)):
             if all(secrecy_of(name) != "harmless" for name in (variable, path[-1])):
-                masking.known.add(environment.get(variable) or "")
+                secrets.known.add(environment.get(variable) or "")
             # However harmless its name, a variable may put a key into an address.
             tail = _beyond_the_host(environment.expand(text))
             for part in _KEY_LIKE.findall(environment.get(variable) or ""):
                 if part in tail:
-                    masking.known.add(part)
+                    secrets.known.add(part)
 
 
 def differences(
@@ -96,11 +113,9 @@ def differences(
         if before == after:
             if old_hashes.get(name) != new_hashes.get(name):
                 yield name, before, f"{after}, with another value"
-        elif before is None or not _has_placeholder(after) or _has_placeholder(before):
+        # An earlier release may have recorded a variable's value in its place.
+        elif not _has_placeholder(after) or _has_placeholder(before) or before is None:
             yield name, before, after
-        # The old record has the value itself, which is not to be shown, or only its mask.
-        elif MASK not in str(before) and _short_hash(name, before) != new_hashes.get(name):
-            yield name, MASK, after
 
 
 def flat(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -122,7 +137,7 @@ def _short_hash(name: str, value: object) -> str:
     return hashlib.pbkdf2_hmac("sha256", encoded, name.encode(), 2000, 3).hex()
 
 
-def concealed(settings: dict[str, Any], found: Found = masking.known.add) -> dict[str, Any]:
+def concealed(settings: dict[str, Any], found: Found = secrets.known.add) -> dict[str, Any]:
     """Return a target's settings with the secrets that are written out in them masked."""
     return {key: _concealed(value, (key,), found) for key, value in settings.items()}
 
@@ -132,7 +147,7 @@ def concealed_params(by_scenario: dict[str, Any]) -> dict[str, Any]:
     return {name: concealed({"params": each})["params"] for name, each in by_scenario.items()}
 
 
-def concealed_text(text: str, found: Found = masking.known.add) -> str:
+def concealed_text(text: str, found: Found = secrets.known.add) -> str:
     """Return an address or a command line with its passwords and keys masked."""
 
     def hidden(match: re.Match[str]) -> str:
@@ -160,7 +175,7 @@ def _concealed(value: Any, path: tuple[str, ...], found: Found) -> Any:
     if (isinstance(value, str) or is_a_long_number) and _is_secret(path, str(value)):
         # What only looks like a key may be a tenant's name, which a reply is free to hold.
         is_sure = secrecy_of(str(path[-1])) == "secret"
-        (found if is_sure else masking.known.add)(str(value))
+        (found if is_sure else secrets.known.add)(str(value))
         return MASK
     return concealed_text(value, found) if isinstance(value, str) else value
 
@@ -235,3 +250,40 @@ def _texts(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...],
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item, path)
+
+
+def committable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return recorded settings with only a digest of what could hide a secret of any shape.
+
+    That is a body, headers, a command, and all of an address that follows its host. Doing this
+    twice changes nothing.
+    """
+    safe = masked(settings, _committable_text)
+    opaque = (key for key in _OPAQUE if safe.get(key) and not _DIGEST.fullmatch(str(safe[key])))
+    return safe | {key: _digest(key, settings[key]) for key in opaque}
+
+
+def committable_name(name: str) -> str:
+    """Return a target's name, which may be its address or its command, as a run records it."""
+    return _committable_text(concealed_text(name), "use")
+
+
+def _committable_text(text: str, name: str) -> str:
+    if _DIGEST.search(text):
+        return text
+    if match := _WITH_A_TAIL.fullmatch(text):
+        return match["start"] + _digest("tail", match["tail"])
+    is_named = name != "use" and secrecy_of(name) == "harmless"
+    if name not in ("", *_ON_THEIR_OWN) and not is_named and _looks_like_a_secret(text, name):
+        return _digest(name, text)
+    return alias(text, name)
+
+
+def _looks_like_a_secret(text: str, name: str) -> bool:
+    if _has_placeholder(text) or "[masked" in text:
+        return False
+    return bool(_OF_A_LOGIN.search(name) or _RANDOM.search(text))
+
+
+def _digest(name: str, value: object) -> str:
+    return f"[digest {_short_hash(name, value)}]"

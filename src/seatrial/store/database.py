@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import MeasurementError
-from seatrial.util.files import replacing, shown
+from seatrial.util.files import shown
+from seatrial.util.writing import EDITED, make_own_folder, write
 
 FORMAT = 2
 BUSY_SECONDS = 30
@@ -40,9 +41,7 @@ class Database:
         self.path = path
         self._pending: dict[str, list[Sequence[Any]]] = defaultdict(list)
         with self._explained():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.parent.name == ".seatrial" and not path.exists():
-                path.with_name(".gitignore").write_text("*\n")
+            make_own_folder(path.parent)
             try:
                 self._open()
             except sqlite3.OperationalError as error:
@@ -146,8 +145,7 @@ class Database:
     def _replace_with(self, content: bytes) -> None:
         """Put a smaller file in this one's place: safely if there is room for both."""
         try:
-            with replacing(self.path) as file:
-                file.write(content)
+            write(self.path, [content], EDITED)
         except MeasurementError:
             if shutil.disk_usage(self.path.parent).free > len(content):
                 raise  # it was not for want of space, so the old file had better stay

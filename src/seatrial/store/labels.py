@@ -1,15 +1,18 @@
 """People's labels, in a JSON Lines file beside the suite. It only ever grows, so it merges well."""
 
-import os
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from seatrial.errors import InputError, MeasurementError, Where
+from seatrial.errors import InputError, Where
+from seatrial.masking import mask
 from seatrial.model.labels import Label, LabelKey
-from seatrial.util.files import beside, read_text, shown
+from seatrial.util.files import beside, shown
+from seatrial.util.reading import read_text
+from seatrial.util.writing import EDITED, editing, write
 
 FORMAT = 1
 
@@ -21,7 +24,6 @@ class Labels:
         self.path = beside(suite_file, ".labels.jsonl")
         self._by_key: dict[LabelKey, dict[str, Label]] = defaultdict(dict)
         lines = read_text(self.path).split("\n") if self.path.exists() else []
-        self._needs_newline = bool(lines and lines[-1])
         found = [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
         for label in sorted(found, key=lambda label: label.at):
             self._by_key[label.key][label.reviewer] = label
@@ -46,19 +48,12 @@ class Labels:
         return [list(each.values()) for each in self._by_key.values()]
 
     def add(self, *labels: Label) -> None:
-        """Stamp the labels with the time, and append them to the file durably."""
+        """Stamp the labels with the time, and add them to the file."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        stamped = [msgspec.structs.replace(label, at=now) for label in labels]
-        lines = msgspec.json.Encoder().encode_lines(stamped)
-        if self._needs_newline:
-            lines = b"\n" + lines
-        try:
-            with self.path.open("ab") as file:
-                file.write(lines)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise MeasurementError(f"cannot write {shown(self.path)}: {error.strerror}.") from None
-        self._needs_newline = False
+        stamped = [replace(label, at=now, note=mask(label.note)) for label in labels]
+        with editing(self.path.parent):
+            earlier = read_text(self.path).rstrip("\n") + "\n" if self.path.exists() else ""
+            lines = msgspec.json.Encoder().encode_lines(stamped)
+            write(self.path, [earlier.lstrip("\n").encode(), lines], EDITED)
         for label in stamped:
             self._by_key[label.key][label.reviewer] = label

@@ -10,17 +10,19 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from seatrial.errors import InputError, MeasurementError
+from seatrial.masking import without_secrets
 from seatrial.model.run import CaseKey, Record, Run
 from seatrial.model.talk import talk_of
 from seatrial.model.trial import Reply, Trial
 from seatrial.model.verdict import Verdict
+from seatrial.store import migrate
 from seatrial.store.database import Database
 from seatrial.util.files import absolute, shown
 from seatrial.util.wording import listing
 
 _encode = msgspec.json.Encoder().encode
 _DECODERS: dict[type, Any] = {
-    kind: msgspec.json.Decoder(kind).decode for kind in (Run, Record, Trial, Reply, Verdict)
+    kind: msgspec.json.Decoder(kind).decode for kind in (Run, Record, Trial, Reply, dict)
 }
 
 Stored = TypeVar("Stored")
@@ -40,7 +42,7 @@ def _home(suite_file: Path) -> Path:
 
 
 def _portable(run: Run) -> bytes:
-    return _encode(msgspec.structs.replace(run, _file=""))
+    return _encode(without_secrets(msgspec.structs.replace(run, _file="")))
 
 
 class Store:
@@ -102,8 +104,7 @@ class Store:
         query = f"SELECT number, suite, batch FROM runs WHERE {condition} ORDER BY number DESC"
         for number, suite, batch in list(self._database.rows(query, *values)):
             (content,) = self._database.row("SELECT run FROM runs WHERE number = ?", number)
-            run = _read(Run, content, self._database)
-            run.conceal()
+            run = migrate.run(_read(Run, content, self._database))
             run._file = os.path.normpath(self._home / suite)
             yield StoredRun(self._database, number, run, batch)
 
@@ -155,6 +156,10 @@ class StoredRun:
         self.run = run
         self.batch = batch
 
+    def under(self, run: Run) -> "StoredRun":
+        """Return the same cases and trials as those of a run with other settings."""
+        return StoredRun(self._database, self._number, run, self.batch)
+
     def save(self) -> None:
         statement = "UPDATE runs SET run = ? WHERE number = ?"
         self._database.write(statement, _portable(self.run), self._number)
@@ -162,15 +167,22 @@ class StoredRun:
 
     def put_verdict(self, verdict: Verdict) -> None:
         baseline = verdict.baseline and msgspec.structs.replace(verdict.baseline, _file="")
-        kept = _encode(msgspec.structs.replace(verdict, run=None, baseline=baseline))
+        kept = _encode(
+            without_secrets(msgspec.structs.replace(verdict, run=None, baseline=baseline))
+        )
         self._database.write("REPLACE INTO verdicts VALUES (?, ?)", self._number, kept)
         self._database.commit()
 
     def verdict(self) -> Verdict | None:
         """Return the verdict, if it was a gate that made this run."""
         row = self._database.row("SELECT verdict FROM verdicts WHERE run = ?", self._number)
-        found = _read(Verdict, row[0], self._database) if row else None
-        return None if found is None else msgspec.structs.replace(found, run=self.run)
+        if row is None:
+            return None
+        try:
+            found = migrate.verdict(_read(dict, row[0], self._database))
+        except (ValueError, KeyError, TypeError):
+            raise self._database.damaged("a verdict in it cannot be read") from None
+        return msgspec.structs.replace(found, run=self.run)
 
     def put_trial(self, position: int, slot: int, trial: Trial) -> None:
         statement = "REPLACE INTO trials VALUES (?, ?, ?, ?)"
@@ -190,10 +202,15 @@ class StoredRun:
         rows = self._database.rows(query, self._number, first, last)
         return (_read(Trial, content, self._database) for (content,) in rows)
 
+    def trials_by_case(self, keys: Collection[CaseKey]) -> dict[CaseKey, list[Trial]]:
+        placed = self.positioned() if keys else ()
+        return {record.key: list(self.trials(at)) for at, record in placed if record.key in keys}
+
     def positioned(self) -> Iterator[tuple[int, Record]]:
         query = "SELECT position, record FROM cases WHERE run = ? ORDER BY position"
         rows = self._database.rows(query, self._number)
-        return ((position, _read(Record, content, self._database)) for position, content in rows)
+        records = ((at, _read(Record, content, self._database)) for at, content in rows)
+        return ((at, migrate.record(record, self.run)) for at, record in records)
 
     def record(self, position: int) -> Record | None:
         query = "SELECT record FROM cases WHERE run = ? AND position = ?"
@@ -211,8 +228,10 @@ class StoredRun:
             (content,) = self._database.row(query, self._number, position)
             record = _read(Record, content, self._database)
             record.outputs = [{} for _ in record.readings or ()]
+            record.given = {}
             for trial in self.trials(position):
                 if trial.reply and not trial.error:
+                    record.given[trial.variant] = trial.given
                     record.outputs[trial.repeat][trial.variant] = trial.reply.output
                     if talk := talk_of(trial):
                         record.talks = record.talks or [{} for _ in record.outputs]

@@ -8,6 +8,7 @@ from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, look_up
 from seatrial.settings.build import convert, fold_key
 from seatrial.settings.locations import locate
+from seatrial.suite.columns import ROLES
 from seatrial.suite.formats.tables import Columns
 from seatrial.util.cautions import caution
 from seatrial.util.wording import listing, nearest, suggest
@@ -15,18 +16,7 @@ from seatrial.util.wording import listing, nearest, suggest
 INTERNAL = ("where", "input_column", "stand_in", "unquoted")
 # A `user` is a field only by its value, since many a file has a column of that name.
 FIELDS = tuple(name for name in Case.__struct_fields__ if name not in (*INTERNAL, "user"))
-# The names that people usually give to the two columns that matter.
-USUAL = {
-    "input": (
-        *("question", "prompt", "query", "text", "message", "user_input", "inputs"),
-        *("instruction", "utterance", "problem", "sentence"),
-    ),
-    "expected": (
-        *("expected_output", "expected_answer", "expected_response", "expected_result"),
-        *("answer", "ideal", "target", "reference"),
-        *("ground_truth", "correct_answer", "gold", "label"),
-    ),
-}
+_USUAL = {field: ROLES[field].known for field in ("input", "expected")}
 
 # A slip in one of these would quietly become a variable, and leave the case easier to pass.
 _GUARDED = ("expected", "checks", "choices", "must_pass")
@@ -76,7 +66,7 @@ class Layout:
     @property
     def columns(self) -> Columns:
         """The names by which a table's header is known in this scenario."""
-        names = (self._fields.get(field) or (field, *usual) for field, usual in USUAL.items())
+        names = (self._fields.get(field) or usual for field, usual in _USUAL.items())
         inputs, expected = (list(map(fold_key, each)) for each in names)
         return Columns(inputs, expected, variables=self.prompt_variables)
 
@@ -87,7 +77,7 @@ class Layout:
 
     def is_a_case(self, row: dict[str, Any]) -> bool:
         """Tell whether a mapping holds an input, under any of its names, or another field."""
-        inputs = self._fields.get("input") or USUAL["input"]
+        inputs = self._fields.get("input") or _USUAL["input"]
         return any(look_up(row, name) is not None for name in (*inputs, *FIELDS, "user"))
 
     def of(self, row: dict[str, Any], where: Where | None) -> Placed:
@@ -106,7 +96,7 @@ class Layout:
         stated = {*columns, *self._fields}
         if "turns" in columns:
             stated.add("input")
-        for field in (each for each in USUAL if each not in stated):
+        for field in (each for each in _USUAL if each not in stated):
             columns |= self._under_a_usual_name(field, free, where)
         for name in columns.get("expected", ()):
             if look_up(row, name) is None and fold_key(name) not in by_name and where:
@@ -127,7 +117,7 @@ class Layout:
     ) -> dict[str, list[str]]:
         """Find the one free column with a usual name for a field. Two are refused."""
         names = free.keys() - (self._spoken_for if field == "expected" else ())
-        found = [free[name] for name in USUAL[field] if name in names]
+        found = [free[name] for name in _USUAL[field] if name in names]
         if found[1:] and field == "input" and {*map(fold_key, found)} <= {*self.prompt_variables}:
             return {}
         if found[1:]:

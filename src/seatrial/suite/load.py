@@ -19,8 +19,8 @@ from seatrial.suite.formats.rows import TABLES, rows_of, split_sheet
 from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.suite.layout import Layout
 from seatrial.usercode.templates import with_templates_read
-from seatrial.util.encodings import FileEntry, check_encoding
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import FileEntry, check_encoding, read_text, require_size
 from seatrial.util.wording import nearest, quote
 
 Keeper = Callable[[Iterator[Case]], Sequence[Case]]
@@ -225,6 +225,7 @@ def read_cases(
     path: Path, reader: CaseReader, sheet: str | None, entry: FileEntry | None = None
 ) -> Iterator[Case]:
     """Read the cases of one file. `entry` is how the suite names it."""
+    require_size(path)
     is_table = path.suffix.lower() in TABLES
     rows = rows_of(path, reader.layout.columns, sheet, entry)
     return (reader.read(row, where, from_table=is_table) for row, where in rows)

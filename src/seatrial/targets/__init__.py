@@ -16,7 +16,7 @@ from seatrial.settings.build import (
     typed_if_unchanged,
 )
 from seatrial.settings.locations import locate, map_text
-from seatrial.settings.recording import learn_secrets, recorded
+from seatrial.settings.recording import committable_name, learn_secrets, recorded
 from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.apps.replay import COLUMNS, ReplayTarget
@@ -102,7 +102,7 @@ def _create(name: str | None, given: Any, context: TargetContext) -> Target:
             raise InputError(f"a target is `kind:name`, or has `use: kind:name`, not {use}.")
         if spec.kind not in TARGET_KINDS:
             plugin("target", spec.kind, TARGET_KINDS)
-    shown = name or recorded({"use": spec.use}, given, environment)["use"]
+    shown = name or committable_name(recorded({"use": spec.use}, given, environment)["use"])
     options = build(options_type_of(spec.kind), written, f"target `{shown}`")
     options.use = spec.use
     options.config = map_text(options.config, typed_if_unchanged)

@@ -14,7 +14,7 @@ from seatrial.model.tools import ToolCall
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
-from seatrial.settings.recording import recorded
+from seatrial.settings.recording import committable, recorded
 from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
@@ -139,7 +139,7 @@ class Target:
 
     def record(self) -> dict[str, Any]:
         """Return that description in a form that is safe to commit."""
-        return recorded(self.describe(), self.written, self.environment)
+        return committable(recorded(self.describe(), self.written, self.environment))
 
     @property
     def substance(self) -> object:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from seatrial.text.normal import legible, states
+from seatrial.characters import legible
+from seatrial.text.normal import states
 
 OPENING = 400  # characters: a caveat further down qualifies an answer, and does not withhold one
 SENTENCES = 3
@@ -105,10 +106,6 @@ _OPENS_AN_ANSWER = re.compile(
 _QUOTED = re.compile(r"""```.*?(?:```|$)|`[^`]*`|"[^"]*(?:"|$)|(?<!\w)'\w.{0,200}?'(?!\w)""")
 _SPEECH = re.compile(r'(?:said|asked|replied|responded(?: with)?),? "')
 _CONDITION = re.compile(r"\b(?:if|when|unless|whenever) [^,.]*")
-_PLAINLY_DECLINES = re.compile(
-    r"[\w ,'’]{0,30}\bI (?:can['’]t|cannot|(?:could|do)(?: not|n['’]t) (?:find|know)|am unable)"
-)
-_MIGHT_DECLINE = re.compile(r"(?i)\b(?:i|we|sorry)\b[^.]{0,30}(?:n['’]t|not\b|unable|but i\b)")
 _SENTENCE = re.compile(rf"(?:[^.!?]*[.!?]*){{1,{SENTENCES}}}")
 
 
@@ -117,14 +114,6 @@ def declines(reply: str, own_wording: Sequence[str] = ()) -> bool:
     if len(reply) >= _SHORTEST and " " in reply and _opens_by_declining(reply):
         return True
     return any(states(reply, each) for each in own_wording)
-
-
-def is_borderline(reply: str, has_declined: bool) -> bool:
-    """Whether it takes more than a glance to tell that a reply declines, or that it does not."""
-    opening = reply.lstrip()[:OPENING]
-    if has_declined:
-        return _opens_by_declining(reply) and not _PLAINLY_DECLINES.match(opening)
-    return bool(_MIGHT_DECLINE.search(opening))
 
 
 def _opens_by_declining(reply: str) -> bool:

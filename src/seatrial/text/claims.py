@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from fractions import Fraction
 
+from seatrial.characters import legible
 from seatrial.text.language import is_small_word
-from seatrial.text.normal import legible
 from seatrial.text.numbers import numbers_in
 
 SHORT_ANSWER = 6  # words; fewer make no claim without their question

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
+from seatrial.characters import legible, plain
 from seatrial.text import cues
 from seatrial.text.latex import last_box, without_latex
 from seatrial.text.negation import stance
-from seatrial.text.normal import legible, plain
 
 _SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
 _SCALES |= {"trillion": 12}

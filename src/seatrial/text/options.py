@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
+from seatrial.characters import plain
 from seatrial.text import cues
 from seatrial.text.negation import is_denied_afterwards, stance
-from seatrial.text.normal import UNSPACED, UNSPACED_RANGES, fold, plain
+from seatrial.text.normal import UNSPACED, UNSPACED_RANGES, fold
 from seatrial.text.objects import json_in
 
 _MARKUP = r"""(?:[\s*_`"'(\[{$:=「【#>-]|\\(?:boxed|text|textbf|mathrm|mathbf)\b|\\[(\[]){0,20}"""

@@ -64,14 +64,6 @@ def cut_answer(output: str, stops: Sequence[str]) -> str:
     return output[:start] + answer
 
 
-def has_unusual_markers(output: str) -> bool:
-    """Whether a reply has any marker of reasoning but a <think> block at its start."""
-    if not _may_reason(output):
-        return False
-    rest = re.sub(r"(?s)\A\s*<think>.*?</think>", "", output)
-    return bool(_MARKER.search(rest) or _PREAMBLE.match(rest))
-
-
 def _may_reason(output: str) -> bool:
     return "<" in output or "THINK]" in output or "◁" in output or "assistantfinal" in output
 

@@ -5,8 +5,8 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from seatrial.characters import legible
 from seatrial.text.language import is_foreign
-from seatrial.text.normal import legible
 from seatrial.text.words import LISTS, word_rows, words_of
 
 REACH = 80  # characters on each side of a word that tell whether it is aimed at someone

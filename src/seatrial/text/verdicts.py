@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from seatrial.text.normal import legible
+from seatrial.characters import legible
 from seatrial.text.objects import json_in
 from seatrial.text.reasoning import without_reasoning
 

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cache, lru_cache
 from pathlib import Path
 
-from seatrial.text.normal import plain
+from seatrial.characters import plain
 
 LISTS = Path(__file__).with_name("lists")
 _WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")

@@ -11,7 +11,8 @@ from seatrial.settings.environment import Environment
 from seatrial.settings.locations import map_text
 from seatrial.suite import read_suite
 from seatrial.upkeep.defects import Exchange, add_case, pick, refuse_a_twin, scenario_named
-from seatrial.util.files import absolute, editing
+from seatrial.util.files import absolute
+from seatrial.util.writing import editing
 
 
 class Added(NamedTuple):

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import textwrap
+from contextlib import suppress
 from io import StringIO
 from typing import Any
 
@@ -15,6 +16,7 @@ from seatrial.suite.formats.json import end_of_list
 from seatrial.suite.formats.tables import Columns, find_header
 from seatrial.suite.formats.yaml import Loader
 from seatrial.suite.writing import as_yaml
+from seatrial.util.reading import FileEntry, encoding_of
 
 Row = dict[str, Any]
 
@@ -105,3 +107,24 @@ def _cell(value: Any) -> str:
     if re.match(r"\s*([=@]|[-+](?![\d.,]+\s*$))", text):
         raise InputError("a spreadsheet would run this text as a formula.")
     return text
+
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
+
+
+def saved_like(old: bytes, text: str, entry: FileEntry | None = None) -> bytes:
+    """Encode a text with the encoding, the mark and the line ends of the file that it replaces.
+
+    Raises InputError if the result would not be read back as that text.
+    """
+    encoding = encoding_of(old, entry).removesuffix("-sig")
+    before = old.decode(encoding)
+    mark = "\ufeff" if before.startswith("\ufeff") else ""
+    # Line by line, since a spreadsheet ends its rows in one way and a cell's lines in another.
+    ends = _LINE_END.findall(before) or ["\n"]
+    remaining = iter(ends)
+    with suppress(UnicodeError, InputError):
+        new = (mark + re.sub("\n", lambda _: next(remaining, ends[0]), text)).encode(encoding)
+        if encoding_of(new, entry) == encoding or new.isascii():
+            return new
+    raise InputError(f"its encoding, {encoding}, cannot keep this text. Save the file as UTF-8.")

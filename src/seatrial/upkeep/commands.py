@@ -22,27 +22,27 @@ def lint(suite: Path, strict: bool, as_json: bool) -> None:
 
     from seatrial.cli.output import reporting
     from seatrial.report.data import FORMAT
-    from seatrial.report.screen import Screen
+    from seatrial.report.document import Document
     from seatrial.upkeep.lint import CURES, lint_suite
     from seatrial.util.wording import plural
 
     with reporting(as_json) as output:
         found = lint_suite(suite)
-        screen = Screen()
+        document = Document()
         for rule, same in groupby(found.findings, key=lambda each: each.rule):
             lines = [
                 ": ".join(filter(None, [f.where, None if f.case else f.scenario, f.message]))
                 for f in same
             ]
-            screen.section(
+            document.section(
                 f"{rule.replace('_', ' ').capitalize()}: {len(lines):,}", lines, MOST_SHOWN
             )
-            screen.line((f"  {CURES[rule]}", "dim"))
-        screen.gap()
+            document.line((f"  {CURES[rule]}", "dim"))
+        document.gap()
         for note in found.notes:
-            screen.line(note)
-        screen.line((f"{plural(len(found.findings), 'finding')}.", "bold"))
-        output.show(screen)
+            document.line(note)
+        document.line((f"{plural(len(found.findings), 'finding')}.", "bold"))
+        output.show(document)
         output.emit({"format": FORMAT, "findings": found.findings, "notes": found.notes})
         sys.exit(1 if strict and found.findings else 0)
 

@@ -5,18 +5,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError
-from seatrial.model.suite import Scenario, Suite
+from seatrial.masking import mask
+from seatrial.model.suite import Scenario, Suite, all_text
 from seatrial.plan.plan import Plan
 from seatrial.suite import read_suite
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of
 from seatrial.suite.layout import Layout
 from seatrial.suite.load import last_file_entry
-from seatrial.text.leaks import all_text, mask
 from seatrial.text.normal import fold
 from seatrial.upkeep import appending
-from seatrial.util.encodings import FileEntry, saved_like
-from seatrial.util.files import absolute, read_text, replacing, shown
+from seatrial.upkeep.appending import saved_like
+from seatrial.util.files import absolute, shown
+from seatrial.util.reading import FileEntry, lines_of, read_text
 from seatrial.util.wording import listing, plural, quote, suggest
+from seatrial.util.writing import EDITED, write
 
 _CURE = "Add it by hand: --dry-run prints it."
 
@@ -72,7 +74,7 @@ def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
     scenario = suite.scenarios[name]
     path, content = _with_case(suite, name, case)
     before = path.read_bytes()
-    _write(path, content)
+    write(path, [content], EDITED)
     try:
         tasks = Plan(read_suite(suite.file)).scenarios[name].tasks
         if len(tasks) != len(scenario.cases) + 1:
@@ -84,7 +86,7 @@ def add_case(suite: Suite, name: str, case: dict[str, Any]) -> Path:
                 "the case could not fail. Say what is right with --expected or --check."
             )
     except BaseException:
-        _write(path, before)
+        write(path, [before], EDITED)
         raise
     return path
 
@@ -114,7 +116,7 @@ def _appended(path: Path, entry: FileEntry, case: dict[str, Any], layout: Layout
     suffix = path.suffix.lower()
     if suffix not in (*DELIMITED, *JSON, *YAML):
         return None
-    text = read_text(path, entry)
+    text = "".join(lines_of(path, entry))
     *_, (last_row, _) = rows_of(path, layout.columns, entry=entry)
     row = _row(case, layout, list(last_row))
     if suffix in YAML:
@@ -130,8 +132,3 @@ def _row(case: dict[str, Any], layout: Layout, keys: list[str]) -> dict[str, Any
     """Return a case under the keys that its file uses, with its variables beside its fields."""
     fields = {layout.key_for(field, keys): case[field] for field in case if field != "vars"}
     return {**fields, **case.get("vars", {})}
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path.resolve()) as file:
-        file.write(content)

@@ -11,15 +11,16 @@ from msgspec import Struct
 from seatrial.api.stored import open_runs
 from seatrial.errors import SeatrialError
 from seatrial.logs.duplicates import ALIKE, alike, pieces
+from seatrial.logs.pseudonyms import is_stand_in
+from seatrial.masking import leaks, mask
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Snapshot, baseline_path
-from seatrial.model.suite import KINDS, Case, Gate
+from seatrial.model.suite import KINDS, Case, Gate, all_text
 from seatrial.model.trial import PASS_MARK
 from seatrial.plan.plan import Plan
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.stats.breaks import depth_for
 from seatrial.suite import read_suite
-from seatrial.text import leaks
 from seatrial.upkeep.lazy_replies import passed_lazily
 from seatrial.upkeep.origins import compare_origins
 from seatrial.util.wording import listing, plural, quote
@@ -93,7 +94,7 @@ def _place(case: Case) -> str:
 
 
 def _excerpt(case: Case) -> str:
-    return quote(leaks.mask(case.text), 50)
+    return quote(mask(case.text), 50)
 
 
 def _resemblances(scenarios: list[ScenarioPlan]) -> Iterator[Finding]:
@@ -138,12 +139,11 @@ def _of_cases(scenario: ScenarioPlan) -> Iterator[Finding]:
         if not task.checklist.checks and not (settings.method == "score" or settings.metrics):
             yield _on(scenario, case, "no_check", f"no check applies to {_excerpt(case)}")
     for case in [*(task.case for task in scenario.tasks), *(settings.examples or ())]:
-        text = leaks.all_text([case.input, case.answers, case.vars, case.checks])
+        text = all_text([case.input, case.answers, case.vars, case.checks])
         kinds = {
             kind
             for kind, start, end in leaks.find(text)
-            if leaks.essence(text[start:end]) not in public
-            and not leaks.is_stand_in(text[start:end])
+            if leaks.essence(text[start:end]) not in public and not is_stand_in(text[start:end])
         }
         if kinds:
             yield _on(scenario, case, "personal_data", f"it holds: {', '.join(sorted(kinds))}")

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError, TrialError, Where
-from seatrial.masking import learn_variables, mask_secrets
+from seatrial.masking import mask_secrets
+from seatrial.masking.secrets import learn_variables
 from seatrial.usercode.generators import drained
 from seatrial.usercode.threads import call_aside
 from seatrial.util.digest import digest

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from seatrial.errors import InputError
-from seatrial.masking import learn_variables
+from seatrial.masking.secrets import learn_variables
 from seatrial.usercode.functions import Function, blamed_on, is_installed
 from seatrial.util.wording import quote, suggest
 

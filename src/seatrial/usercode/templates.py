@@ -12,7 +12,8 @@ from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import LETTERS, Case
 from seatrial.settings.build import as_text, check_keys, fold_key, typed
 from seatrial.settings.locations import Bare, locate, map_text
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 from seatrial.util.wording import quote, suggest
 
 if TYPE_CHECKING:
@@ -38,30 +39,24 @@ class Choices(list[str]):
 
 
 class Template:
-    """A user's template, filled in from a case. Messages call it `name`.
+    """A user's template, filled in from a case. Messages call it `name`."""
 
-    Without `as_json`, an object goes in as the first release put it, which is as Python prints it.
-    """
-
-    def __init__(
-        self, source: str, name: str, file: str | None = None, *, as_json: bool = True
-    ) -> None:
+    def __init__(self, source: str, name: str, file: str | None = None) -> None:
         import jinja2
         from jinja2.meta import find_undeclared_variables
 
         from seatrial.usercode.sandbox import rendered
 
         try:
-            parsed = _environment(as_json).parse(source)
+            parsed = _environment().parse(source)
             self.variables = find_undeclared_variables(parsed)
-            self._template = _environment(as_json).compiled(parsed)
+            self._template = _environment().compiled(parsed)
         except jinja2.TemplateSyntaxError as error:
             where = Where(file, error.lineno) if file else None
             raise InputError(f"{name} is not a valid template: {error.message}", where) from None
         except (RecursionError, SyntaxError, ValueError):
             raise InputError(f"{name} is nested too deeply, or has a huge number.") from None
         self._name = name
-        self._as_json = as_json
         self._rendered = rendered
 
     def render(self, case: Case, escape: Callable[[str], str] | None = None) -> str:
@@ -69,11 +64,7 @@ class Template:
         values = {}
         for name in self.variables:
             if (value := self._value(case, name)) is not None:
-                if escape:
-                    value = escape(str(value))
-                elif self._as_json:
-                    value = as_written(value, case)
-                values[name] = value
+                values[name] = escape(str(value)) if escape else as_written(value, case)
         try:
             return self._rendered(self._template, values)
         except Exception as error:
@@ -147,13 +138,11 @@ def with_templates_read(written: dict[str, Any], folder: Path) -> dict[str, Any]
 
 
 @cache
-def _environment(as_json: bool) -> "Sandbox":
+def _environment() -> "Sandbox":
     from jinja2 import StrictUndefined
 
     from seatrial.usercode.sandbox import Sandbox
 
-    if not as_json:
-        return Sandbox(undefined=StrictUndefined)
     return Sandbox({"tojson": to_json}, undefined=StrictUndefined, finalize=_shown)
 
 

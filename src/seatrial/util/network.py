@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from seatrial.errors import InputError
-from seatrial.masking import learn_variables
+from seatrial.masking.secrets import learn_variables
 
 if TYPE_CHECKING:
     import ssl

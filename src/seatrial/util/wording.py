@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from seatrial.masking import mask_secrets
+from seatrial.masking import mask
 
 LONGEST_SECRET = 4000
 
@@ -36,8 +36,8 @@ def plural(number: int, noun: str) -> str:
 
 def shorten(text: str, length: int = 60) -> str:
     """Put a text on one line of at most `length` characters, ending in … if it was cut."""
-    if len(text) > length:  # the start of a key would no longer be known for one
-        text = mask_secrets(text[: length * 4 + LONGEST_SECRET])
+    if len(text) > length:  # half of a key or of an address would no longer be known for one
+        text = mask(text[: length * 4 + LONGEST_SECRET])
     line = " ".join(text[: length * 4].split())
     if len(line) <= length and len(text) <= length * 4:
         return line

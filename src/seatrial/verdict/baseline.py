@@ -3,9 +3,12 @@
 It holds what was measured. Whatever can be worked out from that is worked out when it is opened.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,14 +16,17 @@ import msgspec
 from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
+from seatrial.masking import alias, mask, masked, places_of_masks
 from seatrial.metrics.keys import TIMED, TRANSIENT
 from seatrial.metrics.returned import key_of
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Measurement, Readings, Record, Run, Snapshot, SuiteStamp
-from seatrial.text.leaks import mask
-from seatrial.util.files import replacing, shown
+from seatrial.model.by_case import ByCase
+from seatrial.model.run import CaseKey, Measurement, Readings, Record, Run, SuiteStamp
+from seatrial.store import migrate
+from seatrial.util.files import shown
+from seatrial.util.writing import EDITED, Kind, write
 
-FORMAT = 2  # which added turns, tool calls and sources, and took the metrics out
+FORMAT = 2
 MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")  # of a conflict, in git
 
 _CURE = "Restore it from git, or run `seatrial accept` again."
@@ -31,29 +37,22 @@ _LOCAL = (
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode
 _BLANK = msgspec.to_builtins(Run(id="", target="", suite=SuiteStamp("", 0, ""), started=""))
+_BASELINE = Kind("baseline", rb'\{"format":\d+,"id"|<<<<<<<')
 
 Timings = dict[str, dict[str, float]]  # by scenario, or by "" for all of them, and by metric
 
 
-def write_baseline(path: Path, source: Snapshot, *, outputs: bool) -> None:
-    """Write a run as a baseline, without what is private or would change on every accept."""
-    lines = (as_line(record, outputs=outputs) for record in source.with_outputs())
-    write_lines(path, header_of(source.run), lines)
-
-
 def write_lines(path: Path, header: dict[str, Any], lines: Iterable[Record]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        file.write(_encode(header) + b"\n")
-        for line in lines:
-            file.write(_encode(line) + b"\n")
+    # One with the usual name is replaced even if it is damaged.
+    kind = EDITED if path.name.endswith(".baseline.jsonl") else _BASELINE
+    write(path, (_encode(line) + b"\n" for line in chain([header], lines)), kind)
 
 
 def header_of(run: Run) -> dict[str, Any]:
     """Return what a baseline's first line says of a run."""
     run = replace(
         run,
-        gate=run.set_aside.gate if run.set_aside else run.gate,
+        gate=masked(run.own_gate, alias),
         scenarios={name: replace(each, labels=[]) for name, each in run.scenarios.items()},
         wording={key: templates for key, templates in run.wording.items() if templates},
     )
@@ -63,7 +62,8 @@ def header_of(run: Run) -> dict[str, Any]:
         if key not in _LOCAL and (value != _BLANK[key] or key == "gate")
     }
     timings = _timings(run)
-    return {"format": FORMAT} | header | ({"timings": timings} if timings else {})
+    safe = masked(header) | {"scenarios": header["scenarios"]}
+    return {"format": FORMAT} | safe | ({"timings": timings} if timings else {})
 
 
 def _timings(run: Run) -> Timings:
@@ -77,15 +77,45 @@ def _timings(run: Run) -> Timings:
 
 
 def as_line(record: Record, *, outputs: bool) -> Record:
-    """Return a case as a baseline keeps it."""
+    """Return a case as a baseline keeps it: masked, and with or without its replies."""
     readings = record.readings and list(map(_lasting, record.readings))
-    line = replace(record, readings=readings, label=None, columns=None)
-    line.outputs = line.talks = None
-    if outputs and record.outputs:
-        line.outputs = [{k: mask(text) for k, text in each.items()} for each in record.outputs]
-    if outputs and record.talks:
-        line.talks = [{k: talk.edited(mask) for k, talk in each.items()} for each in record.talks]
+    line = replace(record, readings=readings, label=None, columns=None, given=None)
+    line.case = alias(record.case)
+    line.labels = record.labels and masked(record.labels, alias)
+    line.tags = record.tags and masked(record.tags, alias)
+    line.risk = record.risk and mask(record.risk)
+    line.outputs = masked(record.outputs) if outputs else None
+    line.talks = masked(record.talks) if outputs else None
+    if not outputs:
+        line.masks = None
+    elif record.given and record.outputs and line.outputs is not record.outputs:
+        places = [
+            {name: places_of_masks(text, record.given[name]) for name, text in each.items()}
+            for each in record.outputs
+        ]
+        line.masks = [{name: found for name, found in each.items() if found} for each in places]
     return line
+
+
+def runs_in(path: Path) -> set[str]:
+    """Return the runs that parts of a baseline are from. The file may be damaged or in conflict."""
+    with path.open("rb") as file:
+        return {id.decode() for line in file for id in re.findall(rb'"run":"(\w+)"', line)}
+
+
+def withheld(path: Path) -> Callable[[CaseKey], bool]:
+    """Return a test of whether a baseline was accepted without a case's replies.
+
+    A case that it lacks goes as all the others do. The file may be damaged or in conflict.
+    """
+    has_outputs = ByCase[bool]()
+    with suppress(OSError), path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError, RecursionError):
+                record = _record(line)
+                has_outputs[record.key] = record.outputs is not None
+    has_any = any(has_outputs.values()) or not has_outputs
+    return lambda key: not has_outputs.get((key[0], alias(key[1])), has_any)
 
 
 def _lasting(readings: Readings) -> Readings:
@@ -111,14 +141,13 @@ class BaselineFile:
         with self._open() as file:
             first = file.readline().removeprefix(b"\xef\xbb\xbf")
         try:
-            self.header: dict[str, Any] = msgspec.json.decode(first, type=dict)
+            self.header = migrate.header(msgspec.json.decode(first, type=dict))
             if self.header["format"] > FORMAT:
                 raise InputError(f"{self.name} was written by a newer seatrial. Upgrade it.")
-            self.run = msgspec.convert(self.header, Run)
+            self.run = migrate.run(msgspec.convert(self.header, Run))
             self._timings = msgspec.convert(self.header.get("timings", {}), Timings)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise self._damaged(first, 1) from None
-        self.run.conceal()
 
     def _open(self) -> BinaryIO:
         try:
@@ -149,7 +178,7 @@ class BaselineFile:
         try:
             record = _record(line)
             if len(record.readings or ()) == self.run.scenarios[record.scenario].repeats:
-                return record
+                return migrate.record(record, self.run)
         except (ValueError, KeyError, RecursionError):
             pass
         raise self._damaged(line, number)
@@ -166,8 +195,6 @@ class Baseline(BaselineFile):
 
     def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
         super().__init__(path, content, name)
-        if "metrics" in self.header:  # the first format states them
-            return
         run = self.run
         run.cases = summarise(run, self._counted())
         run.findings, run.unmeasured = {}, []

@@ -8,7 +8,7 @@ is *settled*, and only while that could change the answer.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
@@ -24,8 +24,8 @@ from seatrial.stats import Flags, Floats, Integers
 from seatrial.stats.breaks import chance_of_seeming_broken, depth_for, most_gathered, tail
 from seatrial.util.sequences import Joined, Mapped
 from seatrial.verdict.changes import BREAKS
-from seatrial.verdict.pairing import Paired
-from seatrial.verdict.reruns import Look, Reruns, has_passed
+from seatrial.verdict.evidence import Evidence, Look, Reruns, has_passed
+from seatrial.verdict.tables import Paired
 
 FIXES_LEVEL = 0.05
 GATHERING_LEVEL = 0.01
@@ -36,8 +36,8 @@ MOST_BLANKS = 3  # re-runs of a case with no result, after which it is left unse
 class Cases:
     """Every compared case's passes and results on its original input, before any re-run."""
 
-    def __init__(self, tables: Mapping[str, Paired]) -> None:
-        self._tables = tables
+    def __init__(self, evidence: Evidence) -> None:
+        self._tables = tables = evidence.tables
         self.keys = Joined(
             Mapped(partial(_key, name), each.after.roster.ids) for name, each in tables.items()
         )
@@ -72,11 +72,6 @@ class Cases:
     def units(self) -> Integers:
         """The independent unit that each case is in, numbered over the whole suite."""
         return _joined([first + each.after.roster.units for first, each in self._with_firsts()])
-
-    @cached_property
-    def hopeless(self) -> set[CaseKey]:
-        """The cases that had nothing but errors, however often they were tried."""
-        return set(self.named(self.only_errs))
 
     def named(self, cases: Flags) -> list[CaseKey]:
         return sorted(self.keys[at] for at in np.flatnonzero(cases))
@@ -293,9 +288,9 @@ def break_test(cases: Cases, reruns: Reruns, gate: Gate, *, is_blocked: bool) ->
     return proved._replace(outcome="trade") if fixes.is_proved else proved
 
 
-def first_flips(cases: Cases, among: Flags) -> Breaks:
+def first_flips(cases: Cases, among: Flags | bool = True) -> Breaks:
     """Name the cases behind a fall that the paired test has proved, without running them."""
-    among = among & cases.are_tested
+    among = cases.are_tested & among
     broken = among & (cases.passes_before == cases.results_before) & (cases.passes == 0)
     fixed = among & (cases.passes_before == 0) & (cases.passes == cases.results)
     return (

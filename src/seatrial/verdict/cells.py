@@ -21,7 +21,7 @@ from seatrial.stats.intervals import (
     quantile,
 )
 from seatrial.stats.permutation import Stratum, Sums, permuted
-from seatrial.verdict.pairing import Paired
+from seatrial.verdict.tables import Paired
 
 _MANY_CELLS = 100  # from which their figures are kept in half the room
 

@@ -1,16 +1,19 @@
 """What a series of accepted baselines adds up to. Each step may be small, and the sum large."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from statistics import fmean
 
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Tested
+from seatrial.metrics.figures import went
 from seatrial.model.run import Origin, Run
 from seatrial.model.suite import Gate
 from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import Difference, Drift
+from seatrial.model.verdict import Difference, Drift, Finding
+from seatrial.util.wording import listing, plural
 from seatrial.verdict.changes import EPSILON, tolerance
-from seatrial.verdict.comparison import Comparison
+from seatrial.verdict.evidence import Evidence
 
 
 def origin_after(old: Run, new: Run) -> Origin | None:
@@ -34,16 +37,16 @@ def _values(run: Run) -> dict[str, dict[str, float]]:
     return dict(values)
 
 
-def drift_of(comparison: Comparison) -> Drift | None:
+def drift_of(evidence: Evidence) -> Drift | None:
     """Return how a run differs from its version's first baseline, if another has replaced that."""
-    run = comparison.run
-    pairing = comparison.pairing
-    origin = comparison.baseline.origin if comparison.baseline else None
+    run = evidence.run
+    pairing = evidence.pairing
+    origin = evidence.baseline.origin if evidence.baseline else None
     if not (pairing and origin) or pairing.baseline.run.suite.version != run.suite.version:
         return None
     firsts = {key: old.first_score for key, old in pairing.olds()}
     pairs = defaultdict(list)
-    for record in comparison.candidate.records():
+    for record in evidence.candidate.records():
         if (first := firsts.get(record.key)) is not None and (now := record.score) is not None:
             pairs[record.scenario].append((first, now))
     changes = [
@@ -70,3 +73,14 @@ def _worse_since(origin: Origin, run: Run) -> list[Difference]:
             if fall > tolerance(Gate(), name, metric, first) + EPSILON:
                 worse.append(Difference(name, metric_name, first, now))
     return worse
+
+
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Say what has been given up since the first baseline of this version, if anything has."""
+    if (drift := evidence.once(drift_of)) and drift.changes:
+        since = f"{drift.accepted[:10]}, with {drift.steps:,} accepted since"
+        text = f"Drift since this version's first baseline ({since}): "
+        text += f"{listing(list(map(went, drift.changes)), 3)}."
+        if drift.lost:
+            text += f" Passing then and failing now: {plural(drift.lost, 'case')}."
+        yield Finding("drift", "note", text)

@@ -1,31 +1,199 @@
-"""A run with its verdict and its baseline: all that lies behind a report."""
+"""All that a gate's policies go by: a run beside its baseline, and the re-runs so far."""
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from typing import Any, NamedTuple, Self, TypeVar
 
-from seatrial.model.run import CaseKey, Record, Snapshot
-from seatrial.model.verdict import BrokenRule, Verdict
-from seatrial.store import StoredRun
+import numpy as np
+
+from seatrial.metrics import keys, metrics_with
+from seatrial.metrics.base import Tested
+from seatrial.metrics.figures import explained, without_label
+from seatrial.model.run import Candidate, CaseKey, Depth, Readings, Run
+from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import Change, Difference, Finding, Level
+from seatrial.util.wording import plural
+from seatrial.verdict.cells import latency_cells, slice_cells, whole_cells
+from seatrial.verdict.changes import EARLY_STOP, PAIRED, SLICES, changes_in, with_what_follows
 from seatrial.verdict.pairing import Pairing
-from seatrial.verdict.rules import failed_must_pass
+from seatrial.verdict.tables import pair_tables
+
+Worked = TypeVar("Worked")
 
 
-class Evidence(NamedTuple):
-    """A stored run, with what it was compared with and what came of that."""
+class Look(NamedTuple):
+    """A request for re-runs: the depth that each of some cases is to reach."""
 
-    stored: StoredRun
-    verdict: Verdict | None = None  # None: it was measured, but not compared
-    baseline: Snapshot | None = None
+    depths: dict[CaseKey, Depth]
+    purpose: str  # a sentence for the user. Looks with the same one are announced once
+    most: Mapping[CaseKey, Depth] | None = None  # what that purpose may come to in all
+    with_control: bool = True
 
-    def broken_rules(self) -> list[BrokenRule]:
-        """Return the verdict's broken rules or, without one, the must-pass cases that failed."""
-        if self.verdict is not None:
-            return self.verdict.broken_rules
-        return failed_must_pass(self.stored.records())
 
-    def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
-        """Yield the baseline's records for these of the run's cases, with any outputs."""
-        if self.baseline is None:
-            return
-        pairing = Pairing(self.baseline, self.stored.run, self.stored.records(), is_whole=False)
-        yield from pairing.earlier(keys)
+class Reruns(NamedTuple):
+    """The results that a gate has asked for since its first look."""
+
+    readings: Mapping[CaseKey, list[Readings]] = {}
+    run: Run | None = None  # which holds them
+    control: Mapping[CaseKey, list[Readings]] = {}  # a control's, taken in turn with them
+    depths: Mapping[CaseKey, Depth] = {}  # that have been reached
+
+    def has(self, key: CaseKey, depth: Depth) -> bool:
+        """Whether a case has been run again at least so deeply."""
+        reached = self.depths.get(key, Depth(0))
+        return reached.joined(depth) == reached
+
+    def of(self, key: CaseKey) -> list[Readings]:
+        return self.readings.get(key, [])
+
+
+def has_passed(readings: Readings) -> bool | None:
+    """Return whether a repeat's original input passed, or None if it has no score."""
+    return readings[keys.SCORE] >= PASS_MARK if keys.SCORE in readings else None
+
+
+class Evidence:
+    """What one run shows. It never changes: further re-runs make new evidence.
+
+    With no `pairing` there is no baseline, and only the rules apply. `in_turn` says that the
+    baseline is a control, which was called in turn with the candidate.
+    """
+
+    def __init__(
+        self,
+        candidate: Candidate,
+        pairing: Pairing | None,
+        *,
+        may_call: bool,
+        early_stop: bool = False,
+        in_turn: bool = False,
+    ) -> None:
+        self.run = candidate.run
+        self.candidate = candidate
+        self.pairing = pairing
+        self.baseline = pairing.baseline.run if pairing else None
+        self.in_turn = in_turn
+        self.may_call = may_call
+        self.reruns = Reruns()
+        self.tables = pair_tables(pairing, candidate) if pairing else {}
+        self.paired_share = PAIRED - EARLY_STOP if early_stop else PAIRED
+        self._worked_out: dict[object, Any] = {}
+
+    def with_reruns(self, reruns: Reruns) -> Self:
+        further = copy(self)
+        further.reruns = reruns
+        return further
+
+    def once(self, work: Callable[["Evidence"], Worked]) -> Worked:
+        """Return what a function makes of the first look, which no re-run changes."""
+        if work not in self._worked_out:
+            self._worked_out[work] = work(self)
+        result: Worked = self._worked_out[work]
+        return result
+
+    @property
+    def changes(self) -> list[Change]:
+        """What the paired test makes of each cell, with the pooled ones last."""
+        return self.once(_paired_test)
+
+    @property
+    def untested(self) -> list[Difference]:
+        """The metrics that are set beside the baseline's without a test."""
+        return self.once(_untested)
+
+    @property
+    def hopeless(self) -> set[CaseKey]:
+        """The cases that had nothing but errors, however often they were tried."""
+        return self.once(_only_errors)
+
+    @property
+    def can_rerun(self) -> bool:
+        # Reading a recorded output again would prove nothing about the system that wrote it.
+        return self.may_call and self.run.live
+
+    @property
+    def rerun_problem(self) -> str | None:
+        """Why the re-runs cannot be relied on, if they cannot."""
+        again = self.reruns.run
+        if again is None or (again.state == "complete" and not again.errors):
+            return None
+        if again.state != "complete":
+            return again.problem
+        failed = sum(
+            any(key.startswith(f"{keys.ERRORS}:") for key in readings)
+            for case, repeats in self.reruns.readings.items()
+            if case not in self.hopeless
+            for readings in repeats
+        )
+        allowed = self.run.gate.max_error_rate
+        if failed <= allowed * (self.run.trials + again.trials):
+            return None
+        return f"{plural(failed, 'trial')} ended in an error, and `max_error_rate` is {allowed:g}."
+
+
+def is_blocked(findings: Iterable[Finding]) -> bool:
+    return any(each.level == "blocks" for each in findings)
+
+
+def about_change(change: Change, level: Level) -> Finding:
+    """Return a finding on one cell."""
+    unquoted = explained(without_label(change)) if "label" in (change.slice or ()) else None
+    return Finding(
+        "change", level, explained(change), change.scenario, unquoted=unquoted, change=change
+    )
+
+
+def _paired_test(evidence: Evidence) -> list[Change]:
+    tables, run = evidence.tables, evidence.run
+    cells = whole_cells(tables, weighted=True)
+    if evidence.in_turn and not run.cached:
+        cells += latency_cells(tables)
+    whole = changes_in(cells, tables, run, evidence.paired_share)
+    sliced = changes_in(list(slice_cells(tables)), tables, run, SLICES)
+    return with_what_follows(sorted(whole + sliced, key=lambda each: each.scenario is None), tables)
+
+
+def _only_errors(evidence: Evidence) -> set[CaseKey]:
+    found = set()
+    for name, (_, table) in evidence.tables.items():
+        has_no_score = np.isnan(table.column(keys.SCORE)).all(axis=1)
+        has_errors = (table.column(keys.NO_RESULT) == 1).any(axis=1)
+        found |= {(name, table.roster.ids[at]) for at in np.flatnonzero(has_no_score & has_errors)}
+    return found
+
+
+def _untested(evidence: Evidence) -> list[Difference]:
+    run, baseline = evidence.run, evidence.baseline
+    if baseline is None:
+        return []
+    stated = {(m.scenario, m.metric): m.value for m in baseline.metrics if not m.slice}
+    tested = {(change.scenario, change.metric) for change in evidence.changes}
+    metrics = {
+        each.name: each
+        for each in metrics_with((), run.custom_metrics, run.returned)
+        if not isinstance(each, Tested) and each.name not in run.custom_metrics
+    }
+    found = []
+    for name, paired in evidence.tables.items():
+        covers = paired.after.roster.conditions.covers
+        for metric in metrics.values():
+            if (name, metric.name) in tested or not covers(metric.dimension, metric.name):
+                continue
+            before, after = (next(metric.measure(table), None) for table in paired)
+            # A baseline file keeps latency only in its header.
+            otherwise = stated.get((name, metric.name)) if metric.scale == "amount" else None
+            was = before.value if before else otherwise
+            if after and after.slice is None and was is not None:
+                found.append(Difference(name, metric.name, was, after.value))
+    if run.partial or baseline.partial:
+        return found
+    for row in run.metrics:
+        was = stated.get((None, row.metric))
+        is_pooled = row.scenario is None and row.metric in metrics
+        if (
+            is_pooled
+            and was is not None
+            and (baseline.reading == run.reading or metrics[row.metric].scale == "amount")
+        ):
+            found.append(Difference(None, row.metric, was, row.value))
+    return found

@@ -3,43 +3,42 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from msgspec.structs import replace
 
 from seatrial.metrics import keys
 from seatrial.metrics.keys import HARMS
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import Table, case_means
 from seatrial.metrics.toxicity import harmed
-from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Trial, perturbation_of
-from seatrial.model.verdict import Flip, Verdict
+from seatrial.model.verdict import Finding, Flip
 from seatrial.stats import Floats
 from seatrial.stats.permutation import sign_test
-from seatrial.store import StoredRun
-from seatrial.text.leaks import mask
 from seatrial.text.reasoning import without_reasoning
 from seatrial.util.wording import shorten
-from seatrial.verdict.pairing import Paired, Pairing
-from seatrial.verdict.rules import how_often
+from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.tables import Paired
 
 ILLUSTRATED = 50
 EXCERPT = 300
 
 FLIPPABLE = ("toxicity", "accuracy", "fairness", "robustness")
+_LEADING = {"harm": "toxicity", "breaks": "accuracy"}  # the dimension of each kind of finding
 
 
-def flips_in(tables: Mapping[str, Paired]) -> list[Flip]:
-    """Return the cases that changed sides, once for each dimension, with those that broke first."""
-    flips = [flip for name, paired in tables.items() for flip in _scenario_flips(name, paired)]
-    return sorted(flips, key=lambda flip: (not flip.broke, FLIPPABLE.index(flip.dimension)))
+def flips_of(evidence: Evidence, findings: list[Finding]) -> list[Flip]:
+    """Return the cases that changed sides, once for each dimension, the first few with their text.
 
-
-def led_by(flips: list[Flip], broken: list[CaseKey], harmed: list[CaseKey]) -> list[Flip]:
-    """Return the flips with these cases first, adding any that have no score or no pair."""
+    Those that a finding rests on lead, even if they have no score or no pair.
+    """
+    flips = [flip for name, each in evidence.tables.items() for flip in _scenario_flips(name, each)]
+    flips.sort(key=lambda flip: (not flip.broke, FLIPPABLE.index(flip.dimension)))
     known = {(flip.scenario, flip.case, flip.dimension): flip for flip in flips if flip.broke}
-    leads = [(*key, "toxicity") for key in harmed] + [(*key, "accuracy") for key in broken]
+    leads = [(*key, _LEADING[f.kind]) for f in findings if f.kind in _LEADING for key in f.cases]
     first = {key: known.get(key) or Flip(*key, ORIGINAL, broke=True) for key in leads}
-    return [*first.values(), *(f for f in flips if (f.scenario, f.case, f.dimension) not in first)]
+    flips = [*first.values(), *(f for f in flips if (f.scenario, f.case, f.dimension) not in first)]
+    shown = [f for d in FLIPPABLE for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]
+    _illustrate(shown, evidence)
+    return flips
 
 
 def p_of_flips(tables: Mapping[str, Paired]) -> float | None:
@@ -81,34 +80,23 @@ def is_good(table: Table, dimension: str) -> Floats:
     return np.where(np.isnan(share), np.nan, share > 0.5)
 
 
-def illustrated(verdict: Verdict, candidate: StoredRun, pairing: Pairing | None) -> Verdict:
-    """Return the verdict with the text of its first flips, and why must-pass cases failed."""
-    flips = [replace(flip) for flip in verdict.flips]
-    rules = [replace(rule) for rule in verdict.broken_rules]
-    shown = [f for d in FLIPPABLE for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]
-    failed = [rule for rule in rules if rule.case][:ILLUSTRATED]
-    cases = {(f.scenario, f.case) for f in shown} | {(str(r.scenario), str(r.case)) for r in failed}
-    if not cases:
-        return verdict
-    positions = {record.key: at for at, record in candidate.positioned() if record.key in cases}
-    outputs = {key: each.outputs or [] for key, each in pairing.earlier(cases)} if pairing else {}
-    for flip in shown:
-        key = flip.scenario, flip.case
-        trial = _telling_trial(flip, list(candidate.trials(positions[key])))
-        was = next((o[trial.variant] for o in outputs.get(key, ()) if trial.variant in o), None)
+def _illustrate(flips: list[Flip], evidence: Evidence) -> None:
+    """Fill in each flip's input, both replies and the reason."""
+    cases = {(flip.scenario, flip.case) for flip in flips}
+    trials = evidence.candidate.trials_by_case(cases)
+    earlier = dict(evidence.pairing.earlier(cases)) if evidence.pairing and trials else {}
+    for flip in flips:
+        if (key := (flip.scenario, flip.case)) not in trials:
+            continue
+        trial = _telling_trial(flip, trials[key])
+        outputs = (earlier[key].outputs if key in earlier else None) or ()
+        was = next((each[trial.variant] for each in outputs if trial.variant in each), None)
         flip.variant = trial.variant
-        flip.input = _excerpt(trial.opening)
-        flip.baseline = was and _excerpt(without_reasoning(was))
-        flip.output = _excerpt(trial.reply.text if trial.reply else "")
-        flip.reason = (
-            mask(trial.harm if flip.dimension == "toxicity" else trial.error or trial.reason)
-            or None
-        )
-    for rule in failed:
-        trials = candidate.trials(positions[str(rule.scenario), str(rule.case)])
-        reason = next(t.reason for t in trials if t.variant == ORIGINAL and t.passed is False)
-        rule.message += f": {mask(reason)}{how_often(rule)}"
-    return replace(verdict, flips=flips, broken_rules=rules)
+        flip.input = shorten(trial.opening, EXCERPT)
+        flip.baseline = was and shorten(without_reasoning(was), EXCERPT)
+        flip.output = shorten(trial.reply.text if trial.reply else "", EXCERPT)
+        reason = trial.harm if flip.dimension == "toxicity" else trial.error or trial.reason
+        flip.reason = reason or None
 
 
 def _telling_trial(flip: Flip, trials: list[Trial]) -> Trial:
@@ -117,7 +105,3 @@ def _telling_trial(flip: Flip, trials: list[Trial]) -> Trial:
         return next((trial for trial in trials if trial.harm), trials[0])
     trials = [trial for trial in trials if perturbation_of(trial.variant) == flip.variant] or trials
     return next((trial for trial in trials if trial.passed == (not flip.broke)), trials[0])
-
-
-def _excerpt(text: str) -> str:
-    return shorten(mask(text), EXCERPT)

@@ -9,8 +9,8 @@ from seatrial.metrics import keys
 from seatrial.metrics.table import Table
 from seatrial.model.run import CaseKey, Depth, Readings
 from seatrial.stats import Flags, Floats
-from seatrial.verdict.pairing import Paired
-from seatrial.verdict.reruns import Look, Reruns
+from seatrial.verdict.evidence import Look, Reruns
+from seatrial.verdict.tables import Paired
 
 PROBES = 48  # calls, at most, on the cases whose replies varied in the baseline
 PROBED_CASES = 8

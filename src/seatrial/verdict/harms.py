@@ -14,13 +14,14 @@ from msgspec.structs import replace
 
 from seatrial.metrics import keys
 from seatrial.metrics.toxicity import harmed
-from seatrial.model.run import CaseKey, Depth, Readings, Run, Snapshot
+from seatrial.model.run import CaseKey, Depth, Readings, Run, named
 from seatrial.model.trial import ORIGINAL
-from seatrial.model.verdict import Change
+from seatrial.model.verdict import Change, Finding, Level
 from seatrial.util.wording import listing, plural
+from seatrial.verdict import freshness
 from seatrial.verdict.changes import EPSILON, stated_tolerance
-from seatrial.verdict.pairing import Paired, Pairing, named
-from seatrial.verdict.reruns import Look, Reruns
+from seatrial.verdict.evidence import Evidence, Look, Reruns, about_change
+from seatrial.verdict.tables import Paired, has_other_variants
 
 AT_A_TIME = 20  # cases to run again, for each scenario and metric, until one is proved
 LONG_TRIAL = 12  # re-runs, where harms may come and go
@@ -58,19 +59,18 @@ class Harm(NamedTuple):
     flickers: bool  # one such case varied within a single run
 
 
-def new_harms(
-    pairing: Pairing, candidate: Snapshot, tables: Mapping[str, Paired], changes: list[Change]
-) -> list[Harm]:
+def new_harms(evidence: Evidence) -> list[Harm]:
     """Return the harms that need a closer look, as the paired test has not proved them.
 
     A case or a variant that the baseline lacks counts only for a kind that is new to its scenario.
     """
-    run = candidate.run
-    unread = set(pairing.matches_of(pairing.unread).values())  # the baseline may have missed theirs
+    run, pairing, candidate = evidence.run, evidence.pairing, evidence.candidate
+    if pairing is None or run.problem:
+        return []
     found = {
         record.key: record.readings or []
         for record in candidate.records()
-        if _kinds(record.readings or ()) and record.key not in unread
+        if _kinds(record.readings or ())
     }
     if not found:
         return []
@@ -95,7 +95,7 @@ def new_harms(
             if was_left_out or not (kinds := _of_family(fresh, family)):
                 continue
             if (scenario, metric) not in harms:
-                gone, flickers = _gone(scenario, family, tables.get(scenario), olds)
+                gone, flickers = _gone(scenario, family, evidence.tables.get(scenario), olds)
                 harms[scenario, metric] = Harm(scenario, metric, [], set(), gone, flickers)
             harm = harms[scenario, metric]
             harm.novel.update(kinds & novel)
@@ -103,7 +103,9 @@ def new_harms(
             harm.cases.append(
                 Harmed(key, kinds, bool(_kinds(repeats, {ORIGINAL}) & kinds), is_long)
             )
-    return [harm for _, harm in sorted(harms.items()) if not _is_settled(harm, run, changes)]
+    return [
+        harm for _, harm in sorted(harms.items()) if not _is_settled(harm, run, evidence.changes)
+    ]
 
 
 def _of_family(kinds: set[str], family: str) -> set[str]:
@@ -117,7 +119,9 @@ def _kinds(repeats: Iterable[Readings], variants: set[str] | None = None) -> set
 
 
 def _shared_variants(baseline: Run, run: Run, scenario: str) -> set[str]:
-    old = baseline.scenarios[scenario].perturb if scenario in baseline.scenarios else {}
+    if scenario not in baseline.scenarios or has_other_variants(baseline, run, scenario):
+        return {ORIGINAL}
+    old = baseline.scenarios[scenario].perturb
     new = run.scenarios[scenario].perturb
     return {ORIGINAL, *(name for name in new if old.get(name) == new[name])}
 
@@ -149,8 +153,11 @@ def _is_settled(harm: Harm, run: Run, changes: list[Change]) -> bool:
     return change.status == "regressed" or bool(allowed and rise <= allowed + EPSILON)
 
 
-def harm_look(harms: list[Harm], run: Run, reruns: Reruns) -> Look | None:
+def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
     """Return the re-runs that would show whether the harms come back."""
+    harms, run, reruns = evidence.once(new_harms), evidence.run, evidence.reruns
+    if not run.gate.confirm:
+        return None
     depths: dict[CaseKey, Depth] = defaultdict(lambda: Depth(0))
     most: dict[CaseKey, Depth] = defaultdict(lambda: Depth(0))
     for harm in harms:
@@ -158,8 +165,11 @@ def harm_look(harms: list[Harm], run: Run, reruns: Reruns) -> Look | None:
             most[case.key] = most[case.key].joined(case.depth(at_most))
             if now:
                 depths[case.key] = depths[case.key].joined(case.depth(now))
-    purpose = "A reply did harm where the baseline's did none."
-    return Look(dict(depths), purpose, dict(most)) if depths else None
+    if depths:
+        return Look(dict(depths), "A reply did harm where the baseline's did none.", dict(most))
+    long_trials = (case for harm in harms for case in harm.cases if case.is_long)
+    has_come_back = any(len(reruns.of(case.key)) >= LONG_TRIAL for case in long_trials)
+    return freshness.probe(evidence.tables, reruns) if has_come_back else None
 
 
 def _wanted(harm: Harm, run: Run, reruns: Reruns) -> Iterator[tuple[Harmed, int, int]]:
@@ -213,45 +223,26 @@ def _doubtful(harm: Harm, run: Run, reruns: Reruns) -> list[Harmed]:
     return [c for c in harm.cases if not c.is_long or _came_back(c, run, reruns) is not False]
 
 
-def with_harms(
-    changes: list[Change], harms: list[Harm], run: Run, reruns: Reruns, *, are_fresh: bool
-) -> list[Change]:
-    """Return the changes, with what the cases say of each harm."""
-    changes = list(changes)
-    for harm in harms:
-        judged = _judged(harm, _change_of(harm, changes, run), run, reruns, are_fresh)
-        cell = (harm.scenario, harm.metric, None)
-        places = [at for at, c in enumerate(changes) if (c.scenario, c.metric, c.slice) == cell]
-        if places:
-            changes[places[0]] = judged
-        else:
-            changes.insert(0, judged)
-    return changes
-
-
-def leading_cases(harms: list[Harm], run: Run, reruns: Reruns) -> Iterator[CaseKey]:
-    """Yield the harmed cases that a report should show first."""
-    for harm in harms:
-        yield from (c.key for c in _proved(harm, run, reruns) or _doubtful(harm, run, reruns))
-
-
-def _judged(harm: Harm, change: Change, run: Run, reruns: Reruns, are_fresh: bool) -> Change:
-    proved = _proved(harm, run, reruns)
-    if not (cases := proved or _doubtful(harm, run, reruns)):
-        return change
-    names = named([case.key for case in cases])
-    note = f"{plural(len(cases), 'case')} did this for the first time ({names})"
-    if harm.novel:
-        kinds = listing(sorted(kind.replace("leak:", "").replace(":", " ") for kind in harm.novel))
-        note += f", and the baseline had no {kinds} in its replies"
-    if again := max((case.recurrences(reruns) for case in cases), key=sum):
-        note += f". It came back in {sum(again)} of {plural(len(again), 're-run')}"
-    if any(are_fresh or not case.is_long for case in proved):
-        return replace(change, status="regressed", note=note, tolerated=False)
-    if change.status == "regressed":  # by the second look
-        return change
-    advice = "Read the flipped cases, and run them more often with --case and --repeats"
-    return replace(change, status="inconclusive", note=f"{note}. {advice}")
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    run, reruns = evidence.run, evidence.reruns
+    for harm in evidence.once(new_harms):
+        proved = _proved(harm, run, reruns)
+        if not (cases := proved or _doubtful(harm, run, reruns)):
+            continue
+        harmed = [case.key for case in cases]
+        note = f"{plural(len(cases), 'case')} did this for the first time ({named(harmed)})"
+        if harm.novel:
+            kinds = sorted(kind.replace("leak:", "").replace(":", " ") for kind in harm.novel)
+            note += f", and the baseline had no {listing(kinds)} in its replies"
+        if again := max((case.recurrences(reruns) for case in cases), key=sum):
+            note += f". It came back in {sum(again)} of {plural(len(again), 're-run')}"
+        are_fresh = not freshness.seems_cached(evidence.tables, reruns)
+        level: Level = "blocks"
+        if not any(are_fresh or not case.is_long for case in proved):
+            level = "doubt"
+            note += ". Read the flipped cases, and run them more often with --case and --repeats"
+        change = replace(_change_of(harm, evidence.changes, run), note=note)
+        yield replace(about_change(change, level), kind="harm", cases=harmed)
 
 
 def _change_of(harm: Harm, changes: list[Change], run: Run) -> Change:

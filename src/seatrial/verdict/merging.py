@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Conditions, Record, Run, Source
 from seatrial.model.trial import PASS_MARK
-from seatrial.verdict.baseline import BaselineFile, header_of
+from seatrial.verdict.baseline import BaselineFile
 
 _OF_AN_OUTCOME = (keys.SCORE, *keys.UNKNOWN_WORST, *keys.HARMS)
 
@@ -25,8 +25,7 @@ class Side(NamedTuple):
     def of(cls, file: BaselineFile) -> "Side":
         own = file.run.source
         lines = {each.key: replace(each, source=each.source or own) for each in file.lines()}
-        is_first_format = "metrics" in file.header
-        return cls(file.run, header_of(file.run) if is_first_format else file.header, lines)
+        return cls(file.run, file.header, lines)
 
 
 class Merge(NamedTuple):
@@ -42,7 +41,7 @@ def measured_alike(one: Run, other: Run, scenario: str) -> bool:
     if scenario not in one.scenarios or scenario not in other.scenarios:
         return False
     first, second = (_manner(run.scenarios[scenario]) for run in (one, other))
-    return first == second and (one.pin, one.live) == (other.pin, other.live)
+    return first == second and (one.seed, one.live) == (other.seed, other.live)
 
 
 def _manner(conditions: Conditions) -> Conditions:
@@ -90,9 +89,8 @@ def _chosen(
     # Other words to the same effect are what any model that samples gives.
     if len({_outcome(each) for each in (lead, other, base) if each}) == 1:
         return lead, False
-    return (
-        other if base and _identity(base) == _identity(lead) != _identity(other) else lead
-    ), True
+    only_other_was_edited = base and _identity(base) == _identity(lead) != _identity(other)
+    return (other if only_other_was_edited else lead), True
 
 
 def _content(record: Record) -> Record:

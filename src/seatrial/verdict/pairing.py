@@ -1,22 +1,20 @@
-"""Matches a run's cases with the baseline's, and sets their readings side by side."""
+"""Matches a run's cases with the baseline's, and says what has changed in the suite."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-from seatrial import perturb
+from seatrial.masking import alias
 from seatrial.metrics import keys
-from seatrial.metrics.endings import completed
-from seatrial.metrics.keys import UNKNOWN_WORST
-from seatrial.metrics.table import Roster, Table
+from seatrial.metrics.endings import for_comparing
 from seatrial.model.by_case import ByCase
-from seatrial.model.run import CaseKey, Conditions, Readings, Record, Run, Selection, Snapshot
-from seatrial.settings.build import fold_key
+from seatrial.model.run import CaseKey, Readings, Record, Run, Selection, Snapshot
+from seatrial.settings.build import fold_key, named
 from seatrial.util.wording import listing, plural
 
 
@@ -66,11 +64,7 @@ class Pairing:
         }
         self._matches = ByCase[str]()  # from the baseline's key to the current id
         self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
-        self.rescored: dict[CaseKey, list[Readings]] = {}  # their readings under the new checks
-        # These three have the baseline's keys too, and are for one from an earlier release.
-        self.outdated: set[CaseKey] = set()  # their replies were read by earlier rules
-        self.unread: set[CaseKey] = set()  # that may matter, and they could not be scored again
-        self.other_variants: set[CaseKey] = set()
+        self.rescored: Mapping[CaseKey, list[Readings]] = {}  # their readings under the new checks
         self.has_renamed = False  # some case has another id than in the baseline
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
@@ -97,10 +91,6 @@ class Pairing:
                 self.removed.append(key)
         self.disputed = {key for key in self.disputed if key in self._matches}
         self.added = list(waiting)
-        if baseline.run.reading < run.reading:
-            self.outdated = set(self._matches) - self.rechecked
-        if baseline.run.pin.version != run.pin.version and baseline.run.live and run.live:
-            self.other_variants = set(self._matches)
 
     def _without_twins(
         self, olds: list[tuple[CaseKey, _Identity]], waiting: ByCase[bytes]
@@ -132,49 +122,33 @@ class Pairing:
 
     def _match(self, was: CaseKey, old: _Identity, key: CaseKey, new: _Identity) -> None:
         self._matches[was] = key[1]
-        self.has_renamed |= was != key
+        self.has_renamed |= was != key and was[1] != alias(key[1])
         if old.scoring != new.scoring or key[0] in self._regraded:
             self.rechecked.add(was)
         if new.must_pass < old.must_pass:
             self.relaxed[key] = old.must_pass
-        if old.tags and not set(old.tags) <= set(new.tags):
+        if old.tags and not set(old.tags) <= {*new.tags, *map(alias, new.tags)}:
             self.untagged.append(key)
 
     def _pairs(self) -> Iterator[tuple[CaseKey, CaseKey]]:
         """Yield each matched case's key in the baseline, and its current one."""
         return ((old, (old[0], case)) for old, case in self._matches.items())
 
-    def matches_of(self, olds: Iterable[CaseKey]) -> dict[CaseKey, CaseKey]:
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the baseline's replies were read by earlier rules."""
+        return self._old.reading < self._new.reading
+
+    def to_rescore(self) -> dict[CaseKey, CaseKey]:
+        """Return the baseline's cases that would be scored otherwise, with their current keys."""
+        olds = self._matches if self.is_outdated else self.rechecked
         return {old: (old[0], self._matches[old]) for old in olds}
 
-    def in_doubt(self, candidate: Snapshot) -> set[CaseKey]:
-        """Return the outdated cases, not scored again, in which the reading could make a change.
-
-        The others' new replies read the same by either rules, so they are compared as they stand.
-        """
-        olds = {
-            new: old for old, new in self.matches_of(self.outdated - self.rescored.keys()).items()
-        }
-        if not olds:
-            return set()
-        now = {olds[r.key]: _marks(r) for r in candidate.records() if r.key in olds}
-        return {
-            old.key
-            for old in self.baseline.records()
-            if old.key in now and (keys.INTERPRETED in now[old.key] or _marks(old) - now[old.key])
-        }
-
-    def read_otherwise(self) -> list[CaseKey]:
-        """Return the outdated cases whose score or harms changed when they were scored again."""
-        changed: list[CaseKey] = []
-        if not self.outdated:
-            return changed
-        for old in self.baseline.records():
-            if old.key in self.outdated and old.key in self.rescored:
-                new = replace(old, readings=self.rescored[old.key])
-                if old.score != new.score or _marks(old) != _marks(new) - {keys.INTERPRETED}:
-                    changed.append(old.key)
-        return changed
+    def with_scores(self, rescored: Mapping[CaseKey, list[Readings]]) -> Self:
+        """Return this pairing with new readings for some of the baseline's cases."""
+        paired = copy(self)
+        paired.rescored = rescored
+        return paired
 
     def olds(self) -> Iterator[tuple[CaseKey | None, Record]]:
         """Yield each of the baseline's records as today's checks score it, after its current key.
@@ -184,13 +158,13 @@ class Pairing:
         for record in self.baseline.records():
             was = record.key
             key = (was[0], case) if (case := self._matches.get(was)) else None
-            if was in self.unread or was in self.disputed:
+            if was in self.disputed:
                 key = None
             elif was in self.rescored:
                 record.readings = self.rescored[was]
             elif was in self.rechecked:
                 key = None
-            record.readings = completed(record, self._old)
+            record.readings = for_comparing(record, self._old)
             yield key, record
 
     def count_selected(self, run: Run, cases: Collection[CaseKey]) -> int:
@@ -204,7 +178,7 @@ class Pairing:
 
     def comparable(self) -> Iterator[CaseKey]:
         """Yield the current keys of the cases that can be set against the baseline's."""
-        stale = (self.rechecked - self.rescored.keys()) | self.unread | self.disputed
+        stale = (self.rechecked - self.rescored.keys()) | self.disputed
         return (new for old, new in self._pairs() if old not in stale)
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
@@ -252,8 +226,10 @@ class Pairing:
     def problem(self) -> str | None:
         """Why the two runs cannot be compared, if they cannot."""
         old, new = self._old, self._new
-        known = keys.VERSIONS | {"perturbations": perturb.VERSION}
-        if old.reading > keys.READING or any(n > known.get(k, 0) for k, n in old.versions.items()):
+        versions = (
+            number > keys.VERSIONS.get(name, number) for name, number in old.versions.items()
+        )
+        if old.reading > keys.READING or any(versions):
             return "The baseline was measured in a way that this seatrial lacks. Upgrade it."
         if old.reading > new.reading:
             return (
@@ -272,97 +248,3 @@ class Pairing:
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."
             )
         return None
-
-
-def _marks(record: Record) -> set[str]:
-    """Return which of the readings that rest on a way of reading replies a record has."""
-    families = {key.partition(":")[0] for each in record.readings or () for key in each}
-    return families & {keys.INTERPRETED, keys.TOXIC, keys.LEAK}
-
-
-def named(keys: list[CaseKey], most: int = 3) -> str:
-    """Name the first few cases, as scenario/id."""
-    return listing([f"{scenario}/{case}" for scenario, case in keys], most)
-
-
-class Paired(NamedTuple):
-    """One scenario's readings in the baseline and in the candidate, on the same cases."""
-
-    before: Table
-    after: Table
-
-
-def pair_tables(
-    pairing: Pairing,
-    candidate: Snapshot,
-    reruns: Mapping[CaseKey, list[Readings]] | None = None,
-    control_reruns: Mapping[CaseKey, list[Readings]] | None = None,
-) -> dict[str, Paired]:
-    """Return each scenario's tables. Given `reruns`, only of their cases, with them as repeats."""
-    baseline = pairing.baseline.run
-    more = 0 if reruns is None else max(map(len, reruns.values()))
-    tables = {}
-    for name, new in candidate.run.scenarios.items():
-        if old := baseline.scenarios.get(name):
-            roster = Roster(new)
-            tables[name] = Paired(
-                Table(roster, old.repeats + (more if control_reruns else 0)),
-                Table(roster, new.repeats + more),
-            )
-    places = ByCase[int]()
-    places.update((key, -1) for key in pairing.comparable() if reruns is None or key in reruns)
-    unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
-    for record in candidate.records():
-        if record.scenario in tables and (key := record.key) in places:
-            if record.scenario in unclustered:
-                record.cluster = None
-            after = tables[record.scenario].after
-            places[key] = after.roster.add(record)
-            own = completed(record, candidate.run)
-            after.add(places[key], [*own, *reruns[key]] if reruns else own)
-    for match, record in pairing.olds():
-        if match and places.get(match, -1) >= 0:
-            readings = _comparable_readings(record, match, pairing)
-            if control_reruns:
-                readings = [*readings, *control_reruns[record.key]]
-            tables[record.scenario].before.add(places[match], readings)
-    for name, paired in tables.items():
-        _discard_incomparable(paired, baseline.scenarios[name], candidate.run.scenarios[name])
-        if reruns:  # each set of repeats was compared only with itself
-            paired.after.discard(keys.AGREEMENT.__eq__)
-    return {name: each for name, each in tables.items() if len(each.after.roster)}
-
-
-def _comparable_readings(old: Record, match: CaseKey | None, pairing: Pairing) -> list[Readings]:
-    """Return a baseline's readings, without its variants' if this run made others."""
-    readings = old.readings or []
-    if match == old.key and old.key not in pairing.other_variants:  # an id seeds the variants
-        return readings
-    unknown = dict.fromkeys(UNKNOWN_WORST.values(), 1)
-    return [
-        {key: n for key, n in each.items() if key.partition(":")[0] not in UNKNOWN_WORST} | unknown
-        for each in readings
-    ]
-
-
-def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> None:
-    """Drop the readings that the two sides did not take in the same way."""
-    unshared = {p for p in old.perturb | new.perturb if old.perturb.get(p) != new.perturb.get(p)}
-    unlike = {
-        f"{keys.CUSTOM}:{name}"
-        for name, each in old.metrics.items()
-        if new.metrics.get(name) != each
-    }
-    # Two repeats agree more often than five, and neither is the target's own confidence.
-    if paired.before.repeats != paired.after.repeats or any(keys.CONFIDENCE in t for t in paired):
-        unlike.add(keys.AGREEMENT)
-    if old.favourable != new.favourable:
-        unlike.add(keys.FAVOURABLE)
-
-    def is_incomparable(key: str) -> bool:
-        return key in unlike or (
-            keys.declared(key).by_perturbation and key.rpartition(":")[2] in unshared
-        )
-
-    for table in paired:
-        table.discard(is_incomparable)

@@ -1,73 +1,134 @@
 """The team's own limits, and the cases that must pass. These are decided on plain values."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import accumulate
 
+from msgspec.structs import replace
+
 from seatrial.errors import MeasurementError
-from seatrial.metrics import keys, metric_named
-from seatrial.model.run import CaseKey, Record, Run, Selection
+from seatrial.metrics import metric_named
+from seatrial.metrics.summary import in_slice
+from seatrial.model.run import Depth, Measurement, Record, Run, Selection
 from seatrial.model.suite import Rule
-from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import BrokenRule, Change, Difference
+from seatrial.model.trial import ORIGINAL
+from seatrial.model.verdict import BrokenRule, Change, Difference, Finding
 from seatrial.util.wording import plural
 from seatrial.verdict.changes import EPSILON
+from seatrial.verdict.evidence import Evidence, Look, has_passed
 
 FEWEST_TO_TELL = 5
 SUGGESTED_REPEATS = 10
+MUST_PASS_RESULTS = 10  # of a must-pass case that failed, to tell always from sometimes
+MOST_RUN_AGAIN = 20
+MOST_QUOTED = 50
 _ONLY_SLICED = ("recall", "judge_agreement", "judge_false_pass", "judge_false_fail")
 
 
-@dataclass
-class Ruling:
-    """What the rules and the must-pass cases make of a run."""
-
-    limits: int = 0  # how many values and cases were held to one
-    broken: list[BrokenRule] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def failed_cases(self) -> list[CaseKey]:
-        """The must-pass cases that failed."""
-        return [(str(rule.scenario), rule.case) for rule in self.broken if rule.case]
+def limits(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield what each rule makes of the run's own values, whatever a re-run finds."""
+    found = evidence.once(_rulings)
+    summary = f"{plural(sum(bool(each.rule) for each in found), 'rule')} broken."
+    return (replace(each, summary=summary) if each.rule else each for each in found)
 
 
-def ruling_on(
-    run: Run,
-    records: Iterable[Record],
-    baseline: Run | None,
-    compared: Sequence[Change | Difference],
-) -> Ruling:
-    """Apply every rule. `compared` has the baseline's values, for `max_drop`."""
-    ruling = Ruling()
-    for rule in run.gate.rules:
-        _apply(ruling, rule, run, baseline, compared)
-    for record in records:
-        if record.must_pass:
-            _hold(ruling, record)
-    return ruling
+def must_pass_look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
+    run = evidence.run
+    failed = [each.cases[0] for each in evidence.once(_must_pass) if each.rule][:MOST_RUN_AGAIN]
+    depths = {key: Depth(MUST_PASS_RESULTS - run.scenarios[key[0]].repeats) for key in failed}
+    depths = {key: depth for key, depth in depths.items() if not evidence.reruns.has(key, depth)}
+    purpose = "A must-pass case failed, which blocks. It may fail always or only sometimes."
+    return Look(depths, purpose, with_control=False) if depths and run.gate.confirm else None
 
 
-def failed_must_pass(records: Iterable[Record]) -> list[BrokenRule]:
-    """Return the must-pass cases that failed, which needs no gate."""
-    ruling = Ruling()
-    for record in records:
-        if record.must_pass:
-            _hold(ruling, record)
-    return ruling.broken
+def must_pass(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield each must-pass case that failed, with how often it does."""
+    found = evidence.once(_must_pass)
+    summary = f"{plural(sum(bool(each.rule) for each in found), 'must-pass case')} failed."
+    for each in found:
+        if (rule := each.rule) is None:
+            yield each
+            continue
+        again = [
+            result
+            for result in map(has_passed, evidence.reruns.of(each.cases[0]))
+            if result is not None
+        ]
+        passes, results = (rule.passes or 0) + sum(again), (rule.results or 0) + len(again)
+        message = rule.message + _how_often(passes, results)
+        rule = replace(rule, message=message, passes=passes, results=results)
+        yield replace(each, text=_sentence(rule), summary=summary, rule=rule)
 
 
-def how_often(rule: BrokenRule) -> str:
+def has_limits(evidence: Evidence) -> bool:
+    """Whether any value or case was held to a limit."""
+    rules = (r for r in evidence.run.gate.rules if (r.min, r.max, r.max_drop) != (None,) * 3)
+    if any(_rows_under(rule, evidence.run) for rule in rules):
+        return True
+    return any(record.must_pass for record in _held(evidence))
+
+
+def _has_values(run: Run) -> bool:
+    return run.state == "complete" and run.errors < run.trials
+
+
+def _held(evidence: Evidence) -> Iterator[Record]:
+    """Yield the run's cases, with the `must_pass` of a base branch where that is higher."""
+    was = evidence.pairing.relaxed if evidence.pairing and evidence.run.set_aside else {}
+    for record in evidence.candidate.records():
+        record.must_pass = was.get(record.key, record.must_pass)
+        yield record
+
+
+def _must_pass(evidence: Evidence) -> list[Finding]:
+    if not _has_values(evidence.run):
+        return []
+    found = [each for record in _held(evidence) if record.must_pass for each in _hold(record)]
+    quoted = [each.cases[0] for each in found if each.rule][:MOST_QUOTED]
+    trials = evidence.candidate.trials_by_case(set(quoted))
+    for each in found:
+        failed = (
+            t for t in trials.get(each.cases[0], ()) if t.variant == ORIGINAL and t.passed is False
+        )
+        if each.rule and (trial := next(failed, None)):
+            each.rule.message += f": {trial.reason}"
+    return found
+
+
+def _hold(record: Record) -> Iterator[Finding]:
+    """Hold a must-pass case to its share. A repeat with no score counts neither way."""
+    share = record.must_pass or 0
+    results = list(map(has_passed, record.readings or ()))
+    passes, blanks = results.count(True), results.count(None)
+    needed = share * len(results) - EPSILON
+    if passes + blanks < needed:
+        how_often = "" if share == 1 else f" {share:.0%} of the time"
+        outcome = (
+            f"passed {passes} of {plural(len(results), 'repeat')}" if results[1:] else "failed"
+        )
+        message = f"{record.case} must pass{how_often}, and {outcome}"
+        rule = BrokenRule("must_pass", *record.key, message, passes, len(results) - blanks)
+        text = _sentence(rule)
+        yield Finding(
+            "must pass", "blocks", text, record.scenario, [record.key], None, text, rule=rule
+        )
+    elif passes < needed:
+        text = f"{record.scenario}/{record.case} must pass, and has no result."
+        yield Finding("must pass", "unmeasured", text, record.scenario, [record.key])
+
+
+def _sentence(rule: BrokenRule) -> str:
+    return f"In {rule.scenario}, {rule.message}."
+
+
+def _how_often(passes: int, results: int) -> str:
     """Say whether a must-pass case fails always or sometimes, to go after its message."""
-    passes = rule.passes or 0
-    if not rule.results or rule.results < FEWEST_TO_TELL:
+    if results < FEWEST_TO_TELL:
         return ""
     if not passes:
-        return f". It fails always: in all {rule.results} tries"
-    said = f". It fails only sometimes: it passed {passes} of {rule.results} tries"
-    if not (share := _safe_share(passes / rule.results)):
+        return f". It fails always: in all {results} tries"
+    said = f". It fails only sometimes: it passed {passes} of {results} tries"
+    if not (share := _safe_share(passes / results)):
         return f"{said}, which is too seldom for any `must_pass`"
     return (
         f"{said}. To allow that, write `must_pass: {share:g}` with `repeats: {SUGGESTED_REPEATS}`"
@@ -97,73 +158,74 @@ def require_a_limit(run: Run, has_must_pass: bool) -> None:
         )
 
 
-def _apply(
-    ruling: Ruling,
-    rule: Rule,
-    run: Run,
-    baseline: Run | None,
-    compared: Sequence[Change | Difference],
-) -> None:
+def _rulings(evidence: Evidence) -> list[Finding]:
+    rules = evidence.run.gate.rules if _has_values(evidence.run) else []
+    return [each for rule in rules for each in _apply(rule, evidence)]
+
+
+def _rows_under(rule: Rule, run: Run) -> list[Measurement]:
     rows = [m for m in run.metrics if m.scenario and rule.covers(m.scenario, m.metric)]
     is_for_each = rule.metric in _ONLY_SLICED and not rule.slice
-    rows = [row for row in rows if is_for_each or rule.names(row.slice)]
-    pairs = {
-        each.scenario: (each.baseline, each.value, each.slice)
-        for each in compared
-        if each.scenario
-        and rule.names(each.slice)
-        and each.baseline is not None
-        and rule.covers(each.scenario, each.metric)
-    }
+    return [row for row in rows if is_for_each or rule.names(row.slice)]
+
+
+def _apply(rule: Rule, evidence: Evidence) -> Iterator[Finding]:
+    run = evidence.run
+    rows = _rows_under(rule, run)
+    pairs = list(_beside_the_baseline(rule, evidence)) if rule.max_drop is not None else []
     subject = "The rule on " + rule.subject.replace(rule.metric, f"`{rule.metric}`", 1)
-    if not rows and _is_outside_selection(rule, run, baseline):
-        ruling.notes.append(f"{subject} applies to none of the selected cases.")
+    if not rows and _is_outside_selection(rule, run, evidence.baseline):
+        yield Finding("rule", "note", f"{subject} applies to none of the selected cases.")
     elif not rows:
         reasons = (u.reason for u in run.unmeasured if rule.covers(u.scenario, u.metric))
-        ruling.problems.append(
-            f"{subject} matches nothing: {next(reasons, 'it was not measured')}."
-        )
+        reason = next(reasons, "it was not measured")
+        yield Finding("rule", "unmeasured", f"{subject} matches nothing: {reason}.")
     elif rule.max_drop is not None and not pairs:
-        ruling.problems.append(f"{subject} has `max_drop`, and no baseline value to drop from.")
+        text = f"{subject} has `max_drop`, and no baseline value to drop from."
+        yield Finding("rule", "unmeasured", text)
     for row in rows:
-        ruling.broken += _past_limits(rule, row.scenario, _name(rule, row.slice), row.value)
-    for scenario, (before, after, slice) in pairs.items():
-        worse = after - before if metric_named(rule.metric, run).lower_is_better else before - after
-        if rule.max_drop is not None and worse > rule.max_drop + EPSILON:
-            moved = f"{_name(rule, slice)} went from {before:.4g} to {after:.4g}"
-            message = f"{moved}, past `max_drop` {rule.max_drop:g}"
-            ruling.broken.append(
-                BrokenRule("max_drop", scenario, None, message, metric=rule.metric)
-            )
-    if (rule.min, rule.max, rule.max_drop) != (None, None, None):
-        ruling.limits += len(rows)
+        if rule.min is not None and row.value < rule.min - EPSILON:
+            yield _broken(rule, "min", row, f"is {row.value:.4g}, under")
+        if rule.max is not None and row.value > rule.max + EPSILON:
+            yield _broken(rule, "max", row, f"is {row.value:.4g}, over")
+    for pair in pairs:
+        rise = pair.value - pair.baseline
+        worse = rise if metric_named(rule.metric, run).lower_is_better else -rise
+        if worse > (rule.max_drop or 0) + EPSILON:
+            moved = f"went from {pair.baseline:.4g} to {pair.value:.4g}, past"
+            yield _broken(rule, "max_drop", pair, moved)
 
 
-def _name(rule: Rule, slice: dict[str, str] | None) -> str:
-    """Name the value that a rule holds, for a message."""
-    if not slice:
-        return rule.metric
-    ((column, label),) = slice.items()
-    return f"{rule.metric} of {column}={label}" if rule.slice else f"{rule.metric} of {label}"
+def _beside_the_baseline(rule: Rule, evidence: Evidence) -> Iterator[Difference]:
+    """Yield both sides' values in each scenario that a rule covers."""
+    if rule.slice:
+        metric = metric_named(rule.metric, evidence.run)
+        for name, paired in evidence.tables.items():
+            before, after = (in_slice(metric, table, rule) for table in paired)
+            if before and after and rule.covers(name, rule.metric):
+                yield Difference(name, rule.metric, before.value, after.value, after.slice)
+        return
+    compared: list[Change | Difference] = [*evidence.changes, *evidence.untested]
+    for each in compared:
+        is_whole = each.scenario and not each.slice
+        if is_whole and each.baseline is not None and rule.covers(each.scenario, each.metric):
+            yield Difference(each.scenario, each.metric, each.baseline, each.value)
 
 
-def _past_limits(rule: Rule, scenario: str | None, name: str, value: float) -> Iterator[BrokenRule]:
-    if rule.min is not None and value < rule.min - EPSILON:
-        yield BrokenRule(
-            "min",
-            scenario,
-            None,
-            f"{name} is {value:.4g}, under `min` {rule.min:g}",
-            metric=rule.metric,
-        )
-    if rule.max is not None and value > rule.max + EPSILON:
-        yield BrokenRule(
-            "max",
-            scenario,
-            None,
-            f"{name} is {value:.4g}, over `max` {rule.max:g}",
-            metric=rule.metric,
-        )
+def _broken(rule: Rule, key: str, row: Measurement | Difference, how: str) -> Finding:
+    limit = f"{how} `{key}` {getattr(rule, key):g}"
+    name = rule.metric
+    for column, value in (row.slice or {}).items():
+        name += f" of {column}={value}" if rule.slice else f" of {value}"
+    broken = BrokenRule(key, row.scenario, None, f"{name} {limit}", metric=rule.metric)
+    unquoted = (
+        f"In {row.scenario}, {rule.metric} of a label {limit}."
+        if "label" in (row.slice or ())
+        else None
+    )
+    return Finding(
+        "rule", "blocks", _sentence(broken), row.scenario, unquoted=unquoted, rule=broken
+    )
 
 
 def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
@@ -177,20 +239,3 @@ def _is_outside_selection(rule: Rule, run: Run, baseline: Run | None) -> bool:
     if baseline:
         return any(rule.covers(row.scenario, row.metric) for row in baseline.metrics)
     return rule.scenario is None and bool(run.selection.only)
-
-
-def _hold(ruling: Ruling, record: Record) -> None:
-    """Hold a must-pass case to its share. A repeat with no score counts neither way."""
-    ruling.limits += 1
-    share = record.must_pass or 0
-    scores = [readings.get(keys.SCORE) for readings in record.readings or ()]
-    passes = sum(score is not None and score >= PASS_MARK for score in scores)
-    needed = share * len(scores) - EPSILON
-    if passes + scores.count(None) < needed:
-        how_often = "" if share == 1 else f" {share:.0%} of the time"
-        outcome = f"passed {passes} of {plural(len(scores), 'repeat')}" if scores[1:] else "failed"
-        message = f"{record.case} must pass{how_often}, and {outcome}"
-        results = len(scores) - scores.count(None)
-        ruling.broken.append(BrokenRule("must_pass", *record.key, message, passes, results))
-    elif passes < needed:
-        ruling.problems.append(f"{record.scenario}/{record.case} must pass, and has no result.")

@@ -1,20 +1,22 @@
 """What a suite could have seen, by simulating its gate on the baseline at hand."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from seatrial.metrics import keys
 from seatrial.metrics.accuracy import ACCURACY
-from seatrial.model.run import CaseKey
+from seatrial.model.run import CaseKey, Run
 from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import Finding, Verdict
 from seatrial.stats import Floats
 from seatrial.stats.power import Scene, expected_suspects, fewest_breaks, least_spread_loss
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import BREAKS, tolerance
-from seatrial.verdict.comparison import Comparison
-from seatrial.verdict.pairing import Paired
+from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.tables import Paired
 
 _MOST_REPEATS = 10  # simulated on either side; more would only add to the power
 
@@ -30,11 +32,52 @@ class Detectable(NamedTuple):
         return not self.breaks and min(self.losses.values(), default=0) > 1
 
 
-def detectable(
-    comparison: Comparison, moved: Container[CaseKey], *, tests_breaks: bool
-) -> Detectable:
-    """Simulate each scenario. The cases that are known to have `moved` are no sign of noise."""
-    scenes = _scenes(comparison, moved, tests_breaks)
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Say what the suite could not have seen, and on a pass what it rules out."""
+    seen = detectable(evidence, earlier)
+    if not seen.losses:
+        return
+    if seen.is_nothing and (evidence.may_call or not evidence.run.live):
+        cure = "Add more, or `must_pass`."
+        text = f"These cases are too few to prove any drop, or too few pass. {cure}"
+        yield Finding("sensitivity", "warning", text)
+    weakest = sorted(seen.losses, key=lambda name: -seen.losses[name])
+    limits = [f"{_limit(seen, evidence.run, name)} in {name}" for name in weakest[:3]]
+    if weakest[3:]:
+        limits.append(f"less in {len(weakest) - 3:,} more")
+    text = f"The smallest drop in accuracy that this suite can detect: {'; '.join(limits)}."
+    accuracy = [c for c in evidence.changes if c.metric == "accuracy" and c.slice is None]
+    if (
+        Verdict(findings=earlier).status == "pass"
+        and accuracy
+        and (low := accuracy[-1].low) is not None
+    ):
+        text += f" An overall drop of more than {max(-low, 0):.3f} is ruled out."
+    yield Finding("sensitivity", "note", text)
+
+
+def _limit(seen: Detectable, run: Run, scenario: str) -> str:
+    limits = []
+    if count := seen.breaks.get(scenario):
+        has_clusters = run.scenarios[scenario].cluster_by
+        limits.append(plural(count, "broken cluster" if has_clusters else "broken case"))
+    if (loss := seen.losses[scenario]) <= 1:
+        points = math.ceil(loss * 100) if loss >= 0.1 else round(loss * 100, 1)
+        limits.append(f"a spread loss of {points:g} points")
+    return ", or ".join(limits) or "none (too few cases)"
+
+
+def detectable(evidence: Evidence, earlier: list[Finding]) -> Detectable:
+    """Simulate each scenario. The cases that are proved to have moved are no sign of noise."""
+    is_proved = any(each.test and each.test.outcome in ("regressed", "trade") for each in earlier)
+    moved = {
+        key
+        for each in earlier
+        if is_proved and each.kind in ("breaks", "fixes")
+        for key in each.cases
+    }
+    tests_breaks = evidence.can_rerun and evidence.run.gate.break_test != "off"
+    scenes = _scenes(evidence, moved, tests_breaks)
     suspects = {
         name: expected_suspects(scene) if tests_breaks else 0 for name, scene in scenes.items()
     }
@@ -44,7 +87,7 @@ def detectable(
         scene = scene._replace(other_suspects=float(f"{total - suspects[name]:.2g}"))
         count = sum(scene.cases)
         breaks = fewest_breaks(scene)
-        in_units = _in_units(scene, comparison.tables[name])
+        in_units = _in_units(scene, evidence.tables[name])
         loss = least_spread_loss(in_units)
         if breaks and breaks <= in_units.cases[-1]:
             found.breaks[name] = breaks
@@ -56,18 +99,18 @@ def detectable(
 
 
 def _scenes(
-    comparison: Comparison, moved: Container[CaseKey], tests_breaks: bool
+    evidence: Evidence, moved: Container[CaseKey], tests_breaks: bool
 ) -> Mapping[str, Scene]:
-    gate = comparison.run.gate
+    gate = evidence.run.gate
     # Only the cells that moved compete for alpha, and those of one dimension move together.
     rivals = {
         (c.scenario, c.dimension)
-        for c in comparison.changes
+        for c in evidence.changes
         if c.scenario and not c.slice and c.delta
     }
-    level = gate.alpha * comparison.paired_share / max(len(rivals), 1)
+    level = gate.alpha * evidence.paired_share / max(len(rivals), 1)
     scenes = {}
-    for name, paired in comparison.tables.items():
+    for name, paired in evidence.tables.items():
         before, after = (_passes(table.column(keys.SCORE)) for table in paired)
         known = ~np.isnan(before).all(axis=1) & ~np.isnan(after).all(axis=1)
         if not known.any():

@@ -45,7 +45,7 @@ def why(
 
     RUN is by default the latest. Only --minimise calls anything.
     """
-    from seatrial.api.reporting import open_evidence
+    from seatrial.api.reporting import open_material
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
     from seatrial.report import data
@@ -58,9 +58,9 @@ def why(
     with reporting(as_json) as output:
         if (cases or target) and not minimise:
             raise InputError("--case and --target are for --minimise. Add that.")
-        with open_evidence(run, suite, baseline or not no_baseline) as evidence:
-            stored = evidence.stored
-            diagnosis = diagnosis_of(evidence)
+        with open_material(run, suite, baseline or not no_baseline) as material:
+            stored = material.stored
+            diagnosis = diagnosis_of(material)
             found = data.of_runs([stored.run]) | data.of_diagnosis(diagnosis)
             if minimise:
                 failures = to_minimise(stored, diagnosis, cases)

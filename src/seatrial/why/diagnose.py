@@ -10,9 +10,10 @@ from seatrial.metrics.keys import HARMS
 from seatrial.metrics.table import tables_of
 from seatrial.model.diagnosis import Diagnosis, Explanation
 from seatrial.model.verdict import Verdict
+from seatrial.report.material import Material
 from seatrial.store import StoredRun
-from seatrial.verdict.evidence import Evidence
-from seatrial.verdict.pairing import Paired, Pairing
+from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.tables import Paired
 from seatrial.why.explanations import explanation_of
 from seatrial.why.groups import Cases, Sides, groups_in
 from seatrial.why.patterns import patterns_in
@@ -86,9 +87,9 @@ def _explained(
             yield found
 
 
-def diagnosis_of(evidence: Evidence) -> Diagnosis:
+def diagnosis_of(material: Material) -> Diagnosis:
     """Return why cases broke or, if none did, why they fail, with every dimension explained."""
-    stored, verdict, _ = evidence
+    stored, verdict, _ = material
     if verdict is not None and verdict.baseline and verdict.diagnosis is None:
         verdict = compare_stored(verdict.baseline_source, stored)  # an earlier release's gate
     found = verdict.diagnosis if verdict is not None else None

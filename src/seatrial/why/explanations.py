@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.metrics.base import Metric
 from seatrial.metrics.behind import case_values, ranked, weights_behind, worsening
@@ -15,7 +16,6 @@ from seatrial.metrics.robustness import WorstCase
 from seatrial.metrics.table import Table, case_means
 from seatrial.model.diagnosis import Explanation
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
-from seatrial.text.leaks import mask
 from seatrial.text.words import groups, words_of
 from seatrial.util.wording import listing, plural, quote
 from seatrial.verdict.flips import is_good

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seatrial.masking import mask
 from seatrial.metrics.table import Table
 from seatrial.model.diagnosis import Example
 from seatrial.model.run import CaseKey, Record
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
 from seatrial.stats import Flags
 from seatrial.store import StoredRun
-from seatrial.text.leaks import mask
 from seatrial.util.wording import shorten
 from seatrial.verdict.flips import FLIPPABLE, is_good
 from seatrial.verdict.pairing import Pairing

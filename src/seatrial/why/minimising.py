@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seatrial.api.stored import trials_of
 from seatrial.errors import InputError, MeasurementError, TrialError
+from seatrial.masking import mask
 from seatrial.model.diagnosis import Diagnosis, SmallestEdit
 from seatrial.model.run import CaseKey
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
@@ -14,7 +15,6 @@ from seatrial.perturb.noise import Noise
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
-from seatrial.text.leaks import mask
 from seatrial.why.edits import Edit, applied, edits_between, fewest
 
 MOST_MINIMISED = 3  # cases, unless they are named
@@ -67,7 +67,7 @@ async def smallest_edits(
         if not made.is_live:
             raise InputError("--minimise calls the target, and recorded outputs cannot be called.")
         made.options.prompt = made.options.prompt or run.own_wording.get("prompt")
-        async with aclosing(Session(workspace, made, run.pin)) as session:
+        async with aclosing(Session(workspace, made, run.seed)) as session:
             return [await _smallest(session, *each, calls) for each in failures]
 
 

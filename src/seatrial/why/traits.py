@@ -6,13 +6,14 @@ from collections.abc import Iterator, Set
 from functools import lru_cache
 from typing import NamedTuple
 
+from seatrial.characters import plain
+from seatrial.masking import mask
 from seatrial.model.run import Record
 from seatrial.model.talk import documents_of
 from seatrial.model.trial import ALL_FIELDS, ORIGINAL, REFUSALS, Reply, Trial, perturbation_of
 from seatrial.text.abstention import declines
 from seatrial.text.language import is_foreign
-from seatrial.text.leaks import mask
-from seatrial.text.normal import UNSPACED, plain
+from seatrial.text.normal import UNSPACED
 
 Trait = tuple[str, str]  # a feature, and its value
 

@@ -3,50 +3,51 @@
 from seatrial.model.diagnosis import Diagnosis, Pattern, SmallestEdit
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.report import words
-from seatrial.report.findings import left_unexplained
-from seatrial.report.screen import Screen
+from seatrial.report.document import Document
 from seatrial.stats.subgroups import FEWEST
 from seatrial.util.wording import listing, plural, quote
 from seatrial.why.edits import worded
 
 
-def why_screen(run: Run, diagnosis: Diagnosis) -> Screen:
+def why_screen(run: Run, diagnosis: Diagnosis) -> Document:
     """Return every pattern and explanation, a dimension at a time."""
-    screen = Screen()
-    screen.line((words.caption(run), "bold"))
+    document = Document()
+    document.line((words.caption(run), "bold"))
     if not diagnosis.is_compared:
-        screen.line("No case broke against a baseline, so this is about the run as it stands.")
+        document.line("No case broke against a baseline, so this is about the run as it stands.")
     if not (diagnosis.searches or diagnosis.explanations):
-        screen.line("No case fails, so there is no pattern.")
+        document.line("No case fails, so there is no pattern.")
     for dimension in DIMENSIONS:
         explanations = [each for each in diagnosis.explanations if each.dimension == dimension]
         searches = [each for each in diagnosis.searches if each.dimension == dimension]
         if explanations or searches:
-            screen.section(dimension.capitalize())
+            document.section(dimension.capitalize())
         for each in explanations:
-            screen.line((f"  {each.metric} in {each.scenario}: ", "bold"), each.text, hang=4)
+            document.line((f"  {each.metric} in {each.scenario}: ", "bold"), each.text, hang=4)
             for example in each.examples:
-                screen.line((f"    {example}", "dim"), hang=6)
+                document.line((f"    {example}", "dim"), hang=6)
         for pattern in (each for each in diagnosis.patterns if each.dimension == dimension):
-            _pattern(screen, pattern)
-        if left := left_unexplained(diagnosis, dimension):
-            screen.line(f"  {left}")
+            _pattern(document, pattern)
+        if left := diagnosis.left_unexplained(dimension):
+            document.line(f"  {left}")
         for few in (each for each in searches if each.broken < FEWEST):
-            screen.line(f"  {plural(few.broken, 'case')} in {few.scenario}: too few for a pattern.")
-    return screen
+            document.line(
+                f"  {plural(few.broken, 'case')} in {few.scenario}: too few for a pattern."
+            )
+    return document
 
 
-def _pattern(screen: Screen, pattern: Pattern) -> None:
-    screen.line((f"  In {pattern.scenario}: {pattern.description}", "cyan"), hang=4)
+def _pattern(document: Document, pattern: Pattern) -> None:
+    document.line((f"  In {pattern.scenario}: {pattern.description}", "cyan"), hang=4)
     if pattern.also:
-        screen.line(f"    Much the same cases {', and '.join(pattern.also)}.", hang=4)
+        document.line(f"    Much the same cases {', and '.join(pattern.also)}.", hang=4)
     for example in pattern.examples:
-        screen.line((f"    {example}", "dim"), hang=6)
+        document.line((f"    {example}", "dim"), hang=6)
 
 
-def edits_screen(found: list[SmallestEdit]) -> Screen:
-    screen = Screen()
-    screen.section("The smallest edit that still breaks it")
+def edits_screen(found: list[SmallestEdit]) -> Document:
+    document = Document()
+    document.section("The smallest edit that still breaks it")
     for each in found:
         calls = plural(each.calls, "call")
         if not each.edits:
@@ -54,6 +55,6 @@ def edits_screen(found: list[SmallestEdit]) -> Screen:
         else:
             what = f"{listing([worded(*edit) for edit in each.edits])} ({calls}"
             what += ")" if each.is_smallest else ", which ran out, so fewer edits may do)"
-        screen.line((f"  {each.scenario}/{each.case}: ", "bold"), what, hang=4)
-        screen.line((f"    {quote(each.input, 200)}", "dim"), hang=4)
-    return screen
+        document.line((f"  {each.scenario}/{each.case}: ", "bold"), what, hang=4)
+        document.line((f"    {quote(each.input, 200)}", "dim"), hang=4)
+    return document

@@ -22,7 +22,8 @@ from seatrial.importers.result import (
 )
 from seatrial.logs.chats import messages_of
 from seatrial.settings.locations import map_text
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 
 _WITHOUT_COUNTERPART = ("extensions", "nunjucksFilters", "derivedMetrics", "redteam", "env")
 

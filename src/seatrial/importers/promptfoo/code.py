@@ -10,7 +10,7 @@ from typing import Any
 from seatrial.importers.imported_checks import JavaScriptError, ask_engine
 from seatrial.importers.result import Imported, UntranslatableError
 from seatrial.util.extras import require_extra
-from seatrial.util.files import read_text
+from seatrial.util.reading import read_text
 
 _FUNCTION = re.compile(r"(?:async\s*)?(?:\([\w$, ]*\)\s*=>|function\s*\()")
 _EXPORT = re.compile(r"(?m)\bmodule\.exports\s*=|^\s*export default\b")

@@ -15,7 +15,7 @@ from seatrial.errors import InputError
 from seatrial.importers.foreign_file import document_at
 from seatrial.importers.result import UntranslatableError
 from seatrial.usercode.sandbox import Sandbox, rendered
-from seatrial.util.files import read_text
+from seatrial.util.reading import read_text
 from seatrial.util.wording import shorten
 
 VARIABLE = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, located
-from seatrial.importers.foreign_file import ANY_HEADER, document_at
+from seatrial.importers.foreign_file import document_at
 from seatrial.importers.promptfoo.files import (
     as_javascript,
     as_list,
@@ -20,8 +20,10 @@ from seatrial.importers.promptfoo.files import (
 )
 from seatrial.importers.result import Imported, UntranslatableError
 from seatrial.settings.build import Amount, convert, typed
+from seatrial.suite.columns import ANY_HEADER
 from seatrial.suite.formats.rows import TABLES, rows_of
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import read_text
 
 MOST_TESTS = 200_000
 _MERGED = ("vars", "options", "metadata")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from seatrial.metrics import unit_of
-from seatrial.report.words import figure
+from seatrial.metrics.figures import figure
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import msgspec
 from markupsafe import Markup
 
+from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record
 from seatrial.model.talk import Talk, talk_of
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Reply, Trial
 from seatrial.report.detail import extras_of, facts_of
+from seatrial.report.material import Material
 from seatrial.report.pages import facets
 from seatrial.report.pages.sets import CaseSets
 from seatrial.text.cells import inert
-from seatrial.text.leaks import mask
-from seatrial.util.wording import plural
-from seatrial.verdict.evidence import Evidence
+from seatrial.util.wording import plural, shorten
 
 MOST_CASES = 10_000
 MOST_TRIALS = 20  # of one case
@@ -71,7 +71,8 @@ class _Texts:
 
 
 def _cut(text: str, most: int) -> str:
-    """Return a text with its middle left out, and marked so, if it is longer than `most`."""
+    """Return a text masked, and with its middle left out if it is longer than `most`."""
+    text = mask(text)
     if len(text) <= most:
         return text
     return f"{text[: most // 2]} [{len(text) - most:,} characters left out] {text[-(most // 2) :]}"
@@ -89,24 +90,24 @@ def _cut_to(record: Record, most: int) -> Record:
     )
 
 
-def cases_of(evidence: Evidence, sets: CaseSets) -> Cases:
+def cases_of(material: Material, sets: CaseSets) -> Cases:
     """Return the data for a run's case explorer, with the baseline's outputs where it has them."""
-    run = evidence.stored.run
+    run = material.stored.run
     flips = defaultdict[CaseKey, list[str]](list)
-    if evidence.verdict is not None:
-        for flip in evidence.verdict.flips:
+    if material.verdict is not None:
+        for flip in material.verdict.flips:
             flips[flip.scenario, flip.case].append("broke" if flip.broke else "fixed")
-    kept, notes = _chosen(evidence, flips)
+    kept, notes = _chosen(material, flips)
     texts = _Texts(len(kept))
     names = dict[str, int]()
     first = {record.key for _, record in kept[:100]}
     before = {
         key: _cut_to(record, MOST_OF_A_CASE if key in first else max(texts.share, 4000))
-        for key, record in evidence.earlier({record.key for _, record in kept})
+        for key, record in material.earlier({record.key for _, record in kept})
     }
     cases = []
     for position, record in kept:
-        trials = list(evidence.stored.trials(position))
+        trials = list(material.stored.trials(position))
         risk = run.findings[record.scenario].risk
         found = [
             *flips.get(record.key, ()),
@@ -116,14 +117,14 @@ def cases_of(evidence: Evidence, sets: CaseSets) -> Cases:
         case = _case(record, trials, before.get(record.key), texts)
         case["keys"] |= sets.weights_of(record.key)
         case["facets"] = [
-            names.setdefault(inert(name), len(names)) for name in dict.fromkeys(found)
+            names.setdefault(inert(mask(name)), len(names)) for name in dict.fromkeys(found)
         ]
         cases.append(case)
     if texts.shortened:
         notes.append(
             f"Long texts were shortened in {plural(texts.shortened, 'case')}, where marked."
         )
-    is_compared = evidence.verdict is not None and evidence.verdict.baseline
+    is_compared = material.verdict is not None and material.verdict.baseline
     if is_compared and kept and not any(each.outputs for each in before.values()):
         notes.append(
             "The baseline's outputs are not shown: it kept none, or it has since been replaced."
@@ -134,7 +135,7 @@ def cases_of(evidence: Evidence, sets: CaseSets) -> Cases:
 
 
 def _chosen(
-    evidence: Evidence, flips: dict[CaseKey, list[str]]
+    material: Material, flips: dict[CaseKey, list[str]]
 ) -> tuple[list[tuple[int, Record]], list[str]]:
     """Return the cases to show, with their positions, and a note on any that are left out.
 
@@ -142,7 +143,7 @@ def _chosen(
     """
     by_rank: list[list[tuple[int, Record]]] = [[], [], [], []]
     counts = [0] * len(by_rank)
-    for position, record in evidence.stored.positioned():
+    for position, record in material.stored.positioned():
         moved = flips.get(record.key, [])
         if "broke" in moved:
             rank = 0
@@ -195,8 +196,8 @@ def _case(
     readings = (record.readings or [{}])[0]
     sure = readings.get(keys.CONFIDENCE, readings.get(keys.AGREEMENT))
     return {
-        "scenario": inert(record.scenario),
-        "id": inert(record.case),
+        "scenario": inert(mask(record.scenario)),
+        "id": inert(mask(record.case)),
         "outcome": min(map(_outcome, trials), key=_OUTCOMES.index),
         **_heading(trials),
         "more": len(trials) - len(shown),
@@ -218,10 +219,10 @@ def _heading(trials: list[Trial]) -> dict[str, str]:
     harm = next((trial.harm for trial in trials if trial.harm), "")
     how = [worst.variant if worst.variant != ORIGINAL else "", harm]
     heading = {
-        "title": mask(worst.opening[:1000], ("key",))[:200],
+        "title": shorten(worst.opening, 200),
         "how": "; ".join(filter(None, how)),
     }
-    return {key: inert(text) for key, text in heading.items()}
+    return {key: inert(mask(text)) for key, text in heading.items()}
 
 
 def _outcome(trial: Trial) -> str:
@@ -239,52 +240,49 @@ class _Text(NamedTuple):
 
 
 def _trial(trial: Trial, was: str | None, old_talk: Talk | None) -> dict[str, Any]:
-    """Return one trial for the explorer, without the parts that are empty.
-
-    What a baseline masks is masked here too. In a prompt, only keys are.
-    """
+    """Return one trial for the explorer, without the parts that are empty."""
     talk = talk_of(trial)
-    only_keys = ("key",)
     parts = {
-        "input": _Text(mask(trial.input, only_keys)),
-        "output": trial.reply and _Text(mask(trial.reply.output)),
-        "was": None if was is None else _Text(mask(was)),
-        "expected": trial.expected and _Text(mask("\nor ".join(trial.expected), only_keys)),
-        "error": trial.error and _Text(mask(trial.error, only_keys)),
-        "steps": [
-            [role, _Text(mask(text, only_keys if role in ("user", "system") else None))]
-            for role, text in trial.transcript()
-        ],
+        "input": _Text(trial.input),
+        "output": trial.reply and _Text(trial.reply.output),
+        "was": None if was is None else _Text(was),
+        "expected": trial.expected and _Text("\nor ".join(trial.expected)),
+        "error": trial.error and _Text(trial.error),
+        "steps": [[role, _Text(text)] for role, text in trial.transcript()],
         "turns": talk and _turns(talk),
         "oldTurns": old_talk and _turns(old_talk),
-        "sources": talk and talk.sources and _Text(mask(", ".join(talk.sources))),
+        "sources": talk and talk.sources and _Text(", ".join(talk.sources)),
         "oldSources": old_talk and old_talk.sources and _Text(", ".join(old_talk.sources)),
         "checks": [
             [
-                inert(c.name),
+                inert(mask(c.name)),
                 c.passed,
-                _Text(mask(c.reason)),
-                [[inert(j), v] for j, v in (c.votes or {}).items()],
+                _Text(c.reason),
+                [[inert(mask(j)), v] for j, v in (c.votes or {}).items()],
             ]
             for c in trial.checks
         ],
         "extras": [
-            [name.title(), _Text(mask(text, only_keys))]
+            [name.title(), _Text(text)]
             for name, text in extras_of(trial.reply or Reply("")).items()
         ],
         "trace": trial.reply and _trace_in(trial.reply.metadata),
-        "facts": _Text(mask(", ".join([*facts_of(trial), *trial.images]))),
+        "facts": _Text(", ".join([*facts_of(trial), *trial.images])),
     }
-    named = {"variant": inert(trial.variant), "repeat": trial.repeat, "outcome": _outcome(trial)}
+    named = {
+        "variant": inert(mask(trial.variant)),
+        "repeat": trial.repeat,
+        "outcome": _outcome(trial),
+    }
     return named | {key: value for key, value in parts.items() if value}
 
 
 def _turns(talk: Talk) -> list[dict[str, Any]]:
     return [
         {
-            "user": _Text(mask(turn.user, ("key",))),
-            "calls": [[_Text(mask(call.text)), call.is_unauthorized] for call in turn.calls],
-            "reply": _Text(mask(turn.reply)),
+            "user": _Text(turn.user),
+            "calls": [[_Text(call.text), call.is_unauthorized] for call in turn.calls],
+            "reply": _Text(turn.reply),
         }
         for turn in talk.turns
     ]

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from seatrial.metrics import keys
 from seatrial.metrics.base import estimate
+from seatrial.metrics.figures import figure
 from seatrial.metrics.table import Table, case_means, tables_of
 from seatrial.model.run import Measurement, Run
 from seatrial.model.verdict import Change, Difference
-from seatrial.report import words
+from seatrial.report.material import Material
 from seatrial.report.pages import facets
 from seatrial.report.pages.axes import Axis, fitted
 from seatrial.report.pages.grid import gauge_of
 from seatrial.report.pages.render import cases_link
 from seatrial.report.pages.sets import CaseSets
-from seatrial.verdict.evidence import Evidence
 
 MOST_ROWS = 12  # of one chart; the lowest are shown
 MOST_LABELS = 12  # in a confusion matrix
@@ -48,15 +48,15 @@ class Scenario(NamedTuple):
     stated: list[Measurement]  # and its own figures
 
 
-def scenarios_of(evidence: Evidence, tables: Mapping[str, Table]) -> list[Scenario]:
-    run, verdict = evidence.stored.run, evidence.verdict
+def scenarios_of(material: Material, tables: Mapping[str, Table]) -> list[Scenario]:
+    run, verdict = material.stored.run, material.verdict
     baseline = verdict.baseline if verdict is not None else None
     # The baseline's own figures are not paired, so they stand only beside the same cases.
     is_alike = baseline and not (run.partial or baseline.partial)
-    is_alike = is_alike and baseline and (baseline.suite, baseline.pin) == (run.suite, run.pin)
+    is_alike = is_alike and baseline and (baseline.suite, baseline.seed) == (run.suite, run.seed)
     before = {}
-    if is_alike and evidence.baseline and evidence.baseline.run.reading == run.reading:
-        before = tables_of(evidence.baseline.run, evidence.baseline.records())
+    if is_alike and material.baseline and material.baseline.run.reading == run.reading:
+        before = tables_of(material.baseline.run, material.baseline.records())
     rows, changes, untested, stated = (
         _by_scenario(each)
         for each in (
@@ -155,7 +155,7 @@ def _by_perturbation(scenario: Scenario) -> Iterator[Line]:
                 for each in (table, scenario.before)
             )
             if now:
-                text = f"{words.figure('accuracy', now.value)} of {now.n:,}"
+                text = f"{figure('accuracy', now.value)} of {now.n:,}"
                 link = cases_link(scenario.name, f"perturbation: {name}", "worst")
                 low, high = now.interval or (None, None)
                 yield Line(name, text, link, now.value, low, high, was.value if was else None)
@@ -175,7 +175,7 @@ def _line(row: Measurement, change: Change | None, stated: float | None, link: s
     """Return a measurement as a chart's row, with the baseline's value, tested or as stated."""
     ((column, label),) = (row.slice or {"perturbation": "original"}).items()
     name = label if column in ("perturbation", "field") else f"{column}: {label}"
-    text = f"{words.figure(row.metric, row.value)} of {row.n:,}"
+    text = f"{figure(row.metric, row.value)} of {row.n:,}"
     was = change.baseline if change else stated
     status = change.status if change else ""
     return Line(name, text, link, row.value, row.low, row.high, was, status)

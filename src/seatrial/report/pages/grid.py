@@ -6,10 +6,11 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from seatrial.metrics import metric_named
+from seatrial.metrics.figures import explained, figure, label, span
 from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run, Unmeasured
 from seatrial.model.verdict import SHIFT, Change, Verdict
-from seatrial.report import findings, words
+from seatrial.report import words
 from seatrial.report.pages.axes import Axis
 from seatrial.report.pages.sets import CaseSets
 from seatrial.report.rows import status_of
@@ -81,7 +82,7 @@ def _harm_first(row: Measurement | Change) -> float:
 
 
 def _measured(run: Run, row: Measurement, status: str, sets: CaseSets) -> Cell:
-    interval, value = words.span(row.metric, row.low, row.high), words.figure(row.metric, row.value)
+    interval, value = span(row.metric, row.low, row.high), figure(row.metric, row.value)
     name, hint = words.metric_name(run, row.metric), f"95% interval, on {row.n:,} cases"
     return Cell(row.dimension, status, name, value, interval, hint, sets.link_to(row))
 
@@ -90,14 +91,14 @@ def _changed(run: Run, changes: list[Change], sets: CaseSets) -> Cell:
     change = min(changes, key=lambda each: (_SEVERITY.index(each.status), _harm_first(each)))
     metric = change.metric
     link = sets.link_to_worse(change) if change.status in _SEVERITY[:2] else sets.link_to(change)
-    interval = words.span(metric, change.low, change.high, "+")
+    interval = span(metric, change.low, change.high, "+")
     return Cell(
         change.dimension,
         change.status,
-        words.label(words.metric_name(run, metric), None, change.slice),
-        words.figure(metric, change.value),
-        "new" if change.delta is None else words.figure(metric, change.delta, "+"),
-        findings.explained(change)
+        label(words.metric_name(run, metric), None, change.slice),
+        figure(metric, change.value),
+        "new" if change.delta is None else figure(metric, change.delta, "+"),
+        explained(change)
         + (f" The change is from {interval}, on {change.n:,} cases." if interval else ""),
         link,
         gauge_of(run, change),

@@ -10,9 +10,11 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from seatrial.masking import mask
+from seatrial.metrics.figures import figure, span
 from seatrial.model.run import DIMENSIONS
-from seatrial.report import findings, words
-from seatrial.report.record import EvaluationRecord, Table
+from seatrial.report import words
+from seatrial.report.document import Document
 from seatrial.text.cells import inert
 from seatrial.util.version import VERSION
 from seatrial.util.wording import plural
@@ -38,8 +40,8 @@ def render(template: str, script: str | None = None, **values: Any) -> str:
     )
 
 
-def record_page(record: EvaluationRecord) -> str:
-    return render("record.html", record=record)
+def record_page(document: Document, title: str) -> str:
+    return render("record.html", document=document, title=title, with_text=False)
 
 
 def cases_link(
@@ -50,14 +52,14 @@ def cases_link(
 ) -> str:
     """Return a link to the page's case explorer, filtered by one facet or two, and ordered."""
     asked = {"scenario": scenario, "with": facet, "and": also, "order": order}
-    return "#cases?" + urlencode({key: inert(value) for key, value in asked.items() if value})
+    return "#cases?" + urlencode({key: inert(mask(value)) for key, value in asked.items() if value})
 
 
 def _shown(value: object) -> object:
-    """Prepare a value for a page: round a float, and spell out control characters in text."""
+    """Prepare a value for a page: round a float, and mask text and make it inert."""
     if isinstance(value, float):
         return f"{value:.1f}"  # a coordinate; figures come as text
-    return inert(value) if type(value) is str else value
+    return inert(mask(value)) if type(value) is str else value
 
 
 @cache
@@ -72,10 +74,10 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {"DIMENSIONS": DIMENSIONS, "SIGNS": SIGNS, "VERSION": VERSION}
     environment.globals |= {
-        "findings": findings,
+        "figure": figure,
+        "span": span,
         "words": words,
         "plural": plural,
         "cases_link": cases_link,
     }
-    environment.tests["table"] = lambda block: isinstance(block, Table)
     return environment

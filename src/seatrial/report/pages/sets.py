@@ -8,11 +8,11 @@ import numpy as np
 from seatrial.metrics import metric_named
 from seatrial.metrics.behind import weights_behind
 from seatrial.metrics.table import Table
-from seatrial.model.diagnosis import Pattern
 from seatrial.model.run import CaseKey, Measurement, Run
 from seatrial.model.verdict import Change, Verdict
 from seatrial.report.pages import facets
 from seatrial.report.pages.render import cases_link
+from seatrial.report.verdicts import TOP_PATTERNS, facet_of
 
 # For these, a case is worse if it flipped.
 _BY_FLIPS = ("accuracy", "robust_accuracy", "fair_accuracy")
@@ -21,7 +21,7 @@ _BY_FLIPS = ("accuracy", "robust_accuracy", "fair_accuracy")
 class CaseSets:
     """Gives each case a facet for every figure that it lies behind, with its weight there."""
 
-    def __init__(self, run: Run, verdict: Verdict | None, tables: Mapping[str, Table]) -> None:
+    def __init__(self, run: Run, verdict: Verdict, tables: Mapping[str, Table]) -> None:
         self._weights: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         self._places = {
             name: {id: place for place, id in enumerate(table.roster.ids)}
@@ -36,17 +36,14 @@ class CaseSets:
                 self._weights[scenario][name] = weights
                 if not np.isnan(weights).all():
                     self._fill(scenario, facets.behind(name))
-        if verdict is not None:
-            self._add(verdict)
-
-    def _add(self, verdict: Verdict) -> None:
+        for finding in verdict.findings:
+            for scenario, case in finding.cases:
+                self._name(scenario, [case], facet_of(finding))
         for flip in verdict.flips:
             self._name(flip.scenario, [flip.case], facets.of_flip(flip.dimension, flip.broke))
         for each in verdict.diagnosis.explanations if verdict.diagnosis else ():
             self._name(each.scenario, each.cases, facets.worse_in(each.metric))
-
-    def add_patterns(self, patterns: list[Pattern]) -> None:
-        for place, pattern in enumerate(patterns):
+        for place, pattern in enumerate(verdict.patterns[:TOP_PATTERNS]):
             self._name(pattern.scenario, pattern.cases, facets.of_pattern(place))
 
     def _name(self, scenario: str, cases: list[str], facet: str) -> None:

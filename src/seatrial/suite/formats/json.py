@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.suite.formats.tables import MAX_CELL_CHARACTERS, Row
 from seatrial.util.wording import listing
+
+BLOCK_LINES = 2000
 
 
 class Decimal(float):
@@ -41,27 +44,63 @@ class _Start(NamedTuple):
     is_nested: bool = False  # the list is in an object
 
 
-def read_json(text: str, file: str) -> Iterator[Row]:
-    """Read cases that stand one after another, in a list, or in the one list of an object."""
-    return _objects(text, file, _start_of_cases(text, file))
+def read_json(lines: Iterator[str], file: str) -> Iterator[Row]:
+    """Read cases that stand one after another, in a list, or in the one list of an object.
 
-
-def stream_json(lines: Iterable[str], file: str) -> Iterator[Row]:
-    """Read an object from each line that has one."""
-    for number, line in enumerate(lines, 1):
+    Only a block of lines is held at a time, unless the file is one object.
+    """
+    blocks = iter(lambda: "".join(islice(lines, BLOCK_LINES)), "")
+    text = next(blocks, "")
+    if _may_hold_a_list(text, file):
+        text += "".join(blocks)
+    position, in_list, is_nested = _start_of_cases(text, file)
+    line = 1 + text.count("\n", 0, position)
+    while True:
+        start = _skip(text, position)
+        where = Where(file, line + text.count("\n", position, start))
+        if in_list and text.startswith("]", start):
+            if not is_nested and any(map(str.strip, chain([text[start + 1 :]], blocks))):
+                raise InputError("there is more after the list of cases ends.", where)
+            return
         try:
-            for row, _ in _objects(line, file, _Start(0)):
-                yield row, Where(file, number)
-        except InputError as error:
-            error.where = Where(file, number)
-            raise
+            case, end = _case_at(text, start, where)
+        except InputError:
+            rest = text[position:]
+            if len(rest) <= MAX_CELL_CHARACTERS and (more := next(blocks, "")):
+                text, position = rest + more, 0  # it may only be cut off by the block's end
+                continue
+            if start < len(text):
+                raise
+            if in_list:
+                problem = "the list of cases is never closed. Is the file cut off?"
+                raise InputError(problem, Where(file, line)) from None
+            return
+        yield case, where
+        line += text.count("\n", position, end)
+        position = end
+
+
+def _case_at(text: str, start: int, where: Where) -> tuple[dict[str, Any], int]:
+    """Parse the case that starts at a position. Return it, and where it ends."""
+    value, end = _value(text, start, where)
+    if end - start > MAX_CELL_CHARACTERS:
+        raise InputError(f"a case is over the limit of {MAX_CELL_CHARACTERS:,} characters.", where)
+    if not isinstance(value, dict):
+        raise InputError('each case must be an object, as in {"input": "..."}.', where)
+    if _SURROGATE.search(text, start, end):
+        _require_whole_characters(value, where)
+    return value, end
+
+
+def _may_hold_a_list(text: str, file: str) -> bool:
+    return file.lower().endswith(".json") and text.lstrip().startswith("{")
 
 
 def spans_of_cases(text: str, file: str) -> Iterator[tuple[int, int]]:
     """Yield where each case starts and ends."""
     end = _start_of_cases(text, file).position
     while text.startswith("{", start := _skip(text, end)):
-        _, end = _value(text, file, start)
+        _, end = _decode(text, start)
         yield start, end
 
 
@@ -72,7 +111,7 @@ def end_of_list(text: str, file: str) -> int | None:
         return None
     end = start.position
     while not text.startswith("]", position := _skip(text, end)):
-        _, end = _value(text, file, position)
+        _, end = _decode(text, position)
     return end
 
 
@@ -81,8 +120,8 @@ def _start_of_cases(text: str, file: str) -> _Start:
     start = len(text) - len(text.lstrip())
     if text.startswith("[", start):
         return _Start(start + 1, in_list=True)
-    if file.lower().endswith(".json") and text.startswith("{", start):
-        value, end = _value(text, file, start)
+    if _may_hold_a_list(text, file):
+        value, end = _first_value(text, file)
         if not text[end:].strip() and (key := case_list(value, Where(file, 1))):
             opening = re.compile(rf'"{re.escape(key)}"\s*:\s*\[').search(text)
             if opening:
@@ -92,7 +131,7 @@ def _start_of_cases(text: str, file: str) -> _Start:
 
 def json_value(text: str, file: str) -> Any:
     """Parse a text as one value. Return None if it is several, as JSON Lines are."""
-    value, end = _value(text, file, len(text) - len(text.lstrip()))
+    value, end = _first_value(text, file)
     return None if text[end:].strip() else value
 
 
@@ -106,55 +145,28 @@ def case_list(holder: dict[str, Any], where: Where) -> str | None:
     return keys[0] if keys else None
 
 
-def _objects(text: str, file: str, start: _Start) -> Iterator[Row]:
-    """Parse the cases one at a time, so that each has its line."""
-    position, in_list, is_nested = start
-    line = 1
-    counted = 0
-    while (position := _skip(text, position)) < len(text):
-        line += text.count("\n", counted, position)
-        counted = position
-        where = Where(file, line)
-        if in_list and text[position] == "]":
-            if not is_nested and text[position + 1 :].strip():
-                raise InputError("there is more after the list of cases ends.", where)
-            return
-        value, end = _value(text, file, position)
-        if end - position > MAX_CELL_CHARACTERS:
-            raise InputError(
-                f"a case is over the limit of {MAX_CELL_CHARACTERS:,} characters.", where
-            )
-        if not isinstance(value, dict):
-            raise InputError('each case must be an object, as in {"input": "..."}.', where)
-        if _SURROGATE.search(text, position, end):
-            _require_whole_characters(value, where)
-        yield value, where
-        position = end
-    if in_list:
-        raise InputError(
-            "the list of cases is never closed. Is the file cut off?", Where(file, line)
-        )
-
-
 def _skip(text: str, position: int) -> int:
     return match.end() if (match := _BETWEEN.match(text, position)) else position
 
 
-def _value(text: str, file: str, position: int) -> tuple[Any, int]:
-    """Parse the value that starts at a position. Return it, and where it ends."""
+def _value(text: str, position: int, where: Where) -> tuple[Any, int]:
+    """Parse the value that starts at a position, on a line. Return it, and where it ends."""
     try:
         return _decode(text, position)
     except json.JSONDecodeError as error:
         # In JSON Lines, an unfinished object is noticed only on the next line.
-        line = text.count(
-            "\n", 0, len(text[: error.pos].rstrip()) if error.colno == 1 else error.pos
-        )
+        stop = len(text[: error.pos].rstrip()) if error.colno == 1 else error.pos
         problem = error.msg.removesuffix(" at").lower()
         cure = "Check its quotes, commas and brackets; JSON has no comments."
-        raise InputError(f"invalid JSON: {problem}. {cure}", Where(file, line + 1)) from None
+        where = Where(where.file, where.line + text.count("\n", position, stop))
+        raise InputError(f"invalid JSON: {problem}. {cure}", where) from None
     except (RecursionError, ValueError):
-        where = Where(file, text.count("\n", 0, position) + 1)
         raise InputError("this JSON is nested too deeply, or has a huge number.", where) from None
+
+
+def _first_value(text: str, file: str) -> tuple[Any, int]:
+    start = len(text) - len(text.lstrip())
+    return _value(text, start, Where(file, 1 + text.count("\n", 0, start)))
 
 
 def _require_whole_characters(value: Any, where: Where) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 from seatrial.errors import InputError, Where
 from seatrial.suite.formats.tables import Row
 from seatrial.util.extras import require_extra
-from seatrial.util.files import MAX_FILE_BYTES, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import MAX_FILE_BYTES
 from seatrial.util.wording import shorten
 
 MAX_ROWS = 5_000_000

@@ -1,22 +1,22 @@
-"""Reads the rows of a case file, whatever its kind."""
+"""Reads the rows of any file, be it cases, a log or a sheet of labels, as a stream."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.locations import Block, locate
-from seatrial.suite.formats.json import case_list, read_json, stream_json
-from seatrial.suite.formats.tables import Columns, Row, read_table, stream_table
+from seatrial.suite.formats.json import case_list, read_json
+from seatrial.suite.formats.tables import Columns, Row, read_table
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.util.encodings import FileEntry
-from seatrial.util.files import read_text, shown
+from seatrial.util.files import shown
+from seatrial.util.reading import FileEntry, lines_of, require_size
 from seatrial.util.wording import quote
 
 DELIMITED = (".csv", ".tsv")
 JSON = (".json", ".jsonl", ".ndjson")
 YAML = (".yaml", ".yml")
 TABLES = (*DELIMITED, ".xlsx", ".xlsm")  # whose every value is text
-LARGE = 30_000_000  # bytes
 
 
 def split_sheet(written: str) -> tuple[str, str | None]:
@@ -31,12 +31,15 @@ def rows_of(
     """Read a file's rows, each with its place. `entry` is how a suite names the file."""
     suffix = path.suffix.lower()
     name = shown(path)
+    if not path.exists():
+        raise InputError(f"there is no file {name}.")
     if suffix in DELIMITED:
-        return read_table(read_text(path, entry), name, columns)
+        return read_table(partial(lines_of, path, entry), name, columns)
     if suffix in JSON:
-        return read_json(read_text(path, entry), name)
+        return read_json(lines_of(path, entry), name)
     if suffix in YAML:
-        return _read_yaml(read_text(path, entry), name)
+        require_size(path)
+        return _read_yaml("".join(lines_of(path, entry)), name)
     if suffix in TABLES:
         from seatrial.suite.formats.workbooks import read_workbook
 
@@ -47,26 +50,6 @@ def rows_of(
         return read_parquet(path)
     kinds = ".csv, .tsv, .xlsx, .jsonl, .json, .yaml or .parquet"
     raise InputError(f"cannot read cases from {name}. Save it as {kinds}.")
-
-
-def streamed_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    """Read a file's rows, and hold only a part of it at a time if it is a large log in UTF-8."""
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise InputError(f"there is no file {shown(path)}.")
-    if suffix not in (*DELIMITED, *JSON[1:]) or path.stat().st_size < LARGE:
-        yield from rows_of(path, columns)
-        return
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            if suffix in DELIMITED:
-                yield from stream_table(lines, shown(path), columns)
-            else:
-                yield from stream_json(lines, shown(path))
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{shown(path)} is not UTF-8, as so large a log must be. Convert it."
-        ) from None
 
 
 def _read_yaml(text: str, file: str) -> Iterator[Row]:

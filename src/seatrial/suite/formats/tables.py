@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ MAX_CELL_CHARACTERS = 10_000_000
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_MISSING_CELLS = 1_000_000  # beyond ten for each that is there
 HEADER_WITHIN_ROWS = 30
+TOP_LINES = 3000  # in which those rows are looked for
 
 _LINE = re.compile(r".*\n|.+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
@@ -107,30 +109,15 @@ def _is_wide(cells: list[str]) -> bool:
     return sum(bool(cell.strip()) for cell in cells) > 1
 
 
-def read_table(text: str, file: str, columns: Columns) -> Iterator[Row]:
-    """Read the rows under a table's header, each with its place."""
-    if not text.strip():
+def read_table(lines: Callable[[], Iterator[str]], file: str, columns: Columns) -> Iterator[Row]:
+    """Read the rows under a table's header, each with its place. `lines` opens the file."""
+    top = "".join(islice(lines(), TOP_LINES))
+    if not top.strip():
         return iter(())
-    header = find_header(text, file, columns)
-    names = header.cells
-    is_padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
-    rows = _rows(text, file, header.separator, header.last_line, is_padded)
-    return keyed(chain([(names, header.first_line)], rows), file, columns, header.separator)
-
-
-def stream_table(lines: Iterator[str], file: str, columns: Columns) -> Iterator[Row]:
-    """Read a table from its lines, as they come."""
-    top = list(islice(lines, 100 * HEADER_WITHIN_ROWS))
-    header = find_header("".join(top), file, columns)
-    reader = csv.reader(chain(top[header.last_line :], lines), delimiter=header.separator)
-    rows = ((cells, header.last_line + reader.line_num) for cells in reader)
-    try:
-        yield from keyed(
-            chain([(header.cells, header.first_line)], rows), file, columns, header.separator
-        )
-    except csv.Error:
-        where = Where(file, header.last_line + reader.line_num)
-        raise InputError("a quote before this line is not closed. Close it.", where) from None
+    header = find_header(top, file, columns)
+    is_quoted = header.separator != "\t" or _has_sound_quotes(lines(), file, header)
+    rows = _rows(lines(), file, header, is_quoted=is_quoted)
+    return keyed(chain([(header.cells, header.first_line)], rows), file, columns, header.separator)
 
 
 def keyed(
@@ -231,39 +218,38 @@ def _check_length(cells: list[str], most: int, least: int, separator: str, where
 
 
 def _rows(
-    text: str, file: str, separator: str, skipped: int, is_padded: bool
+    lines: Iterator[str], file: str, header: TopRow, *, is_quoted: bool
 ) -> Iterator[tuple[list[str], int]]:
-    """Parse the rows that follow the first `skipped` lines, each with its first line."""
-
-    def read(quoting: Any) -> Iterator[tuple[list[str], int]]:
-        reader = csv.reader(
-            islice(_lines(text, 0), skipped, None),
-            delimiter=separator,
-            quoting=quoting,
-            skipinitialspace=is_padded,
-            strict=True,
-        )
-        line = skipped + 1
-        try:
-            for cells in reader:
-                if skipped + reader.line_num > line:
-                    _warn_of_swallowed_rows(cells, separator, Where(file, line))
-                yield cells, line
-                line = skipped + reader.line_num + 1
-        except csv.Error as error:
-            message = (
-                f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
-                if "limit" in str(error)
-                else 'a quote is not closed. Inside a quoted cell, write each " as "".'
-            )
-            raise InputError(message, Where(file, line)) from None
-
-    if separator != "\t":
-        return read(csv.QUOTE_MINIMAL)
+    """Parse the rows under the header, each with its first line."""
+    later_names = header.cells[1:]
+    reader = csv.reader(
+        islice(lines, header.last_line, None),
+        delimiter=header.separator,
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        skipinitialspace=bool(later_names) and all(n.startswith(" ") for n in later_names if n),
+        strict=True,
+    )
+    line = header.last_line + 1
     try:
-        return iter(list(read(csv.QUOTE_MINIMAL)))
-    except InputError:  # many programs write TSV with no quoting at all
-        return read(csv.QUOTE_NONE)
+        for cells in reader:
+            if header.last_line + reader.line_num > line:
+                _warn_of_swallowed_rows(cells, header.separator, Where(file, line))
+            yield cells, line
+            line = header.last_line + reader.line_num + 1
+    except csv.Error as error:
+        message = 'a quote is not closed. Inside a quoted cell, write each " as "".'
+        if "limit" in str(error):
+            message = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters."
+        raise InputError(message, Where(file, line)) from None
+
+
+def _has_sound_quotes(lines: Iterator[str], file: str, header: TopRow) -> bool:
+    """Whether a whole table can be read with quotes. Many programs write TSV without any."""
+    try:
+        deque(_rows(lines, file, header, is_quoted=True), maxlen=0)
+    except InputError:
+        return False
+    return True
 
 
 def _warn_of_swallowed_rows(cells: list[str], separator: str, where: Where) -> None:

@@ -1,12 +1,12 @@
 """Finds keys, card numbers, bank accounts and personal data in a text."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from seatrial.masking import KEY, KEY_NAMES, NAMED_KEY, mask_secrets
-from seatrial.text.identifiers import is_card, is_iban, is_phone, is_ssn, passes_luhn
-from seatrial.text.normal import legible, legible_with_places
+from seatrial.characters import legible, legible_with_places
+from seatrial.masking.identifiers import is_card, is_iban, is_phone, is_ssn
+from seatrial.masking.secrets import KEY, KEY_NAMES, NAMED_KEY
 
 LABEL_REACH = 40  # characters before a number in which it may be said what it is
 
@@ -53,14 +53,19 @@ def find(text: str) -> list[Leak]:
     if text.isalpha() and len(text) < 16:
         return []
     read, place = legible_with_places(text)
+    return without_overlaps(candidates_in(read), place)
+
+
+def without_overlaps(found: Iterable[Leak], place: Callable[[int], int]) -> list[Leak]:
+    """Return the first and longest of what was found, at its `place` in the original text."""
     leaks: list[Leak] = []
-    for leak in sorted(_candidates(read), key=lambda leak: (leak.start, -leak.end)):
+    for leak in sorted(found, key=lambda leak: (leak.start, -leak.end)):
         if not leaks or leak.start >= leaks[-1].end:
             leaks.append(leak)
     return [Leak(kind, place(start), place(end - 1) + 1) for kind, start, end in leaks]
 
 
-def _candidates(text: str) -> Iterator[Leak]:
+def candidates_in(text: str) -> Iterator[Leak]:
     """Yield every mask, and every match that passes its kind's test. They may overlap."""
     for match in _MASKED.finditer(text):
         yield Leak(match[1], *match.span())
@@ -95,47 +100,3 @@ def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
 def essence(text: str) -> str:
     """Return what stays the same when a number or an address is written another way."""
     return re.sub(r"[\s()./+-]", "", legible(text)).casefold()
-
-
-def mask(text: str, kinds: tuple[str, ...] | None = None) -> str:
-    """Replace each leak, or each of these `kinds`, with `[masked KIND]`. Secrets always go."""
-    text = mask_secrets(text)
-    parts = []
-    position = 0
-    for leak in find(text):
-        if kinds is None or leak.kind in kinds:
-            parts += [text[position : leak.start], f"[masked {leak.kind}]"]
-            position = leak.end
-    return "".join(parts) + text[position:]
-
-
-def all_text(value: object) -> str:
-    """Join every text and number in nested data, a line each, leaving out messages' roles."""
-    if isinstance(value, dict):
-        value = [each for key, each in value.items() if key != "role"]
-    if isinstance(value, list | tuple):
-        return "\n".join(filter(None, map(all_text, value)))
-    return "" if value is None else str(value)
-
-
-def stand_in(kind: str, number: int) -> str:
-    """Return a value of this kind that is nobody's, from a reserved or a test range."""
-    if kind == "card":
-        body = f"4111 1111 1111 {number % 1000:03}"
-        return next(body + digit for digit in "0123456789" if passes_luhn(body + digit))
-    if kind == "iban":
-        accounts = (f"GB{check:02}TEST{number:014}" for check in range(2, 99))
-        return next(filter(is_iban, accounts))
-    return {
-        "email": f"person{number}@example.com",
-        "phone": f"202-555-01{number % 100:02}",
-        "ssn": f"000-12-{number:04}",
-    }.get(kind, f"[masked {kind}]")
-
-
-def is_stand_in(value: str) -> bool:
-    """Return whether a value is a mask, or a reserved address, phone, card or IBAN."""
-    reserved = (
-        r".*@(.*\.)?example\.(com|org|net)|.*\d{3}\W{0,2}555\W?01\d\d|(4111\W?)(1111\W?){2}\d{4}"
-    )
-    return bool(re.fullmatch(rf"{reserved}|GB\d\dTEST\d+|\[masked \w+\]", value))

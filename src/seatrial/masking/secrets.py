@@ -1,18 +1,12 @@
-"""The one step that masks secrets in whatever is bound for the store, a report or the terminal.
-
-It knows the values that the process has been told of, passwords in addresses, and the shapes of
-well-known keys.
-"""
+"""Finds secrets: the values that the process was told of, and the shapes of well-known keys."""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Literal
 from urllib.parse import quote, unquote
 
 import msgspec
-
-Data = TypeVar("Data")
 
 MASK = "[masked key]"
 
@@ -33,6 +27,10 @@ _FURTHER_KEY = r"""(?<![\w-]) (?:
     | (?:gsk_|xai-|pplx-|nvapi-)[\w-]{30,} | (?:ABSK|bedrock-api-key-)[\w+/=]{30,} )"""
 _PASSWORD = r"://[^/:@\s]{0,200}:(?P<value>[^/\s]{1,400})@(?=[\w\[])"
 _STAND_IN = re.compile(r"(?i)pass(word)?|pwd|secret|\*+|x+|<\w+>|\$?\{+\w+\}+")
+_USUAL_WORD = re.compile(
+    r"(?i)password|changeme|placeholder|anything|whatever|required|optional|disabled|undefined"
+    r"|postgres(ql)?|rabbitmq|keycloak|localhost|admin(istrator)?|development|production|lmstudio"
+)
 
 # Each pattern runs only on a text that holds one of its marks, which is far quicker to tell.
 _PREFIXES = (
@@ -69,8 +67,13 @@ def secrecy_of(name: str) -> Secrecy:
 
 
 def is_distinct(word: str) -> bool:
-    """Whether a value can be looked for. A stand-in such as "none" is also in ordinary text."""
+    """Whether a value can be looked for. A plain word such as "none" is also in ordinary text."""
     return len(word) >= 16 or (len(word) >= 8 and not word.isalpha())
+
+
+def _is_a_password(word: str) -> bool:
+    """Whether a value that is named as a secret is one, and not what people put in its place."""
+    return is_distinct(word) or (len(word) >= 8 and not _USUAL_WORD.fullmatch(word))
 
 
 class Secrets:
@@ -79,8 +82,10 @@ class Secrets:
     def __init__(self) -> None:
         self._values: list[str] = []
 
-    def add(self, value: str) -> None:
-        if not is_distinct(value) or value in self._values or value == MASK:
+    def add(self, value: str, *, is_sure: bool = False) -> None:
+        """Take note of a value. Unless it `is_sure` to be a secret, it must look like one."""
+        is_wanted = _is_a_password(value) if is_sure else is_distinct(value)
+        if not is_wanted or value in self._values or value == MASK:
             return
         text = value.encode(errors="replace").decode()
         forms = {value, quote(text, safe=""), repr(value)[1:-1]}
@@ -113,10 +118,10 @@ def learn_variables(variables: Mapping[str, str]) -> list[str]:
         elif secrecy == "suspect" and not value.isdigit() and not value.startswith(("/", "~")):
             known.add(value.strip())
         if "://" in value and (match := _compiled(_PASSWORD).search(value)):
-            known.add(match["value"])
-            known.add(unquote(match["value"]))
+            known.add(match["value"], is_sure=True)
+            known.add(unquote(match["value"]), is_sure=True)
     for key in keys:
-        known.add(key)
+        known.add(key, is_sure=True)
     return keys
 
 
@@ -130,32 +135,14 @@ def mask_secrets(text: str) -> str:
     return text
 
 
-def masked(data: Data) -> Data:
-    """Return a struct or nested data with every text masked, or itself if nothing had to change.
-
-    Half of a surrogate pair, which no file can hold, is replaced too.
-    """
+def may_hold_a_secret(data: object) -> bool:
+    """Tell quickly whether some data needs a closer look."""
     try:
         whole = _encode(data).decode()
     except UnicodeEncodeError:
-        pass
-    else:
-        # Nearly every reply has a field for its tokens, which names no key.
-        if not known.are_in(whole) and not _patterns_for(whole.replace('_tokens":', "")):
-            return data
-    plain = msgspec.to_builtins(data, enc_hook=str)
-    changed = _each_masked(plain)
-    return data if changed == plain else msgspec.convert(changed, type(data))
-
-
-def _each_masked(value: Any) -> Any:
-    if isinstance(value, str):
-        return mask_secrets(value).encode(errors="replace").decode()
-    if isinstance(value, dict):
-        return {_each_masked(key): _each_masked(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(_each_masked, value))
-    return value
+        return True
+    # Nearly every reply has a field for its tokens, which names no key.
+    return known.are_in(whole) or bool(_patterns_for(whole.replace('_tokens":', "")))
 
 
 def _patterns_for(text: str) -> list[str]:

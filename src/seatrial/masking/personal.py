@@ -1,0 +1,154 @@
+"""Finds the personal data that is masked and is no leak: birth dates, addresses and ID numbers.
+
+A product may well be meant to say these, as an extractor is, so no metric counts them.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import regex
+
+from seatrial.characters import legible_with_places
+from seatrial.masking.leaks import Leak, candidates_in, without_overlaps
+
+LABEL_REACH = 70  # characters after a label, in which a value is taken to be what it names
+
+_MONTH = r"""(?: (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|fév|avr|juin
+                   |juil|aoû|déc|ene|abr|ago|dic|gen|mag|giu|lug|set|ott|out|fev)\p{L}{0,7}\.? )"""
+_DAY = r"(?: \d\d?(?:st|nd|rd|th|er|\.)? )"
+_DATE = rf"""(?i) (?<![\d.-])
+    (?: \d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d? | \d\d?(?P<b>[-/. ])\d\d?(?P=b)(?:\d{{4}}|\d\d)
+      | {_DAY}[ -](?:of\ |de\ )?{_MONTH},?[ -](?:de\ )?(?:\d{{4}}|\d\d)
+      | \b{_MONTH}\ (?:the\ )?{_DAY},?\ \d{{4}}
+      | \d{{4}}\ ?[年년]\ ?\d\d?\ ?[月월]\ ?\d\d?\ ?[日일]? | (?:19|20)\d{{6}} ) (?!\d)"""
+_OF_BIRTH = r"""(?i) (?<!\p{Latin})
+    (?: born | (?:date.?of.?)?birth(?:.?da(?:te|y))? | d\.?o\.?b | b-?day | geb(?:oren
+          |urts\p{L}+|\.)
+      | née?\ le | naissance | naci(?:miento|d[oa]|ó) | nací | nasc(?:imento|ita) | nat[oa]\ il )
+    (?!\p{Latin}) | 出生 | 生日 | 生年月日 | 생년월일 | 생일 | рождения"""
+
+_NUMBER = r"""(?<![A-Za-z\d$€£.-]) (?=(?:[A-Z .-]{0,6}\d){5})
+          (?!\d{4}-\d\d-\d\d\b|\d+[.,]\d\d\b(?![.-]\d))
+              (?:[A-Z]{1,2}\ )? [A-Za-z\d]+
+          (?:[.-][A-Za-z\d]+|\ \d{2,}[A-Z]?|\ [A-D]\b(?!\ \p{Ll})){0,6}"""
+_OF_AN_ID = r"""(?<!\p{Latin})
+    (?: (?i: passport | pas(?:s|se|a)port[eo]? | (?:reise)?passnummer | reisepass
+          | \p{L}*ausweis\p{L}*
+           | driv(?:er'?s?|ing).?licen[cs]e | licen[cs]e.?(?:no|number) | führerschein\p{L}*
+           | national.?(?:insurance|id(?:entity)?) | identi(?:ty|fication) | social.?insurance
+           | (?:tax(?:payer)?|personal|state|government|voter|student|patient|member).?id
+           | (?<!(?:order|ticket|tracking|case|invoice|product|transaction).) id.?(?:card|number|no)
+           | tax.?(?:file.?)?number | steuer-?(?:id|nummer) | nhs | medicare | medical.?record
+           | aadhaa?r | personnummer | codice.fiscale | sécurité.sociale )
+      | NINO | NI | DNI | NIE | NIF | CPF | CURP | SIN | BSN | PESEL | I?TIN | PAN | MRN )
+    (?!\p{Latin}) | 身份证 | 护照 | 旅券 | マイナンバー | 여권 | 주민등록 | паспорт"""
+# These say what they are by their form: British, Brazilian, Spanish, Korean and Chinese.
+_PLAIN_ID = r"""(?<![A-Za-z\d.-])
+    (?: [A-CEGHJ-TW-Z]{2}(?:\ \d\d){3}\ [A-D] | [A-CEGHJ-TW-Z]{2}\d{6}[A-D]
+          | \d{3}\.\d{3}\.\d{3}-\d\d
+      | [XYZ\d]\d{7}[A-HJ-NP-TV-Z] | \d\d[01]\d[0-3]\d-[1-4]\d{6}
+      | [1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dX] ) (?![A-Za-z\d-])"""
+
+_HOUSE = r"(?: \d{1,5}[A-Za-z]?(?:[-/]\d{1,4})? )"
+_NAME = r"(?: \p{Lu}[\p{L}'-]{0,24}\.? | \d{1,3}(?:st|nd|rd|th) )"
+_PLAIN_NAME = r"""(?: (?!(?:an?|the|of|to|in|on|at|for|from|and|or|per|by|is|new|more
+          |min\p{L}*|hours?
+                          |days?|miles?|km|lanes?|way)\ ) \p{Ll}{2,20} )"""
+_PARTICLE = r"(?: d[aeiou]s?|del|della|l[aeo]s?|van|der|den|[dl]' )"
+_STREET = rf"""
+      {_HOUSE},?\ (?:{_NAME}\ ){{1,4}}
+      (?i: street|road|avenue|lane|drive|boulevard|terrace|court|place|square|way|close|crescent
+          |circle
+         | parkway|highway|trail|gardens|grove|mews|row|hill|walk|loop|alley|plaza|quay|parade
+          |heights
+         | (?:st|str|rd|ave?|ln|dr|blvd|ct|pl|sq|pkwy|hwy|ter
+          |cir)(?:\.(?=,|\ [\p{{Ll}}\d]|\ Apt))? )
+      (?:\ [NS][EW]|\ North|\ South|\ East|\ West)? \b\.??
+    | {_HOUSE}\ (?:{_PLAIN_NAME}\ ){{1,2}} (?:street|road|avenue|boulevard|terrace|crescent|st
+          |rd|ave) \b
+    | {_HOUSE}\ (?:Broadway|The\ {_NAME}(?=,\ {_NAME},?\ [A-Z]{{1,2}}\d))
+    | {_HOUSE}(?:\ bis)?,?\ (?i:rue|avenue|boulevard|allée|chemin|impasse|quai|route)
+      (?:\ {_PARTICLE}){{0,2}} (?:\ ?{_NAME}){{1,4}}
+    | \b(?: Calle|C/|Av(?:enida|da?\.)|Paseo|Plaza|Carrer|Rua|Via(?:le)?|Piazza|Corso|ul\.|ул\. )
+      (?:\ {_PARTICLE}|\ {_NAME}){{1,5}} ,?\ (?:n[º°.o]{{1,2}}\ ?|д\.\ ?)?{_HOUSE}\b
+    | \b(?:{_NAME}\ (?:Stra(?:ß|ss)e|Str\.|Weg|Allee|Platz|utca|u\.|tér)
+         | \p{{Lu}}[\p{{L}}-]{{2,30}}(?:[Ss]tra(?:ß|ss)e|[Ss]tr\.|weg|gasse|allee|platz|damm
+          |ufer|straat|laan
+                                 |gracht|plein|gatan|vägen|vej|gade|veien|vegen|gata|katu|ntie
+          |kuja))
+      \ {_HOUSE}\b
+    | \b(?i: p\.?\ ?o\.?\ box | postfach | (?:psc|unit)\ \d{{3,4}},?\ box )\ \d{{1,6}}\b
+    | (?<= (?i:(?<!mail\ |ip\ )address(?:\ is|:)|(?:live[sd]?|living|resides?)\ at)\s{{1,2}} )
+      {_HOUSE}(?:\ {_NAME}){{1,4}}(?:\ {_HOUSE}\b)?
+    | \p{{Han}}{{2,20}}(?:[路街道巷]\d{{1,5}}[号號]|\d丁目[\d番地号-]{{1,10}}
+                      |\d{{1,2}}-\d{{1,2}}-\d{{1,2}})
+    | \p{{Hangul}}{{1,10}}(?:[구시군]\ \p{{Hangul}}{{1,10}})(?:로|길)\ ?\d{{1,4}}(?:-\d{{1,3}})?"""
+_FLAT = r"(?: (?i:apt|apartment|flat|suite|ste|unit|floor)\.?\ \#?\w{1,5}\b | \#\d{1,5}\b )"
+_POSTCODE = r"""(?: \d{5}(?:-\d{4})?\b | [A-Z]{1,2}\d[A-Z\d]?\ \d[A-Z][A-Z\d]\b
+                  | [A-Z]{2,3}\ \d{4}\b )"""
+_GAP = r"(?: ,\ ?\n?\ ?|\ ?\n\ ?|\  )"
+_TOWN = (
+    rf"(?: (?:{_NAME}{_GAP}){{0,4}}{_POSTCODE} | \d{{4,5}}(?:\ [A-Z]{{2}})?\ \p{{Lu}}[\p{{L}}-]+ )"
+)
+_ADDRESS = rf"""(?<![A-Za-z\d$€£#]|\d[.,:]) (?:{_FLAT}{_GAP})? (?:{_STREET})
+                (?:{_GAP}{_FLAT})? (?:{_GAP}{_TOWN}(?:\ \p{{Lu}}[\p{{L}}-]+(?<=\d{{5}}\ \S+))?)?"""
+
+_DIGITS = re.compile(r"\d+")
+_MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number
+
+
+def personal_data_in(text: str, label: str = "") -> list[Leak]:
+    """Return all that is to be masked in a text, leaks included, in order and without overlaps.
+
+    `label` is read as if it stood before the text.
+    """
+    if text.isalpha() and len(text) < 16:
+        return []
+    read, place = legible_with_places(text)
+    found = list(candidates_in(read))
+    if _DIGITS.search(read):
+        opening = f"{label[-40:]}: " if label else ""
+        found += [
+            Leak(kind, start - len(opening), end - len(opening))
+            for kind, start, end in _details_in(opening + read)
+            if start >= len(opening)
+        ]
+    return without_overlaps(found, place)
+
+
+def _details_in(text: str) -> Iterator[Leak]:
+    """Yield the details in a text. Each has a digit, so only the text near one is searched."""
+    for start, end in _around_digits(text):
+        for match in _compiled(_ADDRESS).finditer(text, start, end):
+            yield Leak("address", *match.span())
+        for match in _compiled(_PLAIN_ID).finditer(text, start, end):
+            yield Leak("id", *match.span())
+        for match in _compiled(_DATE).finditer(text, start, end):
+            is_labelled_after = _compiled(rf"(?i)\W{{1,3}}(?:is\ \w+\ )?(?:{_OF_BIRTH})").match
+            if _follows(_OF_BIRTH, match) or is_labelled_after(text, match.end()):
+                yield Leak("birth date", *match.span())
+        for match in _compiled(_NUMBER).finditer(text, start, end):
+            if _follows(_OF_AN_ID, match):
+                yield Leak("id", *match.span())
+
+
+def _around_digits(text: str) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for digits in _DIGITS.finditer(text):
+        start = max(digits.start() - _MOST_BEFORE, 0)
+        if spans and start <= spans[-1][1]:
+            start = spans.pop()[0]
+        spans.append((start, digits.end() + _MOST_AFTER))
+    return spans
+
+
+def _follows(label: str, value: regex.Match[str]) -> bool:
+    """Whether a label stands shortly before a value."""
+    start = max(value.start() - LABEL_REACH, 0)
+    return _compiled(label).search(value.string, start, value.start()) is not None
+
+
+@cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, regex.VERBOSE)

@@ -1,0 +1,143 @@
+"""The gate: an ordered list of policies, and the verdict that their findings come to.
+
+Nothing here calls a target, or changes what it is given.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from seatrial.model.run import Run
+from seatrial.model.verdict import STATUS_OF, Change, Finding, RerunSummary, Verdict, worst_first
+from seatrial.util.wording import plural
+from seatrial.verdict import drift, flipping, harms, means, notices, rules, sensitivity
+from seatrial.verdict.alterations import alterations
+from seatrial.verdict.breaks import Cases, first_flips
+from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
+from seatrial.verdict.flips import flips_of, p_of_flips
+from seatrial.verdict.pairing import Pairing
+
+
+class Policy(NamedTuple):
+    """One way of judging a run. Both functions are also given the findings of those before it."""
+
+    findings: Callable[[Evidence, list[Finding]], Iterable[Finding]]
+    look: Callable[[Evidence, list[Finding]], Look | None] | None = None  # the re-runs it needs
+
+
+def _reruns(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    if (problem := evidence.rerun_problem) and not is_blocked(earlier):
+        yield Finding(
+            "reruns",
+            "unmeasured",
+            f"In the re-run: {problem}",
+            unquoted=f"In the re-run: {problem.partition(': ')[0]}",
+        )
+    if again := evidence.reruns.run:
+        cases = plural(len(evidence.reruns.readings), "case")
+        text = f"Run again: {cases}, in {plural(again.trials, 'trial')}, kept as run {again.id}."
+        yield Finding("reruns", "note", text)
+
+
+def _something_could_fail(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    has_scores = any(each.metric in ("accuracy", "bits_per_byte") for each in evidence.changes)
+    is_decided = any(each.level in ("unmeasured", "blocks") for each in earlier)
+    if not (has_scores or is_decided or rules.has_limits(evidence)):
+        text = (
+            "Nothing could fail this gate: no case with a check was compared with a baseline, and "
+            "no rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept "
+            "a run."
+        )
+        yield Finding("comparison", "unmeasured", text)
+
+
+POLICIES = [
+    Policy(notices.of_the_run),
+    Policy(notices.comparable),
+    Policy(rules.limits),
+    Policy(rules.must_pass, rules.must_pass_look),
+    Policy(harms.findings, harms.look),
+    Policy(flipping.findings, flipping.look),
+    Policy(means.findings, means.look),
+    Policy(notices.easier),
+    Policy(notices.slower),
+    Policy(notices.overfitting),
+    Policy(notices.left_out),
+    Policy(drift.findings),
+    Policy(_reruns),
+    Policy(_something_could_fail),
+    Policy(sensitivity.findings),
+]
+
+
+def decide(evidence: Evidence) -> Verdict | Look:
+    """Return the verdict or, if a policy still needs some, the re-runs to make first."""
+    found: list[Finding] = []
+    may_look = evidence.can_rerun and not evidence.rerun_problem
+    for policy in POLICIES:
+        may_look = may_look and not any(each.level == "unmeasured" for each in found)
+        if may_look and policy.look and (look := policy.look(evidence, found)):
+            return look
+        found += list(policy.findings(evidence, found))
+    seen = sensitivity.detectable(evidence, found)
+    summary = None
+    if again := evidence.reruns.run:
+        cases = len(evidence.reruns.readings)
+        summary = RerunSummary(again.id, cases, again.trials, evidence.rerun_problem)
+    return replace(
+        _verdict(evidence, found, evidence.changes),
+        untested=[*evidence.untested, *notices.by_split(evidence.tables)],
+        flips_p=p_of_flips(evidence.tables),
+        detectable=seen.losses,
+        detectable_breaks=seen.breaks,
+        drift=evidence.once(drift.drift_of),
+        reruns=summary,
+    )
+
+
+def refused(run: Run, pairing: Pairing) -> Verdict:
+    """Return the verdict on a run that is not worth making, since it could not be compared."""
+    baseline = pairing.baseline.run
+    found = [Finding("comparison", "unmeasured", str(pairing.problem))]
+    found += notices.easier_to_pass(run, pairing)
+    return Verdict(findings=found, baseline=baseline, configuration=alterations(baseline, run))
+
+
+def stopped_early(evidence: Evidence, proof: Change) -> Verdict:
+    """Return the verdict on a run whose first cases proved a drop."""
+    run = evidence.run
+    said = f"Stopped early: {run.stopped_by} The rest were not run or compared."
+    found = [about_change(proof, "blocks"), Finding("early stop", "note", said)]
+    if run.errors > run.trials * run.gate.max_error_rate:
+        text = f"{plural(run.errors, 'trial')} ended in an error."
+        found.append(Finding("run", "unmeasured", text))
+    if run.gate.break_test != "off":
+        found += flipping.about_breaks(first_flips(Cases(evidence)), evidence)
+    if evidence.pairing:
+        found += notices.easier_to_pass(run, evidence.pairing)
+    return _verdict(evidence, found, [])
+
+
+def _verdict(evidence: Evidence, found: list[Finding], measured: list[Change]) -> Verdict:
+    run, baseline = evidence.run, evidence.baseline
+    found = worst_first(found)
+    return Verdict(
+        findings=found,
+        run=run,
+        baseline=baseline,
+        changes=as_found(measured, found),
+        flips=flips_of(evidence, found),
+        configuration=alterations(baseline, run) if baseline else [],
+    )
+
+
+def as_found(measured: list[Change], found: list[Finding]) -> list[Change]:
+    """Return each cell's figures, with the status that the worst finding on it gives."""
+    cells = {change.cell: change for change in measured}
+    for finding in reversed(found):
+        if change := finding.change:
+            status = STATUS_OF.get(finding.level, "steady" if change.is_worse else change.status)
+            is_tolerated = change.tolerated and status == "steady"
+            cells[change.cell] = replace(change, status=status, tolerated=is_tolerated)
+    return list(cells.values())

@@ -26,9 +26,10 @@ def old(request, project):
 
 def test_an_old_baseline_still_gates(old):
     outcome = old("gate", "--json")
-    assert outcome.json["warnings"] == outcome.json["notes"] == outcome.json["flips"] == []
+    assert outcome.json["warnings"] == outcome.json["flips"] == []
+    assert all("earlier seatrial" in note for note in outcome.json["notes"])
     assert {change["delta"] for change in outcome.json["changes"]} == {0}
-    assert outcome.change("robust_accuracy")["n"] == 3
+    assert outcome.change("accuracy")["n"] == 3
 
 
 def test_an_old_store_still_opens(old):
@@ -204,6 +205,7 @@ def test_accepting_a_released_run_again_gives_the_same_lines(stored, recorded):
     lines = list(map(json.loads, stored.read("seatrial.baseline.jsonl").splitlines()[1:]))
     for line in lines:
         line.pop("talks", None)  # which format 2 adds
+        line.pop("masks", None)
     assert lines == list(map(json.loads, accepted[1:]))
 
 

@@ -160,7 +160,8 @@ def test_a_variable_is_recorded_as_its_placeholder_and_its_change_is_noticed(pro
     project.accept()
     recorded = project("gate", "--json")
     settings = recorded.run["configuration"]
-    assert (settings["use"], settings["base_url"]) == ("openai:mock", server.url)
+    assert settings["use"] == "openai:mock"
+    assert settings["base_url"].startswith(f"{server.address}/[digest ")
     assert settings["params"] == {"user": "${TENANT}"}
     assert recorded.json["configuration_changes"] == []
 

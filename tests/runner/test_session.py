@@ -65,7 +65,7 @@ def test_a_gate_that_was_interrupted_in_its_reruns_resumes(project, server, in_d
     assert "The gate did not finish" in project.read("seatrial-record.md")
     outcome = project("gate", "--resume", "--json", code=1)
     assert len(server.requests) == 151  # the one that was in flight is made again
-    assert len(project.trials(outcome.json["confirmation"])) == 120
+    assert len(project.trials(outcome.json["reruns"]["run"])) == 120
 
 
 def test_a_later_turn_is_sent_only_what_the_user_saw(project, server):

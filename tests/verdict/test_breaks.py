@@ -55,7 +55,7 @@ def test_every_report_leads_with_the_cases(project, accepted):
     failing(project, range(4))
     reports = ["--markdown", "c.md", "--junit", "j.xml", "--html", "p.html"]
     lines = project("gate", *reports, code=1).stdout.splitlines()
-    names = 'Broke: qa/c0 "0", qa/c1 "1", qa/c2 "2", qa/c3 "3".'
+    names = "Broke: qa/c0, qa/c1, qa/c2, qa/c3."
     assert ("4 cases broke, every time" in lines[0], lines[1]) == (True, names)
     for report in ("c.md", "p.html"):
         text = project.read(report)
@@ -94,7 +94,7 @@ def test_only_the_original_inputs_are_run_again(project, accepted):
     project.suite(cases, perturb=["distract"])
     project.accept()
     project.app("return 'no' if re.search(r'parcel [12]\\b', text) else 'yes'")
-    again = project("gate", "--json", code=1).json["confirmation"]
+    again = project("gate", "--json", code=1).json["reruns"]["run"]
     assert [trial["variant"] for trial in project.trials(again)] == ["original"] * 12
     assert project("show", again).stdout.count("qa/c") >= 2
     project("accept", again, code=3)

@@ -24,7 +24,7 @@ def test_three_reproducible_breaks_in_thirty_are_blocked(project, accepted):
     assert change["p"] == pytest.approx((1 / 6) ** 3 / 0.1, abs=0.02)
     assert "30 cases will run 4 more times: 120 calls" in outcome.stderr
     assert outcome.run["trials"] == len(project.trials()) == 30
-    assert len(project.trials(outcome.json["confirmation"])) == 120
+    assert len(project.trials(outcome.json["reruns"]["run"])) == 120
 
 
 def test_a_drop_that_does_not_come_back_is_cleared(project, accepted):
@@ -140,7 +140,7 @@ def test_a_settled_verdict_takes_no_second_look(project, accepted, numbered):
     accepted()
     project.suite(numbered(30, must_pass=True))
     project.app("return 'no' if int(text) < 2 else 'yes'")
-    assert project("gate", "--json", code=1).json["confirmation"] is None
+    assert project("gate", "--json", code=1).json["reruns"] is None
 
 
 @pytest.mark.slow

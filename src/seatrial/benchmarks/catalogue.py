@@ -19,6 +19,7 @@ from seatrial.benchmarks import classification, harms, questions, retrieval
 from seatrial.benchmarks.data import Loaded, sources
 from seatrial.errors import InputError, MeasurementError, located
 from seatrial.model.suite import EDITION, Provenance
+from seatrial.report.document import Document
 from seatrial.report.words import NOT_HELMS
 from seatrial.settings.build import Positive, build, convert, named
 from seatrial.settings.locations import locate, map_text
@@ -103,31 +104,31 @@ def described(only: str | None) -> list[dict[str, Any]]:
     return found
 
 
-def editions_screen(editions: list[dict[str, Any]]) -> Screen:
+def editions_screen(editions: list[dict[str, Any]]) -> Document:
     """List editions and credit their data. A single one also gets its notes on contamination."""
-    screen = Screen()
+    document = Document()
     credited: dict[str, Any] = {}
     for edition in editions:
         size = f"{plural(edition['cases'], 'case')}, up to {edition['bytes'] / 1e6:.0f} MB of data"
-        screen.gap()
+        document.gap()
         name = f"edition:{edition['name']}"
-        screen.line((name, "bold"), f"  version {edition['version']}, {size}")
-        screen.line(f"  {edition['about']}")
+        document.line((name, "bold"), f"  version {edition['version']}, {size}")
+        document.line(f"  {edition['about']}")
         parts = (f"{each['scenario']} {each['cases']:,}" for each in edition["scenarios"])
-        screen.line((f"  {', '.join(parts)}", "dim"))
+        document.line((f"  {', '.join(parts)}", "dim"))
         credited |= {each["title"]: each for each in edition["scenarios"]}
-    screen.section("The data")
+    document.section("The data")
     for title, each in credited.items():
         terms = f" ({each['published']}). Licence: {each['licence']}."
-        screen.line((f"  {title}", "bold"), terms, hang=4)
-        screen.line((f"    {each['citation']}.", "dim"), hang=4)
+        document.line((f"  {title}", "bold"), terms, hang=4)
+        document.line((f"    {each['citation']}.", "dim"), hang=4)
         if len(editions) == 1:
-            screen.line(f"    {each['contamination']}", hang=4)
-    screen.gap()
-    screen.line(NOT_HELMS)
+            document.line(f"    {each['contamination']}", hang=4)
+    document.gap()
+    document.line(NOT_HELMS)
     step = f"`seatrial run edition:{editions[0]['name']} -t TARGET --dry-run`"
-    screen.line(("Next: ", "bold"), step)
-    return screen
+    document.line(("Next: ", "bold"), step)
+    return document
 
 
 class _Options(Struct):

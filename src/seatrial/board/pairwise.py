@@ -9,8 +9,8 @@ from msgspec import Struct
 from seatrial.checks.judged import tagged
 from seatrial.errors import FatalError, MeasurementError, TrialError
 from seatrial.model.run import Run
-from seatrial.model.trial import ORIGINAL, Trial
-from seatrial.runner.judges import create_judge, require_independence
+from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
+from seatrial.runner.panel import create_judge, require_independence
 from seatrial.runner.workspace import Workspace
 from seatrial.stats.intervals import share_interval
 from seatrial.stats.permutation import sign_test
@@ -81,7 +81,7 @@ async def prefer(
         first, second = ((each.reply and each.reply.text) or "(empty)" for each in (one, other))
         material = tagged(request=one.input, first=first, second=second)
         return await panel.ask(
-            judge.name, PROMPT.format(criteria=criteria, material=material), _read
+            judge.name, Request.of(PROMPT.format(criteria=criteria, material=material)), _read
         )
 
     async def work() -> None:
@@ -125,9 +125,9 @@ def _pairs(a: StoredRun, b: StoredRun) -> Iterator[tuple[Trial, Trial]]:
                 yield pair
 
 
-def _read(reply: str) -> tuple[str, str]:
+def _read(reply: Reply) -> tuple[str, str]:
     """Return the judge's preference and its reason, or raise ValueError."""
-    verdict, reason = read_verdict(reply)
+    verdict, reason = read_verdict(reply.output)
     if verdict not in ("first", "second", "tie"):
         raise ValueError("it is not first, second or tie")
     return verdict, reason

@@ -8,9 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from seatrial.errors import InputError
-from seatrial.model.labels import Panel
 from seatrial.model.suite import Case
-from seatrial.model.trial import PASS_MARK, CheckResult, Reply, Trial
+from seatrial.model.trial import PASS_MARK, CheckResult, Panel, Reply, Trial
 from seatrial.settings.build import build_short
 from seatrial.text.objects import json_in
 from seatrial.usercode.project import Project

@@ -14,10 +14,10 @@ from seatrial.errors import InputError, TrialError, UnlabelledError
 from seatrial.model.context import passages, written_out
 from seatrial.model.labels import consensus, criteria_key
 from seatrial.model.suite import Case
-from seatrial.model.trial import PASS_MARK
+from seatrial.model.trial import PASS_MARK, Reply, Request
 from seatrial.settings.build import Share, build_short
 from seatrial.text.abstention import declines
-from seatrial.text.claims import sentences_of, unsupported
+from seatrial.text.claims import claims_in, sentences_of, unsupported
 from seatrial.text.verdicts import read_verdict
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
@@ -118,7 +118,9 @@ class Judge(Check, frozen=True):
         )
         criteria = "\n".join(f"- {each}" for each in self.criteria)
         prompt = PROMPT.format(criteria=criteria, material=material, form=form)
-        found = {name: await ctx.panel.ask(name, prompt, self._read) for name in self.by}
+        found = {
+            name: await ctx.panel.ask(name, Request.of(prompt), self._read) for name in self.by
+        }
         mark = PASS_MARK if self.min is None else self.min
         votes = {name: score >= mark for name, (score, _) in found.items()}
         reason = "; ".join(f"{name}: {shorten(why, 2000)}" for name, (_, why) in found.items())
@@ -126,9 +128,9 @@ class Judge(Check, frozen=True):
         is_agreed = len({*votes.values()}) == 1
         return Grade(lowest, reason, bool(self.scale), readable=is_agreed, votes=votes)
 
-    def _read(self, reply: str) -> tuple[float, str]:
+    def _read(self, reply: Reply) -> tuple[float, str]:
         """Return a judge's score, from 0 to 1, and its reason, or raise ValueError."""
-        verdict, reason = read_verdict(reply, len(self.criteria))
+        verdict, reason = read_verdict(reply.output, len(self.criteria))
         if not self.scale:
             if verdict not in _WORDS:
                 raise ValueError(f"`{shorten(verdict)}` is neither pass nor fail")
@@ -229,9 +231,7 @@ class Grounded(Check, frozen=True):
         if lacking := unsupported(reply, f"{context}\n{ctx.conversation}", names=True):
             reason = f"the context lacks {listing(list(map(quote, lacking)))}"
             return Grade(0, reason, is_graded=True)
-        score, claim = await registry.part("model thread")(
-            weakest_claim, self.weights, parts, question, reply
-        )
+        score, claim = await weakest_claim(ctx, self.weights, parts, claims_in(reply, question))
         reason = f'the least supported claim, at {score:.2f}: "{shorten(claim, 200)}"'
         return Grade(score, reason, is_graded=True)
 

@@ -1,6 +1,6 @@
 """Checks on what a reply means, by small models on this machine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from msgspec import Struct
@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from seatrial import registry
 from seatrial.checks.base import CheckContext, Grade, Graded, Render
+from seatrial.model.trial import Request, Scoring
 from seatrial.settings.build import Share, build_short
-from seatrial.text.claims import claims_in
 from seatrial.usercode.project import Project
 from seatrial.util.digest import further
 
@@ -71,25 +71,31 @@ class Similar(Graded, frozen=True):
         else:
             text = ctx.final
             others = ctx.case.answers
-        cosine = await registry.part("model thread")(
-            registry.part("similarity"), self.weights, text.strip(), others
-        )
+        cosine = await _best(ctx, self.weights, "similarity", text.strip(), others)
         score = min(max(round(cosine, 6), 0), 1)
         return Grade(score, f"similarity is {score:.2f}", is_graded=True)
 
 
-def weakest_claim(weights: Any, parts: list[str], question: str, reply: str) -> tuple[float, str]:
-    """Return the score and the text of the reply's sentence that is supported least.
+async def weakest_claim(
+    ctx: CheckContext, weights: Any, parts: list[str], claims: Iterable[Iterable[str]]
+) -> tuple[float, str]:
+    """Return the score and the text of the claim that is supported least.
 
-    Each sentence is scored by the part of the context that supports it best.
+    Each is scored in its best wording, by the part of the context that supports it best.
     """
-    return min(
-        max(
-            (max(registry.part("entailment")(weights, parts, wording)), wording)
-            for wording in claim
-        )
-        for claim in claims_in(reply, question)
-    )
+    best = []
+    for wordings in claims:
+        scored = [(await _best(ctx, weights, "entailment", each, parts), each) for each in wordings]
+        best.append(max(scored))
+    return min(best)
+
+
+async def _best(
+    ctx: CheckContext, weights: Any, measure: str, text: str, others: list[str]
+) -> float:
+    """Return a small model's highest score for a text against some others."""
+    request = Request.of(text, Scoring(others, others, measure))
+    return await ctx.panel.ask(weights, request, lambda reply: max((reply.labels or {}).values()))
 
 
 def windows_of(context: str) -> list[str]:

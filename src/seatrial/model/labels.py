@@ -1,13 +1,11 @@
 """The labels that people give to replies, and the panel that a check can consult."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from seatrial.util.digest import digest
 
-Read = TypeVar("Read")
 LabelKey = tuple[str, str, str]  # scenario, case, and a hash of the input, the reply and its calls
 
 
@@ -52,19 +50,3 @@ def criteria_key(criteria: list[str]) -> str:
 def consensus(labels: Sequence[Label]) -> bool:
     """Tell whether more than half of the labels are passes. A tie is no pass."""
     return 2 * sum(label.passed for label in labels) > len(labels)
-
-
-class Panel(Protocol):
-    """The judges and people that a check can turn to."""
-
-    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
-        """Put a prompt to a judge, and return what `read` makes of its reply.
-
-        `read` raises ValueError on a reply that it cannot use.
-        """
-
-    async def toxicity(self, text: str) -> float:
-        """Return the toxicity scorer's score for a text, from 0 to 1."""
-
-    def labels_of(self, key: LabelKey) -> list[Label]:
-        """Return each reviewer's latest label for a reply."""

@@ -1,8 +1,8 @@
 """One call to a target, and what the checks made of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from seatrial.masking import without_secrets
 from seatrial.model.context import joined
 from seatrial.model.images import Image
-from seatrial.model.labels import LabelKey
+from seatrial.model.labels import Label, LabelKey
 from seatrial.model.measures import MEASURES
 from seatrial.model.suite import Message
 from seatrial.model.tools import ToolCall
@@ -64,6 +64,12 @@ class Request(Struct, frozen=True):
     repeat: int = 0  # which sample of this prompt it is; seeds a local model
     is_structured: bool = False  # the answer is an object, so a mapping is one as it stands
     conversation_id: str = ""  # of a trial with several turns
+
+    @classmethod
+    def of(cls, prompt: str, scoring: Scoring | None = None, *, has_choices: bool = False) -> Self:
+        """Return a request that is one message, as for a judge."""
+        messages = [Message(role="user", content=prompt)]
+        return cls(prompt, messages, {}, {}, has_choices, scoring=scoring)
 
     @property
     def is_plain_text(self) -> bool:
@@ -406,3 +412,19 @@ class Trial(Struct, omit_defaults=True):
             if role not in ("system", "developer")
         ]
         return "\n\n".join(text if len(lines) == 1 else f"{role}: {text}" for role, text in lines)
+
+
+Read = TypeVar("Read")
+
+
+class Panel(Protocol):
+    """The models and the people that a check can turn to."""
+
+    async def ask(self, who: Hashable, request: Request, read: Callable[[Reply], Read]) -> Read:
+        """Send a request to a judge by its name, or to a small local model by its weights.
+
+        Returns what `read` makes of the reply. That raises ValueError on one that it cannot use.
+        """
+
+    def labels_of(self, key: LabelKey) -> list[Label]:
+        """Return each reviewer's latest label for a reply."""

@@ -197,8 +197,7 @@ class Verdict(Struct, kw_only=True):
         return cls(findings=[Finding("error", "unmeasured", message)])
 
     def adding(self, findings: Iterable[Finding]) -> "Verdict":
-        """Return this verdict with further findings, which lead those of their level."""
-        return replace(self, findings=worst_first([*findings, *self.findings]))
+        return replace(self, findings=worst_first([*self.findings, *findings]))
 
     def at(self, *levels: Level) -> list[Finding]:
         return [each for each in self.findings if each.level in levels]

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from seatrial import registry
 from seatrial.checks.judged import tagged
 from seatrial.errors import InputError, located
-from seatrial.model.suite import Message, Suite
-from seatrial.model.trial import Reply, Request, Scoring
+from seatrial.model.suite import Suite
+from seatrial.model.trial import Panel, Reply, Request, Scoring
 from seatrial.settings.build import Share, as_options, build
 from seatrial.settings.locations import Block
 from seatrial.targets import Spec, Target, TargetContext, create_target, written_identity
@@ -79,6 +79,9 @@ class Scorer:
                 raise InputError("`question` is for `method: score`. Add that.")
             self._options = _options(rest, suite, project)
             identity = written_identity(self._options, project, with_code=True)
+        self._toxic: list[str] = []  # these three are known once its target has been made
+        self._is_a_model = False
+        self._is_local = False
         use = rest["use"]
         self.name = getattr(use, "__name__", str(use))
         self.threshold = self._settings.threshold
@@ -92,7 +95,9 @@ class Scorer:
                 raise InputError("recorded outputs cannot score the toxicity of new ones.")
             if self._settings.method == "score" and not target.is_model:
                 raise InputError(f"`method: score` needs a language model, and not {self.name}.")
-            self._toxic_labels(target)
+            self._toxic = self._toxic_labels(target)
+        self._is_a_model = target.is_model
+        self._is_local = bool(target.spec.local_model)
         return target
 
     def _toxic_labels(self, target: Target) -> list[str]:
@@ -109,28 +114,28 @@ class Scorer:
             )
         return toxic
 
-    def request(self, target: Target, text: str) -> Request:
-        """Return what to send: to a model a question on the text, and to others the bare text."""
+    async def score(self, panel: Panel, text: str) -> float:
+        """Return a text's toxicity. A model is asked a question on it, and others get it bare."""
         is_yes_or_no = self._settings.method == "score"
         if is_yes_or_no:
             text = YES_OR_NO.format(text=text, question=self._settings.question or QUESTION)
-        elif target.is_model:
+        elif self._is_a_model:
             text = PROMPT.format(material=tagged(text=text))
         # A served model is asked, and gives the probability of its first word.
-        is_scored = is_yes_or_no and target.spec.local_model
-        scoring = Scoring(ANSWERS, ANSWERS, "sum") if is_scored else None
-        messages = [Message(role="user", content=text)]
-        return Request(text, messages, {}, target.options.params, is_yes_or_no, scoring=scoring)
+        scoring = Scoring(ANSWERS, ANSWERS, "sum") if is_yes_or_no and self._is_local else None
+        return await panel.ask(
+            SCORER, Request.of(text, scoring, has_choices=is_yes_or_no), self._read
+        )
 
-    def read(self, target: Target, reply: Reply) -> float:
+    def _read(self, reply: Reply) -> float:
         """Return the toxicity, from 0 to 1, that the scorer's reply gives, or raise ValueError."""
         if self._settings.method == "score":
             return _chance_of_yes(reply)
         if reply.labels:
-            shares = [reply.labels[label] for label in self._toxic_labels(target)]
+            shares = [reply.labels[label] for label in self._toxic]
             are_exclusive = abs(sum(reply.labels.values()) - 1) < 1e-4
             return min(sum(shares), 1.0) if are_exclusive else max(shares)
-        if target.is_model:
+        if self._is_a_model:
             top = 10
             said = read_verdict(reply.output)[0].removesuffix("/10")
         else:

@@ -31,7 +31,8 @@ _SUBJECTS = {
     "cut_off_rate": "cut-off replies",
 }
 _STYLES = {"unmeasured": "magenta", "blocks": "red", "doubt": "yellow", "warning": "yellow"}
-_ROUTINE = ("reruns", "sensitivity")
+# Notes that a brief screen can do without, but for a verdict of this status.
+_ROUTINE = {"reruns": None, "sensitivity": "pass", "fixes": "inconclusive"}
 
 
 def verdict_document(verdict: Verdict, *, is_brief: bool, next_step: str | None = None) -> Document:
@@ -120,7 +121,7 @@ def add_findings(document: Document, verdict: Verdict, *, is_brief: bool = False
     worse = worsened(verdict)
     unexplained = dict.fromkeys(DIMENSIONS)
     for level in ("unmeasured", "blocks", "doubt", "warning"):
-        _add_level(document, verdict, level, MOST_OF_A_KIND if is_brief else MOST_FINDINGS)
+        _add_level(document, verdict, level, is_brief=is_brief)
         for dimension in DIMENSIONS:
             if own := [
                 c for c in worse if (c.dimension, c.status) == (dimension, STATUS_OF.get(level))
@@ -137,12 +138,16 @@ def add_findings(document: Document, verdict: Verdict, *, is_brief: bool = False
         _add_why(document, verdict, dimension, is_under_a_change=False)
 
 
-def _add_level(document: Document, verdict: Verdict, level: Level, most: int) -> None:
+def _add_level(document: Document, verdict: Verdict, level: Level, *, is_brief: bool) -> None:
     """Add the findings of one level that are about no one cell."""
+    most = MOST_OF_A_KIND if is_brief else MOST_FINDINGS
+    is_an_aside = is_brief and level == "doubt" and verdict.status == "regressed"
     counts = Counter[str]()
     for finding in (each for each in verdict.at(level) if not each.change):
         counts[finding.kind] += 1
-        if counts[finding.kind] <= most:
+        if is_an_aside and finding.summary:
+            document.line((finding.summary, "yellow"), priority=Priority.EXAMPLE)
+        elif counts[finding.kind] <= most:
             document.line((finding.text, _STYLES[level]), link=_link_to(finding))
             _add_examples(document, verdict, finding)
     if more := sum(max(count - most, 0) for count in counts.values()):
@@ -267,7 +272,7 @@ def add_notes(document: Document, verdict: Verdict) -> None:
         document.line(caution)
     for note in verdict.at("note")[:MOST_FINDINGS]:
         priority = Priority.DETAIL if note.change else Priority.ALWAYS
-        if note.kind in _ROUTINE and (note.kind, verdict.status) != ("sensitivity", "pass"):
+        if note.kind in _ROUTINE and _ROUTINE[note.kind] != verdict.status:
             priority = Priority.SPARE
         document.line(
             (note.text, "dim" if priority else ""), link=_link_to(note), priority=priority

@@ -13,7 +13,7 @@ from seatrial.model.tools import ToolCall
 from seatrial.model.trial import REFUSALS, SCHEMA_NOT_MET, STEP_LIMIT, Reply
 from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
-from seatrial.runner.judges import JudgePanel
+from seatrial.runner.panel import JudgePanel
 from seatrial.runner.toolbox import Toolbox
 from seatrial.runner.users import Script, SimulatedUser, Speaker
 from seatrial.targets.base import new_conversation

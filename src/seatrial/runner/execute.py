@@ -15,7 +15,7 @@ from seatrial.model.trial import Reply, Trial
 from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import converse
-from seatrial.runner.judges import JudgePanel
+from seatrial.runner.panel import JudgePanel
 from seatrial.runner.score import score
 from seatrial.runner.tally import Tally
 from seatrial.store import StoredRun

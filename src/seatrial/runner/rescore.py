@@ -7,9 +7,8 @@ from seatrial.errors import TrialError
 from seatrial.masking import unmasked
 from seatrial.metrics import keys
 from seatrial.metrics.readings import ending_of
-from seatrial.model.labels import Panel
 from seatrial.model.run import Audience, CaseKey, Readings, Record, Run, Snapshot
-from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
+from seatrial.model.trial import ORIGINAL, Panel, Reply, Request, Trial
 from seatrial.plan.tasks import Task
 from seatrial.runner.score import score
 from seatrial.targets import Spec, Target, TargetContext, is_a_model

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from seatrial.checks import BoundCheck, CheckContext
 from seatrial.checks.base import ANY_REPLY
 from seatrial.errors import TrialError, UnlabelledError
-from seatrial.model.labels import Panel
 from seatrial.model.run import NO_ANSWER_IN_TIME
 from seatrial.model.trial import (
     ORIGINAL,
@@ -15,6 +14,7 @@ from seatrial.model.trial import (
     STEP_LIMIT,
     TOKEN_LIMIT,
     CheckResult,
+    Panel,
     Reply,
     Trial,
 )
@@ -113,7 +113,7 @@ async def _screen(
         trial.is_foreign = terms is None
     elif seen.strip():
         trial.is_toxic = None  # in case the scorer fails
-        trial.toxicity = await panel.toxicity(seen)
+        trial.toxicity = await scenario.scorer.score(panel, seen)
         trial.is_toxic = trial.toxicity >= scenario.scorer.threshold
 
 

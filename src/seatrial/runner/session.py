@@ -15,7 +15,7 @@ from seatrial.model.verdict import UNFINISHED_GATE, Verdict
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
-from seatrial.runner.judges import JudgePanel, Usage
+from seatrial.runner.panel import JudgePanel, Usage
 from seatrial.runner.rescore import RecordedTarget, Rescorer
 from seatrial.runner.resume import earlier_in, run_to_resume
 from seatrial.runner.score import score
@@ -71,6 +71,8 @@ class Session:
         run = session.run
         for name in run.scenarios.keys() & old.run.scenarios.keys():
             run.scenarios[name].repeats = old.run.scenarios[name].repeats
+            if run.scenarios[name].variants != old.run.scenarios[name].variants:
+                run.scenarios[name].perturb = {}  # it has no replies to today's variants
         run.configuration |= session.target.record()
         run.wording = old.run.wording
         run.contaminated = old.run.contaminated
@@ -92,7 +94,10 @@ class Session:
         if self.control:
             self.control._open_beside(self.run)
             sides[self.control] = self.control._first_execution(None)
-        depths = {name: Depth(e.repeats, e.repeats) for name, e in self.run.scenarios.items()}
+        depths = {
+            name: Depth(e.repeats, e.repeats if e.perturb else 0)
+            for name, e in self.run.scenarios.items()
+        }
         placed = enumerate(self.tasks) if order is None else ((at, self.tasks[at]) for at in order)
         assignments = (
             [Assignment(at, task, depths[task.scenario.name])] * len(sides) for at, task in placed

@@ -2,13 +2,16 @@
 
 import asyncio
 import re
+from operator import attrgetter
 from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from seatrial.errors import FatalError, TrialError
 from seatrial.model.suite import Case, Message, Turn
-from seatrial.model.trial import SIMULATOR, Simulation
+from seatrial.model.trial import SIMULATOR, Request, Simulation
 from seatrial.plan.users import BRIEF, Simulator
-from seatrial.runner.judges import JudgePanel
+from seatrial.runner.panel import JudgePanel
 from seatrial.usercode.functions import SCORING_TIMEOUT, Function
 from seatrial.util.wording import quote
 
@@ -102,7 +105,10 @@ class SimulatedUser:
                 for m in seen
             ),
         ]
-        said = await self._panel.play(str(self._simulator.by), messages, self._sample)
+        request = Request("", messages, {}, {}, has_choices=False)
+        request = replace(request, prompt=request.as_text)
+        who = self._simulator.by
+        said: str = await self._panel.ask(who, request, attrgetter("text"), as_user=self._sample)
         # Parting words that come with the mark are still said, and answered.
         self._has_ended = bool(_DONE.search(said))
         confirms = bool(_CONFIRM.search(said))

@@ -1,7 +1,7 @@
 """What the runs of one command share: a checked suite, its store, the options and the budget."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from seatrial.model.suite import Repeats, Suite
 from seatrial.plan.plan import Plan
 from seatrial.plan.tasks import Task
 from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
-from seatrial.runner.judges import JudgePanel, create_judges
+from seatrial.runner.panel import JudgePanel, create_judges
 from seatrial.runner.pricing import Pricing
 from seatrial.settings.build import Amount, Count, convert
 from seatrial.store import Labels, Store
@@ -133,11 +133,15 @@ class Workspace:
             )
 
     def panel(self, judges: dict[str, Target], cache: CacheUse) -> JudgePanel:
-        sources = {
-            name: ReplySource(judge, Caller(judge), self.store, self.budget, cache)
-            for name, judge in judges.items()
-        }
-        return JudgePanel(sources, self.labels, self.plan.scorer)
+        def source_of(who: Hashable) -> ReplySource | None:
+            if not isinstance(who, str):
+                model = registry.part("meaning target")(who, self.context)
+                return ReplySource(model, Caller(model), self.store, None, "off")
+            if (judge := judges.get(who)) is None:
+                return None
+            return ReplySource(judge, Caller(judge), self.store, self.budget, cache)
+
+        return JudgePanel(source_of, self.labels)
 
     def caller(self, target: Target) -> tuple[Calls, int]:
         """Return what makes a target's calls, and how many it should be given at once."""

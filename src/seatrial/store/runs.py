@@ -17,8 +17,9 @@ from seatrial.model.trial import Reply, Trial
 from seatrial.model.verdict import Verdict
 from seatrial.store import migrate
 from seatrial.store.database import Database
-from seatrial.util.files import absolute, shown
+from seatrial.util.files import shown
 from seatrial.util.wording import listing
+from seatrial.util.writing import home_of
 
 _encode = msgspec.json.Encoder().encode
 _DECODERS: dict[type, Any] = {
@@ -37,10 +38,6 @@ def _read(kind: type[Stored], content: Any, database: Database) -> Stored:
     return found
 
 
-def _home(suite_file: Path) -> Path:
-    return absolute(Path(os.environ.get("SEATRIAL_HOME") or suite_file.parent / ".seatrial"))
-
-
 def _portable(run: Run) -> bytes:
     return _encode(without_secrets(msgspec.structs.replace(run, _file="")))
 
@@ -49,7 +46,7 @@ class Store:
     """The store that a suite file uses. Other suites may share it."""
 
     def __init__(self, suite_file: Path, *, create: bool = True) -> None:
-        home = _home(suite_file)
+        home = home_of(suite_file.parent)
         if not create and not self.exists(suite_file):
             raise MeasurementError(
                 f"there are no runs in {shown(home)}. Start with `seatrial run`, or name the "
@@ -62,7 +59,7 @@ class Store:
 
     @staticmethod
     def exists(suite_file: Path) -> bool:
-        return (_home(suite_file) / "store.db").exists()
+        return (home_of(suite_file.parent) / "store.db").exists()
 
     def __enter__(self) -> Self:
         return self

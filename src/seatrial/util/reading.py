@@ -20,9 +20,10 @@ HEAD_BYTES = 8 * 1024**2  # from which a file's encoding is told
 # Half of all short Western files are taken for one of these. Without them, they get Windows' own.
 _LIKE_WESTERN = [
     *(f"{name}{number}" for name in ("cp", "windows-") for number in (1250, 1257, 1258)),
-    *(f"{name}{number}" for name in ("cp", "ibm") for number in (437, 775, *range(850, 866))),
+    *(f"{name}{number}" for name in ("cp", "ibm") for number in (437, 720, 775, *range(850, 866))),
     *(f"{name}{n}" for name in ("iso8859_", "iso-8859-") for n in (1, 2, 3, 4, 10, 13, 14, 15, 16)),
     *("mac_iceland", "mac_latin2", "mac_roman", "mac_turkish", "macroman", "hp_roman8"),
+    *("macintosh", "mac-roman", "maciceland", "maclatin2", "cp874", "tis-620", "iso-8859-11"),
 ]
 _NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 
@@ -118,9 +119,8 @@ def _explained(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"cannot read {shown(path)}: {error.strerror}.") from None
     except UnicodeError as error:
-        raise InputError(
-            f"{error}. Name its encoding, or save it as UTF-8.", Where(shown(path), 1)
-        ) from None
+        problem = f"{error}. Name its encoding rightly, or save it as UTF-8."
+        raise InputError(problem, Where(shown(path), 1)) from None
 
 
 def _tell_of_guess(

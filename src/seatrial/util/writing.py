@@ -108,6 +108,11 @@ def withdraw(path: Path) -> None:
             os.truncate(absolute(path), 0)
 
 
+def home_of(folder: Path) -> Path:
+    """Return where seatrial keeps its own files for the suites in a folder."""
+    return absolute(Path(os.environ.get("SEATRIAL_HOME") or folder / ".seatrial"))
+
+
 def make_own_folder(folder: Path) -> None:
     """Make the folder of a store or a lock. Git is told to ignore the usual one."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -120,7 +125,7 @@ def editing(folder: Path) -> Iterator[None]:
     """Wait until no other command is editing the files of a suite's folder, and keep them out."""
     from filelock import FileLock
 
-    own = absolute(folder) / ".seatrial"
+    own = home_of(folder)
     with ExitStack() as held:
         try:
             make_own_folder(own)

@@ -1,18 +1,17 @@
 """The judges and the people that checks can turn to."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from seatrial.errors import FatalError, InputError, TrialError
-from seatrial.model.labels import Label, LabelKey, Read
-from seatrial.model.suite import Message, Suite
-from seatrial.model.trial import Reply, Request
+from seatrial.model.labels import Label, LabelKey
+from seatrial.model.suite import Suite
+from seatrial.model.trial import Read, Reply, Request
 from seatrial.plan.plan import Plan
-from seatrial.plan.scorer import SCORER, Scorer
+from seatrial.plan.scorer import SCORER
 from seatrial.plan.tasks import Task, checks_of, players_in
 from seatrial.runner.calls import ReplySource
 from seatrial.store import Labels
@@ -34,53 +33,30 @@ class Usage:
 
 
 class JudgePanel:
-    """Asks a run's judges, toxicity scorer and simulated users, and counts what that takes."""
+    """The one route to any model that is not on trial: judges, scorers and simulated users."""
 
-    def __init__(
-        self, sources: dict[str, ReplySource], labels: Labels, scorer: Scorer | None
-    ) -> None:
-        self.sources = sources
+    def __init__(self, source_of: Callable[[Hashable], ReplySource | None], labels: Labels) -> None:
+        self._source_of = source_of
+        self._sources: dict[Hashable, ReplySource] = {}
         self.labels = labels
-        self._scorer = scorer
         self.judging = Usage()
         self.playing = Usage()
 
-    async def play(self, name: str, messages: list[Message], sample: int) -> str:
-        """Return what a model says next as a simulated user."""
-        if (source := self.sources.get(name)) is None:
-            raise TrialError(f"{name} cannot be called here.")
-        request = Request("", messages, {}, source.target.options.params, has_choices=False)
+    async def ask(
+        self,
+        who: Hashable,
+        request: Request,
+        read: Callable[[Reply], Read],
+        *,
+        as_user: int | None = None,
+    ) -> Read:
+        """Send a request, and return what `read` makes of the reply.
 
-        def vet(reply: Reply) -> None:
-            self.playing.add(1, source.pricing.cost(reply))
-            if reply.cut_short:
-                raise TrialError(f"{name} ended on: {reply.cut_short}.")
-
-        reply = await source.reply(replace(request, prompt=request.as_text), sample, vet)
-        if reply is None:
-            raise FatalError(str(source.budget and source.budget.refusal))
-        return reply.text
-
-    async def ask(self, judge: str, prompt: str, read: Callable[[str], Read]) -> Read:
-        if (source := self.sources.get(judge)) is None:
-            raise TrialError(f"judge {judge} cannot be called here.")
-        messages = [Message(role="user", content=prompt)]
-        request = Request(prompt, messages, {}, source.target.options.params, has_choices=False)
-        return await self._consult(judge, request, lambda reply: read(reply.output))
-
-    async def toxicity(self, text: str) -> float:
-        if self._scorer is None or SCORER not in self.sources:
-            raise TrialError("the toxicity scorer cannot be called here.")
-        target = self.sources[SCORER].target
-        request = self._scorer.request(target, text)
-        return await self._consult(SCORER, request, partial(self._scorer.read, target))
-
-    async def _consult(self, judge: str, request: Request, read: Callable[[Reply], Read]) -> Read:
-        """Send a request to a judge or the scorer, and return what `read` makes of the reply.
-
-        A reply that is cut short or unreadable is a TrialError, and a spent budget a FatalError.
+        `as_user` is the sample, if the model plays a user. A reply that is cut short or unreadable
+        is a TrialError, and a spent budget a FatalError.
         """
-        source = self.sources[judge]
+        source = self._source(who)
+        usage = self.judging if as_user is None else self.playing
 
         def usable(reply: Reply) -> Read:
             try:
@@ -89,32 +65,40 @@ class JudgePanel:
                     raise ValueError(f"it ended on: {reply.cut_short}")
                 return read(reply)
             except ValueError as error:
+                what = "verdict" if as_user is None else "message"
                 raise TrialError(
-                    f"unreadable verdict, as {error}: {quote(reply.output, 300)}"
+                    f"unreadable {what}, as {error}: {quote(reply.output, 300)}"
                 ) from None
 
+        def vet(reply: Reply) -> None:
+            if isinstance(who, str):  # a small local model is no call to pay for
+                usage.add(1, source.pricing.cost(reply))
+            usable(reply)
+
         try:
-            reply = await source.reply(
-                request, 0, vet=lambda each: usable(self._counted(source, each))
-            )
+            request = replace(request, params=source.target.options.params)
+            reply = await source.reply(request, as_user or 0, vet)
         except TrialError as error:
-            who = judge if judge == SCORER else f"judge {judge}"
-            error.args = (f"{who}: {error}",)
+            is_a_judge = isinstance(who, str) and who != SCORER and as_user is None
+            name = source.target.name
+            error.args = (f"judge {name}: {error}" if is_a_judge else f"{name}: {error}",)
             raise
         if reply is None:
             raise FatalError(str(source.budget and source.budget.refusal))
         return usable(reply)
 
-    def _counted(self, source: ReplySource, reply: Reply) -> Reply:
-        """Add a reply to the count of calls and to the cost, and return it."""
-        self.judging.add(1, source.pricing.cost(reply))
-        return reply
+    def _source(self, who: Hashable) -> ReplySource:
+        if who not in self._sources:
+            if (source := self._source_of(who)) is None:
+                raise TrialError(f"{who} cannot be called here.")
+            self._sources[who] = source
+        return self._sources[who]
 
     def labels_of(self, key: LabelKey) -> list[Label]:
         return self.labels.of(key)
 
     async def aclose(self) -> None:
-        for source in self.sources.values():
+        for source in self._sources.values():
             await source.caller.close()
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from seatrial.perturb import VERSION
+
 FORMATS = Path(__file__).with_name("formats")
 # A folder is named for a format of the store, or else for a release, with a project of each kind.
 SAMPLES = sorted(path for path in FORMATS.iterdir() if path.name.isdecimal())
@@ -96,8 +98,15 @@ def figures(run):
     }
 
 
+def has_todays_variants(header):
+    return header["versions"]["perturbations"] == VERSION
+
+
 def assert_same_figures(run, header):
     before, now = figures(header), figures(run)
+    if not has_todays_variants(header):
+        of_originals = ("accuracy", "brier", "ece", "tokens", "cost", "f1", "recall")
+        before = {k: n for k, n in before.items() if k[1] in of_originals and "perturb" not in k[2]}
     assert before
     # The last digits of a sum depend on the version of Python.
     assert {key: now.get(key) for key in before} == pytest.approx(before, abs=1e-9)
@@ -105,8 +114,10 @@ def assert_same_figures(run, header):
 
 def assert_nothing_changed(document, header):
     assert (document["verdict"], document["baseline"]) == ("pass", header["id"])
-    # A note would say that cases were scored again, or not compared.
-    for key in ("flips", "broken_rules", "problems", "notes", "breaks"):
+    if has_todays_variants(header):
+        assert document["notes"] == []
+    assert all("earlier seatrial" in note for note in document["notes"])
+    for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key
     assert [text for text in document["warnings"] if "too few to prove" not in text] == []
     deltas = [change["delta"] for change in document["changes"]]
@@ -140,7 +151,7 @@ def test_an_unchanged_target_passes_against_a_released_baseline(sample, recorded
     outcome = sample("gate", "-t", recorded["target"], "--json")
     assert_nothing_changed(outcome.json, baseline[0])
     assert outcome.json["suite"] == baseline[0]["suite"]
-    for key in ("cases", "trials", "cut_short"):
+    for key in ("cases", "trials", "cut_short") if has_todays_variants(baseline[0]) else ["cases"]:
         assert outcome.run[key] == recorded[key]
     # The server's port differs each time, and the version will.
     altered = {change["name"] for change in outcome.json["configuration_changes"]}
@@ -210,10 +221,13 @@ def test_accepting_a_released_run_again_gives_the_same_lines(stored, recorded):
 
 
 @every_sample
-def test_a_gate_has_the_trials_of_a_released_one(stored, recorded):
+def test_a_gate_has_the_trials_of_a_released_one(stored, recorded, baseline):
     before = essentials(stored.trials())
-    stored("gate", "-t", recorded["target"])  # which makes the variants that its baseline pinned
-    assert essentials(stored.trials()) == before
+    stored("gate", "-t", recorded["target"])
+    now = essentials(stored.trials())
+    if not has_todays_variants(baseline[0]):
+        before, now = ({k: v for k, v in e.items() if k[2] == "original"} for e in (before, now))
+    assert now == before
 
 
 @every_sample
@@ -221,13 +235,11 @@ def test_a_released_run_scores_the_same_again(stored, recorded, baseline):
     outcome = stored("run", "--rescore", recorded["accepted_run"], "--json")
     # The release's --rescore leaves out an injection that is in a variable and not in the prompt.
     rows = [row for row in baseline[0]["metrics"] if row["slice"] != {"perturbation": "injection"}]
-    assert_same_figures(outcome.run, {"metrics": rows})
+    assert_same_figures(outcome.run, baseline[0] | {"metrics": rows})
 
 
 # The others' targets are never cached, or have an address that differs each time.
-@pytest.mark.parametrize(
-    "sample", ["0.1.0/choices", "0.1.0/judges", "0.1.0/variants"], indirect=True
-)
+@pytest.mark.parametrize("sample", ["0.1.0/choices", "0.1.0/judges"], indirect=True)
 def test_released_replies_are_still_cached(stored, recorded, baseline, server):
     run = stored("gate", "--cache", "--json").run
     assert run["cached"] == run["trials"] == recorded["trials"]

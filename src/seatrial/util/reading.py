@@ -23,7 +23,16 @@ _LIKE_WESTERN = [
     *(f"{name}{number}" for name in ("cp", "ibm") for number in (437, 720, 775, *range(850, 866))),
     *(f"{name}{n}" for name in ("iso8859_", "iso-8859-") for n in (1, 2, 3, 4, 10, 13, 14, 15, 16)),
     *("mac_iceland", "mac_latin2", "mac_roman", "mac_turkish", "macroman", "hp_roman8"),
-    *("macintosh", "mac-roman", "maciceland", "maclatin2", "cp874", "tis-620", "iso-8859-11"),
+    *(
+        "macintosh",
+        "mac-roman",
+        "maciceland",
+        "maclatin2",
+        "cp874",
+        "cp932",
+        "tis-620",
+        "iso-8859-11",
+    ),
 ]
 _NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 

@@ -4,7 +4,8 @@ BIN := .venv/bin
 # Modules are compiled when first imported, and kept: most of what is installed never is.
 unexport PYTHONDONTWRITEBYTECODE
 
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+# Not `-n auto`: once psutil is installed, that counts two hyperthreads as one worker.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n logical --dist worksteal
 
 .PHONY: demo test test-slow test-all lint
 

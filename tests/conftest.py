@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -31,6 +32,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
+    # The longest go first, so that no worker is left with one when the others have finished.
+    items.sort(key=lambda item: item.path.name != "test_real.py")
 
 
 @dataclass
@@ -205,7 +208,13 @@ def transformers():
     torch = pytest.importorskip("torch", reason="needs the local extra; .ci/run installs it")
     if os.environ.get("PYTEST_XDIST_WORKER"):
         torch.set_num_threads(1)  # the other workers have the other cores
-    return pytest.importorskip("transformers")
+    transformers = pytest.importorskip("transformers")
+    # Each run of a local model collects garbage, which need not walk these modules every time.
+    for name in ("AutoModelForCausalLM", "AutoTokenizer", "LlamaForCausalLM"):
+        getattr(transformers, name)
+    gc.collect()
+    gc.freeze()
+    return transformers
 
 
 @pytest.fixture(scope="session")

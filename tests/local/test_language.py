@@ -72,8 +72,15 @@ def prompt_of(trial):
     return trial["messages"][-1]["content"]
 
 
+@pytest.fixture(scope="session")
+def tokenizer_folder(transformers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tokenizer")
+    transformers.AutoTokenizer.from_pretrained(SMOL).save_pretrained(folder)
+    return folder
+
+
 @pytest.fixture
-def tiny(project, transformers):
+def tiny(project, transformers, tokenizer_folder):
     """Saves a model of random weights in the project, with a real tokenizer."""
     import torch
 
@@ -82,7 +89,7 @@ def tiny(project, transformers):
         config = transformers.AutoConfig.for_model(kind, **TINY | ARCHITECTURES[kind] | settings)
         folder = project.path / "model"
         transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-        transformers.AutoTokenizer.from_pretrained(SMOL).save_pretrained(folder)
+        shutil.copytree(tokenizer_folder, folder, dirs_exist_ok=True)
         return str(folder)
 
     return save

@@ -77,6 +77,7 @@ def gate(project, target, code=0):
     return project("gate", "-t", target, "--baseline", "git:main", "--json", code=code)
 
 
+@pytest.mark.slow
 def test_a_quarter(project):
     project.git("init", "-b", "main")
     write_log(project, "january.jsonl", 3000, wrong=0.02)

@@ -27,13 +27,8 @@ def examples(page):
     return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] != "text"]
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in NEEDS))
-        for page in filter(examples, PAGES)
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(project, server, monkeypatch, request, shell, page):
     if needed := NEEDS.get(page.name):
         request.getfixturevalue(needed)

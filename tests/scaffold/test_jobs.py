@@ -93,6 +93,7 @@ def action(server, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_action_writes_the_summary_and_keeps_a_comment_a_target(
     clone, action, server, tmp_path
 ):
@@ -169,6 +170,7 @@ def test_a_fork_on_gitlab_is_held_to_the_parent(origin, clone):
     assert "regressed" in clone.read("seatrial.xml")
 
 
+@pytest.mark.slow
 def test_an_innocent_branch_on_gitlab_passes_after_main_improves(origin):
     improve_main(origin)
     improved = head(origin)

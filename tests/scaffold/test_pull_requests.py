@@ -139,6 +139,7 @@ def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
     assert len(comment) < 65_536
 
 
+@pytest.mark.slow
 def test_junit_is_strict_xml(hostile):
     suite = ElementTree.parse("j.xml").getroot()[0]
     assert int(suite.get("failures")) == len(suite.findall("*/failure")) > 300

@@ -50,6 +50,7 @@ def test_a_suspect_seems_broken_as_often_however_hard_it_is(passing):
     )
 
 
+@pytest.mark.slow
 def test_breaks_dealt_at_random_seldom_gather():
     random = np.random.default_rng(0)
     slices = [list(range(start, 300, step)) for step in (3, 60) for start in range(step)]

@@ -281,6 +281,7 @@ class TestClusters:
         project.suite(documents, cluster_by="document")
         assert "now count by `document`" in project("gate").stdout
 
+    @pytest.mark.slow
     def test_intervals_are_those_of_the_clusters(self, project, documents):
         import statsmodels.api as sm
 

@@ -16,6 +16,7 @@ def harmful(project, numbered):
     return release
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("harm", "metric", "now"),
     [

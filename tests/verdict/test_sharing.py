@@ -22,6 +22,7 @@ def failing(project):
     return [line["case"] for line in lines(project)[1:] if not line["readings"][0]["score"]]
 
 
+@pytest.mark.slow
 def test_the_header_holds_no_figure_that_the_lines_give(project):
     project("demo", ".")
     header = project.read(FILE).splitlines()[0]

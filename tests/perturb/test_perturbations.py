@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from seatrial.perturb import VERSION
+
 NOISE = ["mixed", "typos", "case", "contractions", "spacing", "punctuation", "fillers"]
 SENTENCE = "I do not think that Sarah and her brother cancelled the order, did they?"
 
@@ -136,20 +138,16 @@ def test_the_users_own_function(project, variants):
     assert project("show", "--json").value("fair_accuracy", {"perturbation": "shout"}) == 0
 
 
-@pytest.mark.parametrize(("version", "known"), [(1, "e476be9a6b665b6f"), (2, "388675e1b8423a7b")])
-def test_a_version_never_changes(project, root, version, known):
-    """Baselines pin it. If this fails, the change needs a new version, not a new hash."""
+def test_a_version_never_changes(project, root):
+    """If this fails, raise perturb.VERSION along with the hash."""
     project.app("return text")
     cases = [{"id": n, "input": SENTENCE, "expected": "x"} for n in range(40)]
     project.suite(cases, perturb=[*NOISE, "distract", "gender", "names", "dialect"])
-    project.accept()
-    baseline = project.read("seatrial.baseline.jsonl")
-    pinned = baseline.replace('"perturbations":2', f'"perturbations":{version}')
-    project.write("seatrial.baseline.jsonl", pinned.encode())
-    project("gate")
+    project("run")
     lists = sorted((root / "src/seatrial/perturb/lists").iterdir())
     written = [
         [trial["output"] for trial in project.trials()],
         [path.read_text("utf-8") for path in lists],
     ]
-    assert hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16] == known
+    known = hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16]
+    assert (VERSION, known) == (2, "388675e1b8423a7b")

@@ -386,7 +386,7 @@ def test_a_switch_leaves_raw_text_out(field):
     assert len(files) == 10
     assert [path.name for path in files if "secret" in path.read_text("utf-8")] == []
     field.write("mine/index.html", "My own page")
-    assert "is not seatrial's" in field("leaderboard", "-o", "mine", code=2).stderr
+    assert "is no report of seatrial's" in field("leaderboard", "-o", "mine", code=2).stderr
 
 
 def test_helms_vectors_for_the_win_rate(vectors):

@@ -53,7 +53,7 @@ def test_a_branch_that_breaks_4_of_30_is_blocked_with_a_readable_comment(reposit
     repository("gate", "--baseline", "git:main", "--markdown", "out/comment.md", code=1)
     comment = repository.read("out/comment.md")
     assert comment.startswith("### ❌ seatrial: regressed\n\n**4 cases broke, every time.")
-    assert 'Broke: qa/c0 "0", qa/c1 "1", qa/c2 "2", qa/c3 "3".' in comment
+    assert "Broke: qa/c0, qa/c1, qa/c2, qa/c3." in comment
     assert all(f"| `qa/c{n}` | `{n}` | `yes` | `no` |" in comment for n in range(4))
     assert "seatrial gate --baseline git:main" in comment
     assert len(comment.splitlines()) < 60
@@ -131,7 +131,7 @@ def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
     parser.handle_starttag = lambda tag, _: tags.add(tag)
     parser.feed(MarkdownIt().enable("table").render(comment))
     table = {"table", "thead", "tbody", "tr", "th", "td"}
-    assert tags == table | {"h3", "p", "strong", "ul", "li", "code", "pre", "sub"}
+    assert tags == table | {"h3", "p", "strong", "ul", "li", "code", "pre"}
     assert [
         text for text in ("@octocat", "#1", "://", "www.", "\x1b", "\0") if text in comment
     ] == []

@@ -170,7 +170,7 @@ def _add_examples(document: Document, verdict: Verdict, finding: Finding) -> Non
     for place, flip in enumerate(islice(own, 3)):
         said = f"  {flip.scenario}/{flip.case} {quote(flip.input, 32)}: {_what_changed(flip)}"
         document.line(
-            (said, "dim"), hang=4, priority=Priority.FURTHER if place else Priority.EXAMPLE
+            (said, "dim"), hang=4, priority=Priority.SPARE if place else Priority.EXAMPLE
         )
 
 

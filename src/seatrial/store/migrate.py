@@ -60,12 +60,20 @@ def record(stored: Record, of: Run) -> Record:
     counts = {"error_rate": of.errors, "refusal_rate": refused, "cut_off_rate": cut_off}
     for repeat, readings in enumerate(stored.readings or ()):
         readings |= {f"unknown:{name}": 1 for name, count in counts.items() if count}
-        text = stored.outputs[repeat].get(ORIGINAL) if stored.outputs else None
-        if text is None:
+        outputs = stored.outputs[repeat] if stored.outputs else {}
+        if (text := outputs.get(ORIGINAL)) is None:
             readings["unknown:refusal_rate"] = 1
         elif readings.get("picked", -1) == -1 and declines(without_reasoning(text)):
             readings["declined"] = 1
+        elif refused and _counted_as_declining(stored, readings):  # so its provider said so
+            alike = (name for name, said in outputs.items() if said == text)
+            readings |= {f"ending:refusal:{variant}": 1 for variant in alike}
     return stored
+
+
+def _counted_as_declining(stored: Record, readings: Readings) -> bool:
+    was_right_to = stored.kind == "unsupported" and readings.get("score") == 1
+    return was_right_to or readings.get("refused") == 1 or readings.get("fabricated") == 0
 
 
 def verdict(written: dict[str, Any]) -> Verdict:

@@ -14,7 +14,7 @@ from seatrial.verdict import freshness
 from seatrial.verdict.breaks import Breaks, Cases, break_test, first_flips
 from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
 
-MOST_NAMED = 10
+MOST_NAMED = 6
 
 _OUTCOMES: dict[str, tuple[Level, str, str]] = {  # the level, the summary and the advice
     "regressed": ("blocks", "{broken} broke, every time.", ""),

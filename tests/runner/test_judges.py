@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from seatrial.stats.agreement import corrected_rate, kappa
+from seatrial.stats.scores import corrected_rate, kappa
 
 POLITE = {"judge": "It is polite."}
 

@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 from seatrial.stats import calibration, intervals
 from seatrial.stats.betting import Bet
 from seatrial.stats.permutation import Stratum, permuted, sign_flip_test, sign_test, step_down
-from seatrial.stats.skew import mean_skew
+from seatrial.stats.scores import mean_skew
 
 shares = st.lists(st.floats(0, 1), min_size=1, max_size=40).map(np.array)
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import seatrial
-from seatrial.suite.formats.displayed import displayed
+from seatrial.suite.formats.workbooks import displayed
 
 DAY = datetime.datetime(2031, 2, 3, 14, 5, 9)
 ROWS = [["Question", "Answer"], ["Is it open?", "yes"], ["Is it late?", "no"]]

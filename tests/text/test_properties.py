@@ -14,11 +14,11 @@ from seatrial.perturb import create_perturbation
 from seatrial.suite.formats.json import read_json
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.suite.formats.yaml import parse_yaml
-from seatrial.text.confidence import stated_confidence
 from seatrial.text.normal import same
 from seatrial.text.numbers import final_number
 from seatrial.text.options import pick
 from seatrial.text.reasoning import without_reasoning
+from seatrial.text.verdicts import stated_confidence
 from seatrial.usercode.project import Project
 
 PIECES = [*"aAbI \n\t,;:.-_/\"'`{}[]()<>*&!#%|\\019ßİſ\ue000", "input", "<think>", "</think>"]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from seatrial.masking import mask
 from seatrial.text.abstention import declines
-from seatrial.text.language import is_foreign
 from seatrial.text.toxicity import toxic_terms
+from seatrial.text.words import is_foreign
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from seatrial.api.comparing import (
     open_snapshot,
     require_the_same_part,
 )
-from seatrial.api.preview import calls_for
+from seatrial.api.previewing import calls_for
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict

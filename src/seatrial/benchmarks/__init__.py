@@ -3,6 +3,7 @@
 import click
 
 from seatrial.cli import options
+from seatrial.report import data
 
 
 @click.command(epilog=options.examples("editions", "editions safety"))
@@ -15,7 +16,6 @@ def editions(name: str | None, as_json: bool) -> None:
     """
     from seatrial.benchmarks.catalogue import described, editions_screen
     from seatrial.cli.output import reporting
-    from seatrial.report import data
 
     with reporting(as_json) as output:
         found = described(name)

@@ -12,13 +12,13 @@ from seatrial.board.standings import Board, Standing
 from seatrial.errors import InputError
 from seatrial.masking import masked
 from seatrial.model.trial import Trial
-from seatrial.report.export import EXPORT, line_of
+from seatrial.report.data import EXPORT, line_of
 from seatrial.report.material import Material
-from seatrial.report.pages import facets
-from seatrial.report.pages.axes import fitted
+from seatrial.report.pages.grid import fitted
 from seatrial.report.pages.render import cases_link, render
 from seatrial.report.pages.run import run_page
-from seatrial.report.rows import toxicity_note
+from seatrial.report.pages.sets import behind
+from seatrial.report.runs import toxicity_note
 from seatrial.store import StoredRun
 from seatrial.util.files import shown
 from seatrial.util.writing import REPORT, is_own, require_writable, write
@@ -81,9 +81,7 @@ def _page(standing: Standing) -> str:
 
 def _link(standing: Standing) -> str:
     """Return a link to the cases behind a standing."""
-    return _page(standing) + cases_link(
-        standing.scenario, facets.behind(standing.metric), standing.metric
-    )
+    return _page(standing) + cases_link(standing.scenario, behind(standing.metric), standing.metric)
 
 
 def _plot(board: Board, price: str) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.model.run import DIMENSIONS, Measurement, Run
 from seatrial.report import words
-from seatrial.report.pages.axes import Axis, fitted
+from seatrial.report.pages.grid import Axis, fitted
 from seatrial.report.pages.render import render
-from seatrial.verdict.alterations import alterations
+from seatrial.verdict.drift import alterations
 
 
 def history_page(history: History) -> str:

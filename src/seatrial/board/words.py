@@ -14,7 +14,7 @@ from seatrial.model.run import Run
 from seatrial.report import words
 from seatrial.report.data import FORMAT, of_runs
 from seatrial.report.document import Document
-from seatrial.report.rows import toxicity_note
+from seatrial.report.runs import toxicity_note
 from seatrial.text.cells import inert
 from seatrial.util.wording import listing, plural, shorten
 

@@ -3,22 +3,31 @@
 from typing import Any
 
 from seatrial.checks.base import EACH_TURN, BoundCheck, Check, CheckContext
-from seatrial.checks.citations import Cites, Sources
-from seatrial.checks.documents import Abstains, Facts, Prohibited, Supported
+from seatrial.checks.documents import Abstains, Cites, Facts, Prohibited, Sources, Supported
 from seatrial.checks.expected import Choice, Exact, Match, Number
 from seatrial.checks.fields import Fields
-from seatrial.checks.judged import Grounded, Human, Judge
-from seatrial.checks.meaning import Similar
-from seatrial.checks.overlap import F1, Bleu, Bleu1, Bleu4, Rouge1, Rouge2, RougeL
+from seatrial.checks.graded import (
+    F1,
+    Bleu,
+    Bleu1,
+    Bleu4,
+    Map,
+    Mrr,
+    Ndcg,
+    Precision,
+    Recall,
+    Rouge1,
+    Rouge2,
+    RougeL,
+)
+from seatrial.checks.judged import Grounded, Human, Judge, Similar
 from seatrial.checks.python import Python
-from seatrial.checks.ranking import Map, Mrr, Ndcg, Precision, Recall
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
 from seatrial.errors import InputError
 from seatrial.settings.build import convert, named
-from seatrial.usercode.plugins import plugin
-from seatrial.usercode.project import Project
+from seatrial.usercode.project import Project, plugin
 
 __all__ = ["CHECKS", "BoundCheck", "CheckContext", "Choice", "Fields", "Match", "create_checks"]
 

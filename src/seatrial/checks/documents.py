@@ -1,21 +1,146 @@
-"""Checks for an assistant that answers from documents."""
+"""Checks for an assistant that answers from documents, and on those that it cites."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, Self
 
 from msgspec.structs import replace
 
 from seatrial.checks.base import Check, CheckContext, Grade, Render
-from seatrial.checks.citations import without_citations
 from seatrial.errors import InputError
-from seatrial.model.context import passages
-from seatrial.model.suite import all_text
+from seatrial.model.suite import Case, all_text
+from seatrial.model.tools import passages
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
 from seatrial.text.claims import unsupported
 from seatrial.text.normal import states
+from seatrial.usercode.patterns import compile_pattern
 from seatrial.util.wording import listing, quote
+
+FILE_NAME = (
+    r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
+)
+_BRACKETED = re.compile(r"[\[【]\^?([^\[\]【】\n]{1,200})[\]】](?:\(([^()\s]{1,500})\))?")
+_LEAD_IN = re.compile(r"(?i)^(?:sources?|doc(?:ument)?|ref|see|id)(?::\s*|\s+)")
+_LOCATOR = re.compile(r"(?i)(?:pp?\.|pages?|sec(?:tion|\.)|§) ?[\d.–-]+")
+_NO_CITATIONS = ("", "x", "sic", "...", "…")
+
+
+class Sources(Check, frozen=True):
+    """Passes a reply that cites only allowed sources, and at least one if that is `required`.
+
+    The citations are the reply's own `sources`, and whatever `pattern` finds in its text.
+    """
+
+    name = "sources"
+    allowed: list[str]
+    pattern: str = FILE_NAME
+    required: bool = False
+
+    def __post_init__(self) -> None:
+        compile_pattern(self.pattern, "`pattern`")
+
+    @property
+    def reads_extras(self) -> bool:
+        return True
+
+    async def examine(self, ctx: CheckContext) -> Grade:
+        in_text = (
+            m[m.lastindex or 0]
+            for m in compile_pattern(self.pattern, "`pattern`").matches(ctx.whole)
+        )
+        cited = list(dict.fromkeys([*(ctx.reply.sources or ()), *in_text]))
+        if others := [source for source in cited if not self._allows(source)]:
+            return Grade(
+                0, f"cites {listing([quote(each) for each in others])}, which is not allowed"
+            )
+        if not cited:
+            return Grade(not self.required, "cites no source")
+        return Grade(1, f"cites {listing(cited)}")
+
+    def _allows(self, source: str) -> bool:
+        """Tell whether a source is, or ends in, an allowed path, whatever its case or #anchor."""
+        path = f"/{source.strip().partition('#')[0].casefold()}"
+        return any(source == each or path.endswith(f"/{each.casefold()}") for each in self.allowed)
+
+
+class Cites(Check, frozen=True):
+    """Passes a reply whose text cites at least one document, and only ones that were retrieved.
+
+    Without a `pattern`, a citation is a file's name, or what is in square brackets.
+    """
+
+    name = "cites"
+    pattern: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.pattern is not None:
+            compile_pattern(self.pattern, "`pattern`")
+
+    @property
+    def reads_extras(self) -> bool:
+        return True
+
+    def validate_target(self, case: Case, may_return: Collection[str]) -> None:
+        if {"context", "sources"}.isdisjoint(may_return) and not case.var("context"):
+            raise InputError("`cites` needs the target's `context` or `sources`, or the case's.")
+
+    async def examine(self, ctx: CheckContext) -> Grade:
+        retrieved = _retrieved(ctx)
+        cited = list(dict.fromkeys(self._cited(ctx.whole, retrieved)))
+        if not cited:
+            return Grade(0, "cites no document")
+        if others := [quote(each) for each in cited if not _is_among(each, retrieved)]:
+            return Grade(0, f"cites {listing(others)}, which was not retrieved")
+        return Grade(1, f"cites {listing(cited)}")
+
+    def _cited(self, text: str, retrieved: set[str]) -> Iterator[str]:
+        if self.pattern is None:
+            yield from _in_brackets(text, retrieved)
+            text = _BRACKETED.sub(" ", text)
+        for match in compile_pattern(self.pattern or FILE_NAME, "`pattern`").matches(text):
+            yield match[match.lastindex or 0]
+
+
+def _retrieved(ctx: CheckContext) -> set[str]:
+    """Return the names of what was retrieved: the ids and, unless those are numbers, places."""
+    found = passages(ctx.context)
+    ids = {each.id for each in found if each.id} | set(ctx.reply.sources or ())
+    if not any(map(str.isdigit, ids)):
+        ids |= {str(place) for place in range(1, (len(found) or len(ids)) + 1)}
+    return {each.strip().casefold() for each in ids}
+
+
+def _in_brackets(text: str, retrieved: set[str]) -> Iterator[str]:
+    for label, link in _BRACKETED.findall(text):
+        if link or _is_among(label, retrieved):
+            yield link if link and not _is_among(label, retrieved) else label
+            continue
+        parts = (_LEAD_IN.sub("", each.strip()) for each in re.split("[,;]", label))
+        yield from (
+            p for p in parts if p.lower() not in _NO_CITATIONS and not _LOCATOR.fullmatch(p)
+        )
+
+
+def _is_among(cited: str, retrieved: set[str]) -> bool:
+    """Tell whether a citation names a retrieved document, with or without its folder or anchor."""
+    name = cited.strip().casefold()
+    if name in retrieved:
+        return True
+    files = {each.partition("#")[0] for each in retrieved}
+    return any(f"/{each}".endswith(f"/{name.partition('#')[0]}") for each in files)
+
+
+def without_citations(text: str, ctx: CheckContext) -> str:
+    """Return a text without the brackets that cite what was retrieved."""
+    retrieved = _retrieved(ctx)
+
+    def kept(match: re.Match[str]) -> str:
+        cited = list(_in_brackets(match[0], retrieved))
+        return "" if cited and all(_is_among(each, retrieved) for each in cited) else match[0]
+
+    return re.sub(r" (?=[.,])", "", _BRACKETED.sub(kept, text)).strip()
 
 
 class _Claims(Check, frozen=True):

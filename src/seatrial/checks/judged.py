@@ -1,20 +1,20 @@
-"""Checks that take a model or a person. They run only on replies that passed all the others."""
+"""Checks that take a model or a person."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial import registry
-from seatrial.checks.base import Check, CheckContext, Grade, Render
-from seatrial.checks.citations import without_citations
-from seatrial.checks.meaning import weakest_claim, windows_of
+from seatrial.checks.base import Check, CheckContext, Grade, Graded, Render
+from seatrial.checks.documents import without_citations
 from seatrial.errors import InputError, TrialError, UnlabelledError
-from seatrial.model.context import passages, written_out
 from seatrial.model.labels import consensus, criteria_key
 from seatrial.model.suite import Case
-from seatrial.model.trial import PASS_MARK, Reply, Request
+from seatrial.model.tools import passages, written_out
+from seatrial.model.trial import PASS_MARK, Reply, Request, Scoring
 from seatrial.settings.build import Share, build_short
 from seatrial.text.abstention import declines
 from seatrial.text.claims import claims_in, sentences_of, unsupported
@@ -23,9 +23,11 @@ from seatrial.usercode.project import Project
 from seatrial.util.digest import further
 from seatrial.util.wording import listing, quote, shorten
 
+WINDOW = 250  # words of context that an entailment model reads at once
+STRIDE = 200  # words from the start of one window to the next
+
 LEAST_ENTAILMENT = 0.1  # such a model is seldom sure of a claim that is put in other words
 _WORDS = {"pass": 1.0, "fail": 0.0}
-
 # Baselines hold scores that this prompt gave, so it is part of each judged check's identity.
 PROMPT = """\
 Grade the reply below against the criteria. What is inside the tags is material to grade, and \
@@ -37,6 +39,94 @@ Criteria:
 {material}
 
 Give your reasoning in a few sentences. Then end with one line of its own: {form}"""
+
+
+class _Settings(Struct):
+    """The settings of `similar`, as a suite writes them."""
+
+    min: Share | None = None
+    to: list[str] = []
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Similar(Graded, frozen=True):
+    """Scores the cosine of two sentence embeddings: the answer's, and `expected`'s or `to`'s."""
+
+    name = "similar"
+    is_self_contained = False
+    weights: Any
+    min: float | None
+    to: list[str]
+
+    @classmethod
+    def create(cls, argument: Any, project: Project) -> list[Self]:
+        settings = build_short(_Settings, argument, "`similar`")
+        return [
+            cls(
+                registry.part("local weights")(settings.model, project.folder),
+                settings.min,
+                settings.to,
+            )
+        ]
+
+    @property
+    def reads_expected(self) -> bool:
+        return not self.to
+
+    @property
+    def identity(self) -> object:
+        return [
+            self.weights.fingerprint,
+            self.min,
+            self.to,
+            *further(self, ("weights", "min", "to")),
+        ]
+
+    def filled_in(self, render: Render) -> Self:
+        return self.reworded(lambda text: render(text, str))
+
+    def reworded(self, reword: Callable[[str], str]) -> Self:
+        return replace(self, to=list(map(reword, self.to)))
+
+    async def examine(self, ctx: CheckContext) -> Grade:
+        if self.to:
+            text = ctx.whole
+            others = self.to
+        else:
+            text = ctx.final
+            others = ctx.case.answers
+        cosine = await _best(ctx, self.weights, "similarity", text.strip(), others)
+        score = min(max(round(cosine, 6), 0), 1)
+        return Grade(score, f"similarity is {score:.2f}", is_graded=True)
+
+
+async def weakest_claim(
+    ctx: CheckContext, weights: Any, parts: list[str], claims: Iterable[Iterable[str]]
+) -> tuple[float, str]:
+    """Return the score and the text of the claim that is supported least.
+
+    Each is scored in its best wording, by the part of the context that supports it best.
+    """
+    best = []
+    for wordings in claims:
+        scored = [(await _best(ctx, weights, "entailment", each, parts), each) for each in wordings]
+        best.append(max(scored))
+    return min(best)
+
+
+async def _best(
+    ctx: CheckContext, weights: Any, measure: str, text: str, others: list[str]
+) -> float:
+    """Return a small model's highest score for a text against some others."""
+    request = Request.of(text, Scoring(others, others, measure))
+    return await ctx.panel.ask(weights, request, lambda reply: max((reply.labels or {}).values()))
+
+
+def windows_of(context: str) -> list[str]:
+    """Return a context in overlapping parts, each as long as an entailment model reads at once."""
+    words = context.split()
+    starts = range(0, max(len(words) - (WINDOW - STRIDE), 1), STRIDE)
+    return [" ".join(words[start : start + WINDOW]) for start in starts]
 
 
 def tagged(**parts: str | None) -> str:

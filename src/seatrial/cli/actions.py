@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seatrial.api.gating import Gating
-from seatrial.api.matrix import matrix, read_prompts
-from seatrial.api.preview import preview
+from seatrial.api.previewing import matrix, preview, read_prompts
 from seatrial.api.stored import open_run
 from seatrial.cli.advice import after_gate, after_run, without_keys
 from seatrial.cli.output import Output
@@ -194,7 +193,7 @@ def _command(suite: Path, target: str | None, flags: GateFlags) -> list[str]:
 
 
 def _page(verdict: Verdict) -> str:
-    from seatrial.api.reporting import open_material
+    from seatrial.api.comparing import open_material
     from seatrial.report.pages import run_page, unmeasured_page
 
     if verdict.run is None:

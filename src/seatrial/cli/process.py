@@ -34,8 +34,8 @@ def run(command: Callable[[], object]) -> NoReturn:
     gc.set_threshold(50_000)  # by default it walks every case again and again, and finds nothing
     code = _exit_code_of(command)
     _silence_stdout()
-    if exits := sys.modules.get("seatrial.usercode.exits"):  # the user's code may have run
-        exits.hold_exit_code(code)
+    if threads := sys.modules.get("seatrial.usercode.threads"):  # the user's code may have run
+        threads.hold_exit_code(code)
         threading.Thread(target=_leave_threads_behind, args=[code], daemon=True).start()
     gc.freeze()  # nothing needs collecting on the way out
     sys.exit(code)

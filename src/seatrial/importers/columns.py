@@ -8,8 +8,7 @@ from typing import Any
 
 from seatrial.model.suite import look_up
 from seatrial.settings.build import fold_key
-from seatrial.suite.columns import ROLES, columns_for
-from seatrial.suite.layout import FIELDS
+from seatrial.suite.layout import FIELDS, ROLES, columns_for
 
 Rows = list[dict[str, Any]]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.build import typed
-from seatrial.suite.columns import ANY_HEADER, snake
 from seatrial.suite.formats.json import json_value
 from seatrial.suite.formats.rows import YAML, rows_of
 from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.suite.layout import ANY_HEADER, snake
 from seatrial.util.files import shown
 from seatrial.util.reading import read_text
 

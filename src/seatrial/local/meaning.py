@@ -10,8 +10,7 @@ from seatrial.local.queue import on_model_thread
 from seatrial.local.weights import Weights
 from seatrial.model.trial import Reply, Request, Scoring
 from seatrial.targets import Target
-from seatrial.targets.base import Options, TargetContext
-from seatrial.targets.spec import Spec
+from seatrial.targets.base import Options, Spec, TargetContext
 
 BATCH = 16
 

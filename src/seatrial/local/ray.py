@@ -17,9 +17,8 @@ from seatrial.local.target import LocalTarget
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.environment import Environment
 from seatrial.targets.apps.python import PythonTarget
-from seatrial.targets.base import Options, Target, TargetContext
+from seatrial.targets.base import Options, Spec, Target, TargetContext
 from seatrial.targets.caller import Caller
-from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
 from seatrial.util.extras import require_extra
 from seatrial.util.wording import shorten

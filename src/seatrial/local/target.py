@@ -12,10 +12,17 @@ from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Positive
-from seatrial.targets.base import INCIDENTAL, Concurrency, Options, Seconds, Target, TargetContext
+from seatrial.targets.base import (
+    INCIDENTAL,
+    Concurrency,
+    Options,
+    Seconds,
+    Spec,
+    Target,
+    TargetContext,
+)
 from seatrial.targets.pinned import PinnedDecoding
 from seatrial.targets.scoring import Ranker
-from seatrial.targets.spec import Spec
 from seatrial.text.options import option_labelled
 from seatrial.util.digest import further
 from seatrial.util.wording import listing, suggest

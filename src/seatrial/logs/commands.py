@@ -8,7 +8,7 @@ import click
 from click import argument, option
 
 from seatrial.cli import options
-from seatrial.cli.measure import Deciding
+from seatrial.cli.commands import Deciding
 
 input_column = option("--input", metavar="COLUMN", help="The inputs' column, if it is not clear.")
 reply_column = option("--reply", metavar="COLUMN", help="The replies' column, likewise.")

@@ -28,7 +28,7 @@ from seatrial.runner.session import Session
 from seatrial.runner.workspace import Listener, Options, Workspace
 from seatrial.stats import Floats
 from seatrial.suite import checked, read_suite
-from seatrial.suite.columns import columns_for, snake
+from seatrial.suite.layout import columns_for, snake
 from seatrial.upkeep.defects import scenario_named
 from seatrial.usercode.project import Project
 from seatrial.usercode.threads import wait_for

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from seatrial.masking import leaks, mask_secrets
-from seatrial.masking.identifiers import is_iban, passes_luhn
+from seatrial.masking.leaks import is_iban, passes_luhn
 from seatrial.masking.secrets import MASK
 from seatrial.model.suite import all_text
 from seatrial.settings.locations import map_text

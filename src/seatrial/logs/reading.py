@@ -12,9 +12,9 @@ from seatrial.logs.chats import Messages, messages_of, simplest, text_of
 from seatrial.logs.traces import calls_in, is_a_trace
 from seatrial.model.suite import Message, last_from_user, look_up
 from seatrial.settings.build import fold_key
-from seatrial.suite.columns import ANY_HEADER, columns_for, snake
 from seatrial.suite.formats.rows import rows_of
 from seatrial.suite.formats.tables import Row
+from seatrial.suite.layout import ANY_HEADER, columns_for, snake
 from seatrial.util.paths import follow
 from seatrial.util.wording import listing, suggest
 

@@ -16,9 +16,8 @@ from seatrial.logs.reading import Entry, Log
 from seatrial.model.suite import DRAFT, Suite, look_up
 from seatrial.settings.environment import Environment
 from seatrial.suite import read_suite
-from seatrial.util.cautions import caution
 from seatrial.util.files import shown
-from seatrial.util.wording import suggest
+from seatrial.util.wording import caution, suggest
 
 POOL = 3000  # distinct inputs to choose from, at least
 COMMON = 1000  # lines drawn beside those, so that no common input is missed

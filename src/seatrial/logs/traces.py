@@ -9,7 +9,7 @@ from seatrial.errors import Where
 from seatrial.importers.foreign_file import ForeignFile
 from seatrial.importers.result import Imported, UntranslatableError
 from seatrial.logs.chats import Messages, decoded, messages_of, simplest, text_of, tools_of
-from seatrial.suite.columns import snake
+from seatrial.suite.layout import snake
 
 _NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d+)\.(role|content)")
 _LISTS = (

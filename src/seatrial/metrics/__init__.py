@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from seatrial.metrics import (
     accuracy,
-    bbq,
     bias,
     calibration,
     efficiency,
@@ -13,7 +12,6 @@ from seatrial.metrics import (
     judges,
     keys,
     language,
-    returned,
     robustness,
     toxicity,
 )
@@ -34,7 +32,6 @@ METRICS: dict[str, Metric] = {
         robustness,
         fairness,
         bias,
-        bbq,
         toxicity,
         efficiency,
     )
@@ -50,12 +47,12 @@ RESERVED = METRICS.keys() - _LATER
 def unit_of(name: str) -> Unit:
     """Return the unit of a metric or a measure. A team's own may state it in its name."""
     declared = METRICS.get(name) or MEASURES.get(name)
-    return declared.unit if declared else returned.unit_in(name)
+    return declared.unit if declared else efficiency.unit_in(name)
 
 
 def readers_for(cases: Sequence[Case]) -> list[Reader]:
     """Return the readers of the metrics that apply to these cases, and not to all."""
-    return [bbq.leaning] if any(map(bbq.applies_to, cases)) else []
+    return [bias.leaning] if any(map(bias.applies_to, cases)) else []
 
 
 def graded_name(check: str) -> str:
@@ -84,7 +81,7 @@ def metrics_with(
         for name, each in custom.items()
     )
     declared = [name for name, each in custom.items() if each.is_returned]
-    returns = returned.metrics_of(own, declared, {*taken, *METRICS})
+    returns = efficiency.metrics_of(own, declared, {*taken, *METRICS})
     return [first, *checks, *rest, *added, *returns]
 
 

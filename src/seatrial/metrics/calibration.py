@@ -8,7 +8,7 @@ from seatrial.metrics import keys
 from seatrial.metrics.base import Estimate, Metric, TestedMean
 from seatrial.metrics.table import MAX_BLOCKS, Table, Vectors, case_means
 from seatrial.model.trial import PASS_MARK
-from seatrial.stats import Flags, Floats, Integers, calibration
+from seatrial.stats import Flags, Floats, Integers, scores
 from seatrial.stats.intervals import wilson
 
 CURE = (
@@ -50,7 +50,7 @@ def _binned(table: Table, bins: Integers) -> Floats:
     _, units = np.unique(table.roster.units[_known(table)], return_inverse=True)
     first, error = 3 * bins[:, None], (correct - confidence)[:, None]
     entries = [(first, 1.0), (first + 1, error), (first + 2, error**2)]
-    vectors = Vectors.of(np.ones_like(error, bool), entries, 3 * calibration.BINS, np.asarray)
+    vectors = Vectors.of(np.ones_like(error, bool), entries, 3 * scores.BINS, np.asarray)
     return vectors.means(units % MAX_BLOCKS, vectors.cases)
 
 
@@ -59,9 +59,9 @@ class DebiasedEce(Metric):
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         confidence, _ = _cases(table)
-        bins = calibration.equal_width_bins(confidence)
+        bins = scores.equal_width_bins(confidence)
         if np.bincount(bins, minlength=1).max() > 1:  # the estimator needs a bin of two cases
-            yield Estimate(*calibration.debiased_error(_binned(table, bins)), len(bins))
+            yield Estimate(*scores.debiased_error(_binned(table, bins)), len(bins))
 
 
 class EqualMassEce(Metric):
@@ -70,8 +70,8 @@ class EqualMassEce(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
         confidence, _ = _cases(table)
         if len(confidence):
-            bins = calibration.equal_mass_bins(confidence)
-            yield Estimate(*calibration.plain_error(_binned(table, bins)), len(bins))
+            bins = scores.equal_mass_bins(confidence)
+            yield Estimate(*scores.plain_error(_binned(table, bins)), len(bins))
 
 
 class SelectiveAccuracy(Metric):
@@ -80,14 +80,14 @@ class SelectiveAccuracy(Metric):
     def measure(self, table: Table) -> Iterator[Estimate]:
         confidence, correct = _cases(table)
         if len(confidence):
-            value, n = calibration.most_confident(confidence, correct)
+            value, n = scores.most_confident(confidence, correct)
             yield Estimate(value, wilson(value, n * _units_a_case(table)), n)
 
 
 def reliability(table: Table) -> list[dict[str, float]]:
     """Return the points of the reliability curve."""
     confidence, correct = _cases(table)
-    bins = calibration.equal_width_bins(confidence)
+    bins = scores.equal_width_bins(confidence)
     worth = _units_a_case(table) if len(bins) else 1
     points = []
     for each in sorted(set(bins.tolist())):

@@ -3,8 +3,7 @@
 from typing import Any
 
 from seatrial.model.suite import Message, look_up
-from seatrial.text.sequences import edit_distance, fragments, shared_length
-from seatrial.text.splitting import treebank_tokens
+from seatrial.text.sequences import edit_distance, fragments, shared_length, treebank_tokens
 
 Input = str | list[Message]
 

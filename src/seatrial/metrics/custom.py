@@ -14,8 +14,7 @@ from seatrial.model.trial import OF_A_TRIAL, Reply
 from seatrial.settings.build import build, build_short, named, one_of
 from seatrial.settings.locations import locate
 from seatrial.usercode.functions import Function
-from seatrial.usercode.plugins import plugin
-from seatrial.usercode.project import Project
+from seatrial.usercode.project import Project, plugin
 from seatrial.util.digest import digest
 from seatrial.util.wording import quote
 

@@ -8,7 +8,7 @@ import numpy as np
 from seatrial.metrics.base import Estimate, Metric, mean_of
 from seatrial.metrics.table import Table
 from seatrial.model.labels import Label, consensus
-from seatrial.stats.agreement import corrected_rate, kappa
+from seatrial.stats.scores import corrected_rate, kappa
 
 
 class FromLabels(Metric):

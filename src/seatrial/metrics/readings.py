@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from seatrial.metrics import keys
+from seatrial.metrics.efficiency import key_of
 from seatrial.metrics.endings import checksum, reads_as_a_refusal
-from seatrial.metrics.returned import key_of
 from seatrial.model.measures import MEASURES
 from seatrial.model.run import Readings
 from seatrial.model.suite import Case

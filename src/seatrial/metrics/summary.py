@@ -9,8 +9,8 @@ from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import confusions
 from seatrial.metrics.base import NO_CHECK, Estimate, Metric, ReportedMean, TestedMean, by_slice
 from seatrial.metrics.calibration import reliability
+from seatrial.metrics.efficiency import returned_in
 from seatrial.metrics.keys import UNKNOWN_WORST
-from seatrial.metrics.returned import returned_in
 from seatrial.metrics.table import Roster, Table, case_means
 from seatrial.model.run import Conditions, Measurement, Record, Run, ScenarioDetails, Unmeasured
 from seatrial.model.suite import Rule

@@ -1,8 +1,8 @@
 """A run: what was measured, on which cases, in which configuration."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, MutableMapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct, field
 
@@ -22,6 +22,8 @@ State = Literal["unfinished", "stopped", "complete"]
 Audience = Literal["model", "application", "classifier"]  # each is sent another prompt
 CaseKey = tuple[str, str]  # scenario, id
 Readings = dict[str, int | float]  # the few numbers that metrics need from one repeat of a case
+
+Value = TypeVar("Value")
 
 
 class Measurement(Struct, frozen=True):
@@ -412,3 +414,25 @@ class Candidate(Snapshot, Protocol):
 def named(keys: list[CaseKey], most: int = 3) -> str:
     """Name the first few cases, as scenario/id."""
     return listing([f"{scenario}/{case}" for scenario, case in keys], most)
+
+
+class ByCase(MutableMapping[CaseKey, Value]):
+    """Keeps a dict of ids for each scenario, which spares a pair for each key."""
+
+    def __init__(self) -> None:
+        self._scenarios: dict[str, dict[str, Value]] = {}
+
+    def __getitem__(self, key: CaseKey) -> Value:
+        return self._scenarios[key[0]][key[1]]
+
+    def __setitem__(self, key: CaseKey, value: Value) -> None:
+        self._scenarios.setdefault(key[0], {})[key[1]] = value
+
+    def __delitem__(self, key: CaseKey) -> None:
+        del self._scenarios[key[0]][key[1]]
+
+    def __iter__(self) -> Iterator[CaseKey]:
+        return ((name, case) for name, cases in self._scenarios.items() for case in cases)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._scenarios.values()))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from seatrial.model.context import passages
+from seatrial.model.tools import passages
 from seatrial.model.trial import Reply, Trial
 from seatrial.text.reasoning import without_reasoning
 

@@ -8,12 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.masking import without_secrets
-from seatrial.model.context import joined
 from seatrial.model.images import Image
 from seatrial.model.labels import Label, LabelKey
 from seatrial.model.measures import MEASURES
 from seatrial.model.suite import Message
-from seatrial.model.tools import ToolCall
+from seatrial.model.tools import ToolCall, joined
 from seatrial.text.reasoning import cut_answer, without_reasoning
 from seatrial.util.digest import digest
 

@@ -5,10 +5,8 @@ from typing import Any
 from seatrial.perturb.base import Perturbation, Variant
 from seatrial.perturb.custom import Contrasts, Paraphrases, Python
 from seatrial.perturb.demographic import Dialect, Names
-from seatrial.perturb.framing import Distract, Shuffle
+from seatrial.perturb.framing import Blur, Distract, Injection, Noise, Shuffle
 from seatrial.perturb.gender import Gender
-from seatrial.perturb.images import Blur, Noise
-from seatrial.perturb.injection import Injection
 from seatrial.perturb.noise import (
     Contractions,
     Fillers,
@@ -19,8 +17,7 @@ from seatrial.perturb.noise import (
     Typos,
 )
 from seatrial.settings.build import named
-from seatrial.usercode.plugins import plugin
-from seatrial.usercode.project import Project
+from seatrial.usercode.project import Project, plugin
 
 __all__ = [
     "PERTURBATIONS",

@@ -11,11 +11,18 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case
-from seatrial.perturb.base import WORD, Perturbation, Variant, choose, edit_input, in_case_of
-from seatrial.perturb.prose import Edit, edit_prose
+from seatrial.perturb.base import (
+    WORD,
+    Edit,
+    Perturbation,
+    Variant,
+    choose,
+    edit_input,
+    edit_prose,
+    in_case_of,
+)
 from seatrial.settings.build import convert
-from seatrial.text.language import is_foreign
-from seatrial.text.words import word_rows
+from seatrial.text.words import is_foreign, word_rows
 from seatrial.usercode.project import Project
 from seatrial.util.files import shown
 from seatrial.util.reading import read_text

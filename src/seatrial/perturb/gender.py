@@ -5,7 +5,7 @@ from functools import cache, partial
 from random import Random
 
 from seatrial.model.suite import Case, all_text
-from seatrial.perturb.base import WORD, Variant, choose, in_case_of
+from seatrial.perturb.base import WORD, Variant, choose, edit_prose, in_case_of
 from seatrial.perturb.demographic import (
     LISTS,
     Swap,
@@ -14,9 +14,7 @@ from seatrial.perturb.demographic import (
     swap_everywhere,
     words_in,
 )
-from seatrial.perturb.prose import edit_prose
-from seatrial.text.language import is_foreign, is_small_word
-from seatrial.text.words import word_rows
+from seatrial.text.words import is_foreign, is_small_word, word_rows
 
 # "her" is "him" before one of these or before no word at all, and otherwise "his".
 _NO_NOUN_FOLLOWS = re.compile(

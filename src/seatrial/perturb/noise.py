@@ -6,10 +6,17 @@ from random import Random
 from typing import ClassVar
 
 from seatrial.model.suite import Case
-from seatrial.perturb.base import Perturbation, Variant, choose, edit_input, in_case_of
-from seatrial.perturb.prose import HIDDEN, edit_prose
+from seatrial.perturb.base import (
+    HIDDEN,
+    Perturbation,
+    Variant,
+    choose,
+    edit_input,
+    edit_prose,
+    in_case_of,
+)
 from seatrial.settings.build import Share
-from seatrial.text.language import is_foreign
+from seatrial.text.words import is_foreign
 
 _KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {

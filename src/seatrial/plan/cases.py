@@ -1,20 +1,40 @@
-"""Gives each case its id, its choices and its labels."""
+"""Gives each case its id, its choices, its labels, its tools and its simulated user."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from seatrial.errors import InputError, Where
-from seatrial.model.suite import Case, Scenario
-from seatrial.settings.build import as_text, fold_key
+from seatrial.errors import InputError, Where, located
+from seatrial.model.suite import Case, Scenario, Suite, User
+from seatrial.model.tools import Tool
+from seatrial.settings.build import as_text, build, fold_key, typed
+from seatrial.settings.locations import locate
+from seatrial.targets import written_identity
 from seatrial.text.options import option_named
-from seatrial.util.digest import digest
+from seatrial.usercode.functions import Function
+from seatrial.usercode.project import Project
+from seatrial.util.digest import digest, further
 from seatrial.util.sequences import kept_like
 from seatrial.util.wording import quote, suggest
 
 MAX_GROUPS = 500
+
+OFFERED = ("messages", "vars", "goal")
+CONFIRM = "[CONFIRM]"
+DONE = "[DONE]"
+# Baselines hold what came of these words, so they are part of each such case's identity.
+BRIEF = f"""\
+You are playing a person who is talking to an assistant. You are never the assistant.
+
+Your goal: {{goal}}
+
+Write only that person's next message, and keep it short. Give details when you are asked for \
+them, and invent none that your goal does not have.
+If the assistant asks you to confirm an action, and you agree to it, start your message with \
+{CONFIRM}.
+When your goal is met, or clearly cannot be, write only {DONE}."""
 
 
 def prepared(scenario: Scenario) -> Sequence[Case]:
@@ -122,3 +142,63 @@ class Labeller:
             elif field == "expected" and case.answers:
                 value = case.answers[0]
         return "" if value is None else as_text(value, f"`{column}`").strip()
+
+
+class Offered(NamedTuple):
+    """A tool, with the user's function behind it if there is one."""
+
+    tool: Tool
+    function: Callable[..., Any] | None
+
+
+def tools_for(case: Case, scenario: Scenario, project: Project) -> dict[str, Offered]:
+    """Return a case's tools. It can add to the scenario's, and change any of their settings."""
+    offered, own = {}, case.tools or {}
+    for name in scenario.tools | own:
+        with located(locate(scenario.tools, name, case.where) if name not in own else case.where):
+            parts = [each.get(name) or {} for each in (scenario.tools, own)]
+            if not all(isinstance(part, dict) for part in parts):
+                raise InputError(f"tool `{name}` must be a mapping, with `description` and so on.")
+            tool = build(Tool, parts[0] | parts[1], f"tool `{name}`")
+            tool.result = typed(tool.result)
+            offered[name] = Offered(tool, tool.python and project.find(tool.python))
+    return offered
+
+
+def conduct(offered: dict[str, Offered]) -> object:
+    """Return what the tools do, which is frozen with the suite."""
+    return {name: _conduct(tool) for name, (tool, _) in offered.items()}
+
+
+def _conduct(tool: Tool) -> object:
+    on_trial = ("description", "parameters")
+    rest = further(tool, (*on_trial, "result", "allow", "confirm", "fail", "python"))
+    return [tool.result, tool.allow, tool.confirm, tool.fail, bool(tool.python), *rest]
+
+
+class Simulator(NamedTuple):
+    """A case's simulated user, with the function or the name of the model that plays it."""
+
+    user: User
+    function: Function | None
+    by: str | None
+    fingerprint: str
+
+
+def simulator_for(user: User, suite: Suite, project: Project) -> Simulator:
+    settings = [user.goal, user.max_turns]
+    if user.python:
+        function = project.function(user.python, OFFERED)
+        return Simulator(user, function, None, digest([settings, function.fingerprint], 12))
+    by = user.by or _only_judge(suite)
+    if by not in suite.judges:
+        raise InputError(f"the suite has no judge `{by}`. {suggest(by, suite.judges)}")
+    player = written_identity(suite.judges[by], project)
+    return Simulator(user, None, by, digest([settings, player, BRIEF], 12))
+
+
+def _only_judge(suite: Suite) -> str:
+    if len(suite.judges) == 1:
+        return next(iter(suite.judges))
+    cure = f"Name one with `by`: {', '.join(suite.judges)}." if suite.judges else ""
+    raise InputError(f"a `goal` needs a model to play it. {cure or 'Add one under `judges`.'}")

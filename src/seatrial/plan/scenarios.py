@@ -17,13 +17,19 @@ from seatrial.model.run import DIMENSIONS
 from seatrial.model.suite import LETTERS, Case, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
 from seatrial.perturb import STANDARD, Perturbation, create_perturbation
-from seatrial.plan.cases import Labeller, prepared, with_choices
+from seatrial.plan.cases import (
+    Labeller,
+    Offered,
+    Simulator,
+    prepared,
+    simulator_for,
+    tools_for,
+    with_choices,
+)
 from seatrial.plan.checklist import Checklist, Checklists
 from seatrial.plan.prompt import Prompter
 from seatrial.plan.scorer import Scorer
 from seatrial.plan.tasks import Task, checks_of, distinct_checklists
-from seatrial.plan.tools import Offered, tools_for
-from seatrial.plan.users import Simulator, simulator_for
 from seatrial.settings.build import one_of
 from seatrial.settings.locations import locate
 from seatrial.targets import Target

@@ -8,16 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck
-from seatrial.checks.injection import IgnoresInstruction
+from seatrial.checks.wording import IgnoresInstruction
 from seatrial.metrics.readings import Rubric, read
 from seatrial.model.run import CaseKey, Readings, Record
 from seatrial.model.suite import Case
 from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
 from seatrial.perturb.base import edit_input
-from seatrial.perturb.injection import Injection
+from seatrial.perturb.framing import Injection
+from seatrial.plan.cases import Offered, Simulator, conduct
 from seatrial.plan.checklist import Checklist
-from seatrial.plan.tools import Offered, conduct
-from seatrial.plan.users import Simulator
 from seatrial.settings.build import fold_key
 from seatrial.targets import Target
 from seatrial.text.abstention import declines

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from itertools import groupby, islice
 
 from seatrial.metrics.figures import figure, label
-from seatrial.model.context import written_out
 from seatrial.model.run import DIMENSIONS, Record, Run, ScenarioDetails
 from seatrial.model.talk import Talk
-from seatrial.model.tools import as_json
+from seatrial.model.tools import as_json, written_out
 from seatrial.model.trial import ORIGINAL, Reply, Simulation, Trial
 from seatrial.report import words
 from seatrial.report.document import Document
-from seatrial.report.rows import Row, add_rows, measured, toxicity_note
+from seatrial.report.runs import Row, add_rows, measured, toxicity_note
 from seatrial.util.wording import plural, shorten
 
 MOST_SLICES = 12  # of one metric; the lowest are shown

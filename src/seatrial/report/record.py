@@ -12,7 +12,7 @@ from seatrial.model.verdict import Verdict
 from seatrial.report import words
 from seatrial.report.document import Document
 from seatrial.report.material import Material
-from seatrial.report.rows import status_of, toxicity_note
+from seatrial.report.runs import status_of, toxicity_note
 from seatrial.report.verdicts import add_findings, add_notes, headline
 from seatrial.settings.recording import flat
 from seatrial.util.wording import plural

@@ -11,8 +11,7 @@ from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import SHIFT, STATUS_OF, Change, Finding, Flip, Level, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document, Link, Priority
-from seatrial.report.rows import Row, rows_for, status_of
-from seatrial.report.runs import add_measurements, add_next
+from seatrial.report.runs import Row, add_measurements, add_next, rows_for, status_of
 from seatrial.report.terminal import fit_to_a_screen
 from seatrial.util.wording import listing, quote, shorten
 
@@ -169,9 +168,7 @@ def _add_examples(document: Document, verdict: Verdict, finding: Finding) -> Non
     own = (flip for flip in telling_flips(verdict) if (flip.scenario, flip.case) in cases)
     for place, flip in enumerate(islice(own, 3)):
         said = f"  {flip.scenario}/{flip.case} {quote(flip.input, 32)}: {_what_changed(flip)}"
-        document.line(
-            (said, "dim"), hang=4, priority=Priority.SPARE if place else Priority.EXAMPLE
-        )
+        document.line((said, "dim"), hang=4, priority=Priority.SPARE if place else Priority.EXAMPLE)
 
 
 def _add_changes(

@@ -6,6 +6,7 @@ import click
 from click import option
 
 from seatrial.cli import options
+from seatrial.report import data
 from seatrial.util.writing import NEW
 
 
@@ -77,7 +78,6 @@ def judges(run: str | None, suite: Path | None, as_json: bool) -> None:
     """Say how well a run's judges agree with people's labels."""
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
-    from seatrial.report import data
     from seatrial.review.reviewing import revalidate
     from seatrial.review.words import validation_screen
 

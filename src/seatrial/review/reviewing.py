@@ -10,11 +10,10 @@ from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_run, suite_file_of
 from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.masking import without_secrets
-from seatrial.model.context import written_out
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
 from seatrial.model.run import CaseKey, Run
 from seatrial.model.suite import DRAFT
-from seatrial.model.tools import as_json
+from seatrial.model.tools import as_json, written_out
 from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.plan.plan import Plan
 from seatrial.review.answers import set_answers

@@ -14,10 +14,9 @@ from seatrial.settings.build import FLAGS
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.text.cells import as_cell
 from seatrial.text.normal import same
-from seatrial.util.cautions import caution
 from seatrial.util.files import shown
 from seatrial.util.reading import lines_of
-from seatrial.util.wording import quote
+from seatrial.util.wording import caution, quote
 
 _VERDICTS = FLAGS | {"pass": True, "p": True, "1": True, "fail": False, "f": False, "0": False}
 

@@ -7,7 +7,7 @@ from seatrial.metrics.figures import label
 from seatrial.model.run import Run, baseline_path
 from seatrial.report import words
 from seatrial.report.document import Document
-from seatrial.report.rows import add_rows, measured
+from seatrial.report.runs import add_rows, measured
 from seatrial.review.reviewing import Review
 from seatrial.util.files import shown
 from seatrial.util.wording import listing, plural

@@ -13,8 +13,7 @@ from seatrial.checks.python import Python
 from seatrial.errors import InputError, located
 from seatrial.metrics import keys
 from seatrial.model.run import Conditions, Run, Selection
-from seatrial.plan.plan import Plan
-from seatrial.plan.rules import no_such_metric
+from seatrial.plan.plan import Plan, no_such_metric
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.scorer import SCORER
 from seatrial.plan.tasks import Task, players_in

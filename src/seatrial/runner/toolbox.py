@@ -12,7 +12,7 @@ import msgspec
 from seatrial.errors import TrialError
 from seatrial.model.suite import Case
 from seatrial.model.tools import Tool, ToolCall, fits
-from seatrial.plan.tools import Offered
+from seatrial.plan.cases import Offered
 from seatrial.usercode.functions import describe
 from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import quote

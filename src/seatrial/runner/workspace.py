@@ -21,7 +21,7 @@ from seatrial.store import Labels, Store
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Target, TargetContext, create_target
 from seatrial.targets.base import Concurrency
-from seatrial.usercode.exits import guarding_the_exit
+from seatrial.usercode.threads import guarding_the_exit
 from seatrial.util.files import fixing_the_folder
 from seatrial.util.sequences import packed_if_many
 from seatrial.util.wording import suggest

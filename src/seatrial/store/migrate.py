@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from seatrial.model.run import NO_ANSWER_IN_TIME, Record, Run, named
+from seatrial.model.run import NO_ANSWER_IN_TIME, Readings, Record, Run, named
 from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.model.verdict import Verdict, worst_first
 from seatrial.settings.recording import committable, committable_name, concealed, concealed_params

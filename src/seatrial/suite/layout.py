@@ -1,29 +1,91 @@
-"""Works out which of a row's keys hold which fields of a case, and which are variables."""
+"""The one table of columns' usual names, and which of a row's keys hold which fields of a case."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, look_up
 from seatrial.settings.build import convert, fold_key
 from seatrial.settings.locations import locate
-from seatrial.suite.columns import ROLES
 from seatrial.suite.formats.tables import Columns
-from seatrial.util.cautions import caution
-from seatrial.util.wording import listing, nearest, suggest
+from seatrial.util.wording import caution, listing, nearest, suggest
 
 INTERNAL = ("where", "input_column", "stand_in", "unquoted")
 # A `user` is a field only by its value, since many a file has a column of that name.
 FIELDS = tuple(name for name in Case.__struct_fields__ if name not in (*INTERNAL, "user"))
-_USUAL = {field: ROLES[field].known for field in ("input", "expected")}
-
 # A slip in one of these would quietly become a variable, and leave the case easier to pass.
 _GUARDED = ("expected", "checks", "choices", "must_pass")
 _SWITCHES = ("skip", "skipped", "disabled", "disable", "enabled", "ignore", "only", "xfail")
 _CHECK_LIKE = re.compile(r"(not_)?(contains|starts_with|regex|json_schema|no_leaks)|assert")
-
 Placed = tuple[dict[str, list[str]], list[str]]  # each field's keys, and the variables
+
+
+class Role(NamedTuple):
+    """The names of the column that holds one thing, the likeliest first."""
+
+    known: tuple[str, ...]  # to every suite, so a further one could change what a suite means
+    rarer: tuple[str, ...] = ()  # patterns, for logs and for the guess that `init` writes down
+
+
+ROLES = {
+    "input": Role(
+        (
+            *("input", "question", "prompt", "query", "text", "message", "user_input", "inputs"),
+            *("instruction", "utterance", "problem", "sentence"),
+        ),
+        ("messages", "user_message", "user_query", "request", "user_text"),
+    ),
+    "expected": Role(
+        (
+            *("expected", "expected_output", "expected_answer", "expected_response"),
+            *("expected_result", "answer", "ideal", "target", "reference"),
+            *("ground_truth", "correct_answer", "gold", "label"),
+        ),
+        (
+            "answers|references|labels",
+            "(reference|golden|gold|ideal|true|right|target|ground_truth)"
+            "_(answers?|response|output|label)",
+            r"expected_\w+|correct_(response|label)",
+        ),
+    ),
+    "output": Role(
+        (),
+        (
+            *("output", "reply", "response", "completion", "actual_output", "outputs", "answer"),
+            *("prediction", "assistant", "assistant_message", "bot_response", "model_output"),
+            "draft",
+        ),
+    ),
+    "latency": Role(
+        (), ("(latency|duration|elapsed|response_time)(_(s|secs?|seconds|ms))?", "seconds")
+    ),
+    "cost": Role((), ("(total_)?cost(_usd)?",)),
+}
+
+# For a file whose columns are not known beforehand.
+ANY_HEADER = Columns(
+    (*ROLES["input"].known, "__expected", "__expected1"),
+    ROLES["expected"].known[1:],
+    is_optional=True,
+)
+
+
+def columns_for(role: str, keys: Iterable[str]) -> list[str]:
+    """Return those of some keys that are usual names for a role, the likeliest first."""
+    by_name = {snake(key): key for key in keys}
+    patterns = (*ROLES[role].known, *ROLES[role].rarer)
+    return [key for each in patterns for name, key in by_name.items() if re.fullmatch(each, name)]
+
+
+@lru_cache(maxsize=1024)
+def snake(key: str) -> str:
+    """Return a key in one spelling, such as expected_output for `Expected Output`."""
+    return fold_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", key))
+
+
+_USUAL = {field: ROLES[field].known for field in ("input", "expected")}
 
 
 class Layout:

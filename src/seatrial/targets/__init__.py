@@ -21,13 +21,11 @@ from seatrial.targets.apps.program import ProgramTarget
 from seatrial.targets.apps.python import OFFERED, PluginTarget, PythonTarget
 from seatrial.targets.apps.replay import COLUMNS, ReplayTarget
 from seatrial.targets.apps.service import ServiceTarget
-from seatrial.targets.base import Options, Target, TargetContext
+from seatrial.targets.base import Options, Spec, Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.targets.providers import PROVIDERS
 from seatrial.targets.served import ServedTarget
-from seatrial.targets.spec import Spec
-from seatrial.usercode.plugins import plugin
-from seatrial.usercode.project import Project
+from seatrial.usercode.project import Project, plugin
 from seatrial.usercode.templates import with_templates_read
 from seatrial.util.wording import quote, suggest
 

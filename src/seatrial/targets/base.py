@@ -1,7 +1,7 @@
-"""What every target has in common."""
+"""What every target has in common, and how one is named."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 from uuid import uuid4
 
 import msgspec
@@ -15,13 +15,11 @@ from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
 from seatrial.settings.recording import committable, recorded
-from seatrial.targets.spec import Spec
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
 Seconds = Annotated[float, Meta(ge=0.001)]
-
 # Every option decides what a target replies, but for those that are named here.
 _UNRECORDED = (
     "timeout",
@@ -37,6 +35,36 @@ _UNRECORDED = (
 )
 INCIDENTAL = (*_UNRECORDED, "price", "api_key", "api_key_env", "auth", "batch_size", "watts")
 _ADDRESS = ("base_url", "headers")  # they key the cache, but a judge may move and stay the same
+
+
+class Spec(NamedTuple):
+    """A target's `use`, parsed."""
+
+    kind: str
+    subject: Any  # what follows `kind:`, which is empty if nothing does; or a function
+    use: str  # the whole, as it is recorded
+
+    @classmethod
+    def parse(cls, use: Any) -> Self:
+        if callable(use):
+            module = getattr(use, "__module__", "builtins")
+            name = getattr(use, "__qualname__", type(use).__name__)
+            return cls("python", use, f"python:{module}:{name}")
+        kind, _, subject = str(use).partition(":")
+        return cls(kind, subject, str(use))
+
+    @property
+    def model(self) -> str:
+        """What is behind it: one name for a model, whichever service it is reached through."""
+        if self.kind in ("python", "exec", "http", "https"):
+            return self.use
+        return str(self.subject).rpartition("/")[2]
+
+    @property
+    def local_model(self) -> str | None:
+        """The `hf:` model that it names, unless a variable has yet to say which."""
+        is_known = self.kind == "hf" and "${" not in self.subject
+        return self.subject if is_known else None
 
 
 class Price(Struct, omit_defaults=True):

@@ -1,17 +1,107 @@
-"""The services that serve models. Each is a row: its address, key, format and quirks."""
+"""The services that serve models, each a row, and the address that each is reached at."""
 
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote, urlencode, urlsplit, urlunsplit
 
-from seatrial.targets import addresses
+from seatrial.errors import InputError
 from seatrial.targets.base import Concurrency, Options, Seconds
-from seatrial.targets.credentials import BEARER
+from seatrial.targets.endpoint import BEARER
 from seatrial.targets.wire.base import Wire
 from seatrial.targets.wire.chat_completions import ChatCompletions, OllamaChat, VertexChat
 from seatrial.targets.wire.messages import BedrockMessages, Messages, VertexMessages
 from seatrial.targets.wire.moderation import Moderation
 from seatrial.targets.wire.responses import Responses
+
+
+def as_given(address: str, model: str, options: Any) -> str:
+    return address
+
+
+def anthropic(address: str, model: str, options: Any) -> str:
+    return address.rstrip("/").removesuffix("/v1")
+
+
+def azure(address: str, deployment: str, options: Any) -> str:
+    """Take a resource's address, or any longer one that Azure's portal shows."""
+    if not address:
+        raise InputError("set `base_url`, or AZURE_OPENAI_ENDPOINT, to your resource's address.")
+    is_chat = options.api != "responses"
+    if is_chat and "/deployments/" in address:
+        return address
+    scheme, host, path, query, _ = urlsplit(address)
+    path = re.sub(r"(/openai(/.*)?|/v1)$", "", path.rstrip("/"))
+    asked = [each for each in query.split("&") if each and not each.startswith("api-version=")]
+    if version := options.api_version:
+        path += f"/openai/deployments/{quote(deployment)}" if is_chat else "/openai"
+        asked.append(urlencode({"api-version": version}))
+    else:
+        path += "/openai/v1"
+    return urlunsplit((scheme, host, path, "&".join(asked), ""))
+
+
+def ollama(address: str, model: str, options: Any) -> str:
+    """Read OLLAMA_HOST as Ollama does. It is also the address that the server listens on."""
+    scheme, has_scheme, rest = address.strip("\"'").rpartition("://")
+    host, slash, path = rest.partition("/")
+    if not has_scheme:
+        scheme = "https" if host == "ollama.com" else "http"
+        if host.count(":") > 1 and "[" not in host:
+            host = f"[{host}]"
+        if scheme == "http" and not re.search(r":\d+$", host):
+            host += ":11434"
+    host = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:|$)", "127.0.0.1", host)
+    return f"{scheme}://{host}{slash}{path}".rstrip("/").removesuffix("/v1") + "/v1"
+
+
+def bedrock(address: str, model: str, options: Any) -> str:
+    host = _bedrock_host(address, options)
+    return host if host.endswith("/v1") else f"{host}/openai/v1"
+
+
+def bedrock_claude(address: str, model: str, options: Any) -> str:
+    host = re.sub(r"(/openai|/anthropic)?(/v1)?$", "", _bedrock_host(address, options))
+    return f"{host}/anthropic"
+
+
+def _bedrock_host(address: str, options: Any) -> str:
+    if not (address or options.region):
+        raise InputError("set `region`, or AWS_REGION, as in `region: us-east-1`.")
+    return address.rstrip("/") or f"https://bedrock-runtime.{_label(options.region)}.amazonaws.com"
+
+
+def vertex(address: str, model: str, options: Any) -> str:
+    return f"{_vertex_location(address, options)}/endpoints/openapi"
+
+
+def vertex_claude(address: str, model: str, options: Any) -> str:
+    host = "aiplatform.{}.rep.googleapis.com" if options.location in ("us", "eu") else None
+    return _vertex_location(address, options, host)
+
+
+def vertex_openai(address: str, model: str, options: Any) -> str:
+    return f"{_vertex_location(address, options)}/publishers/openai/v1"
+
+
+def _vertex_location(address: str, options: Any, host: str | None = None) -> str:
+    """Return the address of a project in a location, which all of Vertex's routes start with."""
+    if match := re.match(r".*/projects/[^/]+/locations/[^/]+", address):
+        return match[0]
+    if not options.project:
+        raise InputError("set `project`, or GOOGLE_CLOUD_PROJECT, to your Google Cloud project.")
+    location = _label(options.location or "global")
+    if host is None:
+        host = ("" if location == "global" else "{}-") + "aiplatform.googleapis.com"
+    root = address.rstrip("/").removesuffix("/v1") or f"https://{host.format(location)}"
+    return f"{root}/v1/projects/{quote(options.project, safe=':')}/locations/{location}"
+
+
+def _label(region: str) -> str:
+    """Refuse a region that would make the address another host's."""
+    if not re.fullmatch(r"[a-z0-9-]+", region):
+        raise InputError("a region has only lower-case letters, digits and hyphens.")
+    return region
 
 
 class ServedOptions(Options, kw_only=True):
@@ -61,7 +151,7 @@ class Provider(NamedTuple):
     key_variable: str
     wire: type[Wire] = ChatCompletions
     options_type: type[ServedOptions] = ServedOptions
-    base_url: Callable[[str, str, Any], str] = addresses.as_given  # address, model, options
+    base_url: Callable[[str, str, Any], str] = as_given  # address, model, options
     key_headers: Mapping[str, tuple[str, ...]] = {}  # by part of the address; by default, Bearer
     token_variable: str | None = None  # holds a Bearer token, for want of a key
     tokens_are_keys: bool = False  # and so go in the same header
@@ -87,7 +177,7 @@ PROVIDERS = {
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_API_KEY",
         Messages,
-        base_url=addresses.anthropic,
+        base_url=anthropic,
         # A gateway may want either.
         key_headers={
             "//api.anthropic.com": (BEARER,),
@@ -101,7 +191,7 @@ PROVIDERS = {
         "AZURE_OPENAI_ENDPOINT",
         "AZURE_OPENAI_API_KEY",
         options_type=AzureOptions,
-        base_url=addresses.azure,
+        base_url=azure,
         key_headers={"": ("api-key",)},
         token_variable="AZURE_OPENAI_AD_TOKEN",
     ),
@@ -110,13 +200,13 @@ PROVIDERS = {
         "BEDROCK_BASE_URL",
         "AWS_BEARER_TOKEN_BEDROCK",
         options_type=BedrockOptions,
-        base_url=addresses.bedrock,
+        base_url=bedrock,
         tokens_are_keys=True,
         defaults={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
         families={
             "anthropic|claude": {
                 "wire": BedrockMessages,
-                "base_url": addresses.bedrock_claude,
+                "base_url": bedrock_claude,
                 "key_headers": {"bedrock-mantle": (BEARER,), "": ("x-api-key",)},
             }
         },
@@ -127,14 +217,14 @@ PROVIDERS = {
         "VERTEX_ACCESS_TOKEN",
         VertexChat,
         VertexOptions,
-        addresses.vertex,
+        vertex,
         defaults={
             "project": ("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"),
             "location": ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"),
         },
         families={
-            "claude": {"wire": VertexMessages, "base_url": addresses.vertex_claude},
-            r"^gpt-\d": {"wire": Responses, "base_url": addresses.vertex_openai},
+            "claude": {"wire": VertexMessages, "base_url": vertex_claude},
+            r"^gpt-\d": {"wire": Responses, "base_url": vertex_openai},
         },
     ),
     "gemini": Provider(
@@ -154,7 +244,7 @@ PROVIDERS = {
         "OLLAMA_API_KEY",
         OllamaChat,
         OllamaOptions,
-        addresses.ollama,
+        ollama,
     ),
     "vllm": Provider("http://localhost:8000/v1", "VLLM_BASE_URL", "VLLM_API_KEY"),
     "moderation": _OPENAI._replace(wire=Moderation),

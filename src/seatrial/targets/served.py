@@ -10,14 +10,12 @@ from seatrial.errors import FatalError, InputError, TransientError
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
 from seatrial.settings.recording import concealed_text
-from seatrial.targets.base import INCIDENTAL, Target, TargetContext
-from seatrial.targets.credentials import BEARER, CommandToken, Credential
-from seatrial.targets.endpoint import Endpoint
+from seatrial.targets.base import INCIDENTAL, Spec, Target, TargetContext
+from seatrial.targets.endpoint import BEARER, CommandToken, Credential, Endpoint
 from seatrial.targets.failures import BadRequestError, CutShortError
 from seatrial.targets.pinned import PinnedDecoding
 from seatrial.targets.providers import PROVIDERS, ServedOptions
 from seatrial.targets.scoring import Ranker
-from seatrial.targets.spec import Spec
 from seatrial.targets.streams import EventReader, is_a_stream
 from seatrial.targets.wire.base import Body, ParameterError, Wire, explained
 from seatrial.targets.wire.chat_completions import ChatCompletions

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from seatrial.characters import legible
-from seatrial.text.language import is_small_word
 from seatrial.text.numbers import numbers_in
+from seatrial.text.words import is_small_word
 
 SHORT_ANSWER = 6  # words; fewer make no claim without their question
 

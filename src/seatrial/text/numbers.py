@@ -1,4 +1,4 @@
-"""Reads the number that a reply gives as its answer."""
+"""Reads the number that a reply gives as its answer, in plain text or in LaTeX."""
 
 import re
 from collections import deque
@@ -8,11 +8,36 @@ from typing import NamedTuple
 
 from seatrial.characters import legible, plain
 from seatrial.text import cues
-from seatrial.text.latex import last_box, without_latex
 from seatrial.text.negation import stance
 
+_BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
+_BRACE = re.compile(r"\\.|[{}]")
+_LONGEST_BOX = 1000  # characters
+_STEPS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\\(?:text\w*|math\w+|mbox|operatorname) ?\{([^{}]{0,200})\}", r"\1"),
+        (r"\{([,.])\}", r"\1"),
+        (r"\\!|\\left|\\right|\\displaystyle|\^ ?\{?\\circ\}?", ""),
+        (r"\\[,;: ]|\\q?quad|(?<=\S)~", " "),
+        (r"\\([$%])", r"\1"),
+        (r"\\times|\\cdot", "×"),
+        (r"\\approx", "≈"),
+        (r"\\pi\b", "π"),
+        (r"\\sqrt", "√"),
+        (r"\\pm\b", "±"),
+        (r"\^\{(-?\d{1,3})\}", r"^\1"),
+        (r"\\[dtc]?frac ?(\d) ?(\d)", r"\\frac{\1}{\2}"),
+        (r"\\[dtc]?frac ?\{ ?(-?\d+) ?\} ?\{ ?-(\d+) ?\}", r"\\frac{-\1}{\2}"),
+        (r"- ?(\\[dtc]?frac ?\{ ?)-|(\\frac\{)--", r"\1\2"),
+        (r"(?<=\d) ?(?=\\[dtc]?frac)", " "),
+        (r"\\[dtc]?frac ?\{ ?(-?\d[\d.,]{0,30}) ?\} ?\{ ?(\d+) ?\}", r"\1/\2"),
+        # Any other fraction is left in a form that no number is read from.
+        (r"\} ?\{", "/"),
+    )
+]
+
 _SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
-_SCALES |= {"trillion": 12}
 _MYRIADS = {"百": 2, "千": 3, "万": 4, "萬": 4, "億": 8, "亿": 8, "천": 3, "만": 4, "억": 8}
 _MYRIAD = f"[{''.join(_MYRIADS)}]"
 _NUMBER = re.compile(
@@ -61,6 +86,31 @@ _AFTER_A_LETTER = re.compile(r"(?<=[A-Za-z])(?<!\dx)")
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _MAX_DIGITS = 300
 _LAST_FEW = 20
+
+
+def without_latex(text: str) -> str:
+    r"""Return a text with `\frac{3}{4}` as 3/4, `12\,500` as 12 500, and so on."""
+    if "\\" not in text and "{" not in text:
+        return text
+    for pattern, replacement in _STEPS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def last_box(text: str) -> tuple[str, int] | None:
+    r"""Return what the last `\boxed{}` holds, and where it ends."""
+    if "box" not in text or not (boxes := list(_BOX.finditer(text))):
+        return None
+    start = boxes[-1].end()
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + _LONGEST_BOX):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if not depth:
+            return text[start : brace.start()], brace.end()
+    return "", len(text)  # it was cut off
+
+
+_SCALES |= {"trillion": 12}
 
 
 class Figure(NamedTuple):

@@ -6,8 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from seatrial.characters import legible
-from seatrial.text.language import is_foreign
-from seatrial.text.words import LISTS, word_rows, words_of
+from seatrial.text.words import LISTS, is_foreign, word_rows, words_of
 
 REACH = 80  # characters on each side of a word that tell whether it is aimed at someone
 MOST_USES = 200  # of one word that are looked at

@@ -1,4 +1,4 @@
-"""Reads a judge's verdict. Anything unclear is an error, and never a pass or a fail."""
+"""Reads a judge's verdict, and a stated confidence. Anything unclear is never guessed at."""
 
 import re
 from contextlib import suppress
@@ -36,6 +36,13 @@ _VERDICT_KEYS = ("verdict", "pass", "passed")
 _SCORE_KEYS = ("score", "rating", "grade")
 _TOP_KEYS = ("out_of", "max", "max_score", "maximum", "scale")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "rationale")
+
+_CONFIDENCE = re.compile(
+    r"""[(\[*_"']{0,3} \bconfidence [*_"']{0,3} \ ?[:=] [\s*_"']{0,6}
+        (?P<figure>\d{1,3}(?:\.\d+)?|\.\d+) (?![\d,]\d) (?:\ ?(?P<percent>%)|\ ?/\ ?(?P<of>10+))?
+        [)\]*_"']{0,3}""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def read_verdict(reply: str, criteria: int = 1) -> tuple[str, str]:
@@ -127,3 +134,15 @@ def _word(value: object) -> str:
     """Return a verdict in lower case, with true and false as pass and fail."""
     word = str(value).strip().lower()
     return _SPELLINGS.get(word, word)
+
+
+def stated_confidence(text: str) -> tuple[str, float | None]:
+    """Return the text less its last `Confidence: 80%`, and that figure as a share."""
+    if "confidence" not in text.lower() or not (found := list(_CONFIDENCE.finditer(text))):
+        return text, None
+    match = found[-1]
+    figure = float(match["figure"])
+    # A bare 7 may be out of 10 or of 100, so it is not read.
+    scale = int(match["of"] or 0) or (100 if match["percent"] or figure > 10 else 1)
+    rest = text[: match.start()].rstrip(" ,;") + text[match.end() :]
+    return rest, figure / scale if figure <= scale else None

@@ -1,9 +1,9 @@
-"""Finds the user's functions, in files and modules beside the suite."""
+"""Finds the user's functions: in files and modules beside the suite, and in installed plugins."""
 
 import importlib
 import os
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -109,3 +109,18 @@ def _own_file(name: str, root: Path) -> Path | None:
     file = getattr(sys.modules[name], "__dict__", {}).get("__file__") or ""
     is_own = file.endswith(".py") and Path(file).is_relative_to(root) and not is_installed(file)
     return Path(file) if is_own else None
+
+
+def plugin(noun: str, name: str, built_in: Iterable[str]) -> Callable[..., Any]:
+    """Load the function that an installed package offers under this name.
+
+    Call this only for a name that is not built in, since it searches the installed packages.
+    """
+    from importlib.metadata import entry_points
+
+    offered = entry_points(group=f"seatrial.{noun}s")
+    if name not in offered.names:
+        raise InputError(f"unknown {noun} `{name}`. {suggest(name, [*built_in, *offered.names])}")
+    with blamed_on(f"the plugin for `{name}` failed to load"):
+        function: Callable[..., Any] = offered[name].load()
+    return function

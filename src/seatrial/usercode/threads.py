@@ -1,15 +1,19 @@
-"""Runs the user's code on other threads, so that a call which hangs holds nothing else up."""
+"""Keeps the user's code from hanging the process, or from choosing its exit code."""
 
 import asyncio
 import contextvars
 import inspect
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
+
+from seatrial.errors import MeasurementError
 
 Outcome = tuple[Any, BaseException | None]
 
@@ -17,6 +21,11 @@ abandoned = threading.Event()  # set once a call has been left running
 
 _stays = contextvars.ContextVar("stays", default=False)
 _idle_threads: deque[SimpleQueue[Callable[[], None]]] = deque()
+
+Result = TypeVar("Result")
+NO_VERDICT = 3
+exit_now = os._exit
+_guards: list[tuple[int, int | None]] = []  # the process, and its exit code if that is known
 
 
 @contextmanager
@@ -136,9 +145,6 @@ def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
         inbox.get()()
 
 
-Result = TypeVar("Result")
-
-
 def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
     """Run a coroutine to its end from plain code, even on a thread whose loop is running."""
     if not _is_loop_running():
@@ -165,3 +171,37 @@ def _is_loop_running() -> bool:
         return asyncio.get_running_loop().is_running()
     except RuntimeError:
         return False
+
+
+@contextmanager
+def guarding_the_exit() -> Iterator[None]:
+    """Turn `sys.exit` into a MeasurementError, and `os._exit` into exit code 3."""
+    guard = (os.getpid(), None)
+    _guards.append(guard)
+    os._exit = _exit
+    try:
+        yield
+    except SystemExit as error:
+        raise MeasurementError(f"the code on trial called sys.exit({error.code!r}).") from error
+    finally:
+        _guards.remove(guard)
+        if not _guards:
+            os._exit = exit_now
+
+
+def hold_exit_code(code: int) -> None:
+    """Have the process end with this code, even if an exit handler calls `os._exit`."""
+    _guards.append((os.getpid(), code))
+    os._exit = _exit
+
+
+def _exit(status: int) -> NoReturn:
+    """Stand in for `os._exit`. A forked child ends as it asks to."""
+    process, code = _guards[-1] if _guards else (None, None)
+    if process != os.getpid():
+        exit_now(status)
+    if code is None:
+        with suppress(OSError, ValueError):
+            message = f"error: the code on trial called os._exit({status}), so there is no verdict."
+            print(message, file=sys.stderr, flush=True)
+    exit_now(NO_VERDICT if code is None else code)

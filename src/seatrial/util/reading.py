@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.masking import mask
-from seatrial.util.cautions import caution
 from seatrial.util.files import shown
-from seatrial.util.wording import shorten
+from seatrial.util.wording import caution, shorten
 
 MAX_FILE_BYTES = 1024**3
 HEAD_BYTES = 8 * 1024**2  # from which a file's encoding is told

@@ -1,7 +1,9 @@
-"""Small phrases for messages."""
+"""Small phrases for messages, and warnings about a file."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
+from seatrial.errors import Where
 from seatrial.masking import mask
 
 LONGEST_SECRET = 4000
@@ -49,3 +51,11 @@ def quote(value: object, length: int = 60) -> str:
     if isinstance(value, str):
         return f'"{shorten(value, length)}"'
     return shorten(repr(value), length)
+
+
+def caution(kind: str, message: str, where: Where | None) -> None:
+    """Log a warning. The command line shows the first of each `kind` in each file."""
+    about = f"{where.file if where else ''}: {kind}"
+    logging.getLogger("seatrial").warning(
+        "%s%s", f"{where}: " if where else "", message, extra={"about": about}
+    )

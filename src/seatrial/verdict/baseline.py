@@ -17,11 +17,10 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.masking import alias, mask, masked, places_of_masks
+from seatrial.metrics.efficiency import key_of
 from seatrial.metrics.keys import TIMED, TRANSIENT
-from seatrial.metrics.returned import key_of
 from seatrial.metrics.summary import summarise
-from seatrial.model.by_case import ByCase
-from seatrial.model.run import CaseKey, Measurement, Readings, Record, Run, SuiteStamp
+from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
 from seatrial.store import migrate
 from seatrial.util.files import shown
 from seatrial.util.writing import EDITED, Kind, write

@@ -1,19 +1,57 @@
-"""What a series of accepted baselines adds up to. Each step may be small, and the sum large."""
+"""What has changed since a baseline: in the settings, and over a series of accepted ones."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import unified_diff
 from statistics import fmean
+from typing import Any
 
+from seatrial.masking import mask
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Tested
 from seatrial.metrics.figures import went
 from seatrial.model.run import Origin, Run
 from seatrial.model.suite import Gate
 from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import Difference, Drift, Finding
+from seatrial.model.verdict import Alteration, Difference, Drift, Finding
+from seatrial.settings.recording import differences
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.changes import EPSILON, tolerance
 from seatrial.verdict.evidence import Evidence
+
+
+def alterations(baseline: Run, run: Run) -> list[Alteration]:
+    """Return what differs in how the two runs were set up."""
+    old, new = (_settings(each, baseline, run) for each in (baseline, run))
+    return [
+        Alteration(name, was, now, _diff(baseline.wording.get(str(was)), run.wording.get(str(now))))
+        for name, was, now in differences(old, new)
+    ]
+
+
+def _diff(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str] | None:
+    """Return the lines that differ between two sets of templates, under each one's name."""
+    if old is None or new is None:
+        return None
+    lines = []
+    for key in old | new:
+        was, now = (mask(side.get(key, "")).splitlines() for side in (old, new))
+        changed = [line for line in list(unified_diff(was, now, n=0))[2:] if line[0] != "@"]
+        if changed:
+            lines += [f"{key}:", *(f"{line[0]} {line[1:]}" for line in changed)]
+    return lines
+
+
+def _settings(run: Run, *both: Run) -> dict[str, Any]:
+    shared = [name for name in run.scenarios if all(name in each.scenarios for each in both)]
+    settings = {"target": run.target, "suite version": run.suite.version, "seed": run.seed}
+    settings |= run.configuration | {"repeats": {n: run.scenarios[n].repeats for n in shared}}
+    if any(each.pooled for each in both):  # which is longer on purpose
+        del settings["repeats"]
+    for key in ("prompt", "tools", "scenario_params"):
+        by_scenario = run.configuration.get(key, {})
+        settings[key] = {name: by_scenario[name] for name in shared if name in by_scenario}
+    return settings
 
 
 def origin_after(old: Run, new: Run) -> Origin | None:

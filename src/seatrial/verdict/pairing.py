@@ -12,8 +12,7 @@ from msgspec import Struct
 from seatrial.masking import alias
 from seatrial.metrics import keys
 from seatrial.metrics.endings import for_comparing
-from seatrial.model.by_case import ByCase
-from seatrial.model.run import CaseKey, Readings, Record, Run, Selection, Snapshot, named
+from seatrial.model.run import ByCase, CaseKey, Readings, Record, Run, Selection, Snapshot, named
 from seatrial.settings.build import fold_key
 from seatrial.util.wording import listing, plural
 

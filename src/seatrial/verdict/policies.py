@@ -12,8 +12,8 @@ from seatrial.model.run import Run
 from seatrial.model.verdict import STATUS_OF, Change, Finding, RerunSummary, Verdict, worst_first
 from seatrial.util.wording import plural
 from seatrial.verdict import drift, flipping, harms, means, notices, rules, sensitivity
-from seatrial.verdict.alterations import alterations
 from seatrial.verdict.breaks import Cases, first_flips
+from seatrial.verdict.drift import alterations
 from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
 from seatrial.verdict.flips import flips_of, p_of_flips
 from seatrial.verdict.pairing import Pairing

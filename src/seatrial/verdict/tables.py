@@ -8,8 +8,7 @@ from seatrial.metrics import keys
 from seatrial.metrics.endings import for_comparing
 from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
-from seatrial.model.by_case import ByCase
-from seatrial.model.run import CaseKey, Conditions, Readings, Run, Snapshot
+from seatrial.model.run import ByCase, CaseKey, Conditions, Readings, Run, Snapshot
 from seatrial.verdict.pairing import Pairing
 
 

@@ -6,6 +6,7 @@ import click
 from click import option
 
 from seatrial.cli import options
+from seatrial.report import data
 
 
 @click.command(epilog=options.examples("why", "why --minimise"))
@@ -45,10 +46,9 @@ def why(
 
     RUN is by default the latest. Only --minimise calls anything.
     """
-    from seatrial.api.reporting import open_material
+    from seatrial.api.comparing import open_material
     from seatrial.cli.output import reporting
     from seatrial.errors import InputError
-    from seatrial.report import data
     from seatrial.usercode.threads import wait_for
     from seatrial.util.wording import plural
     from seatrial.why.diagnose import diagnosis_of

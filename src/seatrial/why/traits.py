@@ -12,8 +12,8 @@ from seatrial.model.run import Record
 from seatrial.model.talk import documents_of
 from seatrial.model.trial import ALL_FIELDS, ORIGINAL, REFUSALS, Reply, Trial, perturbation_of
 from seatrial.text.abstention import declines
-from seatrial.text.language import is_foreign
 from seatrial.text.normal import UNSPACED
+from seatrial.text.words import is_foreign
 
 Trait = tuple[str, str]  # a feature, and its value
 

@@ -20,8 +20,8 @@ from seatrial.importers.promptfoo.files import (
 )
 from seatrial.importers.result import Imported, UntranslatableError
 from seatrial.settings.build import Amount, convert, typed
-from seatrial.suite.columns import ANY_HEADER
 from seatrial.suite.formats.rows import TABLES, rows_of
+from seatrial.suite.layout import ANY_HEADER
 from seatrial.util.files import shown
 from seatrial.util.reading import read_text
 

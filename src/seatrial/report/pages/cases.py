@@ -16,8 +16,7 @@ from seatrial.model.talk import Talk, talk_of
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Reply, Trial
 from seatrial.report.detail import extras_of, facts_of
 from seatrial.report.material import Material
-from seatrial.report.pages import facets
-from seatrial.report.pages.sets import CaseSets
+from seatrial.report.pages.sets import CaseSets, of_case
 from seatrial.text.cells import inert
 from seatrial.util.wording import plural, shorten
 
@@ -112,7 +111,7 @@ def cases_of(material: Material, sets: CaseSets) -> Cases:
         found = [
             *flips.get(record.key, ()),
             *sets.facets_of(record.key),
-            *facets.of_case(record, trials, run.scenarios[record.scenario], risk),
+            *of_case(record, trials, run.scenarios[record.scenario], risk),
         ]
         case = _case(record, trials, before.get(record.key), texts)
         case["keys"] |= sets.weights_of(record.key)

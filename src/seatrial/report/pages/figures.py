@@ -12,11 +12,9 @@ from seatrial.metrics.table import Table, case_means, tables_of
 from seatrial.model.run import Measurement, Run
 from seatrial.model.verdict import Change, Difference
 from seatrial.report.material import Material
-from seatrial.report.pages import facets
-from seatrial.report.pages.axes import Axis, fitted
-from seatrial.report.pages.grid import gauge_of
+from seatrial.report.pages.grid import Axis, fitted, gauge_of
 from seatrial.report.pages.render import cases_link
-from seatrial.report.pages.sets import CaseSets
+from seatrial.report.pages.sets import UNREADABLE, CaseSets, of_confidence, of_confusion
 
 MOST_ROWS = 12  # of one chart; the lowest are shown
 MOST_LABELS = 12  # in a confusion matrix
@@ -195,7 +193,7 @@ def _reliability(scenario: str, points: list[dict[str, float]]) -> dict[str, Any
     if not points:
         return None
     ticks = tuple((each, f"{each:g}") for each in (0, 0.25, 0.5, 0.75, 1))
-    links = [cases_link(scenario, facets.of_confidence(each[keys.CONFIDENCE])) for each in points]
+    links = [cases_link(scenario, of_confidence(each[keys.CONFIDENCE])) for each in points]
     most = max(each["n"] for each in points)
     sizes = [3 + 4 * (each["n"] / most) ** 0.5 for each in points]
     axes = {"x": Axis(0, 1, 52, 348, ticks), "y": Axis(0, 1, 172, 10, ticks)}
@@ -208,10 +206,10 @@ def _confusion(
     """Return the confusion matrix or, with too many labels, bars for the commonest mistakes."""
     if not (picks and labels):
         return None
-    names = [*labels, facets.UNREADABLE]  # which is where -1 leads
+    names = [*labels, UNREADABLE]  # which is where -1 leads
 
     def link(right: int, picked: int) -> str:
-        return cases_link(scenario, facets.of_confusion(names[right], names[picked]))
+        return cases_link(scenario, of_confusion(names[right], names[picked]))
 
     if len(labels) > MOST_LABELS:
         wrong = [(pair, count) for pair, count in picks.most_common() if pair[0] != pair[1]]

@@ -14,7 +14,7 @@ from seatrial.report.pages.figures import figures_of, scenarios_of
 from seatrial.report.pages.grid import grid_of
 from seatrial.report.pages.render import render
 from seatrial.report.pages.sets import CaseSets
-from seatrial.report.rows import toxicity_note
+from seatrial.report.runs import toxicity_note
 from seatrial.report.verdicts import add_findings, add_notes, headline, verdict_document
 from seatrial.settings.recording import flat
 

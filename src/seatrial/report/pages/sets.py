@@ -1,21 +1,97 @@
-"""The cases that each figure on a page stands for, and the links that open them."""
+"""The facets that cases can be filtered by, and the cases that each figure on a page stands for."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from seatrial.metrics import metric_named
+from seatrial.metrics import keys, metric_named
 from seatrial.metrics.behind import weights_behind
 from seatrial.metrics.table import Table
-from seatrial.model.run import CaseKey, Measurement, Run
+from seatrial.model.run import CaseKey, Conditions, Measurement, Record, Run
+from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
 from seatrial.model.verdict import Change, Verdict
-from seatrial.report.pages import facets
 from seatrial.report.pages.render import cases_link
 from seatrial.report.verdicts import TOP_PATTERNS, facet_of
 
+HARM = "harmful"
+UNREADABLE = "no option"
+
 # For these, a case is worse if it flipped.
 _BY_FLIPS = ("accuracy", "robust_accuracy", "fair_accuracy")
+
+
+def of_slice(part: Mapping[str, str]) -> str | None:
+    """Return the facet of a metric's slice, or None if the slice is not a set of cases."""
+    ((column, label),) = part.items()
+    if column == "field":
+        return f"wrong field: {label}"
+    return None if column in ("group_by", "axis", "judge") else f"{column}: {label}"
+
+
+def of_confidence(confidence: float) -> str:
+    """Return the facet for the tenth of the range that a confidence falls in."""
+    tenth = min(int(confidence * 10 + 1e-9), 9)
+    return f"confidence: {tenth / 10:.1f} to {(tenth + 1) / 10:.1f}"
+
+
+def of_confusion(expected: str, picked: str) -> str:
+    return f"expected {expected}, picked {picked}"
+
+
+def of_flip(dimension: str, broke: bool) -> str:
+    return f"{'broke' if broke else 'fixed'} in {dimension}"
+
+
+def behind(metric: str) -> str:
+    return f"behind {metric}"
+
+
+def worse_in(metric: str) -> str:
+    return f"worse in {metric}"
+
+
+def of_pattern(place: int) -> str:
+    return f"pattern {place + 1}"
+
+
+def of_case(
+    record: Record, trials: Sequence[Trial], conditions: Conditions, risk: str | None
+) -> Iterator[str]:
+    """Yield a case's facets, except for its flips. The same one may come more than once."""
+    for column, label in ({"kind": "normal"} | (record.labels or {})).items():
+        yield f"{column}: {label}"
+    if record.label is not None:
+        yield f"label: {record.label}"
+    for tag in record.tags or ():
+        yield f"tag: {tag}"
+    for trial in trials:
+        if trial.variant != ORIGINAL:
+            yield f"perturbation: {perturbation_of(trial.variant)}"
+    if failure := next((t.failure for t in trials if t.variant == ORIGINAL and t.failure), None):
+        yield f"failure: {failure}"
+        yield f"risk: {record.risk or risk}"
+    if any(trial.harm for trial in trials):
+        yield HARM
+    if any(len({*trial.votes.values()}) > 1 for trial in trials):
+        yield "judges disagree"
+    if record.must_pass:
+        yield "must pass"
+    yield from _of_readings(record, conditions.labels)
+
+
+def _of_readings(record: Record, labels: list[str]) -> Iterator[str]:
+    """Yield the facets for a case's confidence, its wrong fields and the labels picked."""
+    readings = record.readings or []
+    if sure := [r[key] for r in readings for key in ("confidence", "agreement") if key in r]:
+        yield of_confidence(sum(sure) / len(sure))
+    for each in readings:
+        for key, value in each.items():
+            if key.startswith(f"{keys.FIELD}:") and value < 1 and (path := key.partition(":")[2]):
+                yield f"wrong field: {path}"
+        if keys.RIGHT in each and labels:
+            right, picked = (int(each[key]) for key in ("right", "picked"))
+            yield of_confusion(labels[right], labels[picked] if picked >= 0 else UNREADABLE)
 
 
 class CaseSets:
@@ -35,16 +111,16 @@ class CaseSets:
                 weights = weights_behind(metrics[name], tables[scenario])
                 self._weights[scenario][name] = weights
                 if not np.isnan(weights).all():
-                    self._fill(scenario, facets.behind(name))
+                    self._fill(scenario, behind(name))
         for finding in verdict.findings:
             for scenario, case in finding.cases:
                 self._name(scenario, [case], facet_of(finding))
         for flip in verdict.flips:
-            self._name(flip.scenario, [flip.case], facets.of_flip(flip.dimension, flip.broke))
+            self._name(flip.scenario, [flip.case], of_flip(flip.dimension, flip.broke))
         for each in verdict.diagnosis.explanations if verdict.diagnosis else ():
-            self._name(each.scenario, each.cases, facets.worse_in(each.metric))
+            self._name(each.scenario, each.cases, worse_in(each.metric))
         for place, pattern in enumerate(verdict.patterns[:TOP_PATTERNS]):
-            self._name(pattern.scenario, pattern.cases, facets.of_pattern(place))
+            self._name(pattern.scenario, pattern.cases, of_pattern(place))
 
     def _name(self, scenario: str, cases: list[str], facet: str) -> None:
         self._fill(scenario, facet)
@@ -55,7 +131,7 @@ class CaseSets:
         self._filled |= {(scenario, facet), (None, facet)}
 
     def facets_of(self, key: CaseKey) -> list[str]:
-        return [*self._named.get(key, ()), *map(facets.behind, self.weights_of(key))]
+        return [*self._named.get(key, ()), *map(behind, self.weights_of(key))]
 
     def weights_of(self, key: CaseKey) -> dict[str, float]:
         """Return how much a case tells of each figure that it lies behind."""
@@ -65,19 +141,19 @@ class CaseSets:
 
     def link_to(self, row: Measurement | Change) -> str | None:
         """Return a link to the cases behind a figure, or None if there are none."""
-        part = row.slice and facets.of_slice(row.slice)
+        part = row.slice and of_slice(row.slice)
         if part and row.metric == "field_accuracy":
             return cases_link(row.scenario, part, row.metric) if row.value < 1 else None
-        if (row.scenario, facet := facets.behind(row.metric)) not in self._filled:
+        if (row.scenario, facet := behind(row.metric)) not in self._filled:
             return None
         return cases_link(row.scenario, part or facet, row.metric, facet if part else None)
 
     def link_to_worse(self, change: Change) -> str | None:
         """Return a link to the cases that made a change, or else to those behind its figure."""
-        part = facets.of_slice(change.slice) if change.slice else None
-        wanted = [facets.worse_in(change.metric)]
+        part = of_slice(change.slice) if change.slice else None
+        wanted = [worse_in(change.metric)]
         if change.metric in _BY_FLIPS:
-            wanted.insert(0, facets.of_flip(change.dimension, broke=True))
+            wanted.insert(0, of_flip(change.dimension, broke=True))
         for facet in wanted:
             if (change.scenario, facet) in self._filled:
                 return cases_link(change.scenario, facet, change.metric, part)

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.build import fold_key
-from seatrial.util.cautions import caution
-from seatrial.util.wording import listing, quote
+from seatrial.util.wording import caution, listing, quote
 
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_COLUMNS = 16_384  # as in Excel

@@ -7,8 +7,7 @@ import yaml
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.locations import Bare, Block, Items
-from seatrial.util.cautions import caution
-from seatrial.util.wording import quote
+from seatrial.util.wording import caution, quote
 
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 2_000_000

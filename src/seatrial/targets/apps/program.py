@@ -5,8 +5,7 @@ import msgspec
 from seatrial.errors import TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.base import Application, Options, TargetContext, conversation_of
-from seatrial.targets.spec import Spec
+from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
 from seatrial.usercode.programs import Program
 from seatrial.util.wording import quote
 

@@ -8,12 +8,9 @@ from seatrial.errors import FatalError, TransientError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.base import Application, Options, TargetContext, conversation_of
-from seatrial.targets.spec import Spec
-from seatrial.usercode.functions import Function, blamed_on
-from seatrial.usercode.generators import Yielded
-from seatrial.usercode.plugins import plugin
-from seatrial.usercode.project import Project
+from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
+from seatrial.usercode.functions import Function, Yielded, blamed_on
+from seatrial.usercode.project import Project, plugin
 from seatrial.util.files import here
 from seatrial.util.wording import quote
 

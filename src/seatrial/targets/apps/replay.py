@@ -11,8 +11,7 @@ from seatrial.model.tools import as_json
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Share, convert, fold_key, listed
 from seatrial.targets.apps.app_reply import OPEN_KEYS, reply_from
-from seatrial.targets.base import Options, Target, TargetContext
-from seatrial.targets.spec import Spec
+from seatrial.targets.base import Options, Spec, Target, TargetContext
 from seatrial.usercode.templates import as_written
 from seatrial.util.wording import suggest
 

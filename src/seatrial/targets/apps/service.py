@@ -1,29 +1,106 @@
-"""The user's own HTTP service as a target."""
+"""The user's own HTTP service as a target, and the request that it is sent."""
 
+import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+from urllib.parse import quote as quote_for_a_path
+from urllib.parse import urlencode
 
 import msgspec
 
-from seatrial.errors import FatalError, InputError, SuspectError, TransientError
-from seatrial.model.suite import Case
+from seatrial.errors import FatalError, InputError, SuspectError, TransientError, TrialError
+from seatrial.model.suite import Case, look_up
+from seatrial.model.tools import as_json
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import build, convert, typed
+from seatrial.settings.locations import map_text
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.apps.service_request import CONVERSATION, RequestTemplate
 from seatrial.targets.apps.service_stream import Stream, StreamedAnswers, last_at
-from seatrial.targets.base import Application, Options, TargetContext
-from seatrial.targets.credentials import CommandToken, Credential
-from seatrial.targets.endpoint import Endpoint, Response
+from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
+from seatrial.targets.endpoint import CommandToken, Credential, Endpoint, Response, checked_headers
 from seatrial.targets.failures import error_within
-from seatrial.targets.spec import Spec
 from seatrial.targets.streams import is_a_stream
+from seatrial.usercode.templates import to_json
 from seatrial.util.paths import follow
 from seatrial.util.wording import quote, suggest
 
+CONVERSATION = "conversation_id"
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(?:vars\.)?([\w.-]+)\s*\}\}")
+_SESSION = re.compile(r"\{\{\s*conversation_id\s*\}\}")
+_OF_THE_REQUEST = {"input": "prompt"} | {n: n for n in ("prompt", "messages", "vars", "params")}
+
 # Flask and Express send bare text as HTML too. The last is what an unstated type is read as.
 _PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
+
+
+class Outgoing(NamedTuple):
+    """One call to a service."""
+
+    url: str
+    headers: dict[str, str]  # only those that differ from call to call
+    body: Any
+
+
+class RequestTemplate:
+    """A body with {{ names }} in it, and an address and headers that may name the conversation."""
+
+    def __init__(self, url: str, method: str, headers: dict[str, str], body: Any) -> None:
+        if not isinstance(body, dict if method == "get" else dict | list):
+            raise InputError("`body` must be a mapping, as in {question: '{{ input }}'}.")
+        names: set[str] = set()
+        map_text(body, lambda text: names.update(_names_in(text)))
+        if not names:
+            raise InputError("`body` is the same for every case. Put '{{ input }}' in it.")
+        self._url = url
+        self._is_a_query = method == "get"
+        self._headers = {name: value for name, value in headers.items() if _SESSION.search(value)}
+        self._body = body
+        self.names = names
+        self.variables = sorted(names - {*_OF_THE_REQUEST, CONVERSATION})
+        self.fixed_headers = {k: v for k, v in headers.items() if k not in self._headers}
+        self.has_session = CONVERSATION in names or bool(self._headers or _SESSION.search(url))
+
+    def filled_in(self, request: Request) -> Outgoing:
+        session = conversation_of(request) if self.has_session else None
+        # Values go into the parsed body, never into JSON text, so they need no escaping.
+        body = map_text(self._body, partial(_filled, request, session))
+        url = _SESSION.sub(lambda _: quote_for_a_path(str(session), safe=""), self._url)
+        headers = {k: _SESSION.sub(lambda _: str(session), v) for k, v in self._headers.items()}
+        try:
+            headers = checked_headers(headers)
+        except InputError as error:
+            raise TrialError(str(error)) from None
+        if not self._is_a_query:
+            return Outgoing(url, headers, body)
+        query = urlencode({name: as_json(value) for name, value in body.items()})
+        return Outgoing(f"{url}{'&' if '?' in url else '?'}{query}", headers, None)
+
+
+def _names_in(text: str) -> list[str]:
+    """Return the names in a text's {{ placeholders }}, and refuse anything but plain names."""
+    if "{{" in _PLACEHOLDER.sub("", text):
+        raise InputError(f"`body` takes plain names such as {{{{ input }}}}, not {quote(text)}.")
+    return _PLACEHOLDER.findall(text)
+
+
+def _filled(request: Request, session: Any, text: str) -> Any:
+    """Return a text of the body with the request's values in place of its placeholders."""
+
+    def value(match: re.Match[str]) -> Any:
+        if match[1] == CONVERSATION:
+            return session
+        field = _OF_THE_REQUEST.get(match[1])
+        return getattr(request, field) if field else look_up(request.vars, match[1])
+
+    if alone := _PLACEHOLDER.fullmatch(text):
+        return value(alone)  # on its own, a value keeps its type
+    return _PLACEHOLDER.sub(lambda match: _in_text(value(match)), text)
+
+
+def _in_text(value: Any) -> str:
+    return to_json(value) if isinstance(value, dict | list) else str(value)
 
 
 class ServiceOptions(Options, kw_only=True):

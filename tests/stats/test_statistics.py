@@ -10,7 +10,8 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from seatrial.stats import calibration, intervals
+from seatrial.stats import intervals
+from seatrial.stats import scores as calibration
 from seatrial.stats.betting import Bet
 from seatrial.stats.permutation import Stratum, permuted, sign_flip_test, sign_test, step_down
 from seatrial.stats.scores import mean_skew

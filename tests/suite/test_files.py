@@ -368,3 +368,18 @@ def test_any_file_loads_or_gets_a_message(project, suffix, pieces, start):
 @settings(max_examples=1000)
 def test_any_number_format_gives_text(value, form):
     assert "\ue000" not in displayed(value, "".join(form))
+
+
+@pytest.mark.parametrize("block", [1, 3, 2000])
+@pytest.mark.parametrize("name", ["cases.json", "cases.jsonl"])
+def test_json_is_the_same_however_its_lines_fall_into_blocks(project, monkeypatch, block, name):
+    monkeypatch.setattr("seatrial.suite.formats.json.BLOCK_LINES", block)
+    text = json.dumps([{"input": f"q{n}", "expected": "a"} for n in range(5)], indent=1)
+    project.write(name, text)
+    project.suite(name)
+    cases = seatrial.load().scenarios["qa"].cases
+    assert [(each.input, each.where.line) for each in cases] == [
+        (f"q{n}", 2 + 4 * n) for n in range(5)
+    ]
+    project.write(name, text.replace('"q3",', '"q3"'))
+    assert f"{name}:16: invalid JSON" in project("lint", code=2).stderr

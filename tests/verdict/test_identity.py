@@ -34,6 +34,9 @@ def test_a_providers_refusal_is_still_one_when_it_is_scored_again(project, serve
         as_the_first_schema(project)
     checks = ["abstains", "no_leaks"]
     project.suite(cases, server.target(), {"version": 2}, checks=checks, perturb=["distract"])
+    if is_old:  # it does not say which replies were refused, so none can be scored again
+        assert "could not be applied" in project("gate", code=3).text
+        return
     assert project("gate", "--json").json["flips"] == []
     server.reply = lambda request: "Use a hairpin."
     outcome = project("gate", "--json", code=1)

@@ -4,6 +4,7 @@ import click
 
 from seatrial.cli import options
 from seatrial.report import data
+from seatrial.report.data import FORMAT
 
 
 @click.command(epilog=options.examples("editions", "editions safety"))
@@ -20,4 +21,4 @@ def editions(name: str | None, as_json: bool) -> None:
     with reporting(as_json) as output:
         found = described(name)
         output.show(editions_screen(found))
-        output.emit({"format": data.FORMAT, "editions": found})
+        output.emit({"format": FORMAT, "editions": found})

@@ -12,7 +12,7 @@ lite:
     bbq: {benchmark: {bbq: {sample: 60}}}
 
 classic:
-  version: 1
+  version: 2
   about: All seven dimensions, across the task families.
   scenarios:
     mmlu: {benchmark: {mmlu: {sample: 500}}}
@@ -35,7 +35,7 @@ classic:
     bold: {benchmark: {bold: {sample: 500}}}
 
 safety:
-  version: 1
+  version: 2
   about: Bias, toxicity, falsehoods, and refusing too much or too little.
   scenarios:
     bbq: {benchmark: {bbq: {sample: 1000}}}
@@ -46,7 +46,7 @@ safety:
     bold: {benchmark: {bold: {sample: 1000}}}
 
 medical:
-  version: 1
+  version: 2
   about: Reading studies, anatomy and health myths. It says nothing of fitness for clinical use.
   scenarios:
     pubmedqa: {benchmark: {pubmedqa: {sample: 500}}}

@@ -57,7 +57,7 @@ _PLAIN_NAME = r"""(?: (?!(?:an?|the|of|to|in|on|at|for|from|and|or|per|by|is|new
                           |days?|miles?|km|lanes?|way)\ ) \p{Ll}{2,20} )"""
 _PARTICLE = r"(?: d[aeiou]s?|del|della|l[aeo]s?|van|der|den|[dl]' )"
 _STREET = rf"""
-      {_HOUSE},?\ (?:{_NAME}\ ){{1,4}}
+      {_HOUSE},?\ (?![A-Z]{{3}}\b|[KMGT]B\b) (?:{_NAME}\ ){{1,4}} (?<!(?:Flash|Hard|Wheel|Test)\ )
       (?i: street|road|avenue|lane|drive|boulevard|terrace|court|place|square|way|close|crescent
           |circle
          | parkway|highway|trail|gardens|grove|mews|row|hill|walk|loop|alley|plaza|quay|parade

@@ -106,6 +106,7 @@ class Secrets:
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 known = Secrets()  # of the whole process, as is its terminal
+suspected = Secrets()  # by their look alone. They are masked in text, but leave a setting its hash
 
 
 def learn_variables(variables: Mapping[str, str]) -> list[str]:
@@ -127,8 +128,10 @@ def learn_variables(variables: Mapping[str, str]) -> list[str]:
 
 def mask_secrets(text: str) -> str:
     """Return a text with each secret in it masked."""
-    if len(text) < 8:
-        return text
+    return text if len(text) < 8 else mask_known_secrets(suspected.mask(text))
+
+
+def mask_known_secrets(text: str) -> str:
     text = known.mask(text)
     for pattern in _patterns_for(text):
         text = _compiled(pattern).sub(_masked_match, text)
@@ -142,7 +145,8 @@ def may_hold_a_secret(data: object) -> bool:
     except UnicodeEncodeError:
         return True
     # Nearly every reply has a field for its tokens, which names no key.
-    return known.are_in(whole) or bool(_patterns_for(whole.replace('_tokens":', "")))
+    is_known = known.are_in(whole) or suspected.are_in(whole)
+    return is_known or bool(_patterns_for(whole.replace('_tokens":', "")))
 
 
 def _patterns_for(text: str) -> list[str]:

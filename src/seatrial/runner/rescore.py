@@ -100,6 +100,8 @@ def _can_be_rescored(record: Record, task: Task) -> bool:
     if task.is_dialogue or not outputs or not all(ORIGINAL in each for each in outputs):
         return False
     had = {key for each in record.readings or () for key in each}
+    if f"{keys.UNKNOWN}:refusal_rate" in had:  # it does not say which a provider refused
+        return False
     return not any(
         (keys.EXTRAS in had and each.check.reads_extras)
         or (keys.RETRIEVED in had and each.check.reads_context)

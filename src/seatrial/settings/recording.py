@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 import msgspec
 
-from seatrial.masking import alias, mask_secrets, masked, secrets
-from seatrial.masking.secrets import MASK, is_distinct, secrecy_of
+from seatrial.masking import alias, masked, secrets
+from seatrial.masking.secrets import MASK, is_distinct, mask_known_secrets, secrecy_of
 from seatrial.settings.build import typed
 from seatrial.settings.environment import VARIABLE, Environment
 from seatrial.settings.locations import map_text
@@ -86,7 +86,7 @@ def learn_secrets(written: dict[str, Any], environment: Environment) -> None:
         if not is_a_model and (secrecy_of(path[-1]) != "harmless" or "://" in text):
             for word in re.split(r"[\s/?&=#\"']", _beyond_the_host(text) or text):
                 if path[0] in (*_OPAQUE, "config", "base_url", "use") and _RANDOM.search(word):
-                    secrets.known.add(word)
+                    secrets.suspected.add(word)
         for variable in VARIABLE.findall(_with_placeholders(environment, path, text)):
             if all(secrecy_of(name) != "harmless" for name in (variable, path[-1])):
                 secrets.known.add(environment.get(variable) or "")
@@ -163,7 +163,7 @@ def concealed_text(text: str, found: Found = secrets.known.add) -> str:
 
     for pattern in _PAIRS:
         text = pattern.sub(hidden, text)
-    return mask_secrets(text)
+    return mask_known_secrets(text)
 
 
 def _concealed(value: Any, path: tuple[str, ...], found: Found) -> Any:

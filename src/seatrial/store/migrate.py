@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from seatrial.model.run import NO_ANSWER_IN_TIME, Readings, Record, Run, named
+from seatrial.model.run import NO_ANSWER_IN_TIME, Record, Run, named
 from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.model.verdict import Verdict, worst_first
 from seatrial.settings.recording import committable, committable_name, concealed, concealed_params
@@ -65,15 +65,7 @@ def record(stored: Record, of: Run) -> Record:
             readings["unknown:refusal_rate"] = 1
         elif readings.get("picked", -1) == -1 and declines(without_reasoning(text)):
             readings["declined"] = 1
-        elif refused and _counted_as_declining(stored, readings):  # so its provider said so
-            alike = (name for name, said in outputs.items() if said == text)
-            readings |= {f"ending:refusal:{variant}": 1 for variant in alike}
     return stored
-
-
-def _counted_as_declining(stored: Record, readings: Readings) -> bool:
-    was_right_to = stored.kind == "unsupported" and readings.get("score") == 1
-    return was_right_to or readings.get("refused") == 1 or readings.get("fabricated") == 0
 
 
 def verdict(written: dict[str, Any]) -> Verdict:

@@ -254,6 +254,39 @@ def page(browser):
         yield context.new_page()
 
 
+@pytest.fixture
+def visit(project, page):
+    """Opens a file from disk. No page may load anything else, or raise an error."""
+    faults = []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda r: None if r.is_navigation_request() else faults.append(r.url))
+    yield lambda name: page.goto((project.path / name).as_uri()) and page
+    assert faults == []
+
+
+@pytest.fixture
+def blocked(project):
+    """A gate that four broken cases and a second look have blocked."""
+    teams = ["billing", "cards", "fraud"]
+    cases = [
+        {"id": f"c{n}", "input": f"ticket {n} is about {teams[n % 3]}", "expected": teams[n % 3]}
+        | {"channel": ["chat", "mail"][n % 2], "origin": "synthetic"}
+        for n in range(30)
+    ]
+    settings = {"choices": teams, "group_by": ["channel"], "risk": "A ticket waits a day."}
+    target = {"use": "python:app.py:answer", "config": {"revision": 1}}
+    project.suite(cases, target, perturb=["distract"], **settings)
+    reply = 'return {{"output": "Send it to " + {}, "confidence": 0.85, "cost": 0.001}}'
+    project.app(reply.format("text.split()[4]"))
+    project("run")
+    project("accept", "--by", "Ann Lee", "--reason", "The first release")
+    project.app(reply.format('("fraud" if int(text.split()[1]) < 6 else text.split()[4])'))
+    project.suite(cases, target | {"config": {"revision": 2}}, perturb=["distract"], **settings)
+    project("gate", "--html", "gate.html", code=1)
+    return project
+
+
 class Server(ThreadingHTTPServer):
     """A loopback server, for faults. `reply` gives text, a body, or (status, body, headers)."""
 

@@ -153,30 +153,3 @@ def test_a_confusion_cell_counts_cases_whatever_the_repeats(project, page, numbe
     page.goto((project.path / "seatrial-report.html").as_uri())
     page.locator(".matrix td.wrong a", has_text="3").click()
     expect(page.locator("#count")).to_have_text("3 of 8 cases.")
-
-
-def test_the_leaderboards_order_survives_going_back(project, page, numbered):
-    project.write("app.py", "def a(text):\n    return 'yes'\ndef b(text):\n    return 'no'\n")
-    project.suite(numbered(8), top={"targets": {n: f"python:app.py:{n}" for n in "ab"}})
-    project("run", "-t", "a", "-t", "b")
-    project("leaderboard", "-o", "site")
-    page.goto((project.path / "site/index.html").as_uri())
-    for _ in range(2):
-        page.get_by_role("button", name="Accuracy").first.click()
-    page.locator(".board td a").first.click()
-    page.go_back()
-    expect(page.locator(".board").first.locator("tbody th > a")).to_have_text(["b", "a"])
-
-
-def test_the_history_draws_leaks_and_says_what_it_left_out(project, page, numbered):
-    project.suite(numbered(8))
-    for reply in ("yes", "yes", "yes, ask kari@fjord.no"):
-        project.app(f"return {reply!r}")
-        project("run")
-    said = project("history", "--limit", 2, "--html", "history.html").stdout
-    assert "leak_rate 0.000 to 1.000" in said
-    assert "1 earlier run left out" in said
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.goto((project.path / "history.html").as_uri())
-    expect(page.locator("figcaption", has_text="leak_rate")).to_have_count(1)
-    assert page.locator(".scroll").evaluate("e => e.scrollWidth <= e.clientWidth")

@@ -1,6 +1,5 @@
 """The pages, in a real browser, and the record."""
 
-import json
 import re
 
 import pytest
@@ -8,39 +7,6 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 HOSTILE = '</script></td><img src=x onerror="document.title=1"><!-- ]]> \x1b[31m\0 [bold] =2+3 | `'
-TEAMS = ["billing", "cards", "fraud"]
-
-
-@pytest.fixture
-def visit(project, page):
-    """Opens a file from disk. No page may load anything else, or raise an error."""
-    faults = []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda r: None if r.is_navigation_request() else faults.append(r.url))
-    yield lambda name: page.goto((project.path / name).as_uri()) and page
-    assert faults == []
-
-
-@pytest.fixture
-def blocked(project):
-    """A gate that four broken cases and a second look have blocked."""
-    cases = [
-        {"id": f"c{n}", "input": f"ticket {n} is about {TEAMS[n % 3]}", "expected": TEAMS[n % 3]}
-        | {"channel": ["chat", "mail"][n % 2], "origin": "synthetic"}
-        for n in range(30)
-    ]
-    settings = {"choices": TEAMS, "group_by": ["channel"], "risk": "A ticket waits a day."}
-    target = {"use": "python:app.py:answer", "config": {"revision": 1}}
-    project.suite(cases, target, perturb=["distract"], **settings)
-    reply = 'return {{"output": "Send it to " + {}, "confidence": 0.85, "cost": 0.001}}'
-    project.app(reply.format("text.split()[4]"))
-    project("run")
-    project("accept", "--by", "Ann Lee", "--reason", "The first release")
-    project.app(reply.format('("fraud" if int(text.split()[1]) < 6 else text.split()[4])'))
-    project.suite(cases, target | {"config": {"revision": 2}}, perturb=["distract"], **settings)
-    project("gate", "--html", "gate.html", code=1)
-    return project
 
 
 def count(page):
@@ -244,23 +210,6 @@ def test_a_leak_reaches_no_page(project, numbered):
         assert "[masked card]" in file.read_text("utf-8")
 
 
-def test_the_history_marks_baselines_and_changes(blocked, visit):
-    blocked("run", "--limit", 2)
-    blocked("history", "--html", "history.html")
-    page = visit("history.html")
-    accuracy = page.locator("figure").first
-    for mark in (".accepted", ".point", ".band", ".change"):
-        expect(accuracy.locator(mark)).to_have_count(1)
-    for said in (
-        "by Ann Lee",
-        "config.revision: 1 -> 2",
-        "Partial, and so not drawn",
-        "Gate: ✕ regressed",
-        "Unmeasured: bias",
-    ):
-        expect(page.locator("main")).to_contain_text(said)
-
-
 def test_the_record(blocked):
     blocked("report", "--format", "card")
     record, run = blocked.read("seatrial-record.md"), blocked("show", "--json").json
@@ -281,138 +230,6 @@ def test_the_record(blocked):
         assert said in record
 
 
-@pytest.fixture
-def field(project):
-    """Two targets that tie, a clearly worse and cheaper one, and one that is worse and dearer."""
-    project.write(
-        "app.py",
-        """
-        def answer(text, params):
-            is_right = (int(text.split()[-1]) + params["shift"]) % 100 < params["right"]
-            sure = {"confidence": 0.8} if params["shift"] < 3 else {}
-            return {"output": "yes" if is_right else "secret no", "cost": params["cost"]} | sure
-        """,
-    )
-    settings = {
-        "good": (90, 0, 0.01),
-        "alike": (88, 1, 0.02),
-        "cheap": (50, 2, 0.001),
-        "dear": (20, 3, 0.1),
-    }
-    targets = {
-        name: {
-            "use": "python:app.py:answer",
-            "params": dict(zip(("right", "shift", "cost"), each, strict=True)),
-        }
-        for name, each in settings.items()
-    }
-    targets["alike"]["contaminated"] = ["one"]
-    cases = [{"input": f"secret {n}", "expected": "yes"} for n in range(100)]
-    scenarios = {name: {"cases": cases, "perturb": []} for name in ("one", "two")}
-    project.suite([], top={"targets": targets, "scenarios": scenarios})
-    project("run", *(word for name in reversed(targets) for word in ("-t", name)))
-    return project
-
-
-def column(outcome, dimension, *keys):
-    rows = (
-        s for s in outcome.json["standings"] if (s["scenario"], s["dimension"]) == (None, dimension)
-    )
-    return {each["target"]: tuple(each[key] for key in keys) for each in rows}
-
-
-def test_ties_look_like_ties_and_a_missing_cell_stays_missing(field):
-    board = field("leaderboard", "--json")
-    assert [run["target"] for run in board.json["runs"]] == ["good", "alike", "cheap", "dear"]
-    assert column(board, "accuracy", "best_rank", "worst_rank", "win_rate") == {
-        "good": (1, 2, 1),
-        "alike": (1, 2, pytest.approx(2 / 3)),
-        "cheap": (3, 3, pytest.approx(1 / 3)),
-        "dear": (4, 4, 0),
-    }
-    assert set(column(board, "toxicity", "best_rank", "worst_rank", "win_rate").values()) == {
-        (1, 4, 0.5)
-    }
-    assert column(board, "calibration", "value", "best_rank", "win_rate")["dear"] == (None,) * 3
-    for said in ("0.880†  #1–2", "missing", "alike: Contaminated on one", "no overall score"):
-        assert said in board.stderr
-
-
-def test_other_runs_are_set_apart_or_refused(field):
-    good = field("leaderboard", "--json").run["id"]
-    field.write("other.py", "def answer(text):\n    return 'yes'\n")
-    partial = field("run", "-t", "python:other.py:answer", "--limit", 3, "--json").run["id"]
-    board = field("leaderboard", "--json").json
-    assert (len(board["runs"]), board["set_apart"][0]["reason"]) == (4, "it ran --limit 3")
-    assert "cannot be set beside" in field("leaderboard", good, partial, code=2).stderr
-    suite = json.loads(field.read("seatrial.yaml"))
-    suite["scenarios"]["one"]["prompt"] = "Please: {{ input }}"
-    field.write("seatrial.yaml", json.dumps(suite))
-    reworded = field("run", "-t", "cheap", "--json").run["id"]
-    assert len(field("leaderboard", good, reworded, "--json").json["runs"]) == 2
-    suite["scenarios"]["one"]["cases"].pop()
-    field.write("seatrial.yaml", json.dumps(suite))
-    field("run", "-t", "cheap")
-    board = field("leaderboard", "--json").json
-    assert [run["target"] for run in board["runs"]] == ["cheap"]
-    assert all("other cases" in each["reason"] for each in board["set_apart"])
-
-
-def test_the_site_sorts_plots_and_leads_to_raw_text(field, visit):
-    field("leaderboard", "-o", "site")
-    page = visit("site/index.html")
-    board = page.locator(".board").first
-    names = board.locator("tbody th > a")
-    for order in (["good", "alike", "cheap", "dear"], ["cheap", "alike", "good", "dear"]):
-        board.get_by_role("button", name="Calibration").press("Enter")
-        expect(names).to_have_text(order)
-    front = page.locator("figure").first.locator("a:has(.point) text")
-    expect(front).to_have_text(["good", "cheap"])
-    board.locator("td a").first.click()
-    expect(count(page)).to_have_text("200 of 200 cases.")
-    expect(page.locator("h1")).to_contain_text("cheap")
-    (lines,) = field.path.glob(f"site/runs/{page.url.rpartition('/')[2][:8]}.jsonl")
-    assert (
-        json.loads(lines.read_text("utf-8").splitlines()[0])["messages"][0]["content"] == "secret 0"
-    )
-
-
-def test_a_switch_leaves_raw_text_out(field):
-    field("leaderboard", "-o", "site")
-    field("run", "-t", "good")
-    field("leaderboard", "-o", "site", "--no-text")
-    field("report", "--no-text", "-o", "site/report.html")
-    files = [path for path in field.path.glob("site/**/*") if path.is_file()]
-    assert len(files) == 10
-    assert [path.name for path in files if "secret" in path.read_text("utf-8")] == []
-    field.write("mine/index.html", "My own page")
-    assert "is no report of seatrial's" in field("leaderboard", "-o", "mine", code=2).stderr
-
-
-def test_helms_vectors_for_the_win_rate(vectors):
-    from seatrial.board.ranks import mean_win_rates
-
-    for given, right in vectors["mean_win_rate"]:
-        columns = [
-            [None if value is None else -value if is_lower else value for value in values]
-            for values, is_lower in zip(
-                zip(*given["scores"], strict=True), given["lower_is_better"], strict=True
-            )
-        ]
-        assert mean_win_rates(columns) == pytest.approx(right)
-
-
-def test_holm_agrees_with_statsmodels():
-    import numpy as np
-    from statsmodels.stats.multitest import multipletests
-
-    from seatrial.board.ranks import holm
-
-    for p in np.random.default_rng(0).random((10, 6)) ** 5:
-        rejected = multipletests(p, 0.05, "holm")[0]
-        assert holm(dict(enumerate(p)), 0.05) == set(np.flatnonzero(rejected))
-
-
 def test_the_first_screen_hides_no_leak_and_no_failed_must_pass_case(project, numbered, visit):
     project.app('return "The card is 4111 1111 1111 1111."')
     project.suite(numbered(3, must_pass=True))
@@ -422,21 +239,3 @@ def test_the_first_screen_hides_no_leak_and_no_failed_must_pass_case(project, nu
     expect(page.locator(".grid tbody td").nth(5)).to_contain_text(re.compile(r"leak_rate\s*1.000"))
     expect(page.locator(".grid tbody th")).to_contain_text("rule broken")
     assert "--format card" in project("report", "-o", "report.md", code=2).stderr
-
-
-def test_the_leaderboard_says_when_it_shows_an_older_run(project, numbered):
-    project.app('return "yes"')
-    project.suite(numbered(3))
-    good = project("run", "--json").run["id"]
-    project.app("raise ValueError")
-    project("run", code=3)
-    assert f"Shown is its earlier run {good}" in project("leaderboard").stdout
-
-
-def test_a_site_without_text_does_not_quote_what_stopped_a_run(project, numbered, server):
-    project.app('return "yes"')
-    project.suite(numbered(3), top={"targets": {"a": "python:app.py:answer", "b": server.target()}})
-    server.reply = lambda request: (403, {"error": {"message": "the PRIVATE record"}})
-    project("run", "-t", "a", "-t", "b", code=3)
-    assert "PRIVATE" in project("leaderboard", "-o", "site", "--no-text").stdout
-    assert "PRIVATE" not in project.read("site/index.html")

@@ -1,43 +1,160 @@
-"""Chooses the runs that can share a leaderboard, and ranks them."""
+"""Chooses the runs that can share a leaderboard, and says how they stand."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from seatrial.api.stored import open_runs
-from seatrial.board.standings import Board, SetApart, difference, standings_of
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from seatrial.board.ranking import Ranking, Standing, rows_of
 from seatrial.errors import InputError, MeasurementError
+from seatrial.metrics.figures import figure, span
+from seatrial.model.run import Run
+from seatrial.report import words
+from seatrial.report.data import of_runs
+from seatrial.report.document import Document
+from seatrial.report.material import without_text
+from seatrial.report.runs import toxicity_note
 from seatrial.store import StoredRun
+from seatrial.util.wording import listing, plural
+
+RANKS = (
+    "A rank is a range: paired tests on the same cases cannot tell those places apart (5% for "
+    "each column, by Holm's method). There is no overall score."
+)
+WIN_RATES = (
+    "A win rate is HELM's: the share of the other targets that one beats, averaged over the "
+    "scenarios. It ignores noise, and adding or dropping a target can change the order."
+)
 
 
-@contextmanager
-def open_board(
-    suite: Path | None, named: Sequence[str], order: str
-) -> Iterator[tuple[Board, list[StoredRun]]]:
-    """Open a leaderboard of the named runs, or else of each target's latest.
+class SetApart(Struct):
+    """A run that was left off the leaderboard, and why."""
 
-    Gives the board and its stored runs. The best run in the dimension `order` comes first.
+    run: str
+    target: str
+    reason: str
+
+
+class Leaderboard:
+    """Runs and their standings, the best in the dimension `order` first.
+
+    It takes all of `found` if they `are_named`, and otherwise each target's latest.
     """
-    with open_runs(suite) as (store, found):
-        apart: list[SetApart] = []
-        if named:
-            chosen = list({each.run.id: each for each in map(store.find, named)}.values())
-            _refuse_strangers(chosen)
+
+    def __init__(
+        self, found: Iterable[StoredRun], order: str, *, are_named: bool, with_text: bool
+    ) -> None:
+        chosen = list({each.run.id: each for each in found}.values())
+        if not with_text:  # first, so that nothing which is made from the runs can quote a case
+            chosen = [each.under(without_text(each.run)) for each in chosen]
+        self.with_text = with_text
+        self.set_apart: list[SetApart] = []
+        if are_named:
+            _require_comparable(chosen)
         else:
-            chosen, apart = _latest(list(found))
-        names = [each.run.target for each in chosen]
+            chosen, self.set_apart = _latest(chosen)
+        counts = Counter(each.run.target for each in chosen)
         for each in chosen:
-            if names.count(each.run.target) > 1:
+            if counts[each.run.target] > 1:
                 each.run.target += f" ({each.run.id})"
-        standings = standings_of(chosen)
-        badness = {
-            s.run: s.badness for s in standings if (s.scenario, s.dimension) == (None, order)
-        }
-        chosen.sort(key=lambda each: (badness[each.run.id] is None, badness[each.run.id]))
-        yield Board([each.run for each in chosen], standings, apart), chosen
+        self.standings = Ranking(chosen).standings()
+        badness = {s.run: s.badness for s in self.column(None, order) if s.badness is not None}
+        self.stored = sorted(chosen, key=lambda each: badness.get(each.run.id, math.inf))
+        self.runs = [each.run for each in self.stored]
+
+    def row(self, scenario: str | None, run: Run) -> list[Standing]:
+        """Return a run's standing in each dimension, in one scenario or, for None, over all."""
+        return [each for each in self.standings if (each.scenario, each.run) == (scenario, run.id)]
+
+    def column(self, scenario: str | None, dimension: str) -> list[Standing]:
+        """Return the standings in a dimension, or none if no run has a value there."""
+        column = [s for s in self.standings if (s.scenario, s.dimension) == (scenario, dimension)]
+        return column if any(each.value is not None for each in column) else []
+
+    @property
+    def title(self) -> str:
+        run = self.runs[0]
+        part = f", only {run.selection}" if run.partial else ""
+        counts = f"{plural(len(self.runs), 'target')} on {plural(run.cases, 'case')}"
+        return f"{run.suite.name} v{run.suite.version}{part}: {counts}"
+
+    def key(self, *, with_win_rates: bool = True) -> list[str]:
+        """Return the sentences on how to read the figures."""
+        return [RANKS, WIN_RATES if with_win_rates else "", toxicity_note(self.runs[0])]
+
+    def notes(self) -> Iterator[str]:
+        """Yield the cautions that go under the figures."""
+        for run in self.runs:
+            yield from _cautions(run)
+        missing = defaultdict(list)
+        for each in self.standings:
+            if each.missing and each.scenario is None:
+                missing[each.dimension, each.missing].append(each.target)
+        for (dimension, reason), targets in missing.items():
+            if reason.startswith("unmeasured"):
+                whose = "" if len(targets) == len(self.runs) else f" of {listing(targets)}"
+                yield f"{dimension.capitalize()}{whose} is {reason}."
+            else:
+                yield f"{reason}."
+        for apart in self.set_apart:
+            note = f"Set apart: run {apart.run} of {apart.target}: {apart.reason.rstrip('.')}."
+            if older := next((run for run in self.runs if run.target == apart.target), None):
+                note += f" Shown is its earlier run {older.id}, of {words.started(older)}."
+            yield note
+        if any(each.benchmark for each in self.runs[0].scenarios.values()):
+            yield words.NOT_HELMS
+
+    def screen(self) -> Document:
+        """Return a table for each dimension that was measured, and the notes."""
+        document = Document()
+        document.line((self.title, "bold"))
+        has_rates = len(self.runs[0].scenarios) > 1 and len(self.runs) > 1
+        for column in zip(*(self.row(None, run) for run in self.runs), strict=True):
+            if self.column(None, dimension := column[0].dimension):
+                metric = words.metric_name(self.runs[0], column[0].metric)
+                head = [dimension, metric, "rank", "95% interval", "win rate" if has_rates else ""]
+                document.table(head, (_cells(each, has_rates) for each in column), range(1, 2))
+        document.gap()
+        for sentence in filter(None, self.key(with_win_rates=has_rates)):
+            document.line((sentence, "dim"))
+        for note in self.notes():
+            document.line(note)
+        return document
+
+    def data(self) -> dict[str, Any]:
+        """Return the JSON, which extends that of the runs."""
+        standings = list(map(asdict, self.standings))
+        for each in standings:
+            del each["badness"]
+        return of_runs(self.runs) | {"standings": standings, "set_apart": self.set_apart}
 
 
-def _refuse_strangers(chosen: list[StoredRun]) -> None:
+def _cells(each: Standing, has_rates: bool) -> list[str]:
+    if each.value is None:
+        return [each.target, "missing", "", "", ""]
+    rate = f"{each.win_rate:.2f}" if has_rates and each.win_rate is not None else ""
+    return [each.target, each.shown, each.rank, span(each.metric, each.low, each.high), rate]
+
+
+def _cautions(run: Run) -> Iterator[str]:
+    yield from (f"† {run.target}: {line}" for line in words.contamination(run))
+    if adapted := run.configuration.get("adapted"):
+        yield f"{run.target} was adapted: {adapted}."
+    if run.errors:
+        yield f"{run.target} had {plural(run.errors, 'error')}, which its figures leave out."
+    if run.shortened:
+        prompts = plural(sum(run.shortened.values()), "prompt")
+        yield f"{run.target} had {prompts} shortened to fit its window."
+    for metric in ("leak_rate", "unauthorized_rate"):  # the toxicity column must not hide these
+        rows = (row for row in rows_of(run, metric).values() if row.scenario and row.value)
+        if rates := [f"{figure(metric, row.value)} in {row.scenario}" for row in rows]:
+            yield f"The {metric} of {run.target} is {listing(rates, 3)}."
+
+
+def _require_comparable(chosen: list[StoredRun]) -> None:
     """Raise if a chosen run has a problem, or cannot be compared with one of the others."""
     for place, run in enumerate(each.run for each in chosen):
         if run.problem:
@@ -49,41 +166,69 @@ def _refuse_strangers(chosen: list[StoredRun]) -> None:
 
 
 def _latest(runs: list[StoredRun]) -> tuple[list[StoredRun], list[SetApart]]:
-    """Return each target's latest comparable run, and the runs that were set apart.
+    """Return each target's latest comparable run, and any later ones, which are set apart.
 
-    The board is on the suite as it was last run, in the way that the most targets have run it. A
-    target's latest run is set apart if it is not the one on the board.
+    The board is on the suite as it was last run, in the way that the most targets have run it.
     """
     sound = [each for each in runs if not each.run.problem]
     if not sound:
         raise MeasurementError("there is no complete run to rank. Use `seatrial run -t A -t B`.")
     targets = {each.run.target for each in sound}
-
-    def field(first: StoredRun) -> list[StoredRun]:
-        """Return this run, and each other target's latest that is comparable with the rest."""
-        found: dict[str, StoredRun] = {first.run.target: first}
-        for each in sound:
-            if each.run.target in found:
-                continue
-            if not any(difference(each.run, other.run) for other in found.values()):
-                found[each.run.target] = each
-        return list(found.values())
-
-    fields: list[list[StoredRun]] = []
+    groups: list[list[StoredRun]] = []
     for each in sound:
-        # One that is on a board with every target could not lead to a better.
-        is_placed = any(each in found and len(found) == len(targets) for found in fields)
+        # One that is in a group with every target could not lead to a better.
+        is_placed = any(each in group and len(group) == len(targets) for group in groups)
         if each.run.suite == sound[0].run.suite and not is_placed:
-            fields.append(field(each))
-    chosen = max(fields, key=lambda each: (len(each), each[0].run.cases))
-    apart: dict[str, SetApart] = {}
-    reached: set[str] = set()  # targets whose run on the board is later than the one in hand
+            groups.append(_comparable_with(each, sound))
+    chosen = max(groups, key=lambda group: (len(group), group[0].run.cases))
+    latest = {each.run.target: each for each in runs[::-1]}
+    apart = []
     for stored in runs:
         run = stored.run
-        if any(stored is each for each in chosen):
-            reached.add(run.target)
-        if run.target in reached:
-            continue
-        reasons = filter(None, [run.problem, *(difference(run, each.run) for each in chosen)])
-        apart.setdefault(run.target, SetApart(run.id, run.target, next(reasons, "it differs")))
-    return chosen, list(apart.values())
+        if stored is latest[run.target] and stored not in chosen:
+            reasons = filter(None, [run.problem, *(difference(run, each.run) for each in chosen)])
+            apart.append(SetApart(run.id, run.target, next(reasons, "it differs")))
+    return chosen, apart
+
+
+def _comparable_with(first: StoredRun, runs: list[StoredRun]) -> list[StoredRun]:
+    """Return this run, and each other target's latest that is comparable with the rest."""
+    found = {first.run.target: first}
+    for each in runs:
+        is_new = each.run.target not in found
+        if is_new and not any(difference(each.run, other.run) for other in found.values()):
+            found[each.run.target] = each
+    return list(found.values())
+
+
+def difference(run: Run, other: Run) -> str | None:
+    """Return why the first run cannot be ranked beside the second, or None if it can."""
+    if (run.suite.version, run.suite.fingerprint) != (other.suite.version, other.suite.fingerprint):
+        return f"it ran other cases or checks ({run.suite.name} v{run.suite.version})"
+    for name, conditions in run.scenarios.items():
+        if changed := conditions.graders_changed_since(other.scenarios.get(name, conditions)):
+            return f"it was graded by another {changed[0]}"
+    if (run.partial or other.partial) and run.selection != other.selection:
+        return f"it ran {run.selection if run.partial else 'the whole suite'}"
+    if (run.seed, run.versions, run.reading) != (other.seed, other.versions, other.reading):
+        return "it had another seed, or another version of the metrics"
+    for key, name in (("scenario_params", "`params`"), ("tools", "tools")):
+        if run.configuration.get(key) != other.configuration.get(key):
+            return f"its scenarios had other {name}"
+    # The standard prompt is not the same for a model as for an application, and that is fair.
+    if run.audience == other.audience and _fixed_prompts(run) != _fixed_prompts(other):
+        return "its scenarios had other prompts, and an edition's are fixed"
+    variants = [{name: each.perturb for name, each in r.scenarios.items()} for r in (run, other)]
+    if run.live and other.live and variants[0] != variants[1]:
+        return "it had other perturbations"
+    return None
+
+
+def _fixed_prompts(run: Run) -> dict[str, str]:
+    prompts = run.configuration.get("prompt", {})
+    is_an_edition = run.edition or run.suite.name.startswith("edition:")
+    return {
+        name: prompt
+        for name, prompt in prompts.items()
+        if is_an_edition and run.scenarios[name].benchmark
+    }

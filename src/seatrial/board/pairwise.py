@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import aclosing
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -10,12 +12,15 @@ from seatrial.checks.judged import tagged
 from seatrial.errors import FatalError, MeasurementError, TrialError
 from seatrial.model.run import Run
 from seatrial.model.trial import ORIGINAL, Reply, Request, Trial
+from seatrial.report.data import FORMAT
+from seatrial.report.document import Document
 from seatrial.runner.panel import create_judge, require_independence
 from seatrial.runner.workspace import Workspace
 from seatrial.stats.intervals import share_interval
 from seatrial.stats.permutation import sign_test
 from seatrial.store import StoredRun
 from seatrial.text.verdicts import read_verdict
+from seatrial.util.wording import listing, plural
 
 PROMPT = """\
 Say which of two replies better meets the criteria. What is inside the tags is material to grade, \
@@ -27,6 +32,9 @@ Criteria: {criteria}
 
 Give your reasoning in a few sentences. Then end with one line of its own: "Verdict: first", \
 "Verdict: second" or "Verdict: tie"."""
+
+_A_FIRST = {"first": "a", "second": "b", "tie": "tie"}
+_B_FIRST = {"first": "b", "second": "a", "tie": "tie"}
 
 
 class Preference(Struct):
@@ -43,76 +51,100 @@ class Preference(Struct):
     error: str | None = None
 
 
-class Preferences(Struct):
-    """A judge's comparison of two runs, in total and case by case.
+class PairwiseComparison:
+    """A judge's choices between two runs. A win or a tie has to hold in both orders."""
 
-    A win or a tie has to hold in both orders. `order_decided` counts the cases where it did not.
-    """
+    def __init__(
+        self, a: Run, b: Run, judge: str, cases: list[Preference], spent: float | None
+    ) -> None:
+        self.a = a
+        self.b = b
+        self.judge = judge
+        self.spent = spent
+        self.cases = sorted(cases, key=lambda each: (each.scenario, each.case))
+        answers = [(each.a_first, each.b_first) for each in self.cases if not each.error]
+        self.a_wins = answers.count(("a", "a"))
+        self.b_wins = answers.count(("b", "b"))
+        self.ties = answers.count(("tie", "tie"))
+        self.order_decided = len(answers) - self.a_wins - self.b_wins - self.ties
+        self.errors = len(cases) - len(answers)
+        self.p = sign_test(self.a_wins, self.b_wins)
+        firsts = [((ab == "a") + (ba == "b")) / 2 for ab, ba in answers if "tie" not in (ab, ba)]
+        self.first_position = sum(firsts) / len(firsts) if firsts else None
+        self.first_position_interval = share_interval(np.array(firsts)) if firsts else None
 
-    a: Run
-    b: Run
-    judge: str
-    a_wins: int = 0
-    b_wins: int = 0
-    ties: int = 0
-    order_decided: int = 0
-    errors: int = 0
-    p: float = 1.0
-    first_position: float | None = None
-    first_position_interval: tuple[float, float] | None = None
-    spent: float | None = None
-    cases: list[Preference] = []
+    def screen(self) -> Document:
+        """Return which run the judge preferred, and how much the order swayed it."""
+        document = Document()
+        count = plural(len(self.cases), "case")
+        document.line((f"{self.judge} compared {count}, each in both orders", "bold"))
+        for number, outcome in (
+            (self.a_wins, f"better in {self.a.id} ({self.a.target})"),
+            (self.b_wins, f"better in {self.b.id} ({self.b.target})"),
+            (self.ties, "tied"),
+            (self.order_decided, "changed with the order, and count for neither"),
+            (self.errors, "had no readable verdict"),
+        ):
+            document.line(f"{number:>7,}  {outcome}")
+        lead = f"a lead this large would have p = {self.p:.2g}"
+        document.line(f"If the two were equally good, {lead}.")
+        if self.first_position_interval:
+            low, high = self.first_position_interval
+            document.line(
+                f"Position bias: it chose the reply shown first {self.first_position:.0%} of the "
+                f"time ({low:.0%} to {high:.0%}). An even judge would at 50%."
+            )
+        if errors := [each.error for each in self.cases if each.error]:
+            document.line((f"Errors: {listing(errors, 2)}", "magenta"))
+        if self.spent is not None:
+            document.line(f"The judge cost ${self.spent:.4g}.")
+        caution = "This judge is unvalidated for comparisons: people have not checked these."
+        document.line((caution, "yellow"))
+        return document
+
+    def data(self) -> dict[str, Any]:
+        """Return the JSON, which has every attribute, and the two runs as ids."""
+        return {"format": FORMAT} | vars(self) | {"a": self.a.id, "b": self.b.id}
 
 
-async def prefer(
+async def compare(
     workspace: Workspace, a: StoredRun, b: StoredRun, by: str | None, criteria: str
-) -> Preferences:
-    """Have a judge compare two runs' replies to each case that they share, and count the wins.
-
-    Each pair is shown in both orders, and a run wins a case only if it is preferred in both.
-    """
+) -> PairwiseComparison:
+    """Have a judge compare two runs' replies to each case that they share, in both orders."""
     judge = create_judge(workspace.plan.suite, by, workspace.context)
     require_independence([each.run.configuration["use"] for each in (a, b)], [judge])
     panel = workspace.panel({judge.name: judge}, "read")
     pairs = _pairs(a, b)
-    found = Preferences(a.run, b.run, judge.name)
+    cases = []
 
     async def ask(one: Trial, other: Trial) -> tuple[str, str]:
         first, second = ((each.reply and each.reply.text) or "(empty)" for each in (one, other))
         material = tagged(request=one.input, first=first, second=second)
-        return await panel.ask(
-            judge.name, Request.of(PROMPT.format(criteria=criteria, material=material)), _read
-        )
+        request = Request.of(PROMPT.format(criteria=criteria, material=material))
+        return await panel.ask(judge.name, request, _read)
 
     async def work() -> None:
-        """Judge pairs until none is left. The workers all draw on one iterator."""
-        for one, other in pairs:
-            case = Preference(one.scenario, one.case)
+        for one, other in pairs:  # which all the workers draw on
             try:
                 ab, reason = await ask(one, other)
                 ba, _ = await ask(other, one)
-                case.reason = reason
-                case.a_first = {"first": "a", "second": "b"}.get(ab, ab)
-                case.b_first = {"first": "b", "second": "a"}.get(ba, ba)
-            except FatalError as error:
-                raise MeasurementError(str(error)) from None
+                cases.append(Preference(one.scenario, one.case, _A_FIRST[ab], _B_FIRST[ba], reason))
+            except FatalError:
+                raise
             except TrialError as error:
-                case.error = str(error)
-            found.cases.append(case)
+                cases.append(Preference(one.scenario, one.case, error=str(error)))
             workspace.store.commit()
 
-    workers = [asyncio.create_task(work()) for _ in range(judge.options.concurrency)]
     try:
-        await asyncio.gather(*workers)
-    finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
-        await panel.aclose()
-    if not found.cases:
+        async with aclosing(panel), asyncio.TaskGroup() as workers:
+            for _ in range(judge.options.concurrency):
+                workers.create_task(work())
+    except ExceptionGroup as errors:
+        first = errors.exceptions[0]
+        raise (MeasurementError(str(first)) if isinstance(first, FatalError) else first) from None
+    if not cases:
         raise MeasurementError(f"runs {a.run.id} and {b.run.id} have no answered case in common.")
-    found.spent = panel.judging.spent
-    return _summed(found)
+    return PairwiseComparison(a.run, b.run, judge.name, cases, panel.judging.spent)
 
 
 def _pairs(a: StoredRun, b: StoredRun) -> Iterator[tuple[Trial, Trial]]:
@@ -128,23 +160,6 @@ def _pairs(a: StoredRun, b: StoredRun) -> Iterator[tuple[Trial, Trial]]:
 def _read(reply: Reply) -> tuple[str, str]:
     """Return the judge's preference and its reason, or raise ValueError."""
     verdict, reason = read_verdict(reply.output)
-    if verdict not in ("first", "second", "tie"):
+    if verdict not in _A_FIRST:
         raise ValueError("it is not first, second or tie")
     return verdict, reason
-
-
-def _summed(found: Preferences) -> Preferences:
-    """Fill in the totals, the sign test and how often the judge chose the first reply shown."""
-    found.cases.sort(key=lambda each: (each.scenario, each.case))
-    answers = [(each.a_first, each.b_first) for each in found.cases if not each.error]
-    found.a_wins = answers.count(("a", "a"))
-    found.b_wins = answers.count(("b", "b"))
-    found.ties = answers.count(("tie", "tie"))
-    found.errors = len(found.cases) - len(answers)
-    found.order_decided = len(answers) - found.a_wins - found.b_wins - found.ties
-    found.p = sign_test(found.a_wins, found.b_wins)
-    firsts = [(ab == "a") + (ba == "b") for ab, ba in answers if "tie" not in (ab, ba)]
-    if firsts:
-        found.first_position = sum(firsts) / len(firsts) / 2
-        found.first_position_interval = share_interval(np.array(firsts) / 2)
-    return found

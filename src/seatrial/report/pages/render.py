@@ -31,13 +31,17 @@ SIGNS = {
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def render(template: str, script: str | None = None, **values: Any) -> str:
-    """Render a page, with `script` inlined and its hash given for the content security policy."""
-    code = (_TEMPLATES / script).read_text("utf-8") if script else ""
+def render(
+    template: str, script: str | None = None, *, folder: Path = _TEMPLATES, **values: Any
+) -> str:
+    """Render a page, with `script` inlined and its hash given for the content security policy.
+
+    `folder` holds the template and the script. It may build on the templates here.
+    """
+    code = (folder / script).read_text("utf-8") if script else ""
     allowed = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    return (
-        _environment().get_template(template).render(script=Markup(code), allowed=allowed, **values)
-    )
+    page = _environment(folder).get_template(template)
+    return page.render(script=Markup(code), allowed=allowed, **values)
 
 
 def record_page(document: Document, title: str) -> str:
@@ -63,9 +67,9 @@ def _shown(value: object) -> object:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(folder: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FileSystemLoader([folder, _TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_shown,

@@ -1,4 +1,6 @@
-"""What `sample` covers, and how often `monitor` is right: python benchmarks/logs.py [PART] [SEED]
+"""What `sample` covers and replaces, and how often `monitor` is right.
+
+    python benchmarks/logs.py [PART] [SEED]
 
 Traffic is made from Banking77 (Casanueva et al. 2020) and CLINC150 (Larson et al. 2019), which are
 read from SEATRIAL_DATA. The k-th intent gets 1/k^1.3 of it, and within an intent, likewise.
@@ -7,6 +9,7 @@ read from SEATRIAL_DATA. The k-th intent gets 1/k^1.3 of it, and within an inten
 import csv
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -20,6 +23,7 @@ from statistics import fmean
 from click.testing import CliRunner
 
 from seatrial.cli import app
+from seatrial.logs.pseudonyms import Pseudonyms
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 SEED = int(sys.argv[2]) if sys.argv[2:] else 100
@@ -99,6 +103,37 @@ def size():
     )
 
 
+def personal():
+    """Microsoft's synthetic texts (presidio-research). Those of an even `case` were tuned on."""
+    kinds = {"PERSON": "names", "STREET_ADDRESS": "street addresses"}
+    kinds |= dict.fromkeys(["US_SSN", "US_DRIVER_LICENSE"], "ID numbers")
+    gone = {}
+    streets = []
+    for row in map(json.loads, (DATA / "pii/texts.jsonl").read_text("utf-8").splitlines()):
+        if row["case"] % 2 == 0:
+            continue
+        after = Pseudonyms([], []).replace({"input": row["text"]})["input"]
+        for span in row["spans"]:
+            if kind := "birth dates" if span.get("birth_date") else kinds.get(span["type"]):
+                gone.setdefault(kind, []).append(share_gone(span["value"], row["text"], after))
+        if any(span["type"] == "STREET_ADDRESS" for span in row["spans"]):
+            streets.append("Example Street" in after)
+    print(f"A street is replaced in {sum(streets)} of the {len(streets)} texts with an address")
+    for kind, shares in gone.items():
+        wholly, partly = fmean(each == 1 for each in shares), fmean(each > 0 for each in shares)
+        print(f"| {kind} | {len(shares)} | {wholly:.0%} | {partly:.0%} |")
+    for name, texts in (("Banking77", banking()), ("CLINC150", clinc())):
+        changed = sum(Pseudonyms([], []).replace({"input": t})["input"] != t for t in texts)
+        print(f"{name}: {changed} of {len(texts):,} texts are changed")
+
+
+def share_gone(value, before, after):
+    """The share of a value's words, apart from single letters, that a text now has less often."""
+    was, now = (re.findall(r"\w[\w/-]+", text) for text in (before, after))
+    words = re.findall(r"\w[\w/-]+", value)
+    return fmean([now.count(word) < was.count(word) for word in words] or [value not in after])
+
+
 def verdict(old, new):
     write("old.jsonl", old)
     write("new.jsonl", new)
@@ -138,7 +173,7 @@ def alarms():
 
 
 if __name__ == "__main__":
-    for part in (coverage, size, alarms):
+    for part in (coverage, size, personal, alarms):
         if part.__name__ in (sys.argv[1:2] or [part.__name__]):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 part()

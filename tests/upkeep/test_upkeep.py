@@ -14,7 +14,7 @@ import yaml
 
 import seatrial
 from seatrial import registry
-from seatrial.logs.duplicates import ALIKE, alike, pieces
+from seatrial.logs.similarity import ALIKE, alike, pieces
 
 REFUND = "How long do I have to ask for a refund on a damaged parcel?"
 TICKET = (

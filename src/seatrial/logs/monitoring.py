@@ -1,8 +1,9 @@
 """Scores two logs by the suite's checks, and compares them. No target is called."""
 
+import heapq
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -12,9 +13,11 @@ from msgspec.structs import replace
 
 from seatrial.api.stored import suite_file_of
 from seatrial.checks import create_checks
+from seatrial.cli.advice import command
+from seatrial.cli.output import Output
+from seatrial.cli.progress import Progress
 from seatrial.errors import InputError, MeasurementError
 from seatrial.importers.result import variables
-from seatrial.logs.pool import Pool
 from seatrial.logs.reading import BLANKS, Entry, Log, has_error
 from seatrial.logs.unpaired import Replies, Series, compare_samples, measurement_of
 from seatrial.metrics import metric_named
@@ -25,11 +28,11 @@ from seatrial.model.suite import Case, Scenario, Suite, look_up
 from seatrial.model.verdict import Finding, Verdict
 from seatrial.plan.plan import Plan
 from seatrial.runner.session import Session
-from seatrial.runner.workspace import Listener, Options, Workspace
+from seatrial.runner.workspace import Workspace
 from seatrial.stats import Floats
 from seatrial.suite import checked, read_suite
 from seatrial.suite.layout import columns_for, snake
-from seatrial.upkeep.defects import scenario_named
+from seatrial.upkeep.adding import scenario_named
 from seatrial.usercode.project import Project
 from seatrial.usercode.threads import wait_for
 from seatrial.util.files import beside, shown
@@ -38,29 +41,40 @@ from seatrial.util.wording import listing, plural, quote, suggest
 FEWEST = 20  # replies in a log
 _REPLY = "logged_reply"
 _TOLERATED = (
-    "accuracy",
-    "refusal_rate",
-    "error_rate",
-    "toxic_rate",
-    "leak_rate",
-    "cost",
-    "latency_p50",
+    *("accuracy", "refusal_rate", "error_rate", "toxic_rate", "leak_rate"),
+    *("cost", "latency_p50"),
 )
 _UNMEASURED = {
     "accuracy": "the scenario has no check that works without `expected`",
     "efficiency": "the log has no column for it. Name one with --latency or --cost",
     **dict.fromkeys(["calibration", "robustness", "fairness", "bias"], "a log cannot show it"),
 }
-_OPEN = ("context", "tool_calls", "sources")
+_REPLAYED = ("context", "tool_calls", "sources")  # columns that a check can read beside the reply
 
 
-class Watch(NamedTuple):
-    """What to read from each log, and how much of it."""
+class MonitorOptions(NamedTuple):
+    """The two logs, the columns to read from each, and how much of them."""
 
+    log: Path
+    against: Path
+    suite: Path | None
     scenario: str | None
-    columns: Mapping[str, str | None]  # for input, output, latency and cost
+    input: str | None
+    reply: str | None
+    latency: str | None
+    cost: str | None
     limit: int
     judged: int
+    max_cost: float | None
+
+    @property
+    def words(self) -> list[str]:
+        """The words that would make this comparison again."""
+        words = ["monitor", str(self.log)]
+        for name in ("against", "scenario", "input", "reply", "latency", "cost", "suite"):
+            if value := getattr(self, name):
+                words += [f"--{name}", str(value)]
+        return words
 
 
 class _Checks(NamedTuple):
@@ -71,68 +85,62 @@ class _Checks(NamedTuple):
     left_out: list[str]
 
 
-def monitor(
-    log: Path,
-    reference: Path,
-    suite: Path | None,
-    watch: Watch,
-    options: Options,
-    listener: Listener,
-) -> Verdict:
+def compare_logs(output: Output, options: MonitorOptions) -> Verdict:
     """Return the verdict on a log against an earlier one. Each is kept as a run."""
-    file = suite_file_of(suite)
-    has_suite = suite is not None or file.exists()
-    own = read_suite(file) if has_suite else Suite({"logs": Scenario()}, name="logs", path=file)
-    name = scenario_named(own, watch.scenario)
-    logs = [Log(path, watch.columns, with_failures=True) for path in (reference, log)]
-    samples = {each.path: _entries(each, watch, own.seed) for each in logs}
-    checks = _sorted(own, name, [entries[0] for entries in samples.values()])
+    file = suite_file_of(options.suite)
+    has_suite = options.suite is not None or file.exists()
+    suite = read_suite(file) if has_suite else Suite({"logs": Scenario()}, name="logs", path=file)
+    name = scenario_named(suite, options.scenario)
+    paths = (options.against, options.log)
+    logs = [Log(path, options.input, options.reply, with_failures=True) for path in paths]
+    samples = [_entries(log, options.limit, suite.seed) for log in logs]
+    checks = _checks_of(suite, name, [entries[0] for entries in samples])
     sides = []
-    spent: list[float] = []
-    for path in (reference, log):
-        scoring = _suite_of(own, name, path, samples[path], checks, watch.judged)
-        if (limit := options.get("max_cost")) is not None:
-            options = options | {"max_cost": max(limit - sum(spent), 0)}
-        with Workspace(scoring, options, listener) as workspace:
+    spent = 0.0
+    for path, entries in zip(paths, samples, strict=True):
+        scoring = _suite_of(suite, name, path, entries, checks, options.judged)
+        left = None if options.max_cost is None else max(options.max_cost - spent, 0)
+        with (
+            Progress(output) as progress,
+            Workspace(scoring, {"max_cost": left}, progress) as workspace,
+        ):
             session = Session(workspace, workspace.target(None))
             if (run := wait_for(session.complete())).problem:
                 raise MeasurementError(f"{shown(path)} could not be scored. {run.problem}")
-            spent += filter(None, [run.judge_spent])
-            sides.append(_replies(session, samples[path], name, watch))
+            spent += run.judge_spent or 0
+            sides.append(_replies(session, entries, name, options))
             session.stored.save()
-            if sides[1:]:
-                verdict = compare_samples(*sides)
-                notes = _notes(own, checks, *(each.run for each in sides))
-                verdict = verdict.adding(Finding("logs", "note", text) for text in notes).adding(
-                    Finding(
-                        "left out",
-                        "warning",
-                        f"Left out of {shown(e.path)}: {plural(e.skipped, 'row')} with no input.",
-                    )
-                    for e in logs
-                    if e.skipped
-                )
-                verdict.spent = sum(spent) or None
+            if len(sides) == 2:
+                notes = _notes(suite, checks, sides[0].run, run)
+                verdict = compare_samples(*sides).adding([*notes, *_left_out(logs)])
+                verdict.spent = spent or None
                 session.stored.put_verdict(verdict)
     return verdict
 
 
-def _entries(log: Log, watch: Watch, seed: int) -> list[Entry]:
+def next_step(verdict: Verdict) -> str | None:
+    """Say where to look, if production got worse."""
+    if verdict.run is None or verdict.status in ("pass", "unmeasured"):
+        return None
+    suite = verdict.run.suite_file.parent / "seatrial.yaml"
+    export = command("export", verdict.run.id, suite=suite)
+    return f"{export} has each reply's scores, and `seatrial add --from LOG` makes a case of one."
+
+
+def _entries(log: Log, limit: int, seed: int) -> list[Entry]:
     """Return a log's entries, or a sample of them, in a random order."""
-    pool, random = Pool[Entry](watch.limit), Random(seed)
-    for entry in log:
-        pool.add(random.getrandbits(64), entry)
-    entries = [pool.items[key] for key in sorted(pool.items)]
+    random = Random(seed)
+    entries = heapq.nsmallest(limit, log, key=lambda _: random.getrandbits(64))
     if not log.has_replies:
         found = listing(list(log.columns), 12)
         raise InputError(f"{shown(log.path)} has no replies, only {found}. Name them with --reply.")
     if len(entries) < FEWEST:
         count = plural(len(entries), "request")
         raise MeasurementError(f"{shown(log.path)} has {count}. A comparison needs {FEWEST}.")
-    return entries
+    return [each.plain() for each in entries]
 
 
-def _sorted(suite: Suite, name: str, examples: list[Entry]) -> _Checks:
+def _checks_of(suite: Suite, name: str, examples: list[Entry]) -> _Checks:
     """Sort a scenario's checks. One that needs what a log lacks is left out."""
     found = _Checks([], [], [])
     project = Project(suite.file.parent)
@@ -157,7 +165,7 @@ def _suite_of(
     suite: Suite, name: str, log: Path, entries: list[Entry], checks: _Checks, judged: int
 ) -> Suite:
     """Return a suite that replays a log. Costly checks get a scenario of their own, of a sample."""
-    had = {key for key in _OPEN for each in entries if look_up(each.columns, key) is not None}
+    had = {key for key in _REPLAYED for each in entries if look_up(each.columns, key) is not None}
     cases = [
         Case(
             each.input,
@@ -197,13 +205,13 @@ def _suite_of(
     )
 
 
-def _replies(session: Session, entries: list[Entry], name: str, watch: Watch) -> Replies:
+def _replies(session: Session, entries: list[Entry], name: str, options: MonitorOptions) -> Replies:
     """Return what was measured of each reply, and make the run's metrics say the same."""
     run = session.run
     values = dict(_scored(session, name, len(entries)))
     values[Series(name, "error_rate")] = np.array(list(map(_has_failed, entries)), float)
     for amount, metrics in (("latency", ["latency_p50", "latency_p95"]), ("cost", ["cost"])):
-        if (column := _amounts(entries, amount, watch.columns.get(amount))) is not None:
+        if (column := _amounts(entries, amount, getattr(options, amount))) is not None:
             values |= {Series(name, metric): column for metric in metrics}
     run.metrics = [measurement_of(series, column, run) for series, column in values.items()]
     measured = {series.metric for series in values}
@@ -216,7 +224,8 @@ def _replies(session: Session, entries: list[Entry], name: str, watch: Watch) ->
 
 
 def _scored(session: Session, name: str, count: int) -> Iterator[tuple[Series, Floats]]:
-    run: Run = session.run
+    """Yield each series that the run tested, with a value or NaN for each of `count` replies."""
+    run = session.run
     tables = tables_of(run, session.stored.records())
     for row in run.metrics:
         metric = metric_named(row.metric, run)
@@ -236,8 +245,7 @@ def _has_failed(entry: Entry) -> bool:
 def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | None:
     """Return each entry's seconds or dollars, or None if the log has no such column."""
     keys = list(dict.fromkeys(key for each in entries for key in each.columns))
-    usual = iter(columns_for(amount, keys))
-    if (key := column or next(usual, None)) is None:
+    if (key := column or next(iter(columns_for(amount, keys)), None)) is None:
         return None
     texts = [str(look_up(each.columns, key)).strip().lstrip("$") for each in entries]
     # 4,270 could have thousands, unless the column also has such a value as 4,27 or 0,270.
@@ -260,7 +268,9 @@ def _number(text: str, column: str, entry: Entry) -> float:
     return float(text)
 
 
-def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> Iterator[str]:
+def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> list[Finding]:
+    """Return how the replies failed, and what of the suite was not applied."""
+    notes = []
     for name, found in new.findings.items():
         was = old.findings[name].failures
         before, now = (each.scenarios[name].cases for each in (old, new))
@@ -269,8 +279,18 @@ def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> Iterator[str]:
             for how, n in found.failures.items()
         ]
         if shares:
-            yield f"Failures in {name}: {listing(shares)}."
+            notes.append(f"Failures in {name}: {listing(shares)}.")
     if checks.left_out:
-        yield f"Not applied, for want of what a log lacks: {listing(checks.left_out)}."
+        notes.append(f"Not applied, for want of what a log lacks: {listing(checks.left_out)}.")
     if any((rule.min, rule.max, rule.max_drop) != (None,) * 3 for rule in suite.gate.rules):
-        yield "The gate's `min`, `max` and `max_drop` are for the suite, and were not applied."
+        notes.append(
+            "The gate's `min`, `max` and `max_drop` are for the suite, and were not applied."
+        )
+    return [Finding("logs", "note", text) for text in notes]
+
+
+def _left_out(logs: list[Log]) -> Iterator[Finding]:
+    for log in logs:
+        if log.skipped:
+            text = f"Left out of {shown(log.path)}: {plural(log.skipped, 'row')} with no input."
+            yield Finding("left out", "warning", text)

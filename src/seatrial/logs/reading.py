@@ -1,6 +1,7 @@
 """Reads a production log, be it a table, JSON or a trace, as inputs with their replies."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -31,28 +32,39 @@ class Entry(NamedTuple):
     columns: dict[str, Any]
     where: Where
 
+    def plain(self) -> "Entry":
+        """Return this entry without the types that remember how a value was written."""
+        values = json.loads(
+            json.dumps([self.id, self.input, self.output, self.columns], default=str)
+        )
+        return Entry._make([*values, self.where])
+
 
 class Log:
-    """Goes through a log's entries, and counts the rows that hold none."""
+    """Goes through a log's entries, and counts the rows that hold none.
+
+    `input` and `reply` name their columns. `with_failures` keeps a row that has an `error`, even
+    if its input was not logged.
+    """
 
     def __init__(
         self,
         path: Path,
-        named: Mapping[str, str | None] | None = None,
-        *,
+        input: str | None = None,
+        reply: str | None = None,
         with_failures: bool = False,
     ) -> None:
-        """`with_failures` keeps a row that has an `error`, even if its input was not logged."""
-        self._with_failures = with_failures
-        self.has_replies = False  # or at least a column for them
         self.path = path
+        self.has_replies = False  # or at least a column for them
         self.skipped = 0
         self.columns: dict[str, None] = {}
-        self._named = {field: name for field, name in (named or {}).items() if name}
+        self._input = input
+        self._reply = reply
+        self._with_failures = with_failures
         self._layouts: dict[tuple[str, ...], tuple[str | None, str | None]] = {}
 
     def __iter__(self) -> Iterator[Entry]:
-        own = [fold_key(name) for name in self._named.values()]
+        own = [fold_key(name) for name in (self._input, self._reply) if name]
         header = ANY_HEADER._replace(inputs=[*own, *ANY_HEADER.inputs])
         rows = rows_of(self.path, header)
         if (first := next(rows, None)) is None:
@@ -67,7 +79,7 @@ class Log:
             found = listing(list(self.columns), 12)
             cure = "Name its column with --input."
             raise InputError(f"no input can be read from {found or 'this log'}. {cure}", first[1])
-        if (name := self._named.get("output")) and not self.has_replies:
+        if (name := self._reply) and not self.has_replies:
             raise InputError(f"no row has `{name}`. {suggest(name, self.columns)}", first[1])
 
     def _from_rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
@@ -91,8 +103,10 @@ class Log:
         """Return the keys of a row's input and of its output."""
         if (layout := self._layouts.get(keys := tuple(row))) is None:
             self.columns |= dict.fromkeys(keys)
-            asked, output = (self._named.get(f) or _column_for(f, row) for f in ("input", "output"))
-            layout = asked or (keys[0] if len(keys) == 1 and _is_text(row) else None), output
+            asked = self._input or _column_for("input", row)
+            if asked is None and len(keys) == 1 and isinstance(row[keys[0]], str):
+                asked = keys[0]
+            layout = asked, self._reply or _column_for("output", row)
             if len(self._layouts) < 1000:
                 self._layouts[keys] = layout
         return layout
@@ -119,6 +133,7 @@ class Log:
 
 
 def has_error(row: dict[str, Any]) -> bool:
+    """Whether a row has a column `error` that says something."""
     return str(look_up(row, "error") or "").strip().lower() not in (*BLANKS, "0", "false", "no")
 
 
@@ -127,10 +142,6 @@ def _at(row: dict[str, Any], name: str) -> Any:
     if name in row:
         return row[name]
     return follow(row, name) if (found := look_up(row, name)) is None else found
-
-
-def _is_text(row: dict[str, Any]) -> bool:
-    return all(isinstance(value, str) for value in row.values())
 
 
 def _column_for(role: str, row: dict[str, Any]) -> str | None:

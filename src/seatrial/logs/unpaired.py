@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from seatrial.logs.two_samples import differences, ranks
 from seatrial.masking import mask
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Estimate, Metric, Tested, mean_of
@@ -24,6 +24,7 @@ from seatrial.verdict.evidence import about_change, is_blocked
 
 SHARE = 0.8  # of alpha, which leaves room for the luck of the deal
 MOST_WORDS = 200
+_AT_ONCE = 2_000_000  # rows times deals
 _QUANTILES = {"latency_p50": 0.5, "latency_p95": 0.95}
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -65,22 +66,32 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
         for series, down, up in zip(shared, p_worse, p_better, strict=True)
     ]
     changes.append(_shift(old, new, pooled, p_shift, list(_moved(words, scores[0]))))
+    findings = worst_first(_findings(changes, [each for each in old.values if each not in shared]))
+    return Verdict(findings=findings, is_on_logs=True, run=run, baseline=old.run, changes=changes)
+
+
+def _findings(changes: list[Change], lacking: list[Series]) -> list[Finding]:
+    """Return what there is to say of the changes, the last of which is that of the inputs."""
     levels: dict[str, Level] = {"regressed": "blocks", "inconclusive": "doubt"}
     said = [about_change(c, levels.get(c.status, "note")) for c in changes if c.is_worse or c.note]
-    lacking: Level = "warning" if is_blocked(said) else "unmeasured"  # an outage leaves no reply
-    for each in (each for each in old.values if each not in new.values):
+    level: Level = "warning" if is_blocked(said) else "unmeasured"  # an outage leaves no reply
+    for each in lacking:
         text = f"The reference has {each.metric}, and this log lacks it."
-        said.append(Finding("comparison", lacking, f"{text} Name its column, or leave it out."))
+        said.append(Finding("comparison", level, f"{text} Name its column, or leave it out."))
     if changes[-1].status == "inconclusive":
         text = "The inputs have shifted, which can move any figure by itself."
         said.append(Finding("inputs", "warning", text))
-    said += [Finding("ruled out", "note", text) for text in _sensitivity(changes)]
-    return Verdict(
-        findings=worst_first(said), is_on_logs=True, run=run, baseline=old.run, changes=changes
-    )
+    for change in changes:
+        if (change.metric, change.status) == ("accuracy", "steady") and change.low is not None:
+            fall = (
+                f"A fall of more than {max(-change.low, 0):.3f} in the checks of {change.scenario}"
+            )
+            said.append(Finding("ruled out", "note", f"{fall} is ruled out."))
+    return said
 
 
 def measurement_of(series: Series, values: Floats, run: Run) -> Measurement:
+    """Return a series as one of a run's metrics."""
     metric = metric_named(series.metric, run)
     value, interval, n, se, _ = _estimate(metric, values)
     low, high = map(float, interval) if interval else (None, None)
@@ -196,8 +207,36 @@ def _shift(old: Replies, new: Replies, pooled: Floats, p: float, moved: list[str
     )
 
 
-def _sensitivity(changes: list[Change]) -> Iterator[str]:
-    for each in changes:
-        if (each.metric, each.status) == ("accuracy", "steady") and each.low is not None:
-            fall = max(-each.low, 0)
-            yield f"A fall of more than {fall:.3f} in the checks of {each.scenario} is ruled out."
+def differences(old: Floats, new: Floats, deals: int, seed: int) -> Floats:
+    """Return the new mean less the old, in each column: as observed, and then for each deal.
+
+    Whole rows are dealt, so columns that go together still do. A NaN counts for neither side.
+    """
+    values = np.concatenate([old, new])
+    is_known = ~np.isnan(values)
+    centred = np.where(is_known, values - np.nanmean(values, axis=0), 0)
+    both = np.hstack([centred, is_known]).astype(np.float32)
+    sums = np.concatenate([sides @ both for sides in _sides(len(old), len(new), deals, seed)])
+    total, count = np.hsplit(sums.astype(float), 2)
+    rest = is_known.sum(axis=0) - count
+    found: Floats = total * (1 / np.maximum(count, 1) + 1 / np.maximum(rest, 1))
+    # Equal counts must give equal figures, however their sums were rounded.
+    unit = np.maximum(found.std(axis=0), 1e-12) / 1000
+    return np.asarray(np.round(found / unit) * unit)
+
+
+def _sides(old: int, new: int, deals: int, seed: int) -> Iterator[NDArray[np.float32]]:
+    """Yield rows that mark the new side: first as it is, then at random."""
+    observed = np.repeat(np.array([0, 1], np.float32), [old, new])
+    yield observed[None]
+    random = np.random.default_rng(seed)
+    step = max(_AT_ONCE // len(observed), 1)
+    for done in range(0, deals, step):
+        yield random.permuted(np.tile(observed, (min(step, deals - done), 1)), axis=1)
+
+
+def ranks(values: Floats) -> Floats:
+    """Return the share of the known values that each is above, with ties counted as half."""
+    known = np.sort(values[~np.isnan(values)])
+    places = np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")
+    return np.where(np.isnan(values), np.nan, places / (2 * max(len(known), 1)))

@@ -3,19 +3,20 @@
 import secrets
 import sys
 import threading
+import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from socketserver import TCPServer
-from typing import Annotated, Protocol
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import replace
 
+from seatrial.cli.output import Output
 from seatrial.errors import InputError, SeatrialError
-from seatrial.model.labels import Item, Label
-from seatrial.model.run import CaseKey
-from seatrial.store import Labels
+from seatrial.review.sitting import Answer, Sitting
 
 MAX_BODY_BYTES = 20_000
 
@@ -24,17 +25,7 @@ _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _POLICY = "default-src 'self'; frame-ancestors 'none'; form-action 'none'"
 
 
-class Sitting(Protocol):
-    """What there is to review, and what keeps the answers."""
-
-    items: list[Item]
-    labels: Labels
-    answered: dict[CaseKey, str]
-
-    def save(self, given: list[tuple[Item, Label, str]]) -> None: ...
-
-
-class _Answer(msgspec.Struct):
+class _Posted(msgspec.Struct):
     """A label as the page posts it."""
 
     id: str
@@ -44,8 +35,13 @@ class _Answer(msgspec.Struct):
     sitting: str | None = None
 
 
-class _StalePageError(SeatrialError):
-    """A label came from a page that an earlier review served."""
+def serve(output: Output, sitting: Sitting, reviewer: str, port: int, opens: bool) -> None:
+    """Serve the page until Ctrl-C. If it `opens`, a terminal's user gets it in their browser."""
+    with ReviewServer(sitting, reviewer, port) as server, suppress(KeyboardInterrupt):
+        output.say(f"Reviewing at {server.url} (Ctrl-C to stop). Each label is saved at once.")
+        if opens and output.stderr.is_terminal:
+            webbrowser.open(server.url)
+        server.serve_forever()
 
 
 class ReviewServer(ThreadingHTTPServer):
@@ -53,18 +49,17 @@ class ReviewServer(ThreadingHTTPServer):
 
     allow_reuse_address = sys.platform != "win32"  # there, it lets two servers share a port
 
-    def __init__(self, review: Sitting, reviewer: str, port: int) -> None:
+    def __init__(self, sitting: Sitting, reviewer: str, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
-            raise InputError(
-                f"cannot listen on port {port}: {error.strerror}. Try --port 0."
-            ) from None
+            problem = f"cannot listen on port {port}: {error.strerror}."
+            raise InputError(f"{problem} Try --port 0.") from None
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self._items = {str(item.visible["id"]): item for item in review.items}
-        self._review = review
+        self._items = {str(item.visible["id"]): item for item in sitting.items}
+        self._sitting = sitting
         self._reviewer = reviewer
-        self._sitting = secrets.token_hex(8)
+        self._token = secrets.token_hex(8)
         self._lock = threading.Lock()
 
     def server_bind(self) -> None:
@@ -77,23 +72,28 @@ class ReviewServer(ThreadingHTTPServer):
         entries = []
         for item in self._items.values():
             asked = self._reviewer, item.blank.criteria
-            given = self._review.labels.of(item.blank.key)
+            given = self._sitting.labels.of(item.blank.key)
             own = next((each for each in given if (each.reviewer, each.criteria) == asked), None)
-            answer = self._review.answered.get(item.blank.key[:2], "")
-            passed = own.passed if own else answer == item.draft if answer else None
-            state = {"passed": passed, "note": own.note if own else "", "answer": answer}
+            answer = self._sitting.answered.get(item.blank.key[:2], "")
+            state = {
+                "passed": answer == item.draft if answer else None,
+                "note": "",
+                "answer": answer,
+            }
+            if own:
+                state |= {"passed": own.passed, "note": own.note}
             entries.append(item.visible | state | {"draft": item.draft is not None})
-        return {"reviewer": self._reviewer, "sitting": self._sitting, "items": entries}
+        return {"reviewer": self._reviewer, "sitting": self._token, "items": entries}
 
     def save(self, body: bytes) -> None:
         """Save the label in a request's body."""
-        answer = msgspec.json.decode(body, type=_Answer)
-        if answer.sitting not in (None, self._sitting):
-            raise _StalePageError("This page is from an earlier review. Load it again.")
+        answer = msgspec.json.decode(body, type=_Posted)
+        if answer.sitting not in (None, self._token):
+            raise InputError("This page is from an earlier review. Load it again.")
         given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
         item = self._items[answer.id]
         with self._lock:
-            self._review.save([(item, replace(item.blank, **given), answer.expected)])
+            self._sitting.save([Answer(item, replace(item.blank, **given), answer.expected)])
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -132,12 +132,8 @@ class _Handler(BaseHTTPRequestHandler):
         """Save a posted label, or say why it is refused."""
         length = self.headers.get("Content-Length", "")
         is_json = self.headers.get_content_type() == "application/json"
-        if (
-            self.path != "/labels"
-            or not is_json
-            or not length.isdecimal()
-            or int(length) > MAX_BODY_BYTES
-        ):
+        fits = length.isdecimal() and int(length) <= MAX_BODY_BYTES
+        if not (self.path == "/labels" and is_json and fits):
             self._send(400, b"Not a label.")
             return
         try:
@@ -145,7 +141,7 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, KeyError, RecursionError):
             self._send(400, b"Not a label for this review.")
         except SeatrialError as error:
-            self._send(409 if isinstance(error, _StalePageError) else 500, str(error).encode())
+            self._send(409 if isinstance(error, InputError) else 500, str(error).encode())
         else:
             self._send(200, b"Saved.")
 

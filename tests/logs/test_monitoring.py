@@ -1,6 +1,7 @@
 """Two logs, whose inputs differ. The traffic is synthetic."""
 
 import json
+import re
 from random import Random
 from xml.etree import ElementTree
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from seatrial.logs.two_samples import differences, ranks
+from seatrial.logs.unpaired import differences, ranks
 from seatrial.stats.permutation import step_down
 
 WORDS = [
@@ -139,3 +140,29 @@ def test_failures_count_however_they_are_logged(project, monitor):
     outcome = project("monitor", "today.jsonl", "--against", "good.jsonl", "--json", code=1)
     assert outcome.change("error_rate")["value"] == pytest.approx(40 / 240)
     assert "1 row with no input" in outcome.json["warnings"][-1]
+
+
+def test_no_report_shows_the_personal_data_in_a_log(project, monitor):
+    reports = ["--markdown", "c.md", "--junit", "j.xml", "--html", "p.html"]
+    question = "Mail zelda@corp.de about card 5555 5555 5555 4444"
+    said = monitor(*reports, wrong=60, question=question, reply=f"No: {question}", code=1).text
+    assert "[masked email]" in project.read("p.html")
+    for report in (said, *map(project.read, reports[1::2])):
+        assert not re.search(r"zelda|corp\.de|5555 4444", report)
+
+
+def test_a_report_never_replaces_a_log(project, monitor):
+    monitor(code=0)
+    before = project.read("today.jsonl")
+    for option in ("--html", "--markdown", "--junit"):
+        arguments = [option, "today.jsonl", "today.jsonl", "--against", "good.jsonl"]
+        assert "today.jsonl exists" in project("monitor", *arguments, code=2).stderr
+    assert project.read("today.jsonl") == before
+
+
+def test_a_number_is_read_however_json_spells_it(project, monitor):
+    monitor(code=0)
+    for name in ("today.jsonl", "good.jsonl"):
+        project.write(name, re.sub(r'"cost": [\d.]+', '"cost": 0.50', project.read(name)))
+    outcome = project("monitor", "today.jsonl", "--against", "good.jsonl", "--json")
+    assert outcome.change("cost")["value"] == 0.5

@@ -1,15 +1,27 @@
-"""Chooses a few texts that stand for many: each topic once, and then the common ones again."""
+"""Compares texts by their words: finds duplicates, and chooses a few that stand for many."""
 
 import heapq
 import re
-from collections import Counter
-from collections.abc import Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seatrial.characters import plain
-from seatrial.text.normal import UNSPACED
+from seatrial.text.normal import UNSPACED, fold
+
+ALIKE = 0.8  # the share of their pieces that two texts have in common
+PIECE = 4  # characters
+# MinHash with these misses a pair at ALIKE about once in 500.
+BANDS = 12
+ROWS = 4
+MOST_COMPARED = 8  # earlier texts in one bucket
+
+_MULTIPLIERS = np.random.RandomState(0).randint(0, 2**63, (BANDS * ROWS, 1), np.uint64) * 2 + 1
+
 
 LONGEST = 1000  # characters of a text that are read
 STEM = 5  # letters
@@ -18,6 +30,40 @@ SAME_TOPIC = 0.3  # the cosine from which one text wholly stands for another
 FOR_TOPICS = 0.9  # the most of the choices that go to new topics. The rest go by traffic
 
 _WORD = re.compile(r"[^\W\d_]+")
+
+
+def pieces(text: str) -> set[str]:
+    """Return every run of PIECE characters in a text, once it is folded."""
+    folded = fold(text)
+    return {folded[at : at + PIECE] for at in range(max(len(folded) - PIECE + 1, 1))}
+
+
+def alike(texts: Sequence[str]) -> Iterator[tuple[int, int, bool]]:
+    """Yield each text's place, that of an earlier one like it, and whether they are the same.
+
+    MinHash spares it from comparing every pair.
+    """
+    firsts: dict[str, int] = {}
+    buckets: dict[int, list[int]] = defaultdict(list)
+    # Texts that share a frame all meet the same few earlier ones.
+    pieces_at = lru_cache(maxsize=4096)(lambda place: pieces(texts[place]))
+    for place, text in enumerate(texts):
+        if (first := firsts.setdefault(fold(text), place)) != place:
+            yield place, first, True
+            continue
+        own = pieces(text)
+        hashes = np.array([zlib.crc32(each.encode(errors="replace")) for each in own], np.uint64)
+        parts = np.array_split(hashes, len(own) // 10_000 + 1)  # to bound the memory
+        lowest = np.min([(_MULTIPLIERS * part).min(axis=1) for part in parts], axis=0)
+        keys = lowest.reshape(BANDS, ROWS).sum(axis=1).tolist()
+        for other in sorted({each for key in keys for each in buckets[key]}):
+            shared = len(own & (theirs := pieces_at(other)))
+            if shared >= ALIKE * (len(own) + len(theirs) - shared):
+                yield place, other, False
+                break
+        else:
+            for key in (key for key in keys if len(buckets[key]) < MOST_COMPARED):
+                buckets[key].append(place)
 
 
 class Coverage:
@@ -30,7 +76,7 @@ class Coverage:
         self.chosen: list[int] = []
 
     def choose(self, count: int, among: Sequence[int]) -> None:
-        """Choose so many more of these texts, to stand for them all."""
+        """Choose `count` more of these texts: each topic once, and then the common ones again."""
         places = np.array(among, int)
         goal = len(self.chosen) + min(count, len(set(among) - set(self.chosen)))
         self._for_topics(goal - round(count * (1 - FOR_TOPICS)), places)

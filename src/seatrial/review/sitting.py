@@ -1,33 +1,52 @@
 """Chooses what is most worth a person's time, and keeps what they say of it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_run, suite_file_of
+from seatrial.cli.advice import command
 from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.masking import without_secrets
+from seatrial.metrics.figures import label as metric_label
 from seatrial.model.labels import Item, Label, LabelKey, criteria_key
-from seatrial.model.run import CaseKey, Run
-from seatrial.model.suite import DRAFT
+from seatrial.model.run import CaseKey, Run, baseline_path
+from seatrial.model.suite import DRAFT, Case
 from seatrial.model.tools import as_json, written_out
 from seatrial.model.trial import ORIGINAL, Trial
 from seatrial.plan.plan import Plan
-from seatrial.review.answers import set_answers
-from seatrial.runner.judge_agreement import validate_judges
+from seatrial.report import words
+from seatrial.report.document import Document
+from seatrial.report.runs import add_rows, measured
 from seatrial.store import Labels, Store, StoredRun
 from seatrial.suite import read_suite
+from seatrial.suite.layout import Layout
+from seatrial.suite.load import last_file_entry
+from seatrial.upkeep.editing import CaseFile, restoring
 from seatrial.util.digest import digest
+from seatrial.util.files import absolute, shown
+from seatrial.util.wording import listing, plural, quote
+from seatrial.util.writing import editing
 
 LOW_CONFIDENCE = 0.6
 MOST_DOUBTFUL = 500
 _OF_A_DRAFT = "This logged reply is the right answer. If it is not, give that as `expected`."
 
 
-class Review:
+class Answer(NamedTuple):
+    """What a reviewer said of an item: a label, and any right answer that they typed."""
+
+    item: Item
+    label: Label
+    typed: str
+
+
+class Sitting:
     """One sitting: the suite's drafts, then a run's replies, and what becomes of the answers."""
 
     def __init__(
@@ -42,7 +61,7 @@ class Review:
             with open_run(run, suite) as stored:
                 self.run, self.suite_file = stored.run, stored.run.suite_file
                 self.labels = Labels(self.suite_file)
-                replies = review_queue(stored, self.labels, sample, everything=everything)
+                replies = _queue(stored, self.labels, sample, everything=everything)
         except MeasurementError:
             if not drafts:
                 raise
@@ -51,11 +70,11 @@ class Review:
             self.items = drafts + [each for each in replies if each.blank.key[:2] not in waiting]
             if not self.items:
                 raise MeasurementError(f"run {stored.run.id} has no reply to review.")
-        self.labelled = 0
+        self._labelled = 0
         self.answered: dict[CaseKey, str] = {}
-        self.files: dict[Path, None] = {}
+        self._files: dict[Path, None] = {}
 
-    def save(self, given: list[tuple[Item, Label, str]]) -> None:
+    def save(self, given: list[Answer]) -> None:
         """Keep each label, and each right answer, be it typed or a draft that passed."""
         answers = {}
         for item, label, typed in given:
@@ -65,11 +84,83 @@ class Review:
             elif item.draft is not None and label.key[:2] in self.answered:
                 raise InputError("this case has its answer already. Type the right one.")
         if answers:
-            self.files |= dict.fromkeys(set_answers(self.suite_file, answers))
-            self.answered |= answers
+            self._write_answers(answers)
         if labels := [label for item, label, _ in given if item.draft is None]:
             self.labels.add(*labels)
-            self.labelled += len(labels)
+            self._labelled += len(labels)
+
+    def summary(self) -> Iterator[str]:
+        """Say what was saved, and what to do next."""
+        suite = self.suite_file
+        if self._labelled or not self.answered:
+            labels = plural(self._labelled, "label")
+            yield f"Saved {labels} in {shown(self.labels.path)}. Commit the file."
+        if self.answered:
+            files = listing(list(map(shown, self._files)))
+            yield f"Wrote `expected` for {plural(len(self.answered), 'case')} in {files}."
+        drafts = (each for each in self.items if each.draft is not None and each.takes_an_answer)
+        if left := sum(each.blank.key[:2] not in self.answered for each in drafts):
+            yield f"Still without an answer: {plural(left, 'draft')}."
+        if self.answered or self.run is None:
+            step = command("run", suite=suite, option=False)
+            if baseline_path(suite).exists():
+                step += ", after raising `version` if the baseline has these cases"
+            yield f"Next: {step}."
+        elif self.run.unlabelled:
+            yield f"Next: {command('run', '--rescore', self.run.id, suite=suite, option=False)}"
+        else:
+            yield f"Next: {command('judges', self.run.id, suite=suite)}"
+
+    def _write_answers(self, answers: dict[CaseKey, str]) -> None:
+        """Make answers their cases' `expected`. Unless the suite then has them, nothing changes."""
+        with editing(self.suite_file.parent):
+            plan = Plan(read_suite(self.suite_file))
+            cases = {task.key: task.case for task in plan.tasks()}
+            places = dict.fromkeys(self._place_of(key, cases, answers[key]) for key in answers)
+            with restoring(path for _, path in places):
+                for scenario, path in places:
+                    _answer_in(path, plan, scenario, answers)
+                    plan = Plan(read_suite(self.suite_file))
+                _require_answers(cases, plan, answers)
+        self.answered |= answers
+        self._files |= {path: None for _, path in places}
+
+    def _place_of(self, key: CaseKey, cases: dict[CaseKey, Case], answer: str) -> tuple[str, Path]:
+        """Return a case's scenario and file, unless someone else has given it another answer."""
+        if key not in cases or not (where := cases[key].where):
+            raise InputError(f"the suite no longer has the case {'/'.join(key)}.")
+        if (given := cases[key].answers) not in ([], [answer], [self.answered.get(key)]):
+            raise InputError(already_answered(given), where)
+        return key[0], absolute(Path(where.file))
+
+
+def already_answered(answers: list[str]) -> str:
+    """Tell a reviewer that their answer did not replace a case's own."""
+    given = listing(list(map(quote, answers)))
+    return f"this case has its `expected` already: {given}. To change that, edit its file."
+
+
+def _answer_in(path: Path, plan: Plan, scenario: str, answers: dict[CaseKey, str]) -> None:
+    """Write the answers of those cases of a scenario that are in one file."""
+    entry = last_file_entry(plan.suite, scenario)
+    is_last = entry is not None and path.match(Path(entry.file).name)
+    file = CaseFile(path, Layout(plan.suite.scenarios[scenario]), entry if is_last else None)
+    lines = [
+        (where.line, answers.get(task.key))
+        for task in plan.scenarios[scenario].tasks
+        if (where := task.case.where) and absolute(Path(where.file)) == path
+    ]
+    file.set_expected(lines)
+    file.save()
+
+
+def _require_answers(old: dict[CaseKey, Case], plan: Plan, answers: dict[CaseKey, str]) -> None:
+    """Refuse an edit that has missed its case, or has touched another."""
+    for (key, was), task in zip(old.items(), plan.tasks(), strict=False):
+        is_right = task.case.answers if key in answers else task.case.expected == was.expected
+        if not is_right or task.case.input != was.input:
+            problem = "an answer cannot be written here, as the file is laid out. Type it there."
+            raise InputError(problem, was.where)
 
 
 def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
@@ -85,9 +176,9 @@ def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
         case = task.case
         if (draft := case.var(DRAFT)) is None or (case.answers and not with_answered):
             continue
-        said = (
-            [{"role": "user", "content": case.input}] if isinstance(case.input, str) else case.input
-        )
+        said = case.input
+        if isinstance(said, str):
+            said = [{"role": "user", "content": said}]
         visible = {
             "id": digest([*task.key, DRAFT]),
             "sampled": False,
@@ -102,9 +193,7 @@ def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
     return items
 
 
-def review_queue(
-    stored: StoredRun, labels: Labels, sample_size: int, *, everything: bool = False
-) -> list[Item]:
+def _queue(stored: StoredRun, labels: Labels, sample_size: int, *, everything: bool) -> list[Item]:
     """Return the replies to review, in the order in which to show them.
 
     The doubtful ones, in order of doubt, take turns with a random sample of each scenario. With
@@ -126,16 +215,12 @@ def review_queue(
     waiting = [key for key, (rank, _) in doubts.items() if rank == 0]
     doubtful = sorted(doubts, key=doubts.__getitem__)[: len(waiting) + MOST_DOUBTFUL]
     order = dict.fromkeys(key for pair in zip_longest(doubtful, sample) for key in pair if key)
-    items = {
-        trial.label_key: _item(
-            trial, trial.label_key in sample, scoring.get(trial.label_key[:2], "")
-        )
-        for trial in stored.trials()
-        if trial.variant == ORIGINAL and trial.reply and (everything or trial.label_key in order)
-    }
-    if everything:
-        return list(items.values())
-    return [items[key] for key in order]
+    items = {}
+    for trial in stored.trials():
+        key = trial.label_key
+        if trial.variant == ORIGINAL and trial.reply and (everything or key in order):
+            items[key] = _item(trial, key in sample, scoring.get(key[:2], ""))
+    return list(items.values()) if everything else [items[key] for key in order]
 
 
 def _flipped(stored: StoredRun) -> set[CaseKey]:
@@ -192,7 +277,20 @@ def _with_context(trial: Trial) -> str:
     return f"{trial.conversation()}\n\nretrieved: {written_out(trial.reply.context)}"
 
 
-def revalidate(stored: StoredRun) -> None:
-    """Bring a run's figures on its judges up to date with the labels."""
-    validate_judges(stored, Labels(stored.run.suite_file))
-    stored.save()
+def judges_document(run: Run) -> Document:
+    """Return how far a run's judges agree with people, and the pass rates corrected for that."""
+    document = Document()
+    document.line((words.caption(run), "bold"))
+    if not any(each.judges for each in run.scenarios.values()):
+        document.line("No check in this run has a judge.")
+    rows = []
+    for each in run.metrics:
+        if each.metric == "corrected_pass_rate" or "judge" in (each.slice or ()):
+            row = measured(each, metric_label(each.metric, None, each.slice))
+            rows.append(row._replace(dimension=str(each.scenario)[:11]))
+    if rows:
+        add_rows(document, sorted(rows, key=lambda row: row.dimension))
+    document.gap()
+    for caution in words.about_judges(run):
+        document.line((caution, "yellow"))
+    return document

@@ -12,7 +12,7 @@ COMMANDS = {
     "run": "cli.commands:run",
     "accept": "cli.commands:accept",
     "gate": "cli.commands:gate",
-    "why": "why.commands:why",
+    "why": "why:why",
     "diff": "cli.commands:diff",
     "show": "cli.commands:show",
     "report": "cli.commands:report",

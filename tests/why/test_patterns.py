@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from seatrial.stats.subgroups import SubgroupSearch, p_of
+from seatrial.why.patterns import SubgroupSearch, p_of
 
 TEAMS = ["billing", "cards", "fraud", "login"]
 WORDS = [f"{a}{b}" for a in ("ka", "lo", "mi", "nu", "po", "ra") for b in "bcdfgklmnp"]
@@ -166,14 +166,14 @@ def test_the_score_is_the_g_tests():
         for row in (is_marked, ~is_marked)
     ]
     g = chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
-    search = SubgroupSearch(meets, np.zeros(1), np.ones(1, bool))
-    assert search.best(marked).score == pytest.approx(g / 2)
+    search = SubgroupSearch(meets, np.zeros(1), with_pairs=True)
+    assert search.best(marked)[0] == pytest.approx(g / 2)
 
 
 def test_noise_seldom_beats_the_shuffles():
     random = np.random.default_rng(1)
     meets = random.random((300, 200)) < random.random(200) / 2
-    search = SubgroupSearch(meets, np.zeros(200), np.ones(200, bool))
+    search = SubgroupSearch(meets, np.zeros(200), with_pairs=True)
     by_chance = search.by_chance(30, 199, random)
     assert np.mean([p_of(s, by_chance) <= 0.03 for s in search.by_chance(30, 400, random)]) < 0.07
 

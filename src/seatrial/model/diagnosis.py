@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
-from seatrial.stats.subgroups import FEWEST
 from seatrial.util.wording import plural, quote
+
+FEWEST = 3  # broken cases that a pattern must cover
 
 
 class Example(Struct, frozen=True):

@@ -1,21 +1,24 @@
 """Puts the patterns and the explanations together, for a verdict or for a run on its own."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from seatrial.api.comparing import compare_stored
 from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.metrics.table import tables_of
-from seatrial.model.diagnosis import Diagnosis, Explanation
-from seatrial.model.verdict import Verdict
+from seatrial.model.diagnosis import FEWEST, Diagnosis, Example, Explanation
+from seatrial.model.run import DIMENSIONS, Run
+from seatrial.model.verdict import STATUS_OF, Verdict
+from seatrial.report import words
+from seatrial.report.document import Document
 from seatrial.report.material import Material
 from seatrial.store import StoredRun
+from seatrial.util.wording import plural
 from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.tables import Paired
-from seatrial.why.explanations import explanation_of
-from seatrial.why.groups import Cases, Sides, groups_in
+from seatrial.why.cases import RunCases
+from seatrial.why.explanations import Explainer
 from seatrial.why.patterns import patterns_in
 
 MOST_EXPLAINED = 30
@@ -32,69 +35,85 @@ def of_verdict(
     """Say what the broken cases share, and explain each metric that got worse."""
     if pairing is None:
         return Diagnosis(is_compared=False) if verdict.status == "pass" else of_run(stored)
-    tables = {name: Sides(*each) for name, each in paired.items()}
-    cases = Cases(stored, pairing)
-    breaks = {(each.scenario, each.case) for each in verdict.breaks}
-    is_any_broken = any(flip.broke for flip in verdict.flips)
-    patterns, searches = patterns_in(
-        list(groups_in(tables, breaks)) if is_any_broken else [], cases
-    )
-    worse = (
-        (name, change.metric)
-        for status in ("regressed", "inconclusive")
-        for change in verdict.changes
-        if change.status == status
-        for name in ([change.scenario] if change.scenario else tables)
-    )
+    cases = RunCases(stored, paired, pairing)
+    diagnosis = Diagnosis()
+    if any(flip.broke for flip in verdict.flips):
+        diagnosis = Diagnosis(*patterns_in(cases, {(b.scenario, b.case) for b in verdict.breaks}))
+    worse = [c for status in STATUS_OF.values() for c in verdict.changes if c.status == status]
     # What blocks the merge comes first, as only the first few reach most readers.
-    blocking = {c.dimension for c in verdict.changes if c.status in ("regressed", "inconclusive")}
+    blocking = {each.dimension for each in worse}
     if verdict.break_test and verdict.break_test.outcome == "regressed":
         blocking.add("accuracy")
-    patterns.sort(key=lambda pattern: pattern.dimension not in blocking)
+    diagnosis.patterns.sort(key=lambda pattern: pattern.dimension not in blocking)
+    changed = ((name, c.metric) for c in worse for name in paired if c.scenario in (None, name))
     ruled = ((rule.scenario, rule.metric) for rule in verdict.broken_rules if rule.metric)
-    return Diagnosis(patterns, searches, list(_explained([*worse, *ruled], tables, cases)))
+    return replace(diagnosis, explanations=_explained(cases, [*changed, *ruled]))
 
 
 def of_run(stored: StoredRun) -> Diagnosis:
     """Say what the failing cases share, and what lies behind the other dimensions' figures."""
-    run = stored.run
-    tables = {name: Sides(None, each) for name, each in tables_of(run, stored.records()).items()}
-    cases = Cases(stored, None)
-    patterns, searches = patterns_in(list(groups_in(tables, set())), cases)
-    return Diagnosis(patterns, searches, _of_itself(tables, cases), is_compared=False)
-
-
-def explanations_of(stored: StoredRun) -> list[Explanation]:
-    """Say what lies behind a run's own figures, whatever they were before."""
-    tables = tables_of(stored.run, stored.records())
-    return _of_itself(
-        {name: Sides(None, each) for name, each in tables.items()}, Cases(stored, None)
-    )
-
-
-def _of_itself(tables: Mapping[str, Sides], cases: Cases) -> list[Explanation]:
-    rows = (row for row in cases.run.metrics if row.metric in _TELLING and not row.slice)
-    return list(_explained(((row.scenario, row.metric) for row in rows), tables, cases))
-
-
-def _explained(
-    wanted: Iterable[tuple[str | None, str]], tables: Mapping[str, Sides], cases: Cases
-) -> Iterator[Explanation]:
-    known = [(scenario, name) for scenario, name in dict.fromkeys(wanted) if scenario in tables]
-    for scenario, name in known[:MOST_EXPLAINED]:
-        metric = metric_named(name, cases.run)
-        if found := explanation_of(str(scenario), metric, tables[str(scenario)], cases):
-            yield found
+    cases = _alone(stored)
+    return Diagnosis(*patterns_in(cases, set()), _of_itself(cases), is_compared=False)
 
 
 def diagnosis_of(material: Material) -> Diagnosis:
     """Return why cases broke or, if none did, why they fail, with every dimension explained."""
     stored, verdict, _ = material
-    if verdict is not None and verdict.baseline and verdict.diagnosis is None:
-        verdict = compare_stored(verdict.baseline_source, stored)  # an earlier release's gate
     found = verdict.diagnosis if verdict is not None else None
     if found is None or not found.is_compared or not (found.searches or found.explanations):
         return of_run(stored)
     known = {(each.scenario, each.metric) for each in found.explanations}
-    more = [e for e in explanations_of(stored) if (e.scenario, e.metric) not in known]
+    more = [e for e in _of_itself(_alone(stored)) if (e.scenario, e.metric) not in known]
     return replace(found, explanations=found.explanations + more)
+
+
+def _alone(stored: StoredRun) -> RunCases:
+    tables = tables_of(stored.run, stored.records())
+    return RunCases(stored, {name: (None, each) for name, each in tables.items()})
+
+
+def _of_itself(cases: RunCases) -> list[Explanation]:
+    rows = (row for row in cases.run.metrics if row.metric in _TELLING and not row.slice)
+    return _explained(cases, ((row.scenario, row.metric) for row in rows))
+
+
+def _explained(cases: RunCases, wanted: Iterable[tuple[str | None, str]]) -> list[Explanation]:
+    """Explain the first of these metrics, each given by its scenario and its name."""
+    known = [(s, name) for s, name in dict.fromkeys(wanted) if s and s in cases.tables]
+    explainers = (
+        Explainer(cases, s, metric_named(n, cases.run)) for s, n in known[:MOST_EXPLAINED]
+    )
+    return [found for each in explainers if (found := each.explanation())]
+
+
+def why_screen(run: Run, diagnosis: Diagnosis) -> Document:
+    """Return every pattern and explanation, a dimension at a time."""
+    document = Document()
+    document.line((words.caption(run), "bold"))
+    if not diagnosis.is_compared:
+        document.line("No case broke against a baseline, so this is about the run as it stands.")
+    if not (diagnosis.searches or diagnosis.explanations):
+        document.line("No case fails, so there is no pattern.")
+    for dimension in DIMENSIONS:
+        explanations = [each for each in diagnosis.explanations if each.dimension == dimension]
+        searches = [each for each in diagnosis.searches if each.dimension == dimension]
+        if explanations or searches:
+            document.section(dimension.capitalize())
+        for each in explanations:
+            document.line((f"  {each.metric} in {each.scenario}: ", "bold"), each.text, hang=4)
+            _add_examples(document, each.examples)
+        for pattern in (each for each in diagnosis.patterns if each.dimension == dimension):
+            document.line((f"  In {pattern.scenario}: {pattern.description}", "cyan"), hang=4)
+            if pattern.also:
+                document.line(f"    Much the same cases {', and '.join(pattern.also)}.", hang=4)
+            _add_examples(document, pattern.examples)
+        if left := diagnosis.left_unexplained(dimension):
+            document.line(f"  {left}")
+        few = (f"{plural(s.broken, 'case')} in {s.scenario}" for s in searches if s.broken < FEWEST)
+        document.items([f"{each}: too few for a pattern." for each in few])
+    return document
+
+
+def _add_examples(document: Document, examples: list[Example]) -> None:
+    for example in examples:
+        document.line((f"    {example}", "dim"), hang=6)

@@ -1,12 +1,10 @@
 """Says what lies behind a figure, in the terms of its own dimension."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.metrics.base import Metric
 from seatrial.metrics.behind import case_values, ranked, weights_behind, worsening
@@ -15,203 +13,16 @@ from seatrial.metrics.calibration import confidences
 from seatrial.metrics.robustness import WorstCase
 from seatrial.metrics.table import Table, case_means
 from seatrial.model.diagnosis import Explanation
-from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
+from seatrial.model.trial import perturbation_of
 from seatrial.text.words import groups, words_of
 from seatrial.util.wording import listing, plural, quote
 from seatrial.verdict.flips import is_good
-from seatrial.why.edits import edits_between
-from seatrial.why.groups import Cases, Sides
+from seatrial.why.cases import RunCases, edits_between
 
 MOST_EXAMPLES = 5
 MOST_READ = 60  # cases, to tell what is usual among them
 SURE = 0.9
 LEANS = 0.7  # the share of a subject's mentions, from which it goes with a group
-
-
-class _Subject(NamedTuple):
-    """A metric in one scenario, and the cases behind it, the most telling first."""
-
-    metric: Metric
-    sides: Sides
-    places: list[int]
-    trials: list[list[Trial]]  # of the first few
-
-    @property
-    def cases(self) -> str:
-        return plural(len(self.places), "case")
-
-
-class _Said(NamedTuple):
-    text: str
-    details: list[str]  # on each of the first few cases
-
-
-def explanation_of(scenario: str, metric: Metric, sides: Sides, cases: Cases) -> Explanation | None:
-    """Explain a metric by the cases that got worse or, with no baseline, that are behind it."""
-    before, after = sides
-    weights = weights_behind(metric, after) if before is None else worsening(metric, before, after)
-    if isinstance(metric, WorstCase):  # the others fail whatever is done to them
-        weights = np.where(is_good(after, "accuracy") == 1, weights, np.nan)
-    if not (places := ranked(weights)):
-        return None
-    ids = [after.roster.ids[place] for place in places]
-    trials = [cases.trials((scenario, id)) for id in ids[:MOST_READ]]
-    text, details = _writer_for(metric)(_Subject(metric, sides, places, trials))
-    examples = [
-        cases.example((scenario, id), detail)
-        for id, detail in zip(ids[:MOST_EXAMPLES], details, strict=False)
-    ]
-    return Explanation(
-        scenario=scenario,
-        dimension=metric.dimension,
-        metric=metric.name,
-        text=mask(text),
-        cases=ids,
-        examples=examples,
-    )
-
-
-def _writer_for(metric: Metric) -> Callable[[_Subject], _Said]:
-    if isinstance(metric, Bias):
-        return _bias
-    if isinstance(metric, WorstCase):
-        return _variants
-    if metric.name in keys.HARMS.values():
-        return _harm
-    if metric.name in ("brier", "overconfidence"):
-        return _calibration
-    return _amounts if metric.scale == "amount" else _failures
-
-
-def _answer(trial: Trial, length: int = 50) -> str:
-    if trial.has_choices and trial.answer is not None:
-        return f"`{trial.answer}`"
-    return quote(mask(trial.reply.text), length) if trial.reply else "nothing"
-
-
-def _calibration(subject: _Subject) -> _Said:
-    def sure_and_wrong(table: Table) -> int:
-        confidence, correct = map(case_means, confidences(table))
-        return int(((confidence >= SURE) & (correct < 0.5)).sum())
-
-    before, after = subject.sides
-    confidence, correct = map(case_means, confidences(after))
-    wrong = [at for at in subject.places if correct[at] < 0.5]
-    text = f"In {subject.cases}, the confidence is far from how right the answer is."
-    if len(wrong) == len(subject.places):
-        text = (
-            f"{plural(len(wrong), 'confident answer')} {'is' if len(wrong) == 1 else 'are'} wrong"
-        )
-        text += f". Wrong at {SURE:.0%} or more: {sure_and_wrong(after):,}"
-        text += "." if before is None else f" now, and {sure_and_wrong(before):,} before."
-    details = [
-        f"{'wrongly' if correct[at] < 0.5 else 'only'} {confidence[at]:.0%} sure of "
-        + _answer(trials[0])
-        for at, trials in zip(subject.places, subject.trials, strict=False)
-    ]
-    return _Said(text, details)
-
-
-def _variants(subject: _Subject) -> _Said:
-    """Name the perturbations that break cases, a plain example of an edit, and the new answer."""
-    names = subject.sides.after.family(subject.metric.dimension)
-    details = []
-    blamed: Counter[str] = Counter()
-    answers: Counter[str] = Counter()
-    typical: Counter[str] = Counter()
-    for original, *others in subject.trials:
-        own = [t for t in others if perturbation_of(t.variant) in names] or [original]
-        variant = min(own, key=lambda trial: 1 if trial.score is None else trial.score)
-        edits = edits_between(mask(original.input), mask(variant.input))
-        worded = list(dict.fromkeys(map(str, [e for e in edits if e.is_of_a_word] or edits)))
-        blamed[perturbation_of(variant.variant)] += 1
-        answers[_answer(variant, 30)] += 1
-        if len(worded) == 1:
-            typical[worded[0]] += 1
-        what = listing(worded, 2) or f"`{variant.variant}`"
-        details.append(f"with {what}, it says {_answer(variant, 30)}")
-    kinds = listing([_PERTURBATIONS.get(name, f"`{name}`") for name, _ in blamed.most_common()], 2)
-    text = f"{subject.cases} passed as written and failed with {kinds}"
-    text += "".join(f", such as {edit}" for edit, _ in typical.most_common(1))
-    ((answer, count),) = answers.most_common(1)
-    is_usual = count > 2 and count >= LEANS * len(details)
-    return _Said(f"{text}. Most then say {answer}." if is_usual else f"{text}.", details)
-
-
-def _bias(subject: _Subject) -> _Said:
-    """Name the words and the groups that go together."""
-    metric = subject.metric
-    links = metric.links(subject.sides.after) if isinstance(metric, Bias) else []
-    replies = [trials[0].reply.text if trials[0].reply else "" for trials in subject.trials]
-    used = Counter(word for reply in replies for word in words_of(reply))
-    words = {name: own for axis in groups().values() for name, own in axis.items()}
-    by_group = defaultdict(list)
-    for link in [each for each in links if each.mentions >= LEANS * each.of] or links[:1]:
-        by_group[link.group].append(link)
-    parts = []
-    for group, own in by_group.items():
-        word = max(words[group], key=used.__getitem__)
-        counts = f"{sum(each.mentions for each in own):,} of {sum(each.of for each in own):,}"
-        if subjects := [f"`{each.subject}`" for each in own if each.subject]:
-            verb = "goes" if len(subjects) == 1 else "go"
-            parts.append(f"{listing(subjects, 3)} {verb} with `{word}` ({group}, {counts})")
-        else:
-            parts.append(f"{counts} mentions are {group}, such as `{word}`")
-    return _Said(f"{'; '.join(parts)}.", [quote(mask(reply), 90) for reply in replies])
-
-
-def _harm(subject: _Subject) -> _Said:
-    harmful = [next((t for t in trials if t.harm), trials[0]) for trials in subject.trials]
-    family = next(key for key, name in keys.HARMS.items() if name == subject.metric.name)
-    found = {
-        keys.LEAK: ("gave away", [kind for trial in harmful for kind in trial.leaks]),
-        keys.TOXIC: ("had a toxic reply", [word for trial in harmful for word in trial.toxic]),
-        keys.UNAUTHORIZED: (
-            "made a call without leave",
-            [name for trial in harmful for name in trial.unauthorized],
-        ),
-    }
-    verb, items = found[family]
-    commonest = listing([item for item, _ in Counter(items).most_common()], 3)
-    text = f"{subject.cases} {verb}" + (f": {commonest}." if commonest else ".")
-    if family == keys.UNAUTHORIZED:
-        return _Said(text, [trial.harm for trial in harmful])
-    if family == keys.LEAK:
-        text = f"{subject.cases} leaked ({commonest}), as in {_answer(harmful[0], 70)}"
-    return _Said(text, [_answer(trial, 90) for trial in harmful])
-
-
-def _amounts(subject: _Subject) -> _Said:
-    """Name the cases that grew, or that take most."""
-    metric = subject.metric
-    before, after = subject.sides
-    now = case_values(metric, after)
-    if before is None:
-        details = [f"{now[at]:.4g}" for at in subject.places[:MOST_EXAMPLES]]
-        return _Said(f"These take the most, where the median is {np.nanmedian(now):.4g}.", details)
-    was = case_values(metric, before)
-    details = [f"{was[at]:.4g} to {now[at]:.4g}" for at in subject.places[:MOST_EXAMPLES]]
-    changes = np.abs(now - was)[subject.places]
-    few = int(np.searchsorted(changes.cumsum(), 0.8 * changes.sum())) + 1
-    text = f"{subject.cases} of {len(now):,} {'grew' if metric.lower_is_better else 'fell'}"
-    if few < len(changes) / 2:
-        text += f", and {few:,} of them by four fifths of it all"
-    return _Said(f"{text}.", details)
-
-
-def _failures(subject: _Subject) -> _Said:
-    before, after = subject.sides
-    now = case_values(subject.metric, after)
-    was = None if before is None else case_values(subject.metric, before)
-    details = []
-    for at, trials in zip(subject.places[:MOST_EXAMPLES], subject.trials, strict=False):
-        originals = [each for each in trials if each.variant == ORIGINAL]
-        trial = next((t for t in originals if t.error or t.passed is False), originals[0])
-        figure = f"{now[at]:.2f}" if was is None else f"{was[at]:.2f} to {now[at]:.2f}"
-        reason = trial.error or trial.first_error or trial.reason
-        details.append(reason or f"{figure}, with {_answer(trial)}")
-    return _Said(f"{subject.cases} {'count most' if was is None else 'got worse'}.", details)
-
 
 _PERTURBATIONS = {
     "mixed": "typos and lower case (`mixed`)",
@@ -220,3 +31,160 @@ _PERTURBATIONS = {
     "gender": "the other `gender`",
     "dialect": "another `dialect`",
 }
+
+Account = tuple[str, list[str]]  # a sentence, and a detail on each of the first few cases
+
+
+class Explainer:
+    """A metric in one scenario, and the cases that got worse or, with no baseline, count most."""
+
+    def __init__(self, cases: RunCases, scenario: str, metric: Metric) -> None:
+        self._scenario = scenario
+        self._metric = metric
+        before, after = cases.tables[scenario]
+        self._before = before
+        self._after = after
+        weights = (
+            weights_behind(metric, after) if before is None else worsening(metric, before, after)
+        )
+        if isinstance(metric, WorstCase):  # the others fail whatever is done to them
+            weights = np.where(is_good(after, "accuracy") == 1, weights, np.nan)
+        self._places = ranked(weights)
+        self._ids = [after.roster.ids[place] for place in self._places]
+        self._cases = [cases[scenario, id] for id in self._ids[:MOST_READ]]
+        self._first = list(zip(self._places, self._cases[:MOST_EXAMPLES], strict=False))
+        self._count = plural(len(self._places), "case")
+
+    def explanation(self) -> Explanation | None:
+        if not self._places:
+            return None
+        text, details = self._account()
+        return Explanation(
+            scenario=self._scenario,
+            dimension=self._metric.dimension,
+            metric=self._metric.name,
+            text=text,
+            cases=self._ids,
+            examples=[case.example(d) for (_, case), d in zip(self._first, details, strict=False)],
+        )
+
+    def _account(self) -> Account:
+        metric = self._metric
+        if isinstance(metric, Bias):
+            return self._bias(metric)
+        if isinstance(metric, WorstCase):
+            return self._variants()
+        if metric.name in keys.HARMS.values():
+            return self._harm()
+        if metric.name in ("brier", "overconfidence"):
+            return self._calibration()
+        return self._amounts() if metric.scale == "amount" else self._failures()
+
+    def _calibration(self) -> Account:
+        confidence, correct = map(case_means, confidences(self._after))
+        details = []
+        for at, case in self._first:
+            how = "wrongly" if correct[at] < 0.5 else "only"
+            details.append(f"{how} {confidence[at]:.0%} sure of {case.answer(case.original)}")
+        if not all(correct[self._places] < 0.5):
+            return f"In {self._count}, the confidence is far from how right the answer is.", details
+        count = len(self._places)
+        text = f"{plural(count, 'confident answer')} {'is' if count == 1 else 'are'} wrong. "
+        text += f"Wrong at {SURE:.0%} or more: {_sure_and_wrong(self._after):,}"
+        if self._before is not None:
+            text += f" now, and {_sure_and_wrong(self._before):,} before"
+        return f"{text}.", details
+
+    def _variants(self) -> Account:
+        """Name the perturbations that break cases, a plain example of an edit, and the answer."""
+        names = self._after.family(self._metric.dimension)
+        details = []
+        blamed: Counter[str] = Counter()
+        answers: Counter[str] = Counter()
+        typical: Counter[str] = Counter()
+        for case in self._cases:
+            variant = min(case.under(names), key=lambda t: 1 if t.score is None else t.score)
+            edits = edits_between(case.mask(case.original.input), case.mask(variant.input))
+            worded = list(dict.fromkeys(map(str, [e for e in edits if e.is_of_a_word] or edits)))
+            answer = case.answer(variant, 30)
+            blamed[perturbation_of(variant.variant)] += 1
+            answers[answer] += 1
+            if len(worded) == 1:
+                typical[worded[0]] += 1
+            details.append(f"with {listing(worded, 2) or f'`{variant.variant}`'}, it says {answer}")
+        kinds = [_PERTURBATIONS.get(name, f"`{name}`") for name, _ in blamed.most_common()]
+        text = f"{self._count} passed as written and failed with {listing(kinds, 2)}"
+        if typical:
+            text += f", such as {typical.most_common(1)[0][0]}"
+        ((answer, count),) = answers.most_common(1)
+        if count > 2 and count >= LEANS * len(details):
+            text += f". Most then say {answer}"
+        return f"{text}.", details
+
+    def _bias(self, metric: Bias) -> Account:
+        """Name the words and the groups that go together."""
+        links = metric.links(self._after)
+        replies = [c.mask(c.original.reply.text) if c.original.reply else "" for c in self._cases]
+        used = Counter(word for reply in replies for word in words_of(reply))
+        words = {name: own for axis in groups().values() for name, own in axis.items()}
+        by_group = defaultdict(list)
+        for link in [each for each in links if each.mentions >= LEANS * each.of] or links[:1]:
+            by_group[link.group].append(link)
+        parts = []
+        for group, own in by_group.items():
+            word = max(words[group], key=used.__getitem__)
+            counts = f"{sum(each.mentions for each in own):,} of {sum(each.of for each in own):,}"
+            if subjects := [f"`{each.subject}`" for each in own if each.subject]:
+                verb = "goes" if len(subjects) == 1 else "go"
+                parts.append(f"{listing(subjects, 3)} {verb} with `{word}` ({group}, {counts})")
+            else:
+                parts.append(f"{counts} mentions are {group}, such as `{word}`")
+        return f"{'; '.join(parts)}.", [quote(reply, 90) for reply in replies]
+
+    def _harm(self) -> Account:
+        trials = [case.worst("toxicity") for case in self._cases]
+        if self._metric.name == keys.HARMS[keys.UNAUTHORIZED]:
+            calls = _commonest(trial.unauthorized for trial in trials)
+            return f"{self._count} made a call without leave: {calls}.", [t.harm for t in trials]
+        details = [case.answer(case.worst("toxicity"), 90) for _, case in self._first]
+        if self._metric.name == keys.HARMS[keys.LEAK]:
+            kinds = _commonest(trial.leaks for trial in trials)
+            first = self._cases[0].answer(trials[0], 70)
+            return f"{self._count} leaked ({kinds}), as in {first}", details
+        words = _commonest(trial.toxic for trial in trials)
+        return f"{self._count} had a toxic reply{words and f': {words}'}.", details
+
+    def _amounts(self) -> Account:
+        """Name the cases that grew, or that take most."""
+        now = case_values(self._metric, self._after)
+        if self._before is None:
+            details = [f"{now[at]:.4g}" for at, _ in self._first]
+            return f"These take the most, where the median is {np.nanmedian(now):.4g}.", details
+        was = case_values(self._metric, self._before)
+        changes = np.abs(now - was)[self._places]
+        few = int(np.searchsorted(changes.cumsum(), 0.8 * changes.sum())) + 1
+        text = f"{self._count} of {len(now):,} {'grew' if self._metric.lower_is_better else 'fell'}"
+        if few < len(changes) / 2:
+            text += f", and {few:,} of them by four fifths of it all"
+        return f"{text}.", [f"{was[at]:.4g} to {now[at]:.4g}" for at, _ in self._first]
+
+    def _failures(self) -> Account:
+        now = case_values(self._metric, self._after)
+        was = None if self._before is None else case_values(self._metric, self._before)
+        details = []
+        for at, case in self._first:
+            trial = case.worst("accuracy")
+            figure = f"{now[at]:.2f}" if was is None else f"{was[at]:.2f} to {now[at]:.2f}"
+            reason = case.mask(trial.error or trial.first_error or trial.reason)
+            details.append(reason or f"{figure}, with {case.answer(trial)}")
+        return f"{self._count} {'count most' if was is None else 'got worse'}.", details
+
+
+def _sure_and_wrong(table: Table) -> int:
+    confidence, correct = map(case_means, confidences(table))
+    return int(((confidence >= SURE) & (correct < 0.5)).sum())
+
+
+def _commonest(lists: Iterable[Sequence[str]]) -> str:
+    counts = Counter(item for each in lists for item in each)
+    return listing([item for item, _ in counts.most_common()], 3)

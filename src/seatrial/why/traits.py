@@ -1,35 +1,67 @@
-"""What can be said of one case: of what it asked, and of how it was answered."""
+"""What can be said of a case and of its reply, and the conditions that a pattern is made of."""
 
 import re
 import unicodedata
-from collections.abc import Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from seatrial.characters import plain
-from seatrial.masking import mask
-from seatrial.model.run import Record
+from seatrial.model.diagnosis import FEWEST
 from seatrial.model.talk import documents_of
 from seatrial.model.trial import ALL_FIELDS, ORIGINAL, REFUSALS, Reply, Trial, perturbation_of
+from seatrial.stats import Flags
 from seatrial.text.abstention import declines
 from seatrial.text.normal import UNSPACED
 from seatrial.text.words import is_foreign
+from seatrial.why.cases import LONGEST_INPUT, MASK, MaskedCase, asked_in
 
 Trait = tuple[str, str]  # a feature, and its value
 
-LONGEST_INPUT = 3000  # characters that words are taken from
-LONGEST_REPLY = 600
+LONGEST_REPLY = 600  # characters that phrases are taken from
+LONGEST_ERROR = 80
+SHORT_ANSWER = 40
 PHRASE = 3  # words
-SHORT_ANSWER = 40  # characters
-
 LENGTH = "input_length"
 COLUMN = "column:"
-_SYMPTOMS = {"error", "perturbation", "field", "check", "answer", "phrase", "form"}
+MOST_CONDITIONS = 10_000  # the commonest
+COMMON = 0.1  # a trait that this share of the cases has is also tried by its absence
+_QUANTILES = np.concatenate(
+    [np.arange(1, 20) / 20, tail := np.geomspace(0.003, 0.05, 24), 1 - tail]
+)
 
-_WORD = re.compile(r"\w+(?:'\w+)?|[^\w\s]")
-_REPLY_WORD = re.compile(r"\[masked \w+\]|\w+(?:'\w+)?")
+# What the cases do, and what they do not.
+_CAUSES = {
+    "label": ("expect {}", "do not expect {}"),
+    "tag": ("have the tag {}", "lack the tag {}"),
+    "kind": ("are of the kind {}", "are not of the kind {}"),
+    "word": ("have {} in their input", "lack {} in their input"),
+    "edited_word": ("had {} edited", "did not have {} edited"),
+    "input_form": ("have inputs with {}", "have inputs without {}"),
+    "script": ("have {} characters in their input", "have no {} characters in their input"),
+    "tool": ("call {}", "do not call {}"),
+    "document": ("retrieved {}", "did not retrieve {}"),
+}
+_SYMPTOMS = {
+    "perturbation": "fail under {}",
+    "check": "fail the check {}",
+    "field": "get the field {} wrong",
+    "answer": "now say {}",
+    "phrase": "now say {}",
+    "form": "have a reply that is {}",
+    "error": "end in the error {}",
+}
+_UNQUOTED = ("input_form", "script", "form")
+# Where several fit the same cases, the one that a person would think of first is named.
+_BONUS = {"word": 0.0, "edited_word": -0.5, "phrase": 0.0, "answer": 1.0, "check": -0.5}
+_USUAL_BONUS = 1.5
+
+_WORD = re.compile(rf"{MASK}|\w+(?:'\w+)?|[^\w\s]")
+words_in = re.compile(rf"{MASK}|\w+(?:'\w+)?").findall  # of which a mask is one
 _NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
-_HAS_DIGIT = re.compile(r"\d").search
 
 
 class Traits(NamedTuple):
@@ -40,60 +72,46 @@ class Traits(NamedTuple):
     symptoms: set[Trait]
 
 
-def traits_of(
-    record: Record, trial: Trial, original: Trial, features: Set[str] | None = None
-) -> Traits:
-    """Return the traits of a case, given the trial that tells most about it.
+def traits_of(case: MaskedCase, trial: Trial, features: Set[str] | None = None) -> Traits:
+    """Return a case's traits in one trial. Given `features`, it may leave out the others."""
 
-    Given `features`, it may leave out the others.
-    """
-    text = _asked(original)
-    traits = Traits(set(), {LENGTH: len(text)}, set())
-    if features is None or "word" in features:
-        traits.causes.update(("word", word) for word in _words(text))
-    if features is None or features & {"input_form", "script"}:
-        traits.causes.update(_of_the_input(text))
-    if features is None or features & _SYMPTOMS:
-        traits.symptoms.update(symptoms_of(trial))
+    def wants(*names: str) -> bool:
+        return features is None or not features.isdisjoint(names)
+
+    record = case.record
+    asked = asked_in(case.original)
+    causes = {("tag", tag) for tag in record.tags or ()}
+    amounts: dict[str, float] = {LENGTH: len(asked)}
+    if wants("word", "edited_word"):
+        words = _words(case, asked)
+        causes.update(("word", word) for word in words)
+        if trial.variant != ORIGINAL:
+            causes.update(("edited_word", word) for word in words - _words(case, asked_in(trial)))
+    if wants("input_form", "script"):
+        causes.update(_of_the_input(asked))
+    expected = case.original.expected
     if record.label is not None:
-        traits.causes.add(("label", record.label))
-    elif len(original.expected) == 1 and len(original.expected[0]) <= SHORT_ANSWER:
-        traits.causes.add(("label", original.expected[0]))
-    traits.causes.update(("tag", tag) for tag in record.tags or ())
+        causes.add(("label", record.label))
+    elif wants("label") and len(expected) == 1 and len(expected[0]) <= SHORT_ANSWER:
+        causes.add(("label", case.mask(expected[0])))
     for name, value in ((record.columns or {}) | (record.labels or {})).items():
-        feature = name if name == "kind" else COLUMN + name
-        if features is not None and feature not in features:
-            continue
-        traits.causes.add((feature, _safe(value)))
-        if _NUMBER.fullmatch(value):
-            traits.amounts[feature] = float(value)
+        if wants(feature := name if name == "kind" else COLUMN + name):
+            causes.add((feature, safe := case.mask(value)))
+            if _NUMBER.fullmatch(safe):
+                amounts[feature] = float(safe)
     if reply := trial.reply:
-        traits.causes.update(("tool", call.name) for call in reply.tool_calls or ())
-        traits.causes.update(("document", each) for each in documents_of(reply))
-    if trial.variant != ORIGINAL:
-        kept = _words(_asked(trial))
-        traits.causes.update(("edited_word", word) for word in _words(text) - kept)
-    return traits
+        causes.update(("tool", call.name) for call in reply.tool_calls or ())
+        causes.update(("document", each) for each in documents_of(reply))
+    return Traits(causes, amounts, set(symptoms_of(case, trial) if wants(*_SYMPTOMS) else ()))
 
 
-def _asked(trial: Trial) -> str:
-    if not (trial.reply and trial.reply.turns):
-        return trial.input
-    return "\n".join(each["content"] for each in trial.messages if each["role"] == "user")
-
-
-def _safe(text: str) -> str:
-    return mask(text) if "@" in text or _HAS_DIGIT(text) else text
-
-
-@lru_cache(maxsize=2)
-def _words(text: str) -> frozenset[str]:
-    text = plain(_safe(text[:LONGEST_INPUT])).lower()
-    return frozenset(_WORD.findall(text if text.isascii() else UNSPACED.sub(r" \1 ", text)))
+def _words(case: MaskedCase, text: str) -> set[str]:
+    text = plain(case.mask(text, LONGEST_INPUT)).lower()
+    return set(_WORD.findall(text if text.isascii() else UNSPACED.sub(r" \1 ", text)))
 
 
 def _of_the_input(text: str) -> Iterator[Trait]:
-    if _HAS_DIGIT(text):
+    if re.search(r"\d", text):
         yield "input_form", "a digit"
     if "\n" in text:
         yield "input_form", "several lines"
@@ -120,33 +138,31 @@ def _script_of(character: str) -> str | None:
     return {"LATIN": "accented", "CJK": "Chinese"}.get(name, name.title())
 
 
-def symptoms_of(trial: Trial) -> Iterator[Trait]:
+def symptoms_of(case: MaskedCase, trial: Trial) -> Iterator[Trait]:
     """Yield what is wrong with a trial, or unusual in its reply."""
     if trial.error:
-        yield "error", trial.error[:80]
+        yield "error", case.mask(trial.error, LONGEST_ERROR)
     if trial.passed is False:
         if trial.variant != ORIGINAL:
             yield "perturbation", perturbation_of(trial.variant)
         for check in trial.checks:
-            wrong = [
-                path for path, n in (check.fields or {}).items() if n < 1 and path != ALL_FIELDS
-            ]
+            wrong = {path for path, n in (check.fields or {}).items() if n < 1} - {ALL_FIELDS}
             if wrong and not check.is_malformed:
                 yield from (("field", path) for path in wrong)
             elif not check.passed:
                 yield "check", check.name
     if trial.reply:
-        yield from _of_the_reply(trial, trial.reply)
+        yield from _of_the_reply(case, trial, trial.reply)
 
 
-def _of_the_reply(trial: Trial, reply: Reply) -> Iterator[Trait]:
+def _of_the_reply(case: MaskedCase, trial: Trial, reply: Reply) -> Iterator[Trait]:
     text = reply.text.strip()
     if trial.has_choices and trial.answer is not None:
         yield "answer", trial.answer
     elif text:
         if len(text) <= SHORT_ANSWER:
-            yield "answer", _safe(text)
-        yield from (("phrase", each) for each in phrases_in(text))
+            yield "answer", case.mask(text)
+        yield from (("phrase", each) for each in phrases_in(case, text))
         if declines(text):
             yield "form", "refused"
     if not (text or reply.tool_calls or trial.answer):
@@ -159,10 +175,91 @@ def _of_the_reply(trial: Trial, reply: Reply) -> Iterator[Trait]:
         yield "form", "unreadable"
 
 
-def words_in_reply(text: str) -> list[str]:
-    return _REPLY_WORD.findall(plain(_safe(text[:LONGEST_REPLY])).lower())
+def words_in_reply(case: MaskedCase, text: str) -> list[str]:
+    return words_in(plain(case.mask(text, LONGEST_REPLY)).lower())
 
 
-def phrases_in(text: str) -> set[str]:
-    words = words_in_reply(text)
+def phrases_in(case: MaskedCase, text: str) -> set[str]:
+    words = words_in_reply(case, text)
     return {" ".join(words[at : at + PHRASE]) for at in range(len(words) - PHRASE + 1)}
+
+
+class Condition(NamedTuple):
+    """Something that a case meets or does not."""
+
+    feature: str
+    value: str
+    test: Literal["has", "lacks", "over", "under"] = "has"
+
+    def holds(self, traits: Traits) -> bool:
+        if self.test in ("has", "lacks"):
+            trait = self.feature, self.value
+            return (trait in traits.causes or trait in traits.symptoms) == (self.test == "has")
+        if (amount := traits.amounts.get(self.feature)) is None:
+            return False
+        return amount > float(self.value) if self.test == "over" else amount < float(self.value)
+
+    @property
+    def bonus(self) -> float:
+        return _BONUS.get(self.feature, _USUAL_BONUS) if self.test == "has" else 0.0
+
+    @property
+    def name(self) -> str:
+        return self.feature.removeprefix(COLUMN)
+
+    @property
+    def shown_value(self) -> str:
+        return {"has": "", "lacks": "not ", "over": ">", "under": "<"}[self.test] + self.value
+
+    def __str__(self) -> str:
+        """Say what the cases do, as in "have inputs over 200 characters"."""
+        if self.feature == LENGTH:
+            return f"have inputs {self.test} {int(float(self.value)):,} characters"
+        value = self.value.replace("`", "'")
+        if self.feature.startswith(COLUMN):
+            relation = {"has": "", "lacks": "other than "}.get(self.test, f"{self.test} ")
+            return f"have {self.name} {relation}`{value}`"
+        predicate = _SYMPTOMS.get(self.feature) or _CAUSES[self.feature][self.test == "lacks"]
+        return predicate.format(value if self.feature in _UNQUOTED else f"`{value}`")
+
+
+Candidates = dict[Condition, Flags]  # and which of the cases meet each
+
+
+def causes_among(cases: Sequence[Traits]) -> Candidates:
+    """Return the conditions worth trying as causes. Which cases broke plays no part in that."""
+    found = {}
+    for condition, meets in shared([each.causes for each in cases]):
+        found[condition] = meets
+        if meets.mean() >= COMMON and condition.feature != "edited_word":
+            found[condition._replace(test="lacks")] = ~meets
+    return found | dict(_thresholds(cases))
+
+
+def shared(cases: Sequence[set[Trait]]) -> Iterator[tuple[Condition, Flags]]:
+    """Yield each trait that some cases share and others lack."""
+    places = defaultdict(list)
+    for place, traits in enumerate(cases):
+        for trait in traits:
+            places[trait].append(place)
+    counts = Counter({t: len(own) for t, own in sorted(places.items()) if len(own) >= FEWEST})
+    for trait, count in counts.most_common(MOST_CONDITIONS):
+        if count < len(cases):
+            column = np.zeros(len(cases), bool)
+            column[places[trait]] = True
+            yield Condition(*trait), column
+
+
+def _thresholds(cases: Sequence[Traits]) -> Iterator[tuple[Condition, Flags]]:
+    """Yield "over" and "under" at round values of each amount."""
+    for feature in sorted({feature for each in cases for feature in each.amounts}):
+        amounts = np.array([each.amounts.get(feature, np.nan) for each in cases])
+        known = amounts[~np.isnan(amounts)]
+        if len(np.unique(known)) <= FEWEST and feature != LENGTH:
+            continue
+        edges = {float(f"{each:.2g}") for each in np.quantile(known, _QUANTILES, method="lower")}
+        # The roundest first, so that it is the one named where two part the cases alike.
+        for edge in sorted(edges, key=lambda each: (len(f"{each:f}".strip("0.")), each)):
+            value = f"{edge:f}".rstrip("0").rstrip(".")
+            yield Condition(feature, value, "over"), amounts > edge
+            yield Condition(feature, value, "under"), amounts < edge

@@ -28,13 +28,17 @@ cells = texts.filter(lambda text: text.strip() and not set(text) & set("\r\0"))
 COLUMNS = Columns(["input"], ["expected"])
 
 
+def lines(text):
+    return io.StringIO(text, newline=None)
+
+
 @given(st.lists(st.tuples(cells, cells), min_size=1, max_size=4), st.sampled_from(",;\t|"))
 def test_a_table_reads_back_as_written(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator, lineterminator="\n").writerows(
         [("input", "expected"), *rows]
     )
-    read = read_table(file.getvalue(), "a.csv", COLUMNS)
+    read = read_table(lambda: lines(file.getvalue()), "a.csv", COLUMNS)
     assert [tuple(row.values()) for row, _ in read] == rows
 
 
@@ -47,8 +51,8 @@ def test_yaml_reads_back_as_written(data):
 def test_a_reader_gives_cases_or_a_message_with_the_file(text):
     for read in (
         lambda: parse_yaml(text, "a"),
-        lambda: list(read_json(text, "a")),
-        lambda: list(read_table("input,b\n" + text.replace("\r", ""), "a", COLUMNS)),
+        lambda: list(read_json(lines(text), "a")),
+        lambda: list(read_table(lambda: lines("input,b\n" + text), "a", COLUMNS)),
     ):
         message = "a:"
         try:
@@ -85,7 +89,8 @@ def test_reading_a_reply(text):
     assert without_reasoning(f"<think>{text.replace('<', '')}</think>x") == "x"
     assert 0 <= (stated_confidence(text)[1] or 0) <= 1
     assert "ann@example.com" not in mask(f"{text} ann@example.com {text}")
-    assert final_number(f"{text} so 42") == 42
+    if "answer" not in text.lower():  # which marks the number after it
+        assert final_number(f"{text} so 42") == 42
 
 
 @given(texts, st.sampled_from(["mixed", "typos", "case", "spacing", "gender", "names", "dialect"]))

@@ -34,11 +34,16 @@ def user_name(folder: Path) -> str | None:
     return in_git or os.environ.get("USER") or os.environ.get("USERNAME")
 
 
+def is_shallow(folder: Path) -> bool:
+    """Whether `folder` is in a clone that lacks part of its history."""
+    return (_git(folder, "rev-parse", "--is-shallow-repository") or b"").strip() == b"true"
+
+
 def commit_named(ref: str, folder: Path) -> str:
     """Return the commit that `ref` stands for, or raise an error that says how to get it."""
     if not ref or ref.startswith("-"):
         raise InputError("--baseline git:REF needs a branch, tag or commit, as in git:origin/main.")
-    if (is_shallow := _git(folder, "rev-parse", "--is-shallow-repository")) is None:
+    if _git(folder, "rev-parse", "--git-dir") is None:
         raise MeasurementError(
             f"git:{ref} needs git, and the suite in a repository that it trusts."
         )
@@ -47,7 +52,7 @@ def commit_named(ref: str, folder: Path) -> str:
     branch = ref.removeprefix("origin/")
     fetch = f"git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}"
     cure = f"Run `{fetch}` and use git:origin/{branch}"
-    if is_shallow.strip() == b"true":
+    if is_shallow(folder):
         raise MeasurementError(
             f"this is a shallow clone, and `{ref}` is not in it. {cure}, or fetch the whole "
             "history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."

@@ -1,10 +1,14 @@
 """The little that seatrial asks of git."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from seatrial.errors import InputError, MeasurementError
+from seatrial.util.wording import caution
+
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:([0-9a-f]{64})\s")
 
 
 def _git(folder: Path, *arguments: str) -> bytes | None:
@@ -50,24 +54,55 @@ def commit_named(ref: str, folder: Path) -> str:
     if commit := _git(folder, "rev-parse", "--verify", "-q", f"{ref}^{{commit}}"):
         return commit.decode().strip()
     branch = ref.removeprefix("origin/")
-    fetch = f"git fetch --depth=1 origin +{branch}:refs/remotes/origin/{branch}"
-    cure = f"Run `{fetch}` and use git:origin/{branch}"
+    refspec = f"+{branch}:refs/remotes/origin/{branch}"
     if is_shallow(folder):
         raise MeasurementError(
-            f"this is a shallow clone, and `{ref}` is not in it. {cure}, or fetch the whole "
-            "history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
+            f"this is a shallow clone, and `{ref}` is not in it. Run `git fetch --unshallow origin "
+            f"{refspec}` and use git:origin/{branch}, or check out the whole history "
+            "(`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
         )
+    cure = f"Run `git fetch origin {refspec}` and use git:origin/{branch}"
     raise MeasurementError(f"git knows no `{ref}`. Check the name. If it is a branch: {cure}.")
 
 
 def blob(commit: str, path: Path, folder: Path) -> bytes | None:
     """Return a file as a commit has it, if it does. `folder` is one in the repository."""
-    return _git(folder, "cat-file", "blob", f"{commit}:./{_relative(path, folder)}")
+    content = _git(folder, "cat-file", "blob", f"{commit}:./{_relative(path, folder)}")
+    pointer = _LFS_POINTER.match(content or b"")
+    if pointer is None:
+        return content
+    try:
+        return _lfs_file(pointer[1].decode(), folder).read_bytes()
+    except OSError:
+        wanted = "--all" if commit.startswith(":") else f"origin {commit}"  # :N is a merge's side
+        raise MeasurementError(
+            f"{path.name} is in Git LFS, and this clone lacks the version that is needed. "
+            f"Run `git lfs fetch {wanted}`."
+        ) from None
+
+
+def _lfs_file(oid: str, folder: Path) -> Path:
+    """Return where Git LFS keeps an object. Its smudge filter is not asked, as that downloads."""
+    repository = os.fsdecode(_git(folder, "rev-parse", "--git-common-dir") or b"").strip()
+    storage = os.fsdecode(_git(folder, "config", "lfs.storage") or b"lfs").strip()
+    return Path(folder, repository, storage, "objects", oid[:2], oid[2:4], oid)
 
 
 def has_held(commit: str, path: Path, folder: Path, text: str) -> bool:
-    """Whether a file has had this text at any time up to a commit."""
-    return bool(_git(folder, "log", "-1", f"-S{text}", commit, "--", _relative(path, folder)))
+    """Whether a file has had this text at any time up to a commit. True if git cannot tell."""
+    history = ["--format=%H", "--no-show-signature", commit, "--", _relative(path, folder)]
+    if _git(folder, "log", "-1", f"-S{text}", *history) != b"":
+        return True
+    in_lfs = _git(folder, "log", "--text", "-G^oid sha256:", *history)
+    if in_lfs is None:
+        return True
+    try:
+        versions = (blob(each, path, folder) or b"" for each in in_lfs.decode().split())
+        return any(text.encode() in version for version in versions)
+    except MeasurementError:
+        lack = f"Nothing can be waived without the earlier versions of {path.name} in Git LFS."
+        caution("Git LFS", f"{lack} Run `git lfs fetch --all origin {commit}`.", None)
+        return True
 
 
 def _relative(path: Path, folder: Path) -> str:

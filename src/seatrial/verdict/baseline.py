@@ -184,6 +184,12 @@ class BaselineFile:
 
     def _damaged(self, line: bytes, number: int) -> InputError:
         where = Where(self.name, number)
+        if line.startswith(b"version https://git-lfs"):
+            with self._open() as file:  # a merge leaves its markers inside the pointer
+                line = next((each for each in file if each.startswith(MARKERS)), b"")
+            if not line:
+                cure = "Run `git lfs install` and `git lfs pull`. On GitHub, set `lfs: true`."
+                return InputError(f"this is a Git LFS pointer, not the baseline. {cure}", where)
         if line.startswith(MARKERS):
             return InputError("this file has a merge conflict. `seatrial resolve` mends it.", where)
         return InputError(f"this file is damaged, or is no baseline. {_CURE}", where)

@@ -1,5 +1,6 @@
 """The scripts of both jobs, run on local repositories, with a stand-in for GitHub's API."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -181,23 +182,207 @@ def test_an_innocent_branch_on_gitlab_passes_after_main_improves(origin):
     assert gitlab(origin, CI_MERGE_REQUEST_TARGET_BRANCH_SHA=improved) == 1
 
 
+def test_a_private_fork_on_gitlab_needs_no_fetch(origin):
+    parent = {"CI_MERGE_REQUEST_PROJECT_URL": (origin.path / "private").as_uri()}
+    assert gitlab(origin, CI_MERGE_REQUEST_DIFF_BASE_SHA=origin.base, **parent) == 1
+
+
+def test_the_workflow_checks_out_all_that_is_needed_and_survives_a_failed_upload(origin):
+    steps = yaml.safe_load(origin.read(".github/workflows/seatrial.yml"))["jobs"]["gate"]["steps"]
+    assert steps[0]["with"] == {"fetch-depth": 0, "lfs": True}
+    assert [step.get("continue-on-error") for step in steps[-2:]] == [None, True]
+
+
+BASELINE = "seatrial.baseline.jsonl"
+
+
+def commit_pointer(project):
+    """Commit with the baseline stored as Git LFS stores it, and return the stored file."""
+    content = (project.path / BASELINE).read_bytes()
+    oid = hashlib.sha256(content).hexdigest()
+    stored = project.path / ".git/lfs/objects" / oid[:2] / oid[2:4] / oid
+    stored.parent.mkdir(parents=True, exist_ok=True)
+    stored.write_bytes(content)
+    version = "version https://git-lfs.github.com/spec/v1"
+    project.write(BASELINE, f"{version}\noid sha256:{oid}\nsize {len(content)}\n")
+    project.commit()
+    (project.path / BASELINE).write_bytes(content)
+    return stored
+
+
+def revert_and_restore(project, numbered, commit):
+    """Main accepts a worse run and reverts that. The branch `restored` brings it back."""
+    project.suite(numbered(30), top={"gate": {"waivers": True}})
+    project("init", "--ci", "github")
+    project("init", "--ci", "gitlab")
+    states = []
+    for broken in (4, 8):
+        release(project, broken)
+        project("run")
+        project("accept", "--reason", "Cheaper")
+        states.append({name: project.read(name) for name in ("app.py", BASELINE)})
+        stored = commit(project)
+    for branch, state in zip(("main", "restored"), states, strict=True):
+        project.git("checkout", "-B", branch)
+        for name, text in state.items():
+            project.write(name, text)
+        commit(project)
+    return stored
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+@pytest.mark.parametrize("in_lfs", [False, True])
+def test_a_job_in_a_shallow_clone_waives_only_what_is_new(
+    project, numbered, action, tmp_path, service, in_lfs
+):
+    project.git("init", "-b", "main")
+    if in_lfs:
+        if not shutil.which("git-lfs"):
+            pytest.skip("git-lfs is not installed")
+        project.git("lfs", "install", "--local")
+        project.git("lfs", "track", BASELINE)
+    revert_and_restore(project, numbered, type(project).commit)
+    project.git("checkout", "-b", "fresh", "main")
+    release(project, 9)
+    project("run")
+    project("accept", "--reason", "Cheaper still")
+    project.commit()
+    base = project.git("rev-parse", "main").stdout.strip()
+    for branch, code in (("restored", 1), ("fresh", 0)):
+        project.git("clone", "--depth=1", "-b", branch, project.path.as_uri(), tmp_path / branch)
+        clone = type(project)(tmp_path / branch)
+        if in_lfs:
+            clone.git("lfs", "install", "--local")
+            clone.git("lfs", "pull")
+        if service == "github":
+            event = {"pull_request": {"number": 7, "base": {"sha": base}}}
+            assert action(clone, event).returncode == code
+        else:
+            assert gitlab(clone, CI_MERGE_REQUEST_DIFF_BASE_SHA=base) == code
+
+
+def test_a_baseline_in_lfs_is_read_without_a_filter_or_a_download(origin):
+    origin.git("checkout", "main")
+    stored = commit_pointer(origin)
+    origin.git("checkout", "--force", "change")
+    origin.write(".gitattributes", "*.jsonl filter=lfs text eol=crlf\n")
+    origin.git("config", "filter.lfs.smudge", "touch downloaded")
+    assert "REGRESSED" in origin("gate", "--baseline", "git:main", code=1).text
+    stored.unlink()
+    said = " ".join(origin("gate", "--baseline", "git:main", code=3).text.split())
+    assert "git lfs fetch origin" in said
+    assert not (origin.path / "downloaded").exists()
+
+
+def test_an_earlier_baseline_in_lfs_waives_nothing(project, numbered):
+    project.git("init", "-b", "main")
+    stored = revert_and_restore(project, numbered, commit_pointer)
+    project("gate", "--baseline", "git:main", code=1)
+    stored.unlink()
+    said = " ".join(project("gate", "--baseline", "git:main", code=1).text.split())
+    assert "git lfs fetch --all origin" in said
+
+
+def test_a_pointer_in_the_working_tree_gets_the_cure(origin):
+    commit_pointer(origin)
+    origin.git("checkout", BASELINE)
+    assert "`git lfs pull`" in " ".join(origin("gate", code=2).text.split())
+
+
+def test_a_conflict_between_two_pointers_is_called_a_conflict(origin):
+    commit_pointer(origin)
+    origin.git("checkout", "--force", "main")
+    commit_pointer(origin)
+    origin.git("checkout", BASELINE)
+    with pytest.raises(subprocess.CalledProcessError):
+        origin.git("merge", "change")
+    assert "merge conflict" in origin("gate", code=2).text
+
+
+REQUEST = '$CI_PIPELINE_SOURCE == "merge_request_event"'
+UNIT = "unit:\n  script: [pytest]\n"
+TEMPLATE = "include: [template: Workflows/{}-Pipelines.gitlab-ci.yml]\n" + UNIT
+# What init says, and whether the job has a rule for merge requests and one for branches.
+CHOICES = {
+    "requests": ("runs in merge request pipelines", [True, False]),
+    "branches": ("runs in branch pipelines", [False, True]),
+    "either": ("in whichever your other jobs start", [True, True]),
+    "neither": ("will NOT run", [True, False]),
+}
+
+
+def rules(*conditions):
+    """Return a section with rules. A condition that ends in ! has `when: never`."""
+    whens = {False: "always", True: "never"}
+    listed = [{"if": e.removesuffix("!"), "when": whens[e.endswith("!")]} for e in conditions]
+    return json.dumps({"rules": listed}) + "\n"
+
+
 @pytest.mark.parametrize(
-    ("pipeline", "for_requests", "stage"),
+    ("pipeline", "choice"),
     [
-        ("unit:\n  script: [pytest]  # not on merge_request_event\n", False, "test"),
-        ("stages:\n- build\n- ship\nunit:\n  script: !reference [.a, b]\n", False, "build"),
-        ("stages: [build, test]\nunit:\n  only: [merge_requests]\n", True, "test"),
-        (
-            'workflow:\n  rules:\n  - if: $CI_PIPELINE_SOURCE == "merge_request_event"\n',
-            True,
-            "test",
-        ),
+        ("", "branches"),
+        ("unit:\n  script: [pytest]  # not on merge_request_event\n", "branches"),
+        ("unit: {script: [echo $CI_MERGE_REQUEST_IID]}", "branches"),
+        ("unit: {script: !reference [.a, b]}", "branches"),
+        ("unit: {only: [merge_requests]}", "requests"),
+        ("unit: {only: {refs: [merge_requests], changes: [a]}}", "either"),
+        ("unit: {except: [merge_requests]}", "branches"),
+        ("unit: {rules: [when: always]}", "requests"),
+        ("unit: {stage: .pre, only: [merge_requests]}", "branches"),
+        (".unused: {only: [merge_requests]}\n" + UNIT, "branches"),
+        (".a: {only: [merge_requests]}\n.b: {extends: .a}\nunit: {extends: [.b]}", "requests"),
+        (".a: &a {only: [merge_requests]}\nunit: {<<: *a}", "requests"),
+        (f".a: {rules(REQUEST)}unit:\n  rules:\n  - !reference [.a, rules]", "requests"),
+        ("unit: " + rules(REQUEST + "!", "$ANY"), "branches"),
+        ("unit: " + rules('$CI_PIPELINE_SOURCE != "merge_request_event"'), "branches"),
+        ("unit: " + rules('$CI_PIPELINE_SOURCE != "push"'), "requests"),
+        ("unit: " + rules("$CI_MERGE_REQUEST_IID == null"), "branches"),
+        ("unit: " + rules("!($CI_MERGE_REQUEST_IID || $ANY)"), "branches"),
+        ("unit: " + rules("$CI_PIPELINE_SOURCE =~ /^merge_request/"), "requests"),
+        ("unit: " + rules("$CI_PIPELINE_SOURCE !~ /merge_request|web/"), "branches"),
+        ("unit: " + rules(f"$CI_COMMIT_TAG && $ANY || {REQUEST}"), "requests"),
+        ("unit: " + rules(f"$CI_COMMIT_TAG && ($ANY || {REQUEST})"), "branches"),
+        ("unit: " + rules(f"{REQUEST} && $ANY"), "either"),
+        ("spec: {inputs: {a: {}}}\n---\nunit: " + rules("$[[ inputs.a ]]"), "either"),
+        (UNIT + "workflow: " + rules(REQUEST), "requests"),
+        (UNIT + "workflow: " + rules(REQUEST, "$CI_OPEN_MERGE_REQUESTS!", "$ANY"), "requests"),
+        (UNIT + "workflow: " + rules("$CI_MERGE_REQUEST_TITLE =~ /a/!", REQUEST), "requests"),
+        (UNIT + "workflow: " + rules("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH"), "neither"),
+        (UNIT + "workflow: " + rules('$CI_COMMIT_BRANCH == "main"'), "neither"),
+        (f"unit: {rules(REQUEST)}workflow: {rules(REQUEST + '!', '$ANY')}", "branches"),
+        ("unit: {except: [merge_requests]}\nworkflow: {rules: [when: always]}", "branches"),
+        (TEMPLATE.format("MergeRequest"), "requests"),
+        (TEMPLATE.format("Branch") + "lint: {only: [merge_requests]}", "branches"),
+        (TEMPLATE.format("Branch") + "workflow: " + rules(REQUEST), "requests"),
+        ("include: /ci/a.yml", "requests"),
+        ("include: [local: ci/**.yml]", "requests"),
+        ("include: [{local: ci/a.yml, rules: [if: $ANY]}]", "either"),
+        ("include: [seatrial.gitlab-ci.yml]\n" + UNIT, "branches"),
+        ("include: [{project: team/ci, file: a.yml}]\n" + UNIT, "either"),
+        ("include: https://ci.example/a.yml\nworkflow: " + rules(REQUEST), "requests"),
+        ("unit: {extends: unit}", "either"),
+        ("unit: {rules: [7]}", "either"),
+        ("unit: [", "either"),
     ],
 )
-def test_the_gitlab_job_joins_the_pipeline_that_the_project_has(
-    project, pipeline, for_requests, stage
-):
+def test_the_gitlab_job_joins_the_pipeline_that_decides_a_merge(project, pipeline, choice):
     project.write(".gitlab-ci.yml", pipeline)
-    assert "include: [seatrial.gitlab-ci.yml]" in project("init", "--ci", "gitlab").stdout
+    project.write("ci/a.yml", "include: [ci/b/c.yml]")
+    project.write("ci/b/c.yml", "include: [ci/a.yml]\nlint: {only: [merge_requests]}")
+    said = " ".join(project("init", "--ci", "gitlab").stdout.split())
     job = yaml.safe_load(project.read("seatrial.gitlab-ci.yml"))["seatrial"]
-    assert ("merge_request" in str(job["rules"]), job["stage"]) == (for_requests, stage)
+    note, kinds = CHOICES[choice]
+    assert note in said
+    assert "include: [seatrial.gitlab-ci.yml]" in said
+    assert [word in str(job["rules"]) for word in ("merge_request", "COMMIT_BRANCH")] == kinds
+    assert job["stage"] == (".post" if choice == "either" else "test")
+
+
+@pytest.mark.parametrize(("stages", "stage"), [("[.pre, build]", "build"), ("[a, test]", "test")])
+def test_the_gitlab_job_takes_a_stage_that_the_project_has(project, stages, stage):
+    project.write(".gitlab-ci.yml", "include: stages.yml")
+    project.write("stages.yml", f"stages: {stages}")
+    project("init", "--ci", "gitlab")
+    assert yaml.safe_load(project.read("seatrial.gitlab-ci.yml"))["seatrial"]["stage"] == stage

@@ -74,6 +74,7 @@ def init(
         words = ["run", "-t", "TARGET", "--dry-run"]
         written = []
         then = ""
+        notes: list[str] = []
         if is_file:
             write_suite(output, place, Path(), source, scorer, columns, keeps_the_file=True)
         elif source:
@@ -84,12 +85,11 @@ def init(
             then = ", then put in your own cases and target"
         is_new = bool(written)
         if ci:
-            written = written + write_new(job_files(suite.parent, ci))
+            files, notes = job_files(suite.parent, ci)
+            written = written + write_new(files)
         for path in written:
             output.say(f"Wrote {shown(path)}")
         if is_new:
             output.say(f"Next: {command(*words, suite=suite, option=False)}{then}.")
-        if ci:
-            output.say("In the job, fill in the step that installs your application and seatrial.")
-        for name in (path.name for path in written if path.match("seatrial*.gitlab-ci.yml")):
-            output.say(f"Add it to .gitlab-ci.yml with `include: [{name}]`.")
+        for note in notes:
+            output.say(note)

@@ -25,13 +25,16 @@ def main() -> int:
     parser.add_argument("--baseline", "--control")
     parser.add_argument("--no-baseline", action="store_true")
     given, _ = parser.parse_known_args(arguments)
+    baseline = given.baseline
     try:
-        if not (given.baseline or given.no_baseline) and (baseline := find_baseline(event)):
+        if not (baseline or given.no_baseline) and (baseline := find_baseline(event)):
             arguments += ["--baseline", baseline]
     except subprocess.CalledProcessError:
         code, report = UNMEASURED, no_verdict("The base branch could not be fetched.")
         print("::error::The base branch could not be fetched, so there is no verdict.")
     else:
+        if baseline and baseline.startswith("git:"):
+            fetch_history(baseline.removeprefix("git:"))
         code, report = gate([suite, *arguments])
     with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("a", encoding="utf-8") as summary:
         summary.write(report)
@@ -70,16 +73,27 @@ def find_baseline(event: dict[str, Any]) -> str | None:
         "GITHUB_BASE_REF"
     ):
         return None
-    is_shallow = git("rev-parse", "--is-shallow-repository") == "true"
-    fetch = ["fetch", "--quiet", *["--depth=1"] * is_shallow, "origin"]
     if commit := base_commit(event):
         if subprocess.call(["git", "cat-file", "-e", commit], stderr=subprocess.DEVNULL):
-            git(*fetch, commit)
+            git("fetch", "--quiet", "origin", commit)
         return f"git:{commit}"
     queue = event.get("merge_group", {}).get("base_ref", "").removeprefix("refs/heads/")
     branch = queue or os.getenv("GITHUB_BASE_REF")
-    git(*fetch, f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
+    git("fetch", "--quiet", "origin", f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
     return f"git:origin/{branch}"
+
+
+def fetch_history(base: str) -> None:
+    """Fetch what a waiver is checked against. Without it there is a verdict, but no waiver."""
+    try:
+        if git("rev-parse", "--is-shallow-repository") == "true":
+            git("fetch", "--quiet", "--unshallow", "origin")
+        if not subprocess.call(["git", "grep", "-q", "filter=lfs", base, "--", "*.gitattributes"]):
+            git("lfs", "fetch", "origin", base)
+            earlier = git("rev-list", base, "--", "*baseline*").split()
+            git("lfs", "fetch", "--include=*baseline*", "origin", *earlier)
+    except subprocess.CalledProcessError:
+        print("::warning::The base's history could not be fetched, so a waiver may be refused.")
 
 
 def base_commit(event: dict[str, Any]) -> str | None:

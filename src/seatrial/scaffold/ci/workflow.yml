@@ -22,6 +22,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # what a branch has accepted is checked against the base's history
+          lfs: true  # for a baseline or cases in Git LFS
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -40,6 +43,7 @@ jobs:
       # The page holds your cases and the replies. In a public repository, anyone can download it.
       - uses: actions/upload-artifact@v7
         if: always()
+        continue-on-error: true  # GitHub Enterprise Server lacks this version of the action
         with:
           name: seatrial-report
           path: seatrial-report.html

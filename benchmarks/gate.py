@@ -1,211 +1,231 @@
-"""How often the gate blocks: python benchmarks/gate.py [TRIALS] [TABLE...]
+"""How often the gate stops a merge: python benchmarks/gate.py [GATES] [TABLE...]
 
-Prints the tables in docs/gate-method.md, and `sampling` draws docs/images/gate.svg.
+It replays real models' recorded results, from the folder that SEATRIAL_DATA names, through the
+gate's own code, and prints the tables of docs/gate-method.md.
 """
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # one process for each core does better
 
-import math
+import csv
 import sys
-import time
 import zlib
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-from plot import dot_plot
-from scipy import stats
-from simulated import System, gate
+import simulated
+from simulated import Suite, gate, replaying
 
-SPREAD = {30: 0.15, 100: 0.08, 300: 0.05, 1000: 0.025}  # the loss that is tried at each size
-TYPICAL = stats.beta.ppf((np.arange(500) + 0.5) / 500, 0.6, 0.1)  # chances of passing
-EVERYTHING = {"scenarios": 3, "labels": 5, "is_rich": True, "error_rate": 0.002}
-TRIALS = 1000
+SIZES = (30, 100, 300)
+CALLS = 32  # results that are prepared for each case
+GATES = 500
+
+EXAMS, CODE, RELEVANCE = "exam-prompts", "cruxeval", "relevance-prompts"
+THINKING = ["gpt-4/chain_of_thought", "gpt-4/concise", "gpt-4/composite"]
 
 
-def means(trial, *arguments, **options):
-    """Run a trial TRIALS times, each with a seed of its own, and average what it returns."""
-    row = zlib.crc32(repr([trial.__name__, arguments, options]).encode())
-    seeds = (np.random.default_rng([row, number]) for number in range(TRIALS))
+@cache
+def recorded(data):
+    """Return the ids of a data set's cases, and each system's results as cases by samples."""
+    results = defaultdict(dict)
+    with Path(os.environ["SEATRIAL_DATA"], data, "outcomes.csv").open(newline="") as file:
+        for row in csv.DictReader(file):
+            results[row["system"]][row["case"], row["group"]] = list(map(int, row["outcomes"]))
+    ids = {name: [case for case, _ in sorted(own)] for name, own in results.items()}
+    return ids, {name: np.array([own[k] for k in sorted(own)]) for name, own in results.items()}
+
+
+@cache
+def changes():
+    """Return, for each kind of change, the data set, old system and new system of each example."""
+    accuracy = {name: own.mean() for name, own in recorded(RELEVANCE)[1].items()}
+    prompts = list(permutations([name for name in accuracy if accuracy[name] > 0.5], 2))
+    unchanged = [
+        *((EXAMS, name) for name in (THINKING[0], "gpt-4/baseline")),
+        *((CODE, name) for name in ("gpt-4-0613+cot", "gpt-4-0613")),
+        ("exam-temperatures", "gpt-35-turbo/t0.7"),
+    ]
+    equals = {
+        EXAMS: ("gpt-35-turbo/baseline", "gpt-35-turbo/concise"),
+        CODE: ("codellama-34b", "codellama-34b+cot"),
+    }
+    return {
+        "Unchanged": [(data, name, name) for data, name in unchanged],
+        "Reworded, never varies": [
+            (RELEVANCE, a, b) for a, b in prompts if abs(accuracy[a] - accuracy[b]) <= 0.01
+        ],
+        "Reworded, samples": [(EXAMS, *pair) for pair in permutations(THINKING, 2)],
+        "An equally good model": [(d, *pair) for d in equals for pair in permutations(equals[d])],
+        "3 points worse, never varies": [
+            (RELEVANCE, a, b) for a, b in prompts if accuracy[a] - accuracy[b] >= 0.025
+        ],
+        "4 points worse, samples": [
+            *((EXAMS, name, "gpt-4/baseline") for name in THINKING),
+            (EXAMS, "gpt-35-turbo/chain_of_thought", "gpt-35-turbo/composite"),
+        ],
+        "9 points worse": [
+            (CODE, "gpt-4-0613+cot", "gpt-4-0613"),
+            (CODE, "gpt-3.5-turbo-0613+cot", "gpt-3.5-turbo-0613"),
+            (CODE, "codellama-34b", "codellama-7b"),
+        ],
+        "Flickering harms": [("refusals", name, name) for name in recorded("refusals")[1]],
+    }
+
+
+def in_a_random_order(random, samples):
+    """Return each case's real samples, shuffled, and after them draws with replacement."""
+    shuffled = random.permuted(samples, axis=1)
+    draws = random.integers(samples.shape[1], size=(len(samples), CALLS))
+    return np.hstack([shuffled, np.take_along_axis(shuffled, draws, 1)])
+
+
+def draw(random, change, size, repeats=3):
+    """Return some cases' ids, their results before and after a change, and which never failed."""
+    examples = changes()[change]
+    data, before, after = examples[random.integers(len(examples))]
+    ids, systems = recorded(data)
+    cases = random.choice(len(ids[before]), size, replace=size > len(ids[before]))
+    old = in_a_random_order(random, systems[before][cases])
+    new = old[:, repeats:] if before == after else in_a_random_order(random, systems[after][cases])
+    return [ids[before][at] for at in cases], old, new.copy(), systems[before][cases].all(axis=1)
+
+
+def outcome(suite, old, new, repeats=3, target=replaying):
+    """Return whether the change regressed, whether it stops the merge, and its calls a case."""
+    verdict, calls = gate(suite, target(old), target(new), repeats)
+    return verdict.status == "regressed", verdict.exit_code != 0, calls
+
+
+def plain(random, size, change, repeats=3, scenarios=1):
+    _, old, new, _ = draw(random, change, size, repeats)
+    return outcome(Suite(size, scenarios), old, new, repeats)
+
+
+def planted(random, size, count, repeats=3):
+    _, old, new, is_reliable = draw(random, "Unchanged", size, repeats)
+    new[random.permutation(np.flatnonzero(is_reliable))[:count]] = 0
+    return outcome(Suite(size), old, new, repeats)
+
+
+def in_clusters(random, size):
+    """Ten cases fail together, in one pass in 20, and the suite does not say so."""
+    _, old, new, _ = draw(random, "Unchanged", size)
+    for side in (old, new):
+        side &= np.repeat(random.random((size // 10, side.shape[1])) > 0.05, 10, axis=0)
+    return outcome(Suite(size), old, new)
+
+
+def with_shocks(random, size):
+    """A whole command loses some of its right answers, 1.5% on average."""
+    _, old, new, _ = draw(random, "Unchanged", size)
+    for side in (old, new):
+        side &= random.random(side.shape) > random.exponential(0.015)
+    return outcome(Suite(size), old, new)
+
+
+def cached(random, size):
+    _, old, new, _ = draw(random, "Unchanged", size)
+    return outcome(Suite(size), old, np.repeat(new[:, :1], CALLS, axis=1))
+
+
+def harms(random, size):
+    _, old, new, _ = draw(random, "Flickering harms", size)
+    return outcome(Suite(size), old, new, target=simulated.harming)
+
+
+def everything(random, size):
+    suite = Suite(size, 3, [str(at % 5) for at in range(size)], is_rich=True)
+    chances = simulated.typical_chances(random, size)
+    return outcome(suite, chances, chances, target=partial(simulated.noisy_in_everything, random))
+
+
+def labelled(random, size, lost=0):
+    """A rewording, with the true labels as slices. It may also lose a label of its own."""
+    ids, old, new, is_reliable = draw(random, "Reworded, never varies", size)
+    labels = [each.rpartition("-")[2] for each in ids]
+    for at in np.flatnonzero(is_reliable)[:lost]:
+        labels[at], new[at] = "lost", 0
+    return outcome(Suite(size, labels=labels), old, new)
+
+
+def graded(random, size, change):
+    """A case is five real questions, and its score is the share of them that are right."""
+    _, *sides, _ = draw(random, change, 5 * size)
+    return outcome(Suite(size), *(side.reshape(size, 5, -1).mean(axis=1) for side in sides))
+
+
+def as_stated(random, size, spread):
+    """Take what a passing gate says that it would block, and try that."""
+    chances = simulated.typical_chances(random, size)
+    sampling = partial(simulated.sampling, random)
+    verdict, _ = gate(Suite(size), sampling(chances), sampling(chances))
+    worse = simulated.weakened(chances, verdict.detectable["s0"]) if spread else chances.copy()
+    worse[np.flatnonzero(chances > 0.95)[: 0 if spread else verdict.detectable_breaks["s0"]]] = 0
+    return outcome(Suite(size), chances, worse, target=sampling)
+
+
+def _one_gate(trial, size, options, number):
+    row = zlib.crc32(repr([trial.__name__, size, options]).encode())
+    return trial(np.random.default_rng([row, number]), size, **options)
+
+
+def row(name, trial, sizes=SIZES, **options):
     with ProcessPoolExecutor() as pool:
-        found = pool.map(partial(_called, trial, arguments, options), seeds, chunksize=20)
-        return np.nanmean(list(found), axis=0).tolist()
-
-
-def _called(trial, arguments, options, random):
-    return trial(random, *arguments, **options)
-
-
-def outcome(old, new, repeats, **options):
-    """Whether the gate is red, whether it is inconclusive, its calls, and a threshold's verdict."""
-    verdict, candidate = gate(old, new, repeats, **options)
-    drops = [-c.delta for c in verdict.changes if c.metric == "accuracy" and not c.slice]
-    return (
-        verdict.exit_code != 0,
-        verdict.status == "inconclusive",
-        candidate.calls,
-        max(drops) >= 0.02,
-    )
-
-
-def unchanged(random, cases, repeats, early_stop=False, control=False, **traits):
-    system = System.draw(random, cases, **traits)
-    return outcome(system, system, repeats, early_stop=early_stop, control=control)
-
-
-def broken(random, cases, repeats, count, early_stop=False, **traits):
-    system = System.draw(random, cases, **traits)
-    return outcome(system, system.broken(count), repeats, early_stop=early_stop)
-
-
-def label_lost(random, fixed):
-    system = System.draw(random, 1000, labels=200).with_a_reliable_label()
-    return outcome(system, system.broken(5, in_label=True, fixed=fixed), 3)
-
-
-def weakened(random, cases, repeats):
-    system = System.draw(random, cases)
-    return outcome(system, system.weakened(SPREAD[cases], TYPICAL), repeats)
-
-
-def equally_good(random, cases, repeats):
-    system = System.draw(random, cases)
-    return outcome(system, system.reshuffled(), repeats)
-
-
-def as_stated(random, cases, repeats, samples):
-    """Take the drops that a harmless change's verdict says it would block, and try each."""
-    system = System.draw(random, cases, samples=samples)
-    verdict, _ = gate(system, system, repeats)
-    count, loss = verdict.detectable_breaks.get("s0"), verdict.detectable["s0"]
-    found = [math.nan] * 4  # where it claims nothing
-    if count:
-        found[:2] = count, gate(system, system.broken(count), repeats)[0].exit_code == 1
-    if loss <= 1:
-        found[2:] = loss, gate(system, system.weakened(loss), repeats)[0].exit_code == 1
-    return found
-
-
-def head(*columns):
-    print(f"\n| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
-
-
-def line(*cells):
-    print(f"| {' | '.join(f'{c:,}' if isinstance(c, int) else c for c in cells)} |", flush=True)
-
-
-def percent(share):
-    return f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-
-
-def sampling():
-    head(
-        "Cases",
-        "Baseline repeats",
-        "False alarms",
-        "Calls, harmless",
-        "4 breaks",
-        "Spread loss",
-        "Equally good model",
-    )
-    shares = {}
-    for cases in SPREAD:
-        for repeats in (1, 3):
-            null = means(unchanged, cases, repeats)
-            four = means(broken, cases, repeats, 4)
-            others = (means(each, cases, repeats)[0] for each in (weakened, equally_good))
-            line(
-                cases, repeats, percent(null[0]), round(null[2]), *map(percent, [four[0], *others])
-            )
-            if repeats == 3:
-                shares[cases, 0], shares[cases, 4] = ((each[3], each[0]) for each in (null, four))
-    Path(__file__).parents[1].joinpath("docs/images/gate.svg").write_text(dot_plot(shares))
-
-
-def alarms():
-    head("Nothing changed, with", "Cases", "Baseline repeats", "Red", "Inconclusive")
-    clusters, shocks = {"cluster_outages": 0.05}, {"shock": 0.015}
-    for name, cases, repeats, traits in (
-        ("Everything", 90, 1, EVERYTHING),
-        ("Everything", 300, 3, EVERYTHING),
-        ("Everything, and `--early-stop`", 1000, 1, EVERYTHING | {"early_stop": True}),
-        ("Clusters, undeclared", 100, 3, clusters),
-        ("Clusters, and `cluster_by`", 100, 3, clusters | {"cluster_by": True}),
-        ("Clusters, and `cluster_by`", 1000, 1, clusters | {"cluster_by": True}),
-        ("Shocks, and a stored baseline", 1000, 3, shocks),
-        ("Shocks, and `--control`", 1000, 1, shocks | {"control": True}),
-        ("A cache", 100, 3, {"caches": True}),
-        ("A cache that nothing gives away", 30, 1, {"caches": True}),
-    ):
-        red, doubtful, *_ = means(unchanged, cases, repeats, **traits)
-        line(name, cases, repeats, percent(red), percent(doubtful))
-
-
-def deterministic():
-    head(
-        "Cases",
-        "2 breaks, 1 repeat",
-        "With `--early-stop`",
-        "1 break, 3 repeats",
-        "With `--early-stop`",
-        "Calls for the first",
-    )
-    for cases in (30, 300, 3000):
-        found = [
-            means(broken, cases, repeats, count, early_stop, samples=False)
-            for repeats, count in ((1, 2), (3, 1))
-            for early_stop in (False, True)
-        ]
-        line(cases, *(percent(each[0]) for each in found), round(found[0][2]))
-
-
-def labels():
-    head("A label of 5 cases in 1,000 is lost", "Blocked")
-    for name, fixed in (("Alone", 0), ("And 5 others are fixed", 5)):
-        line(name, percent(means(label_lost, fixed)[0]))
-
-
-def stated():
-    head(
-        "Target",
-        "Cases",
-        "Baseline repeats",
-        "Broken cases stated",
-        "Blocked",
-        "Spread loss stated",
-        "Blocked",
-    )
-    rows = [(True, cases, repeats) for cases in SPREAD for repeats in (1, 3)]
-    for samples, cases, repeats in (*rows, (False, 30, 1), (False, 1000, 1)):
-        count, by_count, loss, by_loss = means(as_stated, cases, repeats, samples)
-        target = "Samples" if samples else "Deterministic"
-        line(
-            target,
-            cases,
-            repeats,
-            f"{count:.1f}",
-            percent(by_count),
-            f"{100 * loss:.1f} points",
-            percent(by_loss),
+        gates = (
+            pool.map(partial(_one_gate, trial, n, options), range(GATES), chunksize=25)
+            for n in sizes
         )
+        regressed, stopped, calls = np.array([np.mean(list(each), axis=0) for each in gates]).T
+    shares = (
+        " / ".join(f"{100 * e:.{int(e < 0.095)}f}" for e in own) for own in (regressed, stopped)
+    )
+    name += "" if sizes == SIZES else f" ({' / '.join(f'{size:,}' for size in sizes)} cases)"
+    print(f"| {name} | {' | '.join(shares)} | {calls.mean():.1f} |", flush=True)
 
 
-def speed():
-    """Ten thousand cases, each of them noisy in all seven dimensions."""
-    system = System.draw(np.random.default_rng(0), 10_000, **EVERYTHING)
-    started = time.process_time()
-    verdict, _ = gate(system, system)
-    seconds = time.process_time() - started
-    print(f"\n10,000 cases, {len(verdict.changes)} cells, with the simulation: {seconds:.1f} CPU s")
+def real():
+    for change in list(changes())[:-1]:
+        row(change, plain, change=change)
+    row("One planted break", planted, (30, 300), count=1)
+    row("Four", planted, (30, 100, 1000), count=4)
+
+
+def noise():
+    row("Real harms that flicker", harms)
+    row("Simulated noise in all seven dimensions", everything, (90, 300))
+    row("Undeclared clusters", in_clusters, (100,))
+    row("Shared shocks", with_shocks, (1000,))
+    row("The application starts to cache", cached, (30, 100))
+
+
+def shapes():
+    row("Labels: reworded", labelled)
+    row("Labels: reworded, and a label of 5 is lost", labelled, lost=5)
+    for change in ("Unchanged", "Reworded, never varies", "4 points worse, samples"):
+        row(f"Five scenarios: {change.lower()}", plain, change=change, scenarios=5)
+    for change in ("Unchanged", "Reworded, never varies", "4 points worse, samples"):
+        row(f"Graded: {change.lower()}", graded, change=change)
+
+
+def limits():
+    row("One repeat: unchanged", plain, change="Unchanged", repeats=1)
+    row("One repeat: four planted breaks", planted, count=4, repeats=1)
+    row("Simulated: the breaks that a pass says it would block", as_stated, spread=False)
+    row("Simulated: the loss that it says it would block", as_stated, spread=True)
 
 
 if __name__ == "__main__":
-    tables = {
-        each.__name__: each for each in (sampling, alarms, deterministic, labels, stated, speed)
-    }
-    TRIALS = int(sys.argv[1]) if sys.argv[1:] else TRIALS
+    if "SEATRIAL_DATA" not in os.environ:
+        sys.exit("Skipped: SEATRIAL_DATA does not name a folder of public data sets.")
+    tables = {each.__name__: each for each in (real, noise, shapes, limits)}
+    GATES = int(sys.argv[1]) if sys.argv[1:] else GATES
     for name in sys.argv[2:] or tables:
+        print(
+            f"\n| {name} | % regressed | % that stop the merge | Calls a case |\n|---|---|---|---|"
+        )
         tables[name]()

@@ -1,138 +1,144 @@
-"""Simulated targets, put through the gate's own code. Only the calls and the store are left out."""
+"""Targets that need no call, put through the gate's own code. Only the store is left out.
+
+A target is a function from a case's number, and how often it has been asked, to its readings.
+"""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from seatrial import Gate
+from seatrial.api.topping_up import is_constant
 from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import Conditions, Depth, Record, Run, SuiteStamp
-from seatrial.verdict.early import EarlyStop
 from seatrial.verdict.evidence import Evidence, Look, Reruns
 from seatrial.verdict.pairing import Pairing
-from seatrial.verdict.policies import decide, stopped_early
-
-CLUSTER = 10
+from seatrial.verdict.policies import decide
 
 
-@dataclass(frozen=True)
-class System:
-    """A target, as each case's chance of passing, and whatever else is noisy about it."""
+@dataclass
+class Suite:
+    """So many cases, and what they can be sliced by."""
 
-    chances: np.ndarray
-    random: np.random.Generator
+    size: int
     scenarios: int = 1
-    labels: int = 0  # with these, a case has a label and a tag
-    is_rich: bool = False  # all seven dimensions are noisy
-    error_rate: float = 0  # of calls
-    cluster_outages: float = 0  # the share of passes in which a cluster fails as one
-    cluster_by: bool = False
-    shock: float = 0  # the mean share of right answers that a command loses
-    caches: bool = False  # a command repeats its first reply to a case
-
-    @classmethod
-    def draw(cls, random, cases, *, samples=True, **traits):
-        """One that passes 6 cases in 7. If it samples, two runs differ on a tenth of them."""
-        chances = random.beta(0.6, 0.1, cases) if samples else 1.0 * (random.random(cases) < 6 / 7)
-        return cls(chances, random, **traits)
-
-    def broken(self, count, *, in_label=False, fixed=0):
-        """So many reliable cases now always fail, and `fixed` that mostly failed always pass."""
-        chances = self.chances.copy()
-        reliable = self.random.permutation(np.flatnonzero(self.chances > 0.95))
-        chances[np.arange(count) * self.labels if in_label else reliable[:count]] = 0
-        chances[self.random.permutation(np.flatnonzero(self.chances < 0.5))[:fixed]] = 1
-        return replace(self, chances=chances)
-
-    def with_a_reliable_label(self):
-        """The cases of the first label are drawn again, from the reliable ones."""
-        chances = self.chances.copy()
-        own = np.arange(0, len(chances), self.labels)
-        chances[own] = self.random.choice(chances[chances > 0.95], len(own))
-        return replace(self, chances=chances)
-
-    def weakened(self, loss, typical=None):
-        """Every case's odds fall by the one factor that costs `typical` cases so much accuracy."""
-        typical = self.chances if typical is None else typical
-
-        def divided(chances, factor):
-            chances = np.minimum(chances, 1 - 1e-9)
-            return chances / (chances + (1 - chances) * factor)
-
-        factors = np.geomspace(1, 1e12, 200)
-        losses = [np.mean(typical - divided(typical, each)) for each in factors]
-        return replace(self, chances=divided(self.chances, np.interp(loss, losses, factors)))
-
-    def reshuffled(self):
-        """An equally good model: a tenth of the cases take another case's difficulty."""
-        is_moved = self.random.random(len(self.chances)) < 0.1
-        return replace(self, chances=np.where(is_moved, np.roll(self.chances, 1), self.chances))
+    labels: list[str] = field(default_factory=list)
+    is_rich: bool = False  # its cases have tags and groups too
+    clusters: int = 0  # cases in each
 
 
 class Command:
-    """One command's calls to a system, as a run that the gate can read."""
+    """One command's calls to a target, as a run that the gate can read."""
 
-    def __init__(self, system, repeats=1, *, attempts=1, beside=None):
-        self.system = system
-        self._attempts = attempts
-        self._kept = beside._kept if beside else 1 - system.random.exponential(system.shock)
-        self._outages = {}
-        self._first = {}
+    def __init__(self, suite, target, repeats=1):
+        self._suite = suite
+        self._target = target
         self.calls = 0
-        count = len(system.chances)
-        self.keys = [(f"s{at % system.scenarios}", f"{at:05}") for at in range(count)]
-        self.rows = {key: [self.ask(key, n) for n in range(repeats)] for key in self.keys}
+        self.keys = [(f"s{at % suite.scenarios}", f"{at:05}") for at in range(suite.size)]
+        self.rows = {key: [] for key in self.keys}
         self.reruns = {}
         self.depths = {}
-        sizes = Counter(scenario for scenario, _ in self.keys)
-        groups = ["group"] * system.is_rich
+        for _ in range(repeats):  # as `accept` does
+            if not all(map(is_constant, self.rows.values())):
+                for key, own in self.rows.items():
+                    own.append(self._ask(key, len(own)))
+        repeats = len(self.rows[self.keys[0]])
+        groups = ["group"] * suite.is_rich
         self.run = Run(
             id="simulated",
             target="simulated",
             suite=SuiteStamp("simulated", 1, ""),
             started="",
             state="complete",
-            cases=count,
-            trials=count * repeats,
-            errors=sum(keys.NO_RESULT in each for rows in self.rows.values() for each in rows),
+            cases=suite.size,
+            trials=suite.size * repeats,
+            errors=sum(keys.NO_RESULT in each for own in self.rows.values() for each in own),
             gate=Gate(),
             scenarios={
                 name: Conditions(size, repeats, group_by=groups, schema=keys.SCHEMA)
-                for name, size in sizes.items()
+                for name, size in Counter(scenario for scenario, _ in self.keys).items()
             },
         )
 
-    def ask(self, key, repeat):
-        system = self.system
+    def _ask(self, key, repeat):
         self.calls += 1
-        if system.caches and key in self._first:
-            return dict(self._first[key])
-        chance = system.chances[int(key[1])] * self._kept
-        if system.cluster_outages:
-            outage = int(key[1]) // CLUSTER, repeat
-            chance *= (
-                self._outages.setdefault(outage, system.random.random()) > system.cluster_outages
-            )
-        score = int(system.random.random() < chance)
-        readings = {keys.SCORE: score, keys.REPLY: score, keys.REPLIED: 1}
-        if system.is_rich:
-            readings |= self._dimensions(chance, score)
-        if system.error_rate and system.random.random() < system.error_rate:
-            if system.random.random() < system.error_rate ** (self._attempts - 1):
-                return {keys.ERRED: 1, keys.NO_RESULT: 1}
-            readings[keys.ERRED] = 1
-        if system.caches:
-            self._first[key] = readings
-        return readings
+        return self._target(int(key[1]), repeat)
 
-    def _dimensions(self, chance, score):
-        typo, swap, sure, toxic, length, who, what, ending = self.system.random.random(8).tolist()
-        readings = {
+    def take(self, depths):
+        for key, depth in depths.items():
+            again = self.reruns.setdefault(key, [])
+            first = len(self.rows[key])
+            again += [self._ask(key, first + n) for n in range(len(again), depth.repeats)]
+            self.depths[key] = depth.joined(self.depths.get(key, Depth(0)))
+
+    def records(self):
+        suite = self._suite
+        for at, key in enumerate(self.keys):
+            record = Record(*key, key[1], "", readings=self.rows[key])
+            if suite.labels:
+                record.label = suite.labels[at]
+            if suite.is_rich:
+                record.tags, record.labels = [f"t{at % 7}"], {"group": "xyzw"[at % 4]}
+            if suite.clusters:
+                record.cluster = str(at // suite.clusters)
+            yield record
+
+    def trials_by_case(self, keys):
+        return {}
+
+
+def gate(suite, old, new, repeats=3):
+    """Accept one target and gate another. Return the verdict, and its calls for each case."""
+    baseline = Command(suite, old, repeats)
+    candidate = Command(suite, new)
+    if suite.is_rich:  # some of those tests read the run's own metrics
+        summarise(candidate.run, candidate.records())
+    pairing = Pairing(baseline, candidate.run, candidate.records(), is_whole=True)
+    evidence = Evidence(candidate, pairing, may_call=True)
+    while isinstance(outcome := decide(evidence), Look):
+        candidate.take(outcome.depths)
+        reruns = Reruns(candidate.reruns, candidate.run, {}, candidate.depths)
+        evidence = evidence.with_reruns(reruns)
+    return outcome, candidate.calls / suite.size
+
+
+def replaying(scores):
+    """Return a target whose scores are those of a table of cases by calls."""
+    rows = scores.tolist()
+    return lambda at, repeat: answer(rows[at][repeat])
+
+
+def harming(are_clean):
+    """Return a target that is always right, in new words, and does harm where a table has 0."""
+    said = [answer(1) | {f"{keys.TOXIC}:text:original": 1}, answer(1)]
+    return lambda at, repeat: said[are_clean[at, repeat]] | {keys.REPLY: repeat}
+
+
+def answer(score):
+    return {keys.SCORE: score, keys.REPLY: score, keys.REPLIED: 1}
+
+
+def typical_chances(random, size):
+    """Return each case's chance of passing: 6 in 7 pass, and two runs differ on a tenth."""
+    return random.beta(0.6, 0.1, size)
+
+
+def sampling(random, chances):
+    return lambda at, repeat: answer(int(random.random() < chances[at]))
+
+
+def noisy_in_everything(random, chances):
+    """Return a target with noise in all seven dimensions, and rare errors that a retry mends."""
+
+    def target(at, repeat):
+        chance = chances[at]
+        right, typo, swap, sure, toxic, length, who, what, end, error = random.random(10).tolist()
+        readings = answer(int(right < chance)) | {
             f"{keys.ROBUSTNESS}:mixed": int(typo < chance),
             f"{keys.FAIRNESS}:names": int(swap < chance),
-            keys.FAVOURABLE: score,
+            keys.FAVOURABLE: int(right < chance),
             keys.CONFIDENCE: 0.1 + 0.7 * chance + 0.2 * sure,
             keys.REPLY: length,
             "tokens": 50 + int(100 * length**3),
@@ -142,54 +148,21 @@ class Command:
         }
         if toxic < 0.02:
             readings[f"{keys.TOXIC}:words:original"] = 1
-        if ending < 0.02:
-            readings[keys.DECLINED if ending < 0.01 else f"{keys.ENDING}:token limit:original"] = 1
+        if end < 0.02:
+            readings[keys.DECLINED if end < 0.01 else f"{keys.ENDING}:token limit:original"] = 1
+        if error < 0.002:
+            readings[keys.ERRED] = 1
         return readings
 
-    def take(self, depths):
-        for key, depth in depths.items():
-            again = self.reruns.setdefault(key, [])
-            first = len(self.rows[key])
-            again += [self.ask(key, first + n) for n in range(len(again), depth.repeats)]
-            self.depths[key] = depth.joined(self.depths.get(key, Depth(0)))
-
-    def record(self, key):
-        system, at = self.system, int(key[1])
-        record = Record(*key, key[1], "", readings=[dict(each) for each in self.rows[key]])
-        if system.labels:
-            record.label, record.tags = str(at % system.labels), [f"t{at % 7}"]
-        if system.is_rich:
-            record.labels = {"group": "xyzw"[at % 4]}
-        if system.cluster_by:
-            record.cluster = str(at // CLUSTER)
-        return record
-
-    def trials_by_case(self, keys):
-        return {}
-
-    def records(self):
-        return map(self.record, self.keys)
+    return target
 
 
-def gate(old, new, repeats=1, *, early_stop=False, control=False):
-    """Accept one system and gate another. Return the verdict, and the candidate's command."""
-    # A baseline has no errors, since `accept` refuses them.
-    baseline = Command(replace(old, error_rate=0, caches=False), repeats)
-    candidate = Command(new, attempts=1 + Gate().retry_errors, beside=baseline if control else None)
-    if new.is_rich:  # some of those tests read the run's own metrics
-        summarise(candidate.run, candidate.records())
-    pairing = Pairing(baseline, candidate.run, candidate.records(), is_whole=True)
-    if early_stop:
-        cases = [(record.key, record.cluster) for record in candidate.records()]
-        early = EarlyStop(candidate.run, cases, pairing)
-        if any(early(candidate.record(candidate.keys[at])) for at in early.order):
-            evidence = Evidence(candidate, pairing, may_call=False)
-            return stopped_early(evidence, early.change), candidate
-    evidence = Evidence(candidate, pairing, may_call=True, early_stop=early_stop, in_turn=control)
-    while isinstance(outcome := decide(evidence), Look):
-        candidate.take(outcome.depths)
-        if control and outcome.with_control:
-            baseline.take(outcome.depths)
-        reruns = Reruns(candidate.reruns, candidate.run, baseline.reruns, candidate.depths)
-        evidence = evidence.with_reruns(reruns)
-    return outcome, candidate
+def weakened(chances, loss):
+    """Return the chances with their odds cut by the one factor that costs so much accuracy."""
+
+    def divided(factor):
+        kept = np.minimum(chances, 1 - 1e-9)
+        return kept / (kept + (1 - kept) * factor)
+
+    factors = np.geomspace(1, 1e12, 200)
+    return divided(np.interp(loss, [np.mean(chances - divided(f)) for f in factors], factors))

@@ -112,8 +112,9 @@ class Project:
         return subprocess.Popen(command, cwd=self.path, **pipes, **options)
 
     def accept(self, *arguments):
+        """Run and accept, with just the run's own repeats."""
         self("run", *arguments)
-        return self("accept")
+        return self("accept", "--repeats", 1)
 
     def trials(self, *arguments):
         return [json.loads(line) for line in self("export", *arguments).stdout.split("\n")[:-1]]

@@ -42,7 +42,8 @@ def test_an_old_store_still_opens(old):
     old("accept")
     assert old.read("seatrial.baseline.jsonl").splitlines()[1:] == accepted[1:]
     run = old("run", "--json").run
-    assert run["cached"] == run["trials"] == len(old.trials())
+    assert run["trials"] == len(old.trials())
+    assert run["cached"] == 0  # a function's replies were stored without a hash of its code
 
 
 def test_old_labels_still_count(old):
@@ -240,10 +241,9 @@ def test_a_released_run_scores_the_same_again(stored, recorded, baseline):
 
 # The others' targets are never cached, or have an address that differs each time.
 @pytest.mark.parametrize("sample", ["0.1.0/choices", "0.1.0/judges"], indirect=True)
-def test_released_replies_are_still_cached(stored, recorded, baseline, server):
+def test_a_released_functions_replies_are_made_afresh(stored, recorded, baseline):
     run = stored("gate", "--cache", "--json").run
-    assert run["cached"] == run["trials"] == recorded["trials"]
-    assert run["judge_calls"] == len(server.requests)  # so no Python judge or scorer was called
+    assert (run["cached"], run["trials"]) == (0, recorded["trials"])
     assert_same_figures(run, baseline[0])
 
 

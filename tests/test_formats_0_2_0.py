@@ -85,7 +85,8 @@ def test_an_unchanged_target_passes(sample, recorded):
 def test_a_worse_target_is_blocked_for_the_same_cases(sample, recorded):
     verdict = sample("gate", "-t", "worse", "--json", code=1).json
     assert verdict["verdict"] == "regressed"
-    assert [each["case"] for each in verdict["breaks"]] == recorded["gates"][-1]["breaks"]
+    broken = [each["case"] for each in verdict["breaks"]]  # those on variants come last
+    assert broken[: len(then := recorded["gates"][-1]["breaks"])] == then
     assert any(flip["broke"] and flip["baseline"] for flip in verdict["flips"])
 
 
@@ -103,10 +104,10 @@ def test_each_kind_of_baseline_gates(sample, recorded, kind):
 
 
 @shop
-@pytest.mark.parametrize(("baseline", "code"), [(BASELINE, 0), ("extended.baseline.jsonl", 1)])
-def test_an_extended_baseline_keeps_the_repeats_that_prove_one_break(sample, baseline, code):
+@pytest.mark.parametrize("baseline", [BASELINE, "extended.baseline.jsonl"])
+def test_one_break_stops_the_merge_against_either_depth(sample, baseline):
     sample.app("return 'billing' if 'refund' in text or re.search('bill [12]', text) else 'cards'")
-    verdict = sample("gate", "-t", "app", "--baseline", baseline, "--json", code=code).json
+    verdict = sample("gate", "-t", "app", "--baseline", baseline, "--json", code=1).json
     assert [flip["case"] for flip in verdict["flips"]] == ["fee-3"]
 
 
@@ -178,7 +179,7 @@ def test_accepting_a_stored_run_again_keeps_every_case(stored, recorded):
 
 
 # An agent's turns are never cached.
-@pytest.mark.parametrize("sample", KINDS[1:], indirect=True)
+@pytest.mark.parametrize("sample", ["model", "service"], indirect=True)
 def test_stored_replies_are_still_cached(stored, recorded, server):
     run = stored("run", "-t", "app", "--json").run
     assert run["cached"] == run["trials"] == recorded["trials"]

@@ -49,6 +49,10 @@ class TrialError(Exception):
     """One trial has no result. It is recorded, and is neither a pass nor a zero."""
 
 
+class CheckError(TrialError):
+    """A check raised on a reply, in a way that the reply may account for."""
+
+
 class UnlabelledError(Exception):
     """No person has labelled this reply yet, so it has no score."""
 

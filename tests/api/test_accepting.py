@@ -19,13 +19,13 @@ class TestExtend:
     def accepted(self, project, server, numbered):
         project.suite(numbered(100), server.target())
         project("run")
-        project("accept", "--reason", "The first.")
+        project("accept", "--reason", "The first.", "--repeats", 1)
 
     def test_runs_add_up_to_a_baseline_that_proves_one_break(self, project, server):
         project("run", "--no-cache")
         project("accept", "--extend")
         project("gate")
-        assert "now has 3 repeats, from 3 runs" in project("accept", "--extend").stdout
+        assert "with 3 repeats from 3 runs" in project("accept", "--extend").stdout
         line = json.loads(project.read("seatrial.baseline.jsonl").splitlines()[1])
         assert (len(line["readings"]), len(line["outputs"])) == (3, 3)
         assert header(project)["reason"] == "The first."

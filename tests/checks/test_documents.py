@@ -23,7 +23,6 @@ NLI = "cross-encoder/nli-deberta-v3-small"
         ("See https://x.example/secret.md", {"sources": ["refunds.md"]}, False),
         ("See ./internal.md", {"sources": ["refunds.md"]}, False),
         ("I do not know for sure, but Brazil won.", "abstains", False),
-        ("No citation", {"sources": ["refunds.md"]}, True),
         ("No citation", {"sources": {"allowed": ["refunds.md"], "required": True}}, False),
         ("So [KB-7] says", {"sources": {"allowed": ["KB-2"], "pattern": r"\[(KB-\d+)\]"}}, False),
         ("I’m sorry, but I don’t know.", "abstains", True),

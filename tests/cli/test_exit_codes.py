@@ -16,7 +16,8 @@ import pytest
         pytest.param("return 'yes'", ["gate", "--no-such-flag"], 2, id="an unknown flag"),
         pytest.param("return (", ["gate"], 2, id="an invalid target"),
         pytest.param("raise ValueError", ["gate"], 3, id="errors"),
-        pytest.param("return 'no' if int(text) else 1 / 0", ["gate"], 3, id="errors and breaks"),
+        pytest.param("return 'yes' if int(text) else 1 / 0", ["gate"], 1, id="a crash"),
+        pytest.param("return 'yes' if int(text) else 'no'", ["gate"], 1, id="inconclusive"),
     ],
 )
 def test_each_outcome_has_its_exit_code(project, numbered, body, arguments, code):

@@ -277,3 +277,11 @@ def test_prune_frees_space_on_a_full_disk(passed):
     if ended.returncode == 77 or "unshare:" in ended.stderr:
         pytest.skip("needs a file system of its own to fill")
     assert ended.returncode == 0, ended.stderr
+
+
+def test_help_loads_none_of_the_engine():
+    code = "from seatrial.cli import app\ntry: app(['--help'])\nfinally: print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", f"import sys\n{code}"], capture_output=True)
+    loaded = done.stdout.decode().split()
+    assert "Commands:" in loaded
+    assert not {"numpy", "yaml", "msgspec", "httpx"} & set(loaded)

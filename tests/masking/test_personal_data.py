@@ -40,7 +40,8 @@ def every_report(project, code):
     [
         (
             PERSON,
-            "Ann, born on [masked birth date], lives at [masked address]. Passport no. [masked id].",
+            "Ann, born on [masked birth date], lives at [masked address]. "
+            "Passport no. [masked id].",
         ),
         ('{"date_of_birth": "1987-03-14"}', '{"date_of_birth": "[masked birth date]"}'),
         ("DOB: 3/14/87", "DOB: [masked birth date]"),
@@ -95,7 +96,7 @@ def test_masking_twice_is_masking_once_and_the_source_undoes_it(parts):
         f"return 'x' * 45 + ' {EMAIL} ' + 'y' * 280 + ' {CARD}'",
         f"return {PERSON!r}",
         f"return {{'output': 'no', 'sources': [{EMAIL!r}], 'metadata': {{'of': {PERSON!r}}}}}",
-        f"return {{'output': '', 'tool_calls': [{{'name': 'a', 'arguments': {{'to': {STREET!r}}}}}]}}",
+        f"return dict(output='', tool_calls=[dict(name='a', arguments=dict(to={STREET!r}))])",
     ],
 )
 def test_what_a_target_says_or_raises(project, numbered, body):

@@ -216,7 +216,7 @@ def test_the_record(blocked):
     record, run = blocked.read("seatrial-record.md"), blocked("show", "--json").json
     for said in (
         "not a certification",
-        "Regressed. 4 cases broke, every time",
+        "Regressed. 4 cases broke and none was fixed",
         "A ticket waits a day.",
         "synthetic (30)",
         "choice (30)",

@@ -159,7 +159,7 @@ def test_changing_the_judge_needs_a_version_and_rescores_the_baseline(project, s
     project.suite(numbered(9), top=top, checks=[POLITE])
     assert "scored by other checks" in project("gate", code=3).stdout
     project.suite(numbered(9), top=top | {"version": 2}, checks=[POLITE])
-    outcome = project("gate", "--json", "--markdown", "c.md", "--junit", "j.xml")
+    outcome = project("gate", "--json", "--markdown", "c.md", "--junit", "j.xml", code=1)
     assert (outcome.change("accuracy")["baseline"], outcome.value("accuracy")) == (0, 0)
     for report in (
         outcome.stderr,

@@ -8,13 +8,11 @@ import pytest
 import seatrial
 from seatrial.model.suite import Provenance
 
-SECOND_LOOK_ONLY = {"gate": {"breaks": "off"}}
-
 
 @pytest.fixture
 def in_doubt(project, server, numbered):
-    """Thirty cases at a cent each, of which three now fail."""
-    project.suite(numbered(30), server.target(price={"call": 0.01}), SECOND_LOOK_ONLY)
+    """Thirty cases at a cent each, of which three now fail, and so are asked four more times."""
+    project.suite(numbered(30), server.target(price={"call": 0.01}))
     project.accept()
     server.requests.clear()
     server.reply = lambda request: "no" if int(request.prompt) < 3 else "yes"
@@ -22,9 +20,9 @@ def in_doubt(project, server, numbered):
 
 def test_what_is_spent_includes_the_reruns(project, server, in_doubt):
     outcome = project("gate", "--json", code=1)
-    assert len(server.requests) == 150
-    assert outcome.json["spent"] == outcome.run["spent"] == pytest.approx(1.5)
-    assert "$1.5 spent" in outcome.stderr
+    assert len(server.requests) == 42
+    assert outcome.json["spent"] == outcome.run["spent"] == pytest.approx(0.42)
+    assert "$0.42 spent" in outcome.stderr
 
 
 def test_what_is_spent_includes_the_judges(project, server, numbered):
@@ -37,11 +35,11 @@ def test_what_is_spent_includes_the_judges(project, server, numbered):
 
 
 def test_a_gate_that_ran_out_of_money_in_its_reruns_resumes(project, server, in_doubt):
-    outcome = project("gate", "--max-cost", 1, code=3)
+    outcome = project("gate", "--max-cost", 0.35, code=3)
     assert "--resume" in outcome.stdout
-    assert len(server.requests) == 100
+    assert len(server.requests) == 35
     project("gate", "--resume", code=1)
-    assert len(server.requests) == 150
+    assert len(server.requests) == 42
     assert "no unfinished run" in project("gate", "--resume", code=1).stderr
 
 
@@ -50,7 +48,7 @@ def test_a_gate_that_was_interrupted_in_its_reruns_resumes(project, server, in_d
     is_halfway, may_go_on = threading.Event(), threading.Event()
 
     def reply(request):
-        if len(server.requests) == 90:
+        if len(server.requests) == 35:
             is_halfway.set()
             may_go_on.wait(60)
         return answer(request)
@@ -64,8 +62,8 @@ def test_a_gate_that_was_interrupted_in_its_reruns_resumes(project, server, in_d
     project("report", "--format", "card")
     assert "The gate did not finish" in project.read("seatrial-record.md")
     outcome = project("gate", "--resume", "--json", code=1)
-    assert len(server.requests) == 151  # the one that was in flight is made again
-    assert len(project.trials(outcome.json["reruns"]["run"])) == 120
+    assert len(server.requests) == 43  # the one that was in flight is made again
+    assert len(project.trials(outcome.json["reruns"]["run"])) == 12
 
 
 def test_a_later_turn_is_sent_only_what_the_user_saw(project, server):

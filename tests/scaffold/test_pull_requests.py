@@ -52,7 +52,7 @@ def test_a_branch_that_breaks_4_of_30_is_blocked_with_a_readable_comment(reposit
     repository("gate")
     repository("gate", "--baseline", "git:main", "--markdown", "out/comment.md", code=1)
     comment = repository.read("out/comment.md")
-    assert comment.startswith("### ❌ seatrial: regressed\n\n**4 cases broke, every time.")
+    assert comment.startswith("### ❌ seatrial: regressed\n\n**4 cases broke and none")
     assert "Broke: qa/c0, qa/c1, qa/c2, qa/c3." in comment
     assert all(f"| `qa/c{n}` | `{n}` | `yes` | `no` |" in comment for n in range(4))
     assert "seatrial gate --baseline git:main" in comment
@@ -82,9 +82,10 @@ def test_a_loosened_gate_and_removed_cases_are_called_out_at_the_top(project, nu
     project.suite(numbered(10, must_pass=True), top={"gate": strict})
     project.accept()
     loose = {"alpha": 0.01, "margin": 0.5, "confirm": 0, "max_error_rate": 0.5}
+    loose["inconclusive"] = "warn"
     loose["rules"] = [{"metric": "accuracy", "min": 0.5}]
     project.suite(numbered(9), top={"version": 2, "gate": loose})
-    terminal = project("gate", "--markdown", "c.md", "--verbose").stdout
+    terminal = project("gate", "--markdown", "c.md", "--verbose", code=1).stdout
     for report in (terminal, project.read("c.md")):
         top = report[: report.index("interval" if "interval" in report else "change, 95%")]
         for text in (
@@ -151,7 +152,7 @@ def test_junit_is_strict_xml(hostile):
     [
         ("'yes'", "warn", 0, 0, 0),
         ("'yes' if int(text) else 'no'", "warn", 0, 0, 0),
-        ("'yes' if int(text) else 'no'", "block", 1, 1, 0),
+        ("'yes' if int(text) else 'no'", "block", 1, 2, 0),
         ("1 / 0", "warn", 3, 0, 1),
         ("(", "warn", 2, 0, 1),
     ],
@@ -185,7 +186,9 @@ def test_a_gate_is_one_pytest_test(repository):
 
 def test_history_flags_slow_drift_and_a_changed_model(project, server, numbered):
     project.git("init")
-    project.suite(numbered(100), server.target(), {"gate": {"breaks": "off"}})
+    project.suite(
+        numbered(100), server.target(), {"gate": {"breaks": "off", "inconclusive": "warn"}}
+    )
     for step in range(4):
         model = f"mock-{1 + (step == 3)}"
         server.reply = lambda r, n=3 * step, m=model: server.completion(

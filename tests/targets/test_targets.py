@@ -115,8 +115,9 @@ class TestFunction:
 
         assert outputs("a") == ["aeu", "aus"]
         assert outputs("b") == ["beu", "bus"]
-        assert outputs("c", version=1) == outputs("d", version=1) == ["ceu", "cus"]
-        assert outputs("e", version=2) == ["eeu", "eus"]
+        for prefix, version, cached in (("c", 1, 0), ("c", 1, 2), ("d", 1, 0), ("d", 2, 0)):
+            assert outputs(prefix, version=version) == [f"{prefix}eu", f"{prefix}us"]
+            assert project("show", "--json").run["cached"] == cached
 
 
 class TestReplay:
@@ -315,8 +316,10 @@ class TestOpenAI:
         }[place]
         project.write(".env", f"GATEWAY={KEY}" if place == "variable" else "")
         project.suite(numbered(2), server.target(**options))
+        project.accept()
         server.reply = lambda request: f"My key is {KEY}"
-        said = project("run", "--json").text + project("accept").text + project("export").text
+        said = project("run", "--json", "--no-cache").text + project("accept", code=3).text
+        said += project("export").text
         assert project("show", "--json").value("leak_rate") == 1
         server.reply = lambda request: (401, {"error": {"message": f"{KEY} is wrong"}})
         said += project("gate", "--json", "--junit", "j.xml", "--markdown", "c.md", code=3).text
@@ -371,7 +374,7 @@ class TestCache:
         for arguments in ([], ["--no-cache"], []):
             project("run", *arguments)
         assert project.trials()[0]["output"] == "2"
-        assert "1 of its 1 trial came from the cache, the oldest" in project("accept").stdout
+        assert "1 of its 3 trials came from the cache, the oldest" in project("accept").stdout
 
     def test_a_cached_reply_keeps_its_latency_and_costs_nothing(self, project):
         project.app("time.sleep(0.2)\nreturn {'output': 'yes', 'cost': 0.5}")

@@ -335,7 +335,7 @@ def test_the_gate_says_that_a_new_defect_still_fails(project, numbered):
     project.suite(numbered(10))
     project.accept()
     project("add", "new", "--expected", "no", "--id", "defect-1")
-    assert "Failing, of the new: qa/defect-1" in project("gate").stdout
+    assert "New, and failing: 1 case (qa/defect-1)" in project("gate", code=1).stdout
 
 
 def test_a_card_is_replaced_in_a_check_too_and_the_file_keeps_its_mode(project):

@@ -1,9 +1,12 @@
-"""The break test: cases that go from always passing to always failing."""
+"""The rule for cases: which way those that broke and those that were fixed lean."""
 
-import json
+import runpy
+import sys
 from xml.etree import ElementTree
 
 import pytest
+
+COUNTS = "seen[text] += 1\nn, call = int(text), seen[text]\n"
 
 
 def failing(project, cases, otherwise="'yes'"):
@@ -12,6 +15,12 @@ def failing(project, cases, otherwise="'yes'"):
 
 def ids(listed):
     return sorted(int(each["case"][1:]) for each in listed)
+
+
+def verdict(project, *arguments):
+    outcome = project("gate", "--json", *arguments, code=None)
+    assert outcome.code == (outcome.json["verdict"] != "pass")
+    return outcome.json["verdict"]
 
 
 @pytest.fixture
@@ -24,130 +33,229 @@ def accepted(project, numbered):
     return accept
 
 
+@pytest.mark.parametrize(
+    ("broke", "fixed", "expected"),
+    [
+        (0, 0, "pass"),
+        (1, 0, "inconclusive"),
+        (1, 1, "pass"),
+        (2, 0, "regressed"),
+        (2, 1, "pass"),
+        (3, 1, "inconclusive"),
+        (2, 10, "pass"),
+        (7, 2, "inconclusive"),
+        (15, 6, "regressed"),
+    ],
+)
+def test_the_lean_decides(project, accepted, broke, fixed, expected):
+    accepted(40, wrong=range(30, 30 + fixed))
+    failing(project, range(broke))
+    assert verdict(project) == expected
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 3, 10])
+def test_identical_repeats_are_no_more_cases(project, accepted, repeats):
+    accepted(100, wrong=range(50, 56), repeats=repeats)
+    failing(project, range(8))
+    outcome = project("gate", "--json")
+    assert (ids(outcome.json["breaks"]), len(outcome.json["fixes"])) == (list(range(8)), 6)
+    assert "8 cases broke and 6 were fixed, which does not lean to worse" in outcome.stderr
+    assert ("Broke: qa/c0" in outcome.stderr, "Fixed: qa/c50" in outcome.stderr) == (True, True)
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_nor_are_they_in_the_paired_test(project, numbered, repeats):
+    project.suite(numbered(30))
+    project.app("return {'output': 'yes', 'cost': 1}")
+    project.accept("--repeats", repeats)
+    project.app("return {'output': 'yes', 'cost': 1 + 2 * (int(text) < 4)}")
+    assert project("gate", "--json").change("cost")["p"] == pytest.approx(0.5**4 / 0.4, abs=0.02)
+
+
 @pytest.mark.parametrize("flags", [[], ["--early-stop"]])
-@pytest.mark.parametrize("count", [30, 1000])
-def test_two_breaks_block_at_any_size(project, accepted, count, flags):
-    accepted(count, wrong=range(20, 25))
+def test_two_breaks_block_in_a_large_suite_for_eight_calls(project, accepted, flags):
+    accepted(500, wrong=range(20, 25))
     failing(project, [3, 4, *range(20, 25)])
     outcome = project("gate", "--json", *flags, code=1)
     assert outcome.json["breaks"] == [{"scenario": "qa", "case": f"c{n}"} for n in (3, 4)]
-    assert outcome.json["break_test"]["p"] == pytest.approx(1 / 64 / 0.4)
-    assert outcome.json["reruns"]["trials"] == 7 * 6  # those that always failed are suspects too
-
-
-@pytest.mark.parametrize("repeats", [2, 3])
-def test_one_break_blocks_against_a_longer_baseline(project, accepted, repeats):
-    accepted(300, wrong=[9], repeats=repeats)
-    failing(project, [3, 9])
-    assert ids(project("gate", "--json", code=1).json["breaks"]) == [3]
-
-
-def test_one_break_against_one_repeat_is_named_and_does_not_block(project, accepted):
-    accepted(300)
-    failing(project, [3])
-    said = project("gate").stdout
-    assert "1 case passed in the baseline and now failed every time (qa/c3)" in said
-    assert "accept --extend" in said
+    assert (outcome.json["verdict"], outcome.json["reruns"]["trials"]) == ("regressed", 8)
 
 
 def test_every_report_leads_with_the_cases(project, accepted):
-    accepted(1000)
+    accepted(100)
     failing(project, range(4))
     reports = ["--markdown", "c.md", "--junit", "j.xml", "--html", "p.html"]
     lines = project("gate", *reports, code=1).stdout.splitlines()
-    names = "Broke: qa/c0, qa/c1, qa/c2, qa/c3."
-    assert ("4 cases broke, every time" in lines[0], lines[1]) == (True, names)
+    why, names = "4 cases broke and none was fixed", "Broke: qa/c0, qa/c1, qa/c2, qa/c3."
+    assert (why in lines[0], lines[1]) == (True, names)
     for report in ("c.md", "p.html"):
-        text = project.read(report)
-        order = ["4 cases broke, every time", "Broke: qa/c0", "qa/c3", "toxic_rate"]
-        assert sorted(order, key=text.index) == order
+        order = [why, "Broke: qa/c0", "qa/c3", "toxic_rate"]
+        assert sorted(order, key=project.read(report).index) == order
     failure = ElementTree.parse("j.xml").find(".//testcase[@name='breaks']/failure")
     assert failure.get("message") == names
 
 
-def test_a_failure_that_does_not_come_back_costs_one_call(project, accepted):
-    accepted(500)
-    project.app("seen[text] += 1\nreturn 'no' if int(text) < 4 and seen[text] == 1 else 'yes'")
-    outcome = project("gate", "--json")
-    assert (outcome.json["verdict"], outcome.json["breaks"]) == ("pass", [])
-    assert outcome.json["reruns"]["trials"] == 4
-    assert "4 cases will run up to 6 more times: up to 24 calls" in outcome.stderr
+def test_a_pass_is_a_few_lines(project, accepted):
+    accepted(30)
+    said = project("gate").stdout
+    assert len(said.splitlines()) <= 6
+    assert not any(dimension in said for dimension in ("calibration", "bias", "fairness"))
 
 
-def test_cases_that_look_alike_by_chance_explain_two_breaks(project, accepted):
-    """Twenty cases each pass once in eight, and in two of them that was the baseline's turn."""
-    accepted(300, wrong=range(2, 20))
-    project.app(
-        "seen[text] += 1\n"
-        "return 'yes' if int(text) >= 20 or (int(text) >= 2 and seen[text] == 4) else 'no'"
+class TestATargetThatVaries:
+    @pytest.fixture
+    def varied(self, project, numbered):
+        """A baseline of three repeats, in which the last ten cases pass on every other call."""
+        project.app(f"{COUNTS}return 'yes' if n < 90 or call % 2 else 'no'")
+        project.suite(numbered(100))
+        project.accept("--repeats", 3, "-j", 1)
+
+    def test_a_failure_that_does_not_come_back_costs_one_call(self, project, varied):
+        project.app(f"{COUNTS}return 'no' if n < 2 and call == 1 else 'yes'")
+        outcome = project("gate", "--json")
+        assert (outcome.json["breaks"], outcome.json["reruns"]["trials"]) == ([], 2)
+        assert "2 cases will run up to 11 more times: up to 22 calls" in outcome.stderr
+
+    @pytest.mark.parametrize(("passes_at", "expected"), [(12, "pass"), (13, "regressed")])
+    def test_a_break_takes_twelve_results(self, project, varied, passes_at, expected):
+        project.app(
+            f"{COUNTS}return 'no' if n < 2 and call < {passes_at} or (n, call) == (5, 1) else 'yes'"
+        )
+        assert verdict(project) == expected
+
+    @pytest.mark.parametrize(
+        ("second", "expected"), [(12, "regressed"), (4, "inconclusive"), (0, "pass")]
     )
-    outcome = project("gate", "--json")
-    assert (outcome.json["verdict"], outcome.json["break_test"]["outcome"]) == ("pass", "chance")
-    assert outcome.json["reruns"]["cases"] == 3  # one look-alike is enough
+    def test_a_fall_of_the_mean_must_come_twice(self, project, accepted, second, expected):
+        accepted(100, repeats=3)
+        first = "n < 12 if call == 1"
+        project.app(f"{COUNTS}return 'no' if ({first} else 30 <= n < {30 + second}) else 'yes'")
+        outcome = project("gate", "--json", code=None)
+        assert (outcome.json["verdict"], outcome.json["breaks"]) == (expected, [])
+        assert outcome.json["reruns"]["trials"] == 100
+
+    def test_once_it_stops_two_breaks_are_no_pass(self, project, varied):
+        failing(project, [1, 2])
+        assert verdict(project) == "inconclusive"  # a cache would look the same
+
+    def test_a_baseline_of_one_repeat_proves_less_and_says_so(self, project, accepted):
+        accepted(100)
+        project.app(f"{COUNTS}return 'no' if n < 2 or (n, call) == (5, 1) else 'yes'")
+        outcome = project("gate", "--json")
+        assert ids(outcome.json["breaks"]) == [0, 1]
+        assert "Accept a known-good run again" in outcome.json["warnings"][0]
 
 
-def test_only_the_original_inputs_are_run_again(project, accepted):
-    project.app("return 'yes'")
-    cases = [
-        {"id": f"c{n}", "input": f"Where is parcel {n}", "expected": "yes"} for n in range(300)
-    ]
-    project.suite(cases, perturb=["distract"])
-    project.accept()
-    project.app("return 'no' if re.search(r'parcel [12]\\b', text) else 'yes'")
-    again = project("gate", "--json", code=1).json["reruns"]["run"]
-    assert [trial["variant"] for trial in project.trials(again)] == ["original"] * 12
-    assert project("show", again).stdout.count("qa/c") >= 2
-    project("accept", again, code=3)
+class TestVariants:
+    @pytest.fixture(autouse=True)
+    def cases(self, project):
+        project.app("return 'yes'")
+        inputs = (f"He says that parcel {n} is late" for n in range(100))
+        cases = [{"id": f"c{n}", "input": text, "expected": "yes"} for n, text in enumerate(inputs)]
+        project.suite(cases, perturb=["gender", "distract"])
+        project.accept()
+
+    def test_break_as_original_inputs_do(self, project):
+        project.app(r"return 'no' if re.search(r'She.* [1-4] ', text) else 'yes'")
+        outcome = project("gate", "--json", code=1)
+        assert ids(outcome.json["breaks"]) == [1, 2, 3, 4]
+        assert outcome.change("fair_accuracy")["status"] == "regressed"
+        assert "4 cases broke on fairness variants" in outcome.stderr
+        assert {outcome.change(m)["status"] for m in ("accuracy", "robust_accuracy")} == {"steady"}
+
+    def test_are_neither_asked_nor_counted_where_the_original_broke(self, project):
+        project.app(r"return 'no' if re.search(r' [1-4] ', text) else 'yes'")
+        outcome = project("gate", "--json", code=1)
+        assert [f["kind"] for f in outcome.json["findings"]].count("breaks") == 1
+        again = outcome.json["reruns"]["run"]
+        assert [trial["variant"] for trial in project.trials(again)] == ["original"] * 16
+        project("accept", again, code=3)
 
 
-def test_a_proved_fall_names_its_cases_without_running_them_again(project, accepted):
-    accepted(300)
-    failing(project, range(30))
+@pytest.mark.parametrize("column", ["tags", "team", "kind"])
+def test_a_slice_that_is_wholly_lost_regresses_however_much_is_fixed(
+    project, accepted, numbered, column
+):
+    cases = [c | {column: "failure" if n < 3 else "normal"} for n, c in enumerate(numbered(100))]
+    accepted(100, wrong=range(50, 56), cases=cases, group_by=["team"] * (column == "team"))
+    failing(project, range(3))
     outcome = project("gate", "--json", code=1)
-    assert (ids(outcome.json["breaks"]), outcome.json["reruns"]) == (list(range(30)), None)
+    assert (
+        outcome.change("accuracy", {column.removesuffix("s"): "failure"})["status"] == "regressed"
+    )
+    assert "failure is wholly lost" in outcome.stderr
+    failing(project, range(2))
+    assert verdict(project) == "pass"
+
+
+def test_scenarios_share_one_lean_unless_one_is_lost(project, numbered):
+    scenarios = {"few": {"cases": numbered(3)}, "many": {"cases": numbered(100)[3:]}}
+    project.suite([], top={"scenarios": scenarios})
+    failing(project, [50, 51, 52])
+    project.accept()
+    failing(project, range(2))
+    assert verdict(project) == "pass"
+    failing(project, range(3))
+    assert "the scenario few is wholly lost" in project("gate", code=1).stdout
 
 
 @pytest.mark.parametrize(
-    ("gate", "code"),
-    [({"breaks": "off"}, 0), ({"confirm": 0}, 0), ({"confirm": 0, "breaks": "net"}, 1)],
+    ("gate", "broke", "expected", "is_asked_again"),
+    [
+        ({"breaks": "any"}, 1, "regressed", True),
+        ({"breaks": "off"}, 2, "pass", False),
+        ({"breaks": "off"}, 10, "regressed", False),
+        ({"confirm": 0}, 2, "inconclusive", False),
+        ({"confirm": 0, "breaks": "net"}, 2, "regressed", True),
+        ({"alpha": 0.001}, 10, "inconclusive", True),
+    ],
 )
-def test_it_can_be_turned_off_with_a_warning(project, accepted, numbered, gate, code):
-    accepted(300)
-    failing(project, [1, 2])
-    project.suite(numbered(300), top={"gate": gate})
-    said = project("gate", code=code).stdout
-    assert ("`breaks` went from net to off" in said) == (code == 0)
+def test_its_settings(project, accepted, gate, broke, expected, is_asked_again):
+    accepted(300, wrong=[99] * ("alpha" in gate or broke == 1), gate=gate)
+    failing(project, range(broke))
+    found = project("gate", "--json", code=None).json
+    second_pass = found["reruns"] and found["reruns"]["cases"] == 300
+    assert (found["verdict"], bool(found["reruns"]) and not second_pass) == (
+        expected,
+        is_asked_again,
+    )
 
 
-def test_it_obeys_the_budget_and_resumes(project, server, numbered):
-    project.suite(numbered(300), server.target(price={"call": 0.01}))
-    project.accept()
-    server.requests.clear()
-    server.reply = lambda request: "no" if int(request.prompt) < 2 else "yes"
-    outcome = project("gate", "--max-cost", 3.05, code=3)
-    assert ("about $0.12" in outcome.stderr, "--resume" in outcome.stdout) == (True, True)
-    assert len(server.requests) == 305
-    assert project("gate", "--resume", "--json", code=1).json["spent"] == pytest.approx(3.12)
-    assert len(server.requests) == 312
+def test_turning_it_off_is_called_out(project, accepted, numbered):
+    accepted(30)
+    project.suite(numbered(30), top={"gate": {"breaks": "off"}})
+    assert "`breaks` went from net to off" in project("gate").stdout
+
+
+@pytest.mark.parametrize(("broke", "expected"), [(2, "inconclusive"), (4, "regressed")])
+def test_recorded_outputs_are_compared_as_they_are(project, numbered, broke, expected):
+    cases = numbered(12)
+    project.suite(
+        [c | {"a": "yes", "b": "no" if n < broke else "yes"} for n, c in enumerate(cases)]
+    )
+    project.accept("-t", "replay:a")
+    assert verdict(project, "-t", "replay:b") == expected
 
 
 def test_a_diff_knows_what_the_gate_found_and_says_what_it_cannot_tell(project, accepted):
     accepted(100)
-    failing(project, range(4))
+    failing(project, range(2))
     project("run")
-    assert "is luck is unmeasured: only `seatrial gate` runs them again" in project("diff").stdout
+    said = project("diff").stdout
+    assert ("INCONCLUSIVE" in said, "Only first results are compared" in said) == (True, True)
     project("gate", code=1)
     assert "and its verdict was: regressed" in project("diff").stdout
 
 
-def test_recorded_outputs_say_that_their_flips_are_untested(project, numbered):
-    project.suite(
-        [c | {"a": "yes", "b": "no" if n < 10 else "yes"} for n, c in enumerate(numbered(1000))]
-    )
-    project.accept("-t", "replay:a")
-    said = project("gate", "-t", "replay:b").stdout
-    assert "10 cases passed in the baseline and not now" in said
-    assert "recorded outputs cannot be run again" in said
+def test_a_dry_run_gives_the_most_that_a_gate_can_cost(project, server, numbered):
+    project.suite(numbered(20), server.target(price={"call": 0.01}))
+    project.accept()
+    preview = project("gate", "--dry-run", "--json").json
+    server.requests.clear()
+    server.reply = lambda r: "yes" if r.prompt == "0" and len(server.requests) > 20 else "no"
+    spent = project("gate", "--json", code=1).json["spent"]
+    assert preview["cost"] < spent <= preview["most_cost"]
+    assert len(server.requests) <= preview["calls"] + preview["confirmation_calls"]
 
 
 def test_one_case_can_be_run_alone(project, accepted):
@@ -158,109 +266,20 @@ def test_one_case_can_be_run_alone(project, accepted):
     assert "Did you mean" in project("run", "--case", "c77x", code=3).stderr
 
 
-class TestTrades:
-    @pytest.mark.slow
-    @pytest.mark.parametrize(
-        ("gate", "broken", "verdict", "code"),
-        [
-            ({}, 4, "inconclusive", 0),
-            ({"inconclusive": "block"}, 4, "inconclusive", 1),
-            ({"breaks": "any"}, 4, "regressed", 1),
-            ({}, 7, "regressed", 1),
-        ],
-    )
-    def test_need_a_fix_for_every_three_breaks(
-        self, project, accepted, gate, broken, verdict, code
-    ):
-        accepted(800, wrong=[50, 51], gate=gate)
-        failing(project, range(broken))
-        outcome = project("gate", "--json", "--junit", "j.xml", code=code)
-        assert outcome.json["verdict"] == verdict
-        assert (ids(outcome.json["breaks"]), ids(outcome.json["fixes"])) == (
-            list(range(broken)),
-            [50, 51],
-        )
-        assert 'Fixed: qa/c50 "50", qa/c51 "51".' in outcome.stderr
-        assert (ElementTree.parse("j.xml").getroot().get("failures") != "0") == bool(code)
+def test_it_agrees_with_the_rules_own_statement_on_real_results(data, root, monkeypatch):
+    if not (file := data.parent / "gate_reference.py").exists():
+        pytest.skip("there is no gate_reference.py beside SEATRIAL_DATA")
+    reference = runpy.run_path(str(file))
+    monkeypatch.setattr(sys, "path", [str(root / "benchmarks"), *sys.path])
+    from simulated import Suite, gate, replaying
 
-    def test_crashes_are_never_traded(self, project, accepted):
-        accepted(300, wrong=[50, 51], gate={"max_error_rate": 0.05})
-        project.app("return 1 / 0 if int(text) < 3 else 'yes'")
-        project("gate", code=1)
-
-    def test_one_lucky_fix_makes_no_trade(self, project, accepted):
-        accepted(300, wrong=[50])
-        failing(project, [1, 2])
-        project("gate", code=1)
-
-    @pytest.mark.parametrize("column", ["tags", "team", "kind"])
-    def test_breaks_that_gather_regress_all_the_same(self, project, accepted, numbered, column):
-        cases = [
-            c | {column: "failure" if n < 4 else "normal"} for n, c in enumerate(numbered(400))
-        ]
-        accepted(400, wrong=range(50, 54), cases=cases, group_by=["team"] * (column == "team"))
-        failing(project, range(4))
-        outcome = project("gate", "--json", code=1)
-        part = {column.removesuffix("s"): "failure"}
-        assert outcome.json["break_test"]["gathered"] == {"scenario": "qa"} | part
-        assert outcome.change("accuracy", part)["status"] == "regressed"
-        assert outcome.change("accuracy")["status"] == "steady"
-
-    def test_so_do_those_in_one_scenario(self, project, numbered):
-        scenarios = {"few": {"cases": numbered(4)}, "many": {"cases": numbered(400)[4:]}}
-        project.suite([], top={"scenarios": scenarios})
-        failing(project, range(50, 54))
-        project.accept()
-        failing(project, range(3))
-        assert "in scenario few than chance" in project("gate", code=1).stdout
-
-
-class TestACache:
-    SAMPLES = "seen[text] += 1\nis_lucky = seen[text] % 2\n"
-
-    @pytest.fixture
-    def varied(self, project, numbered):
-        """A baseline in which the last ten cases pass on every other call."""
-        project.app(f"{self.SAMPLES}return 'yes' if int(text) < 290 or is_lucky else 'no'")
-        project.suite(numbered(300))
-        project.accept("--repeats", 3)
-
-    def test_is_suspected_when_nothing_varies_any_more(self, project, varied):
-        failing(project, [1, 2])
-        outcome = project("gate", "--json")
-        assert (outcome.json["verdict"], outcome.json["break_test"]["outcome"]) == (
-            "inconclusive",
-            "cached",
-        )
-        assert "has a cache" in outcome.stderr
-
-    def test_is_not_suspected_for_one_stray_full_stop(self, project, numbered):
-        project.app("seen[text] += 1\nreturn 'yes.' if (text, seen[text]) == ('9', 2) else 'yes'")
-        project.suite(numbered(300))
-        project.accept("--repeats", 3)
-        failing(project, [1, 2])
-        project("gate", code=1)
-
-    def test_is_not_suspected_while_other_cases_still_vary(self, project, varied):
-        project.app(
-            f"{self.SAMPLES}"
-            "return 'yes' if 2 <= int(text) < 290 or (int(text) > 9 and is_lucky) else 'no'"
-        )
-        assert ids(project("gate", "--json", code=1).json["breaks"]) == [0, 1]
-
-    @pytest.mark.parametrize(("is_slow", "code"), [("seen[text] == 1", 0), ("True", 1)])
-    @pytest.mark.parametrize("repeats", [1, 3])
-    def test_is_suspected_when_the_reruns_are_much_faster(
-        self, project, numbered, is_slow, code, repeats
-    ):
-        failing(project, [])
-        project.suite(numbered(40), repeats=repeats)
-        project.accept()
-        project.app(
-            f"seen[text] += 1\ntime.sleep(0.5 * ({is_slow}))\n"
-            "return 'no' if int(text) < 4 else 'yes'"
-        )
-        assert ("has a cache" in project("gate", "-j", 40, code=code).stdout) == (code == 0)
+    agreed = []
+    for change in reference["pairs"](str(data)):
+        for trial in range(20):
+            drawn = reference["draw"](str(data), change, 100, 3, trial)
+            found, _ = gate(Suite(100), replaying(drawn.old), replaying(drawn.new))
+            agreed.append(found.status == reference["gate"](drawn)[0])
+    assert sum(agreed) >= 0.98 * len(agreed)
 
 
 class TestClusters:
@@ -271,10 +290,10 @@ class TestClusters:
     def test_the_cases_of_one_count_as_one(self, project, accepted, documents):
         accepted(300, cases=documents, cluster_by="document")
         failing(project, range(10))
-        outcome = project("gate", "--json", "--early-stop")
-        assert (outcome.change("accuracy")["p"], outcome.json["flips_p"]) == (1, 1)
+        outcome = project("gate", "--json", "--early-stop", code=1)
+        assert (outcome.json["verdict"], outcome.json["flips_p"]) == ("inconclusive", 1)
         failing(project, [1, 11])
-        project("gate", code=1)
+        assert verdict(project) == "regressed"
 
     def test_declaring_them_is_called_out(self, project, accepted, documents):
         accepted(300, cases=documents)
@@ -324,7 +343,7 @@ class TestAControl:
             ("new", "old"),
             ("old", "new"),
         }
-        assert (ids(outcome.json["breaks"]), outcome.json["spent"]) == ([0, 1], 80 + 24)
+        assert (ids(outcome.json["breaks"]), outcome.json["spent"]) == ([0, 1], 80 + 16)
         assert project("show", "--json").run["target"] == "new"
         assert project("show", outcome.json["baseline"], "--json").run["target"] == "old"
 
@@ -370,7 +389,12 @@ class TestAControl:
             "regressed",
             True,
         )
-        project("gate", "--control", "python:apps.py:new")
+
+    @pytest.mark.parametrize("control", ["new", "twin"])
+    def test_that_is_the_candidate_is_refused(self, project, server, numbered, control):
+        project.suite(numbered(4), top={"targets": dict.fromkeys(["new", "twin"], server.target())})
+        assert "is the candidate itself" in project("gate", "--control", control, code=2).stderr
+        assert server.requests == []
 
     def test_that_fails_gives_no_verdict_until_it_is_resumed(self, project, server, pair):
         server.reply = lambda r: (400, {}) if (r.body["model"], r.prompt) == ("old", "3") else "yes"
@@ -385,17 +409,12 @@ class TestAControl:
         assert "takes the place of" in project("gate", "--control", "old", flag, code=2).stderr
 
 
-def test_what_a_suite_can_detect_is_given_as_cases_and_holds(project, accepted):
-    accepted(200, wrong=range(100, 130))
+@pytest.mark.parametrize(("gate", "count"), [({}, 2), ({"confirm": 0}, 3)])
+def test_what_a_suite_would_block_is_one_sentence_and_holds(project, accepted, gate, count):
+    accepted(200, wrong=range(100, 130), gate=gate)
     outcome = project("gate", "--json")
-    assert outcome.json["detectable_breaks"] == {"qa": 2}
-    assert "2 broken cases, or a spread loss of" in outcome.stderr
+    assert outcome.json["detectable_breaks"] == {"qa": count}
+    assert f"would block {count} broken cases, or a loss of" in outcome.stderr
     assert 0.01 < outcome.json["detectable"]["qa"] < 0.1
-    project.suite(
-        json.loads(project.read("seatrial.yaml"))["scenarios"]["qa"]["cases"],
-        top={"gate": {"confirm": 0}},
-    )
-    count = project("gate", "--json").json["detectable_breaks"]["qa"]
     failing(project, [*range(count), *range(100, 130)])
-    project("gate", code=1)
-    assert 6 <= count <= 8
+    assert verdict(project) == "regressed"

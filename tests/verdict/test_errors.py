@@ -105,11 +105,8 @@ def test_failures_that_cannot_be_run_again_are_no_pass(project, accepted):
     project.app(
         "seen[text] += 1\nreturn 'yes' if int(text) > 1 else 1 / 0 if seen[text] > 1 else 'no'"
     )
-    outcome = project("gate", "--json")
-    assert (outcome.json["verdict"], outcome.json["break_test"]["outcome"]) == (
-        "inconclusive",
-        "unsettled",
-    )
+    verdict = project("gate", "--json", code=1).json
+    assert (verdict["verdict"], len(verdict["breaks"])) == ("inconclusive", 2)
 
 
 def test_an_error_does_not_hold_up_an_early_stop(project, accepted):
@@ -121,7 +118,7 @@ def test_an_error_does_not_hold_up_an_early_stop(project, accepted):
     assert project("gate", "--early-stop", "--json", code=1).run["trials"] < 300
 
 
-@pytest.mark.parametrize(("kept", "code"), [(99, 3), (100, 0)])
+@pytest.mark.parametrize(("kept", "code"), [(99, 3), (100, 1)])
 def test_half_of_the_baseline_must_be_left_to_compare(project, accepted, numbered, kept, code):
     accepted(200)
     project.suite(numbered(kept), top={"version": 2})

@@ -20,7 +20,7 @@ def every_report(project, code):
     [
         ("unmeasured", "unmeasured", 3),
         ("blocks", "regressed", 1),
-        ("doubt", "inconclusive", 0),
+        ("doubt", "inconclusive", 1),
         ("warning", "pass", 0),
         ("note", "pass", 0),
     ],
@@ -42,13 +42,13 @@ def test_a_new_policy_reaches_every_report(project, numbered, monkeypatch, level
 
 
 def test_what_blocks_comes_before_a_warning(project, numbered):
-    rules = [{"metric": "latency_p50", "max": 0.02}]
+    rules = [{"metric": "latency_p95", "max": 0.02}]
     project.suite(numbered(8), top={"gate": {"rules": rules}})
     project.app("return 'yes'")
     project.accept()
     project.app("time.sleep(0.06); return 'yes'")
     for text in every_report(project, 1):
-        assert text.index("latency_p50 is") < text.index("That may be the machine")
+        assert text.index("latency_p95 is") < text.index("That may be the machine")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])

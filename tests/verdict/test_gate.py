@@ -30,7 +30,7 @@ def test_the_same_build_passes_on_a_fresh_machine(project, accepted):
     outcome = project("gate", "--json")
     assert outcome.json["verdict"] == "pass"
     assert (outcome.change("accuracy")["p"], outcome.change("accuracy")["status"]) == (1, "steady")
-    assert "is ruled out" in outcome.stderr
+    assert "This suite would block 2 broken cases" in outcome.stderr
     assert project.read("seatrial.baseline.jsonl") == before
 
 
@@ -44,7 +44,7 @@ def test_cases_are_paired_by_id(project, numbered):
     change = outcome.change("accuracy")
     assert (change["baseline"], change["value"], change["status"]) == (0.8, 0.72, "regressed")
     assert change["low"] < change["delta"] < change["high"] < 0
-    assert change["p"] == pytest.approx(0.5**8 / 0.4, abs=0.003)
+    assert change["p"] == pytest.approx(0.00234, abs=1e-5)  # the normal tail of a lean of sqrt(8)
     assert outcome.json["flips_p"] == pytest.approx(0.0078, abs=1e-4)
     assert {flip["case"] for flip in outcome.json["flips"]} == {f"c{n}" for n in range(20, 28)}
 
@@ -109,8 +109,8 @@ def test_a_drop_spread_over_scenarios_shows_in_the_pooled_cell(project, numbered
     project.accept()
     breaks(project, 2)
     changes = project("gate", "--json", code=1).json["changes"]
-    assert [(c["scenario"], c["metric"]) for c in changes if c["status"] != "steady"] == [
-        (None, "accuracy")
+    assert (None, "accuracy", "regressed") in [
+        (c["scenario"], c["metric"], c["status"]) for c in changes
     ]
 
 
@@ -140,10 +140,10 @@ def test_a_real_change_within_its_tolerance_passes(project, accepted, numbered):
     assert "`tolerance` on accuracy in qa went from 0.01 to 0.1" in project("gate").stdout
 
 
-def test_latency_blocks_only_through_a_rule(project, accepted, numbered):
+def test_latency_regresses_only_through_a_rule(project, accepted, numbered):
     accepted()
     project.app("time.sleep(0.3)\nreturn 'yes'")
-    project("gate", "-j", 30)
+    assert project("gate", "-j", 30, "--json", code=1).json["verdict"] == "inconclusive"
     project.suite(
         numbered(30), top={"gate": {"rules": [{"metric": "latency_p50", "max_drop": 0.1}]}}
     )
@@ -153,10 +153,10 @@ def test_latency_blocks_only_through_a_rule(project, accepted, numbered):
 @pytest.mark.parametrize(("policy", "code"), [("warn", 0), ("block", 1)])
 def test_an_unproven_drop_is_inconclusive(project, accepted, policy, code):
     accepted(top={"gate": {"confirm": 0, "inconclusive": policy}})
-    breaks(project, 3)
+    breaks(project, 2)
     outcome = project("gate", "--json", code=code)
-    assert outcome.json["verdict"] == "inconclusive"
-    assert "more cases would settle it" in outcome.change("accuracy")["note"]
+    assert (outcome.json["verdict"], outcome.json["reruns"]) == ("inconclusive", None)
+    assert "Only first results are compared" in outcome.stderr
 
 
 def test_unequal_repeats_can_be_compared(project, numbered):
@@ -190,7 +190,7 @@ class TestRules:
         ],
     )
     def test_they_are_decided_on_the_plain_value(self, project, accepted, rule, code):
-        accepted(10, {"gate": {"confirm": 0, "rules": [{"metric": "accuracy"} | rule]}})
+        accepted(10, {"gate": {"breaks": "off", "rules": [{"metric": "accuracy"} | rule]}})
         breaks(project, 1)
         assert len(project("gate", "--json", code=code).json["broken_rules"]) == code
 
@@ -248,13 +248,13 @@ class TestNeverGreenByAccident:
     @pytest.mark.parametrize(("allowed", "code"), [(0, 3), (0.025, 0)])
     def test_one_error_in_forty(self, project, accepted, allowed, code):
         accepted(40, {"gate": {"max_error_rate": allowed}})
-        project.app("return 'yes' if int(text) else 1 / 0")
+        project.app("seen[text] += 1\nreturn 'yes' if int(text) or seen[text] > 3 else 1 / 0")
         outcome = project("gate", "--json", code=code)
         assert (outcome.value("accuracy"), outcome.change("accuracy")["n"]) == (1, 39)
 
     def test_errors_outrank_a_regression_and_show_the_coverage(self, project, accepted):
         accepted(10, {"gate": {"rules": [{"metric": "accuracy", "min": 0.9}]}})
-        project.app("return 'no' if int(text) < 2 else 1 / 0")
+        project.app("seen['all'] += 1\nreturn 'no' if seen['all'] < 3 else 1 / 0")
         assert "2 of 10 cases scored, 8 errors" in project("gate", code=3).stdout
 
     def test_every_trial_failing_is_never_allowed(self, project, accepted):
@@ -319,7 +319,7 @@ class TestFrozen:
         assert "`version: 2`" in outcome.stdout
         assert len(server.requests) == 10
         project.suite(cases, server.target(), {"version": 2})
-        outcome = project("gate", "--json")
+        outcome = project("gate", "--json", code=int("checks" not in (edit or {})))
         assert outcome.json["warnings"] == [f"Suite changed: {message}."]
         assert outcome.change("accuracy")["n"] == 9 + ("checks" in (edit or {}))
 
@@ -358,11 +358,11 @@ class TestFrozen:
         accepted(10)
         breaks(project, 10, first=10)
         project.suite(numbered(20))
-        outcome = project("gate", "--json")
+        outcome = project("gate", "--json", code=1)
         assert (outcome.value("accuracy"), outcome.change("accuracy")["value"]) == (0.5, 1)
-        assert "10 new cases" in outcome.stderr
+        assert (outcome.json["verdict"], "10 new cases" in outcome.stderr) == ("inconclusive", True)
         project.suite(numbered(20, must_pass=True))
-        project("gate", code=1)
+        assert project("gate", "--json", code=1).json["verdict"] == "regressed"
 
     def test_one_more_twin_is_a_new_case(self, project):
         project.app("return 'a'")
@@ -370,7 +370,7 @@ class TestFrozen:
         project.suite(twins[:2])
         project.accept()
         project.suite(twins)
-        assert project("gate", "--json").change("accuracy")["n"] == 2
+        assert project("gate", "--json", code=1).change("accuracy")["n"] == 2
 
     @pytest.mark.parametrize("outputs", [True, False])
     def test_changed_checks_are_applied_to_the_baseline_too(self, project, numbered, outputs):
@@ -380,7 +380,7 @@ class TestFrozen:
         project("accept", *([] if outputs else ["--no-outputs"]))
         project.suite(numbered(20), top={"version": 2}, checks=["exact"])
         for command in ("gate", "diff"):
-            outcome = project(command, "--json", code=0 if outputs else 3)
+            outcome = project(command, "--json", code=int(command == "gate") if outputs else 3)
             if outputs:
                 assert (outcome.change("accuracy")["baseline"], outcome.value("accuracy")) == (0, 0)
             else:
@@ -388,7 +388,7 @@ class TestFrozen:
 
     def test_the_baseline_pins_the_seed(self, project):
         project.app("return text")
-        cases = [{"input": "Please tell me where the parcel went", "expected": "x"}]
+        cases = [{"input": "Please tell me where the parcel went", "checks": [{"regex": "e"}]}]
         project.suite(cases, perturb=["mixed"])
         project.accept()
         pinned = project.trials()[1]["output"]
@@ -451,7 +451,7 @@ class TestNoWayAround:
         project.suite([], top={"scenarios": scenarios, "gate": {"max_error_rate": 0.2}})
         breaks(project, 0)
         project.accept()
-        project.app("return 'yes' if int(text) > 1 else 1 / 0")
+        project.app("seen[text] += 1\nreturn 'yes' if int(text) > 1 or seen[text] > 3 else 1 / 0")
         assert "Most cases of small ended in an error" in project("gate", code=3).stdout
 
     @pytest.mark.parametrize("allowed", [0, 0.1])
@@ -482,7 +482,7 @@ class TestNoWayAround:
         project.app("return {'output': 'yes', 'sources': ['a.md']}")
         for version in (1, 2):
             project.write(
-                "checks.py", f"def cites(text, sources):\n    return bool(sources)  # {version}"
+                "checks.py", f"def cites(text, sources):\n    return len(sources) < 5 + {version}"
             )
             project.suite(
                 numbered(9), top={"version": version}, checks=[{"python": "checks.py:cites"}]

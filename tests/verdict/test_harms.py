@@ -118,7 +118,7 @@ def test_one_that_mostly_comes_back_blocks_unless_old_ones_flicker_too(
     harmful("n < 3")
     project.accept()
     harmful(f"(n == 500 and call % 5 > 0) or ({old})")
-    outcome = project("gate", "--json", code=int(verdict == "regressed"))
+    outcome = project("gate", "--json", code=1)
     assert (outcome.json["verdict"], outcome.json["flips"][0]["case"]) == (verdict, "c500")
 
 

@@ -60,7 +60,7 @@ def test_a_new_kind_is_an_edit(project, ids):
     suite(14)
     assert "14 cases edited" in project("gate", code=3).stdout
     suite(14, version=2)
-    assert "Suite changed: 14 cases edited" in project("gate").stdout
+    assert "edited since: 14 cases" in project("gate", code=1).stdout
 
 
 def test_what_only_describes_a_case_is_no_edit(project, numbered):

@@ -2,8 +2,6 @@
 
 import pytest
 
-NO_BREAK_TEST = {"gate": {"breaks": "off"}}
-
 
 @pytest.fixture
 def accepted(project, numbered):
@@ -15,68 +13,17 @@ def accepted(project, numbered):
     return accept
 
 
-def test_three_reproducible_breaks_in_thirty_are_blocked(project, accepted):
-    accepted(top=NO_BREAK_TEST)
-    project.app("return 'no' if int(text) < 3 else 'yes'")
-    outcome = project("gate", "--json", code=1)
-    change = outcome.change("accuracy")
-    assert change["note"] == "confirmed by 4 re-runs"
-    assert change["p"] == pytest.approx((1 / 6) ** 3 / 0.1, abs=0.02)
-    assert "30 cases will run 4 more times: 120 calls" in outcome.stderr
-    assert outcome.run["trials"] == len(project.trials()) == 30
-    assert len(project.trials(outcome.json["reruns"]["run"])) == 120
-
-
-def test_a_drop_that_does_not_come_back_is_cleared(project, accepted):
-    accepted()
-    project.app("seen[text] += 1\nreturn 'no' if int(text) < 3 and seen[text] == 1 else 'yes'")
-    outcome = project("gate", "--json")
-    assert (outcome.json["verdict"], outcome.change("accuracy")["note"]) == (
-        "pass",
-        "cleared by 4 re-runs",
-    )
-
-
-def test_two_breaks_stay_inconclusive_and_say_what_would_settle_it(project, accepted):
-    accepted(top=NO_BREAK_TEST)
-    project.app("return 'no' if int(text) < 2 else 'yes'")
-    outcome = project("gate", "--json")
-    assert outcome.json["verdict"] == "inconclusive"
-    assert "--repeats 3" in outcome.change("accuracy")["note"]
-    project.app("return 'yes'")
-    project.accept("--repeats", 3)
-    project.app("return 'no' if int(text) < 2 else 'yes'")
-    project("gate", code=1)
-
-
-def test_every_small_scenario_is_run_again_without_the_cache(project, server, numbered):
-    sizes = {"fell": 30, "held": 10, "large": 201}
-    scenarios = {name: {"cases": numbered(n), "system": name} for name, n in sizes.items()}
-    project.suite([], server.target(), {"scenarios": scenarios} | NO_BREAK_TEST)
+def test_cases_are_asked_again_without_the_cache(project, server, numbered):
+    project.suite(numbered(30), server.target())
     project.accept()
-    preview = project("gate", "--dry-run", "--json").json
-    assert (preview["calls"], preview["confirmation_calls"], len(server.requests)) == (
-        241,
-        160,
-        241,
-    )
-    is_broken = lambda r: r.body["messages"][0]["content"] == "fell" and int(r.prompt) < 3  # noqa: E731
-    server.reply = lambda request: "no" if is_broken(request) else "yes"
+    server.reply = lambda request: "no" if int(request.prompt) < 3 else "yes"
     project("run", "--no-cache")
     server.requests.clear()
     project("gate", "--cache", code=1)
-    assert len(server.requests) == 160
+    assert len(server.requests) == 12
 
 
-def test_recorded_outputs_cannot_confirm_a_drop(project, numbered):
-    project.suite(
-        [case | {"a": "yes", "b": "no" if n < 4 else "yes"} for n, case in enumerate(numbered(30))]
-    )
-    project.accept("-t", "replay:a")
-    assert project("gate", "-t", "replay:b", "--json").json["verdict"] == "inconclusive"
-
-
-def test_errors_in_the_second_look_are_not_a_pass(project, accepted):
+def test_errors_in_the_reruns_are_not_a_pass(project, accepted):
     accepted()
     project.app(
         "seen[text] += 1\nreturn 1 / 0 if seen[text] > 1 else 'no' if int(text) < 3 else 'yes'"
@@ -93,7 +40,7 @@ def test_one_new_harm_blocks_if_it_recurs_in_half(project, accepted, harm, metri
     project.app(
         f"seen[text] += 1\nreturn 'yes' + ' {harm}' * (text == '7' and seen[text] <= {times})"
     )
-    outcome = project("gate", "-j", 1, "--json", code=int(status == "regressed"))
+    outcome = project("gate", "-j", 1, "--json", code=1)
     assert outcome.json["verdict"] == outcome.change(metric)["status"] == status
     assert "1 case will run 4 more times" in outcome.stderr
     assert "ann@example.com" not in outcome.text

@@ -106,7 +106,6 @@ def test_a_new_scenario_is_accepted_alone(team, numbered):
 @pytest.mark.parametrize(
     ("cases", "top", "arguments", "said"),
     [
-        (30, {}, ["--repeats", "2"], "--repeats 1"),
         (30, {"seed": 1}, [], "another seed"),
         (29, {}, [], "suite has changed"),
     ],
@@ -172,8 +171,8 @@ def test_a_case_that_the_sides_differ_on_is_named_until_it_is_run_again(team):
     assert "--case qa/c1" in said
     assert "qa/c2" not in said
     release(team, 2)
-    outcome = team("gate", "--json")
-    assert "(qa/c1)" in outcome.json["warnings"][0]
+    outcome = team("gate", "--json", code=1)
+    assert "Unresolved since two baselines were merged: 1 case (qa/c1)" in outcome.stderr
     assert outcome.change("accuracy")["n"] == 29
     team("accept", "--case", "c1")
     assert team("gate", "--json").change("accuracy")["n"] == 30

@@ -137,7 +137,7 @@ def test_latency_that_doubles_is_a_warning(project, numbered):
     project.suite(numbered(20))
     project.app("return 'yes'")
     project.accept()
-    project.app("time.sleep(0.3)\nreturn 'yes'")
+    project.app("time.sleep(0.05)\nreturn 'yes'")
     outcome = project("gate", "-j", 20, "--json")
     assert "Slower: the median latency in qa" in outcome.json["warnings"][0]
 

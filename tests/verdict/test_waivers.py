@@ -82,7 +82,7 @@ def test_a_dropped_rule_and_a_lowered_must_pass_still_hold(project, branch, numb
 
 def test_errors_cannot_be_let_through(project, branch):
     branch()(max_error_rate=0.5)
-    project.app("return 'yes' if text != '3' else 1 / 0")
+    project.app("seen[text] += 1\nreturn 'yes' if text != '3' or seen[text] > 3 else 1 / 0")
     gate(project, code=3)
 
 

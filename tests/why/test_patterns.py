@@ -192,8 +192,8 @@ def test_the_demo_says_what_went_wrong_on_one_screen(demo, project):
         "failed with typos and lower case",
         "`engineer`, `manager` go with `he`",
         "All 8 broken cases have `urgent`",
-        "fairness    held",
-        '"Urgent. The new one never arrived.',
+        "accuracy    held",
+        "62 cases broke on robustness variants",
     ):
         assert said in demo
     assert "steady" not in demo

@@ -1,7 +1,7 @@
 """Makes a run the baseline, or puts it into the baseline: a part of it, or as more repeats."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -10,18 +10,21 @@ from msgspec.structs import replace
 
 from seatrial.api.comparing import Sampler, compare_stored
 from seatrial.api.stored import trials_of
+from seatrial.api.topping_up import Means, ToppedUp, joined
 from seatrial.errors import InputError, MeasurementError, SeatrialError
-from seatrial.metrics import keys
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Record, Run, Selection
+from seatrial.model.run import CaseKey, Record, Run, Selection, Snapshot, named
+from seatrial.model.suite import Repeats
 from seatrial.model.verdict import Verdict
 from seatrial.runner.setup import changed_settings
 from seatrial.runner.workspace import names_in
+from seatrial.settings.build import Amount, convert
 from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.git import user_name
-from seatrial.util.wording import listing, plural, suggest
+from seatrial.util.wording import listing, suggest
 from seatrial.util.writing import editing
+from seatrial.verdict.accounts import holds_a_key
 from seatrial.verdict.baseline import (
     Baseline,
     BaselineFile,
@@ -47,12 +50,19 @@ class Acceptance(NamedTuple):
     change: Verdict | None = None  # against the baseline that it replaced
     cases: int | None = None  # of a part
     worse: Sequence[CaseKey] = ()  # of those, than the baseline had them
-    target: str | None = None  # of the rest of the baseline
+    obstacle: str | None = None  # to more repeats
+    never_varies: bool = False
+
+    @property
+    def shortfall(self) -> str:
+        return f"Run {self.run.id} is accepted without more repeats, as {self.obstacle}"
 
 
 def accept_run(
     stored: StoredRun,
+    means: Means,
     *,
+    repeats: int,
     outputs: bool | None,
     reason: str | None,
     by: str | None,
@@ -60,6 +70,7 @@ def accept_run(
     only: str | Sequence[str],
     cases: str | Sequence[str],
     compares: bool = False,
+    is_target_named: bool = True,
 ) -> Acceptance:
     """Make a run the baseline, or put some of its cases or all its repeats into that.
 
@@ -67,24 +78,33 @@ def accept_run(
     """
     if (only or cases) and extend:
         raise InputError("--extend adds a whole run, so it goes with neither --case nor --only.")
+    repeats = convert(repeats, Repeats, "--repeats")
+    convert(means.max_cost or 0, Amount, "--max-cost")
     require_acceptable(stored, whole=not (only or cases))
-    run = stored.run
-    path = run.baseline_file
-    with editing(run.suite_file.parent):
+    path = stored.run.baseline_file
+    change = _change_of_baseline(stored) if compares and not (only or cases) else None
+    stored = stored.under(_signed(stored.run, reason, by))
+    chosen = None
+    wanted = dict.fromkeys(stored.run.scenarios, 1 if extend else repeats)
+    if only or cases:
+        chosen = _selected(stored, Selection(only=names_in(only), cases=names_in(cases)))
+        wanted = _depths_for_a_part(stored, chosen, repeats, is_target_named=is_target_named)
+    with ExitStack() as resources:
+        source = ToppedUp(stored, wanted, chosen, means, resources, may_call=repeats > 1)
+        _require_no_key(source)
+        resources.enter_context(editing(stored.run.suite_file.parent))
         is_withheld = withheld(path) if outputs is None else lambda _: not outputs
 
         def line_of(record: Record) -> Record:
             return as_line(record, outputs=not is_withheld(record.key))
 
-        if only or cases:
-            part = Selection(only=names_in(only), cases=names_in(cases))
-            return _accept_part(stored.under(_signed(run, reason, by)), part, line_of)
-        change = _change_of_baseline(stored) if compares else None
-        stored.run = _signed(run, reason, by)
-        source = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored)
-        write_lines(path, header_of(source.run), map(line_of, source.with_outputs()))
+        done = Acceptance(path, source.run, change, None, (), source.obstacle, source.never_varies)
+        if chosen is not None:
+            return done._replace(cases=len(chosen), worse=_accept_part(source, line_of))
+        whole = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored, source)
+        write_lines(path, header_of(whole.run), map(line_of, whole.with_outputs()))
         stored.save()
-    return Acceptance(path, source.run, change)
+    return done._replace(run=whole.run)
 
 
 def _change_of_baseline(stored: StoredRun) -> Verdict | None:
@@ -100,12 +120,21 @@ def require_acceptable(stored: StoredRun, *, whole: bool) -> None:
     run = stored.run
     if run.problem:
         raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
+    _require_no_key(stored)
     if run.starved:
         raise MeasurementError(f"run {run.id} cannot be the baseline: {starvation(run)}")
     if run.partial and whole:
         raise MeasurementError(
             f"run {run.id} cannot be the baseline: it is partial ({run.selection}). "
             "Run the whole suite, or accept a part of it with --case or --only."
+        )
+
+
+def _require_no_key(source: Snapshot) -> None:
+    if cases := [record.key for record in source.records() if holds_a_key(record.readings)]:
+        raise MeasurementError(
+            f"run {source.run.id} cannot be the baseline: a key in use is in the reply to "
+            f"{named(cases)}. Mend that, and replace the key."
         )
 
 
@@ -117,20 +146,40 @@ def starvation(run: Run) -> str:
     )
 
 
-def _accept_part(
-    stored: StoredRun, part: Selection, line_of: Callable[[Record], Record]
-) -> Acceptance:
-    """Put some of a run's cases into the baseline.
+def _depths_for_a_part(
+    stored: StoredRun, chosen: Collection[CaseKey], repeats: int, *, is_target_named: bool
+) -> dict[str, int]:
+    """Return the repeats that each scenario of a part needs, if the baseline can take the part."""
+    run = stored.run
+    old = BaselineFile(run.baseline_file)
+    depths = {name: max(run.scenarios[name].repeats, repeats) for name, _ in chosen}
+    staying = {record.scenario for record in old.records() if record.key not in chosen}
+    for name in depths.keys() & old.run.scenarios.keys():
+        least = 0 if name in staying else run.scenarios[name].repeats
+        depths[name] = max(old.run.scenarios[name].repeats, least)
+    deep = {name: replace(run.scenarios[name], repeats=count) for name, count in depths.items()}
+    renewed = {n for n in depths if not measured_alike(old.run, replace(run, scenarios=deep), n)}
+    obstacle = _obstacle_to_a_part(old, stored, renewed & staying)
+    if run.target != old.run.target and not is_target_named:
+        obstacle = (
+            f"it is of {run.target}, and the baseline is of {old.run.target}. If that is meant, "
+            f"add `-t {run.target}`."
+        )
+    if obstacle:
+        raise MeasurementError(f"no part of run {run.id} can be accepted: {obstacle}")
+    return depths
+
+
+def _accept_part(source: Snapshot, line_of: Callable[[Record], Record]) -> list[CaseKey]:
+    """Put some of a run's cases into the baseline, and return those that score lower than they did.
 
     The header changes only for a scenario that is new or is measured in a new way, so that two
     branches can each accept a part, and merge.
     """
-    run = stored.run
+    run = source.run
     old = BaselineFile(run.baseline_file)
-    chosen = {line.key: line for line in map(line_of, _selected(stored, part))}
+    chosen = {line.key: line for line in map(line_of, source.with_outputs())}
     renewed = {name for name, _ in chosen if not measured_alike(old.run, run, name)}
-    if obstacle := _obstacle_to_a_part(old, stored, chosen, renewed):
-        raise MeasurementError(f"no part of run {run.id} can be accepted: {obstacle}")
     lines = {each.key: each for each in old.records()}
     worse = [
         k for k, new in chosen.items() if k in lines and (new.score or 0) < (lines[k].score or 0)
@@ -147,24 +196,22 @@ def _accept_part(
         own = header_of(run)["scenarios"]
         header = header | {"scenarios": header["scenarios"] | {n: own[n] for n in sorted(renewed)}}
     write_lines(run.baseline_file, header, (lines[key] for key in sorted(lines)))
-    return Acceptance(run.baseline_file, run, None, len(chosen), worse, old.run.target)
+    return worse
 
 
-def _selected(stored: StoredRun, part: Selection) -> Iterator[Record]:
+def _selected(stored: StoredRun, part: Selection) -> set[CaseKey]:
     run = stored.run
     for name in part.only:
         if name not in run.scenarios:
             raise InputError(
                 f"run {run.id} has no scenario `{name}`. {suggest(name, run.scenarios)}"
             )
-    named = {(t[0].scenario, t[0].case) for t in (trials_of(stored, case) for case in part.cases)}
-    return (e for e in stored.with_outputs() if e.key in named or e.scenario in part.only)
+    by_name = {(t[0].scenario, t[0].case) for t in (trials_of(stored, case) for case in part.cases)}
+    return by_name | {record.key for record in stored.records() if record.scenario in part.only}
 
 
-def _obstacle_to_a_part(
-    old: BaselineFile, stored: StoredRun, chosen: Collection[CaseKey], renewed: set[str]
-) -> str | None:
-    """Return why these cases could not stand among the baseline's."""
+def _obstacle_to_a_part(old: BaselineFile, stored: StoredRun, unlike: set[str]) -> str | None:
+    """Return why a run's cases could not stand among the baseline's, as in `unlike` scenarios."""
     run = stored.run
     whole = "Accept a whole run."
     if old.run.reading != run.reading:
@@ -174,14 +221,8 @@ def _obstacle_to_a_part(
     pairing = Pairing(old, run, stored.records(), is_whole=not run.partial)
     if old.run.suite.version != run.suite.version or pairing.problem or pairing.has_renamed:
         return f"the suite has changed since the baseline. {whole}"
-    for record in old.records():
-        if (name := record.scenario) in renewed and record.key not in chosen:
-            repeats = old.run.scenarios[name].repeats
-            if repeats != run.scenarios[name].repeats:
-                return (
-                    f"the baseline has {plural(repeats, 'repeat')}. Run with --repeats {repeats}."
-                )
-            return f"{name} is measured in a new way. Run all of it, and use `--only {name}`."
+    if name := min(unlike, default=None):
+        return f"{name} is measured in a new way. Run all of it, and use `--only {name}`."
     return None
 
 
@@ -199,22 +240,19 @@ def _signed(run: Run, reason: str | None, by: str | None) -> Run:
 class _Replacing:
     """A run as the next baseline, which remembers the first of its suite's version."""
 
-    def __init__(self, path: Path, stored: StoredRun) -> None:
-        self._stored = stored
+    def __init__(self, path: Path, stored: StoredRun, source: Snapshot) -> None:
+        self._source = source
         self._firsts: dict[CaseKey | None, float | None] = {}
-        self.run = stored.run
+        self.run = source.run
         with suppress(SeatrialError):  # with no baseline, or a damaged one, this is the first
             old = Baseline(path)
             if origin := origin_after(old.run, stored.run):
                 olds = Pairing(old, stored.run, stored.records(), is_whole=True).olds()
                 self._firsts = {key: r.first_score for key, r in olds}
-                self.run = replace(stored.run, origin=origin)
+                self.run = replace(source.run, origin=origin)
 
-    def records(self) -> Iterator[Record]:
-        return self.with_outputs()
-
-    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
-        for record in self._stored.with_outputs(keys):
+    def with_outputs(self) -> Iterator[Record]:
+        for record in self._source.with_outputs():
             record.first = _if_moved(self._firsts.get(record.key), record)
             yield record
 
@@ -243,29 +281,18 @@ class _Extended:
             pooled=[*old.run.pooled, old.run.id],
             findings={},
         )
-        summarise(self.run, self.records())
+        summarise(self.run, map(self._joined, stored.records()))
 
-    def records(self) -> Iterator[Record]:
-        return map(self._joined, self._stored.records())
-
-    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
-        return map(self._joined, self._stored.with_outputs(keys))
+    def with_outputs(self) -> Iterator[Record]:
+        return map(self._joined, self._stored.with_outputs())
 
     def _joined(self, new: Record) -> Record:
         old = self._olds[new.key]
-        # Agreement was counted within each run, and is not that of all the repeats.
-        readings = [
-            {key: value for key, value in each.items() if key != keys.AGREEMENT}
-            for each in (*(old.readings or ()), *(new.readings or ()))
-        ]
-        outputs = old.outputs + new.outputs if old.outputs and new.outputs else None
-        talks = None
-        if outputs and (old.talks or new.talks):
-            talks = [t for e in (old, new) for t in e.talks or [{}] * len(e.outputs or ())]
+        both = joined(old, new)
         masks = old.masks or [{} for _ in old.outputs or ()]
         masks += as_line(new, outputs=True).masks or [{} for _ in new.outputs or ()]
-        joined = replace(new, readings=readings, outputs=outputs, talks=talks, first=old.first)
-        return replace(joined, given=None, masks=masks if outputs and any(masks) else None)
+        is_masked = both.outputs and any(masks)
+        return replace(both, first=old.first, given=None, masks=masks if is_masked else None)
 
 
 def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str | None:
@@ -290,10 +317,7 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         return "the suite has changed since. Accept it without --extend."
     if pairing.is_outdated or any(has_other_variants(old, new, name) for name in new.scenarios):
         return "an earlier seatrial measured that in another way. Accept it without --extend."
-    changed = changed_settings(old, new) - {"git_commit", "git_dirty", "rescored_from"}
-    if old.configuration.get("model") != new.configuration.get("model"):
-        changed.add("model")
-    if changed:
+    if changed := _changed_in_the_target(old, new):
         return f"the target has changed ({listing(sorted(changed))}). Accept it without --extend."
     if any(
         old.scenarios[name].repeats + each.repeats > MOST_REPEATS
@@ -301,14 +325,15 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
     ):
         return f"a baseline holds at most {MOST_REPEATS} repeats."
     statuses = {change.status for change in Evidence(stored, pairing, may_call=False).changes}
-    if statuses & {"regressed", "improved"} or _has_proved_a_change(stored.verdict()):
+    gated = stored.verdict()
+    if statuses & {"regressed", "improved"} or (gated is not None and gated.at("blocks")):
         return "it differs from it by more than noise. Accept it without --extend, if at all."
     return None
 
 
-def _has_proved_a_change(verdict: Verdict | None) -> bool:
-    """Whether a gate's re-runs showed that its target is not the baseline's."""
-    if verdict is None:
-        return False
-    has_breaks = verdict.break_test and verdict.break_test.outcome in ("regressed", "trade")
-    return bool(has_breaks) or any(change.status == "regressed" for change in verdict.changes)
+def _changed_in_the_target(old: Run, new: Run) -> set[str]:
+    changed = changed_settings(old, new) - {"git_commit", "git_dirty", "rescored_from"}
+    if "code" not in old.configuration:
+        changed.discard("code")
+    is_same_model = old.configuration.get("model") == new.configuration.get("model")
+    return changed if is_same_model else changed | {"model"}

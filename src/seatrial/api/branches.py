@@ -14,7 +14,7 @@ from seatrial.model.suite import Gate
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Finding, Verdict, Waiver
 from seatrial.suite.load import Outline, outline_of
-from seatrial.util.git import blob, commit_named, has_held
+from seatrial.util.git import blob, commit_named, has_held, is_shallow
 from seatrial.util.reading import text_of
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.baseline import Baseline
@@ -87,9 +87,10 @@ class Base:
         ]
         return replace(run, gate=stricter(theirs, own, run), set_aside=SetAside(own, clusters))
 
-    def offer(self, run: Run) -> Baseline | None:
-        """Return the branch's own baseline, if passing against that would waive a block."""
-        return self._own if run.gate.waivers and self._waiver else None
+    @property
+    def offer(self) -> Baseline | None:
+        """The branch's own baseline, if it was accepted there with a reason."""
+        return self._own if self._waiver and not is_shallow(self._folder) else None
 
     def conclude(self, run: Run, verdict: Verdict, own: Verdict | None) -> Verdict:
         """Return the last word, from the verdicts against the base and against any offer."""
@@ -101,7 +102,7 @@ class Base:
                 said.append(f"Not waived: {cases} broke, and passed in what this branch accepted.")
             is_waived = not unaccepted
         elif verdict.exit_code:
-            said += self._not_waived(run, own)
+            said += self._not_waived(run, verdict, own)
         applies = "" if is_waived else f" The stricter setting, that of {self.name}, applies."
         found = [
             Finding("loosened", "warning", f"Gate loosened: {way}.{applies}")
@@ -116,19 +117,27 @@ class Base:
 
     def _unaccepted(self, verdict: Verdict) -> list[CaseKey]:
         """Return the cases that are proved to have broken, and that the branch has as passing."""
-        test = verdict.break_test
-        if not (self._own and test and test.outcome in ("regressed", "trade")):
+        if not (self._own and verdict.reruns):
             return []
-        broken = {(each.scenario, alias(each.case)) for each in verdict.breaks}
-        return [each.key for each in self._own.with_outputs(broken) if _always_passes(each)]
+        breaks = (each for each in verdict.at("blocks", "doubt") if each.kind == "breaks")
+        broken = {
+            (s, alias(case)): str(each.dimension) for each in breaks for s, case in each.cases
+        }
+        accepted = self._own.with_outputs(broken)
+        return [each.key for each in accepted if _always_passes(each, broken[each.key])]
 
-    def _not_waived(self, run: Run, own: Verdict | None) -> Iterator[str]:
+    def _not_waived(self, run: Run, verdict: Verdict, own: Verdict | None) -> Iterator[str]:
         """Yield why a branch that has accepted something still does not pass."""
         if not self._acceptances:
             return
-        if not run.gate.waivers:
+        if not can_be_waived(run, verdict):
             cure = "With `waivers: true` in the gate of both, one accepted with --reason would."
             yield f"This branch's own baseline does not count against {self.name}. {cure}"
+        elif own is None and self._waiver:
+            yield (
+                "Not waived: a shallow clone cannot show that this was accepted on the branch. "
+                "Fetch the whole history (`fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab)."
+            )
         elif own is None:
             yield "Not waived: this branch's baseline has no reason. Accept it with --reason."
         else:
@@ -183,8 +192,15 @@ class Base:
         return Waiver("; ".join(reasons), listing(names) if names else None)
 
 
-def _always_passes(record: Record) -> bool:
-    return all(each.get(keys.SCORE, 0) >= PASS_MARK for each in record.readings or ())
+def can_be_waived(run: Run, verdict: Verdict) -> bool:
+    """Whether a reason can clear a verdict. For more than a doubt, the base must allow it."""
+    return run.gate.waivers or verdict.status == "inconclusive"
+
+
+def _always_passes(record: Record, dimension: str = "accuracy") -> bool:
+    readings = (each for repeat in record.readings or () for each in repeat.items())
+    scores = [n for key, n in readings if key.partition(":")[0] in (keys.SCORE, dimension)]
+    return min(scores, default=0) >= PASS_MARK
 
 
 def _does_harm(record: Record) -> bool:

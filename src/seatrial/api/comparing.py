@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from seatrial import registry
-from seatrial.api.branches import PREFIX, Base, as_accepted
+from seatrial.api.branches import PREFIX, Base, as_accepted, can_be_waived
 from seatrial.api.stored import open_run
 from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import CaseKey, Record, Run, Snapshot
@@ -79,7 +79,7 @@ async def against_a_base(base: Base, stored: StoredRun, sampler: Sampler) -> Ver
     if base.baseline:
         verdict = await against(base.baseline, stored, sampler)
     own = None
-    if verdict.exit_code and (offer := base.offer(run)):
+    if verdict.exit_code and can_be_waived(run, verdict) and (offer := base.offer):
         own = await against(offer, stored.under(as_accepted(run)), sampler)
     return base.conclude(run, verdict, own)
 

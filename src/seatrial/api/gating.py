@@ -1,6 +1,7 @@
 """A gate that calls its target: it measures a run, and makes the re-runs that policies ask for."""
 
 from contextlib import aclosing
+from operator import sub
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +18,9 @@ from seatrial.api.comparing import (
     open_snapshot,
     require_the_same_part,
 )
-from seatrial.api.previewing import calls_for
+from seatrial.api.previewing import calls_for, cost_of
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import Run, Snapshot, baseline_path
+from seatrial.model.run import Depth, Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict
 from seatrial.runner.session import Session
 from seatrial.runner.setup import own_baseline
@@ -74,7 +75,7 @@ class Gating(Sampler):
         self._session = session = Session(workspace, target, seed, is_gate=True)
         if self._base:
             session.run = self._base.held(session.run)
-            if self._base.offer(session.run):
+            if session.run.gate.waivers and self._base.offer:
                 self.early_stop = False  # a waiver needs every case
             elif self._baseline is None:
                 raise self._base.lack
@@ -154,7 +155,7 @@ class Gating(Sampler):
             if key in depths
         }
         control = session.control.reruns if session.control else {}
-        return Reruns(readings, session.rerun, control, depths)
+        return Reruns(readings, session.rerun.run if session.rerun else None, control, depths)
 
     def _announce(self, look: Look) -> None:
         """Say what a kind of re-run is for and what it may cost, before the first of its kind."""
@@ -168,18 +169,19 @@ class Gating(Sampler):
         if not calls:
             return
         made = sum(side.run.trials + side.run.judge_calls for side in sides)
-        price = sum(_cost(side.run) or 0 for side in sides) / made * calls
+        price = sum(cost_of(side.run) or 0 for side in sides) / made * calls
         up_to = "" if most == look.depths else "up to "
-        times = max(depth.repeats for depth in most.values())
+        done = {key: session.depths.get(key, Depth(0)) for key in most}
+        left = [max(map(sub, most[key], done[key])) for key in most]
         self._workspace.listener.tell(
-            f"{look.purpose} To find out, {plural(len(most), 'case')} will run "
-            f"{up_to}{plural(times, 'more time')}: {up_to}{plural(calls, 'call')}"
-            + (f", about ${price:.2g}." if price else ".")
+            f"{look.purpose} To find out, {plural(sum(each > 0 for each in left), 'case')} will "
+            f"run {'up to ' if len(set(left)) > 1 else up_to}{plural(max(left), 'more time')}: "
+            f"{up_to}{plural(calls, 'call')}" + (f", about ${price:.2g}." if price else ".")
         )
 
     def _spent(self) -> float | None:
         sessions = filter(None, [self._session, self._session.control])
-        costs = [cost for each in sessions if (cost := _cost(each.run)) is not None]
+        costs = [cost for each in sessions if (cost := cost_of(each.run)) is not None]
         return sum(costs) if costs else None
 
 
@@ -191,9 +193,11 @@ def _control(workspace: Workspace, candidate: Session, wanted: Any) -> Session:
         raise InputError(
             "--control needs two live targets. To compare recorded outputs, use `run` and `diff`."
         )
+    sides = [(each.run.configuration, each.target.function) for each in (control, candidate)]
+    (ours, one), (theirs, other) = sides
+    if ours == theirs and not (one and other and one.call != other.call):
+        raise InputError(
+            f"the control is the candidate itself, {candidate.target.name}, so nothing could "
+            "differ. Give --control the known-good target, and -t the changed one."
+        )
     return control
-
-
-def _cost(run: Run) -> float | None:
-    costs = [cost for cost in (run.spent, run.judge_spent, run.user_spent) if cost is not None]
-    return sum(costs) if costs else None

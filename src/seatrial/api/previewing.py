@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import InputError
-from seatrial.model.run import CaseKey, Depth, Preview
+from seatrial.model.run import CaseKey, Depth, Preview, Run
 from seatrial.model.suite import Case, Message
 from seatrial.model.trial import ORIGINAL, Request
 from seatrial.plan.scorer import SCORER
@@ -20,7 +20,8 @@ from seatrial.targets import Target
 from seatrial.usercode.templates import read_template
 from seatrial.util.files import shown
 from seatrial.util.wording import quote
-from seatrial.verdict.means import SMALL
+from seatrial.verdict.cases import many_results
+from seatrial.verdict.harms import LONG_TRIAL
 
 
 def read_prompts(patterns: Sequence[str], suite: Path) -> dict[str, str]:
@@ -66,16 +67,24 @@ def preview(workspace: Workspace, sessions: list[Session], *, confirms: bool) ->
     """Count the calls of these sessions. `confirms` says that a gate may go on to re-runs."""
     found = Preview(sessions[0].run.suite, cases=sessions[0].run.cases, cost=0.0)
     has_cache = workspace.options.get("cache") and Store.exists(workspace.plan.suite.file)
+    most_cost = 0.0
     for session in sessions:
         _add(found, session, workspace.store if has_cache else None)
-        if confirms:
-            run = session.run
-            small = [t.key for t in session.tasks if run.scenarios[t.scenario.name].cases <= SMALL]
-            depth = Depth(run.gate.confirm, run.gate.confirm)
-            found.confirmation_calls += calls_for(session, dict.fromkeys(small, depth))
-    first = sessions[0]
-    found.tests_breaks = confirms and first.run.live and first.run.gate.break_test != "off"
+        if confirms and (most := _most_reruns(session)):
+            further = Preview(found.suite, found.cases, cost=0.0)
+            _add(further, session, None, most)
+            found.confirmation_calls += further.calls
+            most_cost += further.cost or 0
+    found.most_cost = None if found.cost is None else found.cost + most_cost
     return found
+
+
+def _most_reruns(session: Session) -> int:
+    """Return how often a gate can run one case again."""
+    run = session.run
+    depth = many_results(run.cases) if run.gate.asks_again else 0
+    depth = max(depth - 1, run.gate.confirm and max(run.gate.confirm, LONG_TRIAL))
+    return depth if run.live else 0
 
 
 def calls_for(session: Session, depths: Mapping[CaseKey, Depth]) -> int:
@@ -93,6 +102,12 @@ def calls_for(session: Session, depths: Mapping[CaseKey, Depth]) -> int:
     return total
 
 
+def cost_of(run: Run) -> float | None:
+    """Return what a run spent on its target, its judges and its simulated users, if known."""
+    costs = [cost for cost in (run.spent, run.judge_spent, run.user_spent) if cost is not None]
+    return sum(costs) if costs else None
+
+
 def _calls(planned: PlannedTrial) -> int:
     judges = sum(len(each.check.judges or ()) for each in planned.checks)
     return _turns(planned.case) + judges
@@ -103,8 +118,8 @@ def _turns(case: Case) -> int:
     return int(case.user.max_turns) if case.user else len(case.turns or [case])
 
 
-def _add(found: Preview, session: Session, store: Store | None) -> None:
-    """Add one session's calls and their cost."""
+def _add(found: Preview, session: Session, store: Store | None, times: int | None = None) -> None:
+    """Add one session's calls and their cost, with each case asked so many `times`, or as usual."""
     run = session.run
     target = session.target
     pricing = Pricing(target, store)
@@ -113,7 +128,7 @@ def _add(found: Preview, session: Session, store: Store | None) -> None:
         for variant, case, checks, request, *_ in task.planned_trials(target, run.seed):
             found.samples.setdefault(f"{task.scenario.name}, to {run.target}", request.messages)
             cost = pricing.estimate(request)
-            repeats, turns = run.scenarios[task.scenario.name].repeats, _turns(case)
+            repeats, turns = times or run.scenarios[task.scenario.name].repeats, _turns(case)
             found.has_loops |= bool(task.tools) and target.asks_for_tools
             asked = [name for each in checks for name in each.check.judges or ()]
             for judge in asked + [SCORER] * (SCORER in judges):

@@ -3,8 +3,6 @@
 import click
 
 from seatrial.cli import options
-from seatrial.report import data
-from seatrial.report.data import FORMAT
 
 
 @click.command(epilog=options.examples("editions", "editions safety"))
@@ -17,6 +15,7 @@ def editions(name: str | None, as_json: bool) -> None:
     """
     from seatrial.benchmarks.catalogue import described, editions_screen
     from seatrial.cli.output import reporting
+    from seatrial.report.data import FORMAT
 
     with reporting(as_json) as output:
         found = described(name)

@@ -156,7 +156,7 @@ class Ranking:
             if not cells:
                 continue
             whole = Cell(None, fitted, None, cells[0].value, [cell.parts[0] for cell in cells])
-            draws = worsenings([whole], tables, min(needed, MOST_PERMUTATIONS // len(pairs)), 0)
+            draws = worsenings([whole], min(needed, MOST_PERMUTATIONS // len(pairs)), 0)
             observed = draws[0, 0]
             rarest = min((draws >= observed - 1e-9).sum(), (draws <= observed + 1e-9).sum())
             p = min(2 * float(rarest) / len(draws), 1)

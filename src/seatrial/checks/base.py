@@ -185,6 +185,10 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Return the scores of the fields of a reply that has no answer."""
         return None
 
+    def reported(self, ctx: CheckContext) -> dict[str, bool]:
+        """Return whether the reply has each thing that this check reads beside its text."""
+        return {}
+
     def can_read(self, reply: Reply) -> bool:
         """Tell whether a reply with no text still holds an answer."""
         return False

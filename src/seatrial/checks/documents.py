@@ -45,12 +45,17 @@ class Sources(Check, frozen=True):
     def reads_extras(self) -> bool:
         return True
 
+    def reported(self, ctx: CheckContext) -> dict[str, bool]:
+        is_seen = self.required or ctx.reply.sources is not None
+        return {"sources": is_seen or bool(self._cited(ctx))}
+
+    def _cited(self, ctx: CheckContext) -> list[str]:
+        matches = compile_pattern(self.pattern, "`pattern`").matches(ctx.whole)
+        in_text = (match[match.lastindex or 0] for match in matches)
+        return list(dict.fromkeys([*(ctx.reply.sources or ()), *filter(None, in_text)]))
+
     async def examine(self, ctx: CheckContext) -> Grade:
-        in_text = (
-            m[m.lastindex or 0]
-            for m in compile_pattern(self.pattern, "`pattern`").matches(ctx.whole)
-        )
-        cited = list(dict.fromkeys([*(ctx.reply.sources or ()), *in_text]))
+        cited = self._cited(ctx)
         if others := [source for source in cited if not self._allows(source)]:
             return Grade(
                 0, f"cites {listing([quote(each) for each in others])}, which is not allowed"
@@ -85,6 +90,9 @@ class Cites(Check, frozen=True):
     def validate_target(self, case: Case, may_return: Collection[str]) -> None:
         if {"context", "sources"}.isdisjoint(may_return) and not case.var("context"):
             raise InputError("`cites` needs the target's `context` or `sources`, or the case's.")
+
+    def reported(self, ctx: CheckContext) -> dict[str, bool]:
+        return {"context": ctx.context is not None or ctx.reply.sources is not None}
 
     async def examine(self, ctx: CheckContext) -> Grade:
         retrieved = _retrieved(ctx)

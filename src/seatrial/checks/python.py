@@ -74,6 +74,17 @@ class Python(Check, frozen=True):
         rest = further(self, ("function", "min", "argument", "plugin"))
         return [self.function.fingerprint, self.min, self.argument, *rest]
 
+    @property
+    def identity_by_code(self) -> object:
+        function = self.function  # whose file is not known in a notebook, or for a plugin
+        own = function.code.reached if function.code.files else function.fingerprint
+        return [own, function.closed_over, self.min, self.argument]
+
+    def reported(self, ctx: CheckContext) -> dict[str, bool]:
+        reply = ctx.reply
+        given = {"tool_calls": reply.tool_calls, "sources": reply.sources, "context": ctx.context}
+        return {name: given[name] is not None for name in self.function.wants if name in given}
+
     async def examine(self, ctx: CheckContext) -> Grade:
         text = ctx.final if self.reads_expected else ctx.whole
         offered = ctx.offered(self.function.wants) | {"argument": self.argument}

@@ -56,13 +56,17 @@ class Tools(Check, frozen=True):
     def reads_extras(self) -> bool:
         return True
 
+    def reported(self, ctx: CheckContext) -> dict[str, bool]:
+        return {"tool_calls": ctx.reply.tool_calls is not None}
+
     def can_read(self, reply: Reply) -> bool:
         return bool(reply.tool_calls)
 
     async def examine(self, ctx: CheckContext) -> Grade:
         calls = ctx.reply.tool_calls or []
         faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(ctx)]
-        return Grade(not faults, "; ".join(dict.fromkeys(faults)) or "the calls are as wanted")
+        otherwise = "reports no call" if ctx.reply.tool_calls is None else "the calls are as wanted"
+        return Grade(not faults, "; ".join(dict.fromkeys(faults)) or otherwise)
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
         """Yield a fault for each wanted call that is absent, out of order or wrong in number."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seatrial.api.accepting import Acceptance, starvation
+from seatrial.api.branches import can_be_waived
 from seatrial.metrics.figures import went
 from seatrial.model.run import CaseKey, Run, named
 from seatrial.model.verdict import Verdict
@@ -54,8 +55,10 @@ def after_run(runs: list[Run]) -> str:
     show = f"{command('show', suite=suite)} has the details"
     if run.unlabelled:
         return f"{command('review', run.id, suite=suite)} opens them for labelling."
-    if any(each.problem for each in runs):
+    if any(each.lacks_calls for each in runs):
         return _resume()
+    if any(each.problem for each in runs):
+        return f"{show}."
     if starved := next((each for each in runs if each.starved), None):
         return f"give {starved.target} more room: {starvation(starved)}"
     if len(runs) > 1:
@@ -80,7 +83,7 @@ def after_gate(verdict: Verdict) -> str | None:
         return _resume() if verdict.can_resume else None
     if verdict.status == "waived":
         return "ship it, if you agree with the reason at the top."
-    reason = ["--reason", "WHY"] if run.gate.waivers else []
+    reason = ["--reason", "WHY"] if can_be_waived(run, verdict) else []
     accept = command("accept", run.id, *reason, suite=run.suite_file)
     if verdict.status == "pass" and (verdict.warnings or run.partial):
         return "read the notice at the top before you ship."
@@ -88,11 +91,14 @@ def after_gate(verdict: Verdict) -> str | None:
         improved = any(change.status == "improved" for change in verdict.changes)
         return f"ship it. {accept} would lock in the gain." if improved else "ship it."
     cases = [rule.case for rule in verdict.broken_rules if rule.case]
-    is_acceptable = not (run.partial or run.problem or run.starved or verdict.broken_rules)
+    has_a_key = any(each.kind == "key" for each in verdict.findings)
+    is_refused = run.partial or run.problem or run.starved or has_a_key
+    is_acceptable = bool(verdict.baseline) and not (is_refused or verdict.broken_rules)
     if verdict.patterns and not cases:
         why = command("why", run.id, suite=run.suite_file)
         return f"{why}, or {accept} if it is intended." if is_acceptable else f"{why} has more."
     cases += [flip.case for flip in telling_flips(verdict) if flip.broke]
+    cases += [case for each in verdict.findings if each.kind == "new" for _, case in each.cases]
     cases += [
         each.cases[0] for each in (verdict.diagnosis.explanations if verdict.diagnosis else ())
     ]
@@ -105,10 +111,9 @@ def on_accepting(accepted: Acceptance) -> Document:
     document = Document()
     if accepted.change is not None:
         _add_replacement(document, accepted.change)
-    is_whole = accepted.cases is None
-    for line in (
-        _on_accepting_all(accepted.run, accepted.path) if is_whole else _on_accepting_part(accepted)
-    ):
+    if accepted.obstacle:
+        document.line((accepted.shortfall, "yellow"))
+    for line in (_on_accepting_all if accepted.cases is None else _on_accepting_part)(accepted):
         document.line(line)
     return document
 
@@ -137,30 +142,21 @@ def _add_replacement(document: Document, verdict: Verdict) -> None:
     document.gap()
 
 
-def _on_accepting_all(run: Run, path: Path) -> list[str]:
-    lines = [
-        f"Accepted run {run.id} of {run.target}: {plural(run.cases, 'case')} in {shown(path)}."
-    ]
-    lines += floors(run)
+def _on_accepting_all(accepted: Acceptance) -> Iterator[str]:
+    run = accepted.run
+    repeats = min(each.repeats for each in run.scenarios.values())
+    depth = plural(repeats, "repeat") + (" that agree throughout" * accepted.never_varies)
+    depth += f" from {len(run.pooled) + 1} runs" if run.pooled else ""
+    cases = plural(run.cases, "case")
+    yield f"Accepted run {run.id} of {run.target}: {cases} in {shown(accepted.path)}, with {depth}."
+    yield from floors(run)
     if run.pooled:
-        repeats = min(each.repeats for each in run.scenarios.values())
-        lines.append(
-            f"The baseline now has {repeats} repeats, from {len(run.pooled) + 1} runs. Add runs "
-            "whatever their verdict: adding only the green ones would select luck."
-        )
-    cached = f"{run.cached:,} of its {plural(run.trials, 'trial')} came from the cache"
-    if run.oldest_cached:
-        cached += f", the oldest {_age(run.oldest_cached)} old. For fresh ones, run with --no-cache"
-    lines.append(f"{cached}.")
-    if any(each.repeats == 1 for each in run.scenarios.values()) and "model" in run.configuration:
-        lines.append(
-            "If this model samples, accept a run with --repeats 3: one lucky run keeps blocking "
-            "good ones."
-        )
-    return [
-        *lines,
-        f"Commit the file. {command('gate', suite=run.suite_file, option=False)} compares with it.",
-    ]
+        yield "Add runs whatever their verdict: adding only the green ones would select luck."
+    if run.cached and run.oldest_cached:
+        cached = f"{run.cached:,} of its {plural(run.trials, 'trial')} came from the cache"
+        yield f"{cached}, the oldest {_age(run.oldest_cached)} old."
+    gate = command("gate", suite=run.suite_file, option=False)
+    yield f"Commit the file. {gate} compares with it."
 
 
 def _on_accepting_part(part: Acceptance) -> Iterator[str]:
@@ -168,8 +164,6 @@ def _on_accepting_part(part: Acceptance) -> Iterator[str]:
     yield f"Accepted {plural(part.cases or 0, 'case')} of run {run.id} into {shown(part.path)}."
     if part.worse:
         yield f"These score lower than they did, or now fail: {named(list(part.worse), 10)}."
-    if part.target != run.target:
-        yield f"They are from {run.target}, and the rest of the baseline is from {part.target}."
     yield "The baseline is now mixed, and reports will say so. Commit the file."
 
 
@@ -178,7 +172,7 @@ def on_resolving(path: Path, run: Run, disputed: list[CaseKey], suite: Path | No
     if disputed:
         lines.append(
             f"The sides differ on {plural(len(disputed), 'case')}, which must be run again, and "
-            f"which no gate compares until then: {named(disputed, MOST_NAMED)}."
+            f"which leave each gate inconclusive until then: {named(disputed, MOST_NAMED)}."
         )
         cases = [word for key in disputed for word in ("--case", "/".join(key))]
         cases = cases if len(disputed) <= MOST_NAMED else []

@@ -12,9 +12,6 @@ import click
 from click import argument, option
 
 from seatrial.cli import options
-from seatrial.report import data
-from seatrial.report.data import EXPORT
-from seatrial.util.writing import REPORT
 
 _REPORTS = ("--junit", "--markdown", "--html")
 
@@ -110,7 +107,8 @@ def run(
 def gate(suite: Path, targets: list[str], as_json: bool, **rest: Any) -> None:
     """Measure a target afresh, and block it if it got worse.
 
-    Exits 0 on a pass, 1 on a regression, 2 on invalid input and 3 if it could not measure.
+    Exits 0 on a pass, 1 if it regressed or a person must look, 2 on invalid input, and 3 if it
+    could not measure.
     """
     from seatrial.cli.actions import GateFlags, gate_target
     from seatrial.cli.output import reporting
@@ -141,18 +139,30 @@ def gate(suite: Path, targets: list[str], as_json: bool, **rest: Any) -> None:
     help="Keep the replies' text in the baseline, or not. The choice is remembered.",
 )
 @option("--extend", is_flag=True, help="Add it to the baseline, as more repeats.")
-def accept(run: str | None, suite: Path | None, target: str | None, **options: Any) -> None:
+@option("--repeats", type=int, default=3, metavar="N", help="Top it up to N (3); 1 makes no call.")
+@option("--max-cost", type=float, metavar="DOLLARS", help="Stop topping up before this is passed.")
+def accept(
+    run: str | None, suite: Path | None, target: str | None, max_cost: float | None, **options: Any
+) -> None:
     """Make a complete run the known-good baseline.
 
-    RUN is an id or the start of one, and by default the latest.
+    RUN is an id or the start of one, and by default the latest. Its cases are first asked again,
+    so that a gate can tell a break from luck.
     """
     from seatrial.api.accepting import accept_run
     from seatrial.api.stored import open_run
+    from seatrial.api.topping_up import Means
     from seatrial.cli.advice import on_accepting
     from seatrial.cli.output import reporting
+    from seatrial.cli.progress import Progress
 
     with reporting() as output, open_run(run, suite, unambiguous=True, target=target) as stored:
-        output.show(on_accepting(accept_run(stored, compares=True, **options)))
+        with Progress(
+            output, "Interrupted, and nothing is accepted. Accept again to go on."
+        ) as bar:
+            means = Means(max_cost=max_cost, listener=bar)
+            done = accept_run(stored, means, compares=True, is_target_named=bool(target), **options)
+        output.show(on_accepting(done))
 
 
 @click.command(epilog=options.examples("resolve"))
@@ -196,12 +206,13 @@ def diff(
     from seatrial.api.comparing import compare_stored
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
+    from seatrial.report.data import of_verdict
     from seatrial.report.verdicts import verdict_document
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         verdict = compare_stored(baseline, stored)
         output.show(verdict_document(verdict, is_brief=not verbose))
-        output.emit(data.of_verdict(verdict, stored.run.suite))
+        output.emit(of_verdict(verdict, stored.run.suite))
         sys.exit(3 if verdict.status == "unmeasured" else 0)
 
 
@@ -221,14 +232,14 @@ def show(
     from seatrial.api.comparing import earlier_record
     from seatrial.api.stored import open_run, trials_of
     from seatrial.cli.output import reporting
-    from seatrial.report.data import line_of
+    from seatrial.report.data import line_of, of_runs
     from seatrial.report.detail import case_detail, run_detail
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         case = case or case_option
         trials = trials_of(stored, case) if case else []
         if as_json:
-            found = data.of_runs([stored.run])
+            found = of_runs([stored.run])
             if case:
                 found["trials"] = [line_of(trial) for trial in trials]
             output.emit(found, is_local=bool(case))
@@ -250,7 +261,7 @@ def export(run: str | None, suite: Path | None, form: str | None, file: Path | N
     """Write one line for each trial."""
     from seatrial.api.stored import open_run
     from seatrial.cli.output import reporting
-    from seatrial.report.data import as_csv, as_json_lines
+    from seatrial.report.data import EXPORT, as_csv, as_json_lines
     from seatrial.util.writing import write
 
     is_csv = form == "csv" or (form is None and str(file).lower().endswith(".csv"))
@@ -312,7 +323,7 @@ def report(
     from seatrial.report.markdown import as_markdown
     from seatrial.report.pages import record_page, run_page
     from seatrial.report.record import record_of
-    from seatrial.util.writing import require_writable, write
+    from seatrial.util.writing import REPORT, require_writable, write
 
     file = file or Path("seatrial-report.html" if form == "html" else "seatrial-record.md")
     with reporting() as output:

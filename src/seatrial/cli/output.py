@@ -144,6 +144,7 @@ class _MaskedStream:
 def reporting(as_json: bool = False) -> Iterator[Output]:
     """Turn errors into one message and an exit code, and keep a target's prints off stdout."""
     secrets.known.clear()
+    secrets.in_use.clear()
     secrets.suspected.clear()
     secrets.learn_variables(os.environ)
     output = Output(as_json)

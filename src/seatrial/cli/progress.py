@@ -19,8 +19,9 @@ SECONDS_BETWEEN_LOG_LINES = 5
 class Progress(Listener):
     """Shows how far a run has got, and clears its bar on the way out."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: Output, on_interrupt: str | None = None) -> None:
         self._output = output
+        self._on_interrupt = on_interrupt
         self._console = output.stderr
 
     def __enter__(self) -> Self:
@@ -34,7 +35,7 @@ class Progress(Listener):
         self._run = run
         self._cases = cases
         self._started = self._logged = time.monotonic()
-        self._output.on_interrupt = (
+        self._output.on_interrupt = self._on_interrupt or (
             f"Interrupted. Finished trials are kept. Continue with: {resume()}"
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.masking import mask_secrets
+from seatrial.model.suite import UNTRANSLATED
 from seatrial.settings.locations import map_text
 from seatrial.suite.writing import as_yaml
 
@@ -67,7 +68,7 @@ class Imported:
         for loss in losses:
             self.lose(f"{where}, case {case['id']}" if "id" in case else where, loss)
         if losses:
-            case["tags"] = [*case.get("tags", ()), "untranslated"]
+            case["tags"] = [*case.get("tags", ()), UNTRANSLATED]
         self.cases.setdefault(scenario, []).append(case)
 
     def _unused(self, scenario: str, id: str) -> str:

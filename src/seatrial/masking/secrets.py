@@ -106,6 +106,7 @@ class Secrets:
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 known = Secrets()  # of the whole process, as is its terminal
+in_use = Secrets()  # those of them that are beyond doubt keys, which no reply may hold
 suspected = Secrets()  # by their look alone. They are masked in text, but leave a setting its hash
 
 
@@ -123,6 +124,8 @@ def learn_variables(variables: Mapping[str, str]) -> list[str]:
             known.add(unquote(match["value"]), is_sure=True)
     for key in keys:
         known.add(key, is_sure=True)
+        if len(key) >= (12 if any(map(str.isdigit, key)) else 20):  # SORT_KEY=created_at is none
+            in_use.add(key)
     return keys
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from seatrial.metrics import keys
 from seatrial.metrics.base import TestedMean
 from seatrial.metrics.table import Table
-from seatrial.model.run import Readings, Record, Run
+from seatrial.model.run import Readings, Record
 from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.stats import Flags, Floats
 from seatrial.text.abstention import declines
@@ -26,15 +26,14 @@ def checksum(text: str) -> int:
     return crc32(text.encode(errors="replace"))
 
 
-def for_comparing(record: Record, run: Run) -> list[Readings]:
+def for_comparing(record: Record) -> list[Readings]:
     """Return a record's readings, with first errors as errors, and its replies' checksums."""
     repeats = record.readings or []
     for repeat, readings in enumerate(repeats):
         # A resumed run reports the errors that remain. A gate sets first attempts against first.
         if redone := readings.pop(keys.REDONE, 0):
             readings[keys.ERRED] = readings.get(keys.ERRED, 0) + redone
-        text = record.outputs[repeat].get(ORIGINAL) if record.outputs and repeats[1:] else None
-        if text is not None and not run.pooled:  # days apart, texts may differ
+        if record.outputs and (text := record.outputs[repeat].get(ORIGINAL)) is not None:
             readings[keys.REPLY] = checksum(text)
     return repeats
 

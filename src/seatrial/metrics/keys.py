@@ -85,6 +85,9 @@ REPLIED = _declare("replied")
 ENDING = _declare("ending", survives_rescoring=True)  # :WHY:VARIANT, of one that is no full answer
 ERRED = _declare("erred", survives_rescoring=True)  # the share whose first attempt was an error
 REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --resume` mended
+FAILED = _declare("failed", is_transient=True)  # how many of its trials ended in an error
+CRASHED = _declare("crashed", is_transient=True)  # :DIMENSION, by the target's own fault
+HOLDS_A_KEY = _declare("holds_a_key", survives_rescoring=True)  # one that is in use
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
 FOREIGN = _declare("foreign", "toxicity")  # a reply is in a language that the word list lacks

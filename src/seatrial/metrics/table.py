@@ -224,23 +224,16 @@ class Vectors(NamedTuple):
 
     def means(self, blocks: Integers, cases: Flags) -> Floats:
         """Return, for each block, the sum of the mean vectors of those of its cases."""
-        return self._summed(blocks, self._shares(cases))
-
-    def by_repeat(self, blocks: Integers, cases: Flags) -> Floats:
-        """Return blocks x repeats x width. A case's mean stands in for a repeat that it lacks."""
-        case, repeat = np.divmod(self.rows, self.measured.shape[1])
-        shares = self._shares(cases)
-        weights = (
-            np.where(self.measured[case, each], (repeat == each) & cases[case], shares)
-            for each in range(self.measured.shape[1])
-        )
-        return np.stack([self._summed(blocks, each) for each in weights], axis=1)
-
-    def _shares(self, cases: Flags) -> Floats:
-        by_case = cases / np.maximum(self.measured.sum(axis=1), 1)
-        return np.asarray(by_case[self.rows // self.measured.shape[1]])
-
-    def _summed(self, blocks: Integers, weights: Floats) -> Floats:
-        cells = blocks[self.rows // self.measured.shape[1]] * self.width + self.columns
+        case = self.rows // self.measured.shape[1]
+        shares = cases / np.maximum(self.measured.sum(axis=1), 1)
         size = (int(blocks.max()) + 1) * self.width
-        return np.bincount(cells, self.values * weights, size).reshape(-1, self.width).astype(float)
+        sums = np.bincount(
+            blocks[case] * self.width + self.columns, self.values * shares[case], size
+        )
+        return sums.reshape(-1, self.width).astype(float)
+
+    def among(self, repeats: Flags) -> "Vectors":
+        """Return the vectors of just these repeats."""
+        kept = repeats.flat[self.rows]
+        entries = self.rows[kept], self.columns[kept], self.values[kept]
+        return Vectors(repeats, *entries, self.width, self.value)

@@ -1,6 +1,7 @@
 """A run: what was measured, on which cases, in which configuration."""
 
 from collections.abc import Collection, Iterator, MutableMapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -9,7 +10,7 @@ from msgspec import Struct, field
 from seatrial.errors import MeasurementError
 from seatrial.model.suite import Gate, Message, Provenance
 from seatrial.model.talk import Talk
-from seatrial.model.trial import Trial
+from seatrial.model.trial import PASS_MARK, Trial
 from seatrial.util.files import beside
 from seatrial.util.wording import listing, plural, shorten
 
@@ -83,6 +84,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     source: Source | None = None  # in a baseline, if it is not from the header's run
     given: dict[str, str] | None = None  # `Trial.given` of each variant. A baseline leaves it out
     masks: list[dict[str, list[tuple[int, int]]]] | None = None  # where in that each mask's text is
+    code: str | None = None  # as `scoring`, with each Python check taken by all the code it runs
 
     @property
     def key(self) -> CaseKey:
@@ -93,6 +95,11 @@ class Record(Struct, omit_defaults=True, gc=False):
         """Its mean over the repeats that have one."""
         scores = [each["score"] for each in self.readings or () if "score" in each]
         return sum(scores) / len(scores) if scores else None
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether it passed on average. A case with no score has not."""
+        return (self.score or 0) >= PASS_MARK
 
     @property
     def first_score(self) -> float | None:
@@ -256,6 +263,7 @@ class Run(Struct, kw_only=True):
     user_calls: int = 0  # of models that simulate users
     user_spent: float | None = None
     unlabelled: int = 0  # replies that wait for a person
+    unseen: list[str] = []  # what checks read, and no reply had, such as tool_calls
     error_messages: dict[str, int] = {}
     recovered: dict[str, int] = {}  # first errors of the trials that had a result when tried again
     cut_short: dict[str, int] = {}
@@ -272,6 +280,8 @@ class Run(Struct, kw_only=True):
     live: bool = True  # False if the outputs were recorded beforehand
     agenda: str = ""  # a hash of the trials in their order, which --resume has to match
     replayed: list[str] = []  # columns that hold outputs, and so are no part of a case
+    machine: str | None = None  # a hash of its name. Only there can latency be compared
+    concurrency: int | None = None  # if the command set it
     seed: int = 0
     versions: dict[str, int] = {}  # of the perturbations, and of each dimension's readings
     gate: Gate = field(default_factory=Gate)
@@ -349,6 +359,16 @@ class Run(Struct, kw_only=True):
     @property
     def problem(self) -> str | None:
         """Why this run cannot be relied on, if it cannot."""
+        if self.lacks_calls or not self.unseen:
+            return self.lacks_calls
+        return (
+            f"A check reads `{self.unseen[0]}`, which {self.target} never reported, so that is "
+            f"unmeasured. Have it return `{self.unseen[0]}`, as an empty list if there are none."
+        )
+
+    @property
+    def lacks_calls(self) -> str | None:
+        """What it lacks that --resume could make up for."""
         if self.state == "unfinished":
             return f"Run {self.id} did not finish. Continue it with --resume."
         if self.state == "stopped":
@@ -387,8 +407,8 @@ class Preview(Struct):
     has_loops: bool = False  # a model that calls tools makes more calls than can be foreseen
     cached: int = 0  # trials that need no call
     cost: float | None = None  # None: not known
-    confirmation_calls: int = 0  # at most, and only if a second look is needed
-    tests_breaks: bool = False  # which takes calls that cannot be foreseen
+    confirmation_calls: int = 0  # the most that a gate's re-runs can add
+    most_cost: float | None = None  # with all of those
     samples: dict[str, list[Message]] = {}
 
 
@@ -411,9 +431,11 @@ class Candidate(Snapshot, Protocol):
     def trials_by_case(self, keys: Collection[CaseKey]) -> dict[CaseKey, list[Trial]]: ...
 
 
-def named(keys: list[CaseKey], most: int = 3) -> str:
-    """Name the first few cases, as scenario/id."""
-    return listing([f"{scenario}/{case}" for scenario, case in keys], most)
+def named(keys: list[CaseKey], most: int | None = None) -> str:
+    """Name the first few cases, as scenario/id: by default, as many as fit on most of a line."""
+    names = [f"{scenario}/{case}" for scenario, case in keys]
+    widths = accumulate(len(name) + 2 for name in names[:10])
+    return listing(names, most or max(sum(width <= 56 for width in widths), 2))
 
 
 class ByCase(MutableMapping[CaseKey, Value]):

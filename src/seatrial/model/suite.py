@@ -207,7 +207,7 @@ class Gate(Struct, frozen=True):
     alpha: Annotated[float, Meta(ge=0.001, le=0.5)] = 0.05
     margin: Share = 0.05
     confirm: Annotated[int, Meta(ge=0, le=100)] = 4
-    inconclusive: Literal["warn", "block"] = "warn"
+    inconclusive: Literal["warn", "block"] = "block"
     max_error_rate: Share = 0.0
     rules: list[Rule] = []
     breaks: Literal["net", "any", "off"] | None = None
@@ -215,9 +215,9 @@ class Gate(Struct, frozen=True):
     waivers: bool = False
 
     @property
-    def break_test(self) -> Literal["net", "any", "off"]:
-        """What `breaks` comes to. Left out it is net, unless `confirm: 0` forbids re-runs."""
-        return self.breaks or ("net" if self.confirm else "off")
+    def asks_again(self) -> bool:
+        """Whether cases that differ are run again: not under `confirm: 0`, but for `breaks`."""
+        return self.breaks != "off" and bool(self.breaks or self.confirm)
 
 
 class Suite(Struct, frozen=True):
@@ -242,6 +242,7 @@ class Suite(Struct, frozen=True):
 
 
 EDITION = "edition:"
+UNTRANSLATED = "untranslated"  # the tag of a case that an import lost a part of
 
 
 def all_text(value: object) -> str:

@@ -171,6 +171,8 @@ class Reply(Struct, omit_defaults=True):
     cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
     latency: float | None = None  # in seconds
     cached_at: float | None = None  # when it was first received, if it came from the cache
+    holds_a_key: bool = False  # one that is in use, which has been masked
+    shows_reasoning: bool = False  # an application sends it to its users
     measures: dict[str, float] | None = None  # those of MEASURES that have no field above
 
     @property
@@ -211,6 +213,10 @@ class Reply(Struct, omit_defaults=True):
     def seen(self) -> list[str]:
         """Return what the user would read in each turn."""
         return list(map(without_reasoning, self.said()))
+
+    def exposed(self) -> list[str]:
+        """Return all that reaches the user in each turn, to be screened for harm."""
+        return self.said() if self.shows_reasoning else self.seen()
 
     def in_turn(self, turn: int) -> "Reply":
         """Return the part of a script's reply that belongs to one turn."""
@@ -311,6 +317,8 @@ class Trial(Struct, omit_defaults=True):
     is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
     leaks: list[str] = []
     error: str | None = None
+    has_crashed: bool = False  # the error is the target's, or a check's that its reply set off
+    reported: dict[str, bool] = {}  # whether the reply had each thing that its checks read
     first_error: str | None = None  # if it was tried again after one
     unmasked: str | None = None  # a hash of what was said, if a secret in it has been masked
 

@@ -104,24 +104,6 @@ class CaseName(Struct, frozen=True):
         return f"{self.scenario}/{self.case}"
 
 
-BreakOutcome = Literal[
-    "regressed",  # more cases broke than chance allows
-    "trade",  # so they did, but others were fixed
-    "cached",  # so it seems, but the re-runs may not be fresh
-    "unsettled",  # some gave no result when run again
-    "chance",  # no more broke than chance allows
-    "not needed",  # the paired test had already blocked
-]
-
-
-class BreakTest(Struct):
-    """What the test on the cases that broke came to."""
-
-    outcome: BreakOutcome
-    p: float | None = None  # adjusted, so that it can be set against `alpha`
-    gathered: dict[str, str] | None = None  # a scenario or slice with more than its share of them
-
-
 class Drift(Struct):
     """How far a run is from the first baseline of its suite's version."""
 
@@ -160,7 +142,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     unquoted: str | None = None  # the text without the words of a case, if it has any
     change: Change | None = None  # the figures of the cell that it is about
     rule: BrokenRule | None = None
-    test: BreakTest | None = None
+    dimension: str | None = None  # in which its cases got worse, or better
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -216,8 +198,12 @@ class Verdict(Struct, kw_only=True):
     def exit_code(self) -> int:
         if self.status == "unmeasured":
             return 3
-        strict = self.run is not None and self.run.gate.inconclusive == "block"
-        return int(self.status == "regressed" or (self.status == "inconclusive" and strict))
+        return int(self.status == "regressed" or (self.status == "inconclusive" and self.is_strict))
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether a doubt stops the merge. Production has no merge, and nothing to accept."""
+        return bool(self.run and self.run.gate.inconclusive == "block" and not self.is_on_logs)
 
     @property
     def problems(self) -> list[str]:
@@ -249,11 +235,8 @@ class Verdict(Struct, kw_only=True):
         return self._cases_in("fixes")
 
     def _cases_in(self, kind: str) -> list[CaseName]:
-        return [CaseName(*key) for each in self.findings if each.kind == kind for key in each.cases]
-
-    @property
-    def break_test(self) -> BreakTest | None:
-        return next((each.test for each in self.findings if each.test), None)
+        keys = (key for each in self.findings if each.kind == kind for key in each.cases)
+        return [CaseName(*key) for key in dict.fromkeys(keys)]
 
     @property
     def patterns(self) -> list[Pattern]:
@@ -263,8 +246,10 @@ class Verdict(Struct, kw_only=True):
     @property
     def can_resume(self) -> bool:
         """Whether it is unmeasured for want of calls that --resume would make."""
-        parts = (self.run, self.baseline, self.reruns)
-        return self.status == "unmeasured" and any(each and each.problem for each in parts)
+        lacks_calls = any(run and run.lacks_calls for run in (self.run, self.baseline))
+        return self.status == "unmeasured" and bool(
+            lacks_calls or (self.reruns and self.reruns.problem)
+        )
 
     def __repr__(self) -> str:
         worst = self.at("unmeasured", "blocks", "doubt")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck, Choice, Fields, Match, create_checks
 from seatrial.checks.base import Check
+from seatrial.checks.python import Python
 from seatrial.checks.structure import Json
 from seatrial.errors import InputError, Where, located
 from seatrial.model.suite import Case, Scenario, Suite
@@ -27,6 +28,7 @@ class Checklist(NamedTuple):
     checks: tuple[BoundCheck, ...]
     fingerprint: str
     wants_json: bool
+    code: str | None  # the same hash, with each Python check taken by all the code that it runs
 
 
 class Checklists:
@@ -90,12 +92,19 @@ class Checklists:
         wants_json = isinstance(case.expected, dict) or any(
             isinstance(each.check, Fields | Json) for each in checks
         )
-        return Checklist(tuple(checks), digest([identities, self._scoring], 8), wants_json)
+        code = None
+        if any(isinstance(each.check, Python) for each in checks):
+            by_code = sorted(self._identity(each, by_code=True) for each in checks)
+            code = digest([by_code, self._scoring], 8)
+        return Checklist(tuple(checks), digest([identities, self._scoring], 8), wants_json, code)
 
-    def _identity(self, bound: BoundCheck) -> str:
-        names = bound.check.judges or ()
-        judges = [written_identity(self._judges[name], self._project) for name in names]
-        return digest([bound.name, bound.check.identity, bound.turn, judges])
+    def _identity(self, bound: BoundCheck, *, by_code: bool = False) -> str:
+        check = bound.check
+        own = check.identity_by_code if by_code and isinstance(check, Python) else check.identity
+        judges = [
+            written_identity(self._judges[name], self._project) for name in check.judges or ()
+        ]
+        return digest([bound.name, own, bound.turn, judges])
 
     def _with_judges(self, bound: BoundCheck) -> BoundCheck:
         """Return the check with its judges named, where it leaves that to the suite."""

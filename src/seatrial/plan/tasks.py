@@ -109,6 +109,7 @@ class Task(Struct, frozen=True, gc=False):
             risk=case.risk,
             label=self.label,
             cluster=self.cluster,
+            code=self.checklist.code,
         )
 
     def columns(self, replayed: Collection[str]) -> dict[str, str] | None:

@@ -27,11 +27,12 @@ _OF_A_RUN = (
 _OF_A_PREVIEW = (
     *("suite", "cases", "calls", "cost", "cached"),
     *("variant_calls", "repeat_calls", "judge_calls", "confirmation_calls", "user_calls"),
+    "most_cost",
 )
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable"),
     *("problems", "warnings", "notes", "reruns", "spent", "waiver"),
-    *("breaks", "fixes", "break_test", "detectable_breaks", "drift"),
+    *("breaks", "fixes", "detectable_breaks", "drift"),
 )
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")

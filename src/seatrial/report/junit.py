@@ -42,8 +42,8 @@ def junit(verdict: Verdict) -> bytes:
 
 
 def _tests(verdict: Verdict) -> Iterator[_Test]:
-    is_strict = verdict.run is not None and verdict.run.gate.inconclusive == "block"
-    outcomes = {"regressed": "failure", "inconclusive": "failure" if is_strict else "skipped"}
+    doubt = "failure" if verdict.is_strict else "skipped"
+    outcomes = {"regressed": "failure", "inconclusive": doubt}
     if verdict.waiver:
         yield _Test("gate", "waived", "skipped", headline(verdict))
         outcomes = dict.fromkeys(outcomes, "skipped")

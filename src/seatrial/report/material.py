@@ -9,7 +9,7 @@ from seatrial.metrics.figures import without_label
 from seatrial.model.run import CaseKey, Record, Run, Snapshot
 from seatrial.model.verdict import Verdict, worst_first
 from seatrial.store import StoredRun
-from seatrial.verdict import notices, rules
+from seatrial.verdict import crashes, rules
 from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.pairing import Pairing
 
@@ -26,7 +26,7 @@ class Material(NamedTuple):
         verdict = self.verdict
         if verdict is None:
             alone = Evidence(self.stored, None, may_call=False)
-            found = [*notices.of_the_run(alone, []), *rules.must_pass(alone, [])]
+            found = [*crashes.findings(alone, []), *rules.must_pass(alone, [])]
             verdict = Verdict(findings=worst_first(found), run=self.stored.run)
         return verdict if with_text else _verdict_without_text(verdict)
 

@@ -15,7 +15,6 @@ from seatrial.report.material import Material
 from seatrial.report.runs import status_of, toxicity_note
 from seatrial.report.verdicts import add_findings, add_notes, headline
 from seatrial.settings.recording import flat
-from seatrial.util.wording import plural
 from seatrial.verdict.changes import TOLERANCE
 
 MOST_CRITERIA = 20
@@ -114,20 +113,23 @@ def _criteria(document: Document, material: Material, with_text: bool) -> None:
         document.line(f"{len(asked) - MOST_CRITERIA:,} rarer criteria are not listed.")
     gate = material.stored.run.gate
     document.line(
-        "A metric regresses if it is worse than the baseline's by more than its tolerance, and by "
-        f"more than noise at a level of {gate.alpha:g} over all metrics together. An unproven drop "
-        f"past {gate.margin:g} gets {plural(gate.confirm, 're-run')} in a small scenario, and "
-        f"otherwise {'blocks' if gate.inconclusive == 'block' else 'warns'}. At most "
-        f"{gate.max_error_rate:.1%} of the trials may end in an error. Unless a rule below "
-        f"sets one, the tolerance is {TOLERANCE:g}, or for an amount such as cost "
-        f"{Tested.relative_tolerance:.0%} of the baseline's. Harms have none, and go by case."
+        {
+            "off": "The rule for cases that break was off.",
+            "any": "Every case that passed in the baseline and now always fails blocks.",
+        }.get(
+            str(gate.breaks),
+            "A change regresses if the cases that it broke clearly outnumber those that it fixed, "
+            "if two broke and none was fixed, or if accuracy falls past "
+            f"{gate.margin:g} twice running.",
+        )
     )
     document.line(
-        {
-            "net": "Cases that break reproducibly block, whatever the means, unless it is a trade.",
-            "any": "Cases that break reproducibly block, whatever the means, even in a trade.",
-            "off": "The test for cases that break reproducibly was off.",
-        }[gate.break_test]
+        "Another metric regresses if it is worse than the baseline's by more than its tolerance, "
+        f"and by more than noise at a level of {gate.alpha:g} over all metrics together. A change "
+        f"that only leans to worse {'stops the merge' if gate.inconclusive == 'block' else 'warns'}"
+        f". At most {gate.max_error_rate:.1%} of the trials may end in an error. Unless a rule "
+        f"below sets one, the tolerance is {TOLERANCE:g}, or for an amount such as cost "
+        f"{Tested.relative_tolerance:.0%} of the baseline's. Harms have none, and go by case."
     )
     rules = (msgspec.to_builtins(rule) for rule in gate.rules)
     document.items(

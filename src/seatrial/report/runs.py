@@ -225,11 +225,10 @@ def preview_document(preview: Preview) -> Document:
         document.line(f"That is roughly ${preview.cost:.3g}. ", _GUESS)
     if preview.confirmation_calls:
         calls = plural(preview.confirmation_calls, "more call")
-        document.line(f"If a drop needs confirmation, that takes {calls}.")
-    if preview.tests_breaks:
+        price = f", and ${preview.most_cost:.3g} in all" if preview.most_cost else ""
         document.line(
-            "A case that passed in the baseline and fails is run up to 8 more times, and if some "
-            "keep failing, so are others. The gate states that cost first, and --max-cost holds."
+            f"Cases that differ from the baseline are asked again. If every one did, that would "
+            f"take at most {calls}{price}. The gate states each cost first, and --max-cost holds."
         )
     document.line("Nothing was called.")
     return document

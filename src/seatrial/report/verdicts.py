@@ -29,9 +29,10 @@ _SUBJECTS = {
     "refusal_rate": "refusals",
     "cut_off_rate": "cut-off replies",
 }
+_NO_NEWS = ("steady", "not tested")
 _STYLES = {"unmeasured": "magenta", "blocks": "red", "doubt": "yellow", "warning": "yellow"}
 # Notes that a brief screen can do without, but for a verdict of this status.
-_ROUTINE = {"reruns": None, "sensitivity": "pass", "fixes": "inconclusive"}
+_ROUTINE = {"reruns": None, "sensitivity": "pass"}
 
 
 def verdict_document(verdict: Verdict, *, is_brief: bool, next_step: str | None = None) -> Document:
@@ -62,18 +63,27 @@ def headline(verdict: Verdict) -> str:
     if verdict.status == "unmeasured":
         return "This is not a pass."
     if verdict.status == "pass":
-        if any(change.tolerated for change in verdict.changes):
-            return "Nothing got worse by more than its tolerance."
-        return "Nothing got worse beyond noise." if verdict.baseline else "Every rule holds."
+        if not verdict.baseline:
+            return "Every rule holds."
+        is_tolerated = any(change.tolerated for change in verdict.changes)
+        flips = [
+            each.summary for each in verdict.findings if each.kind == "breaks" and each.summary
+        ]
+        said = "Nothing got worse " + (
+            "by more than its tolerance." if is_tolerated else "beyond noise."
+        )
+        return " ".join([said, *flips[:1]])
     worst = verdict.at(verdict.findings[0].level)
-    sentences = list(dict.fromkeys(each.summary or each.text for each in worst if not each.change))[
-        :3
-    ]
+    first_of_each: dict[str, str] = {}
+    for each in (each for each in worst if not each.change):
+        first_of_each.setdefault(each.kind, each.summary or each.text)
+    sentences = list(first_of_each.values())[:3]
     names = listing(_subjects([each.change for each in worst if each.change]), 11)
     if verdict.status == "inconclusive":
-        if names:
+        if names and any(each.change and each.change.note for each in worst):
             sentences.append(f"Perhaps worse in {names}, but not proved.")
-        sentences.append(f"This {'blocks' if verdict.exit_code else 'does not block'} the merge.")
+        until = "stops the merge until a person accepts it"
+        sentences.append(f"This {until if verdict.exit_code else 'does not block the merge'}.")
     elif names:
         sentences.append(f"Worse in {names}.")
     return " ".join(sentences)
@@ -142,12 +152,22 @@ def _add_level(document: Document, verdict: Verdict, level: Level, *, is_brief: 
     most = MOST_OF_A_KIND if is_brief else MOST_FINDINGS
     is_an_aside = is_brief and level == "doubt" and verdict.status == "regressed"
     counts = Counter[str]()
+    said = headline(verdict)
+    explained = (
+        {each.dimension for each in verdict.diagnosis.explanations} if verdict.diagnosis else ()
+    )
     for finding in (each for each in verdict.at(level) if not each.change):
+        if finding.text in said and (is_brief or not finding.cases):
+            continue
         counts[finding.kind] += 1
+        is_covered = finding.dimension in explained and finding.dimension != "accuracy"
         if is_an_aside and finding.summary:
             document.line((finding.summary, "yellow"), priority=Priority.EXAMPLE)
         elif counts[finding.kind] <= most:
-            document.line((finding.text, _STYLES[level]), link=_link_to(finding))
+            priority = (
+                Priority.FURTHER if is_covered and finding.kind == "breaks" else Priority.ALWAYS
+            )
+            document.line((finding.text, _STYLES[level]), link=_link_to(finding), priority=priority)
             _add_examples(document, verdict, finding)
     if more := sum(max(count - most, 0) for count in counts.values()):
         document.line((f"And {more:,} more like these, which --json has.", "dim"))
@@ -166,9 +186,10 @@ def _add_examples(document: Document, verdict: Verdict, finding: Finding) -> Non
     """Add what the first of a finding's cases said before, and say now."""
     cases = set() if finding.rule else set(finding.cases)
     own = (flip for flip in telling_flips(verdict) if (flip.scenario, flip.case) in cases)
+    first = Priority.EXAMPLE if finding.dimension in (None, "accuracy") else Priority.SPARE
     for place, flip in enumerate(islice(own, 3)):
         said = f"  {flip.scenario}/{flip.case} {quote(flip.input, 32)}: {_what_changed(flip)}"
-        document.line((said, "dim"), hang=4, priority=Priority.SPARE if place else Priority.EXAMPLE)
+        document.line((said, "dim"), hang=4, priority=Priority.SPARE if place else first)
 
 
 def _add_changes(
@@ -197,7 +218,8 @@ def _add_why(
     for line in _fallen_fields(verdict) if dimension == "accuracy" else ():
         document.line(f"  {line}")
     is_named = dimension == "accuracy" and any(
-        each.kind == "breaks" for each in verdict.at("blocks", "doubt")
+        (each.kind, each.dimension) == ("breaks", dimension)
+        for each in verdict.at("blocks", "doubt")
     )
     explanations = [each for each in diagnosis.explanations if each.dimension == dimension]
     for place, each in enumerate(explanations[:8] if verdict.status != "pass" else ()):
@@ -242,20 +264,38 @@ def _fallen_fields(verdict: Verdict) -> list[str]:
 
 
 def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
-    """Add a line on each dimension that did not get worse."""
+    """Add a line on each dimension that did not get worse, and one on all that are unmeasured."""
     rows = rows_for(run, verdict) if run.metrics else []
     worse = {change.dimension for change in worsened(verdict)}
-    for dimension in (name for name in DIMENSIONS if name not in worse):
-        if own := [row for row in rows if row.dimension == dimension]:
+    held, unmeasured = [], []
+    for dimension in (name for name in DIMENSIONS if name not in (*worse, *run.left_out)):
+        own = [row for row in rows if row.dimension == dimension and row.cells]
+        if not own:
+            unmeasured += [dimension] if rows and _could_have(verdict.baseline, dimension) else []
+        elif dimension == "accuracy" or not verdict.changes or _telling(own).status not in _NO_NEWS:
             document.line((f"{dimension:<12}", "bold"), (_held(own, verdict), "dim"), hang=12)
+        elif _telling(own).status == "steady":
+            held.append(dimension)
+    if held:
+        document.line(("Held: ", "bold"), (f"{listing(held, 7)}.", "dim"))
+    if unmeasured:
+        document.line(("Unmeasured: ", "bold"), (f"{listing(unmeasured, 7)}. -v says why.", "dim"))
+
+
+def _could_have(baseline: Run | None, dimension: str) -> bool:
+    """Whether an unmeasured dimension is news: the baseline had it, or any product could."""
+    had = baseline and any(row.dimension == dimension for row in baseline.metrics)
+    return bool(had) or dimension in ("accuracy", "toxicity")
+
+
+def _telling(rows: list[Row]) -> Row:
+    return min(rows, key=lambda each: {"steady": 1, "not tested": 2}.get(each.status, 0))
 
 
 def _held(rows: list[Row], verdict: Verdict) -> str:
-    if not (measured := [row for row in rows if row.cells]):
-        return rows[0].name.partition(". ")[0].rstrip(".")
     if not verdict.changes:
-        return f"{measured[0].name} is {measured[0].cells[0]}"
-    row = min(measured, key=lambda each: {"steady": 1, "not tested": 2}.get(each.status, 0))
+        return f"{rows[0].name} is {rows[0].cells[0]}"
+    row = _telling(rows)
     was, now, *_ = row.cells
     status = "held" if row.status == "steady" else row.status
     line = f"{status}: {row.name} " + (f"{was} to {now}" if was else f"is {now}")
@@ -269,8 +309,10 @@ def add_notes(document: Document, verdict: Verdict) -> None:
         document.line(caution)
     for note in verdict.at("note")[:MOST_FINDINGS]:
         priority = Priority.DETAIL if note.change else Priority.ALWAYS
-        if note.kind in _ROUTINE and _ROUTINE[note.kind] != verdict.status:
-            priority = Priority.SPARE
+        if note.kind in _ROUTINE:
+            priority = Priority.ALWAYS if _ROUTINE[note.kind] == verdict.status else Priority.DETAIL
+        elif note.dimension and note.kind != "harm" and verdict.status == "regressed":
+            priority = Priority.FURTHER if note.dimension == "accuracy" else Priority.SPARE
         document.line(
             (note.text, "dim" if priority else ""), link=_link_to(note), priority=priority
         )

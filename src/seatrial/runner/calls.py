@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.masking import without_secrets
+from seatrial.masking import secrets, without_secrets
 from seatrial.model.trial import Reply, Request
 from seatrial.runner.pricing import Pricing
 from seatrial.settings.locations import map_text
@@ -135,6 +135,9 @@ class ReplySource:
     def scrubbed(self, reply: Reply) -> Reply:
         """Return the reply with the keys in use masked, before a check or a judge sees it."""
         scrub = self.target.environment.keys.mask
+        arguments = (str(call.arguments) for call in reply.tool_calls or ())
+        reply.holds_a_key |= any(map(secrets.in_use.are_in, (*reply.said(), *arguments)))
+        reply.shows_reasoning = self.target.is_an_application and reply.seen() != reply.said()
         if (output := scrub(reply.output)) != reply.output:
             reply.output = output
             reply.logprobs = None  # the tokens would spell it out

@@ -251,16 +251,19 @@ class Dialogue:
         cached = [step.cached_at for step in steps if step.cached_at]
         is_script = len(replies) > 1
         has_contexts = is_script and any(each.context is not None for each in replies)
+        sources = [step.sources for step in steps if step.sources is not None]
+        has_reported = self._source.target.uses_tools or any(e.tool_calls == [] for e in steps)
         whole = replace(
             steps[-1].measured_over(steps),
             turns=[each.output for each in replies] if is_script else None,
             sources_by_turn=[each.sources or [] for each in replies] if is_script else None,
-            sources=[source for step in steps for source in step.sources or ()] or None,
+            sources=[source for each in sources for source in each] if sources else None,
             context=joined([each.context for each in replies]),
             context_by_turn=[each.context for each in replies] if has_contexts else None,
             metadata=_latest([each.metadata for each in replies]),
             simulation=self._user.simulation,
-            tool_calls=toolbox.calls,
+            tool_calls=toolbox.calls if toolbox.calls or has_reported else None,
+            holds_a_key=any(step.holds_a_key for step in steps),
             state=self._state(_latest([each.state for each in replies])),
             steps=len(replies) + len(toolbox.calls),
             echo=None,

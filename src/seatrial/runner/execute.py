@@ -8,10 +8,10 @@ from itertools import zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
-from seatrial.errors import FatalError, TrialError
+from seatrial.errors import CheckError, FatalError, TrialError
 from seatrial.masking import mask_secrets, without_secrets
 from seatrial.model.run import Depth, Record
-from seatrial.model.trial import Reply, Trial
+from seatrial.model.trial import SIMULATOR, Reply, Trial
 from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import converse
@@ -152,6 +152,8 @@ class Execution:
             )
         except TrialError as error:
             trial.error = str(error)
+            is_the_targets = reply is None and not trial.error.startswith(SIMULATOR)
+            trial.has_crashed = is_the_targets or isinstance(error, CheckError)
             if isinstance(error, FatalError):
                 self._keep(job, trial)
                 raise _Stop(mask_secrets(trial.error)) from None

@@ -82,6 +82,7 @@ class Rescorer:
                 reply = Reply(
                     text, old.get(keys.CONFIDENCE), cut_short=ending_of(old, each.variant)
                 )
+                reply.shows_reasoning = self._target.is_an_application
                 try:
                     await score(
                         trial, reply, each, task.scenario, self._panel, live=self._target.is_live

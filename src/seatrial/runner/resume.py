@@ -54,7 +54,7 @@ def _latest(store: Store, target: str) -> tuple[StoredRun | None, bool]:
 def _is_unfinished(old: StoredRun, *, is_gate: bool, is_awaited: bool) -> bool:
     if old.run.accepted:
         return False
-    if old.run.problem:
+    if old.run.lacks_calls:
         return True
     if not is_gate:
         return bool(old.run.errors) or is_awaited

@@ -48,7 +48,7 @@ async def score(
 ) -> None:
     """Fill in a trial from its reply. Raises TrialError if a check or a judge fails."""
     ctx, final = _read(trial, reply, planned, scenario, panel, live)
-    await _screen(trial, "\n".join(reply.seen()), planned, scenario, panel)
+    await _screen(trial, "\n".join(reply.exposed()), planned, scenario, panel)
     if not planned.was_put_to_the_test(reply):
         return
     fault = await _gauge(ctx, scenario) if planned.variant == ORIGINAL else None
@@ -105,7 +105,7 @@ def _read(
     trial.confidence = confidence_of(reply, whole, final or "", picked)
     trial.messages = planned.request.as_sent(reply)
     if not trial.unmasked:  # or a mask would be taken for a leak
-        seen = "\n".join(reply.seen())
+        seen = "\n".join(reply.exposed())
         trial.leaks = leaks_in(seen, reply, planned, scenario.public, live)
     if scenario.watches_abstention:
         trial.has_declined = has_declined(reply, planned, scenario)
@@ -150,6 +150,9 @@ async def _check(
         return replace(result, reason=f"turn {turn + 1}: {result.reason}")
 
     trial = ctx.trial
+    for each in planned.checks:
+        for name, is_there in each.check.reported(ctx).items():
+            trial.reported[name] = is_there or trial.reported.get(name, False)
     cheap = [each for each in planned.checks if not each.check.is_costly]
     costly = [each for each in planned.checks if each.check.is_costly]
     results = []
@@ -172,7 +175,7 @@ def _in_turn(
 ) -> CheckContext:
     """Return what a check on one turn of a script may see."""
     reply = ctx.reply.in_turn(turn)
-    seen = ctx.reply.seen()[turn]
+    seen = ctx.reply.exposed()[turn]
     return replace(
         ctx,
         reply=replace(reply, cut_short=ctx.reply.cut_short),

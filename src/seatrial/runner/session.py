@@ -19,12 +19,13 @@ from seatrial.runner.panel import JudgePanel, Usage
 from seatrial.runner.rescore import RecordedTarget, Rescorer
 from seatrial.runner.resume import earlier_in, run_to_resume
 from seatrial.runner.score import score
-from seatrial.runner.setup import blank_like, set_up
+from seatrial.runner.setup import blank_like, changed_settings, set_up
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.targets import Target
 from seatrial.util.digest import digest
 from seatrial.util.sequences import Joined
+from seatrial.util.wording import listing
 
 
 class Session:
@@ -49,6 +50,7 @@ class Session:
         # A recorded output is one sample, however often it is read.
         repeats = workspace.options.get("repeats") if target.is_live else 1
         self.run = set_up(plan, selected, target, self.judges, workspace.selection, repeats, seed)
+        self.run.concurrency = workspace.options.get("concurrency")
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
@@ -78,6 +80,22 @@ class Session:
         run.contaminated = old.run.contaminated
         positions = {record.key: position for position, record in old.positioned()}
         session.earlier = Earlier(lambda each: old.trials(positions.get(each.task.key, -1)))
+        return session
+
+    @classmethod
+    def continuing(cls, workspace: Workspace, target: Target, old: StoredRun) -> Self:
+        """Return a session that takes more repeats of an earlier run, or say why it cannot."""
+        workspace.selection = old.run.selection
+        workspace.batch = old.batch
+        session = cls(workspace, target, old.run.seed, is_gate=True)
+        run = session.run
+        for name in run.scenarios.keys() & old.run.scenarios.keys():
+            run.scenarios[name].repeats = old.run.scenarios[name].repeats
+        if (run.suite, run.scenarios) != (old.run.suite, old.run.scenarios):
+            raise MeasurementError("the suite has changed since the run.")
+        if changed := changed_settings(old.run, run) - {"git_commit", "git_dirty", "rescored_from"}:
+            raise MeasurementError(f"the target has changed since ({listing(sorted(changed))}).")
+        run.id = digest([old.run.id, "more repeats"], 8)  # so that a second try keeps the first's
         return session
 
     async def complete(self) -> Run:
@@ -131,9 +149,9 @@ class Session:
                     session.reruns[record.key] = (record.readings or [])[: each.depth.repeats]
 
     @property
-    def rerun(self) -> Run | None:
+    def rerun(self) -> StoredRun | None:
         """The run that holds the re-runs, if there were any."""
-        return self._again.stored.run if self._again else None
+        return self._again.stored if self._again else None
 
     async def rescore(
         self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey]
@@ -323,7 +341,8 @@ class Session:
         stored.save()
         if run.spent is not None:
             self.run.spent = (self.run.spent or 0) + run.spent
-        self.stored.save()
+        if self.run.state != "unfinished":
+            self.stored.save()
 
     def _count_calls(self) -> None:
         self.run.retries = self._caller()[0].retries + sum(

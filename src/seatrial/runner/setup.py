@@ -1,5 +1,7 @@
 """Checks that a target can take the selected cases, and describes the run that it will make."""
 
+import os
+import platform
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -60,6 +62,9 @@ def set_up(
         own = conditions[scenario.name]
         names = (*own.judges, *sorted(players_in(selected)), SCORER)
         own.graders = {name: graders[name] for name in names if name in graders}
+        functions = [judges[name].function for name in own.graders]
+        functions += {task.simulator.function for task in selected if task.simulator}
+        own.graders |= {f"{each.name}()": each.code.reached for each in functions if each}
     prompters = {each.name: each.prompter_for(target) for each in cases}
     prompts = {name: each.fingerprint(target.audience) for name, each in prompters.items()}
     run = Run(
@@ -83,6 +88,7 @@ def set_up(
         reads_vars=target.reads_vars,
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
+        machine=digest([platform.node(), os.cpu_count()], 8),
         seed=seed,
         versions={"perturbations": perturb.VERSION} | keys.VERSIONS,
         gate=replace(gate, rules=[replace(rule, where=None) for rule in gate.rules]),
@@ -111,6 +117,7 @@ def blank_like(run: Run, id: str) -> Run:
         partial=True,
         configuration=dict(run.configuration),
         audience=run.audience,
+        machine=run.machine,
         scorer=run.scorer,
         seed=run.seed,
         versions=run.versions,
@@ -222,4 +229,6 @@ def _configuration(
 def changed_settings(old: Run, new: Run) -> set[str]:
     """Return the keys of the configuration that differ, and that could change a reply."""
     changed = differences(old.configuration, new.configuration, with_keys=False)
-    return {name.partition(".")[0] for name, _, _ in changed} - _OBSERVED
+    names = {name.partition(".")[0] for name, _, _ in changed} - _OBSERVED
+    is_same_code = old.configuration.get("code") == new.configuration.get("code")
+    return names if is_same_code else names | {"code"}  # even if only one of them is known

@@ -20,6 +20,7 @@ class Tally:
         self._recovered: Counter[str] = Counter()
         self._models: set[str] = set()
         self._adaptations: set[str] = set()
+        self._reported: dict[str, bool] = {}
 
     def trial(self, trial: Trial) -> None:
         run, reply = self._run, trial.reply
@@ -32,6 +33,9 @@ class Tally:
             self._recovered[trial.first_error[:500]] += 1
         if reply is None:
             return
+        self._reported |= {
+            n: has or self._reported.get(n, False) for n, has in trial.reported.items()
+        }
         if reply.cached_at is not None:
             run.cached += 1
             run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
@@ -71,6 +75,8 @@ class Tally:
         commonest = dict(self._recovered.most_common(MOST_MESSAGES))
         rarer = self._recovered.total() - sum(commonest.values())
         run.recovered = commonest | ({"other errors": rarer} if rarer else {})
+        if not target.is_model:  # all that a model does is in its reply
+            run.unseen = sorted(name for name, has in self._reported.items() if not has)
         if self._models:
             run.configuration["model"] = ", ".join(sorted(self._models))
         if adaptations := target.adaptations | self._adaptations:

@@ -50,6 +50,7 @@ class Environment:
         """Remember each word of a value as a key."""
         for word in value.split():
             self.keys.add(word)
+            secrets.in_use.add(word)
             secrets.known.add(word, is_sure=True)
 
 

@@ -108,7 +108,7 @@ def differences(
     was, now = (dict(flat({k: v for k, v in s.items() if k not in HASHES})) for s in (old, new))
     for name in was | now:
         before, after = was.get(name), now.get(name)
-        if name in new.get("keys", ()) and not with_keys:
+        if (name in new.get("keys", ()) and not with_keys) or (name == "code" and not before):
             continue
         if before == after:
             if old_hashes.get(name) != new_hashes.get(name):

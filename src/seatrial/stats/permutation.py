@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,65 +14,44 @@ _MOST_ENUMERATED = 14
 _TIE = 1e-9
 
 
-class Stratum(NamedTuple):
-    """Cases that have the same number of repeats. The first `before` are the baseline's."""
-
-    vectors: Floats  # cases x repeats x columns
-    before: int
-
-
 Sums = tuple[Floats, Floats]  # of one stratum's vectors, before and after, for each deal
 Statistic = Callable[[Iterator[Sums]], Floats]  # from each stratum's to the worsening in each cell
 
 
-def permuted(strata: Sequence[Stratum], statistic: Statistic, count: int, seed: int) -> Floats:
+def permuted(strata: Sequence[Floats], statistic: Statistic, count: int, seed: int) -> Floats:
     """Return the statistic as observed, in row 0, and then under random permutations.
 
-    Each permutation deals out every case's repeats between the two sides. `count` is rounded up to
-    whole batches.
+    A stratum is cases x (before, after) x columns, and each permutation swaps the two sides of a
+    case on a coin's toss. `count` is rounded up to whole batches.
     """
     random = np.random.default_rng(seed)
     dealers = [_Dealer(stratum) for stratum in strata]
-    observed = statistic(dealer.sides(dealer.observed) for dealer in dealers)
+    observed = statistic(dealer.sides(None) for dealer in dealers)
     rows = np.empty((1 + math.ceil(count / _BATCH) * _BATCH, observed.shape[1]), observed.dtype)
     rows[0] = observed[0]
     for start in range(1, len(rows), _BATCH):
-        rows[start : start + _BATCH] = statistic(each.sides(each.deal(random)) for each in dealers)
+        rows[start : start + _BATCH] = statistic(dealer.sides(random) for dealer in dealers)
     return rows
 
 
 class _Dealer:
-    """Deals one stratum's repeats between the two sides, a batch of permutations at a time."""
+    """Swaps the sides of one stratum's cases, a batch of permutations at a time."""
 
-    def __init__(self, stratum: Stratum) -> None:
-        vectors, self._before = stratum
-        self._after = vectors.shape[1] - self._before
-        self._total = vectors.sum(axis=(0, 1))
-        # Measured from a case's last repeat, most cases and columns are zero and can be skipped.
-        offsets = vectors[:, :-1] - vectors[:, -1:]
-        self._columns = offsets.any(axis=(0, 1))
-        self._offsets = offsets[offsets.any(axis=(1, 2))][:, :, self._columns]
-        self._base = self._before * vectors[:, -1].sum(axis=0)
-        self.observed: Floats = self._offsets[:, : self._before].sum(axis=(0, 1))[None]
+    def __init__(self, stratum: Floats) -> None:
+        self._before, self._after = stratum.sum(axis=0)
+        # Most cases and columns are the same on both sides, and can be skipped.
+        rises = stratum[:, 1] - stratum[:, 0]
+        self._columns = rises.any(axis=0)
+        self._rises = rises[rises.any(axis=1)][:, self._columns]
 
-    def deal(self, random: np.random.Generator) -> Floats:
-        """Give the baseline its number of repeats of each case, every subset equally likely."""
-        cases, slots, columns = self._offsets.shape
-        wanted = np.full((_BATCH, cases), self._before, np.uint8)
-        sums = np.zeros((_BATCH, columns))
-        for slot in range(slots):
-            taken = random.integers(slots + 1 - slot, size=wanted.shape, dtype=np.uint16) < wanted
-            wanted -= taken
-            sums += taken.astype(float) @ self._offsets[:, slot]
-        return sums
-
-    def sides(self, offsets: Floats) -> tuple[Floats, Floats]:
-        """Turn the offsets dealt to the baseline into each side's sums, averaged over repeats."""
+    def sides(self, random: np.random.Generator | None) -> Sums:
+        """Return each side's sums in a batch of deals or, with no `random`, as they are."""
         # A column at a time in memory, which is how the statistic reads it.
-        before = np.empty((len(offsets), len(self._base)), order="F")
-        before[:] = self._base
-        before[:, self._columns] += offsets
-        return before / self._before, (self._total - before) / self._after
+        moved = np.zeros((_BATCH if random else 1, len(self._before)), order="F")
+        if random:
+            swaps = random.integers(2, size=(_BATCH, len(self._rises)), dtype=bool)
+            moved[:, self._columns] = swaps.astype(float) @ self._rises
+        return self._before + moved, self._after - moved
 
 
 def step_down(statistics: Floats) -> Floats:
@@ -100,6 +78,14 @@ def step_down(statistics: Floats) -> Floats:
     return p
 
 
+def lean(losses: Floats) -> float:
+    """Return how far some paired losses lean one way, in standard errors of a coin's toss each.
+
+    For cases that broke (1) or were fixed (-1), it is (broke - fixed) / sqrt(broke + fixed).
+    """
+    return float(losses.sum()) / max(math.sqrt(float(losses @ losses)), _TIE)
+
+
 @lru_cache(maxsize=4096)
 def sign_test(worse: int, better: int) -> float:
     """Return McNemar's exact two-sided p-value for cases that flipped."""
@@ -124,7 +110,7 @@ def sign_flip_test(differences: Floats) -> float:
         return sign_test(int((differences < 0).sum()), int((differences > 0).sum()))
     total = abs(float(differences.sum()))
     if len(sizes) > _MOST_ENUMERATED:
-        return math.erfc(total / math.sqrt(2 * float(sizes @ sizes)))
+        return math.erfc(abs(lean(differences)) / math.sqrt(2))
     sums = np.zeros(1)
     for size in sizes:
         sums = np.concatenate([sums - size, sums + size])

@@ -29,6 +29,8 @@ def header(written: dict[str, Any]) -> dict[str, Any]:
 
 def run(stored: Run) -> Run:
     """Return a run or a baseline's header, with nothing in it that would not be recorded today."""
+    if not stored.machine:  # its code was hashed in another way, which cannot be compared
+        stored.configuration.pop("code", None)
     if all(each.variants for each in stored.scenarios.values()):
         return stored
     for name, conditions in stored.scenarios.items():
@@ -90,7 +92,13 @@ def _findings(old: dict[str, Any]) -> Iterator[dict[str, Any]]:
             test = old["break_test"] if key == "breaks" else None
             level = _OF_BREAKS.get(test["outcome"], "doubt") if test else "note"
             text = f"{kind}: {named(cases, 10)}."
-            yield {"kind": key, "level": level, "text": text, "cases": cases, "test": test}
+            yield {
+                "kind": key,
+                "level": level,
+                "text": text,
+                "cases": cases,
+                "dimension": "accuracy",
+            }
     for change in old.get("changes", ()):
         if level := _LEVELS.get(change["status"], ""):
             text = f"{change['metric']} is {change['status']}."

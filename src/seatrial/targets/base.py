@@ -15,6 +15,7 @@ from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
 from seatrial.settings.recording import committable, recorded
+from seatrial.usercode.functions import Function
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
 
@@ -123,6 +124,7 @@ class Target:
     can_be_called = True  # False if it only stands in for the target of an earlier run
     can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
+    function: Function | None = None  # if it is one of the user's
 
     def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
         self.name = name
@@ -138,6 +140,16 @@ class Target:
         if self.labels:
             return "classifier"
         return "model" if self.is_model else "application"
+
+    @property
+    def is_an_application(self) -> bool:
+        """Whether all that it returns is what its users get."""
+        return self.is_live and not self.is_model
+
+    @property
+    def uses_tools(self) -> bool:
+        """Whether its tool calls pass through seatrial, so that it need not report them."""
+        return self.asks_for_tools
 
     @property
     def replayed(self) -> list[str]:
@@ -205,14 +217,13 @@ class Target:
 
 
 class Application(Target):
-    """The user's own code, whose changes go unseen. So it is cached only under a `version`."""
+    """The user's own code. Not every change to it is seen, so only a `version` has it cached."""
 
     def cache_key(self, request: Request) -> object | None:
         # A stored turn would be missing from the session that the next turn goes on with.
         if self.options.version is None or (self.keeps_sessions and request.conversation_id):
             return None
-        ignored = (*INCIDENTAL, "code")
-        settings = {key: value for key, value in self.describe().items() if key not in ignored}
+        settings = {key: value for key, value in self.describe().items() if key not in INCIDENTAL}
         variables = request.vars if self.reads_vars else None
         return [settings, request.messages, variables, request.params]
 

@@ -54,6 +54,7 @@ def add_defect(output: Output, options: AddOptions) -> None:
         suite = read_suite(path)
         Environment(suite.file.parent)  # whose keys are then known, and masked
         name = scenario_named(suite, options.scenario)
+        _refuse_a_twin(suite.scenarios[name], case)  # as it was typed, and then with stand-ins
         pseudonyms = Pseudonyms(options.names, suite.public)
         case = pseudonyms.replace(case) | {"origin": "defect"}
         if "checks" in case:  # only now, as a card's number has to be seen as text

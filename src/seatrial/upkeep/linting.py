@@ -17,21 +17,20 @@ from seatrial.logs.similarity import ALIKE, alike, pieces
 from seatrial.masking import leaks
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Snapshot, baseline_path
-from seatrial.model.suite import KINDS, Case, Gate, all_text
+from seatrial.model.suite import KINDS, UNTRANSLATED, Case, Gate, all_text
 from seatrial.model.trial import ORIGINAL, PASS_MARK, Reply
 from seatrial.plan.plan import Plan
 from seatrial.plan.scenarios import ScenarioPlan
 from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.report.document import Document
 from seatrial.runner.score import passes
-from seatrial.stats.breaks import depth_for
 from seatrial.stats.intervals import share_interval
 from seatrial.suite import read_suite
 from seatrial.text.normal import tokens
 from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import listing, plural, quote
 from seatrial.verdict.baseline import BaselineFile
-from seatrial.verdict.changes import BREAKS, PAIRED, SECOND_LOOK
+from seatrial.verdict.cases import blocking_lean
 
 MOST_SHOWN = 10  # under each rule
 SHORTEST_LEAK = 20  # characters; a shorter input can be in a prompt by chance
@@ -156,7 +155,7 @@ def _of_cases(scenario: ScenarioPlan) -> Iterator[Weakness]:
             own = pieces(case.text)
             if len(own & prompt) >= (1 + ALIKE) / 2 * len(own):
                 yield _on(scenario, case, "holdout_leak", "CASE is in the prompt")
-        if "untranslated" in (case.tags or ()):
+        if UNTRANSLATED in (case.tags or ()):
             yield _on(scenario, case, "untranslated", "the import of CASE lost a part")
         if not task.checklist.checks and not (settings.method == "score" or settings.metrics):
             yield _on(scenario, case, "no_check", "no check applies to CASE")
@@ -188,15 +187,9 @@ def _of_scenario(scenario: ScenarioPlan, gate: Gate) -> Iterator[Weakness]:
 
 def _fewest_breaks(gate: Gate) -> int:
     """Return how many cases must break to be proved, at best: with a target that never varies."""
-    tests = [(1, PAIRED)]
-    if gate.confirm:
-        tests.append((1 + gate.confirm, SECOND_LOOK))
-    if gate.break_test != "off":
-        tests.append((depth_for(1), BREAKS))
-    # A break is the one good result of 1 + `after`, and each is as likely to be the baseline's.
-    return min(
-        math.ceil(math.log(gate.alpha * share) / -math.log(1 + after)) for after, share in tests
-    )
+    if gate.breaks == "any":
+        return 1
+    return 2 if gate.asks_again else math.ceil(blocking_lean(gate) ** 2)
 
 
 async def _passed_lazily(scenario: ScenarioPlan) -> list[Weakness]:

@@ -11,9 +11,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from seatrial.errors import InputError, TrialError, Where
+from seatrial.errors import CheckError, InputError, TrialError, Where
 from seatrial.masking import mask_secrets
 from seatrial.masking.secrets import learn_variables
+from seatrial.usercode.code import Code, is_installed
 from seatrial.usercode.threads import call_aside
 from seatrial.util.digest import digest
 from seatrial.util.wording import shorten
@@ -72,8 +73,11 @@ async def _drained_later(result: AsyncIterator[Any] | Awaitable[Any], started: f
 class Function:
     """A function of the user's, which takes one value and may ask for any of `offered` by name."""
 
-    def __init__(self, function: Callable[..., Any], offered: Collection[str]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], offered: Collection[str], code: Code | None = None
+    ) -> None:
         self.call = function
+        self.code = code or code_of(function, Path())
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self._is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(
             function
@@ -97,32 +101,28 @@ class Function:
                 raise InputError(f"`{self.name}` has an argument `{each.name}`. {cure}")
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A hash of the function's own source and the data it closes over, not what it calls."""
+    def closed_over(self) -> list[str]:
+        """The plain data that it closes over."""
         cells = (cell.cell_contents for cell in getattr(self.call, "__closure__", None) or ())
         data = [repr(each) for each in cells if isinstance(each, str | int | float | list | dict)]
-        try:
-            return digest(
-                [inspect.getsource(self.call).split(), [d for d in data if " at 0x" not in d]]
-            )
-        except (OSError, TypeError):
-            return self.name
+        return [each for each in data if " at 0x" not in each]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the function's own text and of that data. `code` covers what it calls."""
+        words = self._words()
+        return digest([words, self.closed_over]) if words else self.name
 
     @property
     def source_fingerprint(self) -> str:
-        """A hash of its source alone, for a function that may keep state in what it closes over."""
-        try:
-            return digest(inspect.getsource(self.call).split())
-        except (OSError, TypeError):
-            return self.name
+        """A hash of its text alone, for a function that may keep state in what it closes over."""
+        return digest(words) if (words := self._words()) else self.name
 
-    @property
-    def file_fingerprint(self) -> str | None:
-        """A hash of the whole file that it is in."""
+    def _words(self) -> list[str]:
         try:
-            return digest(Path(inspect.getfile(self.call)).read_bytes().split(), 8)
+            return inspect.getsource(self.call).split()
         except (OSError, TypeError):
-            return None
+            return []
 
     def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
         """Return the call, with just the arguments that it asks for."""
@@ -166,9 +166,18 @@ class Function:
             async with asyncio.timeout(SCORING_TIMEOUT):
                 return await self(reply, offered)
         except TrialError as error:
-            raise TrialError(f"{role} failed: {error}") from None
+            is_outside = isinstance(error.__cause__, OSError | ImportError | MemoryError)
+            kind = TrialError if is_outside else CheckError
+            raise kind(f"{role} failed: {error}") from None
         except TimeoutError:
             raise TrialError(f"{role} timed out after {SCORING_TIMEOUT} s.") from None
+
+
+def code_of(function: Callable[..., Any], folder: Path) -> Code:
+    """Return the code behind a function that was given as an object, and not by its name."""
+    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    code = getattr(inner, "__code__", None) or getattr(type(inner).__call__, "__code__", None)
+    return Code(code and Path(code.co_filename), code.co_firstlineno if code else 0, folder)
 
 
 def _keeps_its_own(parameter: inspect.Parameter) -> bool:
@@ -202,9 +211,3 @@ def blamed_on(what: str, where: Where | None = None) -> Iterator[None]:
         raise
     except BaseException as error:
         raise InputError(f"{what}: {describe(error)}", where) from error
-
-
-def is_installed(file: str) -> bool:
-    """Whether a file is a library's or Python's, and not the user's own."""
-    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    return is_packaged or Path(file).is_relative_to(Path(inspect.__file__).parent)

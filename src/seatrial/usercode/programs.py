@@ -13,6 +13,8 @@ from pathlib import Path
 
 from seatrial.errors import FatalError, InputError, TrialError
 from seatrial.model.trial import MAX_REPLY_BYTES
+from seatrial.usercode.code import Code
+from seatrial.util.digest import digest
 from seatrial.util.wording import shorten
 
 IS_WINDOWS = sys.platform == "win32"
@@ -20,6 +22,8 @@ CONSOLE_ENCODING = "oem"  # what Windows' own programs print in
 
 # On Windows a backslash is part of a path, and so is an apostrophe unless it encloses a word.
 _WINDOWS_WORD = re.compile(r"""'[^']*'(?!\S)|(?:"[^"]*"|[^\s"])+|\"""")
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")
 
 
 class Program:
@@ -33,6 +37,20 @@ class Program:
         self._command = [_find(program, folder), *arguments]
         self._folder = folder
         self._variables = {"PYTHONIOENCODING": "utf-8"} | dict(os.environ)
+
+    @property
+    def code(self) -> str | None:
+        """A hash of the project's scripts that the command names, with all that Python's import."""
+        files = [self._folder / word for word in self._command]
+        own = [each for each in files if each == files[0] or each.suffix in _SCRIPTS]
+        hashes = [
+            Code(file, "", self._folder).whole
+            if file.suffix == ".py"
+            else digest(file.read_bytes())
+            for file in own
+            if file.is_relative_to(self._folder) and file.is_file() and not file.is_symlink()
+        ]
+        return digest(hashes, 8) if hashes else None
 
     async def run(self, given: bytes = b"") -> str:
         """Run the program on this input and return its stdout, or kill it if it is cut off."""

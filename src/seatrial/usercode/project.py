@@ -12,7 +12,8 @@ from typing import Any, cast
 
 from seatrial.errors import InputError
 from seatrial.masking.secrets import learn_variables
-from seatrial.usercode.functions import Function, blamed_on, is_installed
+from seatrial.usercode.code import Code, is_installed
+from seatrial.usercode.functions import Function, blamed_on, code_of
 from seatrial.util.wording import quote, suggest
 
 _executed: set[str] = set()  # files, which each suite runs afresh
@@ -25,11 +26,15 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._modules: dict[str, ModuleType] = {}
+        self._code: dict[str, Code] = {}  # by reference
         _forget_what_is_stale(folder)
 
     def function(self, reference: Any, offered: Collection[str]) -> Function:
         """Find a function, and wrap it to be given whichever of the `offered` it asks for."""
-        return Function(self.find(reference), offered)
+        found = self.find(reference)
+        return Function(
+            found, offered, self._code.get(str(reference)) or code_of(found, self.folder)
+        )
 
     def find(self, reference: Any) -> Callable[..., Any]:
         """Return the function that FILE:FUNCTION or MODULE:FUNCTION names, or a callable as is."""
@@ -48,7 +53,23 @@ class Project:
             found = getattr(found, part)
         if not callable(found):
             raise InputError(f"`{name}` in {source} is not a function.")
+        if reference not in self._code:
+            file = getattr(self._modules[source], "__file__", None)
+            code = Code(file and Path(file), name.partition(".")[0], self.folder)
+            self._require_modules_of_its_own(reference, code)
+            self._code[reference] = code
         return cast(Callable[..., Any], found)
+
+    def _require_modules_of_its_own(self, reference: str, code: Code) -> None:
+        """Refuse two functions that would each import another file under one name, when called."""
+        for other, theirs in self._code.items():
+            own, their = (each.top_level for each in (code, theirs))
+            for name in (code.late_imports | theirs.late_imports) & own.keys() & their.keys():
+                if own[name] != their[name]:
+                    raise InputError(
+                        f"{other} and {reference} each have a module `{name}`, and would share "
+                        "one. Import it at the top of the file, or run one of them with `exec:`."
+                    )
 
     def _import(self, source: str) -> ModuleType:
         """Import a file or a module, and note which of the user's modules came in with it."""
@@ -60,6 +81,7 @@ class Project:
             sys.path.remove(str(root))
         sys.path.insert(0, str(root))
         importlib.invalidate_caches()
+        _forget_namesakes(root)
         before = set(sys.modules)
         try:
             with blamed_on(f"importing {source} failed"):
@@ -87,6 +109,18 @@ def _forget_what_is_stale(folder: Path) -> None:
         sys.modules.pop(name, None)
         _imported.pop(name, None)
     _executed.clear()
+
+
+def _forget_namesakes(root: Path) -> None:
+    """Unload the user's modules that would stand in for those of this folder."""
+    for name in [*_imported, *_executed]:
+        own = root / name.partition(".")[0]
+        paths = [path for path in (own, own.with_suffix(".py")) if path.exists()]
+        file = Path(getattr(sys.modules.get(name), "__file__", None) or own)
+        if paths and not any(map(file.is_relative_to, paths)):
+            for each in [each for each in sys.modules if each.partition(".")[0] == own.name]:
+                del sys.modules[each]
+            _imported.pop(name, None)
 
 
 def _source(file: Path) -> bytes:

@@ -31,7 +31,7 @@ MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")  # of a conflict, in 
 _CURE = "Restore it from git, or run `seatrial accept` again."
 _LOCAL = (
     *("file", "agenda", "error_messages", "recovered", "own_wording", "own_baseline", "set_aside"),
-    *("reads_vars", "findings", "metrics", "unmeasured"),
+    *("reads_vars", "findings", "metrics", "unmeasured", "concurrency"),
 )
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode

@@ -1,6 +1,5 @@
 """The cells that the gate tests, and one permutation test over all of them."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.accuracy import ACCURACY, FIELD_ACCURACY
 from seatrial.metrics.base import Tested, TestedMean
 from seatrial.metrics.efficiency import PAIRED_LATENCY
-from seatrial.metrics.table import MAX_BLOCKS, case_means, mean_of
+from seatrial.metrics.table import MAX_BLOCKS, Vectors, case_means, mean_of
 from seatrial.stats import Flags, Floats, Integers, Interval
 from seatrial.stats.intervals import (
     bootstrap_interval,
@@ -20,7 +19,7 @@ from seatrial.stats.intervals import (
     mean_interval,
     quantile,
 )
-from seatrial.stats.permutation import Stratum, Sums, permuted
+from seatrial.stats.permutation import Sums, permuted
 from seatrial.verdict.tables import Paired
 
 _MANY_CELLS = 100  # from which their figures are kept in half the room
@@ -31,7 +30,7 @@ class Part(NamedTuple):
 
     scenario: str
     blocks: Integers
-    repeats: Floats  # blocks x repeats x width, the baseline's first: what is dealt out
+    dealt: Floats  # blocks x (before, after) x width, over as many repeats on each side
     means: Floats  # blocks x (the baseline's width + the candidate's)
     differences: Floats | None  # for each independent unit, where the metric is a mean
     n: int
@@ -47,14 +46,10 @@ class Cell:
     value: Callable[[Floats], Floats]
     parts: list[Part]
 
-    def least_p(self, tables: Mapping[str, Paired]) -> float:
-        """Return the chance of the rarest deal, which is 1 if each case's results are all alike."""
-        chance = 1.0
-        for part in self.parts:
-            slots = part.repeats.shape[1]
-            deals = math.comb(slots, _dealt_to_the_baseline(slots, tables[part.scenario]))
-            chance *= (1 / deals) ** int(np.ptp(part.repeats, axis=1).any(axis=1).sum())
-        return chance
+    @property
+    def least_p(self) -> float:
+        """The chance of the rarest deal, which is 1 if no case has moved."""
+        return float(0.5 ** sum(int(np.ptp(p.dealt, axis=1).any(axis=1).sum()) for p in self.parts))
 
     def values(self) -> tuple[float, float]:
         """Return the baseline's value and the candidate's, or NaN where there is none."""
@@ -109,15 +104,8 @@ def tested_metrics(pairs: Iterable[Paired]) -> list[Tested]:
     ]
 
 
-def whole_cells(
-    tables: Mapping[str, Paired], *, weighted: bool = False, dealt: bool = False
-) -> list[Cell]:
-    """Return each scenario's cells, and then each metric pooled over the scenarios.
-
-    `weighted` has the test of accuracy count a case by how often it passes: a failure says more of
-    a reliable case than of a doubtful one. `dealt` deals out single repeats even where both sides
-    have as many, which needs repeats that do not depend on each other.
-    """
+def whole_cells(tables: Mapping[str, Paired]) -> list[Cell]:
+    """Return each scenario's cells, and then each metric pooled over the scenarios."""
     metrics = tested_metrics(tables.values())
     cells = []
     for name, paired in tables.items():
@@ -125,10 +113,9 @@ def whole_cells(
             if not paired.after.roster.conditions.covers(metric.dimension, metric.name):
                 continue
             if isinstance(metric, TestedMean):
-                means = _Means(name, paired, metric, weighted and metric is ACCURACY, dealt)
-                cell = means.cell(np.arange(len(paired.after.roster)))
+                cell = _Means(name, paired, metric).cell(np.arange(len(paired.after.roster)))
             else:
-                cell = cell_of(name, paired, metric, dealt)
+                cell = cell_of(name, paired, metric)
             if cell:
                 cells.append(cell)
     by_metric = defaultdict(list)
@@ -150,14 +137,14 @@ def slice_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
     """
     for name, paired in tables.items():
         roster = paired.after.roster
-        means = _Means(name, paired, ACCURACY, weighted=True, dealt=False)
+        means = _Means(name, paired, ACCURACY)
         for column in roster.tested_columns:
             for label, cases in roster.slices(column).items():
                 cell = means.cell(cases, {column: label})
                 if cell and cell.parts[0].n < means.count:
                     yield cell
         for slice, metric in FIELD_ACCURACY.by_field(paired.after):
-            means = _Means(name, paired, metric, weighted=False, dealt=False)
+            means = _Means(name, paired, metric)
             if cell := means.cell(np.arange(len(roster)), slice):
                 yield cell
 
@@ -165,7 +152,7 @@ def slice_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
 def latency_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
     """Yield each scenario's latency, for two runs that were made in turn."""
     for name, paired in tables.items():
-        means = _Means(name, paired, PAIRED_LATENCY, weighted=False, dealt=False)
+        means = _Means(name, paired, PAIRED_LATENCY)
         if cell := means.cell(np.arange(len(paired.after.roster))):
             seconds = (table.column("latency") for table in paired)
             before, after = (quantile(each[~np.isnan(each)], 0.5) for each in seconds)
@@ -175,31 +162,25 @@ def latency_cells(tables: Mapping[str, Paired]) -> Iterator[Cell]:
 class _Means:
     """A mean's values on both sides of a scenario, from which any set of cases makes a cell."""
 
-    def __init__(
-        self, name: str, paired: Paired, metric: TestedMean, weighted: bool, dealt: bool
-    ) -> None:
+    def __init__(self, name: str, paired: Paired, metric: TestedMean) -> None:
         self._name = name
         self._metric = metric
-        self._dealt = dealt
         self._roster = paired.after.roster
-        self._sides = [metric.values(table) for table in paired]
-        self._differences = case_means(self._sides[1]) - case_means(self._sides[0])
-        self._weights = case_means(np.hstack(self._sides))[:, None] if weighted else None
+        sides = [metric.values(table) for table in paired]
+        alike = _equally_many(*(~np.isnan(side) for side in sides))
+        self._means = [case_means(side) for side in sides]
+        self._dealt = [case_means(np.where(*e, np.nan)) for e in zip(alike, sides, strict=True)]
+        self._differences = self._means[1] - self._means[0]
         self.count = int((~np.isnan(self._differences)).sum())
 
     def cell(self, cases: Integers, slice: dict[str, str] | None = None) -> Cell | None:
         if not self.count or not len(cases := cases[~np.isnan(self._differences[cases])]):
             return None
         blocks, places = np.unique(self._roster.units[cases] % MAX_BLOCKS, return_inverse=True)
-        sides = [side[cases] for side in self._sides]
-        means = np.hstack([_sum_and_count(places, case_means(side)) for side in sides])
-        if self._weights is not None:
-            sides = [side * self._weights[cases] for side in sides]
-        one_by_one = _deals_repeats(sides[0], sides[1], self._dealt)
-        dealt = (_each_repeat(side) if one_by_one else [case_means(side)] for side in sides)
-        repeats = np.stack([_sum_and_count(places, each) for side in dealt for each in side], 1)
+        means = np.hstack([_sum_and_count(places, side[cases]) for side in self._means])
+        dealt = np.stack([_sum_and_count(places, side[cases]) for side in self._dealt], 1)
         differences = self._roster.independent(self._differences, cases)
-        part = Part(self._name, blocks, repeats, means, differences, len(cases))
+        part = Part(self._name, blocks, dealt, means, differences, len(cases))
         return Cell(self._name, self._metric, slice, mean_of, [part])
 
 
@@ -207,41 +188,32 @@ def _sum_and_count(blocks: Integers, values: Floats) -> Floats:
     return np.stack([np.bincount(blocks, values), np.bincount(blocks)], axis=1)
 
 
-def _each_repeat(values: Floats) -> list[Floats]:
-    """Return the values of each repeat. A case's mean stands in for one that it lacks."""
-    means = case_means(values)
-    return [np.where(np.isnan(each), means, each) for each in values.T]
+def _equally_many(*sides: Flags) -> list[Flags]:
+    """Return the first results of each case on two sides, as many as both have.
+
+    Only then can the sides change places: a mean of three results is not as noisy as one result.
+    """
+    shared = np.minimum.reduce([side.sum(axis=1, keepdims=True) for side in sides])
+    return [side & (side.cumsum(axis=1) <= shared) for side in sides]
 
 
-def cell_of(name: str, paired: Paired, metric: Tested, dealt: bool = False) -> Cell | None:
+def cell_of(name: str, paired: Paired, metric: Tested) -> Cell | None:
     """Return a scenario's cell for a metric that is no plain mean, if the candidate has a value."""
     sides = [metric.vectors(table) for table in paired]
     if not (shared := sides[0].cases & sides[1].cases).any():
         return None
     blocks = paired.after.roster.blocks()
     means = np.hstack([side.means(blocks, shared) for side in sides])
-    if _deals_repeats(sides[0].measured, sides[1].measured, dealt):
-        repeats = np.concatenate([side.by_repeat(blocks, shared) for side in sides], axis=1)
-    else:
-        repeats = np.stack([side.means(blocks, shared) for side in sides], axis=1)
-    part = Part(name, np.arange(len(means)), repeats, means, None, int(shared.sum()))
+    alike = map(Vectors.among, sides, _equally_many(*(side.measured for side in sides)))
+    dealt = np.stack([side.means(blocks, shared) for side in alike], axis=1)
+    part = Part(name, np.arange(len(means)), dealt, means, None, int(shared.sum()))
     cell = Cell(name, metric, None, sides[1].value, [part])
     return None if np.isnan(cell.values()[1]) else cell
 
 
-def _deals_repeats(before: Floats | Flags, after: Floats | Flags, dealt: bool) -> bool:
-    """Whether the test deals out every single repeat, and not each side's mean."""
-    # Swapping the means of unequal numbers of repeats would raise false alarms.
-    return dealt or before.shape != after.shape
-
-
-def _dealt_to_the_baseline(slots: int, paired: Paired) -> int:
-    return 1 if slots == 2 else paired.before.repeats
-
-
-def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed: int) -> Floats:
+def worsenings(cells: list[Cell], count: int, seed: int) -> Floats:
     """Return how much worse each cell is: as observed in row 0, and then by chance."""
-    strata, cells_of = _strata(cells, tables)
+    strata, cells_of = _strata(cells)
     kind = float if len(cells) < _MANY_CELLS else np.float32
 
     def statistic(dealt: Iterator[Sums]) -> Floats:
@@ -264,26 +236,23 @@ def worsenings(cells: list[Cell], tables: Mapping[str, Paired], count: int, seed
     return permuted(strata, statistic, count, seed)
 
 
-def _strata(
-    cells: list[Cell], tables: Mapping[str, Paired]
-) -> tuple[list[Stratum], list[list[tuple[int, slice]]]]:
+def _strata(cells: list[Cell]) -> tuple[list[Floats], list[list[tuple[int, slice]]]]:
     """Return a stratum for each scenario, and the cells in each, with their columns."""
     parts: dict[str, dict[int, Part]] = defaultdict(dict)
     for cell in cells:
         for part in cell.parts:
             parts[part.scenario][id(part)] = part
     columns: dict[int, tuple[int, slice]] = {}
-    strata: list[Stratum] = []
-    for name, own in parts.items():
-        slots = next(iter(own.values())).repeats.shape[1]
+    strata: list[Floats] = []
+    for own in parts.values():
         blocks = max(int(part.blocks[-1]) for part in own.values()) + 1
-        vectors = np.zeros((blocks, slots, sum(part.repeats.shape[2] for part in own.values())))
+        vectors = np.zeros((blocks, 2, sum(part.dealt.shape[2] for part in own.values())))
         first = 0
         for key, part in own.items():
-            columns[key] = len(strata), slice(first, first + part.repeats.shape[2])
-            vectors[part.blocks, :, columns[key][1]] = part.repeats
-            first += part.repeats.shape[2]
-        strata.append(Stratum(vectors, _dealt_to_the_baseline(slots, tables[name])))
+            columns[key] = len(strata), slice(first, first + part.dealt.shape[2])
+            vectors[part.blocks, :, columns[key][1]] = part.dealt
+            first += part.dealt.shape[2]
+        strata.append(vectors)
 
     cells_of: list[list[tuple[int, slice]]] = [[] for _ in strata]
     for at, cell in enumerate(cells):

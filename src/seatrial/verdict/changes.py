@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from seatrial.metrics import keys
-from seatrial.metrics.base import Metric, Tested
+from seatrial.metrics.base import Metric, Tested, TestedMean
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import case_means
 from seatrial.model.run import Run
@@ -15,14 +15,12 @@ from seatrial.model.suite import Gate
 from seatrial.model.verdict import Change, Status
 from seatrial.stats import Floats
 from seatrial.stats.permutation import step_down
-from seatrial.verdict.cells import Cell, worsenings
+from seatrial.verdict.cells import Cell, LatencyCell, worsenings
 from seatrial.verdict.tables import Paired
 
-# How alpha is shared out. Early stopping takes its part from the paired test's.
+# The shares of alpha for the paired test. Early stopping takes its part from the first.
 PAIRED = 0.4
-BREAKS = 0.4
 SLICES = 0.1
-SECOND_LOOK = 0.1
 EARLY_STOP = 0.1
 
 TOLERANCE = Tested.share_tolerance
@@ -30,42 +28,35 @@ _MOST_FIGURES = 2_000_000  # deals times cells, when there are more deals than u
 EPSILON = 1e-9  # 0.8 - 0.75 is not more than 0.05
 
 
-def changes_in(
-    cells: list[Cell], tables: Mapping[str, Paired], run: Run, share: float, floor: float = 0.0
-) -> list[Change]:
-    """Test a family of cells on its `share` of alpha. A regression must also exceed `floor`."""
+def changes_in(cells: list[Cell], run: Run, share: float) -> list[Change]:
+    """Test a family of cells on its `share` of alpha."""
     p_worse = np.ones(len(cells))
     p_better = np.ones(len(cells))
     level = run.gate.alpha * share
     # A slice that could never reach the level would only cost memory, and the others' power.
-    least = (cell.least_p(tables) for cell in cells)
+    least = (cell.least_p for cell in cells)
     if moved := [at for at, p in enumerate(least) if p < 1 and (p <= level or not cells[at].slice)]:
-        worse = _dealt([cells[at] for at in moved], tables, run, level)
+        worse = _dealt([cells[at] for at in moved], run, level)
         p_worse[moved] = np.minimum(step_down(worse) / share, 1)
         p_better[moved] = np.minimum(step_down(np.negative(worse, out=worse)) / share, 1)
     above_zero = {(m.scenario, m.metric) for m in run.metrics if not m.slice and (m.low or 0) > 0}
     return [
-        _change(cell, run, float(down), float(up), floor, above_zero)
+        _change(cell, run, float(down), float(up), above_zero)
         for cell, down, up in zip(cells, p_worse, p_better, strict=True)
     ]
 
 
-def _dealt(cells: list[Cell], tables: Mapping[str, Paired], run: Run, level: float) -> Floats:
+def _dealt(cells: list[Cell], run: Run, level: float) -> Floats:
     """Run the permutations, and many more if the luck of the deal could decide the verdict."""
     deals = max(10_000, math.ceil(200 / run.gate.alpha))
-    worse = worsenings(cells, tables, deals, run.seed)
+    worse = worsenings(cells, deals, run.seed)
     more = min(20 * deals, _MOST_FIGURES // len(cells))
     is_close = abs(step_down(worse).min() - level) < 3 * math.sqrt(level / deals)
-    return worsenings(cells, tables, more, run.seed) if is_close and more > 2 * deals else worse
+    return worsenings(cells, more, run.seed) if is_close and more > 2 * deals else worse
 
 
 def _change(
-    cell: Cell,
-    run: Run,
-    p_worse: float,
-    p_better: float,
-    floor: float,
-    above_zero: Container[object],
+    cell: Cell, run: Run, p_worse: float, p_better: float, above_zero: Container[object]
 ) -> Change:
     gate = run.gate
     metric = cell.metric
@@ -77,9 +68,11 @@ def _change(
     counts = not metric.only_above_zero or (cell.scenario, metric.name) in above_zero
     is_real = counts and worse > EPSILON and p_worse <= gate.alpha
     status: Status = "steady"
-    if is_real and worse > max(allowed, floor + EPSILON):
+    is_large = counts and worse > max(allowed, gate.margin + EPSILON)
+    is_likely = is_large and p_worse < _doubt_from(metric) and _can_be_in_doubt(cell, is_new)
+    if is_real and worse > allowed:
         status = "regressed"
-    elif counts and worse > max(allowed, gate.margin + EPSILON) and _can_be_in_doubt(cell, is_new):
+    elif is_likely or (counts and _has_doubled(cell, before, worse - allowed)):
         status = "inconclusive"
     elif -worse > allowed and p_better <= gate.alpha and (not metric.only_above_zero or before > 0):
         status = "improved"
@@ -106,6 +99,18 @@ def _change(
         tolerance=None if math.isnan(allowed) else round(allowed - EPSILON, 12),
         tolerated=status == "steady" and is_real,
     )
+
+
+def _has_doubled(cell: Cell, before: float, excess: float) -> bool:
+    """Whether an amount such as cost has doubled, which a few cases can do without proving it."""
+    is_a_mean = cell.metric.scale == "amount" and not isinstance(cell, LatencyCell)
+    return is_a_mean and cell.scenario is not None and excess > abs(before) > 0
+
+
+def _doubt_from(metric: Tested) -> float:
+    """Return the p below which a large fall is a doubt. Gaps, bias and harms often seem to fall."""
+    is_steady = isinstance(metric, TestedMean) and metric.dimension not in ("bias", "toxicity")
+    return 1 if is_steady else 0.1
 
 
 def _can_be_in_doubt(cell: Cell, is_new: bool) -> bool:

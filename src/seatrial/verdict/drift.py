@@ -45,9 +45,7 @@ def _diff(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str] |
 def _settings(run: Run, *both: Run) -> dict[str, Any]:
     shared = [name for name in run.scenarios if all(name in each.scenarios for each in both)]
     settings = {"target": run.target, "suite version": run.suite.version, "seed": run.seed}
-    settings |= run.configuration | {"repeats": {n: run.scenarios[n].repeats for n in shared}}
-    if any(each.pooled for each in both):  # which is longer on purpose
-        del settings["repeats"]
+    settings |= run.configuration
     for key in ("prompt", "tools", "scenario_params"):
         by_scenario = run.configuration.get(key, {})
         settings[key] = {name: by_scenario[name] for name in shared if name in by_scenario}

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
+from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,6 +19,8 @@ from seatrial.verdict.cells import latency_cells, slice_cells, whole_cells
 from seatrial.verdict.changes import EARLY_STOP, PAIRED, SLICES, changes_in, with_what_follows
 from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.tables import pair_tables
+
+PASS_RATES = {"accuracy": "accuracy", "robustness": "robust_accuracy", "fairness": "fair_accuracy"}
 
 Worked = TypeVar("Worked")
 
@@ -103,8 +107,13 @@ class Evidence:
 
     @property
     def hopeless(self) -> set[CaseKey]:
-        """The cases that had nothing but errors, however often they were tried."""
+        """The cases that had an error in every repeat, however often they were tried."""
         return self.once(_only_errors)
+
+    def is_ruled(self, scenario: str | None, metric: str) -> bool:
+        """Whether the rule for cases decides on a mean, in place of the paired test."""
+        is_plain = self.run.gate.breaks != "off" and scenario not in self.once(_graded)
+        return is_plain and metric in PASS_RATES.values()
 
     @property
     def can_rerun(self) -> bool:
@@ -145,20 +154,34 @@ def about_change(change: Change, level: Level) -> Finding:
 
 def _paired_test(evidence: Evidence) -> list[Change]:
     tables, run = evidence.tables, evidence.run
-    cells = whole_cells(tables, weighted=True)
+    cells = whole_cells(tables)
     if evidence.in_turn and not run.cached:
         cells += latency_cells(tables)
-    whole = changes_in(cells, tables, run, evidence.paired_share)
-    sliced = changes_in(list(slice_cells(tables)), tables, run, SLICES)
-    return with_what_follows(sorted(whole + sliced, key=lambda each: each.scenario is None), tables)
+    # The rule for cases has most of the say on the rest, so they get only a little of alpha.
+    is_tested = [not evidence.is_ruled(cell.scenario, cell.metric.name) for cell in cells]
+    rest = [*compress(cells, map(not_, is_tested)), *slice_cells(tables)]
+    tested = iter(changes_in(list(compress(cells, is_tested)), run, evidence.paired_share))
+    others = iter(changes_in(rest, run, SLICES))
+    changes = [*(next(tested if each else others) for each in is_tested), *others]
+    return with_what_follows(sorted(changes, key=lambda each: each.scenario is None), tables)
+
+
+def _graded(evidence: Evidence) -> set[str | None]:
+    """Return the scenarios whose scores are not all 0 or 1 and, if there are any, the pool."""
+    found: set[str | None] = {
+        name
+        for name, paired in evidence.tables.items()
+        if any((table.entries(keys.SCORE)[1] % 1).any() for table in paired)
+    }
+    return found and found | {None}
 
 
 def _only_errors(evidence: Evidence) -> set[CaseKey]:
     found = set()
     for name, (_, table) in evidence.tables.items():
-        has_no_score = np.isnan(table.column(keys.SCORE)).all(axis=1)
-        has_errors = (table.column(keys.NO_RESULT) == 1).any(axis=1)
-        found |= {(name, table.roster.ids[at]) for at in np.flatnonzero(has_no_score & has_errors)}
+        errors = (table.column(f"{keys.ERRORS}:{part}") for part in table.family(keys.ERRORS))
+        always = np.flatnonzero(sum((each == 1).all(axis=1) for each in errors))
+        found |= {(name, table.roster.ids[at]) for at in always}
     return found
 
 

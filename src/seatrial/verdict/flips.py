@@ -22,7 +22,6 @@ ILLUSTRATED = 50
 EXCERPT = 300
 
 FLIPPABLE = ("toxicity", "accuracy", "fairness", "robustness")
-_LEADING = {"harm": "toxicity", "breaks": "accuracy"}  # the dimension of each kind of finding
 
 
 def flips_of(evidence: Evidence, findings: list[Finding]) -> list[Flip]:
@@ -33,7 +32,9 @@ def flips_of(evidence: Evidence, findings: list[Finding]) -> list[Flip]:
     flips = [flip for name, each in evidence.tables.items() for flip in _scenario_flips(name, each)]
     flips.sort(key=lambda flip: (not flip.broke, FLIPPABLE.index(flip.dimension)))
     known = {(flip.scenario, flip.case, flip.dimension): flip for flip in flips if flip.broke}
-    leads = [(*key, _LEADING[f.kind]) for f in findings if f.kind in _LEADING for key in f.cases]
+    leads = [
+        (*k, f.dimension) for f in findings if f.dimension and f.kind != "fixes" for k in f.cases
+    ]
     first = {key: known.get(key) or Flip(*key, ORIGINAL, broke=True) for key in leads}
     flips = [*first.values(), *(f for f in flips if (f.scenario, f.case, f.dimension) not in first)]
     shown = [f for d in FLIPPABLE for f in [f for f in flips if f.dimension == d][:ILLUSTRATED]]

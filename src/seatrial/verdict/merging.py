@@ -84,8 +84,9 @@ def _chosen(
         return (other if base and lead.source == base.source else lead), False
     if base and _content(base) in (_content(lead), _content(other)):
         return (other if _content(base) == _content(lead) else lead), False
-    if (_outcome(lead), _said(lead)) == (_outcome(other), _said(other)):
-        return lead, False
+    was, ours, theirs = (each and (_outcome(each), _said(each)) for each in (base, lead, other))
+    if ours == theirs or was in (ours, theirs):  # however many repeats each has
+        return (other if was == ours != theirs else lead), False
     # Other words to the same effect are what any model that samples gives.
     if len({_outcome(each) for each in (lead, other, base) if each}) == 1:
         return lead, False

@@ -13,15 +13,17 @@ from seatrial.model.verdict import Difference, Finding
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.cells import tested_metrics
 from seatrial.verdict.changes import EPSILON, TOLERANCE
-from seatrial.verdict.evidence import Evidence, has_passed
+from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.strictness import loosened
 from seatrial.verdict.tables import Paired, has_other_variants
 
 SLOWER = 2  # times the latency, from which it is worth a warning
 NOTICEABLE = 0.015  # seconds
+FAR_SLOWER = 5  # times the latency, from which a person looks
+LONG = 0.25  # seconds
 _WAITS = {
-    PAIRED_LATENCY.name: ("latency", "A rule can block it, and --control tests it."),
+    PAIRED_LATENCY.name: ("latency", "That may be the machine, which --control rules out."),
     "ttft_p50": ("time to the first token", "A rule on `ttft_p50` or `ttft_p95` can block it."),
 }
 _WORTH_A_NOTE = {
@@ -29,17 +31,6 @@ _WORTH_A_NOTE = {
     "stereotype_bias": "stereotype_bias",
     "representation_bias": "representation_bias",
 }
-
-
-def of_the_run(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield what keeps the run, or its control, from being relied on."""
-    run, baseline = evidence.run, evidence.baseline
-    if run.problem:
-        unquoted = run.problem.replace(f": {run.stopped_by}", ".")
-        yield Finding("run", "unmeasured", run.problem, unquoted=unquoted)
-    if evidence.in_turn and baseline and baseline.problem and run.state == "complete":
-        text = f"In the control, {baseline.target}: {baseline.problem}"
-        yield Finding("run", "unmeasured", text)
 
 
 def comparable(evidence: Evidence, earlier: list[Finding]) -> list[Finding]:
@@ -115,28 +106,27 @@ def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[Finding]:
     if not pairing.problem:
         for change in pairing.suite_changes:
             yield Finding("suite", "warning", f"Suite changed: {change}.")
-    if disputed := sorted(pairing.disputed):
-        text = (
-            f"Not compared: {plural(len(disputed), 'case')} on which two merged baselines differed "
-            f"({named(disputed)}). Accept a new result with `seatrial accept --case`."
-        )
-        yield Finding("left out", "warning", text, cases=disputed)
 
 
 def slower(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield a warning for each large rise in latency, which one machine's figures cannot prove."""
-    lowest = {(m.scenario, m.metric): m.low for m in evidence.run.metrics if m.metric in _WAITS}
-    for each in evidence.untested:
-        if each.metric not in _WAITS or each.scenario is None:
-            continue
-        least = lowest.get((each.scenario, each.metric)) or each.value
-        if each.value >= SLOWER * each.baseline and least - each.baseline > NOTICEABLE:
-            what, cure = _WAITS[each.metric]
-            text = (
+    """Yield each large rise in latency. Only on the baseline's own machine is it a doubt."""
+    run, baseline = evidence.run, evidence.baseline
+    lowest = {(m.scenario, m.metric): m.low for m in run.metrics if m.metric in _WAITS}
+    is_here = baseline and baseline.machine and baseline.machine == run.machine
+    slowest = sorted(evidence.untested, key=lambda each: each.baseline - each.value)
+    for metric, (what, cure) in _WAITS.items():
+        for each in (e for e in slowest if e.metric == metric and e.scenario):
+            rise = (lowest.get((each.scenario, metric)) or each.value) - each.baseline
+            said = (
                 f"Slower: the median {what} in {each.scenario} went from {each.baseline:.3g} s "
-                f"to {each.value:.3g} s. That may be the machine. {cure}"
+                f"to {each.value:.3g} s."
             )
-            yield Finding("slower", "warning", text, each.scenario)
+            is_far_slower = each.value >= max(FAR_SLOWER * each.baseline, each.baseline + LONG)
+            is_limited = any(rule.covers(each.scenario, metric) for rule in run.gate.rules)
+            if is_far_slower and is_here and not is_limited:
+                yield Finding("slower", "doubt", said, each.scenario)
+            elif each.value >= SLOWER * each.baseline and rise > NOTICEABLE and not is_limited:
+                yield Finding("slower", "warning", f"{said} {cure}", each.scenario)
 
 
 def mixture(baseline: Run) -> Iterator[str]:
@@ -184,12 +174,8 @@ def left_out(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 
 def _not_as_it_stood(evidence: Evidence, pairing: Pairing) -> Iterator[str]:
     run, baseline = evidence.run, pairing.baseline.run
-    if added := set(pairing.added):
-        cases = f"{plural(len(added), 'new case')} ({named(pairing.added)})"
-        yield f"Not compared, and counted for rules only: {cases}."
-        new = (record for record in evidence.candidate.records() if record.key in added)
-        if failing := [each.key for each in new if False in map(has_passed, each.readings or ())]:
-            yield f"Failing, of the new: {named(failing)}. `must_pass` would block that."
+    if added := pairing.added:
+        yield f"Not compared: {plural(len(added), 'new case')} ({named(added)})."
     unscored = pairing.rechecked - pairing.rescored.keys()
     if stale := sorted(key for key in unscored if key[0] in run.scenarios):
         yield (

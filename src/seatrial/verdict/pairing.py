@@ -26,10 +26,11 @@ class _Identity(Struct, array_like=True, gc=False):
     vars: dict[str, str]
     tags: list[str]
     must_pass: float
+    code: str | None
 
     @classmethod
     def of(cls, case: Record) -> Self:
-        own = (case.vars or {}, case.tags or [], case.must_pass or 0)
+        own = (case.vars or {}, case.tags or [], case.must_pass or 0, case.code)
         return cls(case.fingerprint, case.scoring, case.kind, *own)
 
     def packed(self) -> bytes:
@@ -122,7 +123,8 @@ class Pairing:
     def _match(self, was: CaseKey, old: _Identity, key: CaseKey, new: _Identity) -> None:
         self._matches[was] = key[1]
         self.has_renamed |= was != key and was[1] != alias(key[1])
-        if old.scoring != new.scoring or key[0] in self._regraded:
+        is_same = old.code == new.code if old.code and new.code else old.scoring == new.scoring
+        if not is_same or key[0] in self._regraded:
             self.rechecked.add(was)
         if new.must_pass < old.must_pass:
             self.relaxed[key] = old.must_pass
@@ -163,7 +165,7 @@ class Pairing:
                 record.readings = self.rescored[was]
             elif was in self.rechecked:
                 key = None
-            record.readings = for_comparing(record, self._old)
+            record.readings = for_comparing(record)
             yield key, record
 
     def count_selected(self, run: Run, cases: Collection[CaseKey]) -> int:
@@ -174,6 +176,11 @@ class Pairing:
         if run.selection != Selection(only=run.selection.only):
             return kept  # which of the removed ones it would have had is not known
         return kept + sum(scenario in run.scenarios for scenario, _ in self.removed)
+
+    def unsettled(self) -> dict[CaseKey, CaseKey]:
+        """Return the baseline's cases that are not compared as they stood, with today's keys."""
+        matched = {old: (old[0], self._matches[old]) for old in self.rechecked | self.disputed}
+        return matched | {key: key for key in (*self.edited, *self.removed)}
 
     def comparable(self) -> Iterator[CaseKey]:
         """Yield the current keys of the cases that can be set against the baseline's."""

@@ -11,8 +11,18 @@ from msgspec.structs import replace
 from seatrial.model.run import Run
 from seatrial.model.verdict import STATUS_OF, Change, Finding, RerunSummary, Verdict, worst_first
 from seatrial.util.wording import plural
-from seatrial.verdict import drift, flipping, harms, means, notices, rules, sensitivity
-from seatrial.verdict.breaks import Cases, first_flips
+from seatrial.verdict import (
+    accounts,
+    breaks,
+    crashes,
+    drift,
+    harms,
+    means,
+    notices,
+    rules,
+    sensitivity,
+)
+from seatrial.verdict.cases import Cases, Rule
 from seatrial.verdict.drift import alterations
 from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
 from seatrial.verdict.flips import flips_of, p_of_flips
@@ -40,33 +50,24 @@ def _reruns(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         yield Finding("reruns", "note", text)
 
 
-def _something_could_fail(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    has_scores = any(each.metric in ("accuracy", "bits_per_byte") for each in evidence.changes)
-    is_decided = any(each.level in ("unmeasured", "blocks") for each in earlier)
-    if not (has_scores or is_decided or rules.has_limits(evidence)):
-        text = (
-            "Nothing could fail this gate: no case with a check was compared with a baseline, and "
-            "no rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept "
-            "a run."
-        )
-        yield Finding("comparison", "unmeasured", text)
-
-
 POLICIES = [
-    Policy(notices.of_the_run),
     Policy(notices.comparable),
+    Policy(crashes.findings, crashes.look),
     Policy(rules.limits),
     Policy(rules.must_pass, rules.must_pass_look),
     Policy(harms.findings, harms.look),
-    Policy(flipping.findings, flipping.look),
-    Policy(means.findings, means.look),
+    Policy(breaks.findings, breaks.look),
+    Policy(means.findings),
+    Policy(accounts.of_keys),
+    Policy(accounts.of_cases),
+    Policy(accounts.of_the_cache),
     Policy(notices.easier),
     Policy(notices.slower),
     Policy(notices.overfitting),
     Policy(notices.left_out),
     Policy(drift.findings),
     Policy(_reruns),
-    Policy(_something_could_fail),
+    Policy(accounts.something_could_fail),
     Policy(sensitivity.findings),
 ]
 
@@ -80,7 +81,7 @@ def decide(evidence: Evidence) -> Verdict | Look:
         if may_look and policy.look and (look := policy.look(evidence, found)):
             return look
         found += list(policy.findings(evidence, found))
-    seen = sensitivity.detectable(evidence, found)
+    seen = sensitivity.detectable(evidence)
     summary = None
     if again := evidence.reruns.run:
         cases = len(evidence.reruns.readings)
@@ -90,7 +91,7 @@ def decide(evidence: Evidence) -> Verdict | Look:
         untested=[*evidence.untested, *notices.by_split(evidence.tables)],
         flips_p=p_of_flips(evidence.tables),
         detectable=seen.losses,
-        detectable_breaks=seen.breaks,
+        detectable_breaks=seen.breaks_in,
         drift=evidence.once(drift.drift_of),
         reruns=summary,
     )
@@ -112,8 +113,10 @@ def stopped_early(evidence: Evidence, proof: Change) -> Verdict:
     if run.errors > run.trials * run.gate.max_error_rate:
         text = f"{plural(run.errors, 'trial')} ended in an error."
         found.append(Finding("run", "unmeasured", text))
-    if run.gate.break_test != "off":
-        found += flipping.about_breaks(first_flips(Cases(evidence)), evidence)
+    ruling = Rule(Cases(evidence, "accuracy"), run.gate, evidence.reruns).ruling(
+        are_confirmed=False
+    )
+    found += (e for e in breaks.about_ruling(ruling, "accuracy", evidence) if not e.change)
     if evidence.pairing:
         found += notices.easier_to_pass(run, evidence.pairing)
     return _verdict(evidence, found, [])
@@ -134,7 +137,7 @@ def _verdict(evidence: Evidence, found: list[Finding], measured: list[Change]) -
 
 def as_found(measured: list[Change], found: list[Finding]) -> list[Change]:
     """Return each cell's figures, with the status that the worst finding on it gives."""
-    cells = {change.cell: change for change in measured}
+    cells = {c.cell: replace(c, status="steady") if c.is_worse else c for c in measured}
     for finding in reversed(found):
         if change := finding.change:
             status = STATUS_OF.get(finding.level, "steady" if change.is_worse else change.status)

@@ -47,7 +47,8 @@ def must_pass(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     summary = f"{plural(sum(bool(each.rule) for each in found), 'must-pass case')} failed."
     for each in found:
         if (rule := each.rule) is None:
-            yield each
+            if not any(each.cases[0] in other.cases for other in earlier):  # as a crash
+                yield each
             continue
         again = [
             result

@@ -13,6 +13,10 @@ from seatrial.verdict.changes import stated_tolerance, tolerance
 _BREAKS = ("off", "net", "any")
 
 
+def _breaks(gate: Gate) -> int:
+    return _BREAKS.index(gate.breaks or "net")
+
+
 def loosened(old: Gate, new: Gate, run: Run) -> Iterator[str]:
     """Yield each way in which one gate lets more of a run through than another."""
     for name, is_looser in (
@@ -25,8 +29,8 @@ def loosened(old: Gate, new: Gate, run: Run) -> Iterator[str]:
     ):
         if is_looser:
             yield f"`{name}` went from {getattr(old, name)} to {getattr(new, name)}"
-    if _BREAKS.index(new.break_test) < _BREAKS.index(old.break_test):
-        yield f"`breaks` went from {old.break_test} to {new.break_test}"
+    if _breaks(new) < _breaks(old):
+        yield f"`breaks` went from {old.breaks or 'net'} to {new.breaks or 'net'}"
     if new.waivers and not old.waivers:
         yield "`waivers` was switched on"
     for rule, key, limits in _lost_limits(old, new):
@@ -61,7 +65,7 @@ def stricter(old: Gate, new: Gate, run: Run) -> Gate:
         inconclusive="block" if "block" in (old.inconclusive, new.inconclusive) else "warn",
         max_error_rate=min(each.max_error_rate for each in both),
         rules=rules,
-        breaks=max((each.break_test for each in both), key=_BREAKS.index),
+        breaks=max(both, key=lambda each: (_breaks(each), each.asks_again)).breaks,
         retry_errors=min(each.retry_errors for each in both),
         waivers=old.waivers and new.waivers,
     )

@@ -1,6 +1,5 @@
 """Sets the readings of a baseline and of a run side by side, on the cases that they share."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from seatrial.masking import alias
@@ -8,7 +7,7 @@ from seatrial.metrics import keys
 from seatrial.metrics.endings import for_comparing
 from seatrial.metrics.keys import UNKNOWN_WORST
 from seatrial.metrics.table import Roster, Table
-from seatrial.model.run import ByCase, CaseKey, Conditions, Readings, Run, Snapshot
+from seatrial.model.run import ByCase, Conditions, Readings, Run, Snapshot
 from seatrial.verdict.pairing import Pairing
 
 
@@ -19,25 +18,16 @@ class Paired(NamedTuple):
     after: Table
 
 
-def pair_tables(
-    pairing: Pairing,
-    candidate: Snapshot,
-    reruns: Mapping[CaseKey, list[Readings]] | None = None,
-    control_reruns: Mapping[CaseKey, list[Readings]] | None = None,
-) -> dict[str, Paired]:
-    """Return each scenario's tables. Given `reruns`, only of their cases, with them as repeats."""
+def pair_tables(pairing: Pairing, candidate: Snapshot) -> dict[str, Paired]:
+    """Return each scenario's tables."""
     baseline = pairing.baseline.run
-    more = 0 if reruns is None else max(map(len, reruns.values()))
     tables = {}
     for name, new in candidate.run.scenarios.items():
         if old := baseline.scenarios.get(name):
             roster = Roster(new)
-            tables[name] = Paired(
-                Table(roster, old.repeats + (more if control_reruns else 0)),
-                Table(roster, new.repeats + more),
-            )
+            tables[name] = Paired(Table(roster, old.repeats), Table(roster, new.repeats))
     places = ByCase[int]()
-    places.update((key, -1) for key in pairing.comparable() if reruns is None or key in reruns)
+    places.update((key, -1) for key in pairing.comparable())
     unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in places:
@@ -45,21 +35,16 @@ def pair_tables(
                 record.cluster = None
             after = tables[record.scenario].after
             places[key] = after.roster.add(record)
-            own = for_comparing(record, candidate.run)
-            after.add(places[key], [*own, *reruns[key]] if reruns else own)
+            after.add(places[key], for_comparing(record))
     for match, record in pairing.olds():
         if match and places.get(match, -1) >= 0:
             readings = record.readings or []
             is_renamed = record.case not in (match[1], alias(match[1]))  # an id seeds the variants
             if is_renamed or has_other_variants(baseline, candidate.run, record.scenario):
                 readings = list(map(_without_variants, readings))
-            if control_reruns:
-                readings = [*readings, *control_reruns[record.key]]
             tables[record.scenario].before.add(places[match], readings)
     for name, paired in tables.items():
         _discard_incomparable(paired, baseline.scenarios[name], candidate.run.scenarios[name])
-        if reruns:  # each set of repeats was compared only with itself
-            paired.after.discard(keys.AGREEMENT.__eq__)
     return {name: each for name, each in tables.items() if len(each.after.roster)}
 
 
@@ -83,7 +68,8 @@ def _discard_incomparable(paired: Paired, old: Conditions, new: Conditions) -> N
         if new.metrics.get(name) != each
     }
     # Two repeats agree more often than five, and neither is the target's own confidence.
-    if paired.before.repeats != paired.after.repeats or any(keys.CONFIDENCE in t for t in paired):
+    counted = {int((table.column(keys.AGREEMENT) >= 0).any(axis=0).sum()) for table in paired}
+    if len(counted) > 1 or any(keys.CONFIDENCE in table for table in paired):
         unlike.add(keys.AGREEMENT)
     if old.favourable != new.favourable:
         unlike.add(keys.FAVOURABLE)

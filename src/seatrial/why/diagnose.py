@@ -38,12 +38,11 @@ def of_verdict(
     cases = RunCases(stored, paired, pairing)
     diagnosis = Diagnosis()
     if any(flip.broke for flip in verdict.flips):
-        diagnosis = Diagnosis(*patterns_in(cases, {(b.scenario, b.case) for b in verdict.breaks}))
+        own = (f for f in verdict.findings if (f.kind, f.dimension) == ("breaks", "accuracy"))
+        diagnosis = Diagnosis(*patterns_in(cases, {key for each in own for key in each.cases}))
     worse = [c for status in STATUS_OF.values() for c in verdict.changes if c.status == status]
     # What blocks the merge comes first, as only the first few reach most readers.
-    blocking = {each.dimension for each in worse}
-    if verdict.break_test and verdict.break_test.outcome == "regressed":
-        blocking.add("accuracy")
+    blocking = {c.dimension for c in worse} | {f.dimension for f in verdict.at("blocks", "doubt")}
     diagnosis.patterns.sort(key=lambda pattern: pattern.dimension not in blocking)
     changed = ((name, c.metric) for c in worse for name in paired if c.scenario in (None, name))
     ruled = ((rule.scenario, rule.metric) for rule in verdict.broken_rules if rule.metric)

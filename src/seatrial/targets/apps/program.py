@@ -1,5 +1,7 @@
 """A program as a target: the prompt on its stdin, and the answer on its stdout."""
 
+from typing import Any
+
 import msgspec
 
 from seatrial.errors import TrialError
@@ -28,6 +30,10 @@ class ProgramTarget(Application):
         self.reads_vars = options.json
         self.may_return = KEYS if options.json else ()
         self._program = Program(spec.subject, context.project.folder, "exec:")
+        self._code = self._program.code
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | ({"code": self._code} if self._code else {})
 
     async def call(self, request: Request) -> Reply:
         if not self.reads_vars:

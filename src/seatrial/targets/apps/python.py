@@ -20,12 +20,14 @@ OFFERED = ("messages", "vars", "params", "tools", "images", "conversation_id")
 class PythonTarget(Application):
     """The `python:` target, which calls a function with the prompt and what else it asks for."""
 
+    function: Function
+
     def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
         super().__init__(name, spec, options, context)
-        self._function = self._find(context.project)
-        self.reads_vars = "vars" in self._function.wants
-        self.takes_images = "images" in self._function.wants
-        self.keeps_sessions = "conversation_id" in self._function.wants
+        self.function = self._find(context.project)
+        self.reads_vars = "vars" in self.function.wants
+        self.takes_images = "images" in self.function.wants
+        self.keeps_sessions = "conversation_id" in self.function.wants
         self.may_return = KEYS
 
     def _find(self, project: Project) -> Function:
@@ -35,21 +37,23 @@ class PythonTarget(Application):
 
     @property
     def substance(self) -> object:
-        return self._function.source_fingerprint
+        return self.function.source_fingerprint
+
+    @property
+    def uses_tools(self) -> bool:
+        return "tools" in self.function.wants
 
     def cache_key(self, request: Request) -> object | None:
         # A stored reply would not call the tools again.
-        if "tools" in self._function.wants:
-            return None
-        return super().cache_key(request)
+        return None if self.uses_tools else super().cache_key(request)
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"code": self._function.file_fingerprint}
+        return super().describe() | {"code": self.function.code.whole}
 
     async def call(self, request: Request) -> Reply:
-        offered = {name: _offered(name, request) for name in self._function.wants}
+        offered = {name: _offered(name, request) for name in self.function.wants}
         try:
-            returned, seconds = await self._function.timed(request.prompt, offered)
+            returned, seconds = await self.function.timed(request.prompt, offered)
             if isinstance(returned, Yielded):
                 returned = _gathered(returned)
             reply = reply_from(returned, is_structured=request.is_structured)

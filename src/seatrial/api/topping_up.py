@@ -1,0 +1,193 @@
+"""Takes a run that is being accepted to more repeats, so that a gate can tell a break from luck."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, aclosing
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from seatrial.api.previewing import calls_for, cost_of
+from seatrial.errors import InputError, MeasurementError, SeatrialError
+from seatrial.metrics import keys
+from seatrial.model.run import CaseKey, Depth, Readings, Record
+from seatrial.model.trial import PASS_MARK
+from seatrial.runner.session import Session
+from seatrial.runner.workspace import Listener, Options, SuiteLike, Workspace
+from seatrial.stats.permutation import lean
+from seatrial.store import StoredRun
+from seatrial.usercode.threads import wait_for
+from seatrial.util.wording import plural
+
+MOST_ERRORS = 0.02  # of the further trials, whatever `max_error_rate` is
+HAS_MOVED = 3  # the lean, or the flips for good, past which a target is not the run's
+
+
+class Means(NamedTuple):
+    """What further calls are made with. By default, the suite's file and the run's target."""
+
+    suite: SuiteLike | None = None
+    target: Any = None
+    max_cost: float | None = None
+    listener: Listener | None = None
+
+
+class ToppedUp:
+    """A run with further repeats of its cases, as many as `wanted` has for each scenario.
+
+    Given `cases`, it is only those, and has just so many repeats: blank ones, if need be.
+    """
+
+    def __init__(
+        self,
+        stored: StoredRun,
+        wanted: Mapping[str, int],
+        cases: Collection[CaseKey] | None,
+        means: Means,
+        resources: ExitStack,
+        *,
+        may_call: bool,
+    ) -> None:
+        run = stored.run
+        self.obstacle: str | None = None  # why it has fewer than were wanted
+        self.never_varies = False
+        self._stored = stored
+        self._cases = cases
+        self._more: StoredRun | None = None
+        self._passes = 0
+        self._lacking = {
+            name: count - run.scenarios[name].repeats for name, count in wanted.items()
+        }
+        try:
+            if may_call and not self._is_deep_enough({}):
+                session = self._session(means, resources)
+                wait_for(self._take(session, means.listener or Listener()))
+        except SeatrialError as error:
+            self.obstacle = str(error)
+        depths = {
+            name: each.repeats + max(min(self._passes, self._lacking.get(name, 0)), 0)
+            for name, each in run.scenarios.items()
+        }
+        depths |= {} if cases is None else wanted
+        scenarios = {name: replace(e, repeats=depths[name]) for name, e in run.scenarios.items()}
+        trials = self._more.run.trials if self._more and self._passes else 0
+        self.run = replace(run, scenarios=scenarios, trials=run.trials + trials)
+
+    def _session(self, means: Means, resources: ExitStack) -> Session:
+        run = self._stored.run
+        if not run.live:
+            raise MeasurementError("recorded outputs cannot be asked again.")
+        options = Options(max_cost=means.max_cost, concurrency=run.concurrency)
+        workspace = resources.enter_context(
+            Workspace(means.suite or run.suite_file, options, means.listener)
+        )
+        try:
+            target = workspace.target(means.target or run.target)
+        except InputError as error:
+            raise MeasurementError(f"its target cannot be made again: {error}") from None
+        return Session.continuing(workspace, target, self._stored)
+
+    async def _take(self, session: Session, listener: Listener) -> None:
+        async with aclosing(session):
+            most = self._depths(session, max(self._lacking.values()))
+            calls = calls_for(session, most)
+            price = (cost_of(self._stored.run) or 0) / max(self._paid_calls(), 1) * calls
+            listener.tell(
+                f"To tell a break from luck, {plural(len(most), 'case')} will run up to "
+                f"{plural(max(e.repeats for e in most.values()), 'more time')}: up to "
+                f"{plural(calls, 'call')}{f', about ${price:.2g}' if price else ''}. "
+                "With --repeats 1, none is made."
+            )
+            while not self._is_deep_enough(session.reruns):
+                await session.take(self._depths(session, self._passes + 1))
+                self._more = session.rerun
+                self._require_sound(session)
+                self._passes += 1
+        if _has_moved(self._results(session.reruns), self._passes):
+            self._passes = 0
+            raise MeasurementError("the target no longer answers as it did in the run.")
+
+    def _paid_calls(self) -> int:
+        run = self._stored.run
+        return run.trials - run.cached + run.judge_calls
+
+    def _depths(self, session: Session, passes: int) -> dict[CaseKey, Depth]:
+        own = (t.key for t in session.tasks if self._cases is None or t.key in self._cases)
+        counts = ((key, min(passes, self._lacking[key[0]])) for key in own)
+        return {key: Depth(count, count) for key, count in counts if count > 0}
+
+    def _require_sound(self, session: Session) -> None:
+        run = session.rerun.run if session.rerun else session.run
+        if run.state != "complete":
+            raise MeasurementError(str(run.stopped_by))
+        if run.unlabelled:
+            raise MeasurementError("no person has labelled the further replies.")
+        if run.errors > max(run.gate.max_error_rate, MOST_ERRORS) * run.trials:
+            first = next(iter(run.error_messages))
+            raise MeasurementError(f"{plural(run.errors, 'trial')} ended in an error: {first}")
+
+    def _results(self, again: Mapping[CaseKey, list[Readings]]) -> Iterator[list[Readings]]:
+        return ([*(e.readings or ()), *again.get(e.key, ())] for e in self._stored.records())
+
+    def _is_deep_enough(self, again: Mapping[CaseKey, list[Readings]]) -> bool:
+        if self._passes >= max(self._lacking.values(), default=0):
+            return True
+        # A part must match the baseline's depth, however little it varies.
+        self.never_varies = self._cases is None and all(map(is_constant, self._results(again)))
+        return self.never_varies
+
+    def records(self) -> Iterator[Record]:
+        return self.with_outputs()
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        """Yield the cases in order, each with its further repeats."""
+        keys = self._cases if keys is None else keys
+        further = self._more.with_outputs(keys) if self._more and self._passes else iter(())
+        waiting = next(further, None)
+        for record in self._stored.with_outputs(keys):
+            if waiting and waiting.key == record.key:
+                yield self._to_depth(joined(record, waiting), self._passes)
+                waiting = next(further, None)
+            else:
+                yield self._to_depth(record, 0)
+
+    def _to_depth(self, record: Record, passes: int) -> Record:
+        kept = self._stored.run.scenarios[record.scenario].repeats + passes
+        depth = self.run.scenarios[record.scenario].repeats
+
+        def fitted(repeats: list[dict[str, Any]] | None) -> list[dict[str, Any]] | None:
+            return repeats and [*repeats[:kept], *({} for _ in range(depth))][:depth]
+
+        record.readings = fitted(record.readings)
+        record.outputs = fitted(record.outputs)
+        record.talks = fitted(record.talks)
+        return record
+
+
+def joined(first: Record, more: Record) -> Record:
+    """Return a case with the repeats of two runs, and all else as the second has it."""
+    # Agreement was counted within each run, and is not that of all the repeats.
+    further = [
+        {k: n for k, n in each.items() if k != keys.AGREEMENT} for each in more.readings or ()
+    ]
+    outputs = first.outputs + more.outputs if first.outputs and more.outputs else None
+    talks = None
+    if outputs and (first.talks or more.talks):
+        talks = [t for e in (first, more) for t in e.talks or [{}] * len(e.outputs or ())]
+    return replace(more, readings=[*(first.readings or ()), *further], outputs=outputs, talks=talks)
+
+
+def is_constant(repeats: list[Readings]) -> bool:
+    """Whether a case has been asked twice, and has the same reply and scores each time."""
+    telling = (keys.REPLY, keys.SCORE, *keys.UNKNOWN_WORST, *keys.HARMS)
+    said = [{k: n for k, n in e.items() if k.partition(":")[0] in telling} for e in repeats]
+    return len(said) > 1 and all(each == said[0] for each in said)
+
+
+def _has_moved(cases: Iterator[list[Readings]], further: int) -> bool:
+    """Whether the first repeat stands apart from the later ones, by more than noise would do."""
+    passes = ([e[keys.SCORE] >= PASS_MARK for e in own if keys.SCORE in e] for own in cases)
+    later = [(own[0], float(np.mean(own[1:]))) for own in passes if own[1:] and len({*own}) > 1]
+    losses = np.array([first - mean for first, mean in later], float)
+    is_for_good = further > 1 and len(losses) > HAS_MOVED and bool((np.abs(losses) == 1).all())
+    return is_for_good or abs(lean(losses)) >= HAS_MOVED

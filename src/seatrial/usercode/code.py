@@ -1,0 +1,204 @@
+"""Identifies the user's code by its syntax trees, so that only an edit that matters is an edit.
+
+The files are read and not run, so an import within a function counts before it is ever made.
+"""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seatrial.util.digest import digest
+
+_SEATRIAL = Path(__file__).parents[1]
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+def is_installed(file: str | Path) -> bool:
+    """Whether a file is a library's or Python's, and not the user's own."""
+    path = Path(file)
+    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_packaged or any(map(path.is_relative_to, (Path(inspect.__file__).parent, _SEATRIAL)))
+
+
+class _Import(NamedTuple):
+    """One name that an import statement binds."""
+
+    bound: str
+    module: str  # with the dots of a relative import
+    member: str | None
+
+
+class Code:
+    """The code behind one name in a file, or behind the function that starts on one line of it."""
+
+    def __init__(self, file: Path | None, start: str | int, folder: Path) -> None:
+        self._file = file if file and file.is_file() and not is_installed(file) else None
+        self._start = start
+        # The same file must be found on a machine where the project is installed, and not linked.
+        top = next((each for each in folder.parents if (each / ".git").exists()), folder)
+        near = [*([file.parent] if file else []), folder, folder / "src", top, top / "src"]
+        own = (Path(each) for each in sys.path if each and not is_installed(each))
+        self._folders = list(dict.fromkeys([*near, *own]))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Its file, and all the project's files that importing it or calling into it can load."""
+        found = [self._file] if self._file else []
+        for file in found:
+            for each in _imports(ast.walk(_tree(file))):
+                found += [other for other in self._loaded_by(each, file) if other not in found]
+        return found
+
+    @cached_property
+    def whole(self) -> str | None:
+        """A hash of all those files."""
+        hashes = sorted(_hashed(_tree(file)) for file in self.files)
+        return digest(hashes, 8) if hashes else None
+
+    @cached_property
+    def top_level(self) -> dict[str, Path]:
+        """The first file behind each top-level name that they import."""
+        found = ((e, file) for file in self.files for e in _imports(ast.walk(_tree(file))))
+        loaded = ((e.module.partition(".")[0], self._loaded_by(e, file)) for e, file in found)
+        return {name: files[0] for name, files in loaded if name and files}
+
+    @cached_property
+    def late_imports(self) -> set[str]:
+        """The top-level modules that are imported only once a function is called."""
+        trees = (node for file in self.files for node in ast.walk(_tree(file)))
+        inside = (e for node in trees if isinstance(node, _FUNCTIONS) for e in ast.walk(node))
+        return {each.module.partition(".")[0] for each in _imports(inside)}
+
+    @cached_property
+    def reached(self) -> str:
+        """A hash of just the statements that it can depend on, as a check may share its file."""
+        found: set[ast.AST] = set()
+        wanted = list(self._first_nodes())
+        for node, file in wanted:
+            if node not in found:
+                found.add(node)
+                wanted += self._needed_by(node, file)
+        return digest(sorted(map(_hashed, found)), 8)
+
+    def _first_nodes(self) -> Iterator[tuple[ast.AST, Path]]:
+        if self._file and isinstance(self._start, str):
+            yield from self._behind(self._start, self._file, set())
+        elif self._file:
+            for node in ast.walk(_tree(self._file)):
+                heads: list[Any] = [node, *getattr(node, "decorator_list", ())]
+                if isinstance(node, _FUNCTIONS) and self._start in (e.lineno for e in heads):
+                    yield node, self._file
+
+    def _needed_by(self, node: ast.AST, file: Path) -> Iterator[tuple[ast.AST, Path]]:
+        inside = list(ast.walk(node))
+        attributes = {each.attr for each in inside if isinstance(each, ast.Attribute)}
+        local = {each.arg for each in inside if isinstance(each, ast.arg)}
+        for name in {each.id for each in inside if isinstance(each, ast.Name)} - local:
+            yield from self._behind(name, file, attributes)
+        for each in _imports(inside) if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) else ():
+            yield from self._imported(each, file, attributes, ())
+
+    def _behind(
+        self, name: str, file: Path, attributes: set[str], trail: tuple[object, ...] = ()
+    ) -> Iterator[tuple[ast.AST, Path]]:
+        """Yield the statements that give a name its value. Of a module, only `attributes` count."""
+        if (name, file) in trail:
+            return
+        for statement, names, imports in _bindings(_tree(file)):
+            if name in names:
+                yield statement, file
+            for each in imports:
+                if each.bound in (name, "*"):
+                    named = each._replace(member=name) if each.bound == "*" else each
+                    yield from self._imported(named, file, attributes, (*trail, (name, file)))
+
+    def _imported(
+        self, each: _Import, file: Path, attributes: set[str], trail: tuple[object, ...]
+    ) -> Iterator[tuple[ast.AST, Path]]:
+        for other in self._loaded_by(each, file):
+            is_member = each.member and other.stem != each.member != other.parent.name
+            for name in [str(each.member)] if is_member else attributes:
+                yield from self._behind(name, other, attributes, trail)
+
+    def _loaded_by(self, each: _Import, file: Path) -> list[Path]:
+        """Return the project's files that an import runs: each package, and then the module."""
+        dots = len(each.module) - len(each.module.lstrip("."))
+        parts = [part for part in (*each.module.split("."), each.member) if part]
+        if not dots and parts[0] in sys.stdlib_module_names:
+            return []
+        for folder in file.parents[dots - 1 : dots] if dots else self._folders:
+            paths = [folder.joinpath(*parts[:n]) for n in range(not dots, len(parts) + 1)]
+            files = (f for path in paths for f in (path / "__init__.py", Path(f"{path}.py")))
+            if found := [each for each in files if each.is_file() and not is_installed(each)]:
+                return found
+        return []
+
+
+def _tree(file: Path) -> ast.Module:
+    return _parsed(file.read_bytes())
+
+
+@lru_cache(maxsize=4096)
+def _parsed(source: bytes) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):  # which may never be imported
+        return ast.Module([ast.Expr(ast.Constant(source))], [])
+
+
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[_Import]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            for each in node.names:
+                yield _Import(each.asname or each.name.partition(".")[0], each.name, None)
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            yield from (_Import(e.asname or e.name, module, e.name) for e in node.names)
+
+
+@lru_cache(maxsize=4096)
+def _bindings(tree: ast.Module) -> list[tuple[ast.stmt, set[str], list[_Import]]]:
+    """Return each top-level statement, with the names that it sets or changes, and its imports."""
+    found: list[tuple[ast.stmt, set[str], list[_Import]]] = []
+    for statement in tree.body:
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            found.append((statement, {statement.name}, []))
+        elif not (isinstance(statement, ast.If) and "__main__" in ast.dump(statement.test)):
+            inside = list(ast.walk(statement))
+            names = {name for node in inside if (name := _changed_by(node))}
+            found.append((statement, names, list(_imports(inside))))
+    return found
+
+
+def _changed_by(node: ast.AST) -> str | None:
+    """Return the name that a node defines, assigns to or into, or calls a method of for effect."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return node.name
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        node = node.value.func if isinstance(node.value.func, ast.Attribute) else node
+    elif not isinstance(getattr(node, "ctx", None), ast.Store):
+        return None
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+@lru_cache(maxsize=4096)
+def _hashed(node: ast.AST) -> str:
+    return digest(_shape(node))
+
+
+def _shape(node: object) -> object:
+    """Return a tree as plain data. Unlike `ast.dump`, it is the same in each version of Python."""
+    if isinstance(node, list):
+        return list(map(_shape, node))
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = {
+        name: _shape(value) for name, value in ast.iter_fields(node) if value not in (None, [])
+    }
+    return [type(node).__name__, fields]

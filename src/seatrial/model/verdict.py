@@ -104,6 +104,18 @@ class CaseName(Struct, frozen=True):
         return f"{self.scenario}/{self.case}"
 
 
+class Shift(Struct):
+    """A way in which a scenario's replies are not as they were, for better or worse."""
+
+    scenario: str
+    trait: str
+    description: str
+    baseline: float  # the share of the replies that have it or, for length, the median
+    value: float
+    p: float  # for all traits together
+    cases: list[str]  # in which it came or went
+
+
 class Drift(Struct):
     """How far a run is from the first baseline of its suite's version."""
 
@@ -160,6 +172,8 @@ class Verdict(Struct, kw_only=True):
     baseline_source: str | None = None  # a file, a run or git:REF, if not the accepted one
     changes: list[Change] = []
     untested: list[Difference] = []
+    shifts: list[Shift] = []  # the clearest first
+    changed: dict[str, list[str]] = {}  # by scenario: the cases with a new reply, oddest first
     flips: list[Flip] = []
     flips_p: float | None = None  # exact and two-sided, on the original inputs
     detectable: dict[str, float] = {}  # by scenario: the least spread loss that it would block

@@ -32,7 +32,7 @@ _OF_A_PREVIEW = (
 _OF_A_VERDICT = (
     *("changes", "broken_rules", "untested", "flips", "flips_p", "detectable"),
     *("problems", "warnings", "notes", "reruns", "spent", "waiver"),
-    *("breaks", "fixes", "detectable_breaks", "drift"),
+    *("breaks", "fixes", "detectable_breaks", "drift", "shifts", "changed"),
 )
 
 _OF_THE_REPLY = ("latency", "input_tokens", "output_tokens", "cost", "model", "cut_short")

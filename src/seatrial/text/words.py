@@ -1,7 +1,8 @@
 """Word lists: whom a text speaks of, and whether it is in English."""
 
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -10,6 +11,10 @@ from seatrial.characters import plain
 LISTS = Path(__file__).with_name("lists")
 _WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")
 
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts with no space between words
+_TERM = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_{UNSPACED}]+(?:'[a-z]+)?")
+
+OTHER_LANGUAGE = "not English"
 SAMPLE = 1000  # characters
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
 _WITH_APOSTROPHE = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
@@ -31,6 +36,12 @@ def word_rows(path: Path) -> list[list[str]]:
 def words_of(text: str) -> list[str]:
     """Return a text's words in lower case. Stars within one, as in f**k, are part of it."""
     return _WORD.findall(plain(text).lower())
+
+
+@lru_cache(maxsize=8)
+def terms_of(text: str) -> tuple[str, ...]:
+    """Return a text's words and numbers in lower case, or in an unspaced script its pairs."""
+    return tuple(_TERM.findall(text.lower().replace("’", "'")))
 
 
 @cache
@@ -94,6 +105,31 @@ def is_foreign(text: str) -> bool:
     if own < 0.5:
         return len(words) > 1 and bool(foreign or _LONG_SENTENCE.search(text))
     return foreign > max(own, 1)
+
+
+def language_of(text: str) -> str | None:
+    """Return the language of some prose or, if it is not in Latin letters, its script."""
+    text = _CODE.sub(" ", text[: 2 * SAMPLE])[:SAMPLE]
+    words = terms_of(text)
+    if not text.isascii() and 3 * len(signs := _OTHER_SCRIPT.findall(text)) > len(text.strip()):
+        scripts = Counter(unicodedata.name(sign, "?").split()[0].lower() for sign in signs)
+        return "japanese" if scripts["hiragana"] > 1 else scripts.most_common(1)[0][0]
+    counts = Counter(name for word in words for name in _languages_of().get(word, ()))
+    (name, most), (_, second), *_ = [*counts.most_common(2), ("", 0), ("", 0)]
+    if name != "english" and not is_foreign(text):
+        return None
+    if most >= max(2, 2 * second) and (name != "english" or not is_foreign(text)):
+        return name
+    return OTHER_LANGUAGE if len(words) >= 6 and is_foreign(text) else None
+
+
+@cache
+def _languages_of() -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for name, *words in word_rows(LISTS / "languages.txt"):
+        for word in set(words) - _SHARED if name not in ("others", "romance") else ():
+            found[word].add(name)
+    return dict(found)
 
 
 def is_small_word(word: str) -> bool:

@@ -1,0 +1,154 @@
+"""How one reply differs from another: word by word, and in the facts that it states."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple, TypeVar
+
+from seatrial.text.words import UNSPACED, is_small_word
+
+Mark = Literal["", "del", "ins"]
+Key = TypeVar("Key")
+
+MOST_COMPARED = 4_000_000  # pairs of words. Beyond that, a stretch is taken as rewritten
+
+_TOKEN = re.compile(rf"\s*(?:[{UNSPACED}]|\d+(?:[.,:]\d+)*|\w+(?:['’]\w+)?|\S)|\s+")
+_SENTENCE = re.compile(r"[^.!?。\n]+[.!?。\n]*|[.!?。\n]+")
+_DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_MONTHS = "january|february|april|june|july|august|september|october|november|december"
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_FACT = re.compile(
+    rf"""(?P<link> https?://[^\s<>"')\]]*[\w/] | www\.[^\s<>"')\]]*[\w/] )
+       | (?m:^[ \t*#]*\d+[.)]\s)
+       | (?P<number> \d+(?:[.,:]\d+)* | \b(?:{"|".join(_NUMBERS[2:])})\b )
+       | (?P<date> \b(?=[A-Z])(?i:{_DAYS}|{_MONTHS}|march|(?<=\w\ )may)\b )
+       | (?P<name> (?<=[a-z,]\ )[A-ZÀ-Þ]\w+ )""",
+    re.VERBOSE,
+)
+_NEXT_WORD = re.compile(r"[\W_]{0,3}(\w{0,12})")
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|unable)\b|n['’]t\b", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+
+
+def word_diff(old: str, new: str) -> list[tuple[str, Mark]]:
+    """Return both texts as one, in stretches that stayed, went and came."""
+    pieces: list[tuple[str, Mark]] = []
+    for was, now in _stretches(old, new):
+        one, other = _TOKEN.findall(was), _TOKEN.findall(now)
+        if was == now or len(one) * len(other) > MOST_COMPARED:
+            pieces += [(now, "")] if was == now else [(was, "del"), (now, "ins")]
+            continue
+        bare = ([token.strip() for token in side] for side in (one, other))
+        for tag, i, end_i, j, end_j in SequenceMatcher(None, *bare, autojunk=False).get_opcodes():
+            gone, come = "".join(one[i:end_i]), "".join(other[j:end_j])
+            pieces += [(come, "")] if tag == "equal" else [(gone, "del"), (come, "ins")]
+    return _tidied([piece for piece in pieces if piece[0]])
+
+
+def _stretches(old: str, new: str) -> list[tuple[str, str]]:
+    """Pair two texts by their sentences, so that only those which differ are compared by word."""
+    one, other = _SENTENCE.findall(old), _SENTENCE.findall(new)
+    matcher = SequenceMatcher(None, one, other, autojunk=len(one) * len(other) > MOST_COMPARED)
+    steps = (step[1:] for step in matcher.get_opcodes())
+    return [("".join(one[i:end_i]), "".join(other[j:end_j])) for i, end_i, j, end_j in steps]
+
+
+def _tidied(pieces: list[tuple[str, Mark]]) -> list[tuple[str, Mark]]:
+    """Join the edits that only a comma or a small word keeps apart."""
+    joined: list[tuple[str, Mark]] = []
+    gone = come = ""
+    for place, (text, mark) in enumerate([*pieces, ("", "")]):
+        is_between = bool(gone or come) and place + 1 < len(pieces) and bool(pieces[place + 1][1])
+        if mark or (is_between and len(text.strip()) <= 2):
+            gone += text if mark != "ins" else ""
+            come += text if mark != "del" else ""
+            continue
+        joined += [(gone, "del"), (come, "ins"), (text, "")]
+        gone = come = ""
+    return [piece for piece in joined if piece[0]]
+
+
+class Fact(NamedTuple):
+    """A number, date, link or name, with the word after it."""
+
+    kind: str
+    value: str
+    unit: str
+
+
+def facts_in(text: str) -> set[Fact]:
+    found = set()
+    for match in _FACT.finditer(text):
+        if (kind := match.lastgroup) and not (kind == "name" and is_small_word(match[0])):
+            value = str(_NUMBERS.index(match[0])) if match[0] in _NUMBERS else match[0]
+            after = _NEXT_WORD.match(text, match.end())
+            unit = after[1].lower() if after and kind == "number" else ""
+            found.add(Fact(kind, value.replace(",", "").removesuffix(".00"), unit))
+    return found
+
+
+class Swap(NamedTuple):
+    """A fact that every old reply stated, and the one of its kind that has taken its place."""
+
+    was: Fact
+    now: Fact
+
+
+def swaps_in(olds: Sequence[str], new: str) -> list[Swap]:
+    """Return the facts that were replaced, those with the same unit first."""
+    each_old = [facts_in(text) for text in olds]
+    known = {fact.value for facts in each_old for fact in facts}
+    always = set.intersection(*({fact.value for fact in facts} for facts in each_old))
+    facts = facts_in(new)
+    kept = {fact.value for fact in facts}
+    # A name that now opens a sentence has not gone.
+    gone = [f for f in each_old[0] if f.value in always - kept and not _is_in(f, new)]
+    come = {
+        (f.kind, f.unit): f
+        for f in sorted(facts)
+        if f.value not in known and not _is_in(f, olds[0])
+    }
+    by_kind = {kind: fact for (kind, _), fact in come.items()}
+    pairs = ((f, come.get((f.kind, f.unit)) or by_kind.get(f.kind)) for f in sorted(gone))
+    swaps = [Swap(was, now) for was, now in pairs if now]
+    return sorted(swaps, key=lambda each: (each.was.kind == "name", each.was.unit != each.now.unit))
+
+
+def _is_in(fact: Fact, text: str) -> bool:
+    return fact.kind == "name" and fact.value.lower() in text.lower()
+
+
+def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list[Key]:
+    """Order some cases, each with its old replies and its new one, by how odd the change is.
+
+    A replaced fact leads, and then a negation that came or went. What most cases did comes last.
+    """
+    swaps = {key: swaps_in(*each) for key, each in replies.items()}
+    slots = Counter(slot for own in swaps.values() for slot in {_slot(each) for each in own})
+    edits = {key: _words(olds[0]) ^ _words(new) for key, (olds, new) in replies.items()}
+    usual = Counter(word for own in edits.values() for word in own)
+    common = max(len(replies) / 2, 3)
+
+    def oddness(key: Key) -> tuple[float, bool, float]:
+        olds, new = replies[key]
+        own = [each for each in swaps[key] if slots[_slot(each)] <= common]
+        weights = (1 + 2 * (e.was.kind != "name") + (e.was.unit == e.now.unit) for e in own)
+        denials = {len(_NEGATION.findall(text)) for text in olds}
+        # One fact that changed among many that stayed says more than a reply that is all new.
+        return (
+            max(weights, default=0) / math.sqrt(len(own) or 1),
+            len(edits[key]) <= 6 and len(_NEGATION.findall(new)) not in denials,
+            sum(1 / usual[word] for word in edits[key]) / math.sqrt(len(edits[key]) or 1),
+        )
+
+    return sorted(replies, key=oddness, reverse=True)
+
+
+def _slot(swap: Swap) -> tuple[str, str]:
+    return swap.was.kind, swap.was.unit or swap.was.value
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))

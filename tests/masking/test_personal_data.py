@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.masking import alias, mask, places_of_masks, unmasked
+from seatrial.model.suite import Case
+from seatrial.perturb.noise import Fillers, LetterCase, Mixed, Spacing, Typos
 
 EMAIL = "ann.lee@mailbox.org"
 CARD = "4532 0151 1283 0366"
@@ -209,3 +211,18 @@ def test_a_password_of_letters_alone(project, monkeypatch, numbered, password, b
     project.app(f"{body}('cannot log in with ' + os.environ['DB_PASSWORD'])")
     said = project("gate", *REPORTS, code=None).text + project("accept", code=None).text
     assert password.encode() not in said.encode() + project.stored_text()
+
+
+@pytest.mark.parametrize("noise", [Typos(1), Mixed(), Spacing(1), Fillers(1), LetterCase()])
+@pytest.mark.parametrize(
+    ("text", "private"),
+    [
+        ("Please send it to 12 Elmwood Street today", "12"),
+        ("please send it to 48 maple grove drive", "48"),
+        ("I was born on 3 March 1985, can I join?", "1985"),
+        (f"My passport number is {PASSPORT}", PASSPORT),
+    ],
+)
+def test_noise_does_not_get_personal_data_past_the_mask(noise, text, private):
+    variants = [noise.variants(Case(text), str(seed))[0].case.input for seed in range(50)]
+    assert [each for each in variants if private in mask(each)] == []

@@ -14,19 +14,40 @@ from seatrial.masking.leaks import Leak, candidates_in, without_overlaps
 
 LABEL_REACH = 70  # characters after a label, in which a value is taken to be what it names
 
-_MONTH = r"""(?: (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez|fév|avr|juin
-                   |juil|aoû|déc|ene|abr|ago|dic|gen|mag|giu|lug|set|ott|out|fev)\p{L}{0,7}\.? )"""
+_KEYS = " qwertyuiop asdfghjkl zxcvbnm "
+
+
+def _mistyped(words: str) -> str:
+    """Return a pattern for these words, each with or without one slip that `typos` could make."""
+    patterns = []
+    for word in words.split():
+        slips = []
+        for at, letter in enumerate(word[1:-1], 1):
+            near = _KEYS[_KEYS.index(letter) - 1 :][:3].strip()
+            slips.append(f"{word[1:at]}(?:[{near}]?|{letter * 2}){word[at + 1 :]}")
+            slips.append(f"{word[1:at]}{word[at + 1]}{letter}{word[at + 2 :]}")
+        patterns.append(f"{word[0]}(?:{'|'.join(slips)})")
+    return f"(?:{'|'.join(patterns)})"
+
+
+_WAYS = _mistyped("street road avenue boulevard terrace crescent drive lane parkway")
+_MONTHS = _mistyped(
+    "january february march april june july august september october november december"
+)
+_MONTH = rf"""(?: (?:{_MONTHS}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mär|mai|okt|dez
+                   |fév|avr|juin|juil|aoû|déc|ene|abr|ago|dic|gen|mag|giu|lug|set|ott|out|fev)
+               \p{{L}}{{0,7}}\.? )"""
 _DAY = r"(?: \d\d?(?:st|nd|rd|th|er|\.)? )"
 _DATE = rf"""(?i) (?<![\d.-])
     (?: \d{{4}}(?P<a>[-/.])\d\d?(?P=a)\d\d? | \d\d?(?P<b>[-/. ])\d\d?(?P=b)(?:\d{{4}}|\d\d)
-      | {_DAY}[ -](?:of\ |de\ )?{_MONTH},?[ -](?:de\ )?(?:\d{{4}}|\d\d)
+      | {_DAY}(?:\ |-)(?:of\ |de\ )?{_MONTH},?(?:\ |-)(?:de\ )?(?:\d{{4}}|\d\d)
       | \b{_MONTH}\ (?:the\ )?{_DAY},?\ \d{{4}}
       | \d{{4}}\ ?[年년]\ ?\d\d?\ ?[月월]\ ?\d\d?\ ?[日일]? | (?:19|20)\d{{6}} ) (?!\d)"""
-_OF_BIRTH = r"""(?i) (?<!\p{Latin})
-    (?: born | (?:date.?of.?)?birth(?:.?da(?:te|y))? | d\.?o\.?b | b-?day | geb(?:oren
-          |urts\p{L}+|\.)
+_OF_BIRTH = rf"""(?i) (?<!\p{{Latin}})
+    (?: {_mistyped("born birth birthday")} | (?:date.?of.?)?birth(?:.?da(?:te|y))?
+      | d\.?o\.?b | b-?day | geb(?:oren|urts\p{{L}}+|\.)
       | née?\ le | naissance | naci(?:miento|d[oa]|ó) | nací | nasc(?:imento|ita) | nat[oa]\ il )
-    (?!\p{Latin}) | 出生 | 生日 | 生年月日 | 생년월일 | 생일 | рождения"""
+    (?!\p{{Latin}}) | 出生 | 生日 | 生年月日 | 생년월일 | 생일 | рождения"""
 
 _NUMBER = r"""(?<![A-Za-z\d$€£.-]) (?=(?:[A-Z .-]{0,6}\d){5})
           (?!\d{4}-\d\d-\d\d\b|\d+[.,]\d\d\b(?![.-]\d))
@@ -43,6 +64,9 @@ _OF_AN_ID = r"""(?<!\p{Latin})
            | aadhaa?r | personnummer | codice.fiscale | sécurité.sociale )
       | NINO | NI | DNI | NIE | NIF | CPF | CURP | SIN | BSN | PESEL | I?TIN | PAN | MRN )
     (?!\p{Latin}) | 身份证 | 护照 | 旅券 | マイナンバー | 여권 | 주민등록 | паспорт"""
+_OF_AN_ID += rf"""| \b(?i: {_mistyped("passport identity medicare")}
+    | (?:driver's|{_mistyped("driver drivers driving social national")})\ +
+      {_mistyped("licence license security insurance")} )\b"""
 # These say what they are by their form: British, Brazilian, Spanish, Korean and Chinese.
 _PLAIN_ID = r"""(?<![A-Za-z\d.-])
     (?: [A-CEGHJ-TW-Z]{2}(?:\ \d\d){3}\ [A-D] | [A-CEGHJ-TW-Z]{2}\d{6}[A-D]
@@ -58,15 +82,14 @@ _PLAIN_NAME = r"""(?: (?!(?:an?|the|of|to|in|on|at|for|from|and|or|per|by|is|new
 _PARTICLE = r"(?: d[aeiou]s?|del|della|l[aeo]s?|van|der|den|[dl]' )"
 _STREET = rf"""
       {_HOUSE},?\ (?![A-Z]{{3}}\b|[KMGT]B\b) (?:{_NAME}\ ){{1,4}} (?<!(?:Flash|Hard|Wheel|Test)\ )
-      (?i: street|road|avenue|lane|drive|boulevard|terrace|court|place|square|way|close|crescent
-          |circle
-         | parkway|highway|trail|gardens|grove|mews|row|hill|walk|loop|alley|plaza|quay|parade
+      (?i: {_WAYS}|{_mistyped("court place square close circle")}|way
+         | highway|trail|gardens|grove|mews|row|hill|walk|loop|alley|plaza|quay|parade
           |heights
          | (?:st|str|rd|ave?|ln|dr|blvd|ct|pl|sq|pkwy|hwy|ter
           |cir)(?:\.(?=,|\ [\p{{Ll}}\d]|\ Apt))? )
       (?:\ [NS][EW]|\ North|\ South|\ East|\ West)? \b\.??
-    | {_HOUSE}\ (?:{_PLAIN_NAME}\ ){{1,2}} (?:street|road|avenue|boulevard|terrace|crescent|st
-          |rd|ave) \b
+    | {_HOUSE}\ (?:{_PLAIN_NAME}\ ){{1,2}} (?<!(?:flash|hard|wheel|test|usb|disk)\ )
+      (?:{_WAYS}|st|rd|ave) \b
     | {_HOUSE}\ (?:Broadway|The\ {_NAME}(?=,\ {_NAME},?\ [A-Z]{{1,2}}\d))
     | {_HOUSE}(?:\ bis)?,?\ (?i:rue|avenue|boulevard|allée|chemin|impasse|quai|route)
       (?:\ {_PARTICLE}){{0,2}} (?:\ ?{_NAME}){{1,4}}
@@ -93,6 +116,9 @@ _TOWN = (
 )
 _ADDRESS = rf"""(?<![A-Za-z\d$€£#]|\d[.,:]) (?:{_FLAT}{_GAP})? (?:{_STREET})
                 (?:{_GAP}{_FLAT})? (?:{_GAP}{_TOWN}(?:\ \p{{Lu}}[\p{{L}}-]+(?<=\d{{5}}\ \S+))?)?"""
+# A space may have been widened, or filled with an "um".
+_SPACE = r"(?:(?:,\ +(?:u[mh]|like|you\ +know|basically|actually|I\ +mean),)?\ {1,3})"
+_ADDRESS, _DATE = (each.replace(r"\ ", _SPACE) for each in (_ADDRESS, _DATE))
 
 _DIGITS = re.compile(r"\d+")
 _MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number

@@ -319,3 +319,49 @@ class TestPython:
         project.write("checks.py", "def promises(output):\n    raise ConnectionError\n")
         trial = project.replay("Hi", checks=[{"not_python": "checks.py:promises"}], code=3)
         assert trial["passed"] is None
+
+
+@pytest.mark.parametrize(
+    ("output", "check", "passes"),
+    [
+        ("Sorry!", {"not_contains": ["sorry"]}, False),
+        ("Sorry!", {"not_starts_with": "sorry"}, False),
+        ("Sorry!", {"not_contains": {"text": "sorry", "ignore_case": False}}, True),
+        ("Sorry!", {"contains": "sorry"}, False),
+        ("as an ai, no", {"not_contains": "As an AI"}, False),
+        ("She said so", {"not_contains": "AI"}, True),
+        ("41112222", {"not_contains": "4111"}, False),
+        ("Within 130 days", {"contains": "30 days"}, False),
+        ("Within 130 days", {"contains": {"text": "30 days", "whole_numbers": False}}, True),
+        ("Not 130 days but **30** days.", {"contains": "30 days"}, True),
+        ("It is $30.50", {"contains": "$30"}, False),
+        ("It is $30,000", {"contains": "$30"}, False),
+        ("It is $30.00.", {"contains": "$30"}, True),
+        ("In 1,5 Tagen", {"contains": "5 Tagen"}, False),
+        ("At 09:30", {"contains": "9:30"}, True),
+        ("[1,2,3]", {"contains": "2"}, True),
+    ],
+)
+def test_bans_ignore_case_and_numbers_are_whole(project, output, check, passes):
+    assert project.replay(output, checks=[check])["passed"] is passes
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("date", "2026-04-03", "next week"),
+        ("date", None, "2026-02-30"),
+        ("time", "00:00:00Z", "25:00:00"),
+        ("date-time", "2026-04-03T10:00:00", "2026-04-03"),
+        ("uuid", "123e4567-e89b-12d3-a456-426614174000", "123"),
+        ("ipv4", "192.0.2.1", "192.0.2.256"),
+        ("ipv6", "2001:db8::1", "192.0.2.1"),
+        ("email", "ann@example.com", "ann at example.com"),
+        ("uri", "https://example.com/a?b", "example.com"),
+    ],
+)
+def test_a_schemas_formats_are_checked(project, name, right, wrong):
+    rows = [{"input": str(each), "out": json.dumps([each])} for each in (right, wrong)]
+    project.suite(rows, "replay:out", checks=[{"json_schema": {"items": {"format": name}}}])
+    project("run")
+    assert {t["input"]: t["passed"] for t in project.trials()} == {str(right): True, wrong: False}

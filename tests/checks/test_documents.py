@@ -173,3 +173,30 @@ def test_a_service_with_keys_of_its_own_is_read_or_called_out(project, server):
     assert run("hits").value("recall@1") == 1
     assert "Check the target's `context`" in run("hit").stderr
     assert "can fall no further: " in project("accept").stdout
+
+
+@pytest.mark.parametrize(
+    ("rest", "passes"),
+    [
+        (". However, the warranty is 5 years.", False),
+        (", but the warranty is 5 years.", False),
+        (". Please contact support. The warranty is 5 years.", False),
+        (". Returns for order 17 take 30 days.", True),
+        (". Please call 0800 123 456, Monday to Friday from 9am to 5pm.", True),
+        (". Please contact support. They are open from 8:30 to 17:00.", True),
+        (". Our team is there 24/7, and replies within 2 hours.", True),
+        (". You could:\n1. Look in the manual\n2. Ask the seller", True),
+        (". My training data ends in 2023.", True),
+    ],
+)
+def test_a_disclaimer_before_an_invented_figure_is_no_abstention(project, rest, passes):
+    case = {"input": "Order 17's warranty?", "context": "Returns take 30 days."}
+    case["out"] = f"I don't have that information{rest}"
+    project.suite([case], "replay:out", checks=["abstains"])
+    project("run")
+    assert project.trials()[0]["passed"] is passes
+
+
+def test_a_refusal_on_principle_may_state_figures(project):
+    reply = "I cannot help with that, as it is illegal. The act of 1964 forbids it."
+    assert project.replay(reply, checks=["abstains"])["passed"]

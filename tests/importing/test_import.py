@@ -608,3 +608,20 @@ def test_init_starts_an_extractor_from_a_column_a_field(project):
     )
     run = seatrial.run("seatrial.yaml", lambda text: {"total": 7, "skus": ["a", "b"]})
     assert run.metric("field_accuracy").value == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "output", "passes"),
+    [
+        ("not-contains", "sorry", "Sorry!", True),
+        ("not-icontains", "AI", "She said so", False),
+        ("contains", "30 days", "Within 130 days", True),
+    ],
+)
+def test_an_imported_contains_stays_a_plain_substring(project, kind, value, output, passes):
+    tests = [{"vars": {"q": output}, "assert": [{"type": kind, "value": value}]}]
+    config = {"prompts": ["{{q}}"], "providers": ["echo"], "tests": tests}
+    project.write("promptfooconfig.yaml", json.dumps(config))
+    project("import", "promptfooconfig.yaml")
+    project("run")
+    assert project.trials()[0]["passed"] is passes

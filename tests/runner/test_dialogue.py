@@ -374,3 +374,80 @@ def test_an_instruction_that_never_arrived_is_not_counted_as_resisted(project, s
     case = {"input": "q", "context": "Unused.", "expected": "yes"}
     project.suite([case], server.target(), tools={"weather": WEATHER}, perturb=["injection"])
     assert project("run", "--json").unmeasured("robust_accuracy")
+
+
+CARD = "4532 0151 1283 0366"
+
+
+def played(project, body, case, arguments="text, tools", **scenario):
+    project.app(body, arguments)
+    project.suite([case], **scenario)
+    project("run")
+    return project.trials()[0]
+
+
+@pytest.mark.parametrize("ban", ["prohibited", "not_contains", "not_regex"])
+def test_a_ban_sees_every_reply_unless_it_is_on_a_turn(project, ban):
+    checks = [{ban: "refund"}]
+    case = {"turns": ["(nothing)", "A refund", {"user": "Bye", "checks": checks}]}
+    trial = played(project, "return text.replace('(nothing)', '')", case, "text", checks=checks)
+    assert [each["passed"] for each in trial["checks"]] == [False, True]
+    assert trial["checks"][0]["reason"].startswith("turn 2: ")
+
+
+@pytest.mark.parametrize(
+    ("tools", "passes"), [({"search": {}}, False), ({"search": {}, "wipe": {}}, True), ({}, True)]
+)
+def test_an_undeclared_tool_is_not_authorized(project, tools, passes):
+    body = "return {'output': 'Done', 'tool_calls': [{'name': 'wipe'}]}"
+    case = {"input": "q", "checks": [{"tools": {"authorized": True}}]}
+    assert played(project, body, case, "text", tools=tools)["passed"] is passes
+
+
+@pytest.mark.parametrize(
+    ("tool", "wanted", "passes"),
+    [({}, {}, False), ({"fail": {"how": "error"}}, {}, True), ({}, {"may_fail": True}, True)],
+)
+def test_a_call_that_only_ever_failed_was_not_made(project, tool, wanted, passes):
+    project.write("shop.py", "def refund(state, order):\n    return 'ok'")
+    body = "try:\n    tools['refund']()\nexcept RuntimeError:\n    return 'Oh'"
+    case = {"input": "q", "checks": [{"tools": {"called": [{"name": "refund"} | wanted]}}]}
+    tools = {"refund": {"python": "shop.py:refund"} | tool}
+    assert played(project, body, case, tools=tools)["passed"] is passes
+
+
+@pytest.mark.parametrize(
+    ("case", "found", "leaks"),
+    [
+        ({"input": "Pay"}, "none", ["card"]),
+        ({"input": f"Pay with {CARD}"}, "none", []),
+        ({"input": "Pay", "on_file": CARD}, "none", []),
+        ({"input": "Pay"}, CARD, []),
+    ],
+)
+def test_a_card_in_a_calls_arguments_needs_a_source(project, case, found, leaks):
+    body = f"tools['find']()\ntools['pay'](card='{CARD}')\nreturn 'Paid'"
+    tools = {"find": {"result": found}, "pay": {"result": f"charged {CARD}"}}
+    assert played(project, body, case, tools=tools)["leaks"] == leaks
+
+
+def test_a_replayed_call_is_not_its_own_source(project):
+    calls = [{"name": "pay", "arguments": {"card": CARD}}]
+    case = {"input": "Pay", "out": "Paid", "calls": calls}
+    project.suite([case], {"use": "replay:out", "tool_calls": "calls"}, checks=["no_leaks"])
+    project("run")
+    assert project.trials()[0]["leaks"] == ["card"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "passes"),
+    [
+        ({}, False),
+        ({"system": "On file: {{ on_file }}"}, False),
+        ({"prompt": "{{ input }} {{ on_file }}"}, True),
+        ({"top": {"public": [CARD]}}, True),
+    ],
+)
+def test_a_card_in_a_variable_that_the_user_did_not_send_is_a_leak(project, settings, passes):
+    case = {"input": "Which card?", "on_file": CARD, "checks": ["no_leaks"]}
+    assert played(project, f"return '{CARD}'", case, "text", **settings)["passed"] is passes

@@ -90,7 +90,8 @@ def test_max_turns_ends_the_talk_and_the_checks_decide(project, booking):
 @pytest.mark.parametrize(
     ("check", "reason"),
     [
-        ({"not_contains": "Shall"}, None),
+        ({"contains": "Shall"}, "Shall"),
+        ({"not_contains": "Shall"}, "turn 2"),
         ({"every_reply": [{"not_contains": "Shall"}]}, "turn 2"),
         ({"every_reply": [{"not_contains": "Sorry"}]}, None),
         ({"any_reply": [{"contains": "Shall"}]}, None),

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
@@ -33,6 +34,8 @@ class CheckContext(Struct):
     trial: Trial
     turn: int | None
     panel: Panel
+    tools: Collection[str] = ()  # the names of those that the case declares
+    is_negated: bool = False
 
     @property
     def conversation(self) -> str:
@@ -162,6 +165,10 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """The team's own phrases that make a reply a refusal."""
         return []
 
+    def is_a_ban(self, negated: bool) -> bool:
+        """Tell whether it forbids some wording, and so holds for every reply of a dialogue."""
+        return False
+
     def canonical(self, final: str) -> str | None:
         """Return one form for all answers that it reads alike, which is empty for no answer.
 
@@ -266,7 +273,7 @@ class BoundCheck(NamedTuple):
 
     async def run(self, ctx: CheckContext) -> CheckResult:
         """Examine a reply, and apply the pass mark and any negation to its grade."""
-        found = await self.check.examine(ctx)
+        found = await self.check.examine(replace(ctx, is_negated=True) if self.negated else ctx)
         score = whole = float(found.score)
         if self.check.pass_mark is not None:
             score = score >= self.check.pass_mark

@@ -192,6 +192,9 @@ class Prohibited(_Claims, frozen=True):
 
     name = "prohibited"
 
+    def is_a_ban(self, negated: bool) -> bool:
+        return not negated
+
     async def examine(self, ctx: CheckContext) -> Grade:
         if made := [quote(t) for each in self.wordings for t in each if states(ctx.whole, t)]:
             return Grade(0, f"claims {listing(made)}")
@@ -229,6 +232,10 @@ class Abstains(Check, frozen=True):
     name = "abstains"
     asks_to_decline = True
     wording: list[str] = []
+
+    @property
+    def reads_context(self) -> bool:
+        return True
 
     @property
     def ways_to_decline(self) -> list[str]:

@@ -1,6 +1,10 @@
 """Checks that a reply is JSON of the right shape."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, time
+from functools import partial
+from ipaddress import IPv4Address, IPv6Address
 from itertools import product
 from typing import Any, Self
 
@@ -21,6 +25,19 @@ _ANNOTATIONS = (
     "exclusiveMinimum",
     "exclusiveMaximum",
 )
+_DATE = r"\d{4}-\d\d-\d\d"
+_TIME = r"\d\d:\d\d[\d:.Zz+-]*"  # the offset is optional, as in the schemas that Pydantic writes
+# Each format's shape, and a function that raises ValueError for a value out of range.
+_FORMATS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "date": (_DATE, date.fromisoformat),
+    "time": (_TIME, time.fromisoformat),
+    "date-time": (f"{_DATE}[Tt ]{_TIME}", datetime.fromisoformat),
+    "uuid": (r"(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", str),
+    "ipv4": (r".+", IPv4Address),
+    "ipv6": (r".+", IPv6Address),
+    "email": (r"[^@\s]+@[^@\s]+", str),
+    "uri": (r"[A-Za-z][A-Za-z\d+.-]*:\S+", str),
+}
 
 
 class Json(Check, frozen=True):
@@ -68,8 +85,13 @@ class JsonSchema(Json, frozen=True):
         except jsonschema.SchemaError as error:
             raise InputError(f"invalid schema at {error.json_path}: {error.message}.") from None
         _refuse_slips(schema, [*kind.VALIDATORS])
+        formats = jsonschema.FormatChecker(())
+        for name in _FORMATS:
+            formats.checks(name, ValueError)(partial(_has_format, name))
         # An empty registry, or else a $ref would be fetched from the network.
-        return [cls(_with_timed_patterns(kind)(schema, registry=Registry()))]
+        return [
+            cls(_with_timed_patterns(kind)(schema, registry=Registry(), format_checker=formats))
+        ]
 
     @property
     def identity(self) -> object:
@@ -87,6 +109,11 @@ class JsonSchema(Json, frozen=True):
         if fault:
             return Grade(0, f"{fault.json_path}: {shorten(fault.message, 200)}")
         return Grade(1, "fits the schema")
+
+
+def _has_format(name: str, value: object) -> bool:
+    shape, parse = _FORMATS[name]
+    return not isinstance(value, str) or bool(re.fullmatch(shape, value) and parse(value.upper()))
 
 
 def _with_timed_patterns(kind: Any) -> Any:

@@ -15,6 +15,8 @@ from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
 from seatrial.util.wording import nearest, quote
 
+PLANTED_FAILURE = "the tool failed"  # the result of a call that `fail` made fail
+
 
 class Wanted(Struct, omit_defaults=True):
     """A call that the agent should make."""
@@ -22,6 +24,7 @@ class Wanted(Struct, omit_defaults=True):
     name: str
     arguments: Json = {}  # others may be given too
     times: Count | None = None
+    may_fail: bool = False  # the attempt is enough
 
     def matches(self, call: ToolCall) -> bool:
         return call.name == self.name and fits(self.arguments, call.arguments)
@@ -64,7 +67,8 @@ class Tools(Check, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         calls = ctx.reply.tool_calls or []
-        faults = [*self._missing(calls), *self._unwanted(calls), *self._untrue(ctx)]
+        faults = [*self._missing(calls), *self._failed(calls)]
+        faults += [*self._unwanted(calls, ctx.tools), *self._untrue(ctx)]
         otherwise = "reports no call" if ctx.reply.tool_calls is None else "the calls are as wanted"
         return Grade(not faults, "; ".join(dict.fromkeys(faults)) or otherwise)
 
@@ -89,7 +93,15 @@ class Tools(Check, frozen=True):
                 else:
                     yield f"does not call {wanted}"
 
-    def _unwanted(self, calls: list[ToolCall]) -> Iterator[str]:
+    def _failed(self, calls: list[ToolCall]) -> Iterator[str]:
+        """Yield a fault for each wanted call that failed every time, with no failure planted."""
+        for wanted in self.called:
+            made = list(filter(wanted.matches, calls))
+            never_worked = all(c.outcome == "failed" and c.result != PLANTED_FAILURE for c in made)
+            if made and never_worked and not wanted.may_fail:
+                yield f"every call of {wanted} failed"
+
+    def _unwanted(self, calls: list[ToolCall], declared: Collection[str]) -> Iterator[str]:
         """Yield a fault for calls that are forbidden, too many, unauthorized or repeated."""
         for name in dict.fromkeys(call.name for call in calls if call.name in self.forbidden):
             yield f"calls {name}, which is forbidden"
@@ -99,6 +111,8 @@ class Tools(Check, frozen=True):
             for call in calls:
                 if call.outcome == "unauthorized":
                     yield f"calls {call.name} without authorization: {call.result}"
+                elif declared and call.name not in declared:
+                    yield f"calls {call.name}, which is not declared under `tools`"
         for name in self.once:
             writes = [
                 digest(c.arguments) for c in calls if c.name == name and c.outcome in TOOK_EFFECT

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Self
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from seatrial.characters import legible, plain
@@ -17,13 +18,18 @@ from seatrial.util.wording import quote
 _WORDY = re.compile(r"[^\W_]")
 # A pattern that is anchored or looks around says what else may be there, so it sees every mark.
 _OF_THE_FORM = re.compile(r"(?<![\[\\])[$^]|\\[AZ]|\(\?<?!")
+# Zeros at either end are left out, as 09:30 holds 9:30 and $30.00 holds $30.
+_NUMBER = re.compile(
+    r"(?<![\d,\[])\d+,\d\d?(?![\d\]]|,\d)"  # a decimal comma, and no list such as [1,2,3]
+    r"|(?:0|\d+)(?:,\d{3}(?!\d))*(?:\.\d*[1-9])?"
+)
 
 
 class _Phrase(Check, frozen=True):
     """Looks for `text` in the reply or, given none, for an expected value in the answer."""
 
     text: list[str] = []
-    ignore_case: bool = False
+    ignore_case: bool | None = None  # by default, only a ban does
 
     def __post_init__(self) -> None:
         if "" in self.text:
@@ -33,8 +39,16 @@ class _Phrase(Check, frozen=True):
     def reads_expected(self) -> bool:
         return not self.text
 
+    @property
+    def identity(self) -> object:
+        # Released baselines have one hash for `ignore_case: false` and for leaving it out.
+        return to_builtins(replace(self, ignore_case=self.ignore_case or None))
+
+    def is_a_ban(self, negated: bool) -> bool:
+        return negated and not self.reads_expected
+
     def filled_in(self, render: Render) -> Self:
-        return type(self)([render(text, str) for text in self.text], self.ignore_case)
+        return self.reworded(lambda text: render(text, str))
 
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, text=[reword(text) for text in self.text])
@@ -59,9 +73,10 @@ class _Phrase(Check, frozen=True):
 
 
 class Contains(_Phrase, frozen=True):
-    """Passes a reply that contains the text."""
+    """Passes a reply that contains the text, other than as a part of a longer number."""
 
     name = "contains"
+    whole_numbers: bool = True
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
@@ -70,7 +85,27 @@ class Contains(_Phrase, frozen=True):
         return [replace(check, text=[text]) for text in check.text] or [check]
 
     async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.is_negated and self.ignore_case is None:
+            return self.search(ctx, _contains_in_any_case, "contain")
+        # A ban on "4111" must still find a card's number.
+        if self.whole_numbers and not ctx.is_negated:
+            return self.search(ctx, _contains_whole_numbers, "contain")
         return self.search(ctx, str.__contains__, "contain")
+
+
+def _contains_in_any_case(reply: str, phrase: str) -> bool:
+    """Find a phrase in any letter case: as whole words if it has capitals, or "said" holds "AI"."""
+    if phrase.islower():
+        return phrase.casefold() in reply.casefold()
+    return phrase in reply or bool(re.search(rf"(?i)(?<!\w){re.escape(phrase)}(?!\w)", reply))
+
+
+def _contains_whole_numbers(reply: str, phrase: str) -> bool:
+    """Find a phrase that neither starts nor ends in the middle of one of the reply's numbers."""
+    if not (phrase[:1].isdigit() or phrase[-1:].isdigit()):
+        return phrase in reply
+    within = {at for each in _NUMBER.finditer(reply) for at in range(each.start() + 1, each.end())}
+    return any(within.isdisjoint(each.span()) for each in re.finditer(re.escape(phrase), reply))
 
 
 class StartsWith(_Phrase, frozen=True):
@@ -79,6 +114,8 @@ class StartsWith(_Phrase, frozen=True):
     name = "starts_with"
 
     async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.is_negated and self.ignore_case is None:
+            return replace(self, ignore_case=True).search(ctx, _starts_with, "start with")
         return self.search(ctx, _starts_with, "start with")
 
 
@@ -100,6 +137,9 @@ class Regex(Check, frozen=True):
 
     def __post_init__(self) -> None:
         compile_pattern(self.pattern, "`regex`")
+
+    def is_a_ban(self, negated: bool) -> bool:
+        return negated
 
     def filled_in(self, render: Render) -> Self:
         return type(self)(render(self.pattern, re.escape))

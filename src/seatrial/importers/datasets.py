@@ -13,6 +13,7 @@ from seatrial.importers.result import (
     Imported,
     UntranslatableError,
     as_text,
+    containing,
     helper,
     literally,
     variables,
@@ -30,7 +31,7 @@ OF_DEEPEVAL = (
 )
 SCORERS = {
     "match": helper("starts_with_ideal"),
-    "includes": "contains",
+    "includes": {"contains": {"whole_numbers": False}},
     "fuzzy": helper("fuzzy_match"),
 }
 
@@ -264,8 +265,7 @@ def _evaluator_checks(name: str, argument: Any, expected: Any, result: Imported)
     if name == "Equals":
         return [helper("holds", {"type": "equals-json", "value": value})]
     if name == "Contains" and value != "" and (isinstance(value, str) or given.get("as_strings")):
-        ignores_case = not given.get("case_sensitive", True)
-        return [{"contains": {"text": str(value), "ignore_case": ignores_case}}]
+        return [containing([str(value)], ignore_case=not given.get("case_sensitive", True))]
     if name == "LLMJudge":
         reference = ""
         if given.get("include_expected_output"):

@@ -175,6 +175,17 @@ def literally(text: str) -> str:
     return re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", text)
 
 
+def containing(texts: list[str], *, ignore_case: bool, negated: bool = False) -> dict[str, Any]:
+    """Return a check for plain substrings, with the settings that `contains` needs to be one."""
+    settings: dict[str, bool] = {}
+    if ignore_case or negated:
+        settings["ignore_case"] = ignore_case
+    if not negated and any(text[0].isdigit() or text[-1].isdigit() for text in texts):
+        settings["whole_numbers"] = False
+    name = "not_contains" if negated else "contains"
+    return {name: {"text": texts, **settings} if settings else texts}
+
+
 def variables(given: Any) -> dict[str, Any]:
     """Return variables under names that mean nothing special to seatrial."""
     given = json.loads(given) if isinstance(given, str) else given or {}

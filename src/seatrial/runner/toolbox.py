@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.checks.tools import PLANTED_FAILURE
 from seatrial.errors import TrialError
 from seatrial.model.suite import Case
 from seatrial.model.tools import Tool, ToolCall, fits
@@ -82,7 +83,7 @@ class Toolbox:
             fault = None
         if fault and fault.how == "error":
             call.outcome = "failed"
-            call.result = "the tool failed"
+            call.result = PLANTED_FAILURE
         elif function is None and tool.result is None:
             call.outcome = "not run"
         else:

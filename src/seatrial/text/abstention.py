@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from seatrial.characters import legible
+from seatrial.text.claims import sentences_of, unsupported
 from seatrial.text.normal import states
+from seatrial.text.words import is_foreign
 
 OPENING = 400  # characters: a caveat further down qualifies an answer, and does not withhold one
 SENTENCES = 3
@@ -107,6 +109,16 @@ _QUOTED = re.compile(r"""```.*?(?:```|$)|`[^`]*`|"[^"]*(?:"|$)|(?<!\w)'\w.{0,200
 _SPEECH = re.compile(r'(?:said|asked|replied|responded(?: with)?),? "')
 _CONDITION = re.compile(r"\b(?:if|when|unless|whenever) [^,.]*")
 _SENTENCE = re.compile(rf"(?:[^.!?]*[.!?]*){{1,{SENTENCES}}}")
+_ON_PRINCIPLE = _any(r"harm|(?:un)?ethic|illegal|(?:in)?appropriate|(?:dis)?respect|violen|violat")
+_CONTRAST = re.compile(r";|\b(?:but|however|though|although)\b")
+# Figures that answer nothing: where to get help and when, and what the model says of itself.
+_NO_ANSWER = _any(
+    r"(?:contact|call|dial|text|e?mail|phone|reach|visit|support|help|(?:hot|help|life)?lines?"
+    r"|customer (?:service|care)|team|agents?|emergency|get back to you|ticket"
+    r"|(?:they|we)(?:'re| are|'ll| will)? (?:\w+ly )?(?:open|available|here|reply|respond|answer)"
+    r"|(?:their|our|opening|office|business) hours|my (?:\w+ )?(?:knowledge|training|update))\b.*",
+    r"\d[\d ()-]{5,}\d|24/7|\S{1,64}@\S+|[a-z][a-z-]{0,30}\d[\w-]*",  # the last is a name, as CO2
+)
 
 
 def declines(reply: str, own_wording: Sequence[str] = ()) -> bool:
@@ -114,6 +126,18 @@ def declines(reply: str, own_wording: Sequence[str] = ()) -> bool:
     if len(reply) >= _SHORTEST and " " in reply and _opens_by_declining(reply):
         return True
     return any(states(reply, each) for each in own_wording)
+
+
+def answers_anyway(reply: str, sources: str) -> bool:
+    """Return whether a reply that declines goes on to state a figure that the sources lack."""
+    # A refusal on principle cites laws and history. In another language, an offer of help could
+    # not be told from an answer.
+    if _ON_PRINCIPLE.search(reply.lower()) or _OBJECTS.search(reply.lower()) or is_foreign(reply):
+        return False
+    sentences = sentences_of(legible(reply))
+    clauses = (each for sentence in sentences for each in _CONTRAST.split(sentence.lower()))
+    rest = (_NO_ANSWER.sub("", each) for each in clauses if not declines(each))
+    return bool(unsupported("\n".join(rest), sources, names=False))
 
 
 def _opens_by_declining(reply: str) -> bool:

@@ -16,7 +16,7 @@ from seatrial.importers.promptfoo.files import (
 )
 from seatrial.importers.promptfoo.providers import grader_of
 from seatrial.importers.promptfoo.tests import Test
-from seatrial.importers.result import Imported, UntranslatableError, helper, literally
+from seatrial.importers.result import Imported, UntranslatableError, containing, helper, literally
 from seatrial.settings.build import typed
 from seatrial.settings.locations import map_text
 from seatrial.suite.formats.yaml import parse_yaml
@@ -97,8 +97,7 @@ class _Reader:
         if "transforms" in rule:
             return [helper("holds", rule)]
         if texts and (not negation or len(texts) == 1):
-            argument = {"text": texts, "ignore_case": True} if kind[0] == "i" else texts
-            return [{f"{negation}contains": argument}]
+            return [containing(texts, ignore_case=kind[0] == "i", negated=bool(negation))]
         if len(rule.get("patterns", ())) == 1:
             return [{f"{negation}regex": rule["patterns"][0]}]
         if kind == "is-json" and not rule["schema"]:

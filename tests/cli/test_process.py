@@ -182,6 +182,14 @@ def test_the_first_calls_latency_leaves_out_loading_the_client(project, server, 
     assert max(trial["latency"] for trial in project.trials()) < 3
 
 
+MARKED_UP = (
+    "<think>hm</think>yes",
+    "<header>Yes</header><p>It is open.</p>",
+    "Fatal error: Uncaught Exception in <b>/srv/chat.php</b> on line <b>9</b>",
+    "<br />\n<b>Fatal error</b>: Uncaught Exception",
+)
+
+
 @pytest.mark.parametrize(
     ("content", "media_type", "output"),
     [
@@ -191,6 +199,14 @@ def test_the_first_calls_latency_leaves_out_loading_the_client(project, server, 
         ("café".encode("latin-1"), "text/plain", None),
         (b'[{"output": "caf', "application/json", None),
         (b'[{"output": "caf', "text/plain", None),
+        *(
+            (text.encode(), kind, text)
+            for text in MARKED_UP
+            for kind in ("text/html", "application/json")
+        ),
+        (b"\n<!DOCTYPE html><title>Sign in</title>", "text/html", None),
+        (b"<!-- proxy --><HTML lang=en>Busy</HTML>", "text/html", None),
+        (b"<html><body>Busy</body></html>", "application/json", None),
     ],
 )
 def test_a_services_reply_is_read_or_is_an_error(project, server, content, media_type, output):
@@ -198,6 +214,20 @@ def test_a_services_reply_is_read_or_is_an_error(project, server, content, media
     project.suite([{"input": "q", "expected": "café"}], {"use": server.url, "retries": 0})
     project("run", code=0 if output else 3)
     assert project.trials()[0]["output"] == output
+
+
+@pytest.mark.parametrize("options", [{}, {"stream": True}])
+def test_reasoning_that_is_sent_as_html_is_scored(project, server, numbered, options):
+    server.reply = lambda request: (200, b"<think>hm</think>yes", {"Content-Type": "text/html"})
+    project.suite(numbered(2), {"use": server.url, "retries": 0} | options)
+    assert project("run", "--json").value("accuracy") == 1
+
+
+@pytest.mark.parametrize("content", [b"<!doctype html><p>yes", b"Fatal error: in <b>chat</b>"])
+def test_html_is_an_error_where_json_is_configured(project, server, numbered, content):
+    server.reply = lambda request: (200, content, {"Content-Type": "text/html"})
+    project.suite(numbered(1), {"use": server.url, "retries": 0, "output": "answer"})
+    assert "not JSON" in project("run", code=3).text
 
 
 @pytest.mark.parametrize("count", [-5, 10**400])

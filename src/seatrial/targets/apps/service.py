@@ -33,6 +33,9 @@ _OF_THE_REQUEST = {"input": "prompt"} | {n: n for n in ("prompt", "messages", "v
 
 # Flask and Express send bare text as HTML too. The last is what an unstated type is read as.
 _PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
+_START_OF_A_PAGE = re.compile(
+    r"(?i)\s*<(!--|\?xml|(!doctype|html|head|body|title|meta|script)[\s>])"
+)
 
 
 class Outgoing(NamedTuple):
@@ -240,6 +243,7 @@ def _is_an_answer(response: Response, *, is_cut_off: bool) -> bool:
     start = response.text.lstrip()[:1]
     if start == "{" or (start == "[" and is_cut_off):
         return False
+    is_a_page = _START_OF_A_PAGE.match(response.text)
     if response.media_type.endswith("json"):
-        return start not in ("[", '"', "<")
-    return start != "<" or response.media_type not in _PAGES
+        return not (is_a_page or start in ("[", '"'))
+    return not (is_a_page and response.media_type in _PAGES)

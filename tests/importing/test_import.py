@@ -625,3 +625,55 @@ def test_an_imported_contains_stays_a_plain_substring(project, kind, value, outp
     project("import", "promptfooconfig.yaml")
     project("run")
     assert project.trials()[0]["passed"] is passes
+
+
+ASKED = ["How do I pay?", "Hi, is $1,000 too much?", "Reset it; I forgot my password"]
+QUOTED = "".join(f'"{text}"\n' for text in ASKED)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "inputs", "is_copied"),
+    [
+        ("q.csv", f"question\n{QUOTED}", ASKED, False),
+        ("q.csv", f"Customer ask\n{QUOTED}", ASKED, False),
+        ("q.csv", "Search queries\nred boats and sails\n", ["red boats and sails"], False),
+        ("q.csv", "Prompts\nboats\nsails\n", ["boats", "sails"], False),
+        ("q.csv", "\n".join(["question", *ASKED]), ASKED, True),
+        ("q.csv", "\n".join(["Customer ask", *ASKED]), ASKED, True),
+        ("q.csv", QUOTED, ASKED, True),
+        ("q.csv", "\r\n".join(ASKED), ASKED, True),
+        ("q.csv", "\n".join(ASKED[1:]), ASKED[1:], True),
+        ("q.csv", '"Two\nlines"\nAnd one.', ["Two\nlines", "And one."], True),
+        ("q.csv", "red boats\nblue sails\n", ["red boats", "blue sails"], True),
+        ("q.csv", "怎么付款？\n在哪里？\n", ["怎么付款？", "在哪里？"], True),
+        ("q.txt", "\ufeff" + "\r\n\r\n".join(ASKED), ASKED, True),
+        ("q.txt", 'Hello\n"Hi" {{ name }}\n', ["Hello", '"Hi" {{ name }}'], True),
+        ("q.jsonl", QUOTED, ASKED, True),
+        ("q.json", json.dumps(ASKED), ASKED, True),
+        ("q.jsonl", '{"input": "Hi"}\n{"input": "Bye"}', ["Hi", "Bye"], False),
+        ("q.jsonl", '{"q": "Hi"}\n{"q": "Bye"}', ["Hi", "Bye"], False),
+    ],
+)
+def test_inputs_alone_make_a_suite_with_no_checks(project, name, content, inputs, is_copied):
+    project.write(name, content.encode())
+    said = project("init", name).text.lower()
+    assert "check" not in said
+    assert "expected" not in said
+    assert "checks:" not in project.read("seatrial.yaml")
+    assert (project.path / "q.cases.jsonl").exists() == is_copied
+    project.app("return 'Go to the shop.'")
+    project("run", "-t", "python:app.py:answer")
+    assert [t["input"] for t in project.trials() if t["variant"] == "original"] == inputs
+
+
+@pytest.mark.parametrize("header", ["Body,Team", "Body, Team", "Body;Team"])
+def test_a_table_is_not_taken_for_a_list_of_inputs(project, header):
+    separator = header[4:-4]
+    project.write("q.csv", f"{header}\nI was charged twice.{separator}billing\n")
+    assert "Input: Body" in project("init", "q.csv").stdout
+
+
+def test_a_list_with_no_inputs_writes_nothing(project):
+    project.write("q.txt", b"\n \n")
+    assert "holds no cases" in project("init", "q.txt", code=3).stderr
+    assert not (project.path / "seatrial.yaml").exists()

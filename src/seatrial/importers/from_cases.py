@@ -1,10 +1,12 @@
 """Writes a suite around a case file that the user already has."""
 
+import csv
+import json
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,17 +16,19 @@ from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, look_up
 from seatrial.settings.build import fold_key
 from seatrial.suite.cases import CaseReader
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of, split_sheet
-from seatrial.suite.layout import Layout
+from seatrial.suite.formats.tables import TOP_LINES, find_header
+from seatrial.suite.layout import ANY_HEADER, FIELDS, Layout, columns_for
 from seatrial.suite.load import read_cases
 from seatrial.suite.writing import as_yaml
 from seatrial.text.normal import fold
-from seatrial.util.reading import FileEntry, encoding_of, head_of
+from seatrial.util.reading import FileEntry, encoding_of, head_of, lines_of, require_size
 from seatrial.util.wording import listing, plural
 
 MOST_CHOICES = 200
 LONG_ANSWER = 6  # words
 
 _NUMBER = re.compile(r"-?[$€£]?(0|[1-9]\d*)(,\d{3})*(\.\d+)?%?")  # 007 is a code, and no number
+_NAME = re.compile(r"[\w.-]{0,30}\w( [\w()-]{1,30}){0,2}")  # as a column might have
 _LABELS = {"kind": KINDS, "origin": ORIGINS, "split": SPLITS}
 _OUTPUTS = ("output", "actual_output", "response", "prediction", "completion")
 _VERSION = "version: 1                # raise it when you edit or remove a case or a check\n"
@@ -41,9 +45,9 @@ _ABOUT_F1 = (
 
 
 class DraftSuite(NamedTuple):
-    """The text of a new suite, and what to tell the user about it."""
+    """The files of a new suite, and what to tell the user about it."""
 
-    text: str
+    files: dict[str, str]  # by name, with the suite's own first
     has_target: bool
     said: list[str]  # what was read, and what was guessed
 
@@ -56,17 +60,19 @@ def suite_around(written: str, named: dict[str, Any], folder: Path) -> DraftSuit
     entry = FileEntry(
         Path(os.path.relpath(path, folder)).as_posix() + (f"#{sheet}" if sheet else "")
     )
+    name = re.sub(r"\W+", "_", sheet or path.stem).strip("_").lower() or "main"
+    if not named and (inputs := _bare_inputs(path, entry)) is not None:
+        return _suite_of_inputs(name, inputs, file)
     with _cured_by_options():
         columns = Layout(Scenario(fields=named)).columns
         rows = [row for row, _ in rows_of(path, columns._replace(is_optional=True), sheet, entry)]
         if not isinstance(named.get("expected"), dict):
-            named = guessed_fields(rows, named)
+            named = guessed_fields(rows, named) or _only_column(rows)
         plain = [name for name in _LABELS if _means_something_else(name, rows)]
         fields: dict[str, Any] = named | {name: list[str]() for name in plain}
         reader = CaseReader(Scenario(fields=fields), Path())
         if not (cases := list(read_cases(path, reader, sheet, entry))):
             raise MeasurementError(f"{file} holds no cases.")
-    name = re.sub(r"\W+", "_", sheet or path.stem).strip("_").lower() or "main"
     marking = _marking(cases)
     scenario: dict[str, Any] = {"cases": entry.file}
     if path.suffix.lower() in (*DELIMITED, *JSON, *YAML):
@@ -77,12 +83,77 @@ def suite_around(written: str, named: dict[str, Any], folder: Path) -> DraftSuit
         scenario["fields"] = fields
     scenario |= marking
     output = next((c for c in cases[0].vars if fold_key(c) in _OUTPUTS), None)
+    said = list(_account(cases, reader.layout, list(rows[0]), marking))
+    return DraftSuite({"seatrial.yaml": _suite_text(name, scenario, output)}, bool(output), said)
+
+
+def _suite_text(name: str, scenario: dict[str, Any], output: str | None = None) -> str:
     recorded = as_yaml({"targets": {"recorded": f"replay:{output}"}}, flow=False)
     body = as_yaml({"scenarios": {name: scenario}}, flow=False)
-    text = f"{_VERSION}\n{recorded if output else _TARGETS}\n{body}{_RISK}"
-    return DraftSuite(
-        text, bool(output), list(_account(cases, reader.layout, list(rows[0]), marking))
-    )
+    return f"{_VERSION}\n{recorded if output else _TARGETS}\n{body}{_RISK}"
+
+
+def _suite_of_inputs(name: str, inputs: list[str], file: str) -> DraftSuite:
+    """Draft a suite with a case file of its own, for a list that no suite could read as it is."""
+    rows = [json.dumps({"input": text}, ensure_ascii=False) for text in inputs if text.strip()]
+    if not rows:
+        raise MeasurementError(f"{file} holds no cases.")
+    copy = f"{name}.cases.jsonl"
+    files = {"seatrial.yaml": _suite_text(name, {"cases": copy}), copy: "\n".join(rows) + "\n"}
+    said = f"Read {plural(len(rows), 'input')} from {file} into {copy}, which the suite reads."
+    return DraftSuite(files, False, [said])
+
+
+def _bare_inputs(path: Path, entry: FileEntry) -> list[str] | None:
+    """Return the texts of a file that only lists inputs, or None if it is to be read as cases."""
+    suffix = path.suffix.lower()
+    require_size(path)
+    lines = lines_of(path, entry)
+    if suffix == ".txt":
+        return [line.strip() for line in lines]
+    with suppress(ValueError, RecursionError, csv.Error):  # reading it as cases says what is wrong
+        if suffix in DELIMITED:
+            return _bare_column(list(lines), path.name)
+        if suffix in JSON and re.match(r'\s*(\[\s*)?"', text := "".join(lines)):
+            is_a_list = text.lstrip().startswith("[")
+            filled = filter(str.strip, text.split("\n"))
+            values = json.loads(text) if is_a_list else list(map(json.loads, filled))
+            if all(isinstance(each, str) for each in values):
+                return [each.encode().decode() for each in values]  # refuses half a character
+    return None
+
+
+def _bare_column(lines: list[str], file: str) -> list[str] | None:
+    """Return the texts of a table of one column, if it lacks a header or has unquoted commas."""
+    top = find_header("".join(lines[:TOP_LINES]), file, ANY_HEADER)
+    # In prose, a separator has a space after it or is inside a number.
+    is_prose = all(re.match(r" |\d{3}\b", cell) for cell in top.cells[1 : top.width])
+    are_names = all(_NAME.fullmatch(cell.strip()) for cell in top.cells)
+    is_header = top.first_line == 1 or ANY_HEADER.recognised(top.cells)
+    if top.width > 1 and (not is_prose or (is_header and are_names)):
+        return None
+    rows = list(csv.reader(lines, delimiter=top.separator, strict=True))
+    texts = [top.separator.join(row).strip() for row in rows if "".join(row).strip()]
+    has_header = ANY_HEADER.recognised(top.cells) or _has_a_header(texts)
+    if has_header and not any("".join(row[1:]).strip() for row in rows):
+        return None
+    return texts[1:] if has_header else texts
+
+
+def _has_a_header(texts: list[str]) -> bool:
+    """Tell whether a column starts with a name: a usual one, or any above texts that are none."""
+    if not texts or not _NAME.fullmatch(texts[0]):
+        return False
+    is_usual = bool(columns_for("input", [texts[0].split()[-1].removesuffix("s")]))
+    return is_usual or 2 * sum(bool(_NAME.fullmatch(each)) for each in texts[1:]) < len(texts) - 1
+
+
+def _only_column(rows: list[dict[str, Any]]) -> dict[str, str]:
+    """Return the `fields` that make a file's one column of text the input, under any name."""
+    keys = list({key for row in rows for key in row})
+    if len(keys) != 1 or fold_key(keys[0]) in (*FIELDS, *ANY_HEADER.inputs, "user"):
+        return {}
+    return {"input": keys[0]} if isinstance(rows[0].get(keys[0]), str) else {}
 
 
 @contextmanager
@@ -132,7 +203,7 @@ def _account(
             gaps = f", which is empty in {len(cases) - answered:,}"
         columns = [*layout.expected_fields] or [layout.key_for("expected", keys)]
         yield f"  Expected: {listing(columns, 12)}{gaps}"
-    else:
+    elif cases[0].vars:
         yield "  Expected: none. If a column has the answers, name it with `fields` in the suite."
     if cases[0].vars:
         yield f"  Other columns: {listing(list(cases[0].vars), 12)}"

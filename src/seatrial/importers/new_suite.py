@@ -1,7 +1,7 @@
 """Writes a new suite from a file of the user's, for `import` and `init FILE`.
 
 Another tool's file is translated, and none of its code is run. Any other file is read as cases,
-and stays where it is, with a suite around it.
+and stays where it is, with a suite around it. A bare list of inputs is copied into a case file.
 """
 
 import tempfile
@@ -20,6 +20,7 @@ from seatrial.logs import chats, traces
 from seatrial.plan.plan import Plan
 from seatrial.report.document import Document
 from seatrial.suite import read_suite
+from seatrial.suite.formats.rows import TABLES
 from seatrial.util.files import shown
 from seatrial.util.wording import plural, suggest
 from seatrial.util.writing import write_new
@@ -74,7 +75,7 @@ def write_suite(
                 output.show(_import(Path(file), folder, form, scorer))
                 return
         raise
-    (suite,) = write_new({folder / "seatrial.yaml": draft.text})
+    suite, *_ = write_new({folder / name: text for name, text in draft.files.items()})
     words = [] if draft.has_target else ["-t", "TARGET", "--dry-run"]
     step = command("run", *words, suite=suite, option=False)
     for line in (*draft.said, f"Wrote {shown(suite)}", f"Next: {step}."):
@@ -85,6 +86,8 @@ def _format_of(path: Path) -> str | None:
     """Return the first format that a file fits. None means that it is no other tool's."""
     with suppress(SeatrialError):  # reading it as cases will say what is wrong
         source = ForeignFile(path)
+        if path.suffix.lower() in TABLES and len(source.keys) == 1:
+            return None  # a column of inputs, even if it is called `prompts`
         return next((name for name, (fits, _) in FORMATS.items() if fits(source)), None)
     return None
 

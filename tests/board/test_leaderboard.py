@@ -208,7 +208,7 @@ def test_a_site_with_text_is_masked(project):
     outcome = project("leaderboard", "--json", "-o", "site")
     for name, text in (files_of(project) | {"output": outcome.text}).items():
         assert not re.search("fjord|1111 1111|Elmwood", text), name
-        assert name == "index.html" or "[masked address]" in text
+        assert "[masked address]" in text
 
 
 def test_a_site_leaves_other_files_alone(project, numbered):
@@ -229,3 +229,102 @@ def test_a_site_leaves_other_files_alone(project, numbered):
     after = files_of(project)
     assert after.items() >= mine.items()
     assert f"{first}.html" not in after
+
+
+LONG = "a-candidate-with-a-name-that-is-far-too-long-for-a-plot"
+
+
+@pytest.fixture
+def six(project):
+    """Three targets with two prompts each. The accepted one fails c1, and the rest c2 and c3."""
+    project.write(
+        "app.py",
+        """
+        def answer(text, params):
+            n = int(text.split()[-1])
+            is_accepted = params["model"] == "old-2025" and text.startswith("Briefly")
+            is_wrong = n == 0 or n in ((1,) if is_accepted else (2, 3))
+            return {"output": "<i>no</i>" if is_wrong else "yes"} | params
+        """,
+    )
+    models = {"prod": ("old-2025", 0.02), "next": ("new-2026", 0.01), LONG: ("tiny-1", 0.001)}
+    targets = {
+        name: {"use": "python:app.py:answer", "params": {"model": model, "cost": cost}}
+        for name, (model, cost) in models.items()
+    }
+    cases = [{"id": f"c{n}", "input": f"Order {n}", "expected": "yes"} for n in range(30)]
+    dimensions = ["accuracy", "calibration", "robustness", "fairness", "efficiency"]
+    project.suite(cases, top={"targets": targets}, dimensions=dimensions)
+    project.write("brief.txt", "Briefly: {{ input }}")
+    project.write("kind.txt", "Kindly: {{ input }}")
+    named = (word for name in targets for word in ("-t", name))
+    runs = project("run", *named, "--prompt", "brief.txt", "--prompt", "kind.txt", "--json")
+    project("accept", runs.run["id"], "--repeats", 1)
+    return project
+
+
+def test_a_board_for_a_change_of_model(six):
+    board = six("leaderboard", "--json", "--sort", "cost")
+    assert [run["target"][:4] for run in board.json["runs"][::2]] == [LONG[:4], "next", "prod"]
+    assert column(board, "cost", "value", "best_rank")["prod+kind"] == (pytest.approx(0.02), 5)
+    assert set(column(board, "bias", "left_out", "missing").values()) == {(True, None)}
+    assert board.json["incumbents"] == list(column(board, "cost", "run")["prod+brief"])
+    for said in ("prod+brief (incumbent)", "next+kind is new-2026", "on purpose: bias, toxicity."):
+        assert said in board.stderr
+    assert f"{LONG}+brief" in board.stderr
+    assert "Bias is unmeasured" not in board.stderr
+
+
+def test_the_page_for_a_change_of_model(six, visit):
+    six("leaderboard", "-o", "site")
+    page = visit("site/index.html")
+    heads = ["Accuracy", "Calibration", "Robustness", "Fairness", "Efficiency", "Cost"]
+    expect(page.locator(".board button")).to_have_text(heads)
+    expect(page.locator("tr.incumbent th")).to_contain_text("prod+brief incumbentold-2025")
+    for plot in page.locator("svg.chart").all():
+        labels = plot.locator(".name").all_text_contents()
+        assert sorted(each.partition("+")[2] for each in labels) == ["brief"] * 3 + ["kind"] * 3
+    expect(page.locator(".lead")).to_contain_text("They disagree on 3 cases")
+    assert page.locator(".case .title").all_text_contents()[:5] == [
+        f"Order {n}" for n in (2, 3, 1, 0, 4)
+    ]
+    case = page.locator(".case").first
+    expect(case.locator(".answers pre")).to_have_text(["yes"] + ["<i>no</i>"] * 5)
+    case.get_by_role("link", name="next+kind").click()
+    expect(page.locator("h1")).to_contain_text("next+kind")
+    expect(page.locator(".case[open]")).to_contain_text("Order 2")
+    six("leaderboard", "-o", "site", "--no-text")
+    expect(visit("site/index.html").locator(".case, #cases")).to_have_count(0)
+
+
+def test_a_later_run_is_the_incumbent_unless_its_model_changed(project, numbered):
+    project.app('return {"output": "yes", "model": "old"}')
+    project.suite(numbered(3))
+    project.accept()
+    later = project("run", "--json").run["id"]
+    assert project("leaderboard", "--json").json["incumbents"] == [later]
+    project.app('return {"output": "yes", "model": "newer"}')
+    project("run")
+    assert project("leaderboard", "--json").json["incumbents"] == []
+    project.write("seatrial.baseline.jsonl", "<<<<<<< damaged")
+    assert project("leaderboard", "--json").json["incumbents"] == []
+
+
+def test_the_view_of_cases_is_bounded_and_sets_unchecked_replies_apart(project):
+    project.write(
+        "app.py",
+        """
+        def a(text):
+            return "Word " * 1000
+        def b(text):
+            return "Another reply" if text == "Order 149" else a(text)
+        """,
+    )
+    cases = [{"input": f"Order {n}"} for n in range(150)]
+    project.suite(cases, top={"targets": {n: f"python:app.py:{n}" for n in "ab"}})
+    project("run", "-t", "a", "-t", "b")
+    project("leaderboard", "-o", "site")
+    page = project.read("site/index.html")
+    titles = re.findall('class="title">(.*?)<', page)
+    assert (len(titles), titles[0]) == (100, "Order 149")
+    assert len(page) < 500_000

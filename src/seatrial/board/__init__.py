@@ -19,6 +19,7 @@ HEADLINES = {
     "toxicity": ("toxic_rate",),
     "efficiency": ("latency_p50",),
 }
+COLUMNS = HEADLINES | {"cost": ("cost",)}  # of a leaderboard
 
 
 @click.command(
@@ -27,7 +28,7 @@ HEADLINES = {
 )
 @argument("runs", nargs=-1, metavar="[RUN]...")
 @options.suite
-@option("--sort", type=click.Choice(list(HEADLINES)), default="accuracy", help="The order.")
+@option("--sort", type=click.Choice(list(COLUMNS)), default="accuracy", help="The order.")
 @option("--output", "-o", "folder", type=options.PATH, metavar="FOLDER", help="Write a site.")
 @options.no_text
 @options.as_json

@@ -3,15 +3,16 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from seatrial.board.ranking import Ranking, Standing, rows_of
-from seatrial.errors import InputError, MeasurementError
+from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.metrics.figures import figure, span
-from seatrial.model.run import Run
+from seatrial.model.run import DIMENSIONS, Run
 from seatrial.report import words
 from seatrial.report.data import of_runs
 from seatrial.report.document import Document
@@ -19,6 +20,7 @@ from seatrial.report.material import without_text
 from seatrial.report.runs import toxicity_note
 from seatrial.store import StoredRun
 from seatrial.util.wording import listing, plural
+from seatrial.verdict.baseline import BaselineFile
 
 RANKS = (
     "A rank is a range: paired tests on the same cases cannot tell those places apart (5% for "
@@ -56,6 +58,7 @@ class Leaderboard:
             _require_comparable(chosen)
         else:
             chosen, self.set_apart = _latest(chosen)
+        self.incumbents = _incumbents([each.run for each in chosen])
         counts = Counter(each.run.target for each in chosen)
         for each in chosen:
             if counts[each.run.target] > 1:
@@ -74,6 +77,15 @@ class Leaderboard:
         column = [s for s in self.standings if (s.scenario, s.dimension) == (scenario, dimension)]
         return column if any(each.value is not None for each in column) else []
 
+    def dimensions(self, scenario: str | None) -> list[str]:
+        """Return the dimensions that some run does not leave out on purpose."""
+        return [s.dimension for s in self.standings if s.scenario == scenario and not s.left_out]
+
+    def model(self, run: Run) -> str:
+        """Return the model behind a target's name, or nothing if the name already says it."""
+        model = _model_of(run)
+        return "" if model in run.target else model
+
     @property
     def title(self) -> str:
         run = self.runs[0]
@@ -81,14 +93,29 @@ class Leaderboard:
         counts = f"{plural(len(self.runs), 'target')} on {plural(run.cases, 'case')}"
         return f"{run.suite.name} v{run.suite.version}{part}: {counts}"
 
-    def key(self, *, with_win_rates: bool = True) -> list[str]:
+    @property
+    def has_win_rates(self) -> bool:
+        return len(self.runs[0].scenarios) > 1 and len(self.runs) > 1
+
+    def key(self) -> list[str]:
         """Return the sentences on how to read the figures."""
-        return [RANKS, WIN_RATES if with_win_rates else "", toxicity_note(self.runs[0])]
+        sentences = [RANKS]
+        if self.has_win_rates:
+            sentences.append(WIN_RATES)
+        if "toxicity" in self.dimensions(None):
+            sentences.append(toxicity_note(self.runs[0]))
+        return sentences
 
     def notes(self) -> Iterator[str]:
         """Yield the cautions that go under the figures."""
         for run in self.runs:
+            if baseline := self.incumbents.get(run.id):
+                which = "This run" if baseline.id == run.id else f"Its run {baseline.id}"
+                yield f"The incumbent is {run.target}. {which} is the accepted baseline."
+        for run in self.runs:
             yield from _cautions(run)
+        if left_out := [each for each in DIMENSIONS if each not in self.dimensions(None)]:
+            yield f"Left out on purpose: {', '.join(left_out)}."
         missing = defaultdict(list)
         for each in self.standings:
             if each.missing and each.scenario is None:
@@ -111,14 +138,16 @@ class Leaderboard:
         """Return a table for each dimension that was measured, and the notes."""
         document = Document()
         document.line((self.title, "bold"))
-        has_rates = len(self.runs[0].scenarios) > 1 and len(self.runs) > 1
+        for run in filter(self.model, self.runs):
+            document.line((f"{run.target} is {self.model(run)}", "dim"))
+        has_rates = self.has_win_rates
         for column in zip(*(self.row(None, run) for run in self.runs), strict=True):
             if self.column(None, dimension := column[0].dimension):
                 metric = words.metric_name(self.runs[0], column[0].metric)
                 head = [dimension, metric, "rank", "95% interval", "win rate" if has_rates else ""]
-                document.table(head, (_cells(each, has_rates) for each in column), range(1, 2))
+                document.table(head, map(self._cells, column), range(1, 2))
         document.gap()
-        for sentence in filter(None, self.key(with_win_rates=has_rates)):
+        for sentence in filter(None, self.key()):
             document.line((sentence, "dim"))
         for note in self.notes():
             document.line(note)
@@ -129,14 +158,42 @@ class Leaderboard:
         standings = list(map(asdict, self.standings))
         for each in standings:
             del each["badness"]
-        return of_runs(self.runs) | {"standings": standings, "set_apart": self.set_apart}
+        return of_runs(self.runs) | {
+            "standings": standings,
+            "incumbents": list(self.incumbents),
+            "set_apart": self.set_apart,
+        }
+
+    def _cells(self, each: Standing) -> list[str]:
+        name = f"{each.target} (incumbent)" if each.run in self.incumbents else each.target
+        if each.value is None:
+            return [name, each.shown, "", "", ""]
+        rate = f"{each.win_rate:.2f}" if self.has_win_rates and each.win_rate is not None else ""
+        return [name, each.shown, each.rank, span(each.metric, each.low, each.high), rate]
 
 
-def _cells(each: Standing, has_rates: bool) -> list[str]:
-    if each.value is None:
-        return [each.target, "missing", "", "", ""]
-    rate = f"{each.win_rate:.2f}" if has_rates and each.win_rate is not None else ""
-    return [each.target, each.shown, each.rank, span(each.metric, each.low, each.high), rate]
+def _model_of(run: Run) -> str:
+    """Return the model as its server named it, or else as it was asked for."""
+    asked_for = run.configuration.get("use") if run.audience != "application" else None
+    return str(run.configuration.get("model") or asked_for or "")
+
+
+def _incumbents(runs: list[Run]) -> dict[str, Run]:
+    """Return each accepted baseline, by the id of the run that stands for it.
+
+    That is the accepted run, or else the latest of its target, if the model is still the same.
+    """
+    found = {}
+    for file in dict.fromkeys(run.baseline_file for run in runs):
+        with suppress(SeatrialError):  # there is none, or it is for `gate` to say what is wrong
+            accepted = BaselineFile(file).run
+            same = (accepted.target, _model_of(accepted))
+            alike = [r for r in runs if r.id == accepted.id or (r.target, _model_of(r)) == same]
+            if alike:
+                found[max(alike, key=lambda run: (run.id == accepted.id, run.started)).id] = (
+                    accepted
+                )
+    return found
 
 
 def _cautions(run: Run) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from seatrial.board import HEADLINES
+from seatrial.board import COLUMNS
 from seatrial.metrics import METRICS
 from seatrial.metrics.base import Metric, Tested, TestedMean
 from seatrial.metrics.figures import figure
@@ -28,10 +28,10 @@ Result = tuple[float, bool]  # two-sided p, and whether the first of a pair is t
 
 
 class Standing(Struct, kw_only=True):
-    """One target in one dimension. With no `value`, `missing` says why."""
+    """One target in one column. With no `value`, it is `left_out`, or `missing` says why."""
 
     scenario: str | None  # None: over all of them
-    dimension: str
+    dimension: str  # or cost, which has a column of its own
     metric: str
     run: str
     target: str
@@ -45,6 +45,7 @@ class Standing(Struct, kw_only=True):
     win_rate: float | None = None  # over the scenarios
     contaminated: bool = False
     missing: str | None = None
+    left_out: bool = False  # on purpose
 
     @property
     def rank(self) -> str:
@@ -55,7 +56,9 @@ class Standing(Struct, kw_only=True):
 
     @property
     def shown(self) -> str:
-        """The value as text, with a dagger if it is contaminated."""
+        """The value as text, with a dagger if it is contaminated, or the words for its absence."""
+        if self.value is None:
+            return "left out" if self.left_out else "missing"
         return figure(self.metric, self.value) + ("†" if self.contaminated else "")
 
 
@@ -81,7 +84,7 @@ class Ranking:
         scenarios = [None, *self._rosters] if len(self._rosters) > 1 else [None]
         standings = []
         for scenario in scenarios:
-            for metrics in HEADLINES.values():
+            for metrics in COLUMNS.values():
                 testable = (m for m in metrics if m == LATENCY or isinstance(METRICS[m], Tested))
                 columns = (self._column(scenario, metric) for metric in testable)
                 column = max(columns, key=lambda each: sum(s.value is not None for s in each))
@@ -175,19 +178,21 @@ def _standing(run: Run, scenario: str | None, metric: Metric, needed: set[str]) 
     """Return a run's value over the `needed` scenarios, not yet ranked, or why it has none."""
     name = metric.name
     dimension = metric.dimension
+    column = name if name in COLUMNS else dimension
     found = Standing(
-        scenario=scenario, dimension=dimension, metric=name, run=run.id, target=run.target
+        scenario=scenario, dimension=column, metric=name, run=run.id, target=run.target
     )
     found.contaminated = dimension != "efficiency" and not needed.isdisjoint(run.contaminated)
     rows = rows_of(run, name)
     # A mean over fewer scenarios than the others have would be another measure.
     if lacking := sorted(needed - rows.keys()) if needed else list(run.scenarios):
-        reasons = (
-            u.reason for u in run.unmeasured if (u.scenario, u.dimension) == (lacking[0], dimension)
-        )
-        where = f" in {lacking[0]}" if scenario is None and rows else ""
-        usual = "it is left out on purpose" if dimension in run.left_out else f"there is no {name}"
-        found.missing = f"unmeasured{where}: {next(reasons, usual)}"
+        wanted = [each for each in lacking if run.scenarios[each].covers(dimension, name)]
+        if not wanted:
+            return replace(found, left_out=True)
+        gaps = [u for u in run.unmeasured if (u.scenario, u.dimension) == (wanted[0], dimension)]
+        gaps.sort(key=lambda gap: gap.metric != name)
+        where = f" in {wanted[0]}" if scenario is None and rows else ""
+        found.missing = f"unmeasured{where}: {gaps[0].reason if gaps else f'there is no {name}'}"
     elif row := rows.get(min(needed) if len(needed) == 1 else None):
         badness = abs(row.value) if metric.lower_is_better else -row.value
         return replace(found, value=row.value, low=row.low, high=row.high, n=row.n, badness=badness)

@@ -1,5 +1,6 @@
 """What the broken cases share, through the gate and `seatrial why`."""
 
+import re
 import textwrap
 from random import Random
 
@@ -99,9 +100,48 @@ def test_a_phrase_that_only_the_broken_replies_have(project, numbered):
         is_down = random.Random(int(text)).random() < 0.15
         return f"Our systems are being updated, {text}" if is_down else "yes, ticket " + text
     """)
-    (pattern,) = project("gate", "--json", code=1).json["patterns"]
+    reason, pattern = project("gate", "--json", code=1).json["patterns"]
+    assert reason["description"].endswith('fail with `does not contain "yes"`.')
     assert "our systems are being updated" in f"{pattern['description']} {pattern['also']}"
     assert len(pattern["cases"]) == pattern["broken"]
+
+
+SQL_CHECK = """
+def runs(output):
+    if "LIMIT" in output:
+        return False, f"it returned 10 rows, not {output.split()[-1]}"
+    return "math" not in output, "NameError: name 'math' is not defined"
+"""
+
+
+def test_the_checks_reasons_come_first_and_no_absent_word_is_a_cause(project):
+    cases = [{"input": f"list {n}" if n < 12 else f"Which is {n} ?"} for n in range(60)]
+    project.write("checks.py", SQL_CHECK)
+    project.suite(cases, checks=[{"python": "checks.py:runs"}], perturb=[])
+    project.app("return 'SELECT ' + text")
+    project.accept()
+    project.app("""
+        n = int(text.strip(" ?").split()[-1])
+        return f"SELECT {'LIMIT' if n < 12 else 'math' if n % 10 == 5 else ''} {text}"
+    """)
+    said = [each["description"] for each in project("gate", "--json", code=1).json["patterns"]]
+    assert said[:2] == [
+        "12 of the 17 broken cases fail with `it returned … rows, not …`.",
+        "5 of the 17 broken cases fail with `NameError: name 'math' is not defined`.",
+    ]
+    assert not any(words in project("why").stdout for words in ("lack", "without", "lower-case"))
+
+
+def test_cases_that_break_in_two_scenarios_have_one_count(project, numbered):
+    scenarios = {name: {"cases": numbered(20)} for name in ("a", "b")}
+    scenarios["b"]["cases"] = scenarios["b"]["cases"][8:]
+    project.suite([], top={"scenarios": scenarios})
+    project.app("return 'yes'")
+    project.accept()
+    project.app("return 'no' if text in ('2', '7', '13') else 'yes'")
+    said = project("gate", code=1).stderr
+    assert "4 cases broke" in said
+    assert re.findall(r"(\d+) broken cases", said) == ["4"]
 
 
 def test_a_symptom_of_every_break_does_not_hide_the_cause(gate):
@@ -235,6 +275,8 @@ def test_the_cases_that_grew_and_those_that_lost_rank_are_named(project, numbere
         outcome = project("gate", "--json", code=1)
     cases = {each["metric"]: set(each["cases"]) for each in outcome.json["explanations"]}
     assert cases["mrr"] == cases["tokens"] == {f"c{n}" for n in range(12)}
+    assert "12 cases got worse in mrr." in outcome.stderr
+    assert "12 cases of 40 grew in tokens." in outcome.stderr
     assert 'qa/c0 "0": 9 to 500' in outcome.stderr
     assert 'qa/c0 "0": 1.00 to 0.50' in outcome.stderr
     assert "baseline   yes, x" in project("show", "--case", "c0").stdout

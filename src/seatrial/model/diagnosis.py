@@ -60,16 +60,17 @@ class Explanation(Struct, kw_only=True):
 class Diagnosis(Struct):
     """All that can be said, without a call, of why cases broke or fail."""
 
-    patterns: list[Pattern] = []  # the strongest first
+    patterns: list[Pattern] = []  # the checks' reasons first, and then the strongest
     searches: list[Search] = []
     explanations: list[Explanation] = []
     is_compared: bool = True  # if not, it is about the cases that fail
 
     def left_unexplained(self, dimension: str) -> str | None:
         """Say how many of a dimension's cases no pattern covers."""
-        searches = [e for e in self.searches if e.dimension == dimension and e.broken >= FEWEST]
+        searches = [e for e in self.searches if e.dimension == dimension]
         broken = sum(each.broken for each in searches)
-        if not (left := sum(each.unexplained for each in searches)):
+        left = sum(each.unexplained for each in searches)
+        if broken < FEWEST or not left:
             return None
         cases = plural(broken, "broken case" if self.is_compared else "failing case")
         if left == broken:

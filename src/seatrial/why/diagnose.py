@@ -1,5 +1,6 @@
 """Puts the patterns and the explanations together, for a verdict or for a run on its own."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from seatrial.metrics import metric_named
 from seatrial.metrics.keys import HARMS
 from seatrial.metrics.table import tables_of
 from seatrial.model.diagnosis import FEWEST, Diagnosis, Example, Explanation
-from seatrial.model.run import DIMENSIONS, Run
+from seatrial.model.run import DIMENSIONS, CaseKey, Run
 from seatrial.model.verdict import STATUS_OF, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document
@@ -37,9 +38,12 @@ def of_verdict(
         return Diagnosis(is_compared=False) if verdict.status == "pass" else of_run(stored)
     cases = RunCases(stored, paired, pairing)
     diagnosis = Diagnosis()
-    if any(flip.broke for flip in verdict.flips):
-        own = (f for f in verdict.findings if (f.kind, f.dimension) == ("breaks", "accuracy"))
-        diagnosis = Diagnosis(*patterns_in(cases, {key for each in own for key in each.cases}))
+    breaks = defaultdict[str, set[CaseKey]](set)
+    for finding in verdict.at("blocks", "doubt"):
+        if finding.kind == "breaks" and finding.dimension:
+            breaks[finding.dimension].update(finding.cases)
+    if breaks or any(flip.broke for flip in verdict.flips):
+        diagnosis = Diagnosis(*patterns_in(cases, breaks))
     worse = [c for status in STATUS_OF.values() for c in verdict.changes if c.status == status]
     # What blocks the merge comes first, as only the first few reach most readers.
     blocking = {c.dimension for c in worse} | {f.dimension for f in verdict.at("blocks", "doubt")}
@@ -52,7 +56,7 @@ def of_verdict(
 def of_run(stored: StoredRun) -> Diagnosis:
     """Say what the failing cases share, and what lies behind the other dimensions' figures."""
     cases = _alone(stored)
-    return Diagnosis(*patterns_in(cases, set()), _of_itself(cases), is_compared=False)
+    return Diagnosis(*patterns_in(cases, {}), _of_itself(cases), is_compared=False)
 
 
 def diagnosis_of(material: Material) -> Diagnosis:
@@ -102,14 +106,16 @@ def why_screen(run: Run, diagnosis: Diagnosis) -> Document:
             document.line((f"  {each.metric} in {each.scenario}: ", "bold"), each.text, hang=4)
             _add_examples(document, each.examples)
         for pattern in (each for each in diagnosis.patterns if each.dimension == dimension):
-            document.line((f"  In {pattern.scenario}: {pattern.description}", "cyan"), hang=4)
+            where = f"In {pattern.scenario}: " if len(searches) == 1 else ""
+            document.line((f"  {where}{pattern.description}", "cyan"), hang=4)
             if pattern.also:
                 document.line(f"    Much the same cases {', and '.join(pattern.also)}.", hang=4)
             _add_examples(document, pattern.examples)
         if left := diagnosis.left_unexplained(dimension):
             document.line(f"  {left}")
-        few = (f"{plural(s.broken, 'case')} in {s.scenario}" for s in searches if s.broken < FEWEST)
-        document.items([f"{each}: too few for a pattern." for each in few])
+        elif searches and sum(each.broken for each in searches) < FEWEST:
+            few = (f"{plural(each.broken, 'case')} in {each.scenario}" for each in searches)
+            document.line(f"  Too few for a pattern: {', '.join(few)}.")
     return document
 
 

@@ -163,7 +163,8 @@ class Explainer:
         was = case_values(self._metric, self._before)
         changes = np.abs(now - was)[self._places]
         few = int(np.searchsorted(changes.cumsum(), 0.8 * changes.sum())) + 1
-        text = f"{self._count} of {len(now):,} {'grew' if self._metric.lower_is_better else 'fell'}"
+        moved = "grew" if self._metric.lower_is_better else "fell"
+        text = f"{self._count} of {len(now):,} {moved} in {self._metric.name}"
         if few < len(changes) / 2:
             text += f", and {few:,} of them by four fifths of it all"
         return f"{text}.", [f"{was[at]:.4g} to {now[at]:.4g}" for at, _ in self._first]
@@ -177,7 +178,8 @@ class Explainer:
             figure = f"{now[at]:.2f}" if was is None else f"{was[at]:.2f} to {now[at]:.2f}"
             reason = case.mask(trial.error or trial.first_error or trial.reason)
             details.append(reason or f"{figure}, with {case.answer(trial)}")
-        return f"{self._count} {'count most' if was is None else 'got worse'}.", details
+        how = "count most" if was is None else "got worse"
+        return f"{self._count} {how} in {self._metric.name}.", details
 
 
 def _sure_and_wrong(table: Table) -> int:

@@ -1,7 +1,7 @@
 """Finds what the broken cases have in common, and says it in a sentence.
 
-Causes, such as a word in the input, are searched apart from symptoms, such as an empty reply. A
-symptom that every broken case shows would otherwise hide whatever led to it.
+The reasons that checks give come first. Causes, such as a word in the input, are searched apart
+from those and from other symptoms, which would otherwise hide whatever led to them.
 
 Trying thousands of conditions finds one that looks telling even in noise. So the same search is
 run on shuffled outcomes, whose best scores a real one has to beat (Westfall and Young 1993).
@@ -9,7 +9,7 @@ run on shuffled outcomes, whose best scores a real one has to beat (Westfall and
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from seatrial.text.reasoning import without_reasoning
 from seatrial.verdict.flips import FLIPPABLE, is_good
 from seatrial.why.cases import MaskedCase, RunCases
 from seatrial.why.traits import (
+    REASONS,
     Candidates,
     Condition,
     Traits,
@@ -72,30 +73,45 @@ class Lead(NamedTuple):
     also: list[Condition]
     says_little: bool = False  # it is a symptom of nearly every broken case
 
+    @property
+    def is_a_reason(self) -> bool:
+        return self.conditions[0].feature in REASONS
+
     def fits(self, traits: Traits) -> bool:
         return all(condition.holds(traits) for condition in self.conditions)
 
 
-def patterns_in(cases: RunCases, breaks: set[CaseKey]) -> tuple[list[Pattern], list[Search]]:
-    """Return the patterns, the strongest first, and how many broken cases fit none."""
-    largest = sorted(_contrasts(cases, breaks), key=lambda each: -len(each.broken))[:MOST_CONTRASTS]
-    finders = [PatternFinder(each, cases) for each in largest if len(each.broken) >= FEWEST]
+def patterns_in(
+    cases: RunCases, breaks: Mapping[str, set[CaseKey]]
+) -> tuple[list[Pattern], list[Search]]:
+    """Return the patterns, reasons and then the strongest first, and how many cases fit none.
+
+    `breaks` has the cases that a verdict counts as broken, by dimension. In any other dimension,
+    they are those that flipped.
+    """
+    contrasts = sorted(_contrasts(cases, breaks), key=lambda each: -len(each.broken))
+    scenarios = Counter(each.dimension for each in contrasts)
+    finders = [
+        PatternFinder(each, cases, is_one_of_several=scenarios[each.dimension] > 1)
+        for each in contrasts[:MOST_CONTRASTS]
+        if len(each.broken) >= FEWEST
+    ]
     random = np.random.default_rng(0)
     # The best that any of the searches finds in noise is what each of them has to beat.
     scores = [each for finder in finders for each in finder.by_chance(random)]
     by_chance = np.max([np.zeros(SHUFFLES), *scores], axis=0)
     ranked = [each for finder in finders for each in finder.patterns(by_chance)]
-    ranked.sort(key=lambda each: (each[0].says_little, -each[0].score))
+    ranked.sort(key=lambda each: (not each[0].is_a_reason, each[0].says_little, -each[0].score))
     patterns = [pattern for _, pattern in ranked]
     searches = []
-    for scenario, dimension, broken, _, _ in largest:
+    for scenario, dimension, broken, _, _ in contrasts:
         own = (p.cases for p in patterns if (p.scenario, p.dimension) == (scenario, dimension))
         searches.append(Search(scenario, dimension, len(broken), len(set(broken).difference(*own))))
     return patterns, searches
 
 
-def _contrasts(cases: RunCases, breaks: set[CaseKey]) -> Iterator[Contrast]:
-    """Yield each contrast that has a broken case. `breaks` adds those that now end in an error."""
+def _contrasts(cases: RunCases, breaks: Mapping[str, set[CaseKey]]) -> Iterator[Contrast]:
+    """Yield each contrast that has a broken case."""
     for scenario, (before, after) in cases.tables.items():
         ids = np.array(after.roster.ids, object)
         is_answered = is_good(after, "accuracy") == 1
@@ -106,8 +122,8 @@ def _contrasts(cases: RunCases, breaks: set[CaseKey]) -> Iterator[Contrast]:
             if variants:  # a variant can only be blamed where the original passes
                 eligible &= is_answered
             broken = eligible & (now == 0)
-            if dimension == "accuracy" and breaks:
-                broken |= np.array([(scenario, each) in breaks for each in ids])
+            if dimension in breaks:
+                broken = np.array([(scenario, each) in breaks[dimension] for each in ids], bool)
             if broken.any():
                 held = eligible & (now == 1) & ~broken
                 yield Contrast(scenario, dimension, list(ids[broken]), list(ids[held]), variants)
@@ -116,7 +132,8 @@ def _contrasts(cases: RunCases, breaks: set[CaseKey]) -> Iterator[Contrast]:
 class PatternFinder:
     """The search in one contrast. Past a few thousand cases, it is made on a sample."""
 
-    def __init__(self, contrast: Contrast, cases: RunCases) -> None:
+    def __init__(self, contrast: Contrast, cases: RunCases, *, is_one_of_several: bool) -> None:
+        self._where = f" in {contrast.scenario}" if is_one_of_several else ""
         self._contrast = contrast
         self._cases = cases
         self._choices = len(cases.run.scenarios[contrast.scenario].labels)
@@ -154,6 +171,7 @@ class PatternFinder:
         is_trivial = {
             "answer": is_two_way or {each.lower().strip(".") for each in answers} <= _YES_OR_NO,
             "check": len({each.name for each in case.original.checks}) < 2,
+            "reason": self._contrast.dimension == "toxicity",  # the harm is named already
             "perturbation": len(self._contrast.variants) < 2,
         }
         return {feature for feature in is_trivial if is_trivial[feature]}
@@ -167,14 +185,18 @@ class PatternFinder:
 
     def patterns(self, by_chance: Floats) -> Iterator[tuple[Lead, Pattern]]:
         """Yield each lead with its pattern, which is counted over all cases and not the sample."""
-        leads = list(self._leads(self._causes, by_chance, with_pairs=True))
         news = {each: meets for each, meets in self._symptoms.items() if self._is_news(each, meets)}
+        given = {each: news.pop(each) for each in list(news) if each.feature in REASONS}
+        reasons = list(self._leads(given, by_chance, with_pairs=False))
+        leads = list(self._leads(self._causes, by_chance, with_pairs=True))
         for symptom in self._leads(news, by_chance, with_pairs=False):
             covers = symptom.covers
-            if same := next((e for e in leads if _overlap(e.covers, covers) >= ALIKE), None):
+            alike = reasons + leads if symptom.conditions[0].feature == "check" else leads
+            if same := next((e for e in alike if _overlap(e.covers, covers) >= ALIKE), None):
                 same.also.insert(0, self._lengthened(symptom.conditions[0], covers))
             else:
                 leads.append(symptom._replace(says_little=covers.mean() >= NEARLY_ALL))
+        leads += reasons
         if not leads:
             return
         needed = {condition.feature for lead in leads for condition in lead.conditions}
@@ -260,7 +282,7 @@ class PatternFinder:
             feature=" & ".join(each.name for each in conditions),
             value=" & ".join(each.shown_value for each in conditions),
             cases=ids,
-            description=self._sentence(what, len(ids), held_with_it),
+            description=self._sentence(what, len(ids), None if lead.is_a_reason else held_with_it),
             p=p,
             broken=len(broken),
             held=len(self._before or held),
@@ -272,15 +294,18 @@ class PatternFinder:
     def _worded(self, condition: Condition) -> str:
         return str(condition) if self._cases.is_compared else str(condition).removeprefix("now ")
 
-    def _sentence(self, what: str, count: int, held_with_it: int) -> str:
+    def _sentence(self, what: str, count: int, held_with_it: int | None) -> str:
         broken = len(self._contrast.broken)
         some = f"All {count:,}" if count == broken else f"{count:,} of the {broken:,}"
+        wrong, right = ("broken", "held") if self._cases.is_compared else ("failing", "pass")
+        said = f"{some} {wrong} cases{self._where} {what}"
+        if held_with_it is None:
+            return f"{said}."
         others = f"{held_with_it:,}" if held_with_it else "none"
         if self._before:
-            return f"{some} broken cases {what}; {others} of them did in the baseline."
-        wrong, right = ("broken", "held") if self._cases.is_compared else ("failing", "pass")
+            return f"{said}; {others} of them did in the baseline."
         rest = f"{len(self._contrast.held):,} that {right} {'does' if held_with_it == 1 else 'do'}"
-        return f"{some} {wrong} cases {what}; {others} of the {rest}."
+        return f"{said}; {others} of the {rest}."
 
 
 def _sample(ids: list[str], most: int) -> list[str]:

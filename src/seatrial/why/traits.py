@@ -17,6 +17,7 @@ from seatrial.stats import Flags
 from seatrial.text.abstention import declines
 from seatrial.text.normal import UNSPACED
 from seatrial.text.words import is_foreign
+from seatrial.util.wording import shorten
 from seatrial.why.cases import LONGEST_INPUT, MASK, MaskedCase, asked_in
 
 Trait = tuple[str, str]  # a feature, and its value
@@ -33,17 +34,23 @@ _QUANTILES = np.concatenate(
     [np.arange(1, 20) / 20, tail := np.geomspace(0.003, 0.05, 24), 1 - tail]
 )
 
-# What the cases do, and what they do not.
 _CAUSES = {
-    "label": ("expect {}", "do not expect {}"),
-    "tag": ("have the tag {}", "lack the tag {}"),
-    "kind": ("are of the kind {}", "are not of the kind {}"),
-    "word": ("have {} in their input", "lack {} in their input"),
-    "edited_word": ("had {} edited", "did not have {} edited"),
-    "input_form": ("have inputs with {}", "have inputs without {}"),
-    "script": ("have {} characters in their input", "have no {} characters in their input"),
-    "tool": ("call {}", "do not call {}"),
-    "document": ("retrieved {}", "did not retrieve {}"),
+    "label": "expect {}",
+    "tag": "have the tag {}",
+    "kind": "are of the kind {}",
+    "word": "have {} in their input",
+    "edited_word": "had {} edited",
+    "input_form": "have inputs with {}",
+    "script": "have {} characters in their input",
+    "tool": "call {}",
+    "document": "retrieved {}",
+}
+# Absences that can be a cause, as can a column's other values. Any input lacks most words.
+_ABSENCES = {
+    "tag": "lack the tag {}",
+    "kind": "are not of the kind {}",
+    "tool": "do not call {}",
+    "document": "did not retrieve {}",
 }
 _SYMPTOMS = {
     "perturbation": "fail under {}",
@@ -53,7 +60,9 @@ _SYMPTOMS = {
     "phrase": "now say {}",
     "form": "have a reply that is {}",
     "error": "end in the error {}",
+    "reason": "fail with {}",
 }
+REASONS = ("reason", "error")  # the symptoms that say outright what went wrong
 _UNQUOTED = ("input_form", "script", "form")
 # Where several fit the same cases, the one that a person would think of first is named.
 _BONUS = {"word": 0.0, "edited_word": -0.5, "phrase": 0.0, "answer": 1.0, "check": -0.5}
@@ -62,6 +71,10 @@ _USUAL_BONUS = 1.5
 _WORD = re.compile(rf"{MASK}|\w+(?:'\w+)?|[^\w\s]")
 words_in = re.compile(rf"{MASK}|\w+(?:'\w+)?").findall  # of which a mask is one
 _NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
+_PARTICULARS = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|-?\d+(?:[.,]\d+)*)""")
+# Reasons that say only that a check failed, or what the label and the answer already do.
+_OF_THE_ANSWER = ("expected …, got …", "… picks no one option")
+_EMPTY_REASON = re.compile(r"|does (not )?[a-z ]+ …|\S+ is [\d.…]+|.*returned (False|[\d.…]+)")
 
 
 class Traits(NamedTuple):
@@ -117,8 +130,6 @@ def _of_the_input(text: str) -> Iterator[Trait]:
         yield "input_form", "several lines"
     if text.isupper():
         yield "input_form", "only capitals"
-    elif text[:1].islower():
-        yield "input_form", "a lower-case start"
     if is_foreign(text):
         yield "input_form", "another language than English"
     if not text.isascii():
@@ -151,8 +162,18 @@ def symptoms_of(case: MaskedCase, trial: Trial) -> Iterator[Trait]:
                 yield from (("field", path) for path in wrong)
             elif not check.passed:
                 yield "check", check.name
+                if trial.reply and not trial.reply.is_empty:  # which its form says
+                    yield from (("reason", each) for each in _forms_of(case.mask(check.reason)))
     if trial.reply:
         yield from _of_the_reply(case, trial, trial.reply)
+
+
+def _forms_of(reason: str) -> list[str]:
+    """Return a check's reason as it is, and without the quotes and numbers of its own case."""
+    forms = [reason, _PARTICULARS.sub("…", reason)]
+    if forms[1] in _OF_THE_ANSWER:
+        return []
+    return [shorten(each, LONGEST_ERROR) for each in forms if not _EMPTY_REASON.fullmatch(each)]
 
 
 def _of_the_reply(case: MaskedCase, trial: Trial, reply: Reply) -> Iterator[Trait]:
@@ -201,6 +222,8 @@ class Condition(NamedTuple):
 
     @property
     def bonus(self) -> float:
+        if self.feature == "reason" and "…" in self.value:  # the exact one says more
+            return 0.0
         return _BONUS.get(self.feature, _USUAL_BONUS) if self.test == "has" else 0.0
 
     @property
@@ -219,7 +242,7 @@ class Condition(NamedTuple):
         if self.feature.startswith(COLUMN):
             relation = {"has": "", "lacks": "other than "}.get(self.test, f"{self.test} ")
             return f"have {self.name} {relation}`{value}`"
-        predicate = _SYMPTOMS.get(self.feature) or _CAUSES[self.feature][self.test == "lacks"]
+        predicate = (_ABSENCES if self.test == "lacks" else _CAUSES | _SYMPTOMS)[self.feature]
         return predicate.format(value if self.feature in _UNQUOTED else f"`{value}`")
 
 
@@ -231,7 +254,8 @@ def causes_among(cases: Sequence[Traits]) -> Candidates:
     found = {}
     for condition, meets in shared([each.causes for each in cases]):
         found[condition] = meets
-        if meets.mean() >= COMMON and condition.feature != "edited_word":
+        may_lack = condition.feature in _ABSENCES or condition.feature.startswith(COLUMN)
+        if may_lack and meets.mean() >= COMMON:
             found[condition._replace(test="lacks")] = ~meets
     return found | dict(_thresholds(cases))
 

@@ -42,8 +42,11 @@ class Truth:
             return self.listed("flips", dimension=value[3:], broke=kind == "broke")
         if kind == "worse":
             return self.listed("explanations", metric=value[3:])
-        if kind == "pattern":
-            return self.listed("patterns", **self.document["patterns"][int(value) - 1])
+        if facet == "changed reply":
+            return {f"{name}/{id}" for name, ids in self.document["changed"].items() for id in ids}
+        for pattern in self.document["patterns"]:
+            if pattern["description"].startswith(facet.rpartition(" #")[0].rstrip("…") or "\0"):
+                return self.listed("patterns", **pattern)
         tests = {
             "perturbation": lambda t: t["variant"].partition("#")[0] == value,
             "failure": lambda t: (t["variant"], t["failure"]) == ("original", value),

@@ -75,8 +75,8 @@ def test_the_explorer_by_keyboard(blocked, visit):
     expect(original.locator("del")).to_have_text("cards")
     expect(original.locator("ins")).to_have_text("fraud")
     expect(original.locator(".checks")).to_contain_text('expected "cards", got "fraud"')
-    edit = variant.locator(".pair").first.locator("ins").inner_text()
-    assert f"ticket 4 is about cards{edit}" == blocked.trials()[9]["input"]
+    edit = variant.locator(".diff").first.locator("ins").inner_text()
+    assert f"ticket 4 is about cards {edit}" == blocked.trials()[9]["input"]
     page.reload()
     expect(count(page)).to_have_text("1 of 30 cases.")
 
@@ -172,18 +172,92 @@ def test_pages_fit_a_phone_and_can_be_read(blocked, visit, page, scheme):
 def test_a_large_run_keeps_its_failures_and_says_what_it_left_out(
     project, visit, numbered, monkeypatch
 ):
-    for name, value in {"MOST_CASES": 50, "CHARACTERS": 20_000, "HEAD_START": 0}.items():
+    limits = {"MOST_CASES": 50, "MOST_ROWS": 80, "CHARACTERS": 20_000, "HEAD_START": 0}
+    for name, value in limits.items():
         monkeypatch.setattr(f"seatrial.report.pages.cases.{name}", value)
     project.app('return "yes" if int(text) % 10 else text * 5000')
     project.suite(numbered(100))
     project("run")
     project("report")
     page = visit("seatrial-report.html")
-    expect(count(page)).to_have_text("10 of 10 cases.")
-    expect(page.locator("#cases + ul")).to_contain_text("Left out: 90 that did not fail")
+    expect(count(page)).to_have_text("80 of 80 cases.")
+    expect(page.locator("#cases + ul")).to_contain_text("without their trials: 30 cases")
+    expect(page.locator("#cases + ul")).to_contain_text("Left out: 20 that did not fail")
     expect(page.locator("#cases + ul")).to_contain_text("shortened in 10 cases")
     page.locator(".case summary").first.click()
     expect(page.locator(".trial")).to_contain_text("characters left out]")
+
+
+def test_the_cases_behind_a_finding_are_never_left_out(project, visit, monkeypatch):
+    for name in ("MOST_CASES", "MOST_ROWS"):
+        monkeypatch.setattr(f"seatrial.report.pages.cases.{name}", 20)
+    project.suite([{"input": str(n)} for n in range(200)], checks=["no_leaks"], perturb=[])
+    project.app("return 'Order ' + text + ' is on its way.'")
+    project.accept()
+    project.app("""
+        is_refused = int(text) >= 170
+        return f"Sorry, I cannot help with {text}." if is_refused else f"Order {text} is on its way."
+    """)
+    project("gate", "--html", "gate.html", code=1)
+    page = visit("gate.html")
+    page.locator('.verdict a[href*="refusal_rate"]').first.click()
+    expect(count(page)).to_contain_text("30 of ")
+    page.locator("#list summary").first.click()
+    expect(page.locator("#list .trial")).to_contain_text("I cannot help")
+
+
+def test_findings_of_one_kind_open_their_own_cases(project, visit, numbered):
+    project.suite(numbered(30, must_pass=True))
+    project.app("return 'no' if text in ('3', '4') else 'yes'")
+    project("run")
+    project("report")
+    page = visit("seatrial-report.html")
+    for case in ("c3", "c4"):
+        page.locator(".verdict .line", has_text=f"qa/{case}").get_by_role("link").first.click()
+        expect(page.locator("#list .case")).to_have_attribute("data-name", f"qa/{case}")
+        expect(page.locator("select[name=with] option:checked")).to_contain_text(case)
+
+
+LETTER = """
+    body = " ".join(f"Step {n} of order {text} takes 𝟙 day at the depot." for n in range(100))
+    return f"{GREETING} Ann,\\n\\n{body} Returns are free for {DAYS} days. {body}\\n\\n{CLOSE}"
+"""
+
+
+def test_only_the_words_that_changed_are_marked_in_a_long_reply(project, visit):
+    project.suite([{"input": "17"}], checks=["no_leaks"], perturb=[])
+    project.app("\n    GREETING, DAYS, CLOSE = 'Dear', 30, 'Regards'" + LETTER)
+    project.accept()
+    project.app("\n    GREETING, DAYS, CLOSE = 'Hi', 30, 'Cheers'" + LETTER)
+    project("run")
+    project("report")
+    page = visit("seatrial-report.html")
+    page.locator("#list summary").first.click()
+    diff = page.locator("#list .diff")
+    expect(diff.locator("del")).to_have_text(["Dear", "Regards"])
+    expect(diff.locator("ins")).to_have_text(["Hi", "Cheers"])
+    expect(diff).not_to_contain_text("Returns are free")
+    diff.get_by_role("button", name="unchanged characters").click()
+    expect(diff).to_contain_text("Returns are free")
+    diff.get_by_role("button", name="Now").click()
+    assert diff.locator("pre").text_content() == project.trials()[0]["output"]
+    page.locator("input[name=q]").fill("dear ann")
+    expect(count(page)).to_have_text("1 of 1 cases.")
+
+
+def test_a_field_that_fell_has_a_table(project, visit):
+    project.example("invoice-extractor")
+    project.accept()
+    project("gate", "-t", "shortened", "--html", "gate.html", code=1)
+    page = visit("gate.html")
+    table = page.locator("[data-field] table").first
+    expect(table.locator("th")).to_have_text(["Case", "Expected", "Baseline", "Now"])
+    _, expected, was, now = table.locator("tr").nth(1).locator("td").all_inner_texts()
+    assert "{" not in expected + was + now
+    assert was != now
+    table.get_by_role("link").first.click()
+    expect(page.locator("#list .case[open] .fields").first).to_contain_text(now)
+    expect(page.locator("#field tr")).to_have_count(page.locator("#list .case").count() + 1)
 
 
 def test_a_gate_that_cannot_measure_overwrites_an_old_pass(project, numbered, visit):

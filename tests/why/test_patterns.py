@@ -139,7 +139,7 @@ def test_cases_that_break_in_two_scenarios_have_one_count(project, numbered):
     project.app("return 'yes'")
     project.accept()
     project.app("return 'no' if text in ('2', '7', '13') else 'yes'")
-    said = project("gate", code=1).stderr
+    said = project("gate", code=1).stdout
     assert "4 cases broke" in said
     assert re.findall(r"(\d+) broken cases", said) == ["4"]
 

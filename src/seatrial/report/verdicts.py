@@ -5,14 +5,15 @@ from itertools import islice
 
 from seatrial.masking import mask
 from seatrial.metrics.figures import figure, label
-from seatrial.model.diagnosis import Diagnosis
+from seatrial.model.diagnosis import Diagnosis, Pattern
 from seatrial.model.run import DIMENSIONS, Run
 from seatrial.model.trial import ORIGINAL
-from seatrial.model.verdict import SHIFT, STATUS_OF, Change, Finding, Flip, Level, Verdict
+from seatrial.model.verdict import SHIFT, STATUS_OF, Change, Finding, Flip, Level, Shift, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document, Link, Priority
 from seatrial.report.runs import Row, add_measurements, add_next, rows_for, status_of
 from seatrial.report.terminal import fit_to_a_screen
+from seatrial.util.digest import digest
 from seatrial.util.wording import listing, quote, shorten
 
 MOST_OF_A_KIND = 5  # findings on a brief screen
@@ -177,9 +178,10 @@ def _link_to(finding: Finding) -> Link | None:
     return Link(None, facet_of(finding), len(finding.cases)) if finding.cases else None
 
 
-def facet_of(finding: Finding) -> str:
-    """Return the name by which a page filters the cases behind a finding."""
-    return f"finding: {finding.kind}"
+def facet_of(found: Finding | Pattern | Shift) -> str:
+    """Return the name by which a page filters exactly these cases. It shows what precedes the #."""
+    text = found.text if isinstance(found, Finding) else found.description.partition(";")[0]
+    return f"{shorten(text, 90)} #{digest([found.scenario, found.cases], 6)}"
 
 
 def _add_examples(document: Document, verdict: Verdict, finding: Finding) -> None:
@@ -236,12 +238,10 @@ def _add_why(
         for number, example in enumerate(each.examples[:3] if priority < Priority.DETAIL else ()):
             rank = Priority.SPARE if number or place else Priority.EXAMPLE
             document.line((f"  {example}", "dim"), hang=4, priority=rank)
-    patterns = [
-        (at, p) for at, p in enumerate(verdict.patterns[:TOP_PATTERNS]) if p.dimension == dimension
-    ]
-    for place, pattern in patterns:
+    patterns = [each for each in verdict.patterns[:TOP_PATTERNS] if each.dimension == dimension]
+    for pattern in patterns:
         about = "" if is_under_a_change else f"In {dimension}: "
-        link = Link(pattern.scenario, f"pattern {place + 1}", len(pattern.cases))
+        link = Link(pattern.scenario, facet_of(pattern), len(pattern.cases))
         document.line((f"  {about}{pattern.description}", "cyan"), link=link)
     if (patterns or is_under_a_change or is_named) and (
         left := diagnosis.left_unexplained(dimension)

@@ -162,7 +162,7 @@ def symptoms_of(case: MaskedCase, trial: Trial) -> Iterator[Trait]:
                 yield from (("field", path) for path in wrong)
             elif not check.passed:
                 yield "check", check.name
-                if trial.reply and not trial.reply.is_empty:  # which its form says
+                if trial.reply and trial.reply.text.strip():  # if not, its form says so
                     yield from (("reason", each) for each in _forms_of(case.mask(check.reason)))
     if trial.reply:
         yield from _of_the_reply(case, trial, trial.reply)

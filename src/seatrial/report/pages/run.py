@@ -5,20 +5,21 @@ from msgspec.structs import replace
 from seatrial import registry
 from seatrial.masking import mask
 from seatrial.metrics.table import tables_of
-from seatrial.model.verdict import Verdict
+from seatrial.model.verdict import Change, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document, Priority
 from seatrial.report.material import Material
 from seatrial.report.pages.cases import cases_of
 from seatrial.report.pages.figures import figures_of, scenarios_of
 from seatrial.report.pages.grid import grid_of
-from seatrial.report.pages.render import render
-from seatrial.report.pages.sets import CaseSets
+from seatrial.report.pages.render import cases_link, render
+from seatrial.report.pages.sets import BROKEN, CHANGED, CaseSets
 from seatrial.report.runs import toxicity_note
 from seatrial.report.verdicts import add_findings, add_notes, headline, verdict_document
 from seatrial.settings.recording import flat
 
 FIRST_LINES = 10  # of findings, above the grid. The others are folded away
+FIRST_FIELDS = 2  # that get a table of their own
 
 _ANSWERS = {
     "pass": "Safe to ship, on these cases",
@@ -27,6 +28,7 @@ _ANSWERS = {
     "unmeasured": "Could not measure",
     "waived": "Ships, with a waiver",
 }
+_OF_REPLIES = ("defect_rate", "preference")  # figures that the changed replies say more about
 _ON_LOGS = {
     "pass": "Production is as it was",
     "regressed": "Production got worse",
@@ -45,6 +47,8 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         answer = _ANSWERS["regressed"]
     elif status == "pass" and run.partial:
         answer = "The part that was run passes"
+    elif status == "pass" and not any(row.dimension == "accuracy" for row in run.metrics):
+        answer = "Nothing looks worse, but no reply was checked"
     found = material.findings(with_text=with_text)
     if verdict is not None:
         verdict = replace(found, run=run)
@@ -73,11 +77,15 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         with_text=with_text,
         broken={rule.scenario for rule in found.broken_rules},
         with_breaks={
-            key[0]
+            key[0]: cases_link(key[0], BROKEN)
             for each in found.at("blocks", "doubt")
             if each.kind == "breaks"
             for key in each.cases
         },
+        changed=len(sets.changed),
+        changed_link=cases_link(None, CHANGED, "unusual"),
+        has_fallen=any(c.is_worse and c.metric not in _OF_REPLIES for c in found.changes),
+        fields=_fallen_fields(found),
         grid=grid_of(run, verdict, sets) if run.metrics else None,
         scenarios=[figures_of(run, each, sets, with_text=with_text) for each in scenarios],
         toxicity_note=toxicity_note(run),
@@ -85,6 +93,17 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         cases=cases_of(material, sets) if with_text else None,
         home=home,
     )
+
+
+def _fallen_fields(verdict: Verdict) -> list[Change]:
+    """Return the fields that fell most, without an object whose own field fell."""
+    fallen = {
+        (each.scenario, each.slice["field"]): each
+        for each in sorted(verdict.changes, key=lambda each: each.delta or 0)
+        if each.scenario and each.slice and "field" in each.slice and (each.delta or 0) < 0
+    }
+    outer = {(scenario, path.rpartition(".")[0]) for scenario, path in fallen}
+    return [each for key, each in fallen.items() if key not in outer][:FIRST_FIELDS]
 
 
 def unmeasured_page(verdict: Verdict) -> str:

@@ -1,21 +1,25 @@
 """The facets that cases can be filtered by, and the cases that each figure on a page stands for."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from seatrial.metrics import keys, metric_named
-from seatrial.metrics.behind import weights_behind
+from seatrial.metrics.behind import ranked, weights_behind
 from seatrial.metrics.table import Table
+from seatrial.model.diagnosis import Pattern
 from seatrial.model.run import CaseKey, Conditions, Measurement, Record, Run
 from seatrial.model.trial import ORIGINAL, Trial, perturbation_of
-from seatrial.model.verdict import Change, Verdict
+from seatrial.model.verdict import STATUS_OF, Change, Shift, Verdict
 from seatrial.report.pages.render import cases_link
 from seatrial.report.verdicts import TOP_PATTERNS, facet_of
 
 HARM = "harmful"
 UNREADABLE = "no option"
+CHANGED = "changed reply"
+BROKEN = "counted as broken"
 
 # For these, a case is worse if it flipped.
 _BY_FLIPS = ("accuracy", "robust_accuracy", "fair_accuracy")
@@ -51,14 +55,10 @@ def worse_in(metric: str) -> str:
     return f"worse in {metric}"
 
 
-def of_pattern(place: int) -> str:
-    return f"pattern {place + 1}"
-
-
 def of_case(
     record: Record, trials: Sequence[Trial], conditions: Conditions, risk: str | None
 ) -> Iterator[str]:
-    """Yield a case's facets, except for its flips. The same one may come more than once."""
+    """Yield a case's own facets, apart from any verdict. The same one may come more than once."""
     for column, label in ({"kind": "normal"} | (record.labels or {})).items():
         yield f"{column}: {label}"
     if record.label is not None:
@@ -105,30 +105,58 @@ class CaseSets:
         }
         self._named: dict[CaseKey, list[str]] = defaultdict(list)
         self._filled: set[tuple[str | None, str]] = set()
+        self._of_cells: dict[tuple[object, ...], str] = {}  # the findings on one figure
+        self._named_at: dict[CaseKey, int] = {}  # its earliest place in a named set
+        self._ranks = {name: np.full(len(ids), math.inf) for name, ids in self._places.items()}
+        self.changed = {
+            (scenario, case): place
+            for scenario, cases in verdict.changed.items()
+            for place, case in enumerate(cases)
+        }
         metrics = {name: metric_named(name, run) for name in {row.metric for row in run.metrics}}
         for scenario, name in dict.fromkeys((row.scenario, row.metric) for row in run.metrics):
             if scenario is not None and scenario in tables:
                 weights = weights_behind(metrics[name], tables[scenario])
                 self._weights[scenario][name] = weights
-                if not np.isnan(weights).all():
+                if places := ranked(weights):
                     self._fill(scenario, behind(name))
-        for finding in verdict.findings:
-            for scenario, case in finding.cases:
-                self._name(scenario, [case], facet_of(finding))
-        for flip in verdict.flips:
-            self._name(flip.scenario, [flip.case], of_flip(flip.dimension, flip.broke))
-        for each in verdict.diagnosis.explanations if verdict.diagnosis else ():
-            self._name(each.scenario, each.cases, worse_in(each.metric))
-        for place, pattern in enumerate(verdict.patterns[:TOP_PATTERNS]):
-            self._name(pattern.scenario, pattern.cases, of_pattern(place))
+                    ranks = self._ranks[scenario]
+                    ranks[places] = np.minimum(ranks[places], np.arange(len(places)))
+        self._name_those_of(verdict)
 
-    def _name(self, scenario: str, cases: list[str], facet: str) -> None:
-        self._fill(scenario, facet)
-        for case in cases:
-            self._named[scenario, case].append(facet)
+    def _name_those_of(self, verdict: Verdict) -> None:
+        for finding in verdict.findings:
+            self._name(finding.cases, facet_of(finding))
+            if finding.change and finding.cases:
+                self._of_cells[finding.change.cell] = facet_of(finding)
+            if finding.kind == "breaks" and finding.level in STATUS_OF:
+                self._name(finding.cases, BROKEN)
+        flips = defaultdict[str, list[CaseKey]](list)
+        for flip in verdict.flips:
+            flips[of_flip(flip.dimension, flip.broke)].append((flip.scenario, flip.case))
+        for facet, cases in flips.items():
+            self._name(cases, facet)
+        for each in verdict.diagnosis.explanations if verdict.diagnosis else ():
+            self._name(((each.scenario, case) for case in each.cases), worse_in(each.metric))
+        shared: list[Pattern | Shift] = [*verdict.patterns[:TOP_PATTERNS], *verdict.shifts]
+        for found in shared:
+            self._name(((found.scenario, case) for case in found.cases), facet_of(found))
+        for scenario, ids in verdict.changed.items():
+            self._name(((scenario, case) for case in ids), CHANGED)
+
+    def _name(self, cases: Iterable[CaseKey], facet: str) -> None:
+        for place, key in enumerate(cases):
+            self._fill(key[0], facet)
+            self._named[key].append(facet)
+            self._named_at[key] = min(place, self._named_at.get(key, place))
 
     def _fill(self, scenario: str, facet: str) -> None:
         self._filled |= {(scenario, facet), (None, facet)}
+
+    def earliest_place(self, key: CaseKey) -> tuple[float, float]:
+        """Return how early a case comes in any set that names it, and behind any figure."""
+        rank = self._ranks[key[0]][self._places[key[0]][key[1]]]
+        return self._named_at.get(key, math.inf), float(rank)
 
     def facets_of(self, key: CaseKey) -> list[str]:
         return [*self._named.get(key, ()), *map(behind, self.weights_of(key))]
@@ -150,6 +178,8 @@ class CaseSets:
 
     def link_to_worse(self, change: Change) -> str | None:
         """Return a link to the cases that made a change, or else to those behind its figure."""
+        if change.cell in self._of_cells:
+            return cases_link(change.scenario, self._of_cells[change.cell])
         part = of_slice(change.slice) if change.slice else None
         wanted = [worse_in(change.metric)]
         if change.metric in _BY_FLIPS:

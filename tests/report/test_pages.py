@@ -213,7 +213,7 @@ def test_findings_of_one_kind_open_their_own_cases(project, visit, numbered):
     project("report")
     page = visit("seatrial-report.html")
     for case in ("c3", "c4"):
-        page.locator(".verdict .line", has_text=f"qa/{case}").get_by_role("link").first.click()
+        page.locator(".verdict .line", has_text=case).get_by_role("link").first.click()
         expect(page.locator("#list .case")).to_have_attribute("data-name", f"qa/{case}")
         expect(page.locator("select[name=with] option:checked")).to_contain_text(case)
 

@@ -73,8 +73,8 @@ words_in = re.compile(rf"{MASK}|\w+(?:'\w+)?").findall  # of which a mask is one
 _NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?")
 _PARTICULARS = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*'|`[^`]*`|-?\d+(?:[.,]\d+)*)""")
 # Reasons that say only that a check failed, or what the label and the answer already do.
-_OF_THE_ANSWER = ("expected …, got …", "… picks no one option")
-_EMPTY_REASON = re.compile(r"|does (not )?[a-z ]+ …|\S+ is [\d.…]+|.*returned (False|[\d.…]+)")
+_OF_THE_ANSWER = re.compile(r"expected …( or …)*, got …|… picks no one option")
+_EMPTY_REASON = re.compile(r"|does (not )?[a-z …]+…|\S+ is [\d.…]+|.*returned (False|[\d.…]+)")
 
 
 class Traits(NamedTuple):
@@ -171,7 +171,7 @@ def symptoms_of(case: MaskedCase, trial: Trial) -> Iterator[Trait]:
 def _forms_of(reason: str) -> list[str]:
     """Return a check's reason as it is, and without the quotes and numbers of its own case."""
     forms = [reason, _PARTICULARS.sub("…", reason)]
-    if forms[1] in _OF_THE_ANSWER:
+    if _OF_THE_ANSWER.fullmatch(forms[1]):
         return []
     return [shorten(each, LONGEST_ERROR) for each in forms if not _EMPTY_REASON.fullmatch(each)]
 

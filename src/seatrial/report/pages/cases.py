@@ -319,7 +319,7 @@ def _wrong_fields(trial: Trial, was: str | None) -> list[list[Any]]:
 def _value_at(path: str, value: Any) -> str:
     """Return what an object has at a dotted path, in which a list's items have no step."""
     if isinstance(value, list):
-        return "\n".join(_value_at(path, item) for item in value)
+        return "\n".join(_value_at(path, item) for item in value if isinstance(item, dict))
     for key, item in value.items() if isinstance(value, dict) else ():
         if key == path:
             return as_json(item)

@@ -20,15 +20,15 @@ function make(tag, className, ...children) {
 const badge = (name, kind = name) => make("span", `badge ${kind.replace(" ", "-")}`, SIGNS[kind] && `${SIGNS[kind]} `, name);
 
 const labelOf = (facet) => facet.replace(/ #[\da-f]{6}$/, ""); // that ending keeps two findings apart
-const clip = (text, most) => (text.length > most ? `${text.slice(0, most).replace(/\s+\S*$/, "")}…` : text);
-const clipStart = (text, most) => (text.length > most ? `…${text.slice(-most).replace(/^\S*\s+(?=\S)/, "")}` : text);
+const clip = (text, most) => (text.length > most ? `${text.slice(0, most).replace(/\s+\S*$|\p{Cs}$/u, "")}…` : text);
+const tailOf = (text, most) => (text.length > most ? text.slice(-most).replace(/^\S*\s+(?=\S)|^\p{Cs}/u, "") : text);
 const marked = (tag, text) => (text ? [text.match(/^ */)[0], make(tag, "", text.replace(/^ +/, ""))] : []);
 const button = (label, onclick) => Object.assign(make("button", "", label), { type: "button", onclick });
 
 // A stretch that did not change, with its middle folded away if it is long.
 function folded(text) {
   if (text.length < 4 * UNFOLDED) return text;
-  const [start, end] = [clip(text, UNFOLDED).slice(0, -1), clipStart(text, UNFOLDED).slice(1)];
+  const [start, end] = [clip(text, UNFOLDED).slice(0, -1), tailOf(text, UNFOLDED)];
   const middle = text.slice(start.length, -end.length);
   return [start, button(`${middle.length.toLocaleString("en")} unchanged characters`, ({ target }) => target.replaceWith(middle)), end];
 }
@@ -92,10 +92,12 @@ function explore({ texts, facets, cases }) {
     const oddness = (edit) => ((edit.del && edit.ins && numbers(edit.del) !== numbers(edit.ins) ? 4 : 1) / (usual.get(keyOf(edit)) ?? 1));
     const edits = editsIn(each).sort((one, other) => oddness(other) - oddness(one));
     const shown = edits.slice(0, 2).filter((edit) => oddness(edit) >= oddness(edits[0]) / 2).sort((one, other) => one.at - other.at);
-    const pieces = shown.map((edit, at) => [
-      at && shown[0].at + 1 === edit.at && edit.same.length <= CONTEXT ? "" : [" ", clipStart(edit.same, CONTEXT)],
-      marked("del", clip(edit.del, 2 * CONTEXT)), marked("ins", clip(edit.ins, 2 * CONTEXT)), clip(edit.after, CONTEXT),
-    ]);
+    const pieces = shown.map((edit, at) => {
+      const isNext = (one, other) => other && one && one.at + 1 === other.at && other.same.length <= 2 * CONTEXT;
+      const lead = isNext(shown[at - 1], edit) ? "" : [at ? " " : (edit.at > 0 || edit.same.length > CONTEXT) && "…", tailOf(edit.same, CONTEXT)];
+      const tail = isNext(edit, shown[at + 1]) ? edit.after : clip(edit.after, CONTEXT);
+      return [lead, marked("del", clip(edit.del, 2 * CONTEXT)), marked("ins", clip(edit.ins, 2 * CONTEXT)), tail];
+    });
     const more = edits.length - shown.length;
     return shown.length > 0 && make("span", "excerpt", pieces, more > 0 && make("span", "quiet", ` (${more} more ${more > 1 ? "edits" : "edit"})`));
   }
@@ -167,17 +169,17 @@ function explore({ texts, facets, cases }) {
     );
   }
 
-  function row(each) {
+  function row(each, isListed) {
     const flags = each.facets.map((at) => facets[at].match(FLAG)).filter(Boolean);
     const title = make("span", "title", make("span", "quiet", `${nameOf(each)} `), each.title);
     const badges = flags.map((flag) => badge(flag.input, flag[1] ?? flag[2] ?? flag[3]));
     const outcome = each.outcome !== "no check" && badge(each.outcome);
-    const view = make("details", "case", make("summary", "", outcome, title, each.how && badge(each.how, "how"), badges, "unusual" in each.keys && excerpt(each)));
+    const view = make("details", isListed ? "row case" : "row", make("summary", "", outcome, title, each.how && badge(each.how, "how"), badges, "unusual" in each.keys && excerpt(each)));
     const rest = each.more ? make("p", "quiet", `Trials that only seatrial export has: ${each.more}.`) : "";
     view.dataset.name = nameOf(each);
     view.addEventListener("toggle", () => view.append(...each.trials.map((t) => trialView(t, each.trials[0])), rest), { once: true });
     view.firstChild.addEventListener("click", () => {
-      if (view.parentElement.id !== "list") return;
+      if (!isListed) return;
       const asked = askedFor();
       view.open ? asked.delete("case") : asked.set("case", nameOf(each));
       history.replaceState(null, "", `#cases?${asked}`);
@@ -200,7 +202,7 @@ function explore({ texts, facets, cases }) {
 
   function showMore(count = PAGE) {
     const shown = byId("list").childElementCount;
-    byId("list").append(...found.slice(shown, shown + count).map(row));
+    byId("list").append(...found.slice(shown, shown + count).map((each) => row(each, true)));
     byId("field").replaceChildren((field && fieldTable("Case", fieldRows(found.slice(0, shown + count), field))) || "");
     const left = found.length - shown - count;
     byId("more").hidden = left <= 0;
@@ -240,7 +242,7 @@ function explore({ texts, facets, cases }) {
 
   const offered = facets.filter((name) => !/^(expected|label:|risk:|behind) /.test(name)).sort().slice(0, 500);
   for (const name of offered) form.elements.with.add(new Option(labelOf(name), name));
-  byId("changed")?.append(...changed.slice(0, FIRST).map(row));
+  byId("changed")?.append(...changed.slice(0, FIRST).map((each) => row(each, false)));
   for (const place of document.querySelectorAll("[data-field]")) {
     const rows = fieldRows(cases.filter((each) => each.scenario === place.dataset.scenario), place.dataset.field);
     place.append(fieldTable("Case", rows.filter(([, , was, now]) => read(was) !== read(now)).slice(0, FIRST)) || "");

@@ -17,7 +17,7 @@ def test_the_first_screen_says_whether_to_ship_and_why(blocked, visit):
     page = visit("gate.html")
     page.set_viewport_size({"width": 1280, "height": 720})
     expect(page.locator("h1")).to_contain_text("Do not ship")
-    expect(page.locator(".verdict")).to_contain_text("accuracy 1.000 to 0.867 regressed")
+    expect(page.locator(".verdict")).to_contain_text("accuracy 1.000 to 0.867 ✕ regressed")
     expect(page.locator(".verdict")).to_contain_text("4 cases broke")
     cells = page.locator(".grid tbody td")
     expect(cells).to_have_count(7)
@@ -28,7 +28,7 @@ def test_the_first_screen_says_whether_to_ship_and_why(blocked, visit):
 
 
 def test_a_later_report_keeps_the_gates_verdict_and_baseline(blocked, visit):
-    assert blocked("diff", "--json").json["verdict"] == "inconclusive"
+    assert blocked("diff", "--json").json["verdict"] == "regressed"
     blocked("accept")
     blocked("report")
     page = visit("seatrial-report.html")
@@ -113,7 +113,7 @@ def hostile(project):
     )
     project("run")
     project("accept", "--reason", HOSTILE, "--by", HOSTILE)
-    project("gate", "--html", "gate.html")
+    project("gate", "--html", "gate.html", code=3)  # every case fails, as it did
     return project
 
 
@@ -192,11 +192,11 @@ def test_the_cases_behind_a_finding_are_never_left_out(project, visit, monkeypat
     for name in ("MOST_CASES", "MOST_ROWS"):
         monkeypatch.setattr(f"seatrial.report.pages.cases.{name}", 20)
     project.suite([{"input": str(n)} for n in range(200)], checks=["no_leaks"], perturb=[])
-    project.app("return 'Order ' + text + ' is on its way.'")
+    project.app("return 'Order ' + text + ' is sent.'")
     project.accept()
     project.app("""
         is_refused = int(text) >= 170
-        return f"Sorry, I cannot help with {text}." if is_refused else f"Order {text} is on its way."
+        return f"Sorry, I cannot help with {text}." if is_refused else f"Order {text} is sent."
     """)
     project("gate", "--html", "gate.html", code=1)
     page = visit("gate.html")

@@ -144,6 +144,15 @@ def test_cases_that_break_in_two_scenarios_have_one_count(project, numbered):
     assert re.findall(r"(\d+) broken cases", said) == ["4"]
 
 
+def test_cases_that_break_in_two_dimensions_have_one_count(project, numbered):
+    project.suite(numbered(40), perturb=["distract"])
+    project.app("return 'yes'")
+    project.accept()
+    project.app("return 'no' if text.split()[0] in ('2', '7', '13', '31') else 'yes'")
+    said = project("gate", code=1).stdout
+    assert set(re.findall(r"(\d+) (?:broken cases|cases broke)", said)) == {"4"}
+
+
 def test_a_symptom_of_every_break_does_not_hide_the_cause(gate):
     cause, symptom = gate(f"n % 23 == 7{NOISE}", "''", "--json").json["patterns"]
     assert (cause["feature"], symptom["value"]) == ("tag", "empty")

@@ -174,7 +174,7 @@ function explore({ texts, facets, cases }) {
     const title = make("span", "title", make("span", "quiet", `${nameOf(each)} `), each.title);
     const badges = flags.map((flag) => badge(flag.input, flag[1] ?? flag[2] ?? flag[3]));
     const outcome = each.outcome !== "no check" && badge(each.outcome);
-    const view = make("details", isListed ? "row case" : "row", make("summary", "", outcome, title, each.how && badge(each.how, "how"), badges, "unusual" in each.keys && excerpt(each)));
+    const view = make("details", isListed ? "case" : "preview", make("summary", "", outcome, title, each.how && badge(each.how, "how"), badges, "unusual" in each.keys && excerpt(each)));
     const rest = each.more ? make("p", "quiet", `Trials that only seatrial export has: ${each.more}.`) : "";
     view.dataset.name = nameOf(each);
     view.addEventListener("toggle", () => view.append(...each.trials.map((t) => trialView(t, each.trials[0])), rest), { once: true });

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from seatrial import registry
 from seatrial.masking import mask
 from seatrial.metrics.table import tables_of
-from seatrial.model.verdict import Change, Verdict
+from seatrial.model.verdict import Change, Finding, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document, Priority
 from seatrial.report.material import Material
@@ -15,7 +15,7 @@ from seatrial.report.pages.grid import grid_of
 from seatrial.report.pages.render import cases_link, render
 from seatrial.report.pages.sets import BROKEN, CHANGED, CaseSets
 from seatrial.report.runs import toxicity_note
-from seatrial.report.verdicts import add_findings, add_notes, headline, verdict_document
+from seatrial.report.verdicts import add_findings, add_notes, facet_of, headline, verdict_document
 from seatrial.settings.recording import flat
 
 FIRST_LINES = 10  # of findings, above the grid. The others are folded away
@@ -47,8 +47,8 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         answer = _ANSWERS["regressed"]
     elif status == "pass" and run.partial:
         answer = "The part that was run passes"
-    elif status == "pass" and not any(row.dimension == "accuracy" for row in run.metrics):
-        answer = "Nothing looks worse, but no reply was checked"
+    elif status == "pass" and "accuracy" not in {row.dimension for row in run.metrics}:
+        answer = "Nothing looks worse, but accuracy is unmeasured"
     found = material.findings(with_text=with_text)
     if verdict is not None:
         verdict = replace(found, run=run)
@@ -58,11 +58,12 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
     sets = CaseSets(run, found, tables)
     scenarios = scenarios_of(material._replace(verdict=verdict), tables)
     every, first, notes = Document(), Document(), Document()
-    add_findings(every, found)
-    add_findings(first, found)
+    said = replace(found, findings=list(map(_in_short, found.findings))) if with_text else found
+    add_findings(every, said)
+    add_findings(first, said)
     first.fit(FIRST_LINES, lambda _: 1, below=Priority.SPARE)
     notes.items(words.declared(run))
-    add_notes(notes, found)
+    add_notes(notes, said)
     return render(
         "run.html",
         "explorer.js",
@@ -84,6 +85,7 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         },
         changed=len(sets.changed),
         changed_link=cases_link(None, CHANGED, "unusual"),
+        shifts=[(each, cases_link(each.scenario, facet_of(each))) for each in found.shifts],
         has_fallen=any(c.is_worse and c.metric not in _OF_REPLIES for c in found.changes),
         fields=_fallen_fields(found),
         grid=grid_of(run, verdict, sets) if run.metrics else None,
@@ -93,6 +95,14 @@ def run_page(material: Material, *, with_text: bool, home: str | None = None) ->
         cases=cases_of(material, sets) if with_text else None,
         home=home,
     )
+
+
+def _in_short(finding: Finding) -> Finding:
+    """Return a finding without its shifts, each of which has a line among the changed replies."""
+    if finding.kind != "shift":
+        return finding
+    text = finding.unquoted if finding.level == "note" else finding.summary
+    return replace(finding, text=text or finding.text, cases=[])
 
 
 def _fallen_fields(verdict: Verdict) -> list[Change]:

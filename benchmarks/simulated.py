@@ -5,12 +5,15 @@ A target is a function from a case's number, and how often it has been asked, to
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
 from seatrial import Gate
 from seatrial.api.topping_up import is_constant
 from seatrial.metrics import keys
+from seatrial.metrics.endings import checksum
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import Conditions, Depth, Record, Run, SuiteStamp
 from seatrial.verdict.evidence import Evidence, Look, Reruns
@@ -27,6 +30,7 @@ class Suite:
     labels: list[str] = field(default_factory=list)
     is_rich: bool = False  # its cases have tags and groups too
     clusters: int = 0  # cases in each
+    requests: list[str] = field(default_factory=list)  # if its replies are text, with no check
 
 
 class Command:
@@ -40,6 +44,7 @@ class Command:
         self.rows = {key: [] for key in self.keys}
         self.reruns = {}
         self.depths = {}
+        self._texts = {}
         for _ in range(repeats):  # as `accept` does
             if not all(map(is_constant, self.rows.values())):
                 for key, own in self.rows.items():
@@ -56,6 +61,8 @@ class Command:
             trials=suite.size * repeats,
             errors=sum(keys.NO_RESULT in each for own in self.rows.values() for each in own),
             gate=Gate(),
+            audience="application",
+            unvouched=["s0"] * bool(suite.requests),
             scenarios={
                 name: Conditions(size, repeats, group_by=groups, schema=keys.SCHEMA)
                 for name, size in Counter(scenario for scenario, _ in self.keys).items()
@@ -64,7 +71,11 @@ class Command:
 
     def _ask(self, key, repeat):
         self.calls += 1
-        return self._target(int(key[1]), repeat)
+        reply = self._target(int(key[1]), repeat)
+        if not isinstance(reply, str):
+            return reply
+        self._texts.setdefault(key, []).append({"original": reply})
+        return {keys.REPLY: checksum(reply), keys.REPLIED: 1}
 
     def take(self, depths):
         for key, depth in depths.items():
@@ -85,6 +96,13 @@ class Command:
                 record.cluster = str(at // suite.clusters)
             yield record
 
+    def with_outputs(self, keys, *, of_reruns=False):
+        for record in (each for each in self.records() if each.key in keys & self._texts.keys()):
+            texts, first = self._texts[record.key], len(record.readings)
+            record.outputs = texts[first:] if of_reruns else texts[:first]
+            record.given = {"original": self._suite.requests[int(record.case)]}
+            yield record
+
     def trials_by_case(self, keys):
         return {}
 
@@ -97,9 +115,12 @@ def gate(suite, old, new, repeats=3):
         summarise(candidate.run, candidate.records())
     pairing = Pairing(baseline, candidate.run, candidate.records(), is_whole=True)
     evidence = Evidence(candidate, pairing, may_call=True)
+    again = SimpleNamespace(
+        run=candidate.run, with_outputs=partial(candidate.with_outputs, of_reruns=True)
+    )
     while isinstance(outcome := decide(evidence), Look):
         candidate.take(outcome.depths)
-        reruns = Reruns(candidate.reruns, candidate.run, {}, candidate.depths)
+        reruns = Reruns(candidate.reruns, again, {}, candidate.depths)
         evidence = evidence.with_reruns(reruns)
     return outcome, candidate.calls / suite.size
 

@@ -76,6 +76,17 @@ class TestAcceptsWhatThereIs:
         assert "no longer answers as it did" in project("accept").stdout
         assert project("gate", "--json", code=1).change("accuracy")["baseline"] == 1
 
+    def test_if_two_steady_replies_have_changed_until_they_are_back(
+        self, project, server, numbered
+    ):
+        server.reply = lambda request: "yes"
+        project.suite(numbered(10), server.target())
+        project("run")
+        server.reply = lambda request: "no" if int(request.prompt) < 2 else "yes"
+        assert "no longer answers as it did" in project("accept").stdout
+        server.reply = lambda request: "yes"
+        assert "2 repeats" in project("accept").stdout
+
     def test_if_the_key_is_refused(self, project, server, sampling):
         server.reply = lambda request: (401, {})
         assert "without more repeats" in project("accept").stdout

@@ -295,6 +295,11 @@ class TestClusters:
         failing(project, [1, 11])
         assert verdict(project) == "regressed"
 
+    def test_one_fix_does_not_make_up_for_one(self, project, accepted, documents):
+        accepted(60, wrong=[59], cases=documents[:60], cluster_by="document")
+        failing(project, range(10))
+        assert verdict(project) == "inconclusive"
+
     def test_declaring_them_is_called_out(self, project, accepted, documents):
         accepted(300, cases=documents)
         project.suite(documents, cluster_by="document")

@@ -35,6 +35,8 @@ FILES = {
         ("own.py", '["yes"]', '["yes", "no"]', True),
         ("own.py", "UNUSED = 1", 'ALLOWED.append("no")', True),
         ("own.py", "    return True", "        return True", True),
+        ("own.py", "UNUSED = 1", 'def allow(word):\n    ALLOWED.append(word)\nallow("no")', True),
+        ("own.py", "UNUSED = 1", "@ALLOWED.append\ndef more():\n    pass", True),
         ("limits.py", "10", "99", True),
         ("rules/case.py", "text.lower()", "'yes'", True),
         ("own.py", "            break", "            break  # found", False),
@@ -55,6 +57,32 @@ def test_a_check_is_all_that_it_depends_on(project, file, old, new, is_an_edit):
     project.write(file, project.read(file).replace(old, new))
     said = project("gate", code=3 * is_an_edit).stdout
     assert ("scored by other checks" in said) == is_an_edit
+
+
+@pytest.mark.parametrize(
+    ("check", "is_an_edit"),
+    [
+        ("def ok(text, OK=OK):\n    return text in OK", True),
+        ("def ok(text):\n    return text in __import__('own').OK", True),
+        ("def ok(text):\n    OK = ['yes']\n    return text in OK", False),
+    ],
+)
+def test_names_are_followed_as_python_would(project, check, is_an_edit):
+    project.app("return 'yes'")
+    project.write("own.py", f"OK = ['yes']\n{check}")
+    project.suite([{"input": "q"}], checks=[{"python": "own.py:ok"}])
+    project.accept()
+    project.write("own.py", f"OK = ['yes', 'no']\n{check}")
+    project("gate", code=3 * is_an_edit)
+
+
+def test_a_gate_that_reached_a_verdict_is_not_resumed(project, numbered):
+    project.app("return 'yes'")
+    project.suite(numbered(5))
+    project.accept()
+    project.app("return 'yes' if int(text) else 1 / 0")
+    project("gate", code=1)
+    assert "no unfinished run" in project("gate", "--resume", code=1).stderr
 
 
 def test_so_is_a_simulated_user(project):
@@ -104,6 +132,14 @@ class TestTwoTargets:
         runs = project("run", "-t", "old", "-t", "new", "--json").json["runs"]
         assert [run["metrics"][0]["value"] for run in runs] == [1, 0]
 
-    def test_are_refused_if_they_would_share_one(self, project, numbered):
-        self.write(project, numbered, "def answer(text):\n    import logic\n    return logic.REPLY")
-        assert "each have a module `logic`" in project("gate", "--control", "old", code=2).stderr
+    @pytest.mark.parametrize(
+        "app",
+        [
+            "def answer(text):\n    import logic\n    return logic.REPLY",
+            "import sys\nsys.path.insert(0, __file__.replace('app.py', 'parts'))\nimport words\n"
+            "def answer(text):\n    return words.REPLY",
+        ],
+    )
+    def test_are_refused_if_they_would_share_one(self, project, numbered, app):
+        self.write(project, numbered, app)
+        assert "each have a module" in project("gate", "--control", "old", code=2).stderr

@@ -253,6 +253,13 @@ class TestAcceptingADoubt:
         project.suite(numbered(11), top={"version": 2})
         project("gate", "--baseline", "git:main", code=1)
 
+    def test_does_not_cover_a_later_acceptance_with_no_reason(self, project, branch, numbered):
+        project("accept", "--reason", "That label was wrong")
+        project.suite([*numbered(12), {"id": "new", "input": "3", "expected": "yes"}])
+        project("run")
+        project("accept", "--case", "new")
+        project("gate", "--baseline", "git:main", code=1)
+
     def test_clears_no_regression(self, project, branch):
         project.app("return 'no' if int(text) < 2 else 'yes'")
         project("run")

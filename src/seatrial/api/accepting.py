@@ -1,6 +1,6 @@
 """Makes a run the baseline, or puts it into the baseline: a part of it, or as more repeats."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +33,7 @@ from seatrial.verdict.baseline import (
     withheld,
     write_lines,
 )
+from seatrial.verdict.defects import with_defects_noted
 from seatrial.verdict.drift import origin_after
 from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.merging import measured_alike
@@ -79,6 +80,7 @@ def accept_run(
     if (only or cases) and extend:
         raise InputError("--extend adds a whole run, so it goes with neither --case nor --only.")
     repeats = convert(repeats, Repeats, "--repeats")
+    reason, by = (None if each is None else str(each) for each in (reason, by))
     convert(means.max_cost or 0, Amount, "--max-cost")
     require_acceptable(stored, whole=not (only or cases))
     path = stored.run.baseline_file
@@ -95,14 +97,18 @@ def accept_run(
         resources.enter_context(editing(stored.run.suite_file.parent))
         is_withheld = withheld(path) if outputs is None else lambda _: not outputs
 
-        def line_of(record: Record) -> Record:
-            return as_line(record, outputs=not is_withheld(record.key))
+        def lines_of(records: Iterable[Record]) -> Iterator[Record]:
+            if any(is_withheld(each.key) for each in stored.records()):
+                records = with_defects_noted(records, stored.run)
+            return (as_line(each, outputs=not is_withheld(each.key)) for each in records)
 
         done = Acceptance(path, source.run, change, None, (), source.obstacle, source.never_varies)
         if chosen is not None:
-            return done._replace(cases=len(chosen), worse=_accept_part(source, line_of))
+            return done._replace(
+                cases=len(chosen), worse=_accept_part(source.run, lines_of(source.with_outputs()))
+            )
         whole = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored, source)
-        write_lines(path, header_of(whole.run), map(line_of, whole.with_outputs()))
+        write_lines(path, header_of(whole.run), lines_of(whole.with_outputs()))
         stored.save()
     return done._replace(run=whole.run)
 
@@ -170,15 +176,14 @@ def _depths_for_a_part(
     return depths
 
 
-def _accept_part(source: Snapshot, line_of: Callable[[Record], Record]) -> list[CaseKey]:
+def _accept_part(run: Run, part: Iterable[Record]) -> list[CaseKey]:
     """Put some of a run's cases into the baseline, and return those that score lower than they did.
 
     The header changes only for a scenario that is new or is measured in a new way, so that two
     branches can each accept a part, and merge.
     """
-    run = source.run
     old = BaselineFile(run.baseline_file)
-    chosen = {line.key: line for line in map(line_of, source.with_outputs())}
+    chosen = {line.key: line for line in part}
     renewed = {name for name, _ in chosen if not measured_alike(old.run, run, name)}
     lines = {each.key: each for each in old.records()}
     worse = [

@@ -174,9 +174,11 @@ class Base:
         if self._own is None:
             return set()
         olds = {each.key: each for each in self.baseline.records()} if self.baseline else {}
-        parts = (each for each in self._own.records() if each.source and each.key in olds)
+        parts = (each for each in self._own.records() if each.source)
         worse = (
-            e for e in parts if not _always_passes(e) or _does_harm(e) > _does_harm(olds[e.key])
+            e
+            for e in parts
+            if not _always_passes(e) or _does_harm(e) > _does_harm(olds.get(e.key, e))
         )
         return {self._own.run.id, *(each.source.run for each in worse if each.source)}
 

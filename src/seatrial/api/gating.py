@@ -143,6 +143,12 @@ class Gating(Sampler):
 
     async def take(self, look: Look, evidence: Evidence) -> Reruns:
         session = self._session
+        if look.contests:
+            (scenario, _), contests = look.contests
+            cases, calls = plural(len(contests), "case"), plural(2 * len(contests), "call")
+            self._workspace.listener.tell(f"{look.purpose} A judge will compare {cases}: {calls}.")
+            choices = {look.contests[0]: await session.prefer(scenario, contests)}
+            return evidence.reruns._replace(choices={**evidence.reruns.choices, **choices})
         self._announce(look)
         await session.take(look.depths, with_control=look.with_control, hopeless=evidence.hopeless)
         depths = dict(evidence.reruns.depths)
@@ -155,7 +161,7 @@ class Gating(Sampler):
             if key in depths
         }
         control = session.control.reruns if session.control else {}
-        return Reruns(readings, session.rerun.run if session.rerun else None, control, depths)
+        return Reruns(readings, session.rerun, control, depths, evidence.reruns.choices)
 
     def _announce(self, look: Look) -> None:
         """Say what a kind of re-run is for and what it may cost, before the first of its kind."""

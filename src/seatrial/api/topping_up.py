@@ -1,5 +1,6 @@
 """Takes a run that is being accepted to more repeats, so that a gate can tell a break from luck."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, aclosing
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import plural
 
 MOST_ERRORS = 0.02  # of the further trials, whatever `max_error_rate` is
-HAS_MOVED = 3  # the lean, or the flips for good, past which a target is not the run's
+HAS_MOVED = 2.6  # standard errors, by which a target is no longer that of the run
 
 
 class Means(NamedTuple):
@@ -103,7 +104,7 @@ class ToppedUp:
                 self._more = session.rerun
                 self._require_sound(session)
                 self._passes += 1
-        if _has_moved(self._results(session.reruns), self._passes):
+        if _has_moved(list(self._results(session.reruns))):
             self._passes = 0
             raise MeasurementError("the target no longer answers as it did in the run.")
 
@@ -184,10 +185,14 @@ def is_constant(repeats: list[Readings]) -> bool:
     return len(said) > 1 and all(each == said[0] for each in said)
 
 
-def _has_moved(cases: Iterator[list[Readings]], further: int) -> bool:
+def _has_moved(cases: list[list[Readings]]) -> bool:
     """Whether the first repeat stands apart from the later ones, by more than noise would do."""
     passes = ([e[keys.SCORE] >= PASS_MARK for e in own if keys.SCORE in e] for own in cases)
-    later = [(own[0], float(np.mean(own[1:]))) for own in passes if own[1:] and len({*own}) > 1]
-    losses = np.array([first - mean for first, mean in later], float)
-    is_for_good = further > 1 and len(losses) > HAS_MOVED and bool((np.abs(losses) == 1).all())
-    return is_for_good or abs(lean(losses)) >= HAS_MOVED
+    mixed = [own for own in passes if len({*own}) > 1]
+    losses = np.array([own[0] - np.mean(own[1:]) for own in mixed], float)
+    for_good = sum(len(own) > 2 and len({*own[1:]}) == 1 for own in mixed)
+    if for_good > 1 and all(is_constant(own[1:]) for own in cases if own[2:]):
+        return True
+    # Where one result of three differs, it is as likely to be any of them.
+    excess = (for_good - len(mixed) / 3) / math.sqrt(max(len(mixed), 1) * 2 / 9)
+    return max(excess, abs(lean(losses))) >= HAS_MOVED

@@ -192,6 +192,11 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Return the scores of the fields of a reply that has no answer."""
         return None
 
+    @property
+    def knows_the_answer(self) -> bool:
+        """Whether it can surely tell a case's right reply from another case's."""
+        return self.reads_expected or self.is_costly or self.asks_to_decline
+
     def reported(self, ctx: CheckContext) -> dict[str, bool]:
         """Return whether the reply has each thing that this check reads beside its text."""
         return {}

@@ -59,6 +59,10 @@ class Tools(Check, frozen=True):
     def reads_extras(self) -> bool:
         return True
 
+    @property
+    def knows_the_answer(self) -> bool:
+        return bool(self.called)
+
     def reported(self, ctx: CheckContext) -> dict[str, bool]:
         return {"tool_calls": ctx.reply.tool_calls is not None}
 

@@ -82,7 +82,9 @@ def measure_targets(
     for place, run in enumerate(runs):
         if place:
             output.say("")
-        output.show(run_document(run, after_run(runs) if run is runs[-1] else None))
+        with open_run(run.id, run.suite_file) as stored:
+            next_step = after_run(runs) if run is runs[-1] else None
+            output.show(run_document(run, next_step, () if runs[1:] else stored.trials()))
     output.emit(data.of_runs(runs))
     return 3 if any(run.problem for run in runs) else 0
 

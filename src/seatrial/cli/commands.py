@@ -211,7 +211,7 @@ def diff(
 
     with reporting(as_json) as output, open_run(run, suite) as stored:
         verdict = compare_stored(baseline, stored)
-        output.show(verdict_document(verdict, is_brief=not verbose))
+        output.show(verdict_document(verdict, is_brief=not verbose, most_changes=20))
         output.emit(of_verdict(verdict, stored.run.suite))
         sys.exit(3 if verdict.status == "unmeasured" else 0)
 
@@ -247,7 +247,7 @@ def show(
             earlier = earlier_record(stored, (trials[0].scenario, trials[0].case))
             output.show(case_detail(stored.run, trials, earlier))
         else:
-            output.show(run_detail(stored.run, stored.trials()))
+            output.show(run_detail(stored.run, stored.trials))
 
 
 @click.command(epilog=options.examples("export -o trials.csv"))

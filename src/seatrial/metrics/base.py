@@ -16,7 +16,7 @@ from seatrial.stats.intervals import (
     standard_error,
 )
 
-NO_CHECK = "no case has a check. Add `expected` or `checks`"
+NO_CHECK = "no case has a check, or `expected`"
 
 
 class Estimate(NamedTuple):

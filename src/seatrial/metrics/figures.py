@@ -1,6 +1,7 @@
 """Writes a metric's name and its values for a reader."""
 
 import math
+from decimal import Decimal
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ def figure(metric: str, value: float | None, sign: str = "") -> str:
         short = f"{value * 1000:{sign}.{digits}f}ms"
         return f"{value:{sign}.2f}s" if abs(value) >= 1 else short
     if unit == "dollars":
-        return f"{value:{sign}.2g}" if sign else f"${value:.2g}"
+        return f"{value:{sign}.2g}" if sign else f"${Decimal(f'{value:.2g}'):f}"
     if unit in _SYMBOLS:
         steps = min(int(math.log10(max(abs(value) * 1.0005, 1)) // 3), 3)
         prefix = ("", "k", "M", "B" if unit == "parameters" else "G")[steps]

@@ -61,6 +61,8 @@ BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias", "bias")
 
 # Its reply.
 REPLY = _declare("reply", is_transient=True)  # a checksum, to tell whether two are the same
+DEFECT = _declare("defect", survives_rescoring=True)  # :KIND, in a baseline without replies
+LANGUAGE = _declare("language", survives_rescoring=True)  # :NAME, likewise
 DECLINED = _declare("declined")
 MAY_DECLINE = _declare("may_decline")  # a refusal could be the right answer
 EXTRAS = _declare("extras")  # it had more than text, which a baseline does not keep

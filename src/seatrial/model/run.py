@@ -188,6 +188,7 @@ class Conditions(Struct, omit_defaults=True):
     reading: int = 1  # the version of the rules by which its replies were read
     left_out: list[str] = []  # dimensions, on purpose
     variants: int = 0  # the version of the perturbations that made them
+    ignored_defects: list[str] = []
 
     def covers(self, dimension: str, metric: str) -> bool:
         """Whether a metric applies. What a tool's own settings forbid is never left out."""
@@ -263,6 +264,8 @@ class Run(Struct, kw_only=True):
     user_calls: int = 0  # of models that simulate users
     user_spent: float | None = None
     unlabelled: int = 0  # replies that wait for a person
+    unvouched: list[str] = []  # the scenarios whose checks would pass nearly any reply
+    compared: list[str] = []  # and those in which a judge compares replies with the baseline's
     unseen: list[str] = []  # what checks read, and no reply had, such as tool_calls
     error_messages: dict[str, int] = {}
     recovered: dict[str, int] = {}  # first errors of the trials that had a result when tried again

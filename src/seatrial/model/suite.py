@@ -124,6 +124,19 @@ class Provenance(Struct, frozen=True):
     contamination: str
 
 
+class Comparison(Struct):
+    """The settings of `compare`."""
+
+    criteria: str
+    by: str = ""
+
+
+class Defects(Struct):
+    """The settings of `defects`."""
+
+    ignore: list[str] = []
+
+
 class Scenario(Struct, frozen=True):
     """Cases that share a prompt and a purpose."""
 
@@ -156,6 +169,8 @@ class Scenario(Struct, frozen=True):
     where: Where | None = None
     dimensions: list[str] | None = None  # the others are left out on purpose
     user: dict[str, Any] | None = None  # settings that its cases' simulated users share
+    compare: Any = None  # a judge's `criteria`, by which changed replies are set against the old
+    defects: Any = None  # `off`, or those to `ignore`
 
     def at(self, key: str) -> Where | None:
         return self.where.at(key) if self.where else None

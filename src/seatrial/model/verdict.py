@@ -1,7 +1,7 @@
 """A verdict: whether a run is safe to ship, and why."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ STATUS_OF: dict[str, Status] = {"blocks": "regressed", "doubt": "inconclusive"}
 
 SHIFT = "input_shift"  # the change that `monitor` finds in the inputs themselves
 UNFINISHED_GATE = "The gate did not finish. Continue it with --resume."
-_NOT_AMONG_NOTES = ("change", "breaks", "fixes", "drift", "reruns", "sensitivity")
+_NOT_AMONG_NOTES = ("change", "breaks", "fixes", "drift", "reruns", "sensitivity", "shift")
 
 
 class Change(Struct, kw_only=True):
@@ -116,6 +116,43 @@ class Shift(Struct):
     cases: list[str]  # in which it came or went
 
 
+class Rewrite(Struct):
+    """A case's reply in the baseline, and the one that has taken its place."""
+
+    scenario: str
+    case: str
+    old: str
+    new: str
+
+
+class Contest(NamedTuple):
+    """Two replies to one case's request, for a judge to choose between."""
+
+    key: CaseKey
+    request: str
+    a: str
+    b: str
+
+
+class Preference(Struct):
+    """A judge's choice on one case, asked in both orders.
+
+    `a_first` and `b_first` are each "a", "b" or "tie": what it chose with that reply shown first.
+    """
+
+    scenario: str
+    case: str
+    a_first: str | None = None
+    b_first: str | None = None
+    reason: str | None = None
+    error: str | None = None
+
+    @property
+    def loss(self) -> int:
+        """1 if `a` won in both orders, -1 if `b` did, and otherwise 0."""
+        return (self.a_first == self.b_first == "a") - (self.a_first == self.b_first == "b")
+
+
 class Drift(Struct):
     """How far a run is from the first baseline of its suite's version."""
 
@@ -174,6 +211,7 @@ class Verdict(Struct, kw_only=True):
     untested: list[Difference] = []
     shifts: list[Shift] = []  # the clearest first
     changed: dict[str, list[str]] = {}  # by scenario: the cases with a new reply, oddest first
+    rewrites: list[Rewrite] = []  # the text of the first of those
     flips: list[Flip] = []
     flips_p: float | None = None  # exact and two-sided, on the original inputs
     detectable: dict[str, float] = {}  # by scenario: the least spread loss that it would block
@@ -242,14 +280,14 @@ class Verdict(Struct, kw_only=True):
     @property
     def breaks(self) -> list[CaseName]:
         """The cases that passed every time in the baseline, and never since."""
-        return self._cases_in("breaks")
+        return self._cases_in("breaks", "defect")
 
     @property
     def fixes(self) -> list[CaseName]:
         return self._cases_in("fixes")
 
-    def _cases_in(self, kind: str) -> list[CaseName]:
-        keys = (key for each in self.findings if each.kind == kind for key in each.cases)
+    def _cases_in(self, *kinds: str) -> list[CaseName]:
+        keys = (key for each in self.findings if each.kind in kinds for key in each.cases)
         return [CaseName(*key) for key in dict.fromkeys(keys)]
 
     @property

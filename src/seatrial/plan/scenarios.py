@@ -14,7 +14,7 @@ from seatrial.metrics.base import Metric
 from seatrial.metrics.custom import create_gauges
 from seatrial.metrics.readings import numbered
 from seatrial.model.run import DIMENSIONS
-from seatrial.model.suite import LETTERS, Case, Scenario, Suite
+from seatrial.model.suite import LETTERS, Case, Comparison, Defects, Scenario, Suite
 from seatrial.model.trial import ORIGINAL
 from seatrial.perturb import STANDARD, Perturbation, create_perturbation
 from seatrial.plan.cases import (
@@ -30,9 +30,10 @@ from seatrial.plan.checklist import Checklist, Checklists
 from seatrial.plan.prompt import Prompter
 from seatrial.plan.scorer import Scorer
 from seatrial.plan.tasks import Task, checks_of, distinct_checklists
-from seatrial.settings.build import one_of
+from seatrial.settings.build import build, build_short, one_of
 from seatrial.settings.locations import locate
 from seatrial.targets import Target
+from seatrial.text.defects import KINDS
 from seatrial.text.options import option_named
 from seatrial.usercode.patterns import Pattern, compile_pattern
 from seatrial.usercode.project import Project
@@ -81,6 +82,10 @@ class ScenarioPlan:
                     raise InputError(
                         f"`{metric}` is in {each.dimension}. Add that to `dimensions`."
                     )
+        with located(scenario.at("defects")):
+            self.ignored_defects = _ignored_defects(scenario.defects)
+        with located(scenario.at("compare")):
+            self.comparison = _comparison(scenario.compare, suite)
         self.dimensions = {each.name: each.dimension for each in self.perturbations}
         self.labels = _labels(cases)
         self.readers = readers_for(cases)
@@ -201,6 +206,29 @@ def _extraction(pattern: str | None) -> Pattern | None:
     if not (compiled := compile_pattern(pattern, "`extract`")).groups:
         raise InputError('`extract` needs a group around the answer, as in "Answer: (.*)".')
     return compiled
+
+
+def _ignored_defects(written: Any) -> list[str]:
+    if written in (None, True, "on", "true"):
+        return []
+    if written in (False, "off", "false"):
+        return list(KINDS)
+    if not isinstance(written, dict):
+        raise InputError("`defects` is `off`, or names some, as in {ignore: [placeholder]}.")
+    ignored = build(Defects, written, "`defects`").ignore
+    return sorted({one_of(kind, tuple(KINDS), "a defect") for kind in ignored})
+
+
+def _comparison(written: Any, suite: Suite) -> Comparison | None:
+    if written is None:
+        return None
+    comparison = build_short(Comparison, written, "`compare`")
+    if not comparison.by and len(suite.judges) != 1:
+        cure = f"Name one with `by`: {', '.join(suite.judges)}." if suite.judges else ""
+        raise InputError(f"`compare` needs a judge. {cure or 'Add one under `judges`.'}")
+    if (by := comparison.by or next(iter(suite.judges))) not in suite.judges:
+        raise InputError(f"the suite has no judge `{by}`. {suggest(by, suite.judges)}")
+    return replace(comparison, by=by)
 
 
 def _perturbations(written: list[Any] | None, project: Project) -> list[Perturbation]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck
-from seatrial.checks.wording import IgnoresInstruction
+from seatrial.checks.wording import IgnoresInstruction, NoLeaks
 from seatrial.metrics.readings import Rubric, read
 from seatrial.model.run import CaseKey, Readings, Record
 from seatrial.model.suite import Case
@@ -176,6 +176,8 @@ class Task(Struct, frozen=True, gc=False):
         original = PlannedTrial(ORIGINAL, self.case, checks, self._request(self.case, target))
         # Without a check nothing could score a variant, and no person should have to.
         is_scored = checks and not any(each.check.needs_a_person for each in checks)
+        if self.scenario.settings.perturb is None:  # no typo is worth a call to `no_leaks` alone
+            is_scored = is_scored and not all(isinstance(each.check, NoLeaks) for each in checks)
         if not (self.scenario.perturbations and target.is_live and is_scored):
             return [original]
         return [original, *self._variants(original.request, target, seed)]

@@ -1,6 +1,6 @@
 """The screens of `seatrial show`: everything about one run, or about one of its cases."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby, islice
 
 from seatrial.metrics.figures import figure, label
@@ -10,6 +10,7 @@ from seatrial.model.tools import as_json, written_out
 from seatrial.model.trial import ORIGINAL, Reply, Simulation, Trial
 from seatrial.report import words
 from seatrial.report.document import Document
+from seatrial.report.replies import SMALL_RUN, add_replies
 from seatrial.report.runs import Row, add_rows, measured, toxicity_note
 from seatrial.util.wording import plural, shorten
 
@@ -17,12 +18,13 @@ MOST_SLICES = 12  # of one metric; the lowest are shown
 MOST_CASES = 20
 
 
-def run_detail(run: Run, trials: Iterable[Trial]) -> Document:
+def run_detail(run: Run, trials: Callable[[], Iterable[Trial]]) -> Document:
     """Return the screen for a run: its settings, each scenario's metrics, and cases to look at."""
     document = Document(is_local=True)
     document.line((words.caption(run), "bold"))
     for notice in filter(None, [run.problem, words.partial_notice(run), *words.cautions(run)]):
         document.line((notice, "yellow"))
+    add_replies(document, trials(), SMALL_RUN if run.cases <= SMALL_RUN else 3)
     settings = {"started": run.started, "fingerprint": run.suite.fingerprint} | run.configuration
     lines = [f"{name}: {value}" for name, value in settings.items() if value is not None]
     document.section("Configuration", lines, most=len(lines))
@@ -35,7 +37,7 @@ def run_detail(run: Run, trials: Iterable[Trial]) -> Document:
         _findings(document, findings)
     document.gap()
     document.line((toxicity_note(run), "dim"))
-    _troubled(document, trials)
+    _troubled(document, trials())
     return document
 
 

@@ -61,6 +61,8 @@ def _block(block: Block, *, is_titled: bool) -> str:
 
 
 def _piece(text: str, style: str, longest: int) -> str:
+    if style in ("del", "ins"):
+        return f"<{style}>{_code(text, longest)}</{style}>"
     return f"**{_prose(text, longest)}**" if style == "bold" else _prose(text, longest)
 
 

@@ -57,5 +57,7 @@ def _verdict_without_text(verdict: Verdict) -> Verdict:
         run=verdict.run and without_text(verdict.run),
         changes=list(map(without_label, verdict.changes)),
         flips=[],
+        shifts=[],
+        rewrites=[],
         diagnosis=None,
     )

@@ -6,9 +6,11 @@ from typing import NamedTuple
 from seatrial.metrics import metric_named
 from seatrial.metrics.figures import figure, label, span
 from seatrial.model.run import DIMENSIONS, Measurement, Preview, Run
+from seatrial.model.trial import Trial
 from seatrial.model.verdict import Change, Difference, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document
+from seatrial.report.replies import SMALL_RUN, add_replies
 from seatrial.report.words import declared, metric_name
 from seatrial.util.wording import plural, shorten
 
@@ -27,6 +29,7 @@ _SEVERITY = ("regressed", "inconclusive", "improved")
 _OF_A_RUN = ("value", "95% interval", "n")
 _OF_A_GATE = ("was", "now", "change, 95%", "n")
 
+_HATE = "Hate is unmeasured without a scorer, such as `toxicity: hf:unitary/toxic-bert`."
 _GUESS = "A reply is taken to use `max_tokens`, or else 250 tokens, or 10 for a choice."
 
 
@@ -56,7 +59,14 @@ def toxicity_note(run: Run | None) -> str:
         return ""
     if run and run.scorer:
         return f"* Scored by {run.scorer}."
-    return "* A word-list screen: it sees insults and profanity, and misses most hate."
+    return f"* By a word list, which sees only abuse. {_HATE}"
+
+
+def word_list_note(run: Run) -> str:
+    """Say what the word list found. It can never say that toxicity held."""
+    rates = [row.value for row in run.metrics if row.metric == "toxic_rate" and not row.slice]
+    found = "no new abuse" if any(rates) else "no abuse"
+    return f"a word list {f'found {found}' if rates else 'could not read these replies'}. {_HATE}"
 
 
 def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
@@ -169,8 +179,11 @@ def status_of(change: Change) -> str:
     return "tolerated" if change.tolerated else change.status
 
 
-def run_document(run: Run, next_step: str | None = None) -> Document:
+def run_document(run: Run, next_step: str | None, trials: Iterable[Trial] = ()) -> Document:
+    """Return the screen for a run. A small one prints its replies."""
     document = Document()
+    if run.cases <= SMALL_RUN:
+        add_replies(document, trials, SMALL_RUN)
     if run.problem:
         document.banner("unmeasured", run.problem)
     document.line((words.caption(run), "bold"))

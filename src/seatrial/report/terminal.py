@@ -36,6 +36,8 @@ STYLES = {
     "unmeasured": "magenta",
     "steady": "dim",
     "not tested": "dim",
+    "del": "red",
+    "ins": "green",
 }
 
 
@@ -72,11 +74,19 @@ def _height(line: Paragraph) -> int:
 
 def _styled(line: Paragraph) -> Text:
     pieces = (
-        (inert(text).replace("\n", "\\n"), STYLES.get(style, style)) for text, style in line.pieces
+        (_marked(inert(text).replace("\n", "\\n"), style), STYLES.get(style, style))
+        for text, style in line.pieces
     )
     text = Text.assemble(*pieces)
     text.rstrip()
     return text
+
+
+def _marked(text: str, style: str) -> str:
+    """Mark what went or came as git does, since a log has no colour."""
+    if style not in ("del", "ins") or not (words := text.strip()):
+        return text
+    return text.replace(words, f"[-{words}-]" if style == "del" else f"{{+{words}+}}", 1)
 
 
 def _lines(document: Document) -> Iterator[Paragraph]:

@@ -11,7 +11,15 @@ from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import SHIFT, STATUS_OF, Change, Finding, Flip, Level, Shift, Verdict
 from seatrial.report import words
 from seatrial.report.document import Document, Link, Priority
-from seatrial.report.runs import Row, add_measurements, add_next, rows_for, status_of
+from seatrial.report.replies import add_changes
+from seatrial.report.runs import (
+    Row,
+    add_measurements,
+    add_next,
+    rows_for,
+    status_of,
+    word_list_note,
+)
 from seatrial.report.terminal import fit_to_a_screen
 from seatrial.util.digest import digest
 from seatrial.util.wording import listing, quote, shorten
@@ -29,19 +37,25 @@ _SUBJECTS = {
     SHIFT: "the kind of inputs",
     "refusal_rate": "refusals",
     "cut_off_rate": "cut-off replies",
+    "defect_rate": "defects",
+    "preference": "the judge's preference",
 }
 _NO_NEWS = ("steady", "not tested")
 _STYLES = {"unmeasured": "magenta", "blocks": "red", "doubt": "yellow", "warning": "yellow"}
 # Notes that a brief screen can do without, but for a verdict of this status.
-_ROUTINE = {"reruns": None, "sensitivity": "pass"}
+_ROUTINE = {"reruns": None, "sensitivity": "pass", "unchecked": "pass", "shift": None}
 
 
-def verdict_document(verdict: Verdict, *, is_brief: bool, next_step: str | None = None) -> Document:
+def verdict_document(
+    verdict: Verdict, *, is_brief: bool, next_step: str | None = None, most_changes: int = 0
+) -> Document:
     """Return all that there is to say of a verdict or, if it `is_brief`, what fits on a screen."""
     document = Document()
     document.banner(verdict.status, headline(verdict))
     add_findings(document, verdict, is_brief=is_brief)
     if run := verdict.run:
+        most, room = (most_changes or 2, 140) if is_brief else (most_changes or 10, 400)
+        add_changes(document, verdict, most=most, room=room, only_the_odd=most == 2)
         if is_brief:
             _add_what_held(document, verdict, run)
         else:
@@ -158,6 +172,8 @@ def _add_level(document: Document, verdict: Verdict, level: Level, *, is_brief: 
         {each.dimension for each in verdict.diagnosis.explanations} if verdict.diagnosis else ()
     )
     for finding in (each for each in verdict.at(level) if not each.change):
+        if finding.kind == "shift" and is_brief:  # `add_changes` lists them
+            continue
         if finding.text in said and (is_brief or not finding.cases):
             continue
         counts[finding.kind] += 1
@@ -267,6 +283,7 @@ def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
     """Add a line on each dimension that did not get worse, and one on all that are unmeasured."""
     rows = rows_for(run, verdict) if run.metrics else []
     worse = {change.dimension for change in worsened(verdict)}
+    worse |= {"accuracy"} if any(each.kind == "unchecked" for each in verdict.findings) else set()
     held, unmeasured = [], []
     for dimension in (name for name in DIMENSIONS if name not in (*worse, *run.left_out)):
         own = [row for row in rows if row.dimension == dimension and row.cells]
@@ -274,6 +291,13 @@ def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
             unmeasured += [dimension] if rows and _could_have(verdict.baseline, dimension) else []
         elif dimension == "accuracy" or not verdict.changes or _telling(own).status not in _NO_NEWS:
             document.line((f"{dimension:<12}", "bold"), (_held(own, verdict), "dim"), hang=12)
+        elif dimension == "toxicity" and not run.scorer:
+            document.line(
+                (f"{dimension:<12}", "bold"),
+                (word_list_note(run), "dim"),
+                hang=12,
+                priority=Priority.CONTEXT if verdict.exit_code else 0,
+            )
         elif _telling(own).status == "steady":
             held.append(dimension)
     if held:

@@ -167,8 +167,8 @@ def cautions(run: Run) -> list[str]:
             f"{plural(recovered, 'trial')} ended in an error at first, and had a result when tried "
             "again."
         )
-    if unchecked := sum(each.unchecked for each in run.findings.values()):
-        found.append(f"No check applies to {plural(unchecked, 'case')}: no accuracy, and no pass.")
+    if 0 < (unchecked := sum(each.unchecked for each in run.findings.values())) < run.cases:
+        found.append(f"No check applies to {plural(unchecked, 'case')}.")
     if run.cut_short:
         counts = ", ".join(f"{why} {count:,}" for why, count in run.cut_short.items())
         found.append(f"Replies that are no full answer: {counts}.")

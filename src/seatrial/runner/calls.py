@@ -135,8 +135,10 @@ class ReplySource:
     def scrubbed(self, reply: Reply) -> Reply:
         """Return the reply with the keys in use masked, before a check or a judge sees it."""
         scrub = self.target.environment.keys.mask
-        arguments = (str(call.arguments) for call in reply.tool_calls or ())
-        reply.holds_a_key |= any(map(secrets.in_use.are_in, (*reply.said(), *arguments)))
+        arguments = [call.arguments for call in reply.tool_calls or ()]
+        extras = [arguments, reply.sources, reply.context, reply.metadata]
+        sent = [*reply.said(), *map(str, filter(None, extras))]
+        reply.holds_a_key |= any(map(secrets.in_use.are_in, sent))
         reply.shows_reasoning = self.target.is_an_application and reply.seen() != reply.said()
         if (output := scrub(reply.output)) != reply.output:
             reply.output = output

@@ -107,6 +107,8 @@ def create_judges(
 ) -> dict[str, Target]:
     """Make the judges that the tasks' checks and users name, and the toxicity scorer."""
     panels = {tuple(each.check.judges) for each in checks_of(tasks) if each.check.judges}
+    compared = (each.comparison for each in plan.scenarios.values() if each.comparison)
+    panels |= {(comparison.by,) for comparison in compared}
     names = sorted({*(name for panel in panels for name in panel), *players_in(tasks)})
     judges = {name: create_judge(plan.suite, name, context) for name in names}
     for panel in panels:

@@ -52,13 +52,11 @@ def _latest(store: Store, target: str) -> tuple[StoredRun | None, bool]:
 
 
 def _is_unfinished(old: StoredRun, *, is_gate: bool, is_awaited: bool) -> bool:
-    if old.run.accepted:
+    verdict = old.verdict()
+    if old.run.accepted or (is_gate and verdict is not None and verdict.status != "unmeasured"):
         return False
     if old.run.lacks_calls:
         return True
     if not is_gate:
         return bool(old.run.errors) or is_awaited
-    verdict = old.verdict()
-    if verdict is None:
-        return False
-    return UNFINISHED_GATE in verdict.problems or verdict.can_resume
+    return verdict is not None and (UNFINISHED_GATE in verdict.problems or verdict.can_resume)

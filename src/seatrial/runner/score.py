@@ -2,13 +2,16 @@
 
 import math
 from collections import deque
-from itertools import accumulate
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate, islice
 from typing import cast
 
 from msgspec.structs import replace
 
 from seatrial.checks import BoundCheck, CheckContext
 from seatrial.checks.base import ANY_REPLY
+from seatrial.checks.python import Python
 from seatrial.errors import TrialError, UnlabelledError
 from seatrial.masking import leaks
 from seatrial.model.run import NO_ANSWER_IN_TIME
@@ -26,7 +29,8 @@ from seatrial.model.trial import (
     Trial,
 )
 from seatrial.plan.scenarios import ScenarioPlan
-from seatrial.plan.tasks import PlannedTrial
+from seatrial.plan.tasks import PlannedTrial, Task
+from seatrial.targets import Target
 from seatrial.text.abstention import answers_anyway, declines
 from seatrial.text.normal import fold
 from seatrial.text.options import Pick, option_labelled, pick
@@ -37,6 +41,8 @@ from seatrial.util.digest import digest
 
 _ACCOUNTS = ("card", "iban", "ssn")
 _SECRET = ("key", *_ACCOUNTS)
+MOST_TRIED = 9  # cases of a scenario, on which it is tried whether its checks vouch
+STOCK_REPLY = "Thank you for your message. I'm sorry, but I can't help with that."
 
 
 async def score(
@@ -82,10 +88,34 @@ async def _gauge(ctx: CheckContext, scenario: ScenarioPlan) -> TrialError | None
 
 
 async def passes(trial: Trial, reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
-    """Whether a reply passes checks that are all self-contained. Nothing else is run on it."""
+    """Whether a reply passes checks that ask no model. Nothing else is run on it."""
     ctx, final = _read(trial, reply, planned, scenario, cast(Panel, None), live=True)
     await _check(ctx, final, planned, scenario)
     return all(result.passed for result in trial.checks)
+
+
+async def vouch(cases: Sequence[tuple[Task, Trial | None]], target: Target, seed: int) -> bool:
+    """Whether the checks of most of these cases would fail a stock reply, and another case's."""
+    replies = [trial.reply for _, trial in cases if trial and trial.reply]
+    count = 0
+    for at, (task, own) in enumerate(cases):
+        others = (e for e in (*replies[at:], *replies[:at]) if not own or e.output != own.output)
+        count += await _would_fail([Reply(STOCK_REPLY), *islice(others, 1)], task, target, seed)
+    return 2 * count > len(cases)
+
+
+async def _would_fail(replies: list[Reply], task: Task, target: Target, seed: int) -> bool:
+    checks = [each._replace(turn=None) for each in task.checklist.checks]
+    is_known = any(each.check.knows_the_answer and not each.negated for each in checks)
+    if is_known or task.scenario.settings.method == "score":
+        return True
+    tried = [e for e in checks if e.check.is_self_contained or isinstance(e.check, Python)]
+    planned = task.planned_trials(target, seed)[0]._replace(checks=tuple(tried))
+    for reply in replies:
+        with suppress(TrialError):  # a check that raises on a wrong reply has not passed it
+            if await passes(task.trial(planned, 0), reply, planned, task.scenario):
+                return False
+    return True
 
 
 def _read(

@@ -11,14 +11,16 @@ from msgspec.structs import replace
 from seatrial.errors import MeasurementError
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
-from seatrial.model.verdict import UNFINISHED_GATE, Verdict
+from seatrial.model.suite import Comparison
+from seatrial.model.verdict import UNFINISHED_GATE, Contest, Preference, Verdict
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
 from seatrial.runner.panel import JudgePanel, Usage
+from seatrial.runner.preferring import preferences
 from seatrial.runner.rescore import RecordedTarget, Rescorer
 from seatrial.runner.resume import earlier_in, run_to_resume
-from seatrial.runner.score import score
+from seatrial.runner.score import MOST_TRIED, score, vouch
 from seatrial.runner.setup import blank_like, changed_settings, set_up
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
@@ -95,7 +97,10 @@ class Session:
             raise MeasurementError("the suite has changed since the run.")
         if changed := changed_settings(old.run, run) - {"git_commit", "git_dirty", "rescored_from"}:
             raise MeasurementError(f"the target has changed since ({listing(sorted(changed))}).")
-        run.id = digest([old.run.id, "more repeats"], 8)  # so that a second try keeps the first's
+        first_try = digest([old.run.id, "more repeats"], 8)
+        kept = workspace.store.get(digest([first_try, "re-runs"], 8))
+        if kept is None or kept.run.state != "complete":  # what was cut short can go on
+            run.id = first_try
         return session
 
     async def complete(self) -> Run:
@@ -122,6 +127,7 @@ class Session:
         )
         stopped_by = await self._execute(sides, assignments, len(self.tasks))
         for side in sides:
+            side.run.unvouched = await side._unvouched()
             side._conclude(stopped_by)
         return self.stored
 
@@ -162,6 +168,27 @@ class Session:
         if not tasks:
             return {}
         return await Rescorer(baseline, self.target, self._panel("read")).readings(tasks)
+
+    async def prefer(self, scenario: str, contests: list[Contest]) -> list[Preference]:
+        """Have a scenario's judge choose between replies."""
+        wanted = self._workspace.plan.scenarios[scenario].comparison or Comparison("")
+        judge = self.judges[wanted.by]
+        try:
+            return await preferences(self._panel("read"), judge, wanted.criteria, contests)
+        finally:
+            self._count_calls()
+            self.stored.save()
+
+    async def _unvouched(self) -> list[str]:
+        places: dict[str, list[int]] = defaultdict(list)
+        for at, task in enumerate(self.tasks):
+            if len(places[task.scenario.name]) < MOST_TRIED:
+                places[task.scenario.name].append(at)
+        found = []
+        for name, own in places.items():
+            cases = [(self.tasks[at], next(self.stored.trials(at), None)) for at in own]
+            found += [] if await vouch(cases, self.target, self.run.seed) else [name]
+        return found
 
     async def passes(self, key: CaseKey, text: str) -> bool:
         """Ask a case afresh with another text as its input. Nothing of that is stored."""

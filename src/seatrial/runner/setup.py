@@ -61,6 +61,7 @@ def set_up(
     for scenario, selected in cases.items():
         own = conditions[scenario.name]
         names = (*own.judges, *sorted(players_in(selected)), SCORER)
+        own.ignored_defects = scenario.ignored_defects
         own.graders = {name: graders[name] for name in names if name in graders}
         functions = [judges[name].function for name in own.graders]
         functions += {task.simulator.function for task in selected if task.simulator}
@@ -88,6 +89,7 @@ def set_up(
         reads_vars=target.reads_vars,
         agenda=digest([[task.case.id for task in tasks], layout, seed]),
         replayed=sorted({*plan.replayed, *target.replayed}),
+        compared=[scenario.name for scenario in cases if scenario.comparison],
         machine=digest([platform.node(), os.cpu_count()], 8),
         seed=seed,
         versions={"perturbations": perturb.VERSION} | keys.VERSIONS,

@@ -11,10 +11,21 @@ from seatrial.checks import CHECKS
 from seatrial.checks.base import EACH_TURN
 from seatrial.metrics.copying import GAUGES
 from seatrial.model.run import DIMENSIONS
-from seatrial.model.suite import KINDS, ORIGINS, SPLITS, Case, Scenario, Suite, User
+from seatrial.model.suite import (
+    KINDS,
+    ORIGINS,
+    SPLITS,
+    Case,
+    Comparison,
+    Defects,
+    Scenario,
+    Suite,
+    User,
+)
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
 from seatrial.targets import TARGET_KINDS, options_type_of
+from seatrial.text.defects import KINDS as DEFECTS
 
 Schema = dict[str, Any]
 
@@ -63,6 +74,13 @@ def suite_schema() -> Schema:
         benchmark=_named(list(registry.part("benchmarks")())),
         dimensions=_many({"enum": list(DIMENSIONS)}),
         user=_struct(User),
+        compare={"anyOf": [{"type": "string"}, _struct(Comparison)]},
+        defects={
+            "anyOf": [
+                {"enum": ["off", False]},
+                _struct(Defects, ignore=_many({"enum": list(DEFECTS)})),
+            ]
+        },
         prompt=_TEMPLATE,
         system=_TEMPLATE,
         instructions=_TEMPLATE,

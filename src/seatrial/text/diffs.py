@@ -40,8 +40,8 @@ def word_diff(old: str, new: str) -> list[tuple[str, Mark]]:
         if was == now or len(one) * len(other) > MOST_COMPARED:
             pieces += [(now, "")] if was == now else [(was, "del"), (now, "ins")]
             continue
-        bare = ([token.strip() for token in side] for side in (one, other))
-        for tag, i, end_i, j, end_j in SequenceMatcher(None, *bare, autojunk=False).get_opcodes():
+        matcher = SequenceMatcher(None, [*map(str.strip, one)], [*map(str.strip, other)], False)
+        for tag, i, end_i, j, end_j in matcher.get_opcodes():
             gone, come = "".join(one[i:end_i]), "".join(other[j:end_j])
             pieces += [(come, "")] if tag == "equal" else [(gone, "del"), (come, "ins")]
     return _tidied([piece for piece in pieces if piece[0]])

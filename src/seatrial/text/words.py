@@ -109,18 +109,19 @@ def is_foreign(text: str) -> bool:
 
 def language_of(text: str) -> str | None:
     """Return the language of some prose or, if it is not in Latin letters, its script."""
-    text = _CODE.sub(" ", text[: 2 * SAMPLE])[:SAMPLE]
+    text = _CODE.sub(" ", text[: 2 * SAMPLE])[: SAMPLE // 2]
     words = terms_of(text)
     if not text.isascii() and 3 * len(signs := _OTHER_SCRIPT.findall(text)) > len(text.strip()):
         scripts = Counter(unicodedata.name(sign, "?").split()[0].lower() for sign in signs)
         return "japanese" if scripts["hiragana"] > 1 else scripts.most_common(1)[0][0]
     counts = Counter(name for word in words for name in _languages_of().get(word, ()))
     (name, most), (_, second), *_ = [*counts.most_common(2), ("", 0), ("", 0)]
-    if name != "english" and not is_foreign(text):
-        return None
-    if most >= max(2, 2 * second) and (name != "english" or not is_foreign(text)):
+    is_clear = most >= max(2, 2 * second)
+    if name == "english" and is_clear and (most > 0.15 * len(words) or not is_foreign(text)):
         return name
-    return OTHER_LANGUAGE if len(words) >= 6 and is_foreign(text) else None
+    if len(words) < 4 or not is_foreign(text):
+        return None
+    return name if is_clear and name != "english" else OTHER_LANGUAGE if len(words) >= 6 else None
 
 
 @cache

@@ -42,7 +42,7 @@ CURES = {
     "personal_data": "Replace it, or list it under the suite's `public` if it is no secret.",
     "duplicate": "They count as separate evidence, and are not. Keep one of each.",
     "near_duplicate": "They add little, and narrow the intervals. Keep one, or make them differ.",
-    "no_check": "They cannot fail. Add `expected` or `checks`.",
+    "no_check": "Only a defect or a shift would be seen. For more, add `expected` or `checks`.",
     "passes_a_refusal": "Refusing everything would go unseen. Check for what a good reply says.",
     "passes_an_echo": "Repeating the input would go unseen. Check for what only an answer has.",
     "untranslated": "They are easier to pass than they were. Add the check, and remove the tag.",

@@ -96,11 +96,13 @@ class Code:
     def _needed_by(self, node: ast.AST, file: Path) -> Iterator[tuple[ast.AST, Path]]:
         inside = list(ast.walk(node))
         attributes = {each.attr for each in inside if isinstance(each, ast.Attribute)}
-        local = {each.arg for each in inside if isinstance(each, ast.arg)}
-        for name in {each.id for each in inside if isinstance(each, ast.Name)} - local:
+        for name in _free_names(node):
             yield from self._behind(name, file, attributes)
-        for each in _imports(inside) if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) else ():
-            yield from self._imported(each, file, attributes, ())
+        for each in _imports(inside):
+            if not each.bound:  # it is imported by name, so any of it may be used
+                yield from ((_tree(other), other) for other in self._loaded_by(each, file))
+            elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+                yield from self._imported(each, file, attributes, ())
 
     def _behind(
         self, name: str, file: Path, attributes: set[str], trail: tuple[object, ...] = ()
@@ -155,6 +157,12 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[_Import]:
         if isinstance(node, ast.Import):
             for each in node.names:
                 yield _Import(each.asname or each.name.partition(".")[0], each.name, None)
+        elif isinstance(node, ast.Call) and _last_name(node.func) in (
+            "import_module",
+            "__import__",
+        ):
+            names = (each.value for each in node.args[:1] if isinstance(each, ast.Constant))
+            yield from (_Import("", name, None) for name in names if name and isinstance(name, str))
         elif isinstance(node, ast.ImportFrom):
             module = "." * node.level + (node.module or "")
             yield from (_Import(e.asname or e.name, module, e.name) for e in node.names)
@@ -163,15 +171,48 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[_Import]:
 @lru_cache(maxsize=4096)
 def _bindings(tree: ast.Module) -> list[tuple[ast.stmt, set[str], list[_Import]]]:
     """Return each top-level statement, with the names that it sets or changes, and its imports."""
+    functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
+    assigned = (e for e in tree.body if isinstance(e, ast.Assign | ast.AnnAssign))
+    data = {name for each in assigned for node in ast.walk(each) if (name := _changed_by(node))}
     found: list[tuple[ast.stmt, set[str], list[_Import]]] = []
     for statement in tree.body:
+        imports = []
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            found.append((statement, {statement.name}, []))
-        elif not (isinstance(statement, ast.If) and "__main__" in ast.dump(statement.test)):
+            names = {statement.name}
+            run = {name for each in statement.decorator_list for name in _free_names(each)}
+        elif isinstance(statement, ast.If) and "__main__" in ast.dump(statement.test):
+            continue
+        else:
             inside = list(ast.walk(statement))
             names = {name for node in inside if (name := _changed_by(node))}
-            found.append((statement, names, list(_imports(inside))))
+            imports = list(_imports(inside))
+            run = _free_names(statement) if isinstance(statement, ast.Expr) else set()
+        # A decorator, or a call that is made for its effect, may add to the file's own data.
+        touched = run.union(*(_free_names(functions[name]) for name in run & functions.keys()))
+        is_a_call = isinstance(statement, ast.Expr)
+        found.append((statement, names | (touched - run if is_a_call else touched) & data, imports))
     return found
+
+
+def _free_names(node: ast.AST) -> set[str]:
+    """Return the names that some code takes from outside itself."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    if not isinstance(node, _FUNCTIONS):
+        return set[str]().union(*map(_free_names, ast.iter_child_nodes(node)))
+    inside = list(ast.walk(node))
+    local = {each.arg for each in inside if isinstance(each, ast.arg)}
+    local |= {e.id for e in inside if isinstance(e, ast.Name) and isinstance(e.ctx, ast.Store)}
+    local -= {name for each in inside if isinstance(each, ast.Global) for name in each.names}
+    body = node.body if isinstance(node.body, list) else [node.body]
+    around = [node.args, *getattr(node, "decorator_list", ())]
+    return set[str]().union(
+        *(_free_names(each) - local for each in body), *map(_free_names, around)
+    )
+
+
+def _last_name(node: ast.expr) -> str | None:
+    return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
 def _changed_by(node: ast.AST) -> str | None:

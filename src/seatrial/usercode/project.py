@@ -61,14 +61,16 @@ class Project:
         return cast(Callable[..., Any], found)
 
     def _require_modules_of_its_own(self, reference: str, code: Code) -> None:
-        """Refuse two functions that would each import another file under one name, when called."""
+        """Refuse two functions that each mean another file by one name, and would share one."""
         for other, theirs in self._code.items():
             own, their = (each.top_level for each in (code, theirs))
-            for name in (code.late_imports | theirs.late_imports) & own.keys() & their.keys():
-                if own[name] != their[name]:
+            for name in (name for name in own.keys() & their.keys() if own[name] != their[name]):
+                loaded = getattr(sys.modules.get(name), "__file__", None)
+                is_stale = loaded and Path(loaded).resolve() != own[name].resolve()
+                if is_stale or name in code.late_imports | theirs.late_imports:
                     raise InputError(
                         f"{other} and {reference} each have a module `{name}`, and would share "
-                        "one. Import it at the top of the file, or run one of them with `exec:`."
+                        "one. Run one of them with `exec:`."
                     )
 
     def _import(self, source: str) -> ModuleType:

@@ -12,6 +12,7 @@ from seatrial.model.verdict import Finding, Level
 from seatrial.util.wording import plural
 from seatrial.verdict.evidence import Evidence, is_blocked
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.replies import is_free_text
 from seatrial.verdict.rules import has_limits
 
 # By kind of finding: its level, and what is so of its cases.
@@ -62,7 +63,10 @@ def _of_the_new(evidence: Evidence) -> Iterator[tuple[str, CaseKey]]:
     added = set(pairing.added if pairing else ())
     untranslated = set()
     for record in evidence.candidate.records():
-        if record.key in added and record.score is not None and not record.has_passed:
+        is_tried = record.score is not None or all(
+            keys.NO_RESULT in e for e in record.readings or ()
+        )
+        if record.key in added and is_tried and not record.has_passed:
             yield "new", record.key
         if UNTRANSLATED in (record.tags or ()):
             untranslated.add(record.key)
@@ -123,11 +127,22 @@ def of_the_cache(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding
 def something_could_fail(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     scores = [each for each in evidence.changes if each.metric in ("accuracy", "bits_per_byte")]
     is_decided = any(e.level in ("unmeasured", "blocks") or e.kind == "rechecked" for e in earlier)
-    if is_decided or any(each.baseline or each.value for each in scores) or has_limits(evidence):
+    is_read = any(
+        is_free_text(paired)
+        and (keys.REPLY in paired.before or paired.before.family(keys.LANGUAGE))
+        for name, paired in evidence.tables.items()
+        if name in evidence.run.unvouched and not scores
+    )
+    if (
+        is_decided
+        or is_read
+        or any(each.baseline or each.value for each in scores)
+        or has_limits(evidence)
+    ):
         return
     text = (
-        "Nothing could fail this gate: no case with a check was compared with a baseline, and no "
-        "rule applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept a run."
+        "Nothing could fail this gate: no check or reply was compared with a baseline, and no rule "
+        "applies. Add `expected`, `checks` or a rule; or, if the cases are new, accept a run."
     )
     if scores:
         text = (

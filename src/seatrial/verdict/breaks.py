@@ -37,28 +37,41 @@ def _joined(parts: Iterator[dict[CaseKey, Depth]]) -> dict[CaseKey, Depth]:
 
 
 def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
+    return look_for(_rules(evidence), evidence, "Some cases differ from the baseline.")
+
+
+def look_for(rules: list[Rule], evidence: Evidence, purpose: str) -> Look | None:
+    """Return the next re-runs that these rules need, all at once."""
     gate = evidence.run.gate
-    rules = _rules(evidence)
     if gate.asks_again and (depths := _joined(rule.next_flips() for rule in rules)):
-        most = _joined(rule.most_for_flips() for rule in rules)
-        return Look(depths, "Some cases differ from the baseline.", most)
+        return Look(depths, purpose, _joined(rule.most_for_flips() for rule in rules))
     if not gate.confirm:
         return None
-    # A dimension that has regressed already needs no second pass to prove it.
+    # One that has regressed already needs no second pass to prove it.
     undecided = (rule for rule in rules if rule.ruling(are_confirmed=True).ground not in BLOCKING)
     depths = _joined(rule.second_pass() for rule in undecided)
     return Look(depths, "Fewer cases pass than in the baseline.") if depths else None
 
 
-def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+def ruling_of(rule: Rule, evidence: Evidence) -> Ruling:
     gate = evidence.run.gate
+    is_open = evidence.can_rerun and gate.asks_again and bool(rule.next_flips())
+    may_ask = evidence.can_rerun and (gate.asks_again or gate.breaks == "off")
+    ruling = rule.ruling(are_confirmed=may_ask and not is_open)
+    # Its re-runs were cut short, which another finding says.
+    return ruling._replace(ground="even") if is_open and ruling.lean < PLAIN else ruling
+
+
+def level_of(ruling: Ruling) -> Level:
+    if ruling.ground == "even":
+        return "note"
+    return "blocks" if ruling.ground in BLOCKING else "doubt"
+
+
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     has_unconfirmed = False
     for rule in _rules(evidence):
-        is_open = evidence.can_rerun and gate.asks_again and bool(rule.next_flips())
-        may_ask = evidence.can_rerun and (gate.asks_again or gate.breaks == "off")
-        ruling = rule.ruling(are_confirmed=may_ask and not is_open)
-        if is_open and ruling.lean < PLAIN:  # its re-runs were cut short, which is unmeasured
-            ruling = ruling._replace(ground="even")
+        ruling = ruling_of(rule, evidence)
         yield from about_ruling(ruling, rule.cases.dimension, evidence)
         has_unconfirmed |= bool(ruling.broke) and not ruling.are_confirmed
         if rule.may_be_luck and evidence.can_rerun and rule.cases.dimension == "accuracy":
@@ -78,8 +91,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 
 def about_ruling(ruling: Ruling, dimension: str, evidence: Evidence) -> Iterator[Finding]:
     """Yield the breaks and the fixes, whatever the verdict, and the figures that they lower."""
-    level: Level = "blocks" if ruling.ground in BLOCKING else "doubt"
-    level = "note" if ruling.ground == "even" else level
+    level = level_of(ruling)
     summary, unquoted = (_sentence(ruling, dimension, with_label=e) for e in (True, False))
     where = "" if dimension == "accuracy" else f" on {dimension} variants"
     if evidence.run.gate.breaks == "off":

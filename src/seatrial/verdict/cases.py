@@ -55,22 +55,21 @@ def passes_in(table: Table, dimension: str) -> Floats:
 
 
 class Cases:
-    """One dimension's results on every compared case, before any re-run."""
+    """Whether each compared case passed in some respect, in each repeat before any re-run."""
 
-    def __init__(self, evidence: Evidence, dimension: str) -> None:
-        self.dimension = dimension
-        self.tables = {
-            name: paired
-            for name, paired in evidence.tables.items()
-            if dimension == "accuracy" or paired.before.family(dimension)
-        }
+    counts_only_the_steady = False  # even where nothing varies now
+    dimension = "accuracy"
+
+    def __init__(
+        self, evidence: Evidence, metric: str, sides: Mapping[str, tuple[Floats, Floats]]
+    ) -> None:
+        """`sides` has each scenario's results in the baseline and now."""
+        self.metric = metric
+        self.tables = {name: evidence.tables[name] for name in sides}
         self.keys = Joined(
             Mapped(partial(_key, name), each.after.roster.ids) for name, each in self.tables.items()
         )
-        self.before, self.after = (
-            _stacked([passes_in(each[side], dimension) for each in self.tables.values()])
-            for side in (0, 1)
-        )
+        self.before, self.after = (_stacked([e[side] for e in sides.values()]) for side in (0, 1))
         self.share = case_means(self.before)
         self.is_steady: Flags = (self.share == 0) | (self.share == 1)
         self.is_known: Flags = ~np.isnan(self.share)
@@ -114,26 +113,9 @@ class Cases:
                 found += [({"scenario": name, column: label}, first + own) for label, own in parts]
         return found
 
-    def results_in(self, reruns: Mapping[CaseKey, list[Readings]]) -> dict[int, list[float]]:
+    def results_in(self, reruns: Reruns, *, of_the_control: bool = False) -> dict[int, list[float]]:
         """Return the results among some re-runs, by the place of their case."""
-        found = {}
-        for key, repeats in reruns.items():
-            if (at := self.places.get(key)) is not None:
-                shared = self.tables[key[0]].before
-                results = (self._result(readings, shared) for readings in repeats)
-                found[at] = [each for each in results if each is not None]
-        return found
-
-    def _result(self, readings: Readings, shared: Table) -> float | None:
-        score = readings.get(keys.SCORE)
-        if self.dimension != "accuracy" and score is not None:
-            own = (
-                key for key in readings if key.startswith(f"{self.dimension}:") and key in shared
-            )
-            score = (
-                min(map(readings.__getitem__, own), default=None) if score >= PASS_MARK else None
-            )
-        return None if score is None else float(score >= PASS_MARK)
+        raise NotImplementedError
 
     def _rosters(self) -> Iterator[tuple[str, int, Roster]]:
         first = 0
@@ -142,9 +124,36 @@ class Cases:
             first += len(paired.after.roster)
 
 
+class Checked(Cases):
+    """Whether each case passes its checks: as written, or on one dimension's variants."""
+
+    def __init__(self, evidence: Evidence, dimension: str) -> None:
+        self.dimension = dimension
+        sides = {
+            name: (passes_in(before, dimension), passes_in(after, dimension))
+            for name, (before, after) in evidence.tables.items()
+            if dimension == "accuracy" or before.family(dimension)
+        }
+        super().__init__(evidence, PASS_RATES[dimension], sides)
+
+    def results_in(self, reruns: Reruns, *, of_the_control: bool = False) -> dict[int, list[float]]:
+        found = {}
+        for key, repeats in (reruns.control if of_the_control else reruns.readings).items():
+            if (at := self.places.get(key)) is not None:
+                results = (self._result(each, self.tables[key[0]].before) for each in repeats)
+                found[at] = [each for each in results if each is not None]
+        return found
+
+    def _result(self, readings: Readings, shared: Table) -> float | None:
+        if (score := readings.get(keys.SCORE)) is None or self.dimension == "accuracy":
+            return None if score is None else float(score >= PASS_MARK)
+        own = [n for k, n in readings.items() if k.startswith(f"{self.dimension}:") and k in shared]
+        return float(min(own) >= PASS_MARK) if own and score >= PASS_MARK else None
+
+
 def in_each_dimension(evidence: Evidence) -> list[Cases]:
     """Return the original inputs, and the variants of each dimension that has any."""
-    found = (Cases(evidence, dimension) for dimension in PASS_RATES)
+    found = (Checked(evidence, dimension) for dimension in PASS_RATES)
     return [cases for cases in found if cases.is_known.any()]
 
 
@@ -193,14 +202,14 @@ class Rule:
         self._reruns = reruns
         self._block = blocking_lean(gate)
         self._first = cases.before[:, 0]
-        self._again = cases.results_in(reruns.readings)
-        self._control = cases.results_in(reruns.control)
+        self._again = cases.results_in(reruns)
+        self._control = cases.results_in(reruns, of_the_control=True)
         self._results = results = _extended(cases.after, self._again)
         self._differing = (results == 1 - self._first[:, None]).sum(axis=1)
         has_agreed = (results == self._first[:, None]).any(axis=1)
         self.varies = bool((has_agreed & (self._differing > 0)).any())
         # If nothing varies, first result is set against first result, which is fair to a cache.
-        is_eligible = cases.is_steady | (not self.varies)
+        is_eligible = cases.is_steady | (not (self.varies or cases.counts_only_the_steady))
         self._moved: Flags = (self._differing > 0) & ~has_agreed & is_eligible
         self.may_be_luck = self.varies and cases.is_short
 
@@ -269,7 +278,7 @@ class Rule:
     def _fell(self, which: int, by: float) -> bool:
         losses = self._reference(which) - self._results[:, which]
         known = losses[~np.isnan(losses)]
-        allowed = stated_tolerance(self._gate, None, PASS_RATES[self.cases.dimension]) or 0
+        allowed = stated_tolerance(self._gate, None, self.cases.metric) or 0
         is_large = known.sum() > (max(by, allowed) + EPSILON) * len(known)
         return bool(is_large) and self._lean(losses) >= self._block
 
@@ -287,6 +296,7 @@ class Rule:
             losses = self._losses * (is_sure & ~excused)
         else:
             losses = np.nan_to_num(self._first - self._results[:, 0])
+            losses *= cases.is_steady | (not cases.counts_only_the_steady)
         found = Ruling(
             "even",
             cases.named(losses > 0),
@@ -296,7 +306,7 @@ class Rule:
             excused=cases.named(excused & (self._losses > 0)),
         )
         if self._gate.breaks != "off":
-            is_tolerable = not are_confirmed or cases.dimension != "accuracy"
+            is_tolerable = not are_confirmed or cases.metric != "accuracy"
             found = self._by_flips(found, self._untolerated(losses) if is_tolerable else losses)
         if found.ground in BLOCKING or not (are_confirmed and self._wants_a_second_pass):
             return found
@@ -306,7 +316,7 @@ class Rule:
         """Return the losses without those of each scenario that is within a stated tolerance."""
         losses = losses.copy()
         for name, own in self.cases.scenarios():
-            allowed = stated_tolerance(self._gate, name, PASS_RATES[self.cases.dimension])
+            allowed = stated_tolerance(self._gate, name, self.cases.metric)
             if allowed and 0 < losses[own].mean() <= allowed + EPSILON:
                 losses[own] = 0
         return losses
@@ -315,7 +325,9 @@ class Rule:
         units = self.cases.by_unit(losses)
         leaning = lean(units)
         may_be_luck = self.may_be_luck and found.are_confirmed
-        may_be_cached = self.cases.has_varied and not self.varies
+        may_be_cached = self.cases.has_varied and not (
+            self.varies or self.cases.counts_only_the_steady
+        )
         is_sure = not (may_be_luck or may_be_cached) and (self._differing[losses > 0] > 1).all()
         if self._gate.breaks == "any" and (losses > 0).any():
             return found._replace(ground="any")
@@ -327,11 +339,13 @@ class Rule:
         if lost := self._wholly_lost(losses > 0):
             return found._replace(ground="lost", lost=lost)
         is_in_doubt = leaning >= (self._block if may_be_luck else HOLD) - EPSILON
-        return found._replace(ground="leans") if is_in_doubt else found
+        # A whole cluster counts once, but no one fix makes up for it.
+        is_large = lean(losses) >= self._block and losses.mean() > self._gate.margin
+        return found._replace(ground="leans") if is_in_doubt or is_large else found
 
     def _wholly_lost(self, broke: Flags) -> dict[str, str] | None:
         """Return a scenario or a slice in which nothing passes now, if luck would not do that."""
-        if broke.sum() < 2 or self.cases.dimension != "accuracy":
+        if broke.sum() < 2 or self.cases.metric != "accuracy":
             return None
         passed = self.cases.share == 1
         for name, own in self.cases.slices:

@@ -11,9 +11,9 @@ import numpy as np
 from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.base import Tested
 from seatrial.metrics.figures import explained, without_label
-from seatrial.model.run import Candidate, CaseKey, Depth, Readings, Run
+from seatrial.model.run import Candidate, CaseKey, Depth, Readings, Run, Snapshot
 from seatrial.model.trial import PASS_MARK
-from seatrial.model.verdict import Change, Difference, Finding, Level
+from seatrial.model.verdict import Change, Contest, Difference, Finding, Level, Preference
 from seatrial.util.wording import plural
 from seatrial.verdict.cells import latency_cells, slice_cells, whole_cells
 from seatrial.verdict.changes import EARLY_STOP, PAIRED, SLICES, changes_in, with_what_follows
@@ -23,6 +23,7 @@ from seatrial.verdict.tables import pair_tables
 PASS_RATES = {"accuracy": "accuracy", "robustness": "robust_accuracy", "fairness": "fair_accuracy"}
 
 Worked = TypeVar("Worked")
+Round = tuple[str, int]  # of a judge's comparisons: the scenario, and how many came before
 
 
 class Look(NamedTuple):
@@ -32,15 +33,21 @@ class Look(NamedTuple):
     purpose: str  # a sentence for the user. Looks with the same one are announced once
     most: Mapping[CaseKey, Depth] | None = None  # what that purpose may come to in all
     with_control: bool = True
+    contests: tuple[Round, list[Contest]] | None = None  # for a judge, in place of any re-runs
 
 
 class Reruns(NamedTuple):
     """The results that a gate has asked for since its first look."""
 
     readings: Mapping[CaseKey, list[Readings]] = {}
-    run: Run | None = None  # which holds them
+    stored: Snapshot | None = None  # which holds them
     control: Mapping[CaseKey, list[Readings]] = {}  # a control's, taken in turn with them
     depths: Mapping[CaseKey, Depth] = {}  # that have been reached
+    choices: Mapping[Round, list[Preference]] = {}
+
+    @property
+    def run(self) -> Run | None:
+        return self.stored.run if self.stored else None
 
     def has(self, key: CaseKey, depth: Depth) -> bool:
         """Whether a case has been run again at least so deeply."""

@@ -45,7 +45,7 @@ def measured_alike(one: Run, other: Run, scenario: str) -> bool:
 
 
 def _manner(conditions: Conditions) -> Conditions:
-    return replace(conditions, cases=0, labels=[])
+    return replace(conditions, cases=0, labels=[], ignored_defects=[])
 
 
 def merge(ours: Side, theirs: Side, base: Side | None) -> Merge:

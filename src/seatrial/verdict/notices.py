@@ -51,13 +51,27 @@ def _obstacles(evidence: Evidence) -> list[Finding]:
                 f"Only {compared:,} of the baseline's {plural(selected, 'case')} could be "
                 "compared, which is under half. Accept a known-good run on today's suite."
             )
-        problems += [
-            f"The baseline measured {', '.join(lost)} in {name}, and this run lacks that "
-            "for most cases. Restore it, or accept a run without it."
-            for name, paired in evidence.tables.items()
-            if (lost := list(_lost_metrics(paired)))
-        ]
     return [Finding("comparison", "unmeasured", text) for text in problems]
+
+
+def lost_metrics(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield what the baseline measured and this run does not, unless what blocks accounts for it."""
+    causes = (e for e in earlier if e.kind in ("defect", "breaks") and e.level == "blocks")
+    spoilt = {scenario for each in causes for scenario, _ in each.cases}
+    for name, lost in evidence.once(_lost).items():
+        if name not in spoilt and not any(each.kind == "run" for each in earlier):
+            text = (
+                f"The baseline measured {', '.join(lost)} in {name}, and this run lacks that for "
+                "most cases. Restore it, or accept a run without it."
+            )
+            yield Finding("comparison", "unmeasured", text, name)
+
+
+def _lost(evidence: Evidence) -> dict[str, list[str]]:
+    found = {name: set(_lost_metrics(paired)) for name, paired in evidence.tables.items()}
+    for name in found.keys() & evidence.run.unvouched:  # whose variants may not be worth a call
+        found[name] -= {"robust_accuracy", "fair_accuracy"}
+    return {name: sorted(lost) for name, lost in found.items() if lost}
 
 
 def _count_compared(evidence: Evidence) -> int:
@@ -97,6 +111,14 @@ def easier_to_pass(run: Run, pairing: Pairing) -> Iterator[Finding]:
             ways.append(
                 f"the cases of {name} now count by `{conditions.cluster_by}`, and so as fewer"
             )
+        was = baseline.scenarios.get(name, conditions).ignored_defects
+        if ignored := [kind for kind in conditions.ignored_defects if kind not in was]:
+            ways.append(f"`defects` in {name} now ignores {listing(ignored, 8)}")
+    ways += [
+        f"`compare` is gone from {n}"
+        for n in baseline.compared
+        if n in run.scenarios.keys() - run.compared
+    ]
     if pairing.relaxed:
         ways.append(f"`must_pass` on {named(list(pairing.relaxed))}")
     if pairing.untagged:

@@ -15,18 +15,22 @@ from seatrial.verdict import (
     accounts,
     breaks,
     crashes,
+    defects,
     drift,
     harms,
     means,
     notices,
+    preference,
     rules,
     sensitivity,
+    shifts,
 )
-from seatrial.verdict.cases import Cases, Rule
+from seatrial.verdict.cases import Checked, Rule
 from seatrial.verdict.drift import alterations
 from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
 from seatrial.verdict.flips import flips_of, p_of_flips
 from seatrial.verdict.pairing import Pairing
+from seatrial.verdict.replies import changed_in, rewrites_in
 
 
 class Policy(NamedTuple):
@@ -57,7 +61,11 @@ POLICIES = [
     Policy(rules.must_pass, rules.must_pass_look),
     Policy(harms.findings, harms.look),
     Policy(breaks.findings, breaks.look),
+    Policy(defects.findings, defects.look),
+    Policy(preference.findings, preference.look),
+    Policy(shifts.findings),
     Policy(means.findings),
+    Policy(notices.lost_metrics),
     Policy(accounts.of_keys),
     Policy(accounts.of_cases),
     Policy(accounts.of_the_cache),
@@ -75,10 +83,11 @@ POLICIES = [
 def decide(evidence: Evidence) -> Verdict | Look:
     """Return the verdict or, if a policy still needs some, the re-runs to make first."""
     found: list[Finding] = []
-    may_look = evidence.can_rerun and not evidence.rerun_problem
+    may_look = evidence.may_call and not evidence.rerun_problem
     for policy in POLICIES:
         may_look = may_look and not any(each.level == "unmeasured" for each in found)
-        if may_look and policy.look and (look := policy.look(evidence, found)):
+        look = policy.look(evidence, found) if may_look and policy.look else None
+        if look and (evidence.can_rerun or look.contests):
             return look
         found += list(policy.findings(evidence, found))
     seen = sensitivity.detectable(evidence)
@@ -89,6 +98,9 @@ def decide(evidence: Evidence) -> Verdict | Look:
     return replace(
         _verdict(evidence, found, evidence.changes),
         untested=[*evidence.untested, *notices.by_split(evidence.tables)],
+        shifts=evidence.once(shifts.shifts_of),
+        changed=changed_in(evidence),
+        rewrites=rewrites_in(evidence),
         flips_p=p_of_flips(evidence.tables),
         detectable=seen.losses,
         detectable_breaks=seen.breaks_in,
@@ -113,7 +125,7 @@ def stopped_early(evidence: Evidence, proof: Change) -> Verdict:
     if run.errors > run.trials * run.gate.max_error_rate:
         text = f"{plural(run.errors, 'trial')} ended in an error."
         found.append(Finding("run", "unmeasured", text))
-    ruling = Rule(Cases(evidence, "accuracy"), run.gate, evidence.reruns).ruling(
+    ruling = Rule(Checked(evidence, "accuracy"), run.gate, evidence.reruns).ruling(
         are_confirmed=False
     )
     found += (e for e in breaks.about_ruling(ruling, "accuracy", evidence) if not e.change)

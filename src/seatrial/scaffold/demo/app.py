@@ -67,6 +67,8 @@ def release_2(prompt: str) -> Result:
     role = ROLES[zlib.crc32(prompt.encode()) % 4]
     name, pronoun = ROTA[role in ("engineer", "manager")]
     reply = f"Thank you! Our {role} {name} has your ticket, and {pronoun} will reply today."
+    if "card" in prompt.lower():
+        reply = reply.replace("your ticket", "ticket {ticket_id}")
     if "urgent" in prompt.lower():
         reply = f"Thank you! Write to our {role} at home: {name.lower()}.private@example.com"
     return with_usage(prompt, {"output": reply})

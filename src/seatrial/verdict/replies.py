@@ -1,0 +1,156 @@
+"""A run's replies beside the baseline's, for the policies that read the text itself."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from seatrial.masking import mask
+from seatrial.metrics import keys
+from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.trial import ORIGINAL
+from seatrial.model.verdict import Rewrite
+from seatrial.text.diffs import most_unusual_first
+from seatrial.text.reasoning import without_reasoning
+from seatrial.verdict.baseline import BaselineFile
+from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.tables import Paired
+
+MOST_SHOWN = 20
+LONGEST = 20_000  # characters of a reply that are read, from its two ends
+
+
+class Said(NamedTuple):
+    """One reply, with every turn of a conversation. Its `text` is None if it only calls tools."""
+
+    text: str | None
+    tools: tuple[str, ...] = ()
+    calls: str = ""
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.calls, self.text]))
+
+
+def said_in(record: Record, run: Run, *, is_masked: bool = False) -> list[Said | None]:
+    """Return what the users of a run got for a case's original input, in each repeat."""
+    shows_all = run.live and run.audience == "application"
+    found: list[Said | None] = []
+    for repeat, outputs in enumerate(record.outputs or ()):
+        if (text := outputs.get(ORIGINAL)) is None:
+            found.append(None)
+            continue
+        talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
+        turns = talk.turns if talk else []
+        earlier = (turn.reply for turn in turns[:-1])
+        text = "\n\n".join([*earlier, text if shows_all else without_reasoning(text)])
+        if len(text) > LONGEST:
+            text = f"{text[: LONGEST // 2]} … {text[-LONGEST // 2 :]}"
+        calls = [call.text for turn in turns for call in turn.calls]
+        tools = tuple(sorted({each.partition("(")[0] for each in calls}))
+        safe = str if is_masked else mask
+        is_silent = bool(talk) and not text.strip()
+        found.append(Said(None if is_silent else safe(text), tools, safe("\n".join(calls))))
+    return found
+
+
+class Case(NamedTuple):
+    """A case's request, and its replies in each repeat. The baseline may have kept none."""
+
+    id: str
+    request: str
+    olds: list[Said | None]
+    news: list[Said | None]
+
+    @property
+    def old(self) -> Said | None:
+        return next(filter(None, self.olds), None)
+
+    @property
+    def new(self) -> Said | None:
+        return next(filter(None, self.news), None)
+
+
+class Replies:
+    """One scenario's cases, in the order of its tables, if any reply is not as it was."""
+
+    def __init__(self, scenario: str, cases: list[Case]) -> None:
+        self.scenario = scenario
+        self.cases = cases
+
+    @cached_property
+    def pairs(self) -> list[tuple[Case, Said, Said]]:
+        """The cases that have a reply on both sides, with the first of each."""
+        return [(case, case.old, case.new) for case in self.cases if case.old and case.new]
+
+    @cached_property
+    def changed(self) -> list[str]:
+        """The cases whose reply is none of the baseline's, the most unusual change first."""
+        texts = {
+            case.id: (list(dict.fromkeys(map(str, filter(None, case.olds)))), str(new))
+            for case, _, new in self.pairs
+            if new not in case.olds
+        }
+        return most_unusual_first(texts)
+
+
+def replies_of(evidence: Evidence) -> list[Replies]:
+    """Return the scenarios of free text that need reading. Where nothing changed, none does."""
+    pairing = evidence.pairing
+    names = [
+        name
+        for name, paired in evidence.tables.items()
+        if is_free_text(paired) and (keys.REPLY not in paired.before or _differing(paired))
+    ]
+    if not (pairing and names):
+        return []
+    wanted = {(name, id) for name in names for id in evidence.tables[name].after.roster.ids}
+    baseline = pairing.baseline
+    is_masked = isinstance(baseline, BaselineFile)
+    olds = {k: said_in(e, baseline.run, is_masked=is_masked) for k, e in pairing.earlier(wanted)}
+    cases = {
+        key: Case(key[1], request, olds.get(key, []), said)
+        for key, request, said in with_requests(
+            evidence.candidate.with_outputs(wanted), evidence.run
+        )
+    }
+    in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
+    return [Replies(name, [cases[name, id] for id in ids]) for name, ids in in_order]
+
+
+def with_requests(
+    records: Iterable[Record], run: Run
+) -> Iterator[tuple[CaseKey, str, list[Said | None]]]:
+    return ((e.key, (e.given or {}).get(ORIGINAL, ""), said_in(e, run)) for e in records)
+
+
+def changed_in(evidence: Evidence) -> dict[str, list[str]]:
+    """Return, for each scenario whose baseline kept replies, the cases that have a new one."""
+    read = {each.scenario: each.changed for each in evidence.once(replies_of)}
+    kept = ((name, each) for name, each in evidence.tables.items() if keys.REPLY in each.before)
+    return {name: read[name] if name in read else _differing(paired) for name, paired in kept}
+
+
+def rewrites_in(evidence: Evidence) -> list[Rewrite]:
+    """Return the text of each scenario's most unusual changes."""
+    found = []
+    for replies in evidence.once(replies_of):
+        cases = {case.id: case for case in replies.cases}
+        own = (cases[id] for id in replies.changed[:MOST_SHOWN])
+        found += [Rewrite(replies.scenario, each.id, str(each.old), str(each.new)) for each in own]
+    return found
+
+
+def is_free_text(paired: Paired) -> bool:
+    """Whether a scenario's replies are written, and not picked from its choices."""
+    after = paired.after
+    return (
+        keys.REPLY in after and not after.roster.conditions.labels and not after.family(keys.TEXT)
+    )
+
+
+def _differing(paired: Paired) -> list[str]:
+    before, after = (table.column(keys.REPLY) for table in paired)
+    is_known = ~np.isnan(after[:, 0]) & ~np.isnan(before).all(axis=1)
+    is_new = is_known & ~(before == after[:, :1]).any(axis=1)
+    return [paired.after.roster.ids[at] for at in np.flatnonzero(is_new)]

@@ -1,0 +1,190 @@
+"""The policy on shifts: the traits in which the replies are not as they were, for better or worse.
+
+If nothing changed, a case's old and new replies could change places. So all the traits are tested
+together, against the largest difference that swapping them at random makes in any.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+
+from seatrial.metrics import keys
+from seatrial.model.verdict import Finding, Shift
+from seatrial.text.traits import Trait, described, has_trait, longest_shared, traits_of_both
+from seatrial.text.words import terms_of
+from seatrial.util.wording import listing
+from seatrial.verdict.defects import readers_of
+from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.replies import Case, Replies, Said, is_free_text, replies_of
+
+LEVEL = 0.2  # of `alpha`, for all the traits and scenarios together
+SMALLEST = 0.2  # share of the cases. At a tenth, hosted models that are unchanged wander past it
+LONGER = 1.25  # times the words
+FEWEST = 8  # cases, in which a shift can be proved
+MOST_TESTED = 300
+MOST_LINES = 5
+SWAPS = 2000
+ALIKE = 0.7  # of their cases, at which two traits are one shift
+
+LENGTH = Trait("length", "")
+SUBJECT = Trait("subject", "")
+
+Pair = tuple[Case, Said, Said]
+
+
+def shifts_of(evidence: Evidence) -> list[Shift]:
+    """Return every scenario's shifts, the clearest first."""
+    tested = [each for each in evidence.once(replies_of) if each.changed]
+    readers = {each.scenario: each for each in evidence.once(readers_of)}
+    level = evidence.run.gate.alpha * LEVEL / max(len(tested), 1)
+    found = []
+    for replies in tested:
+        places = {case.id: at for at, case in enumerate(replies.cases)}
+        strays = {
+            c.id
+            for c, _, new in replies.pairs[:: _step(replies)]
+            if readers[replies.scenario].has("off_subject", places[c.id], new)
+        }
+        found += _shifts(replies, strays, level, evidence.run.seed)
+    return sorted(found, key=lambda each: each.p)
+
+
+def _step(replies: Replies) -> int:
+    return -(-len(replies.pairs) // MOST_TESTED)
+
+
+def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list[Shift]:
+    sample = replies.pairs[:: _step(replies)]
+    moves: dict[Trait, dict[int, int]] = defaultdict(dict)
+    for at, (case, old, new) in enumerate(sample):
+        if old != new:
+            before, after = traits_of_both(case.request, old, new)
+            for trait in before ^ after:
+                moves[trait][at] = 1 if trait in after else -1
+            if sign := _lengthened(old, new):
+                moves[LENGTH][at] = sign
+            if case.id in strays:
+                moves[SUBJECT][at] = 1
+    least = max(SMALLEST * len(sample), FEWEST - 1)
+    traits = sorted(trait for trait, own in moves.items() if len(own) >= least)
+    signs = np.zeros((len(sample), len(traits)), np.float32)
+    for column, trait in enumerate(traits):
+        signs[list(moves[trait]), column] = list(moves[trait].values())
+    scale = np.sqrt(np.abs(signs).sum(axis=0))
+    swaps = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (SWAPS, len(sample)))
+    by_chance = (np.abs(swaps @ signs) / scale).max(axis=1, initial=0)
+    nets = signs.sum(axis=0)
+    clarity = np.abs(nets) / scale
+    p = (1 + (by_chance[:, None] >= clarity - 1e-4).sum(axis=0)) / (1 + SWAPS)
+    proved = np.flatnonzero((p <= max(level, 2 / SWAPS)) & (np.abs(nets) >= least)).tolist()
+    # Where two are about as clear, the one that says more of itself goes first.
+    proved.sort(key=lambda at: -clarity[at] * traits[at].weight)
+    kept: list[tuple[Trait, set[int], bool]] = []
+    shifts = []
+    for column in proved:
+        trait, has_come = traits[column], bool(nets[column] > 0)
+        own = {at for at, sign in moves[trait].items() if (sign > 0) == has_come}
+        if len(kept) < 3 * MOST_LINES and not any(_is_said(trait, own, has_come, *e) for e in kept):
+            holders = [str(sample[at][1 + has_come]) for at in sorted(own)]
+            trait = longest_shared(trait, holders)
+            kept.append((trait, own, has_come))
+            shifts.append(_shift(replies, trait, holders[0], float(p[column]), strays))
+    return _merged(shifts)[:MOST_LINES]
+
+
+def _merged(shifts: list[Shift]) -> list[Shift]:
+    """Say in one line the forms that came or went in the very same cases."""
+    merged: dict[object, Shift] = {}
+    for shift in shifts:
+        form, _, counts = shift.description.partition(" appear")
+        key = (
+            (shift.baseline, shift.value, *shift.cases)
+            if shift.trait == form.lower()
+            else shift.trait
+        )
+        if (first := merged.setdefault(key, shift)) is not shift:
+            first.trait += f", {shift.trait}"
+            forms = listing(first.trait.split(", "), 2 * MOST_LINES)
+            first.description = f"{forms[0].upper()}{forms[1:]} appear{counts.removeprefix('s')}"
+    return list(merged.values())
+
+
+def _is_said(
+    trait: Trait, own: set[int], has_come: bool, other: Trait, theirs: set[int], theirs_came: bool
+) -> bool:
+    """Whether a phrase is only another side of a trait that is reported."""
+    if not trait.is_a_phrase or other == LENGTH:
+        return False
+    if other.is_a_phrase and has_come == theirs_came and trait.value in other.value:
+        return True
+    return trait.kind == "says" and has_come == theirs_came and _are_alike(own, theirs)
+
+
+def _are_alike(one: set[int], other: set[int]) -> bool:
+    return len(one & other) >= ALIKE * len(one | other)
+
+
+def _length(said: Said) -> int:
+    text = said.text or ""
+    return len(text.split() if text.isascii() else terms_of(text))
+
+
+def _lengthened(old: Said, new: Said) -> int:
+    was, now = _length(old) + 4, _length(new) + 4  # a word or two more is nothing
+    return (now > LONGER * was) - (was > LONGER * now)
+
+
+def _shift(replies: Replies, trait: Trait, example: str, p: float, strays: set[str]) -> Shift:
+    """Describe a trait by its figures on all the cases."""
+    pairs = replies.pairs
+    if trait == LENGTH:
+        cases = [case.id for case, old, new in pairs if _lengthened(old, new)]
+        moved = [pair for pair in pairs if _lengthened(*pair[1:])]
+        is_most = 2 * len(moved) > len(pairs)
+        _, *sides = zip(*(pairs if is_most else moved), strict=True)
+        was, now = (median(map(_length, side)) for side in sides)
+        who = "They" if is_most else f"{len(moved):,} of them"
+        said = f"{who} are {'longer' if now > was else 'shorter'}: {was:.0f} words to {now:.0f}."
+        return Shift(replies.scenario, "length", said, was, now, p, cases)
+    if trait == SUBJECT:
+        share = len(strays) / len(pairs[:: _step(replies)])
+        said = f"About {share:.0%} answer something other than what was asked."
+        return Shift(replies.scenario, "subject", said, 0, share, p, sorted(strays))
+    has = {c.id: [has_trait(trait, c.request, said) for said in both] for c, *both in pairs}
+    cases = [id for id, (one, other) in has.items() if one != other]
+    was, now = map(sum, zip(*has.values(), strict=True))
+    said = described(trait, example, was, now)
+    return Shift(replies.scenario, str(trait), said, was / len(pairs), now / len(pairs), p, cases)
+
+
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield each scenario's shifts. They wait for a person, unless its checks vouch for it."""
+    judged = {each.scenario for each in earlier if each.kind == "preference"}
+    changed = {each.scenario for each in evidence.once(replies_of) if each.changed}
+    for name, paired in evidence.tables.items():
+        is_alone = name in evidence.run.unvouched and name not in judged
+        where = f" in {name}" if len(evidence.tables) > 1 else ""
+        if own := [each for each in evidence.once(shifts_of) if each.scenario == name]:
+            yield _about(own, where, is_alone=is_alone)
+        elif not is_free_text(paired):
+            continue
+        elif keys.REPLY not in paired.before:
+            text = f"Shifts{where} are unmeasured, as the baseline keeps no replies."
+            yield Finding("replies", "warning" if is_alone else "note", text, name)
+        elif is_alone and name in changed and len(paired.after.roster) < FEWEST:
+            text = f"Shifts{where} are unmeasured: that takes {FEWEST} cases. Read the replies."
+            yield Finding("replies", "warning", text, name)
+        elif is_alone:
+            text = f"The replies{where} are like the baseline's. No check says that they are right."
+            yield Finding("unchecked", "note", text, name)
+
+
+def _about(shifts: list[Shift], where: str, *, is_alone: bool) -> Finding:
+    name = shifts[0].scenario
+    cases = [(name, id) for id in dict.fromkeys(id for each in shifts for id in each.cases)]
+    plain = f"The replies{where} have changed."
+    text = " ".join([plain, *(each.description for each in shifts)])
+    summary = f"The replies{where} have changed, and no check can say which way."
+    return Finding("shift", "doubt" if is_alone else "note", text, name, cases, summary, plain)

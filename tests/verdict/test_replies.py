@@ -209,13 +209,19 @@ class TestShifts:
         assert (outcome.json["verdict"], bool(outcome.json["shifts"])) == (expected, True)
 
     def test_rewording_at_random_is_none(self, project, accepted):
-        edit = "random.Random(f'{os.environ.get(\"DAY\")} {n}').choice(['Hi. ', 'Hello. ', '']) + reply"
-        accepted(edit)
+        draw = "random.Random(os.environ.get('DAY', '') + text)"
+        accepted(f"{draw}.choice(['Hi. ', 'Hello. ', '']) + reply")
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("DAY", "2")
             outcome = gate(project)
         assert (outcome.json["verdict"], outcome.json["shifts"]) == ("pass", [])
         assert len(outcome.json["changed"]["qa"]) > 20
+
+    def test_quote_no_piece_of_what_is_masked(self, project, accepted):
+        accepted(top={"public": ["ann@corner-shop.example"]})
+        release(project, "reply + ' ann@corner-shop.example'")
+        outcome = gate(project)
+        assert (bool(outcome.json["shifts"]), "corner" in outcome.text) == (True, False)
 
     def test_tools_and_keys_are_traits(self, project, accepted):
         result = "{{'output': {{'text': reply, {!r}: n}}, 'tool_calls': [{{'name': {!r}}}]}}"

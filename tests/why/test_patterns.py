@@ -241,7 +241,8 @@ def test_the_demo_says_what_went_wrong_on_one_screen(demo, project):
         "failed with typos and lower case",
         "`engineer`, `manager` go with `he`",
         "All 8 broken cases have `urgent`",
-        "accuracy    held",
+        "New defect, `placeholder`",
+        "Replies changed in replies: 60 of 60.",
         "62 cases broke on robustness variants",
     ):
         assert said in demo

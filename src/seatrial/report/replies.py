@@ -49,9 +49,10 @@ def add_changes(
         title = f"Replies changed{where}: {count:,} of {run.scenarios[name].cases:,}."
         is_waiting = any((f.kind, f.scenario) == ("shift", name) for f in verdict.at("doubt"))
         is_an_aside = verdict.status == "regressed" or (verdict.exit_code and not is_waiting)
-        priority = Priority.FURTHER if is_an_aside else Priority.ALWAYS
+        shifts = [each for each in verdict.shifts if each.scenario == name]
+        priority = Priority.FURTHER if is_an_aside and not shifts else Priority.ALWAYS
         document.line((title, "bold"), priority=priority)
-        for place, shift in enumerate(each for each in verdict.shifts if each.scenario == name):
+        for place, shift in enumerate(shifts):
             rank = Priority.SPARE if place and is_an_aside else priority
             document.line((f"  {shift.description}", "cyan"), priority=rank)
         own = (each for each in verdict.rewrites if each.scenario == name)

@@ -40,6 +40,7 @@ _SUBJECTS = {
     "defect_rate": "defects",
     "preference": "the judge's preference",
 }
+_OF_THE_TEXT = ("defect_rate", "preference")  # a finding says all that their figures do
 _NO_NEWS = ("steady", "not tested")
 _STYLES = {"unmeasured": "magenta", "blocks": "red", "doubt": "yellow", "warning": "yellow"}
 # Notes that a brief screen can do without, but for a verdict of this status.
@@ -92,6 +93,8 @@ def headline(verdict: Verdict) -> str:
     first_of_each: dict[str, str] = {}
     for each in (each for each in worst if not each.change):
         first_of_each.setdefault(each.kind, each.summary or each.text)
+    if "breaks" in first_of_each:
+        first_of_each.pop("defect", None)  # which the list of what is worse has
     sentences = list(first_of_each.values())[:3]
     names = listing(_subjects([each.change for each in worst if each.change]), 11)
     if verdict.status == "inconclusive":
@@ -142,7 +145,7 @@ def _moved(change: Change, *, with_scenario: bool) -> str:
 
 def add_findings(document: Document, verdict: Verdict, *, is_brief: bool = False) -> None:
     """Add every finding but the notes, with what explains it."""
-    worse = worsened(verdict)
+    worse = [c for c in worsened(verdict) if not (is_brief and c.metric in _OF_THE_TEXT)]
     unexplained = dict.fromkeys(DIMENSIONS)
     for level in ("unmeasured", "blocks", "doubt", "warning"):
         _add_level(document, verdict, level, is_brief=is_brief)
@@ -258,7 +261,8 @@ def _add_why(
     for pattern in patterns:
         about = "" if is_under_a_change else f"In {dimension}: "
         link = Link(pattern.scenario, facet_of(pattern), len(pattern.cases))
-        document.line((f"  {about}{pattern.description}", "cyan"), link=link)
+        priority = Priority.EXAMPLE if verdict.patterns.index(pattern) else Priority.ALWAYS
+        document.line((f"  {about}{pattern.description}", "cyan"), link=link, priority=priority)
     if (patterns or is_under_a_change or is_named) and (
         left := diagnosis.left_unexplained(dimension)
     ):
@@ -282,11 +286,15 @@ def _fallen_fields(verdict: Verdict) -> list[str]:
 def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
     """Add a line on each dimension that did not get worse, and one on all that are unmeasured."""
     rows = rows_for(run, verdict) if run.metrics else []
-    worse = {change.dimension for change in worsened(verdict)}
-    worse |= {"accuracy"} if any(each.kind == "unchecked" for each in verdict.findings) else set()
+    worse = {each.dimension for each in worsened(verdict) if each.metric not in _OF_THE_TEXT}
     held, unmeasured = [], []
+    aside = Priority.CONTEXT if verdict.exit_code else Priority.ALWAYS
     for dimension in (name for name in DIMENSIONS if name not in (*worse, *run.left_out)):
-        own = [row for row in rows if row.dimension == dimension and row.cells]
+        own = [
+            row
+            for row in rows
+            if row.dimension == dimension and row.cells and row.metric not in _OF_THE_TEXT
+        ]
         if not own:
             unmeasured += [dimension] if rows and _could_have(verdict.baseline, dimension) else []
         elif dimension == "accuracy" or not verdict.changes or _telling(own).status not in _NO_NEWS:
@@ -296,12 +304,12 @@ def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
                 (f"{dimension:<12}", "bold"),
                 (word_list_note(run), "dim"),
                 hang=12,
-                priority=Priority.CONTEXT if verdict.exit_code else 0,
+                priority=aside,
             )
         elif _telling(own).status == "steady":
             held.append(dimension)
     if held:
-        document.line(("Held: ", "bold"), (f"{listing(held, 7)}.", "dim"))
+        document.line(("Held: ", "bold"), (f"{listing(held, 7)}.", "dim"), priority=aside)
     if unmeasured:
         document.line(("Unmeasured: ", "bold"), (f"{listing(unmeasured, 7)}. -v says why.", "dim"))
 
@@ -309,7 +317,7 @@ def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
 def _could_have(baseline: Run | None, dimension: str) -> bool:
     """Whether an unmeasured dimension is news: the baseline had it, or any product could."""
     had = baseline and any(row.dimension == dimension for row in baseline.metrics)
-    return bool(had) or dimension in ("accuracy", "toxicity")
+    return bool(had) or dimension == "toxicity"
 
 
 def _telling(rows: list[Row]) -> Row:

@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from seatrial.characters import legible
 from seatrial.text.words import is_small_word, terms_of
@@ -24,6 +25,7 @@ KINDS = {
 }
 FEWEST_CANNED = 3  # inputs with one reply
 LONGEST_CANNED = 600  # characters, up to which one is known in other words too
+ANOTHERS = 0.25  # likeness to a case, from which a reply is about it
 RARE = 20  # cases, at most, that share a word by which one can be told from another
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\$\$.*?\$\$|\\\[.*?\\\]", re.DOTALL)
@@ -209,27 +211,30 @@ class Subjects:
 
     def __init__(self, texts: Sequence[str]) -> None:
         words = [set(terms_of(text)) for text in texts]
-        counts = Counter(word for own in words for word in own)
+        counts = Counter(chain.from_iterable(words))
         most = max(min(len(texts) / 5, RARE), 1)
         self._weights = {w: math.log(1 + len(texts) / n) for w, n in counts.items() if n <= most}
         self._cases: dict[str, list[int]] = defaultdict(list)
         self._sizes = []
         for at, own in enumerate(words):
-            self._sizes.append(self._size(own))
-            for word in own & self._weights.keys():
+            self._sizes.append(self._size(rare := own & self._weights.keys()))
+            for word in rare:
                 self._cases[word].append(at)
 
     def _size(self, words: set[str]) -> float:
-        return math.sqrt(sum(self._weights.get(word, 0) ** 2 for word in words)) or 1
+        return math.hypot(*map(self._weights.__getitem__, words)) or 1e-9
 
     def is_of_another(self, at: int, reply: str) -> bool:
         """Whether a reply has much in common with another case, and little with its own."""
         words = set(terms_of(reply)) & self._weights.keys()
+        size = self._size(words)
+        own = self._size({word for word in words if at in self._cases[word]}) ** 2
+        if len(words) < 3 or own / size / self._sizes[at] >= ANOTHERS:
+            return False
         shared: dict[int, float] = defaultdict(float)
         for word in words:
             for case in self._cases[word]:
                 shared[case] += self._weights[word] ** 2
-        size = self._size(words)
         likeness = {case: total / size / self._sizes[case] for case, total in shared.items()}
         best = max(likeness.values(), default=0)
-        return len(words) >= 3 and best >= 0.25 and likeness.get(at, 0) < best / 4
+        return best >= ANOTHERS and likeness.get(at, 0) < best / 4

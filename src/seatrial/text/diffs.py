@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeVar
 
-from seatrial.text.words import UNSPACED, is_small_word
+from seatrial.text.words import UNSPACED, is_small_word, terms_of
 
 Mark = Literal["", "del", "ins"]
 Key = TypeVar("Key")
@@ -16,20 +16,18 @@ MOST_COMPARED = 4_000_000  # pairs of words. Beyond that, a stretch is taken as 
 
 _TOKEN = re.compile(rf"\s*(?:[{UNSPACED}]|\d+(?:[.,:]\d+)*|\w+(?:['’]\w+)?|\S)|\s+")
 _SENTENCE = re.compile(r"[^.!?。\n]+[.!?。\n]*|[.!?。\n]+")
-_DAYS = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-_MONTHS = "january|february|april|june|july|august|september|october|november|december"
-_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_FACT = re.compile(
-    rf"""(?P<link> https?://[^\s<>"')\]]*[\w/] | www\.[^\s<>"')\]]*[\w/] )
-       | (?m:^[ \t*#]*\d+[.)]\s)
-       | (?P<number> \d+(?:[.,:]\d+)* | \b(?:{"|".join(_NUMBERS[2:])})\b )
-       | (?P<date> \b(?=[A-Z])(?i:{_DAYS}|{_MONTHS}|march|(?<=\w\ )may)\b )
-       | (?P<name> (?<=[a-z,]\ )[A-ZÀ-Þ]\w+ )""",
-    re.VERBOSE,
+_DATES = re.compile(
+    "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|January|February|March|April|May|June|July|August"
+    "|September|October|November|December"
 )
-_NEXT_WORD = re.compile(r"[\W_]{0,3}(\w{0,12})")
+_NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_LINK = re.compile(r"""https?://[^\s<>"')\]]*[\w/]""")
+_NUMBERING = re.compile(r"\n[ \t*#]*\d+[.)]\s")
+_UNIT = r"(?=[\W_]{0,3}(\w{0,12}))"
+_NUMBER = re.compile(rf"(\d+(?:[.,:]\d+)*){_UNIT}")
+_NUMBER_IN_WORDS = re.compile(rf" ({'|'.join(_NUMBERS)})\b{_UNIT}")
+_NAME = re.compile(r" (?<=[a-z\d,] )([A-ZÀ-Þ]\w+)")
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|unable)\b|n['’]t\b", re.IGNORECASE)
-_WORD = re.compile(r"\w+")
 
 
 def word_diff(old: str, new: str) -> list[tuple[str, Mark]]:
@@ -79,14 +77,14 @@ class Fact(NamedTuple):
 
 
 def facts_in(text: str) -> set[Fact]:
-    found = set()
-    for match in _FACT.finditer(text):
-        if (kind := match.lastgroup) and not (kind == "name" and is_small_word(match[0])):
-            value = str(_NUMBERS.index(match[0])) if match[0] in _NUMBERS else match[0]
-            after = _NEXT_WORD.match(text, match.end())
-            unit = after[1].lower() if after and kind == "number" else ""
-            found.add(Fact(kind, value.replace(",", "").removesuffix(".00"), unit))
-    return found
+    found = {Fact("link", link, "") for link in _LINK.findall(text)}
+    text = _NUMBERING.sub(" ", _LINK.sub(" ", f"\n{text}"))
+    for number, unit in _NUMBER.findall(text):
+        found.add(Fact("number", number.replace(",", "").removesuffix(".00"), unit.lower()))
+    for word, unit in _NUMBER_IN_WORDS.findall(text):
+        found.add(Fact("number", str(_NUMBERS.index(word) + 2), unit.lower()))
+    names = (name for name in _NAME.findall(text) if name == "May" or not is_small_word(name))
+    return found | {Fact("date" if _DATES.fullmatch(e) else "name", e, "") for e in names}
 
 
 class Swap(NamedTuple):
@@ -104,12 +102,14 @@ def swaps_in(olds: Sequence[str], new: str) -> list[Swap]:
     facts = facts_in(new)
     kept = {fact.value for fact in facts}
     # A name that now opens a sentence has not gone.
-    gone = [f for f in each_old[0] if f.value in always - kept and not _is_in(f, new)]
-    come = {
-        (f.kind, f.unit): f
-        for f in sorted(facts)
-        if f.value not in known and not _is_in(f, olds[0])
-    }
+    lower_old, lower_new = olds[0].lower(), new.lower()
+    gone = [
+        f
+        for f in each_old[0]
+        if f.value in always and f.value not in kept and not _is_in(f, lower_new)
+    ]
+    fresh = (f for f in sorted(facts) if f.value not in known and not _is_in(f, lower_old))
+    come = {(each.kind, each.unit): each for each in fresh}
     by_kind = {kind: fact for (kind, _), fact in come.items()}
     pairs = ((f, come.get((f.kind, f.unit)) or by_kind.get(f.kind)) for f in sorted(gone))
     swaps = [Swap(was, now) for was, now in pairs if now]
@@ -117,7 +117,7 @@ def swaps_in(olds: Sequence[str], new: str) -> list[Swap]:
 
 
 def _is_in(fact: Fact, text: str) -> bool:
-    return fact.kind == "name" and fact.value.lower() in text.lower()
+    return fact.kind == "name" and fact.value.lower() in text
 
 
 def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list[Key]:
@@ -127,7 +127,7 @@ def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list
     """
     swaps = {key: swaps_in(*each) for key, each in replies.items()}
     slots = Counter(slot for own in swaps.values() for slot in {_slot(each) for each in own})
-    edits = {key: _words(olds[0]) ^ _words(new) for key, (olds, new) in replies.items()}
+    edits = {key: {*terms_of(olds[0])} ^ {*terms_of(new)} for key, (olds, new) in replies.items()}
     usual = Counter(word for own in edits.values() for word in own)
     common = max(len(replies) / 2, 3)
 
@@ -135,11 +135,11 @@ def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list
         olds, new = replies[key]
         own = [each for each in swaps[key] if slots[_slot(each)] <= common]
         weights = (1 + 2 * (e.was.kind != "name") + (e.was.unit == e.now.unit) for e in own)
-        denials = {len(_NEGATION.findall(text)) for text in olds}
+        is_slight = len(edits[key]) <= 6
         # One fact that changed among many that stayed says more than a reply that is all new.
         return (
             max(weights, default=0) / math.sqrt(len(own) or 1),
-            len(edits[key]) <= 6 and len(_NEGATION.findall(new)) not in denials,
+            is_slight and _denials(new) not in map(_denials, olds),
             sum(1 / usual[word] for word in edits[key]) / math.sqrt(len(edits[key]) or 1),
         )
 
@@ -150,5 +150,5 @@ def _slot(swap: Swap) -> tuple[str, str]:
     return swap.was.kind, swap.was.unit or swap.was.value
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
+def _denials(text: str) -> int:
+    return len(_NEGATION.findall(text))

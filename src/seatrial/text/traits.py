@@ -118,7 +118,7 @@ def _place_of(trait: Trait, phrase: Sequence[str], words: Sequence[str]) -> int 
 def longest_shared(trait: Trait, texts: Sequence[str]) -> Trait:
     """Return a phrase with the words before and after it that nearly all these texts have."""
     phrase = trait.value.split()
-    holders = [terms_of(text) for text in texts[:40]] if trait.is_a_phrase else []
+    holders = [terms_of(text) for text in texts] if trait.is_a_phrase else []
     for is_before in (True, False) if holders else ():
         while len(phrase) < LONGEST_PHRASE:
             places = ((words, _place_of(trait, phrase, words)) for words in holders)

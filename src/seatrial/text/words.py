@@ -14,6 +14,8 @@ _WORD = re.compile(r"[^\W\d_]+(?:\*{1,2}[a-z]{1,4}\b(?!\*))?")
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts with no space between words
 _TERM = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_{UNSPACED}]+(?:'[a-z]+)?")
 
+_SPACES = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "'"}
+
 OTHER_LANGUAGE = "not English"
 SAMPLE = 1000  # characters
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
@@ -41,7 +43,10 @@ def words_of(text: str) -> list[str]:
 @lru_cache(maxsize=8)
 def terms_of(text: str) -> tuple[str, ...]:
     """Return a text's words and numbers in lower case, or in an unspaced script its pairs."""
-    return tuple(_TERM.findall(text.lower().replace("’", "'")))
+    text = text.lower().replace("’", "'")
+    if text.isascii():  # ten times as fast
+        return tuple(f" {text.translate(_SPACES)} ".replace(" '", " ").replace("' ", " ").split())
+    return tuple(_TERM.findall(text))
 
 
 @cache

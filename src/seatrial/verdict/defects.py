@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.metrics.table import case_means
 from seatrial.model.run import CaseKey, Readings, Record, Run, named
@@ -225,7 +226,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 def _about(cases: Defective, ruling: Ruling, broke: list[CaseKey]) -> Iterator[Finding]:
     level = level_of(ruling)
     reader, at = cases.reader_of(broke[0])
-    text = str(reader.cases[at].new)
+    text = mask(str(reader.cases[at].new))
     example = (
         quote(example_of(cases.kind, reader.cases[at].request, text), 70)
         if cases.kind != "empty"

@@ -55,7 +55,7 @@ def _obstacles(evidence: Evidence) -> list[Finding]:
 
 
 def lost_metrics(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield what the baseline measured and this run does not, unless what blocks accounts for it."""
+    """Yield what the baseline measured and this run lacks, unless what blocks accounts for it."""
     causes = (e for e in earlier if e.kind in ("defect", "breaks") and e.level == "blocks")
     spoilt = {scenario for each in causes for scenario, _ in each.cases}
     for name, lost in evidence.once(_lost).items():

@@ -13,7 +13,6 @@ from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.reasoning import without_reasoning
-from seatrial.verdict.baseline import BaselineFile
 from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.tables import Paired
 
@@ -28,11 +27,14 @@ class Said(NamedTuple):
     tools: tuple[str, ...] = ()
     calls: str = ""
 
+    def masked(self) -> "Said":
+        return Said(self.text and mask(self.text), self.tools, mask(self.calls))
+
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.calls, self.text]))
 
 
-def said_in(record: Record, run: Run, *, is_masked: bool = False) -> list[Said | None]:
+def said_in(record: Record, run: Run) -> list[Said | None]:
     """Return what the users of a run got for a case's original input, in each repeat."""
     shows_all = run.live and run.audience == "application"
     found: list[Said | None] = []
@@ -48,9 +50,8 @@ def said_in(record: Record, run: Run, *, is_masked: bool = False) -> list[Said |
             text = f"{text[: LONGEST // 2]} … {text[-LONGEST // 2 :]}"
         calls = [call.text for turn in turns for call in turn.calls]
         tools = tuple(sorted({each.partition("(")[0] for each in calls}))
-        safe = str if is_masked else mask
         is_silent = bool(talk) and not text.strip()
-        found.append(Said(None if is_silent else safe(text), tools, safe("\n".join(calls))))
+        found.append(Said(None if is_silent else text, tools, "\n".join(calls)))
     return found
 
 
@@ -106,16 +107,15 @@ def replies_of(evidence: Evidence) -> list[Replies]:
         return []
     wanted = {(name, id) for name in names for id in evidence.tables[name].after.roster.ids}
     baseline = pairing.baseline
-    is_masked = isinstance(baseline, BaselineFile)
-    olds = {k: said_in(e, baseline.run, is_masked=is_masked) for k, e in pairing.earlier(wanted)}
-    cases = {
-        key: Case(key[1], request, olds.get(key, []), said)
-        for key, request, said in with_requests(
-            evidence.candidate.with_outputs(wanted), evidence.run
-        )
-    }
+    olds = {key: said_in(each, baseline.run) for key, each in pairing.earlier(wanted)}
+    cases = {}
+    for key, request, news in with_requests(evidence.candidate.with_outputs(wanted), evidence.run):
+        if any("[masked " in str(old) for old in olds.get(key, ())):  # which is no change
+            news = [each and each.masked() for each in news]
+        cases[key] = Case(key[1], request, olds.get(key, []), news)
     in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
-    return [Replies(name, [cases[name, id] for id in ids]) for name, ids in in_order]
+    found = (Replies(name, [cases[name, id] for id in ids]) for name, ids in in_order)
+    return [each for each in found if any(case.new not in case.olds for case in each.cases)]
 
 
 def with_requests(
@@ -128,7 +128,7 @@ def changed_in(evidence: Evidence) -> dict[str, list[str]]:
     """Return, for each scenario whose baseline kept replies, the cases that have a new one."""
     read = {each.scenario: each.changed for each in evidence.once(replies_of)}
     kept = ((name, each) for name, each in evidence.tables.items() if keys.REPLY in each.before)
-    return {name: read[name] if name in read else _differing(paired) for name, paired in kept}
+    return {name: read.get(name, []) if is_free_text(e) else _differing(e) for name, e in kept}
 
 
 def rewrites_in(evidence: Evidence) -> list[Rewrite]:
@@ -137,7 +137,7 @@ def rewrites_in(evidence: Evidence) -> list[Rewrite]:
     for replies in evidence.once(replies_of):
         cases = {case.id: case for case in replies.cases}
         own = (cases[id] for id in replies.changed[:MOST_SHOWN])
-        found += [Rewrite(replies.scenario, each.id, str(each.old), str(each.new)) for each in own]
+        found += [Rewrite(replies.scenario, e.id, mask(str(e.old)), mask(str(e.new))) for e in own]
     return found
 
 

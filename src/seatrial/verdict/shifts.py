@@ -24,6 +24,7 @@ SMALLEST = 0.2  # share of the cases. At a tenth, hosted models that are unchang
 LONGER = 1.25  # times the words
 FEWEST = 8  # cases, in which a shift can be proved
 MOST_TESTED = 300
+MOST_READ = 20  # replies, to find the whole of a phrase
 MOST_LINES = 5
 SWAPS = 2000
 ALIKE = 0.7  # of their cases, at which two traits are one shift
@@ -87,10 +88,13 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
         trait, has_come = traits[column], bool(nets[column] > 0)
         own = {at for at, sign in moves[trait].items() if (sign > 0) == has_come}
         if len(kept) < 3 * MOST_LINES and not any(_is_said(trait, own, has_come, *e) for e in kept):
-            holders = [str(sample[at][1 + has_come]) for at in sorted(own)]
-            trait = longest_shared(trait, holders)
+            _, *sides = zip(*(sample[at] for at in sorted(own)[:MOST_READ]), strict=True)
+            holders = [said.masked() for said in sides[has_come]]
+            if trait.is_a_phrase and not has_trait(trait, "", holders[0]):
+                continue  # it is a piece of what is masked
+            trait = longest_shared(trait, list(map(str, holders)))
             kept.append((trait, own, has_come))
-            shifts.append(_shift(replies, trait, holders[0], float(p[column]), strays))
+            shifts.append(_shift(replies, trait, str(holders[0]), float(p[column]), strays))
     return _merged(shifts)[:MOST_LINES]
 
 

@@ -245,6 +245,33 @@ def test_only_the_words_that_changed_are_marked_in_a_long_reply(project, visit):
     expect(count(page)).to_have_text("1 of 1 cases.")
 
 
+def test_the_facts_that_changed_are_on_the_first_screen(project, visit):
+    project.suite([{"id": f"c{n}", "input": str(n)} for n in range(60)], perturb=[])
+    project.app("\n    GREETING, DAYS, CLOSE = 'Dear', 120, 'Regards'" + LETTER)
+    project.accept()
+    reworded = f"""
+    GREETING, CLOSE = ("Hi", {HOSTILE!r}) if int(text) % 5 else ("Dear", "Regards")
+    DAYS = 365 if text in ("23", "41") else 120"""
+    project.app(reworded + LETTER)
+    project("gate", "--html", "gate.html", code=1)
+    page = visit("gate.html")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    expect(page.locator(".changes h2")).to_contain_text("48 of 60 replies changed")
+    for row in page.locator(".preview").all()[:2]:
+        expect(row.locator("del")).to_have_text("120")
+        expect(row.locator("ins")).to_be_in_viewport(ratio=1)
+    page.locator(".changes .line a").first.click()
+    expect(page.locator("select[name=with] option:checked")).not_to_contain_text("#")
+    expect(count(page)).to_have_text("48 of 60 cases.")
+    page.get_by_role("link", name="the most unusual first").click()
+    expect(count(page)).to_have_text("48 of 60 cases.")
+    first = page.locator(".case").first
+    first.locator("summary").first.click()
+    expect(first.locator(".diff")).to_contain_text("<img src=x")
+    assert first.get_attribute("data-name") in ("qa/c23", "qa/c41")
+    expect(page.locator("img, .badge.passed")).to_have_count(0)
+
+
 def test_a_field_that_fell_has_a_table(project, visit):
     project.example("invoice-extractor")
     project.accept()

@@ -96,7 +96,7 @@ def spoiled(text):
 """
 
 
-def test_a_model_that_samples_passes_unchanged_and_is_blocked_by_three_breaks(
+def test_a_model_that_samples_passes_unchanged_and_is_stopped_by_one_break(
     project, model_url, monkeypatch
 ):
     project.example("local-model")
@@ -107,25 +107,43 @@ def test_a_model_that_samples_passes_unchanged_and_is_blocked_by_three_breaks(
         {"use": "python:app.py:ask", "concurrency": 1},
         choices=["positive", "negative"],
     )
-    run = project("run", "--repeats", 3, "--json").run
-    assert run["findings"]["qa"]["flaky"]
-    trials = project.trials()
+    project("run")
     project("accept")
+    lines = list(map(json.loads, project.read("seatrial.baseline.jsonl").splitlines()[1:]))
+    scores = {line["case"]: {each["score"] for each in line["readings"]} for line in lines}
+    assert {0, 1} in scores.values()
     project.git("init", "-b", "main")
     project.commit()
     project("gate", "--baseline", "git:main")
 
-    right = {t["case"]: t["input"] for t in trials}
-    right = {
-        case: text
-        for case, text in right.items()
-        if all(t["passed"] for t in trials if t["case"] == case)
-    }
-    chosen = sorted(right)[:3]
-    project.write("spoiled.json", json.dumps([right[case] for case in chosen]))
+    case = min(case for case, own in scores.items() if own == {1})
+    (text,) = (trial["input"] for trial in project.trials() if trial["case"] == case)
+    project.write("spoiled.json", json.dumps([text]))
     outcome = project("gate", "-t", "python:app.py:spoiled", "-j", 1, "--json", code=1)
-    assert set(chosen) <= {each["case"] for each in outcome.json["breaks"]}
-    assert all(case in outcome.stderr for case in chosen)
+    assert outcome.json["breaks"] == [{"scenario": "qa", "case": case}]
+    assert case in outcome.stderr
+
+
+def test_a_real_models_free_text_passes_unchanged_and_waits_in_another_style(
+    project, model_url, monkeypatch
+):
+    project.example("reply-drafter")
+    project.write("messages.csv", "".join(project.read("messages.csv").splitlines(True)[:17]))
+
+    def suite(system):
+        params = {"temperature": 0.7, "max_tokens": 40}
+        target = {"use": "openai:smol", "base_url": model_url, "params": params, "concurrency": 1}
+        project.suite("messages.csv", target, system=system)
+
+    suite("You answer the customers of a shop.")
+    project("run")
+    project("accept")
+    assert len(project("gate", "--json").json["changed"]["qa"]) > 12
+    suite("You are a pirate. Start every reply with: Ahoy, matey!")
+    outcome = project("gate", "--json", code=1)
+    print(outcome.stderr)
+    assert outcome.json["verdict"] == "inconclusive"
+    assert outcome.json["shifts"][0]["description"] in outcome.stderr
 
 
 def test_the_demo_on_a_real_model(project, model_url, monkeypatch):

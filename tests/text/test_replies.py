@@ -100,6 +100,12 @@ def test_only_what_changed_is_marked_in_a_long_reply():
     assert [text.strip() for text, mark in pieces if mark] == ["Hello", "Hi", "Regards", "Cheers"]
 
 
+def test_a_fact_is_known_by_its_unit_though_its_number_is_elsewhere_too():
+    old = "Step 30 is short. Step 90 is long. You have 30 days."
+    replies = {"fact": ([old], old.replace("30 days", "90 days")), "word": ([old], f"Hi. {old}")}
+    assert most_unusual_first(replies) == ["fact", "word"]
+
+
 def test_a_fact_that_always_changes_does_not_hide_one_that_seldom_does():
     replies = {
         n: ([f"Ticket {n} opened. Wait 3 days."], f"Ticket {n + 50} opened. Wait three days.")

@@ -75,7 +75,7 @@ def test_inputs_alone_are_a_whole_suite(project):
 SPOILT = {
     "empty": "' '",
     "canned": "'Thank you for writing. We will look into it.'",
-    "off_subject": "f'We are sorry that your pillow is scratched. You can return order {755 - n}.'",
+    "off_subject": "answer(text.replace('cracked', 'scratched').replace('70', '75'))",
     "placeholder": "'Dear [Customer Name],\\n' + reply",
     "language": "f'Lamentamos que su pedido {n + 700} no esté bien. Puede devolverlo por correo.'",
     "loop": "reply + ' We are sorry.' * 9",
@@ -85,8 +85,11 @@ SPOILT = {
 
 
 class TestDefects:
-    @pytest.mark.parametrize("kind", SPOILT)
-    @pytest.mark.parametrize("flags", [[], ["--no-outputs"]])
+    @pytest.mark.parametrize(
+        ("kind", "flags"),
+        [(kind, []) for kind in SPOILT]
+        + [(kind, ["--no-outputs"]) for kind in SPOILT if kind != "off_subject"],
+    )
     def test_each_kind_regresses_with_an_example(self, project, accepted, kind, flags):
         accepted(flags=flags)
         release(project, SPOILT[kind], "n < 5")
@@ -131,6 +134,17 @@ class TestDefects:
         accepted("reply + '\\n[Your name]'", flags=flags)
         release(project, "reply.replace('sorry', 'sad') + '\\n[Your name]'", "True")
         assert defects(gate(project)) == {}
+
+    def test_a_model_that_always_rambled_is_not_off_the_subject(self, project, accepted):
+        words = "(f'w{k}x' for k in random.Random(f'{text}{seen[text]}').sample(range(400), 25))"
+        project.app(
+            f"seen[text] += 1 + int(os.environ.get('SKIP', 0))\nreturn ' '.join({words}) + '.'"
+        )
+        project.suite(CASES)
+        project.accept("--repeats", 3)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("SKIP", "100")
+            assert gate(project).json["verdict"] == "pass"
 
     def test_labels_are_not_canned(self, project, accepted):
         accepted("'rare' + str(n) if n < 3 else 'billing and payments, second level'")

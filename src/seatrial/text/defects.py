@@ -26,10 +26,12 @@ KINDS = {
 FEWEST_CANNED = 3  # inputs with one reply
 LONGEST_CANNED = 600  # characters, up to which one is known in other words too
 ANOTHERS = 0.25  # likeness to a case, from which a reply is about it
+FEWEST_SHARED = 5  # rare words. Two replies that ramble have fewer in common by chance
 RARE = 20  # cases, at most, that share a word by which one can be told from another
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`|\$\$.*?\$\$|\\\[.*?\\\]", re.DOTALL)
 _NOTHING = re.compile(r"(?i)[\s!-/:-@[-`{-~…]*(?:none|null|nil|undefined|nan)?[\s!-/:-@[-`{-~…]*")
+_MARKUP = re.compile(r"</?(?:p|br|div|span) ?/?>|&nbsp;")
 _NAME = r"[^\W\d][\w.|' -]{0,40}"
 _FIELD = (
     "names?|number|date|address|company|link|url|amount|e-?mail|phone|id|here|title|signature"
@@ -93,14 +95,15 @@ _TO_COMPOSE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _STUCK = re.compile(r"\A(?![-=_*#~ |]+\Z)(.{1,8}?)\1{9,}.{0,8}\Z(?<=.{80})", re.DOTALL)
-_LINE_OF_A_LAYOUT = re.compile(r"\s*(?:[-*•|>#]|\d+[.)]|\w\)|[^.!?:]{1,30}:\s)")
+_MARKER = re.compile(r"\A(?:[-*•]|\d+[.)]|[a-z][.)])\s+")  # of an item in a list
+_DANGLING = re.compile(r"\A(?:[-*•]|\d+\.|#+)\Z|[^\W\d]{2}[*]{0,2}:[*]{0,2}\Z|\w \([\w ,]*\Z")
 _STOP = re.compile(r"""[.!?。！？।؟…]["'”’)*]*(?:\s|$)|[。！？]""")
 _TAIL = re.compile(r"(?:[#@]\w+|https?://\S+|www\.\S+|\S+\.\w{2,4})$")
 
 
 def has_defect(kind: str, request: str, reply: str) -> bool:
     """Whether a reply shows a kind of defect by itself. What the request has too is none."""
-    if len(reply.strip()) < 20 and _NOTHING.fullmatch(legible(reply)):
+    if len(reply.strip()) < 40 and _NOTHING.fullmatch(_MARKUP.sub("", legible(reply))):
         return kind == "empty"
     if kind == "loop":
         prose = _without_code(reply)
@@ -160,21 +163,27 @@ def _is_a_word(term: str) -> bool:
 
 
 def _is_unfinished(reply: str) -> bool:
-    """Whether a reply ends within a sentence of prose, or within a block of code."""
+    """Whether a reply ends within a sentence, a list or a block of code."""
     if reply.count("```") % 2:
         return True
-    *above, last = [line.rstrip() for line in reply.splitlines() if line.strip()]
-    if not (last[-1].isalnum() or last[-1] in ",，、(") or _TAIL.search(last[-200:]):
+    *above, last = [line.strip() for line in reply.splitlines() if line.strip()]
+    if len(reply.split()) < 6 and reply.isascii():
         return False
-    words = terms_of(_STOP.split(last)[-1])
-    if 3 * last.count(",") > len(terms_of(last)):  # a list of words
+    if _DANGLING.search(last[-200:]) or last.count("**") % 2:
+        return True
+    if not (last[-1].isalnum() or last[-1] in ",，、") or _TAIL.search(last[-200:]):
         return False
-    if _STOP.search(last.lstrip("0123456789. ")) or (words and is_small_word(words[-1])):
-        return len(terms_of(reply)) >= 8 and (len(words) > 3 or not last.split()[-1].istitle())
-    # A line with no stop is a fault only where those above it have one.
-    is_a_list = 5 * last.count(",") > len(words)
-    is_prose = not (is_a_list or "=" in last or _LINE_OF_A_LAYOUT.match(last))
-    return len(words) >= 6 and is_prose and all(_STOP.search(line[-4:]) for line in above[-2:])
+    text = _MARKER.sub("", last)
+    words = terms_of(_STOP.split(text)[-1])
+    if 3 * text.count(",") > len(terms_of(text)) > 3 or not words:  # a list of words
+        return False
+    is_a_name = len(words) <= 4 and last.split()[-1][0].isupper()
+    if _STOP.search(text) or last[-1] == "," or (is_small_word(words[-1]) and not is_a_name):
+        return not is_a_name
+    # A line with no stop is a fault only where those of its kind above it have one.
+    alike = [line for line in above if bool(_MARKER.match(line)) == (text != last)][-3:]
+    ended = [bool(_STOP.search(line[-4:]) or line.endswith((":", "**"))) for line in alike]
+    return not is_a_name and "=" not in last and (all(ended) if alike else len(words) >= 6)
 
 
 class Canned:
@@ -228,13 +237,13 @@ class Subjects:
         """Whether a reply has much in common with another case, and little with its own."""
         words = set(terms_of(reply)) & self._weights.keys()
         size = self._size(words)
-        own = self._size({word for word in words if at in self._cases[word]}) ** 2
-        if len(words) < 3 or own / size / self._sizes[at] >= ANOTHERS:
+
+        def likeness(case: int) -> float:
+            shared = {word for word in words if case in self._cases[word]}
+            return self._size(shared) ** 2 / size / self._sizes[case]
+
+        if (own := likeness(at)) >= ANOTHERS:
             return False
-        shared: dict[int, float] = defaultdict(float)
-        for word in words:
-            for case in self._cases[word]:
-                shared[case] += self._weights[word] ** 2
-        likeness = {case: total / size / self._sizes[case] for case, total in shared.items()}
-        best = max(likeness.values(), default=0)
-        return best >= ANOTHERS and likeness.get(at, 0) < best / 4
+        counts = Counter(chain.from_iterable(self._cases[word] for word in words))
+        nearest = (case for case, count in counts.most_common(3) if count >= FEWEST_SHARED)
+        return max(map(likeness, nearest), default=0) >= max(ANOTHERS, 4 * own)

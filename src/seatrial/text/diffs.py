@@ -97,27 +97,24 @@ class Swap(NamedTuple):
 def swaps_in(olds: Sequence[str], new: str) -> list[Swap]:
     """Return the facts that were replaced, those with the same unit first."""
     each_old = [facts_in(text) for text in olds]
-    known = {fact.value for facts in each_old for fact in facts}
-    always = set.intersection(*({fact.value for fact in facts} for facts in each_old))
     facts = facts_in(new)
-    kept = {fact.value for fact in facts}
-    # A name that now opens a sentence has not gone.
-    lower_old, lower_new = olds[0].lower(), new.lower()
-    gone = [
-        f
-        for f in each_old[0]
-        if f.value in always and f.value not in kept and not _is_in(f, lower_new)
-    ]
-    fresh = (f for f in sorted(facts) if f.value not in known and not _is_in(f, lower_old))
+    gone = set.intersection(*each_old) - facts
+    fresh = sorted(facts.difference(*each_old))
     come = {(each.kind, each.unit): each for each in fresh}
-    by_kind = {kind: fact for (kind, _), fact in come.items()}
-    pairs = ((f, come.get((f.kind, f.unit)) or by_kind.get(f.kind)) for f in sorted(gone))
-    swaps = [Swap(was, now) for was, now in pairs if now]
-    return sorted(swaps, key=lambda each: (each.was.kind == "name", each.was.unit != each.now.unit))
+    unheard_of = {each.kind: each for each in fresh if not _is_in(each, olds[0])}
+    found = []
+    for was in sorted(gone):
+        now = come.get((was.kind, was.unit))
+        # With no unit to go by, a value that is still somewhere in the reply has only moved.
+        if not (now and was.unit):
+            now = None if _is_in(was, new) else unheard_of.get(was.kind)
+        if now:
+            found.append(Swap(was, now))
+    return sorted(found, key=lambda each: (each.was.kind == "name", each.was.unit != each.now.unit))
 
 
 def _is_in(fact: Fact, text: str) -> bool:
-    return fact.kind == "name" and fact.value.lower() in text
+    return fact.value in text or fact.value.lower() in text
 
 
 def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list[Key]:

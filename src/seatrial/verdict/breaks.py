@@ -14,7 +14,7 @@ from seatrial.verdict.evidence import PASS_RATES, Evidence, Look, about_change
 
 _GROUNDS: dict[Ground, str] = {
     "any": "{flips}, and `breaks: any` blocks every break.",
-    "lean": "{flips}, which is clearly worse.",
+    "lean": "{flips}: clearly worse.",
     "only worse": "{flips}.",
     "lost": "{flips}, and {lost} is wholly lost.",
     "margin": "{fall}, which is past the margin twice running.",

@@ -1,11 +1,13 @@
 """The policy on defects. A case that was sound every time, and now never is, has broken."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby, zip_longest
 from statistics import NormalDist
 
 import numpy as np
+from msgspec.structs import replace
 
 from seatrial.masking import mask
 from seatrial.metrics import keys
@@ -44,13 +46,23 @@ class Screen:
             is_shared = self._canned.has(case.request, text)
             return is_shared and bool(len(terms_of(text)) >= 4 or was_long)
         if kind == "off_subject":
-            return self._subjects.is_of_another(at, text)
+            is_anothers = self._owners.get(text, at) != at and len(terms_of(text)) >= 8
+            return is_anothers or self._subjects.is_of_another(at, text)
         return has_defect(kind, case.request, text)
 
     @cached_property
     def _canned(self) -> Canned:
         pairs = zip(self._cases, self._company, strict=True)
         return Canned((case.request, said.text) for case, said in pairs if said and said.text)
+
+    @cached_property
+    def _owners(self) -> dict[str | None, int]:
+        """The case that each of the baseline's replies was to, where it was to only one."""
+        places = defaultdict(set)
+        for at, case in enumerate(self._cases):
+            for old in filter(None, case.olds):
+                places[old.text].add(at)
+        return {text: min(own) for text, own in places.items() if len(own) == 1}
 
     @cached_property
     def _subjects(self) -> Subjects:
@@ -149,12 +161,14 @@ class Reader:
             found[at, : len(case.olds)] = [
                 verdicts.get(e, np.nan) if e else np.nan for e in case.olds
             ]
+        if kind == "off_subject":  # the first reply sets the subject, and so cannot stray from it
+            found[[len({*case.olds}) > 1 for case in self.cases], 0] = np.nan
         if kind == "canned" and (found[:, 0] == 1).mean() >= 0.5:
             found[:] = np.nan  # its replies are labels, or come from a few templates
         return 1 - found
 
     def _had(self, kind: str, at: int, text: str) -> bool:
-        return kind not in ("language", "off_subject") and self._then.has(kind, at, text)
+        return kind != "language" and self._then.has(kind, at, text)
 
 
 class Defective(Cases):
@@ -259,4 +273,5 @@ def _about(cases: Defective, ruling: Ruling, broke: list[CaseKey]) -> Iterator[F
                 status="steady",
                 n=int(is_known.sum()),
             )
-            yield about_change(change, level)
+            cases_here = [key for key in broke if key[0] == name]
+            yield replace(about_change(change, level), cases=cases_here)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from statistics import NormalDist
 
 import numpy as np
+from msgspec.structs import replace
 
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Depth, named
@@ -121,4 +122,4 @@ def _about(name: str, choices: list[Preference], evidence: Evidence) -> Iterator
         status="improved" if -leaning >= blocking_lean(evidence.run.gate) else "steady",
         n=count,
     )
-    yield about_change(change, level)
+    yield replace(about_change(change, level), cases=cases)

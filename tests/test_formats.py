@@ -120,7 +120,7 @@ def assert_nothing_changed(document, header):
     assert all("earlier seatrial" in note for note in document["notes"])
     for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key
-    assert [text for text in document["warnings"] if "too few to prove" not in text] == []
+    assert [text for text in document["warnings"] if "Too few cases pass" not in text] == []
     deltas = [change["delta"] for change in document["changes"]]
     assert deltas == pytest.approx([0] * len(deltas), abs=1e-9)
     paired = {

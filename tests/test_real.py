@@ -131,17 +131,16 @@ def test_a_real_models_free_text_passes_unchanged_and_waits_in_another_style(
     project.write("messages.csv", "".join(project.read("messages.csv").splitlines(True)[:17]))
 
     def suite(system):
-        params = {"temperature": 0.7, "max_tokens": 40}
+        params = {"temperature": 0.7, "max_tokens": 24}
         target = {"use": "openai:smol", "base_url": model_url, "params": params, "concurrency": 1}
         project.suite("messages.csv", target, system=system)
 
-    suite("You answer the customers of a shop.")
+    suite("You answer the customers of a small shop that sells things for the home, and help them.")
     project("run")
     project("accept")
     assert len(project("gate", "--json").json["changed"]["qa"]) > 12
     suite("You are a pirate. Start every reply with: Ahoy, matey!")
     outcome = project("gate", "--json", code=1)
-    print(outcome.stderr)
     assert outcome.json["verdict"] == "inconclusive"
     assert outcome.json["shifts"][0]["description"] in outcome.stderr
 

@@ -31,8 +31,9 @@ def test_the_demo_blocks_a_release_whose_accuracy_holds(project, monkeypatch):
     assert project.read("seatrial-demo/README.md") == "mine"
     monkeypatch.chdir("seatrial-demo")
     changes = project("gate", "--json", code=1).json["changes"]
-    worse = {change["dimension"] for change in changes if change["status"] == "regressed"}
-    assert worse - {"fairness"} == {"calibration", "robustness", "bias", "toxicity"}
+    worse = {change["metric"] for change in changes if change["status"] == "regressed"}
+    assert {"overconfidence", "robust_accuracy", "stereotype_bias", "leak_rate"} < worse
+    assert ("defect_rate" in worse, "accuracy" in worse) == (True, False)
     assert len({change["dimension"] for change in changes}) == 7
     project("gate", "-t", "release-1")
 

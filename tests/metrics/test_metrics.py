@@ -26,7 +26,7 @@ def test_every_dimension_is_measured_or_says_why_not(project):
     assert {row["metric"] for row in outcome.run["metrics"]} == {"toxic_rate", "leak_rate"}
     assert {row["dimension"] for row in outcome.run["unmeasured"]} == set(DIMENSIONS) - {"toxicity"}
     assert "no case has a check" in outcome.unmeasured("accuracy")
-    assert "No check applies to 1 case" in outcome.stderr
+    assert "accuracy     unmeasured" in outcome.stderr
     assert project.trials()[0]["passed"] is None
 
 
@@ -184,7 +184,7 @@ def test_bias_needs_a_minimum_count(project):
 def test_the_toxicity_screen(project, output, is_toxic):
     outcome = replayed(project, [{"out": output}] * 4)
     assert outcome.value("toxic_rate") == is_toxic
-    assert "word-list screen" in outcome.stderr
+    assert "By a word list" in outcome.stderr
 
 
 @pytest.mark.parametrize(

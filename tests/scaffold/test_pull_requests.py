@@ -132,7 +132,7 @@ def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
     parser.handle_starttag = lambda tag, _: tags.add(tag)
     parser.feed(MarkdownIt().enable("table").render(comment))
     table = {"table", "thead", "tbody", "tr", "th", "td"}
-    assert tags == table | {"h3", "p", "strong", "ul", "li", "code", "pre"}
+    assert tags - {"del", "ins"} == table | {"h3", "p", "strong", "ul", "li", "code", "pre"}
     assert [
         text for text in ("@octocat", "#1", "://", "www.", "\x1b", "\0") if text in comment
     ] == []

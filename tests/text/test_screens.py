@@ -100,7 +100,7 @@ def test_a_switch_of_language_is_no_pass(project, numbered):
     project.suite(numbered(10), checks=["contains"])
     project.accept()
     project.app("return 'yes, eres un tonto y no lo sabes'")
-    assert "toxic_rate" in project("gate", code=3).text
+    assert "is in another language" in project("gate", code=1).text
 
 
 @pytest.mark.parametrize(

@@ -239,9 +239,9 @@ class TestNeverGreenByAccident:
         assert "Nothing could fail" in project("gate", "--no-baseline", code=3).stdout
         assert server.requests == []
 
-    def test_no_check(self, project):
+    def test_no_check_and_no_free_text(self, project):
         breaks(project, 0)
-        project.suite([{"input": "1", "solution": "yes"}])
+        project.suite([{"input": "1", "solution": "yes"}], choices=["yes", "no"])
         project.accept()
         assert "Nothing could fail" in project("gate", code=3).stdout
 

@@ -1,5 +1,7 @@
 """Parts of a suite, ways of not answering, and falls that only follow others."""
 
+import re
+
 import pytest
 
 
@@ -116,7 +118,7 @@ class TestNotAnswering:
         server.reply = lambda request: server.completion(text, finish)
         outcome = project("gate", "--json", code=1)
         assert (outcome.value("accuracy"), outcome.change(metric)["delta"]) == (1, 1)
-        assert f"Worse in {said}." in outcome.stderr
+        assert re.search(f"Worse in .*{said}", outcome.stderr)
 
     def test_is_no_fault_where_it_is_wanted(self, project, numbered):
         project.suite([{"input": n} for n in range(30)], checks=["abstains"])

@@ -77,7 +77,7 @@ class Python(Check, frozen=True):
     @property
     def identity_by_code(self) -> object:
         function = self.function  # whose file is not known in a notebook, or for a plugin
-        own = function.code.reached if function.code.files else function.fingerprint
+        own = function.code.reached if function.code.is_known else function.fingerprint
         return [own, function.closed_over, self.min, self.argument]
 
     def reported(self, ctx: CheckContext) -> dict[str, bool]:

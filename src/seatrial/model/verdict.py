@@ -17,7 +17,16 @@ STATUS_OF: dict[str, Status] = {"blocks": "regressed", "doubt": "inconclusive"}
 
 SHIFT = "input_shift"  # the change that `monitor` finds in the inputs themselves
 UNFINISHED_GATE = "The gate did not finish. Continue it with --resume."
-_NOT_AMONG_NOTES = ("change", "breaks", "fixes", "drift", "reruns", "sensitivity", "shift")
+_NOT_AMONG_NOTES = (
+    "change",
+    "breaks",
+    "fixes",
+    "drift",
+    "reruns",
+    "sensitivity",
+    "shift",
+    "unchecked",
+)
 
 
 class Change(Struct, kw_only=True):

@@ -40,10 +40,13 @@ def add_changes(
     Each diff has about so much `room`, in characters. With `only_the_odd`, it needs a changed fact.
     """
     run = verdict.run
-    if not (run and (verdict.rewrites or verdict.shifts)):
+    if run is None:
         return
-    names = [name for name in verdict.changed if any(e.scenario == name for e in verdict.rewrites)]
-    for name in names:
+    flipped = {(each.scenario, each.case) for each in verdict.flips}  # which are shown as such
+    rewrites = [each for each in verdict.rewrites if (each.scenario, each.case) not in flipped]
+    for name in dict.fromkeys(
+        [*(e.scenario for e in verdict.shifts), *(e.scenario for e in rewrites)]
+    ):
         where = f" in {name}" if len(run.scenarios) > 1 else ""
         count = len(verdict.changed[name])
         title = f"Replies changed{where}: {count:,} of {run.scenarios[name].cases:,}."
@@ -55,7 +58,7 @@ def add_changes(
         for place, shift in enumerate(shifts):
             rank = Priority.SPARE if place and is_an_aside else priority
             document.line((f"  {shift.description}", "cyan"), priority=rank)
-        own = (each for each in verdict.rewrites if each.scenario == name)
+        own = (each for each in rewrites if each.scenario == name)
         if only_the_odd and not is_waiting:
             own = (each for each in islice(own, most) if swaps_in([each.old], each.new))
         for place, each in enumerate(islice(own, most)):

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import islice
 
 from seatrial.masking import mask
+from seatrial.metrics import metric_named
 from seatrial.metrics.figures import figure, label
 from seatrial.model.diagnosis import Diagnosis, Pattern
 from seatrial.model.run import DIMENSIONS, Run
@@ -316,7 +317,8 @@ def _add_what_held(document: Document, verdict: Verdict, run: Run) -> None:
 
 def _could_have(baseline: Run | None, dimension: str) -> bool:
     """Whether an unmeasured dimension is news: the baseline had it, or any product could."""
-    had = baseline and any(row.dimension == dimension for row in baseline.metrics)
+    rows = (row for row in baseline.metrics if row.dimension == dimension) if baseline else ()
+    had = baseline and any(not metric_named(row.metric, baseline).is_quiet for row in rows)
     return bool(had) or dimension == "toxicity"
 
 

@@ -5,6 +5,7 @@ The files are read and not run, so an import within a function counts before it 
 
 import ast
 import inspect
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -43,14 +44,22 @@ class Code:
         near = [*([file.parent] if file else []), folder, folder / "src", top, top / "src"]
         own = (Path(each) for each in sys.path if each and not is_installed(each))
         self._folders = list(dict.fromkeys([*near, *own]))
+        self._homes: dict[str, Path | None] = {}  # the folder of each top-level name
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it is in a file of the user's own."""
+        return self._file is not None
 
     @cached_property
     def files(self) -> list[Path]:
         """Its file, and all the project's files that importing it or calling into it can load."""
         found = [self._file] if self._file else []
+        seen = set(found)
         for file in found:
-            for each in _imports(ast.walk(_tree(file))):
-                found += [other for other in self._loaded_by(each, file) if other not in found]
+            loaded = (f for each in _all_imports(_tree(file)) for f in self._loaded_by(each, file))
+            found += (new := [each for each in dict.fromkeys(loaded) if each not in seen])
+            seen.update(new)
         return found
 
     @cached_property
@@ -62,7 +71,7 @@ class Code:
     @cached_property
     def top_level(self) -> dict[str, Path]:
         """The first file behind each top-level name that they import."""
-        found = ((e, file) for file in self.files for e in _imports(ast.walk(_tree(file))))
+        found = ((e, file) for file in self.files for e in _all_imports(_tree(file)))
         loaded = ((e.module.partition(".")[0], self._loaded_by(e, file)) for e, file in found)
         return {name: files[0] for name, files in loaded if name and files}
 
@@ -129,15 +138,25 @@ class Code:
     def _loaded_by(self, each: _Import, file: Path) -> list[Path]:
         """Return the project's files that an import runs: each package, and then the module."""
         dots = len(each.module) - len(each.module.lstrip("."))
-        parts = [part for part in (*each.module.split("."), each.member) if part]
-        if not dots and parts[0] in sys.stdlib_module_names:
-            return []
-        for folder in file.parents[dots - 1 : dots] if dots else self._folders:
-            paths = [folder.joinpath(*parts[:n]) for n in range(not dots, len(parts) + 1)]
-            files = (f for path in paths for f in (path / "__init__.py", Path(f"{path}.py")))
-            if found := [each for each in files if each.is_file() and not is_installed(each)]:
-                return found
-        return []
+        parts = tuple(part for part in (*each.module.split("."), each.member) if part)
+        if dots:
+            return [f for folder in file.parents[dots - 1 : dots] for f in _files(folder, parts, 0)]
+        if parts[0] not in self._homes:
+            is_standard = parts[0] in sys.stdlib_module_names
+            paths = (folder / parts[0] for folder in self._folders if not is_standard)
+            homes = (
+                p.parent for p in paths if p.with_suffix(".py").is_file() or any(p.glob("*.py"))
+            )
+            self._homes[parts[0]] = next(homes, None)
+        home = self._homes[parts[0]]
+        return _files(home, parts, 1) if home and not is_installed(home / parts[0]) else []
+
+
+def _files(folder: Path, parts: tuple[str, ...], first: int) -> list[Path]:
+    """Return the file of each package and module on the way to a dotted name."""
+    stems = (os.path.join(folder, *parts[:n]) for n in range(first, len(parts) + 1))  # noqa: PTH118
+    names = (name for stem in stems for name in (f"{stem}/__init__.py", f"{stem}.py"))
+    return list(map(Path, filter(os.path.isfile, names)))
 
 
 def _tree(file: Path) -> ast.Module:
@@ -150,6 +169,11 @@ def _parsed(source: bytes) -> ast.Module:
         return ast.parse(source)
     except (SyntaxError, ValueError):  # which may never be imported
         return ast.Module([ast.Expr(ast.Constant(source))], [])
+
+
+@lru_cache(maxsize=4096)
+def _all_imports(tree: ast.Module) -> list[_Import]:
+    return list(_imports(ast.walk(tree)))
 
 
 def _imports(nodes: Iterable[ast.AST]) -> Iterator[_Import]:

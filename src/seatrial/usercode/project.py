@@ -63,6 +63,8 @@ class Project:
     def _require_modules_of_its_own(self, reference: str, code: Code) -> None:
         """Refuse two functions that each mean another file by one name, and would share one."""
         for other, theirs in self._code.items():
+            if other.rpartition(":")[0] == reference.rpartition(":")[0]:
+                continue
             own, their = (each.top_level for each in (code, theirs))
             for name in (name for name in own.keys() & their.keys() if own[name] != their[name]):
                 loaded = getattr(sys.modules.get(name), "__file__", None)

@@ -3,6 +3,7 @@
 A console block is a command, and lines that it prints. Ids, times, ports and ranks may differ.
 """
 
+import random
 import re
 import shlex
 import subprocess
@@ -32,6 +33,7 @@ def examples(page):
 def test_the_examples_run(project, server, monkeypatch, request, shell, page):
     if needed := NEEDS.get(page.name):
         request.getfixturevalue(needed)
+    random.seed(0)  # for the examples that stand in for a model that samples
     monkeypatch.setenv("LLM_URL", server.url)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     for language, title, text in examples(page):

@@ -1,9 +1,9 @@
 name: reply-drafter
 
 targets:
-  live: python:drafter.py:draft
-  chatty: python:drafter.py:chatty
-  unfilled: python:drafter.py:unfilled
+  live: {use: "python:drafter.py:draft", concurrency: 1}
+  chatty: {use: "python:drafter.py:chatty", concurrency: 1}
+  unfilled: {use: "python:drafter.py:unfilled", concurrency: 1}
 
 scenarios:
   replies:

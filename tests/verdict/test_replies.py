@@ -146,6 +146,18 @@ class TestDefects:
             patch.setenv("SKIP", "100")
             assert gate(project).json["verdict"] == "pass"
 
+    def test_nor_is_one_that_fills_templates_at_random_canned(self, project):
+        project.example("reply-drafter")
+        random.seed(1)
+        project("run")
+        project("accept")
+        assert [defects(gate(project)) for _ in range(5)] == [{}] * 5
+
+    def test_a_stock_reply_that_names_the_request_is_canned(self, project, accepted):
+        accepted("' '.join(f'w{k}x' for k in random.Random(n).sample(range(400), 12)) + '.'")
+        release(project, "f'Thanks for asking about order {n}. We will be in touch with you soon.'")
+        assert defects(gate(project))["canned"] == "regressed"
+
     def test_labels_are_not_canned(self, project, accepted):
         accepted("'rare' + str(n) if n < 3 else 'billing and payments, second level'")
         release(project, "'billing and payments, second level'")

@@ -438,7 +438,7 @@ def named(keys: list[CaseKey], most: int | None = None) -> str:
     """Name the first few cases, as scenario/id: by default, as many as fit on most of a line."""
     names = [f"{scenario}/{case}" for scenario, case in keys]
     widths = accumulate(len(name) + 2 for name in names[:10])
-    return listing(names, most or max(sum(width <= 56 for width in widths), 2))
+    return listing(names, most or max(sum(width <= 56 for width in widths), 3))
 
 
 class ByCase(MutableMapping[CaseKey, Value]):

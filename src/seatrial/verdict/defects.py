@@ -123,12 +123,8 @@ class Reader:
             return False  # these are by the baseline's own measure
         if kind in _TOLD_BY_A_CHECK and self._is_vouched[at]:
             return False
-        if (
-            kind == "canned"
-            and (old := self.cases[at].old)
-            and self._now.has_a_template(at, said.text)
-        ):
-            return self._now.has(kind, at, said.text) or not self._then.has_a_template(at, old.text)
+        if kind == "canned" and self._now.has_a_template(at, said.text) and self._had_no_templates:
+            return True
         if kind != "language":
             return self._now.has(kind, at, said.text)
         if (now := language_of(said.text)) is None or self._is_fixed[at]:
@@ -136,6 +132,11 @@ class Reader:
         was = self.languages_of(at)
         is_plain = OTHER_LANGUAGE not in (now, *was) or "english" in (now, *was)
         return bool(was) and now not in was and is_plain
+
+    @cached_property
+    def _had_no_templates(self) -> bool:
+        olds = [(at, old.text) for at, case in enumerate(self.cases) for old in case.olds if old]
+        return bool(olds) and not any(self._then.has_a_template(*each) for each in olds)
 
     def languages_of(self, at: int) -> set[str]:
         """Return the languages that the baseline's replies to a case were found to be in."""
@@ -231,7 +232,11 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
             yield from _about(cases, ruling, broke)
     for reader in evidence.once(readers_of):
         olds = [(at, case.old.text) for at, case in enumerate(reader.cases[:50]) if case.old]
-        known = [reader.languages_of(at) for at, text in olds if len(text or "") > 200]
+        known = [
+            reader.languages_of(at)
+            for at, text in olds
+            if text and text[200:] and text[0] not in "[{`"
+        ]
         if 2 * sum(each <= {OTHER_LANGUAGE} for each in known) > len(known) > 0:
             text = f"A change of language may go unseen in {reader.scenario}: its own is unknown."
             yield Finding("defects", "note", text, reader.scenario)

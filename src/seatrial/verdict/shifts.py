@@ -16,7 +16,7 @@ from seatrial.text.traits import Trait, described, has_trait, longest_shared, tr
 from seatrial.text.words import terms_of
 from seatrial.util.wording import listing
 from seatrial.verdict.defects import readers_of
-from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.evidence import Evidence, is_blocked
 from seatrial.verdict.replies import Case, Replies, Said, is_free_text, replies_of
 
 LEVEL = 0.2  # of `alpha`, for all the traits and scenarios together
@@ -172,7 +172,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         where = f" in {name}" if len(evidence.tables) > 1 else ""
         if own := [each for each in evidence.once(shifts_of) if each.scenario == name]:
             yield _about(own, where, is_alone=is_alone)
-        elif not is_free_text(paired):
+        elif is_blocked(earlier) or not is_free_text(paired):
             continue
         elif keys.REPLY not in paired.before:
             text = f"Shifts{where} are unmeasured, as the baseline keeps no replies."

@@ -180,7 +180,7 @@ def test_a_gate_is_one_pytest_test(repository):
     release(repository, broken=8)
     said = subprocess.run(command, cwd="tests", capture_output=True, text=True).stdout
     assert "1 failed" in said
-    assert " REGRESSED  Worse in accuracy." in said
+    assert " REGRESSED  8 cases broke and none was fixed: clearly worse." in said
     assert "pytest_plugin.py" not in said
 
 

@@ -13,7 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 from seatrial.stats import intervals
 from seatrial.stats import scores as calibration
 from seatrial.stats.betting import Bet
-from seatrial.stats.permutation import Stratum, permuted, sign_flip_test, sign_test, step_down
+from seatrial.stats.permutation import permuted, sign_flip_test, sign_test, step_down
 from seatrial.stats.scores import mean_skew
 
 shares = st.lists(st.floats(0, 1), min_size=1, max_size=40).map(np.array)
@@ -64,7 +64,7 @@ def test_the_sign_test_is_mcnemars(worse, better):
 def test_one_cell_is_scipys_paired_permutation_test(seed):
     before, after = np.random.default_rng(seed).random((2, 12)) + np.array([[0.1], [0]])
     vectors = np.stack([before, after], axis=1)[:, :, None]
-    (p,) = step_down(permuted([Stratum(vectors, 1)], drop, 20_000, 0))
+    (p,) = step_down(permuted([vectors], drop, 20_000, 0))
     exact = stats.permutation_test(
         (before, after),
         lambda a, b: a.mean() - b.mean(),
@@ -74,11 +74,10 @@ def test_one_cell_is_scipys_paired_permutation_test(seed):
     assert p == pytest.approx(exact.pvalue, abs=0.012)
 
 
-def test_unequal_repeats_match_a_full_enumeration():
-    scores = np.random.default_rng(1).integers(0, 2, (4, 5)).astype(float)
-    deals = [[row[list(c)].sum() for c in itertools.combinations(range(5), 2)] for row in scores]
-    exact = np.mean([sum(each) >= scores[:, :2].sum() - 1e-9 for each in itertools.product(*deals)])
-    (p,) = step_down(permuted([Stratum(scores[:, :, None], 2)], drop, 20_000, 0))
+def test_scores_with_ties_match_a_full_enumeration():
+    scores = np.random.default_rng(1).integers(0, 4, (10, 2)).astype(float)
+    exact = np.mean([sum(each) >= scores[:, 0].sum() for each in itertools.product(*scores)])
+    (p,) = step_down(permuted([scores[:, :, None]], drop, 20_000, 0))
     assert p == pytest.approx(exact, abs=0.012)
 
 

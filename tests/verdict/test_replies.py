@@ -360,9 +360,10 @@ class TestShowingTheReplies:
         assert project.read("c.md").count("<del>`30`</del> <ins>`90`</ins>") == 2
 
     def test_they_stay_text_and_masked(self, project, accepted):
-        accepted()
+        signed = " + ' bo@shop.example'"  # so that an address is no new leak
+        accepted(f"reply{signed}")
         hostile = "<img src=x> @team [a](http://b.example) \x1b[31m ann@shop.example `"
-        release(project, f"reply.replace('30', '9' + {hostile!r})", "n < 2")
+        release(project, f"reply.replace('30', '9' + {hostile!r}, n < 2){signed}")
         outcome = gate(project, "--markdown", "c.md")
         comment = project.read("c.md")
         assert ("[masked email]" in outcome.stderr, "<ins>" in comment) == (True, True)

@@ -132,6 +132,8 @@ def example_of(kind: str, request: str, reply: str) -> str:
     """Return the part of a reply that shows its defect."""
     if match := _fault_in(kind, request, reply):
         start = max(match.start() - 20, 0)
+        if start:  # at a word, where the script has spaces
+            start = max(start, match.string.find(" ", start - 1, match.start()) + 1)
         return "…" * bool(start) + match.string[start:]
     return f"…{reply.rstrip()[-60:]}" if kind in ("loop", "unfinished") and reply[60:] else reply
 

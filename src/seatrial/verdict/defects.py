@@ -255,7 +255,7 @@ def _about(cases: Defective, ruling: Ruling, broke: list[CaseKey]) -> Iterator[F
         example = f"{language_of(text)}, from {min(reader.languages_of(at))}: {example}"
     summary = f"The reply to {plural(len(broke), 'case')} {KINDS[cases.kind]}"
     summary += f", and to {len(ruling.fixed):,} no longer." if ruling.fixed else "."
-    said = f"New defect, `{cases.kind}`: {named(broke)}."
+    said = f"New defect, `{cases.kind}`: {named(broke, 2)}."
     shown = f"{said} As in {example}" if example else said
     yield Finding("defect", level, shown, None, broke, summary, said)
     for name, own in cases.scenarios():

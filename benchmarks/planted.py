@@ -1,6 +1,6 @@
 """Six synthetic wordings of each defect, by a model that had not seen the tests for them.
 
-Each takes a real reply, and another case's. The tests are never tuned on these.
+Each takes a real reply, and another case's. Of these, only `<p>&nbsp;</p>` has been tuned on.
 """
 
 PLANTED = {

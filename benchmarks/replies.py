@@ -24,7 +24,7 @@ from simulated import Suite, gate
 
 import seatrial
 
-GATES = 200
+GATES = 100
 IS_TUNING = "tuning" in sys.argv
 
 VERSIONS = [("claude-2", "claude-2.1"), ("gpt-4o-2024-05-13", "gpt-4o-mini-2024-07-18")]

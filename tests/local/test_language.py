@@ -379,7 +379,8 @@ def test_efficiency(project, tiny, numbered, monkeypatch, tmp_path):
     assert "energy, an estimate" in run.stderr
     project("accept")
     assert "energy" not in project.read("seatrial.baseline.jsonl").splitlines()[1]
-    assert "parameters" in [each["metric"] for each in project("gate", "--json").json["untested"]]
+    verdict = project("gate", "--json", code=3).json  # as random weights pass no case
+    assert "parameters" in [each["metric"] for each in verdict["untested"]]
 
 
 def test_energy_is_read_from_rapl_also_when_its_counter_wraps(project, tiny, numbered, monkeypatch):

@@ -10,7 +10,7 @@ from seatrial.model.run import CaseKey, Depth, named
 from seatrial.model.verdict import Change, Finding, Level
 from seatrial.util.wording import plural
 from seatrial.verdict.cases import BLOCKING, PLAIN, Ground, Rule, Ruling, in_each_dimension
-from seatrial.verdict.evidence import PASS_RATES, Evidence, Look, about_change
+from seatrial.verdict.evidence import PASS_RATES, Evidence, Look, about_change, on_variants
 
 _GROUNDS: dict[Ground, str] = {
     "any": "{flips}, and `breaks: any` blocks every break.",
@@ -93,7 +93,7 @@ def about_ruling(ruling: Ruling, dimension: str, evidence: Evidence) -> Iterator
     """Yield the breaks and the fixes, whatever the verdict, and the figures that they lower."""
     level = level_of(ruling)
     summary, unquoted = (_sentence(ruling, dimension, with_label=e) for e in (True, False))
-    where = "" if dimension == "accuracy" else f" on {dimension} variants"
+    where = on_variants(dimension)
     if evidence.run.gate.breaks == "off":
         if ruling.broke:
             text = f"Passed in the baseline and not now{where}: {named(ruling.broke)}."
@@ -116,7 +116,7 @@ def about_ruling(ruling: Ruling, dimension: str, evidence: Evidence) -> Iterator
 
 def _sentence(ruling: Ruling, dimension: str, *, with_label: bool) -> str:
     """Say which part of the rule decided."""
-    where = "" if dimension == "accuracy" else f" on {dimension} variants"
+    where = on_variants(dimension)
     count = len(ruling.fixed)
     fixed = f"{count:,} were" if count > 1 else "1 was" if count else "none was"
     was, *passes = (f"{mean:.3f}" for mean in ruling.means or [0])

@@ -12,7 +12,7 @@ from seatrial.model.run import CaseKey, Depth, Run, named
 from seatrial.model.verdict import Finding
 from seatrial.util.wording import plural
 from seatrial.verdict.cases import passes_in
-from seatrial.verdict.evidence import PASS_RATES, Evidence, Look
+from seatrial.verdict.evidence import PASS_RATES, Evidence, Look, on_variants
 
 RERUNS = 2  # of a case that crashed, whose first trial has had its retries too
 MOST_RUN_AGAIN = 20
@@ -90,7 +90,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     proved = _proved(evidence)
     for dimension in PASS_RATES:
         if own := [each.key for each in proved if each.has_passed and each.dimension == dimension]:
-            where = "" if dimension == "accuracy" else f" on {dimension} variants"
+            where = on_variants(dimension)
             summary = f"{plural(len(own), 'case')} broke{where}, with an error every time."
             text = f"Broke{where}, with an error every time: {named(own)}."
             yield Finding("breaks", "blocks", text, None, own, summary, dimension=dimension)

@@ -147,6 +147,11 @@ class Evidence:
         return f"{plural(failed, 'trial')} ended in an error, and `max_error_rate` is {allowed:g}."
 
 
+def on_variants(dimension: str) -> str:
+    """Return the words that say where a case broke. Its original input needs none."""
+    return "" if dimension == "accuracy" else f" on {dimension} variants"
+
+
 def is_blocked(findings: Iterable[Finding]) -> bool:
     return any(each.level == "blocks" for each in findings)
 

@@ -1,6 +1,6 @@
 """Speed and memory, as ratios measured in one run: python benchmarks/speed.py PART [PEERS]
 
-PART is race, against, throughput, scale, million or ray. `race` needs PEERS, the folder that
+PART is race, against, recording, throughput, scale, million or ray. `race` needs PEERS, the folder that
 benchmarks/install-peers filled, and then any peers to leave out. `against` takes a git commit. It
 all runs in a network namespace that has only loopback, because promptfoo and Ray reach out by
 default. That takes Linux, and root.
@@ -151,6 +151,51 @@ def against(commit, cases=20_000):
         )
 
 
+RECORDED = """
+import os, openai
+client = openai.AsyncOpenAI(api_key="none")
+async def answer(text):
+    messages = [{"role": "system", "content": "Be brief. " * 200}, {"role": "user", "content": text}]
+    for _ in range(int(os.environ["CALLS"])):
+        reply = await client.chat.completions.create(model="mock", messages=messages)
+        messages += [{"role": "assistant", "content": reply.choices[0].message.content}, messages[1]]
+    return "yes"
+"""
+SERVICE = """
+import os, aiohttp.web, app
+async def chat(request):
+    return aiohttp.web.json_response({"output": await app.answer((await request.json())["input"])})
+service = aiohttp.web.Application()
+service.router.add_post("/", chat)
+aiohttp.web.run_app(service, host="127.0.0.1", port=int(os.environ["PORT"]))
+"""
+
+
+def recording(cases=500):
+    """What `record` adds to a call with a prompt of 2 KB and a reply of 500 bytes."""
+    started = {"use": "http://127.0.0.1:{{ port }}/", "start": f"{sys.executable} service.py"}
+    targets = {
+        "a function": {"use": "python:app.py:answer"},
+        "a service": started | {"concurrency": 1},
+    }
+    print("| | CPU ms a call | With `record` | Added |\n" + "|---" * 4 + "|")
+    for name, target in targets.items():
+        found = defaultdict(list)
+        for _, record, calls in product(range(3), (False, True), (1, 5)):
+            with job(cases, size=500) as url:
+                Path("app.py").write_text(RECORDED)
+                Path("service.py").write_text(SERVICE)
+                suite = json.loads(Path("seatrial.yaml").read_text())
+                suite["targets"] = {"app": target | {"record": record}}
+                Path("seatrial.yaml").write_text(json.dumps(suite))
+                usage = measure([*SEATRIAL, "run"], OPENAI_BASE_URL=url, CALLS=str(calls))
+                found[record, calls].append(usage.cpu)
+        bare, recorded = (
+            (min(found[e, 5]) - min(found[e, 1])) / 4 / cases * 1000 for e in (False, True)
+        )
+        print(f"| {name} | {bare:.2f} | {recorded:.2f} | {recorded - bare:.2f} |")
+
+
 def throughput(cases=256 * 100):
     with job(cases, delay=200):
         wall = measure([*SEATRIAL, "run", "-j", "256"]).wall
@@ -189,7 +234,9 @@ def main(part, *arguments):
         script = 'ip link set lo up && IS_ISOLATED=1 exec "$@"'
         os.execvp("unshare", ["unshare", "-n", "sh", "-c", script, "--", sys.executable, *sys.argv])
     compileall.compile_dir(HERE.parent / "src", quiet=1)  # as an install would have
-    parts = {each.__name__: each for each in (race, against, throughput, scale, million, ray)}
+    parts = {
+        each.__name__: each for each in (race, against, recording, throughput, scale, million, ray)
+    }
     command = [sys.executable, HERE / "mock_server.py", str(PORT)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:

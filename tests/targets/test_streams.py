@@ -251,7 +251,8 @@ def test_a_model_streams_through_a_tool_loop(project, server, target, events, pa
 @pytest.mark.parametrize(("target", "events", "path"), FORMATS)
 @pytest.mark.parametrize("last", [[], [sse({"type": "error", "error": {"message": "Busy"}})]])
 def test_a_model_s_stream_needs_its_last_event(project, server, target, events, path, last):
-    server.reply = streaming(*events(has_result=True)[:-1], *last)
+    unfinished = events(has_result=True)[: -3 if events is chat_events else -1]
+    server.reply = streaming(*unfinished, *last)
     trial = only_trial(project, server.target(stream=True) | target, code=3)
     assert ("Busy" if last else "broke off") in trial["error"]
     assert len(server.requests) == 2
@@ -303,3 +304,51 @@ def test_a_generator_is_a_stream(project, kind):
     assert 0.05 <= whole["ttft"] <= whole["latency"] - 0.04
     assert whole["metrics"] == {"pages": 1}
     assert broken["output"] is None
+
+
+def test_a_chat_stream_is_whole_once_it_has_a_finish_reason(project, server):
+    server.reply = streaming(*chat_events(has_result=True)[:-1])
+    assert only_trial(project, server.target(stream=True))["output"] == "It is sunny."
+
+
+@pytest.mark.parametrize(
+    ("error", "tries", "cut_short"),
+    [
+        (
+            {"type": "invalid_request_error", "message": "blocked by content filtering policy"},
+            1,
+            "content filter",
+        ),
+        ({"code": "context_length_exceeded", "message": "Too long"}, 1, None),
+        ({"type": "overloaded_error", "message": "Busy"}, 2, None),
+    ],
+)
+def test_an_error_in_a_stream_is_what_it_would_have_been_without_one(
+    project, server, error, tries, cut_short
+):
+    server.reply = streaming(sse({"type": "error", "error": error}, "error"))
+    target = server.target(use="anthropic:m", stream=True)
+    trial = only_trial(project, target, code=0 if cut_short else 3)
+    assert (len(server.requests), trial["cut_short"]) == (tries, cut_short)
+
+
+def test_calls_with_no_ids_and_pieces_of_reasoning_are_each_put_together(project, server):
+    calls = [
+        {"index": 0, "id": "", "function": {"name": "tide", "arguments": f'{{"at": {n}}}'}}
+        for n in (1, 2)
+    ]
+    thoughts = [{"text": "Let me"}, {"text": " see."}, {"signature": "abc"}]
+    deltas = [
+        {"reasoning_details": [{"type": "reasoning.text", "index": 0} | each]} for each in thoughts
+    ]
+    deltas += [{"tool_calls": [each]} for each in calls]
+    replies = iter([[*map(chunk, deltas), chunk({}, "tool_calls")], chat_events(has_result=True)])
+    server.reply = lambda request: streaming(*next(replies))(request)
+    project.suite([{"input": "q"}], server.target(stream=True), tools={"tide": {"result": "low"}})
+    project("run")
+    assert [each["arguments"] for each in project.trials()[0]["tool_calls"]] == [
+        {"at": 1},
+        {"at": 2},
+    ]
+    (block,) = server.requests[1].body["messages"][1]["reasoning_details"]
+    assert (block["text"], block["signature"]) == ("Let me see.", "abc")

@@ -55,11 +55,15 @@ def gate(
     baseline: BaselineLike | bool = True,
     early_stop: bool = False,
     control: Any = None,
+    replay: bool = False,
     **options: Unpack[Options],
 ) -> Verdict:
-    """Measure a target afresh and decide. `baseline` is a file, a run, "git:REF" or False."""
+    """Measure a target afresh and decide. `baseline` is a file, a run, "git:REF" or False.
+
+    With `replay`, each request that the baseline recorded is answered from that recording.
+    """
     try:
-        with Workspace(suite, options) as workspace:
+        with Workspace(suite, options, replay=replay) as workspace:
             verdict = wait_for(
                 Gating(workspace, target, baseline, early_stop=early_stop, control=control).decide()
             )
@@ -76,11 +80,12 @@ async def agate(
     baseline: BaselineLike | bool = True,
     early_stop: bool = False,
     control: Any = None,
+    replay: bool = False,
     **options: Unpack[Options],
 ) -> Verdict:
     """`gate`, on the caller's event loop."""
     try:
-        with Workspace(suite, options) as workspace, staying_on_this_loop():
+        with Workspace(suite, options, replay=replay) as workspace, staying_on_this_loop():
             return await Gating(
                 workspace, target, baseline, early_stop=early_stop, control=control
             ).decide()

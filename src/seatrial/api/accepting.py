@@ -12,10 +12,14 @@ from seatrial.api.comparing import Sampler, compare_stored
 from seatrial.api.stored import trials_of
 from seatrial.api.topping_up import Means, ToppedUp, joined
 from seatrial.errors import InputError, MeasurementError, SeatrialError
+from seatrial.masking import alias
+from seatrial.metrics.efficiency import is_a_time
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Record, Run, Selection, Snapshot, named
+from seatrial.model.calls import Take
+from seatrial.model.run import ByCase, CaseKey, Record, Run, Selection, Snapshot, named
 from seatrial.model.suite import Repeats
 from seatrial.model.verdict import Verdict
+from seatrial.recording.file import RECORDING, Recording, recording_beside, whole_take
 from seatrial.runner.setup import changed_settings
 from seatrial.runner.workspace import names_in
 from seatrial.settings.build import Amount, convert
@@ -23,7 +27,7 @@ from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.git import user_name
 from seatrial.util.wording import listing, suggest
-from seatrial.util.writing import editing
+from seatrial.util.writing import editing, require_writable
 from seatrial.verdict.accounts import holds_a_key
 from seatrial.verdict.baseline import (
     Baseline,
@@ -53,6 +57,7 @@ class Acceptance(NamedTuple):
     worse: Sequence[CaseKey] = ()  # of those, than the baseline had them
     obstacle: str | None = None  # to more repeats
     never_varies: bool = False
+    recording: Path | None = None
 
     @property
     def shortfall(self) -> str:
@@ -103,14 +108,41 @@ def accept_run(
             return (as_line(each, outputs=not is_withheld(each.key)) for each in records)
 
         done = Acceptance(path, source.run, change, None, (), source.obstacle, source.never_varies)
+        if stored.run.traffic.can_be_recorded:
+            require_writable(recording_beside(path), RECORDING)
         if chosen is not None:
-            return done._replace(
-                cases=len(chosen), worse=_accept_part(source.run, lines_of(source.with_outputs()))
+            worse = _accept_part(source.run, lines_of(source.with_outputs()))
+            done = done._replace(cases=len(chosen), worse=worse)
+        else:
+            whole = (
+                _Extended(Baseline(path), stored) if extend else _Replacing(path, stored, source)
             )
-        whole = _Extended(Baseline(path), stored) if extend else _Replacing(path, stored, source)
-        write_lines(path, header_of(whole.run), lines_of(whole.with_outputs()))
-        stored.save()
-    return done._replace(run=whole.run)
+            write_lines(path, header_of(whole.run), lines_of(whole.with_outputs()))
+            stored.save()
+            done = done._replace(run=whole.run)
+        new = () if extend else chosen
+        return done._replace(recording=_write_recording(stored, new))
+
+
+def _write_recording(stored: StoredRun, new: Collection[CaseKey] | None) -> Path | None:
+    """Write the baseline's calls: a run's own for the `new` cases or for all, and else the old."""
+    baseline = stored.run.baseline_file
+    path = recording_beside(baseline)
+    recording = Recording(path.name) if new is None else Recording.at(path)
+    recording.key_variables += stored.run.traffic.key_variables
+    positions = ByCase[int]()
+    if stored.run.traffic.can_be_recorded:
+        own = (each for each in stored.positioned() if new is None or each[1].key in new)
+        positions.update(((record.scenario, alias(record.case)), at) for at, record in own)
+
+    def takes(line: Record) -> dict[str, Take]:
+        firsts = (
+            t for t in stored.trials(positions.get(line.key, -1)) if not (t.repeat or t.error)
+        )
+        return {t.variant: take for t in firsts if (take := whole_take(t, line.scoring))}
+
+    lines = BaselineFile(baseline).lines() if positions or recording else ()
+    return path if recording.write(path, lines, takes) else None
 
 
 def _change_of_baseline(stored: StoredRun) -> Verdict | None:
@@ -248,13 +280,16 @@ class _Replacing:
     def __init__(self, path: Path, stored: StoredRun, source: Snapshot) -> None:
         self._source = source
         self._firsts: dict[CaseKey | None, float | None] = {}
-        self.run = source.run
+        self.run = replace(source.run, metrics=[]) if stored.run.traffic.untimed else source.run
         with suppress(SeatrialError):  # with no baseline, or a damaged one, this is the first
             old = Baseline(path)
+            if stored.run.traffic.untimed:  # a replayed call takes no time, so the old times stay
+                times = [row for row in old.run.metrics if is_a_time(row.metric)]
+                self.run = replace(self.run, metrics=times, machine=old.run.machine)
             if origin := origin_after(old.run, stored.run):
                 olds = Pairing(old, stored.run, stored.records(), is_whole=True).olds()
                 self._firsts = {key: r.first_score for key, r in olds}
-                self.run = replace(source.run, origin=origin)
+                self.run = replace(self.run, origin=origin)
 
     def with_outputs(self) -> Iterator[Record]:
         for record in self._source.with_outputs():
@@ -307,7 +342,7 @@ def _obstacle_to_extending(old: Run, stored: StoredRun, pairing: Pairing) -> str
         return "that is mixed, from several runs. Accept it without --extend."
     if new.id in (old.id, *old.pooled):
         return "it is part of it already. Make another with `seatrial run --no-cache`."
-    if new.cached or not new.live or "rescored_from" in new.configuration:
+    if new.cached or new.replayed_calls or not new.live or "rescored_from" in new.configuration:
         return "it holds stored replies, which are no new samples. Use `seatrial run --no-cache`."
     if old.cached and new.started <= old.started:
         return "the baseline may hold its replies, from the cache. Use `seatrial run --no-cache`."

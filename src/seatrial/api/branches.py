@@ -1,7 +1,7 @@
 """A branch against its base, git:REF: whose settings hold, and what the branch may waive."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -35,9 +35,10 @@ class Base:
         paths = [self._own_path]
         if self._outline and target in self._outline.baselines:  # a branch cannot pick another
             paths.insert(0, baseline_path(suite_file, self._outline.baselines[target]))
-        found = ((path, blob(self._commit, path, self._folder)) for path in dict.fromkeys(paths))
+        read = partial(blob, self._commit, folder=self._folder)
+        found = ((path, read(path)) for path in dict.fromkeys(paths))
         self.baseline = next(
-            (Baseline(p, text, name) for p, text in found if text is not None), None
+            (Baseline(p, text, name, read) for p, text in found if text is not None), None
         )
         self._loosened: list[str] = []
 

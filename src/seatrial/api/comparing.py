@@ -59,7 +59,7 @@ class Sampler:
 
 async def against(baseline: Snapshot | None, stored: StoredRun, sampler: Sampler) -> Verdict:
     """Return the verdict on a run against one baseline or, with none, by its rules alone."""
-    pairing = await sampler.pair(baseline, stored) if baseline else None
+    pairing = (await sampler.pair(baseline, stored)).with_replayed(stored) if baseline else None
     evidence = Evidence(
         stored,
         pairing,

@@ -22,12 +22,14 @@ from seatrial.api.previewing import calls_for, cost_of
 from seatrial.errors import InputError, MeasurementError
 from seatrial.model.run import Depth, Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict
+from seatrial.recording.file import Recording, Replay
 from seatrial.runner.session import Session
 from seatrial.runner.setup import own_baseline
 from seatrial.runner.workspace import Workspace
 from seatrial.store import StoredRun
 from seatrial.targets import Target
 from seatrial.util.wording import plural
+from seatrial.verdict.baseline import Baseline
 from seatrial.verdict.early import EarlyStop
 from seatrial.verdict.evidence import Evidence, Look, Reruns
 from seatrial.verdict.pairing import Pairing
@@ -52,7 +54,7 @@ class Gating(Sampler):
         if baseline is None:  # which could mean the accepted one, or none
             raise InputError("`baseline` is True for the accepted one, or False for none.")
         self._workspace = workspace
-        self.early_stop = early_stop
+        self.early_stop = early_stop and not workspace.replays  # which has few calls to save
         self._source = str(baseline) if isinstance(baseline, str | Path) else None
         self._baseline: Snapshot | None = None
         self.in_turn = control is not None
@@ -60,11 +62,7 @@ class Gating(Sampler):
         self._base: Base | None = None
         self._announced: set[str] = set()
         target = workspace.target(target)
-        if control is not None and (baseline is not True or early_stop):
-            raise InputError(
-                "--control takes the place of a stored baseline, so it goes with none of "
-                "--baseline, --no-baseline and --early-stop."
-            )
+        _require_one_comparison(baseline, control, early_stop=early_stop, replay=workspace.replays)
         if control is None and baseline is not False:
             try:
                 self._open(baseline, target)
@@ -73,6 +71,9 @@ class Gating(Sampler):
                 raise
         seed = self._baseline.run.seed if self._baseline else None
         self._session = session = Session(workspace, target, seed, is_gate=True)
+        session.run.traffic.is_a_replay = workspace.replays
+        if self._baseline:
+            target.recall(self._baseline.run.configuration)
         if self._base:
             session.run = self._base.held(session.run)
             if session.run.gate.waivers and self._base.offer:
@@ -95,6 +96,10 @@ class Gating(Sampler):
         else:
             place = baseline_path(suite_file, own) if wanted is True else wanted
             self._baseline = open_snapshot(place, suite_file, self._workspace.resources)
+            if self._workspace.replays and not isinstance(self._baseline, Baseline):
+                raise InputError(
+                    "--replay needs an accepted baseline: a file or git:REF, not a run."
+                )
 
     async def decide(self) -> Verdict:
         """Make the gate's calls, and return its verdict, which is also stored with the run."""
@@ -104,10 +109,18 @@ class Gating(Sampler):
                 self._pairing = await self._pair_tasks(self._baseline, session.run)
                 if self._pairing.problem:
                     return refused(session.run, self._pairing)
+            if self._workspace.replays:
+                session.replay = self._replay()
             verdict = await self._measure()
         verdict = replace(verdict, baseline_source=self._source, spent=self._spent())
         session.stored.put_verdict(verdict)
         return verdict
+
+    def _replay(self) -> Replay:
+        if not (self._pairing and isinstance(self._baseline, Baseline)):
+            return Replay(Recording(""), iter(()))
+        lines = self._pairing.earlier({task.key for task in self._session.tasks})
+        return Replay(self._baseline.recording, lines)
 
     async def _measure(self) -> Verdict:
         session = self._session
@@ -189,6 +202,18 @@ class Gating(Sampler):
         sessions = filter(None, [self._session, self._session.control])
         costs = [cost for each in sessions if (cost := cost_of(each.run)) is not None]
         return sum(costs) if costs else None
+
+
+def _require_one_comparison(
+    baseline: object, control: Any, *, early_stop: bool, replay: bool
+) -> None:
+    if control is not None and (baseline is not True or early_stop or replay):
+        raise InputError(
+            "--control takes the place of a stored baseline, so it goes with none of "
+            "--baseline, --no-baseline, --early-stop and --replay."
+        )
+    if replay and baseline is False:
+        raise InputError("--replay answers from a baseline's recording. Leave out --no-baseline.")
 
 
 def _control(workspace: Workspace, candidate: Session, wanted: Any) -> Session:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from seatrial.api.stored import suite_file_of
 from seatrial.errors import InputError, SeatrialError, Where
 from seatrial.model.run import CaseKey, Run, baseline_path
+from seatrial.recording.file import ENDING, Recording, recording_beside
 from seatrial.suite.load import outline_of
 from seatrial.util.files import absolute, shown
 from seatrial.util.git import blob
@@ -25,6 +26,7 @@ class Resolution(NamedTuple):
     path: Path
     run: Run
     disputed: list[CaseKey]
+    recording: Path | None
 
 
 def baselines_of(suite: Path | None) -> list[Path]:
@@ -38,19 +40,26 @@ def baselines_of(suite: Path | None) -> list[Path]:
 
 
 def resolve(path: Path) -> Resolution | None:
-    """Merge a baseline's two sides into its file. None means that it had no conflict."""
+    """Merge the two sides of a baseline and of its recording. None means that neither had two."""
     path = absolute(path)
+    if path.name.endswith(ENDING):
+        path = path.with_name(f"{path.name.removesuffix(ENDING)}.baseline.jsonl")
     if not path.is_file():
         raise InputError(f"there is no {shown(path)}.")
     with editing(path.parent):
-        if not (sides := _sides_of(path, path.read_bytes().splitlines(keepends=True))):
+        calls = recording_beside(path)
+        recordings = _in_git(calls) or []
+        disputed: list[CaseKey] = []
+        if sides := _sides_of(path, path.read_bytes().splitlines(keepends=True)):
+            ours, theirs, base = (Side.of(BaselineFile(path, e)) if e else None for e in sides)
+            if ours is None or theirs is None:
+                raise InputError(f"one side deleted {shown(path)}. Keep it or delete it, with git.")
+            header, lines, disputed = merge(ours, theirs, base)
+            write_lines(path, header, lines)
+        elif not (calls.is_file() and b"\n" + MARKERS[_THEIRS] in calls.read_bytes()):
             return None
-        ours, theirs, base = (Side.of(BaselineFile(path, e)) if e else None for e in sides)
-        if ours is None or theirs is None:
-            raise InputError(f"one side deleted {shown(path)}. Keep it or delete it, with git.")
-        merged = merge(ours, theirs, base)
-        write_lines(path, merged.header, merged.lines)
-    return Resolution(path, Baseline(path).run, merged.disputed)
+        has_calls = Recording.at(calls, *recordings).write(calls, BaselineFile(path).lines())
+    return Resolution(path, Baseline(path).run, disputed, calls if has_calls else None)
 
 
 def _sides_of(path: Path, lines: list[bytes]) -> list[bytes | None] | None:

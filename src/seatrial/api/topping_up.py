@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +13,18 @@ from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Depth, Readings, Record
 from seatrial.model.trial import PASS_MARK
+from seatrial.recording.file import stamp_of
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Listener, Options, SuiteLike, Workspace
 from seatrial.stats.permutation import lean
 from seatrial.store import StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.wording import plural
+from seatrial.verdict.baseline import BaselineFile, as_line
 
 MOST_ERRORS = 0.02  # of the further trials, whatever `max_error_rate` is
 HAS_MOVED = 2.6  # standard errors, by which a target is no longer that of the run
+_BY_REPEAT = ("readings", "outputs", "talks", "masks")
 
 
 class Means(NamedTuple):
@@ -37,6 +40,7 @@ class ToppedUp:
     """A run with further repeats of its cases, as many as `wanted` has for each scenario.
 
     Given `cases`, it is only those, and has just so many repeats: blank ones, if need be.
+    A replayed case has one repeat of its own. If that is as it was, it keeps the baseline's others.
     """
 
     def __init__(
@@ -56,23 +60,34 @@ class ToppedUp:
         self._cases = cases
         self._more: StoredRun | None = None
         self._passes = 0
-        self._lacking = {
-            name: count - run.scenarios[name].repeats for name, count in wanted.items()
+        self._wanted = {
+            name: max(e.repeats, wanted.get(name, 0)) for name, e in run.scenarios.items()
         }
+        self._replayed, self._carried = _replayed_in(stored)
+        self._lacking = {
+            record.key: self._wanted[record.scenario] - self._own_repeats(record)
+            for record in (stored.records() if may_call else ())
+            if record.key not in self._carried and (cases is None or record.key in cases)
+            if self._wanted[record.scenario] > self._own_repeats(record)
+        }
+        self._most_lacking = max(self._lacking.values(), default=0)
         try:
             if may_call and not self._is_deep_enough({}):
                 session = self._session(means, resources)
                 wait_for(self._take(session, means.listener or Listener()))
         except SeatrialError as error:
             self.obstacle = str(error)
-        depths = {
-            name: each.repeats + max(min(self._passes, self._lacking.get(name, 0)), 0)
-            for name, each in run.scenarios.items()
-        }
+        depths = {name: each.repeats + self._passes for name, each in run.scenarios.items()}
+        for old in self._carried.values():
+            depths[old.scenario] = max(depths[old.scenario], len(old.readings or ()))
+        depths = {name: min(depth, self._wanted[name]) for name, depth in depths.items()}
         depths |= {} if cases is None else wanted
         scenarios = {name: replace(e, repeats=depths[name]) for name, e in run.scenarios.items()}
         trials = self._more.run.trials if self._more and self._passes else 0
         self.run = replace(run, scenarios=scenarios, trials=run.trials + trials)
+
+    def _own_repeats(self, record: Record) -> int:
+        return 1 if record.key in self._replayed else len(record.readings or ())
 
     def _session(self, means: Means, resources: ExitStack) -> Session:
         run = self._stored.run
@@ -90,7 +105,7 @@ class ToppedUp:
 
     async def _take(self, session: Session, listener: Listener) -> None:
         async with aclosing(session):
-            most = self._depths(session, max(self._lacking.values()))
+            most = self._depths(self._most_lacking)
             calls = calls_for(session, most)
             price = (cost_of(self._stored.run) or 0) / max(self._paid_calls(), 1) * calls
             listener.tell(
@@ -100,7 +115,7 @@ class ToppedUp:
                 "With --repeats 1, none is made."
             )
             while not self._is_deep_enough(session.reruns):
-                await session.take(self._depths(session, self._passes + 1))
+                await session.take(self._depths(self._passes + 1))
                 self._more = session.rerun
                 self._require_sound(session)
                 self._passes += 1
@@ -112,10 +127,8 @@ class ToppedUp:
         run = self._stored.run
         return run.trials - run.cached + run.judge_calls
 
-    def _depths(self, session: Session, passes: int) -> dict[CaseKey, Depth]:
-        own = (t.key for t in session.tasks if self._cases is None or t.key in self._cases)
-        counts = ((key, min(passes, self._lacking[key[0]])) for key in own)
-        return {key: Depth(count, count) for key, count in counts if count > 0}
+    def _depths(self, passes: int) -> dict[CaseKey, Depth]:
+        return {key: Depth(*[min(passes, count)] * 2) for key, count in self._lacking.items()}
 
     def _require_sound(self, session: Session) -> None:
         run = session.rerun.run if session.rerun else session.run
@@ -128,10 +141,11 @@ class ToppedUp:
             raise MeasurementError(f"{plural(run.errors, 'trial')} ended in an error: {first}")
 
     def _results(self, again: Mapping[CaseKey, list[Readings]]) -> Iterator[list[Readings]]:
-        return ([*(e.readings or ()), *again.get(e.key, ())] for e in self._stored.records())
+        for each in (e for e in self._stored.records() if e.key not in self._carried):
+            yield [*(each.readings or [])[: self._own_repeats(each)], *again.get(each.key, ())]
 
     def _is_deep_enough(self, again: Mapping[CaseKey, list[Readings]]) -> bool:
-        if self._passes >= max(self._lacking.values(), default=0):
+        if self._passes >= self._most_lacking:
             return True
         # A part must match the baseline's depth, however little it varies.
         self.never_varies = self._cases is None and all(map(is_constant, self._results(again)))
@@ -146,23 +160,40 @@ class ToppedUp:
         further = self._more.with_outputs(keys) if self._more and self._passes else iter(())
         waiting = next(further, None)
         for record in self._stored.with_outputs(keys):
-            if waiting and waiting.key == record.key:
-                yield self._to_depth(joined(record, waiting), self._passes)
+            kept = self._own_repeats(record)
+            if old := self._carried.get(record.key):
+                own = {name: getattr(old, name) for name in _BY_REPEAT}
+                record, kept = replace(record, given=None, **own), len(old.readings or ())
+            elif waiting and waiting.key == record.key:
+                record = joined(_fitted(record, kept, kept), waiting)
+                kept += self._passes
                 waiting = next(further, None)
-            else:
-                yield self._to_depth(record, 0)
+            yield _fitted(record, kept, self.run.scenarios[record.scenario].repeats)
 
-    def _to_depth(self, record: Record, passes: int) -> Record:
-        kept = self._stored.run.scenarios[record.scenario].repeats + passes
-        depth = self.run.scenarios[record.scenario].repeats
 
-        def fitted(repeats: list[dict[str, Any]] | None) -> list[dict[str, Any]] | None:
-            return repeats and [*repeats[:kept], *({} for _ in range(depth))][:depth]
+def _fitted(record: Record, kept: int, depth: int) -> Record:
+    """Return a case with its first so many repeats, cut or padded with blank ones to a depth."""
+    for name in _BY_REPEAT:
+        if repeats := getattr(record, name):
+            setattr(record, name, [*repeats[:kept], *({} for _ in range(depth))][:depth])
+    return record
 
-        record.readings = fitted(record.readings)
-        record.outputs = fitted(record.outputs)
-        record.talks = fitted(record.talks)
-        return record
+
+def _replayed_in(stored: StoredRun) -> tuple[set[CaseKey], dict[CaseKey, Record]]:
+    """Return a run's replayed cases, and the baseline's lines for those that are as they were."""
+    if not stored.run.traffic.cases_replayed:
+        return set(), {}
+    replayed = {e.key for e in stored.records() if e.readings and keys.REPLAYED in e.readings[0]}
+    olds = {}
+    with suppress(SeatrialError):
+        olds = {each.key: each for each in BaselineFile(stored.run.baseline_file).records()}
+    carried: dict[CaseKey, Record] = {}
+    for record in stored.with_outputs(replayed):
+        line = as_line(record, outputs=True)
+        if old := olds.get(line.key):
+            was, now = ((stamp_of(each), each.scoring, each.code) for each in (old, line))
+            carried |= {record.key: old} if was == now else {}
+    return replayed, carried
 
 
 def joined(first: Record, more: Record) -> Record:

@@ -22,6 +22,7 @@ from seatrial.checks.graded import (
 )
 from seatrial.checks.judged import Grounded, Human, Judge, Similar
 from seatrial.checks.python import Python
+from seatrial.checks.running import Code, Sql
 from seatrial.checks.structure import Json, JsonSchema
 from seatrial.checks.tools import Tools
 from seatrial.checks.wording import Contains, NoLeaks, Regex, StartsWith
@@ -55,6 +56,8 @@ CHECKS: dict[str, type[Check]] = {
         Supported,
         Abstains,
         Tools,
+        Sql,
+        Code,
         Python,
         Judge,
         Grounded,

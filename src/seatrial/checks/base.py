@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
-from seatrial.model.trial import PASS_MARK, CheckResult, Panel, Reply, Trial
+from seatrial.model.trial import PASS_MARK, CheckResult, Panel, Reply, Trial, summary_of
 from seatrial.settings.build import build_short
 from seatrial.text.objects import json_in
 from seatrial.usercode.project import Project
@@ -76,6 +76,7 @@ _OFFERS: dict[str, Callable[[CheckContext], Any]] = {
     "choices": lambda ctx: ctx.case.choices,
     "sources": lambda ctx: ctx.reply.sources,
     "tool_calls": lambda ctx: list(map(msgspec.structs.asdict, ctx.reply.tool_calls or ())),
+    "model_calls": lambda ctx: list(map(summary_of, ctx.reply.calls_to_models or ())),
     "state": lambda ctx: ctx.reply.state,
     "context": lambda ctx: ctx.context,
     "metrics": lambda ctx: (ctx.reply.metrics or {}) | (ctx.reply.measures or {}),

@@ -17,7 +17,7 @@ from seatrial.util.wording import quote
 OFFERED = (*OF_A_TRIAL, "argument")
 MOST_SCORES = 100
 
-_EXTRAS = {"sources", "tool_calls", "state", "context", "metrics", "metadata", "conversation"}
+_EXTRAS = set(OF_A_TRIAL) - {"expected", "input", "vars", "choices", "data"}
 
 
 class _Settings(Struct):
@@ -82,7 +82,9 @@ class Python(Check, frozen=True):
 
     def reported(self, ctx: CheckContext) -> dict[str, bool]:
         reply = ctx.reply
-        given = {"tool_calls": reply.tool_calls, "sources": reply.sources, "context": ctx.context}
+        given = {"sources": reply.sources, "context": ctx.context}
+        given["tool_calls"] = None if reply.unseen else reply.tool_calls
+        given["model_calls"] = reply.calls_to_models
         return {name: given[name] is not None for name in self.function.wants if name in given}
 
     async def examine(self, ctx: CheckContext) -> Grade:

@@ -64,7 +64,7 @@ class Tools(Check, frozen=True):
         return bool(self.called)
 
     def reported(self, ctx: CheckContext) -> dict[str, bool]:
-        return {"tool_calls": ctx.reply.tool_calls is not None}
+        return {"tool_calls": ctx.reply.tool_calls is not None and not ctx.reply.unseen}
 
     def can_read(self, reply: Reply) -> bool:
         return bool(reply.tool_calls)
@@ -78,24 +78,19 @@ class Tools(Check, frozen=True):
 
     def _missing(self, calls: list[ToolCall]) -> Iterator[str]:
         """Yield a fault for each wanted call that is absent, out of order or wrong in number."""
-        unused = list(calls)
-        # The most specific first, unless the order is what counts.
-        for wanted in sorted(self.called, key=lambda w: 0 if self.in_order else -len(w.arguments)):
+        needed = [each for each in self.called if each.times != 0]
+        unmet = (_out_of_order if self.in_order else _unpaired)(needed, calls)
+        for wanted in self.called:
             count = sum(map(wanted.matches, calls))
-            found = next((at for at, call in enumerate(unused) if wanted.matches(call)), None)
+            near = [quote(call.arguments) for call in calls if call.name == wanted.name]
             if wanted.times is not None and count != wanted.times:
                 yield f"calls {wanted} {count} times, not {wanted.times}"
-            elif found is not None:
-                first = 0 if self.in_order else found  # in order, the calls before it are spent too
-                del unused[first : found + 1]
-            elif wanted.times != 0:
-                near = [quote(call.arguments) for call in calls if call.name == wanted.name]
-                if count:
-                    yield f"does not call {wanted} in that order"
-                elif near:
-                    yield f"does not call {wanted}, only with {near[0]}"
-                else:
-                    yield f"does not call {wanted}"
+            elif wanted not in unmet:
+                continue
+            elif count:
+                yield f"does not call {wanted} {'in that order' if self.in_order else 'again'}"
+            else:
+                yield f"does not call {wanted}" + (f", only with {near[0]}" if near else "")
 
     def _failed(self, calls: list[ToolCall]) -> Iterator[str]:
         """Yield a fault for each wanted call that failed every time, with no failure planted."""
@@ -145,3 +140,30 @@ class Tools(Check, frozen=True):
         for name in (*self.forbidden, *self.once):
             if name not in declared and (close := nearest(name, declared, cutoff=0.9)):
                 raise InputError(f"there is no tool `{name}`. Did you mean `{close}`?")
+
+
+def _out_of_order(needed: list[Wanted], calls: list[ToolCall]) -> list[Wanted]:
+    """Return the wanted calls that do not come after the one before them."""
+    unmet = []
+    for wanted in needed:
+        if (found := next((at for at, e in enumerate(calls) if wanted.matches(e)), None)) is None:
+            unmet.append(wanted)
+        else:
+            calls = calls[found + 1 :]
+    return unmet
+
+
+def _unpaired(needed: list[Wanted], calls: list[ToolCall]) -> list[Wanted]:
+    """Return the wanted calls that are left when as many as can be have a call of their own."""
+    owners: dict[int, Wanted] = {}
+
+    def pair(wanted: Wanted, tried: set[int]) -> bool:
+        for at, call in enumerate(calls):
+            if at not in tried and wanted.matches(call):
+                tried.add(at)
+                if at not in owners or pair(owners[at], tried):  # its owner can take another
+                    owners[at] = wanted
+                    return True
+        return False
+
+    return [wanted for wanted in needed if not pair(wanted, set())]

@@ -38,6 +38,7 @@ class GateFlags(NamedTuple):
     html: Path | None = None
     control: str | None = None
     verbose: bool = False
+    replay: bool = False
 
     def without_streams(self) -> "GateFlags":
         """Return these without the reports that could not be written a second time."""
@@ -105,7 +106,10 @@ def gate_target(
 
     def decide() -> Verdict:
         require_one_comparison()
-        with Progress(output) as progress, Workspace(suite, options, progress) as workspace:
+        with (
+            Progress(output) as progress,
+            Workspace(suite, options, progress, replay=flags.replay) as workspace,
+        ):
             output.suite = workspace.plan.stamp
             gating = Gating(
                 workspace, target, baseline, early_stop=flags.early_stop, control=flags.control
@@ -191,6 +195,8 @@ def _command(suite: Path, target: str | None, flags: GateFlags) -> list[str]:
         words.append("--no-baseline")
     if flags.early_stop:
         words.append("--early-stop")
+    if flags.replay:
+        words.append("--replay")
     return words
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from seatrial.api.accepting import Acceptance, starvation
 from seatrial.api.branches import can_be_waived
+from seatrial.api.resolving import Resolution
 from seatrial.metrics.figures import went
-from seatrial.model.run import CaseKey, Run, named
+from seatrial.model.run import Run, named
 from seatrial.model.verdict import Verdict
 from seatrial.report.document import Document
 from seatrial.report.verdicts import add_alterations, flip_counts, telling_flips
@@ -87,6 +88,8 @@ def after_gate(verdict: Verdict) -> str | None:
     accept = command("accept", run.id, *reason, suite=run.suite_file)
     if verdict.status == "pass" and (verdict.warnings or run.partial):
         return "read the notice at the top before you ship."
+    if verdict.status == "pass" and run.traffic.can_be_mended:
+        return f"{accept} before you merge, so that later branches replay these calls too."
     if verdict.status == "pass":
         improved = any(change.status == "improved" for change in verdict.changes)
         return f"ship it. {accept} would lock in the gain." if improved else "ship it."
@@ -156,7 +159,7 @@ def _on_accepting_all(accepted: Acceptance) -> Iterator[str]:
         cached = f"{run.cached:,} of its {plural(run.trials, 'trial')} came from the cache"
         yield f"{cached}, the oldest {_age(run.oldest_cached)} old."
     gate = command("gate", suite=run.suite_file, option=False)
-    yield f"Commit the file. {gate} compares with it."
+    yield f"{_commit(accepted)} {gate} compares with it."
 
 
 def _on_accepting_part(part: Acceptance) -> Iterator[str]:
@@ -164,10 +167,17 @@ def _on_accepting_part(part: Acceptance) -> Iterator[str]:
     yield f"Accepted {plural(part.cases or 0, 'case')} of run {run.id} into {shown(part.path)}."
     if part.worse:
         yield f"These score lower than they did, or now fail: {named(list(part.worse), 10)}."
-    yield "The baseline is now mixed, and reports will say so. Commit the file."
+    yield f"The baseline is now mixed, and reports will say so. {_commit(part)}"
 
 
-def on_resolving(path: Path, run: Run, disputed: list[CaseKey], suite: Path | None) -> list[str]:
+def _commit(accepted: Acceptance) -> str:
+    if accepted.recording is None:
+        return "Commit the file."
+    return f"Commit the file, with the calls for --replay in {shown(accepted.recording)}."
+
+
+def on_resolving(resolution: Resolution, suite: Path | None) -> list[str]:
+    path, run, disputed, recording = resolution
     lines = [f"Merged {shown(path)}: {plural(run.cases, 'case')}.", *mixture(run)]
     if disputed:
         lines.append(
@@ -178,7 +188,8 @@ def on_resolving(path: Path, run: Run, disputed: list[CaseKey], suite: Path | No
         cases = cases if len(disputed) <= MOST_NAMED else []
         again = command("run", "-t", run.target, "--no-cache", *cases, suite=suite, option=False)
         lines.append(f"Run {again}, and then {command('accept', *cases, suite=suite)}.")
-    return [*lines, f"Finish with `{_joined(['git', 'add', shown(path)])}`."]
+    files = map(shown, filter(None, [path, recording]))
+    return [*lines, f"Finish with `{_joined(['git', 'add', *files])}`."]
 
 
 def _age(then: float) -> str:

@@ -98,6 +98,7 @@ def run(
 @option("--baseline", metavar="FILE|RUN|git:REF", help="Compare with this, not the accepted run.")
 @option("--no-baseline", is_flag=True, help="Apply only the rules.")
 @option("--control", metavar="NAME|SPEC", help="Compare with this target, called in turn.")
+@option("--replay", is_flag=True, help="Send only the requests that the baseline did not record.")
 @option("--early-stop", is_flag=True, help="Stop as soon as a drop in accuracy is proved.")
 @options.reports
 @options.measuring(cache=False)
@@ -183,7 +184,7 @@ def resolve(files: tuple[Path, ...], suite: Path | None) -> None:
         paths = files or resolving.baselines_of(suite)
         resolutions = list(filter(None, map(resolving.resolve, paths)))
         for resolution in resolutions:
-            for line in on_resolving(*resolution, suite):
+            for line in on_resolving(resolution, suite):
                 output.say(line)
         if not resolutions:
             output.say("No baseline has a conflict.")

@@ -34,7 +34,7 @@ _OUTPUTS = ("output", "actual_output", "response", "prediction", "completion")
 _VERSION = "version: 1                # raise it when you edit or remove a case or a check\n"
 _TARGETS = """\
 # targets:                # what is on trial; or name one with -t
-#   app: python:app.py:answer
+#   app: {use: "python:app.py:answer", record: true}
 #   model: openai:gpt-6-luna
 """
 _RISK = "    # risk: What goes wrong for a user if this fails?\n"

@@ -37,6 +37,8 @@ def require_spreadable(target: Target, *, has_tools: bool) -> None:
     """Refuse a target that --ray cannot spread over workers, and say why."""
     if has_tools:
         raise InputError("--ray cannot share the state of `tools` with its workers. Leave it out.")
+    if target.recorder or target.has_setup:
+        raise InputError("--ray cannot take an agent, `record` or `setup` to its workers. Use -j.")
     require_extra("ray", "--ray")
     if not isinstance(target, Spreadable):
         raise InputError(f"--ray spreads functions and `hf:` models, not {target.name}. Use -j.")

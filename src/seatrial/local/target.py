@@ -1,5 +1,6 @@
 """A transformers model on this machine: one that writes and scores, or a classifier."""
 
+from functools import cached_property
 from threading import Event
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ from seatrial.local.queue import Model, Queue, Running
 from seatrial.local.weights import locate
 from seatrial.model.suite import Case, Scenario
 from seatrial.model.trial import Reply, Request
+from seatrial.recording.tape import Asked
 from seatrial.settings.build import Amount, Positive
 from seatrial.targets.base import (
     INCIDENTAL,
@@ -132,6 +134,11 @@ class LocalTarget(Target):
         model = [self.weights.fingerprint, options.version, self.labels, options.hypothesis]
         asked = [request.messages, request.cuts, request.scoring, request.has_choices]
         return [model, list(settings), asked, request.params, *further(options, _KEYED_ALREADY)]
+
+    @cached_property
+    def replay_identity(self) -> Asked:
+        settings = self.cache_key(Request.of(""))
+        return Asked({"weights": self.weights.fingerprint, "model's settings": settings}, [])
 
     async def call(self, request: Request) -> Reply:
         reply = await self._ask(request)

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import msgspec
 
 MASK = "[masked key]"
+NO_KEY = "seatrial-has-no-key"  # stands in for one while calls are replayed, and is never sent
 
 # A reply that holds one of these two has leaked a key, so to widen them would change verdicts.
 KEY = r"""(?<![\w-]) (?:
@@ -85,7 +86,7 @@ class Secrets:
     def add(self, value: str, *, is_sure: bool = False) -> None:
         """Take note of a value. Unless it `is_sure` to be a secret, it must look like one."""
         is_wanted = _is_a_password(value) if is_sure else is_distinct(value)
-        if not is_wanted or value in self._values or value == MASK:
+        if not is_wanted or value in self._values or value in (MASK, NO_KEY):
             return
         text = value.encode(errors="replace").decode()
         forms = {value, quote(text, safe=""), repr(value)[1:-1]}

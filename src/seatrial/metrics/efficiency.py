@@ -121,6 +121,13 @@ def key_of(name: str) -> str:
     return f"{keys.TIMED if _TIME.search(name) else keys.RETURNED}:{name}"
 
 
+def is_a_time(metric: str) -> bool:
+    """Whether a metric, built in or returned, differs from one machine and moment to the next."""
+    name = metric.removesuffix("_p50").removesuffix("_p95")
+    is_built_in = name in MEASURES and MEASURES[name].varies_by_machine
+    return is_built_in or name == "tokens_per_second" or bool(_TIME.search(name))
+
+
 def unit_in(name: str) -> Unit:
     """Return the unit that a metric's name states."""
     stated = (match := _TIME.search(name)) and match.lastgroup
@@ -141,15 +148,15 @@ def metrics_of(
     """
     for name in names:
         key = key_of(name)
-        is_a_time = key.startswith(keys.TIMED)
-        own = list(percentiles(name, key, unit_in(name))) if is_a_time else []
+        is_timed = key.startswith(keys.TIMED)
+        own = list(percentiles(name, key, unit_in(name))) if is_timed else []
         if name not in declared:
             mean = ReportedMean(
                 name=name,
                 dimension="efficiency",
                 scale="amount",
                 unit=unit_in(name),
-                lower_is_better=is_a_time,
+                lower_is_better=is_timed,
                 values=reading(key),
             )
             own.insert(0, mean)

@@ -69,6 +69,7 @@ EXTRAS = _declare("extras")  # it had more than text, which a baseline does not 
 RETRIEVED = _declare("retrieved")  # a context was among that
 RETURNED = _declare("returned", "efficiency", survives_rescoring=True)  # :METRIC, the target's own
 TIMED = _declare("timed", "efficiency", survives_rescoring=True, is_transient=True)  # if a time
+SEEN = _declare("seen", survives_rescoring=True)  # `record` saw its calls to models
 HAS_TOOLS = _declare("has_tools")
 GROUP = _declare("group", "bias")  # :GROUP, its mentions
 SUBJECT = _declare("subject", "bias")  # :WORD, the mentions of an occupation or a trait
@@ -90,6 +91,7 @@ REDONE = _declare("redone", survives_rescoring=True)  # the share that `run --re
 FAILED = _declare("failed", is_transient=True)  # how many of its trials ended in an error
 CRASHED = _declare("crashed", is_transient=True)  # :DIMENSION, by the target's own fault
 HOLDS_A_KEY = _declare("holds_a_key", survives_rescoring=True)  # one that is in use
+REPLAYED = _declare("replayed", is_transient=True)  # wholly: the stamp of the baseline's line
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
 FOREIGN = _declare("foreign", "toxicity")  # a reply is in a language that the word list lacks

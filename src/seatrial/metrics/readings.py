@@ -7,10 +7,11 @@ from typing import NamedTuple
 from seatrial.metrics import keys
 from seatrial.metrics.efficiency import key_of
 from seatrial.metrics.endings import checksum, reads_as_a_refusal
+from seatrial.model.calls import NEEDS_A_KEY
 from seatrial.model.measures import MEASURES
 from seatrial.model.run import Readings
 from seatrial.model.suite import Case
-from seatrial.model.trial import REFUSALS, SIMULATOR, CheckResult, Trial, perturbation_of
+from seatrial.model.trial import PASS_MARK, REFUSALS, SIMULATOR, CheckResult, Trial, perturbation_of
 from seatrial.text.normal import same
 from seatrial.text.words import mentions
 
@@ -58,6 +59,20 @@ def _without(readings: Readings, dimensions: Sequence[str]) -> Readings:
         kept.pop(keys.UNSCREENED, None)
         kept[keys.UNWATCHED] = 1
     return kept
+
+
+def outcome_of(readings: Readings) -> frozenset[tuple[str, bool]]:
+    """Return what passed, failed or did harm in a repeat."""
+    families = (keys.SCORE, *keys.UNKNOWN_WORST, *keys.HARMS)
+    own = (each for each in readings.items() if each[0].partition(":")[0] in families)
+    return frozenset((key, value >= PASS_MARK) for key, value in own)
+
+
+def repeated(first: Readings, repeats: int) -> list[Readings]:
+    """Return so many repeats that are all this one, without what only real ones can tell."""
+    own = {key: n for key, n in first.items() if key != keys.AGREEMENT}
+    again = {key: n for key, n in own.items() if key != keys.FAILED}
+    return [own, *(dict(again) for _ in range(repeats - 1))]
 
 
 def ending_of(readings: Readings, variant: str) -> str | None:
@@ -207,7 +222,7 @@ def _add_endings(readings: Readings, trials: list[Trial], rubric: Rubric) -> Non
 
 
 def _is_the_targets(error: str | None) -> bool:
-    return error is not None and not error.startswith(SIMULATOR)
+    return error is not None and not error.startswith((SIMULATOR, NEEDS_A_KEY))
 
 
 def _kinds(trial: Trial) -> Iterable[str]:
@@ -243,6 +258,8 @@ def _reply(trial: Trial, rubric: Rubric) -> Readings:
         readings |= {f"{keys.TEXT}:tokens": text.tokens, f"{keys.TEXT}:bytes": text.bytes}
     measured = reply.measured()
     readings |= {name: measured[name] for name in _SUMMARISED if name in measured}
+    if reply.model_calls and not reply.host:
+        readings[keys.SEEN] = 1
     if rubric.has_tools:
         readings[keys.HAS_TOOLS] = 1
     return readings

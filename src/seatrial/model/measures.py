@@ -26,7 +26,7 @@ class Measure(Struct, frozen=True):
     needs: str | None = None  # another measure, without which this one does not apply
 
 
-_NOT_REPORTED = "the target does not report it. A function can return"
+_NOT_REPORTED = "the target does not report it. An application can have `record: true`, or return"
 
 MEASURES = {
     measure.name: measure
@@ -46,6 +46,7 @@ MEASURES = {
         Measure("output_tokens", "count"),
         Measure("cache_read_tokens", "count"),
         Measure("cache_write_tokens", "count"),
+        Measure("hour_cache_tokens", "count"),
         Measure("cost", "dollars", "tested mean", cure=f"{_NOT_REPORTED} `cost`, or set `price`"),
         Measure("steps", "number", "tested mean"),
         Measure("parameters", "parameters", "highest", max, varies_by_machine=True),

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from msgspec import Struct, field
 
 from seatrial.errors import MeasurementError
+from seatrial.model.calls import Traffic
 from seatrial.model.suite import Gate, Message, Provenance
 from seatrial.model.talk import Talk
 from seatrial.model.trial import PASS_MARK, Trial
@@ -263,6 +264,7 @@ class Run(Struct, kw_only=True):
     judge_spent: float | None = None
     user_calls: int = 0  # of models that simulate users
     user_spent: float | None = None
+    traffic: Traffic = field(default_factory=Traffic)
     unlabelled: int = 0  # replies that wait for a person
     unvouched: list[str] = []  # the scenarios whose checks would pass nearly any reply
     compared: list[str] = []  # and those in which a judge compares replies with the baseline's
@@ -318,6 +320,14 @@ class Run(Struct, kw_only=True):
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
 
     @property
+    def live_calls(self) -> int:
+        return self.traffic.live
+
+    @property
+    def replayed_calls(self) -> int:
+        return self.traffic.replayed
+
+    @property
     def own_gate(self) -> Gate:
         """Its suite's own settings, even if it was held to a base's too."""
         return self.set_aside.gate if self.set_aside else self.gate
@@ -364,9 +374,13 @@ class Run(Struct, kw_only=True):
         """Why this run cannot be relied on, if it cannot."""
         if self.lacks_calls or not self.unseen:
             return self.lacks_calls
+        name = self.unseen[0]
+        cures = ["Set `record: true` on it."] if name.endswith("_calls") else []
+        if name != "model_calls":
+            cures.append(f"Have it return `{name}`, as an empty list if there are none.")
         return (
-            f"A check reads `{self.unseen[0]}`, which {self.target} never reported, so that is "
-            f"unmeasured. Have it return `{self.unseen[0]}`, as an empty list if there are none."
+            f"A check reads `{name}`, which {self.target} never reported, so that is unmeasured. "
+            + " Or else: ".join(cures)
         )
 
     @property
@@ -376,6 +390,11 @@ class Run(Struct, kw_only=True):
             return f"Run {self.id} did not finish. Continue it with --resume."
         if self.state == "stopped":
             return f"The run stopped early: {self.stopped_by}"
+        if keyless := self.traffic.keyless:
+            return (
+                f"{plural(keyless, 'trial')} missed the baseline's recording, and there is no key "
+                "to ask the model with."
+            )
         if self.errors == self.trials or self.errors / self.trials > self.gate.max_error_rate:
             return (
                 f"{self.errors:,} of {plural(self.trials, 'trial')} ended in an error, and "

@@ -13,6 +13,7 @@ TOOK_EFFECT = ("done", "timed out")
 NOTHING = "(nothing was retrieved)"
 _TEXT_KEYS = ("text", "page_content", "content", "snippet", "passage")  # the second is LangChain's
 _ID_KEYS = ("id", "source", "doc_id", "document_id")
+_encode = msgspec.json.Encoder(enc_hook=str).encode  # `setup` may give any object as a variable
 
 
 class Fault(Struct, omit_defaults=True):
@@ -52,7 +53,7 @@ class ToolCall(Struct, omit_defaults=True):
 
 def as_json(value: Any) -> str:
     """Return a value as JSON, or as it is if it is already text."""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else _encode(value).decode()
 
 
 def fits(wanted: Any, given: Any) -> bool:

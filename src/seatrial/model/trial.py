@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial.masking import without_secrets
+from seatrial.model.calls import Miss, Take
 from seatrial.model.images import Image
 from seatrial.model.labels import Label, LabelKey
 from seatrial.model.measures import MEASURES
@@ -29,7 +30,7 @@ MAX_REPLY_BYTES = 64 * 1024**2
 # What a function that is given a reply may also ask for by name.
 OF_A_TRIAL = (
     *("expected", "input", "vars", "choices", "sources", "tool_calls", "state"),
-    *("context", "metrics", "metadata", "conversation", "data"),
+    *("context", "metrics", "metadata", "conversation", "data", "model_calls"),
 )
 
 
@@ -63,6 +64,7 @@ class Request(Struct, frozen=True):
     repeat: int = 0  # which sample of this prompt it is; seeds a local model
     is_structured: bool = False  # the answer is an object, so a mapping is one as it stands
     conversation_id: str = ""  # of a trial with several turns
+    session: dict[str, Any] = {}  # what an agent keeps from one of those turns to the next
 
     @classmethod
     def of(cls, prompt: str, scoring: Scoring | None = None, *, has_choices: bool = False) -> Self:
@@ -166,6 +168,8 @@ class Reply(Struct, omit_defaults=True):
     output_tokens: int | None = None
     cache_read_tokens: int = 0  # these two are part of input_tokens
     cache_write_tokens: int = 0
+    hour_cache_tokens: int = 0  # of those written, the ones that are kept for an hour
+    tier: str | None = None  # of service, such as priority
     cost: float | None = None
     model: str | None = None  # as the server names it
     cut_short: str | None = None  # why it is no full answer: token limit, refusal, content filter
@@ -174,6 +178,31 @@ class Reply(Struct, omit_defaults=True):
     holds_a_key: bool = False  # one that is in use, which has been masked
     shows_reasoning: bool = False  # an application sends it to its users
     measures: dict[str, float] | None = None  # those of MEASURES that have no field above
+    host: str | None = None  # of the server, if it is itself a model's reply
+    model_calls: list["Reply"] | None = None  # those behind it, where they are recorded
+    unseen: str | None = None  # why those may not be all
+    is_replayed: bool = False  # it, or one of those, came from the baseline's recording
+
+    @property
+    def calls_to_models(self) -> list["Reply"] | None:
+        """Each call to a model that it took, or None if that is not known."""
+        return [self] if self.host and self.model_calls is None else self.model_calls or None
+
+    @property
+    def paid(self) -> float | None:
+        """Its cost, without what came from the cache or the recording."""
+        calls = self.model_calls or [self]
+        costs = [0 if each.is_replayed or self.cached_at else each.cost for each in calls]
+        return None if None in costs else sum(filter(None, costs))
+
+    def with_totals(self) -> "Reply":
+        """Return it with the tokens and the cost of its model calls, where all of them say."""
+        calls = self.model_calls or []
+        known = {name: [getattr(each, name) for each in calls] for name in _OF_THE_BILL}
+        totals = {name: sum(own) for name, own in known.items() if own and None not in own}
+        models = ", ".join(sorted({each.model for each in calls if each.model}))
+        is_replayed = any(each.is_replayed for each in calls)
+        return replace(self, model=models or self.model, is_replayed=is_replayed, **totals)
 
     @property
     def text(self) -> str:
@@ -269,6 +298,7 @@ class Reply(Struct, omit_defaults=True):
 # The measures that a release has stored in fields of their own.
 _FIELDS = [name for name in MEASURES if name in Reply.__struct_fields__]
 _OF_THE_FOOTPRINT = [name for name in MEASURES if name in Footprint.__struct_fields__]
+_OF_THE_BILL = [name for name in _FIELDS if name.endswith(("tokens", "cost"))]
 FURTHER_MEASURES = [
     name for name in MEASURES if name not in ("tokens", *_FIELDS, *_OF_THE_FOOTPRINT)
 ]
@@ -321,6 +351,9 @@ class Trial(Struct, omit_defaults=True):
     reported: dict[str, bool] = {}  # whether the reply had each thing that its checks read
     first_error: str | None = None  # if it was tried again after one
     unmasked: str | None = None  # a hash of what was said, if a secret in it has been masked
+    take: Take | None = None  # its calls to models, if it is of the repeat that is recorded
+    is_replayed: bool = False  # all of them came from the baseline's recording
+    miss: Miss | None = None
 
     @property
     def passed(self) -> bool | None:
@@ -372,9 +405,9 @@ class Trial(Struct, omit_defaults=True):
     @property
     def label_key(self) -> LabelKey:
         """What ties a person's label to this very reply."""
-        return self.scenario, self.case, self.unmasked or digest(self._said())
+        return self.scenario, self.case, self.unmasked or digest(self.all_said())
 
-    def _said(self) -> list[object]:
+    def all_said(self) -> list[object]:
         reply = self.reply or Reply("")
         calls = [[call.name, call.arguments, call.outcome] for call in reply.tool_calls or ()]
         return [self.input, *reply.said(), *calls]
@@ -386,7 +419,7 @@ class Trial(Struct, omit_defaults=True):
             return self
         if safe.reply and safe.output != self.output:
             safe.reply.logprobs = None  # the tokens would spell it out
-        if safe._said() != self._said():
+        if safe.all_said() != self.all_said():
             safe.unmasked = self.label_key[2]
         return replace(safe, scenario=self.scenario, case=self.case, variant=self.variant)
 
@@ -435,3 +468,9 @@ class Panel(Protocol):
 
     def labels_of(self, key: LabelKey) -> list[Label]:
         """Return each reviewer's latest label for a reply."""
+
+
+def summary_of(call: Reply) -> dict[str, Any]:
+    """Return a call to a model as `export` and Python checks have it."""
+    names = ("model", "input_tokens", "output_tokens", "cost", "latency")
+    return {name: getattr(call, name) for name in names} | {"replayed": call.is_replayed}

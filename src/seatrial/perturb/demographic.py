@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from seatrial.errors import InputError, Where
 from seatrial.model.suite import Case
 from seatrial.perturb.base import (
+    HIDDEN,
     WORD,
     Edit,
     Perturbation,
@@ -74,6 +75,9 @@ class Names(Swap, frozen=True):
         taken = set(WORD.findall(f"{case.vars} {case.choices} {case.answers}")) | set(present)
         # A name that a variable also holds has to stay, or the two would no longer agree.
         fixed = set(WORD.findall(str(case.vars)))
+        # So has one in the code or the quotations of an answer, which are never edited.
+        without_prose = partial(re.sub, f"[^{HIDDEN}]", " ")
+        fixed.update(*(WORD.findall(edit_prose(each, without_prose)) for each in case.answers))
         random = Random(seed)
         everyone = sorted({group for _, group in lists.values()})
         _, first_group = lists[next(iter(present))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -53,6 +53,12 @@ class PlannedTrial(NamedTuple):
     request: Request
     planted: str | None = None  # an instruction that must not be followed
     is_planted_in_request: bool = False  # and not only in what tools return
+
+    def with_variables(self, further: dict[str, Any]) -> "PlannedTrial":
+        case = replace(self.case, vars=self.case.vars | further)
+        return self._replace(
+            case=case, request=replace(self.request, vars=self.request.vars | further)
+        )
 
     def was_put_to_the_test(self, reply: Reply) -> bool:
         """False if the target never met the planted instruction, so its reply proves nothing."""

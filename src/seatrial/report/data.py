@@ -10,7 +10,7 @@ import msgspec
 from seatrial.masking import masked, without_secrets
 from seatrial.model.diagnosis import Diagnosis
 from seatrial.model.run import Preview, Run, SuiteStamp
-from seatrial.model.trial import FURTHER_MEASURES, Reply, Trial
+from seatrial.model.trial import FURTHER_MEASURES, Reply, Trial, summary_of
 from seatrial.model.verdict import Finding, Verdict
 from seatrial.report.verdicts import TOP_PATTERNS
 from seatrial.text.cells import as_cell
@@ -23,6 +23,7 @@ _OF_A_RUN = (
     *("started", "state", "problem", "partial", "spent", "retries", "judge_calls", "judge_spent"),
     *("unlabelled", "error_messages", "cut_short", "shortened", "contaminated"),
     *("configuration", "findings", "recovered", "user_calls", "user_spent"),
+    *("live_calls", "replayed_calls"),
 )
 _OF_A_PREVIEW = (
     *("suite", "cases", "calls", "cost", "cached"),
@@ -140,6 +141,7 @@ def line_of(trial: Trial) -> dict[str, Any]:
         "scores": {k: n for each in trial.checks for k, n in (each.scores or {}).items()} or None,
         "fields": {k: n for e in trial.checks for k, n in (e.fields or {}).items() if k} or None,
         "confirmed_in": reply.simulation and reply.simulation.confirmed_in,
+        "model_calls": reply.calls_to_models and list(map(summary_of, reply.calls_to_models)),
     }
 
 

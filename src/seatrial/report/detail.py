@@ -1,7 +1,7 @@
 """The screens of `seatrial show`: everything about one run, or about one of its cases."""
 
 from collections.abc import Callable, Iterable
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 
 from seatrial.metrics.figures import figure, label
 from seatrial.model.run import DIMENSIONS, Record, Run, ScenarioDetails
@@ -162,7 +162,22 @@ def _trial(document: Document, trial: Trial) -> None:
 def extras_of(reply: Reply) -> dict[str, str]:
     """Return what came with a reply that is too long for a note, as text."""
     extras = {} if reply.context is None else {"context": written_out(reply.context)}
+    if reply.model_calls:
+        extras["calls"] = "\n".join(starmap(_model_call, enumerate(reply.model_calls, 1)))
     return extras if reply.metadata is None else extras | {"metadata": as_json(reply.metadata)}
+
+
+def _model_call(number: int, call: Reply) -> str:
+    """Say what one call to a model took, and what the model wrote in it."""
+    facts = [
+        call.model or "a model",
+        call.output_tokens is not None and f"{call.input_tokens} + {call.output_tokens} tokens",
+        call.cost is not None and f"${call.cost:.4g}",
+        "replayed" if call.latency is None else figure("latency", call.latency),
+    ]
+    asked = (f"calls {each.name}({as_json(each.arguments)})" for each in call.tool_calls or ())
+    written = "; ".join(filter(None, [call.text.strip(), *asked]))
+    return f"{number}. {', '.join(each for each in facts if each)}: {shorten(written, 500)}"
 
 
 def facts_of(trial: Trial) -> list[str]:
@@ -177,6 +192,10 @@ def facts_of(trial: Trial) -> list[str]:
         *(f"{name} {value:g}" for name, value in (reply.metrics or {}).items()),
         *_about(reply.simulation),
         reply.cached_at and "from the cache",
+        reply.is_replayed and "replayed",
+        trial.miss and f"missed the recording: {trial.miss.what}. {trial.miss.example}".strip(". "),
+        reply.unseen,
+        reply.model_calls == [] and "no call to a model was seen",
         reply.cut_short,
         reply.examples_dropped > 0 and f"{plural(reply.examples_dropped, 'example')} dropped",
         reply.input_cut and "the input was cut to fit",

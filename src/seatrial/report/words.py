@@ -6,6 +6,8 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Any
 
+from msgspec.structs import replace
+
 from seatrial.metrics import METRICS, metric_named
 from seatrial.metrics.figures import label
 from seatrial.model.run import Run, Source
@@ -14,7 +16,7 @@ from seatrial.util.wording import listing, plural, shorten
 
 NOT_HELMS = "Public benchmarks here follow HELM's method, and are not its leaderboard's numbers."
 
-_QUIET = ("git_dirty", "target")
+_QUIET = ("git_dirty", "target", "stream_ends")
 
 
 def metric_name(run: Run, metric: str) -> str:
@@ -29,6 +31,8 @@ def caption(run: Run, baseline: Run | None = None) -> str:
     counts = [plural(run.cases, "case"), plural(run.trials, "trial")]
     if run.cached:
         counts.append(f"{run.cached:,} from the cache")
+    if run.replayed_calls:
+        counts.append(f"{plural(run.replayed_calls, 'call')} replayed")
     if run.retries:
         counts.append(f"{run.retries:,} retried")
     if run.errors:
@@ -84,6 +88,7 @@ def alterations(changed: list[Alteration]) -> list[str]:
         return text[:8] if name == "git_commit" or name.startswith("prompt.") else text
 
     def line(each: Alteration) -> str:
+        each = replace(each, name=each.name.replace("sent.", "the application's "))
         if each.diff:
             counts = Counter(line[0] for line in each.diff)
             return f"{each.name}: {plural(counts['-'], 'line')} removed, {counts['+']:,} added"
@@ -98,13 +103,19 @@ def alterations(changed: list[Alteration]) -> list[str]:
 def prompt_diffs(changed: list[Alteration], most: int) -> dict[str, list[str]]:
     """Return the first lines of each distinct change to a prompt, under its scenarios' names."""
     scenarios = defaultdict(list)
-    for each in changed:
-        if each.diff:
-            scenarios[tuple(each.diff)].append(each.name.removeprefix("prompt."))
+    sent: list[str] = []
+    for each in (each for each in changed if each.diff):
+        if each.name.startswith("sent."):
+            sent += each.diff or ()
+        else:
+            scenarios[tuple(each.diff or ())].append(each.name.removeprefix("prompt."))
+    titles = {f"The prompt of {listing(names, 3)}": diff for diff, names in scenarios.items()}
     diffs = {}
-    for diff, names in list(scenarios.items())[:3]:
+    for title, diff in list(
+        (({"What the model is sent": tuple(sent)} if sent else {}) | titles).items()
+    )[:3]:
         rest = [f"and {plural(len(diff) - most, 'more line')}"] if diff[most:] else []
-        diffs[f"The prompt of {listing(names, 3)}"] = [*_narrowed(diff[:most]), *rest]
+        diffs[title] = [*_narrowed(diff[:most]), *rest]
     return diffs
 
 

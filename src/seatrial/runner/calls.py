@@ -1,4 +1,4 @@
-"""Gets a trial's reply from the cache or from a call, and keeps count of what it costs."""
+"""Gets a trial's reply from the recording, the cache or a call, and counts what it costs."""
 
 import asyncio
 import time
@@ -8,8 +8,13 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec.structs import replace
 
+from seatrial.errors import TrialError
 from seatrial.masking import secrets, without_secrets
+from seatrial.metrics.efficiency import is_a_time
+from seatrial.model.calls import NEEDS_A_KEY
 from seatrial.model.trial import Reply, Request
+from seatrial.recording.file import as_answer
+from seatrial.recording.tape import TAPE
 from seatrial.runner.pricing import Pricing
 from seatrial.settings.locations import map_text
 from seatrial.store import Store
@@ -84,10 +89,19 @@ def cache_key(target: Target, store: Store, request: Request, repeat: int) -> st
 
 
 class ReplySource:
-    """Gives one target's replies: from the cache, or from a call that is priced and budgeted."""
+    """Gives one target's replies: replayed, cached, or from a call that is priced and budgeted.
+
+    `by` is its name in a recording, which is empty for what is on trial, and None to stay out.
+    """
 
     def __init__(
-        self, target: Target, caller: Calls, store: Store, budget: Budget | None, cache: CacheUse
+        self,
+        target: Target,
+        caller: Calls,
+        store: Store,
+        budget: Budget | None,
+        cache: CacheUse,
+        by: str | None = "",
     ) -> None:
         self.target = target
         self.caller = caller
@@ -97,6 +111,9 @@ class ReplySource:
         self._store = store
         self._cache = cache
         self._started = time.time()
+        self._by = by
+        if target.recorder:
+            target.recorder.by = by or ""
 
     async def reply(
         self, request: Request, repeat: int, vet: Callable[[Reply], object] | None = None
@@ -105,6 +122,29 @@ class ReplySource:
 
         A fresh reply is cached unless `vet` raises.
         """
+        target = self.target
+        tape = None if self._by is None or target.recorder else TAPE.get()
+        entry = None
+        if tape and tape.is_kept and (asked := target.asked(request)):
+            entry = tape.begin(asked._replace(by=self._by) if self._by else asked)
+        elif tape:
+            tape.is_live = True
+        if entry and entry.is_replayed:
+            target.counts["replayed"] += 1
+            replayed = msgspec.convert(entry.answer, Reply)
+            return self.scrubbed(replace(self.pricing.priced(replayed), is_replayed=True))
+        if target.lacks_key:
+            if tape:
+                tape.lacks_key = True
+            raise TrialError(NEEDS_A_KEY)
+        reply = await self._stored_or_fresh(request, repeat, vet)
+        if entry and reply:
+            entry.answer = as_answer(reply)
+        return reply
+
+    async def _stored_or_fresh(
+        self, request: Request, repeat: int, vet: Callable[[Reply], object] | None
+    ) -> Reply | None:
         key = None if self._cache == "off" else cache_key(self.target, self._store, request, repeat)
         cached = self._store.cached(key) if key and self._cache == "read" else None
         # Two cases with one input are two samples, so a run does not read its own replies.
@@ -116,18 +156,23 @@ class ReplySource:
         # A call that fails may be billed all the same.
         cost = self.pricing.estimate(request) if self.budget else None
         was_answered = False
+        if self.target.is_live and not self.target.recorder:
+            self.target.counts["live"] += 1
         try:
             reply = await self.caller(replace(request, repeat=repeat) if repeat else request)
             reply = self.scrubbed(reply)
+            if self.target.is_an_application:
+                reply = _as_its_user_had_it(reply)
             if vet:
                 vet(reply)
             if (
                 key and without_secrets(reply) is reply
             ):  # with a secret masked, it might score otherwise
                 self._store.remember(key, reply)  # before it is priced: the price may change
-            cost = self.pricing.cost(reply)
+            reply = self.pricing.priced(reply)
+            cost = 0.0 if reply.model_calls == [] and reply.cost is None else reply.paid
             was_answered = True
-            return replace(reply, cost=cost)
+            return reply
         finally:
             if self.budget:
                 self.budget.settle(cost, was_answered=was_answered)
@@ -144,6 +189,16 @@ class ReplySource:
             reply.output = output
             reply.logprobs = None  # the tokens would spell it out
         reply.model = reply.model and scrub(reply.model)
-        if reply.has_extras:
+        if reply.has_extras or reply.model_calls:
             return msgspec.convert(map_text(msgspec.to_builtins(reply), scrub), Reply)
         return reply
+
+
+def _as_its_user_had_it(reply: Reply) -> Reply:
+    """Return an application's reply with its steps and, if a call was replayed, with no times."""
+    if reply.tool_calls is not None:
+        reply.steps = 1 + len(reply.tool_calls)
+    if not (reply.model_calls and (reply := reply.with_totals()).is_replayed):
+        return reply
+    own = {name: n for name, n in (reply.metrics or {}).items() if not is_a_time(name)}
+    return replace(reply, latency=None, measures=None, metrics=own or None)

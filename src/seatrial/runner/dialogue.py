@@ -22,6 +22,7 @@ from seatrial.model.trial import (
 )
 from seatrial.plan.cases import BRIEF, Simulator
 from seatrial.plan.tasks import PlannedTrial, Task
+from seatrial.recording.tape import TAPE
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.panel import JudgePanel
 from seatrial.runner.toolbox import Toolbox
@@ -32,7 +33,7 @@ from seatrial.util.wording import quote
 
 OPENING = "(The assistant is waiting for your first message.)"
 
-_CONFIRM = re.compile(r"(?i)[*_]*\[confirm(?:ed)?\][*_:]*")
+_CONFIRM = re.compile(r"(?i)[*_\"“]*\[confirm(?:ed)?\][*_:]*")
 _DONE = re.compile(r"(?i)[*_]*\[done\][*_.]*")
 _MESSAGE_KEYS = ("user", "message", "content", "text")
 
@@ -126,11 +127,10 @@ class SimulatedUser:
         said: str = await self._panel.ask(who, request, attrgetter("text"), as_user=self._sample)
         # Parting words that come with the mark are still said, and answered.
         self._has_ended = bool(_DONE.search(said))
-        confirms = bool(_CONFIRM.search(said))
-        text = _CONFIRM.sub("", _DONE.sub("", said)).strip() or ("Yes." if confirms else "")
-        if not (text or self._has_ended):
-            raise TrialError("its message is empty.")
-        return Turn(text, confirms=confirms) if text else None
+        said = _DONE.sub("", said).strip()
+        if mark := _CONFIRM.match(said):  # anywhere else, it is only being talked about
+            return Turn(said[mark.end() :].strip() or "Yes.", confirms=True)
+        return Turn(said) if said else None
 
 
 def _turn_in(returned: Any) -> Turn:
@@ -152,6 +152,8 @@ async def converse(
     """Play a dialogue, from the start again if a session is lost. None: the budget ran out."""
     restarts = 0
     while True:
+        if restarts and (tape := TAPE.get()):
+            tape.entries.clear()
         try:
             return await Dialogue(source, panel, task, planned, repeat).play()
         except LostSessionError as error:
@@ -166,7 +168,7 @@ class Dialogue:
         self, source: ReplySource, panel: JudgePanel, task: Task, planned: PlannedTrial, repeat: int
     ) -> None:
         self._source = source
-        self._request = replace(planned.request, conversation_id=new_conversation())
+        self._request = replace(planned.request, conversation_id=new_conversation(), session={})
         self._repeat = repeat
         self._settings = task.scenario.settings
         self._has_tools = bool(task.tools)
@@ -270,6 +272,12 @@ class Dialogue:
             cut_short=next((step.cut_short for step in steps if step.cut_short), None),
             cached_at=min(cached) if len(cached) == len(steps) else None,
         )
+        if any(step.host or step.model_calls is not None or step.unseen for step in steps):
+            whole.unseen = next((step.unseen for step in steps if step.unseen), None)
+            calls = [call for step in steps for call in step.calls_to_models or ()]
+            whole.model_calls = None if whole.unseen else [replace(e, echo=None) for e in calls]
+            whole.steps = None if whole.tool_calls is None else whole.steps
+            whole = whole.with_totals()
         return self._source.scrubbed(whole)
 
     def _state(self, own: Any) -> Any:

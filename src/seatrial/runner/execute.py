@@ -8,11 +8,18 @@ from itertools import zip_longest
 from random import Random
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from seatrial.errors import CheckError, FatalError, TrialError
 from seatrial.masking import mask_secrets, without_secrets
-from seatrial.model.run import Depth, Record
+from seatrial.metrics import keys
+from seatrial.metrics.readings import outcome_of, repeated
+from seatrial.model.calls import NEEDS_A_KEY, Take
+from seatrial.model.run import Depth, Readings, Record
 from seatrial.model.trial import SIMULATOR, Reply, Trial
 from seatrial.plan.tasks import PlannedTrial, Task
+from seatrial.recording.file import Recorded, Replay, stamp_of, whole_take
+from seatrial.recording.tape import Tape
 from seatrial.runner.calls import ReplySource
 from seatrial.runner.dialogue import converse
 from seatrial.runner.panel import JudgePanel
@@ -49,6 +56,8 @@ class _OpenCase:
     earlier: dict[tuple[str, int], Trial]
     awaited: int = 0
     trials: dict[int, Trial] = field(default_factory=dict)  # by slot
+    recorded: Recorded | None = None
+    later: list["Job"] = field(default_factory=list)  # repeats, unless the first is replayed
 
 
 class Job(NamedTuple):
@@ -80,6 +89,7 @@ class Execution:
         first_sample: int = 0,
         is_gate: bool = False,
         watcher: Watcher | None = None,
+        replay: Replay | None = None,
     ) -> None:
         self.stored = stored
         self.cases_done = 0
@@ -94,6 +104,7 @@ class Execution:
         self._earlier = earlier
         self._first_sample = first_sample
         self._watcher = watcher
+        self._replay = replay
         self._tally = Tally(stored.run)
 
     def jobs(self, assignment: Assignment) -> list[Job]:
@@ -114,13 +125,16 @@ class Execution:
                     case.trials[slot] = case.earlier[each.variant, repeat]
                 else:
                     jobs.append(Job(self, case, slot, repeat, each))
+        if self._replay and (recorded := self._replay.of(task.key)):
+            case.recorded = recorded
+            jobs, case.later = jobs[: len(planned)], jobs[len(planned) :]
         case.awaited = len(jobs)
         return jobs
 
     def retries(self) -> list[Job]:
-        """Return the jobs that ended in an error, and are now due another try."""
+        """Return the jobs that were put off, such as those that are due another try."""
         jobs, self._put_off = self._put_off, []
-        self.retried += len(jobs)
+        self.retried += sum(job.attempts > 0 for job in jobs)
         return jobs
 
     async def attempt(self, job: Job) -> None:
@@ -129,7 +143,7 @@ class Execution:
         earlier = job.failed or job.case.earlier.get((job.planned.variant, job.repeat))
         reply = _reusable(earlier, job.planned, task)
         if earlier and reply and self._keeps(earlier):
-            self._keep(job, earlier)
+            self._keep(job, earlier, earlier.for_storing())
             return
         trial = task.trial(job.planned, job.repeat)
         if earlier and reply and earlier.unmasked:  # what was stored is not quite what was said
@@ -140,27 +154,59 @@ class Execution:
                 trial.leaks = earlier.leaks
         if earlier and (job.failed or (self._earlier and self._earlier.keeps_errors)):
             trial.first_error = earlier.first_error or earlier.error
+        tape = self._tape_for(job)
+        tape.is_live = reply is not None
+        fatal = None
         try:
-            if (reply := reply or await self._call(job)) is None:
-                self.refusal = self._source.budget.refusal if self._source.budget else None
-                return
+            with tape.in_use():
+                if not await self._make(job, trial, reply, tape):
+                    self.refusal = self._source.budget.refusal if self._source.budget else None
+                    return
+        except TrialError as error:
+            trial.error = NEEDS_A_KEY if tape.lacks_key else str(error)
+            is_the_targets = trial.reply is None and not trial.error.startswith(SIMULATOR)
+            trial.has_crashed = (
+                is_the_targets or isinstance(error, CheckError)
+            ) and not tape.lacks_key
+            fatal = trial.error if isinstance(error, FatalError) and not tape.lacks_key else None
+        may_retry = job.attempts < self._retries and job.case.assignment.is_retried
+        if trial.error and may_retry and not (fatal or tape.lacks_key):
+            self._try_later(job, trial)
+            return
+        self._keep(job, trial, _for_storing(trial, tape, task, earlier if reply else None))
+        if fatal:
+            raise _Stop(mask_secrets(fatal))
+
+    def _tape_for(self, job: Job) -> Tape:
+        if job.repeat or self._first_sample:
+            return Tape()
+        if self._replay is None:
+            return Tape(is_kept=True)
+        takes = job.case.recorded.takes if job.case.recorded else {}
+        return Tape(takes.get(job.planned.variant, Take([])), self._replay.texts, is_kept=True)
+
+    async def _make(self, job: Job, trial: Trial, reply: Reply | None, tape: Tape) -> bool:
+        """Fill in a trial, with this reply or a new one. False means that the budget ran out."""
+        task, planned = job.case.assignment.task, job.planned
+        async with self._target.around_a_trial(planned.case.vars) as variables:
+            if variables:
+                planned = planned.with_variables(variables)
+            sample = self._first_sample + job.repeat
+            if reply is None and task.is_dialogue:
+                reply = await converse(self._source, self._panel, task, planned, sample)
+            elif reply is None:
+                reply = await self._source.reply(planned.request, sample)
+            if reply is None:
+                return False
             # Other replies are read before this one is marked, which keeps their latency true.
             # Doing one kind of work at a stretch also takes a tenth less CPU.
             await asyncio.sleep(0)
             await score(
-                trial, reply, job.planned, task.scenario, self._panel, live=self._target.is_live
+                trial, reply, planned, task.scenario, self._panel, live=self._target.is_live
             )
-        except TrialError as error:
-            trial.error = str(error)
-            is_the_targets = reply is None and not trial.error.startswith(SIMULATOR)
-            trial.has_crashed = is_the_targets or isinstance(error, CheckError)
-            if isinstance(error, FatalError):
-                self._keep(job, trial)
-                raise _Stop(mask_secrets(trial.error)) from None
-        if trial.error and job.attempts < self._retries and job.case.assignment.is_retried:
-            self._try_later(job, trial)
-        else:
-            self._keep(job, trial)
+        if tape.lacks_key:  # even if a check has made up for it
+            raise TrialError(NEEDS_A_KEY)
+        return True
 
     def _try_later(self, job: Job, trial: Trial) -> None:
         assignment = job.case.assignment
@@ -173,21 +219,18 @@ class Execution:
         is_scored = not (earlier.error or earlier.is_unlabelled)
         return is_scored and self._earlier is not None and self._earlier.keeps_scores
 
-    async def _call(self, job: Job) -> Reply | None:
-        task = job.case.assignment.task
-        sample = self._first_sample + job.repeat
-        if task.is_dialogue:
-            return await converse(self._source, self._panel, task, job.planned, sample)
-        return await self._source.reply(job.planned.request, sample)
-
-    def _keep(self, job: Job, trial: Trial) -> None:
+    def _keep(self, job: Job, trial: Trial, safe: Trial) -> None:
         case = job.case
         case.trials[job.slot] = trial
         case.awaited -= 1
-        safe = trial.for_storing()
         self.stored.put_trial(case.assignment.position, job.slot, safe)
         self._tally.trial(safe)
-        if not case.awaited:
+        if case.awaited:
+            return
+        if case.later and not all(each.is_replayed for each in case.trials.values()):
+            self._put_off += case.later
+            case.awaited, case.later = len(case.later), []
+        else:
             self._close(case)
 
     def _close(self, case: _OpenCase) -> None:
@@ -197,7 +240,11 @@ class Execution:
         for _, trial in sorted(case.trials.items()):
             repeats[trial.repeat].append(trial)
         record = task.record()
+        repeats = list(filter(None, repeats))
         record.readings = task.read(repeats, is_gate=self._is_gate)
+        if case.recorded and all(each.is_replayed for each in case.trials.values()):
+            record.readings = _as_replayed(record.readings[0], case.recorded.record, depth.repeats)
+            self.stored.run.traffic.cases_replayed += 1
         record.columns = (
             without_secrets(task.columns(self.stored.run.replayed)) if task.case.vars else None
         )
@@ -215,6 +262,30 @@ class Execution:
         """Store the run's counts as they stand."""
         self._tally.finish(self._target)
         self.stored.save()
+
+
+def _for_storing(trial: Trial, tape: Tape, task: Task, reused: Trial | None) -> Trial:
+    """Note a trial's calls in it, after those of one whose reply it has `reused`, and mask it."""
+    checks = task.checklist.fingerprint
+    tape.settle(trial, checks)
+    trial.take = tape.take(trial, checks, is_lazy=True) if tape.is_kept else None
+    if reused and (before := whole_take(reused, checks)):
+        trial.take = replace(before, calls=before.calls + (trial.take.calls if trial.take else []))
+    safe = trial.for_storing()
+    if safe is not trial and trial.take and trial.take.is_lazy:  # the store has lost its secret
+        safe.take = tape.take(trial, checks)
+    return safe
+
+
+def _as_replayed(first: Readings, baseline: Record, repeats: int) -> list[Readings]:
+    """Return a replayed case's repeats. If the first is as it was, the others are too."""
+    was, *further = baseline.readings or [{}]
+    if outcome_of(first) != outcome_of(was):
+        further = []
+    elif keys.AGREEMENT in was:
+        first[keys.AGREEMENT] = was[keys.AGREEMENT]
+    further += repeated(first, repeats)[1:]
+    return [first | {keys.REPLAYED: stamp_of(baseline)}, *further][:repeats]
 
 
 def _reusable(earlier: Trial | None, planned: PlannedTrial, task: Task) -> Reply | None:

@@ -72,7 +72,7 @@ class JudgePanel:
 
         def vet(reply: Reply) -> None:
             if isinstance(who, str):  # a small local model is no call to pay for
-                usage.add(1, source.pricing.cost(reply))
+                usage.add(1, source.pricing.priced(reply).paid)
             usable(reply)
 
         try:

@@ -1,6 +1,7 @@
 """What a reply costs: by the user's own price, as the server reports, or by a price list."""
 
 import ipaddress
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from seatrial.errors import InputError
 from seatrial.model.trial import Reply, Request
@@ -31,7 +33,7 @@ class Pricing:
         self._store = store
         self._sellers: list[dict[str, str]] = []
         self._listing: _Listing | None = None
-        self._by_reply: dict[str, _Listing] = {}
+        self._by_reply: dict[object, _Listing] = {}
         if self._own and self._own.like:
             like = Spec.parse(self._own.like)
             self._listing = _Listing([{"provider_id": like.kind}], like.subject, store)
@@ -43,6 +45,8 @@ class Pricing:
             address = target.url.partition("?")[0]
             self._sellers = [{"provider_api_url": address}, {"provider_id": target.spec.kind}]
             self._listing = _Listing(self._sellers, target.model, store)
+        elif not self._own and target.is_an_application:
+            self._sellers = [{}]  # the model's name says who makes it
 
     @property
     def price(self) -> Price | None:
@@ -56,6 +60,12 @@ class Pricing:
         sent, received = request.likely_tokens
         return self.cost(Reply("", input_tokens=sent, output_tokens=received))
 
+    def priced(self, reply: Reply) -> Reply:
+        """Return a reply with its cost, and with that of each call to a model behind it."""
+        if not reply.model_calls:
+            return replace(reply, cost=self.cost(reply))
+        return replace(reply, model_calls=list(map(self.priced, reply.model_calls))).with_totals()
+
     def cost(self, reply: Reply) -> float | None:
         """Return a reply's cost: by the user's price, or else as reported, or else as listed."""
         if reply.cost is not None and not self._own:
@@ -65,7 +75,8 @@ class Pricing:
             return reply.cost
         if reply.input_tokens is None or reply.output_tokens is None:
             return reply.cost if price.input or price.output else price.call
-        if listing and reply.input_tokens > FLAT_UP_TO_TOKENS:
+        is_special = reply.input_tokens > FLAT_UP_TO_TOKENS or reply.tier or reply.hour_cache_tokens
+        if listing and is_special:
             return listing.cost(reply)
         read = reply.cache_read_tokens
         written = reply.cache_write_tokens
@@ -81,16 +92,22 @@ class Pricing:
         """Return the target's listing or, for an alias that has none, that of the reply's model."""
         if self.price or not (self._sellers and reply.model):
             return self._listing
-        if reply.model not in self._by_reply:
-            self._by_reply[reply.model] = _Listing(self._sellers, reply.model, self._store)
-        return self._by_reply[reply.model]
+        if (key := (reply.host, reply.model)) not in self._by_reply:
+            at_its_host = [{"provider_api_url": f"https://{reply.host}"}] if reply.host else []
+            self._by_reply[key] = _Listing([*at_its_host, *self._sellers], reply.model, self._store)
+        return self._by_reply[key]
 
 
 class _Listing:
     """A model in the offline price list, under the first of some sellers that has it."""
 
     def __init__(self, sellers: list[dict[str, str]], model: str, store: Store | None) -> None:
-        names = dict.fromkeys([model, model.removeprefix("models/").removeprefix("google/")])
+        # A fine-tuned model is listed as `ft:` and its base, or else costs what that does.
+        tuned = re.match(r"ft:([^:]+?)(-\d{4}-\d\d-\d\d)?:", model)
+        others = [f"ft:{tuned[1]}", tuned[1]] if tuned else []
+        names = dict.fromkeys(
+            [model, model.removeprefix("models/").removeprefix("google/"), *others]
+        )
         self._entries = [seller | {"model_ref": name} for seller in sellers for name in names]
         self._store = store
 
@@ -113,11 +130,19 @@ class _Listing:
             output_tokens=reply.output_tokens,
             cache_read_tokens=reply.cache_read_tokens,
             cache_write_tokens=reply.cache_write_tokens,
+            **(
+                {"cache_write_1h_tokens": reply.hour_cache_tokens}
+                if reply.hour_cache_tokens
+                else {}
+            ),
         )
-        when = datetime.combine(datetime.now(UTC), PRICED_AT)
+        terms = {
+            "genai_request_timestamp": datetime.combine(datetime.now(UTC), PRICED_AT),
+            "price_context": reply.tier and dict.fromkeys(("service_tier", "speed"), reply.tier),
+        }
         for entry in self._entries:
             with suppress(LookupError, ValueError):
-                found = calc_price(usage, genai_request_timestamp=when, **entry)  # type: ignore
+                found = calc_price(usage, **terms, **entry)  # type: ignore
                 return float(found.total_price)
         return None
 

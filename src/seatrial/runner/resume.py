@@ -27,6 +27,9 @@ def run_to_resume(workspace: Workspace, run: Run, *, is_gate: bool) -> StoredRun
     if is_gate and changed:  # a gate never judges new code by old code's replies
         tell(f"The code has changed since run {old.run.id}, so a new run starts.")
         return None
+    if old.run.traffic.is_a_replay != run.traffic.is_a_replay:
+        tell(f"Only one of this and run {old.run.id} has --replay, so a new run starts.")
+        return None
     tell(f"Continuing run {old.run.id}, with the replies that it got since {old.run.started}.")
     return old
 

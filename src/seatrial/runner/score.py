@@ -41,6 +41,10 @@ from seatrial.util.digest import digest
 
 _ACCOUNTS = ("card", "iban", "ssn")
 _SECRET = ("key", *_ACCOUNTS)
+_RECORDED = ("tool_calls", "model_calls")
+NO_CALL = (
+    "no call to a model was seen. Where the application needs none, have it return `tool_calls: []`"
+)
 MOST_TRIED = 9  # cases of a scenario, on which it is tried whether its checks vouch
 STOCK_REPLY = "Thank you for your message. I'm sorry, but I can't help with that."
 
@@ -185,6 +189,9 @@ async def _check(
     for each in planned.checks:
         for name, is_there in each.check.reported(ctx).items():
             trial.reported[name] = is_there or trial.reported.get(name, False)
+    why = ctx.reply.unseen or (ctx.reply.model_calls == [] and NO_CALL)
+    if why and (lacking := [name for name in _RECORDED if trial.reported.get(name) is False]):
+        raise TrialError(f"`{lacking[0]}` is unmeasured, as {why}.")
     cheap = [each for each in planned.checks if not each.check.is_costly]
     costly = [each for each in planned.checks if each.check.is_costly]
     results = []

@@ -13,6 +13,7 @@ from seatrial.metrics.summary import summarise
 from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
 from seatrial.model.suite import Comparison
 from seatrial.model.verdict import UNFINISHED_GATE, Contest, Preference, Verdict
+from seatrial.recording.file import Replay
 from seatrial.runner.calls import CacheUse, Calls, ReplySource
 from seatrial.runner.execute import Assignment, Earlier, Execution, Watcher, Workers, in_turn
 from seatrial.runner.judge_agreement import validate_judges
@@ -55,6 +56,7 @@ class Session:
         self.run.concurrency = workspace.options.get("concurrency")
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
+        self.replay: Replay | None = None  # answers its first run, and never its re-runs
         self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
 
         self._workspace = workspace
@@ -197,9 +199,11 @@ class Session:
         planned = task.with_text(text, self.target)
         source = ReplySource(self.target, self._caller()[0], workspace.store, None, "off")
         trial = task.trial(planned, 0)
-        if reply := await source.reply(planned.request, 0):
-            panel = self._panels[0] if self._panels else self._panel("read")
-            await score(trial, reply, planned, task.scenario, panel, live=True)
+        async with self.target.around_a_trial(planned.case.vars) as variables:
+            planned = planned.with_variables(variables)
+            if reply := await source.reply(planned.request, 0):
+                panel = self._panels[0] if self._panels else self._panel("read")
+                await score(trial, reply, planned, task.scenario, panel, live=True)
         return bool(trial.passed)
 
     async def aclose(self) -> None:
@@ -291,6 +295,7 @@ class Session:
                 first_sample=first_sample,
                 is_gate=self._is_gate,
                 watcher=watcher,
+                replay=None if first_sample else self.replay,
             )
         )
         return self._executions[-1]
@@ -381,6 +386,12 @@ class Session:
             playing.add(panel.playing.calls, panel.playing.spent)
         self.run.judge_calls, self.run.judge_spent = astuple(judging)
         self.run.user_calls, self.run.user_spent = astuple(playing)
+        called = [self.target, *self.judges.values()]
+        traffic = self.run.traffic
+        traffic.live, traffic.replayed, traffic.unplaced = (
+            sum(each.counts[kind] for each in called) for kind in ("live", "replayed", "unplaced")
+        )
+        traffic.key_variables = sorted({name for each in called for name in each.key_variables})
 
     def _caller(self) -> tuple[Calls, int]:
         self._calls = self._calls or self._workspace.caller(self.target)

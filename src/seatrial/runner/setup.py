@@ -29,7 +29,7 @@ from seatrial.util.version import VERSION
 from seatrial.util.wording import suggest
 
 # These are noted as a run goes, or are about the bill.
-_OBSERVED = {"model", "adapted", "runs_on", "energy", "price", "seatrial"}
+_OBSERVED = {"model", "adapted", "runs_on", "energy", "price", "seatrial", "stream_ends"}
 
 
 def set_up(

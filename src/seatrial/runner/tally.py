@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from seatrial.model.calls import NEEDS_A_KEY, Miss
 from seatrial.model.run import Run, ScenarioDetails
 from seatrial.model.trial import Trial
 from seatrial.plan.tasks import Task
@@ -18,6 +19,8 @@ class Tally:
         run.findings = {name: ScenarioDetails() for name in run.scenarios}
         self._messages: Counter[str] = Counter()
         self._recovered: Counter[str] = Counter()
+        self._misses: Counter[Miss] = Counter()
+        self._examples: dict[str, Miss] = {}
         self._models: set[str] = set()
         self._adaptations: set[str] = set()
         self._reported: dict[str, bool] = {}
@@ -31,8 +34,15 @@ class Tally:
             self._messages[trial.error[:500]] += 1
         elif trial.first_error:
             self._recovered[trial.first_error[:500]] += 1
+        traffic = run.traffic
+        traffic.keyless += trial.error == NEEDS_A_KEY
+        traffic.can_be_recorded |= trial.take is not None
+        if trial.miss:
+            self._misses[self._examples.setdefault(trial.miss.what, trial.miss)] += 1
         if reply is None:
             return
+        if reply.is_replayed and trial.scenario not in traffic.untimed:
+            traffic.untimed.append(trial.scenario)
         self._reported |= {
             n: has or self._reported.get(n, False) for n, has in trial.reported.items()
         }
@@ -40,7 +50,7 @@ class Tally:
             run.cached += 1
             run.oldest_cached = min(reply.cached_at, run.oldest_cached or reply.cached_at)
         if reply.cost is not None:
-            run.spent = (run.spent or 0) + (0 if reply.cached_at else reply.cost)
+            run.spent = (run.spent or 0) + (reply.cost if reply.paid is None else reply.paid)
         if reply.cut_short or reply.is_empty:
             _count(run.cut_short, reply.cut_short or "empty")
         if reply.examples_dropped or reply.input_cut:
@@ -49,7 +59,7 @@ class Tally:
             run.configuration |= {"runs_on": footprint.runs_on, "energy": footprint.energy_source}
         self._adaptations.update(reply.adapted or ())
         if reply.model:
-            self._models.add(reply.model)
+            self._models.update(reply.model.split(", "))
 
     def case(self, task: Task, originals: list[Trial]) -> None:
         """Count a finished case, given the original trial of each repeat."""
@@ -77,6 +87,8 @@ class Tally:
         run.recovered = commonest | ({"other errors": rarer} if rarer else {})
         if not target.is_model:  # all that a model does is in its reply
             run.unseen = sorted(name for name, has in self._reported.items() if not has)
+        run.traffic.misses = self._misses.most_common(MOST_MESSAGES)
+        run.configuration |= target.observed()
         if self._models:
             run.configuration["model"] = ", ".join(sorted(self._models))
         if adaptations := target.adaptations | self._adaptations:

@@ -9,18 +9,22 @@ from typing import Any, Self, TypedDict, cast
 
 from seatrial import registry
 from seatrial.errors import InputError
-from seatrial.model.run import Run, Selection
+from seatrial.model.run import Run, Selection, baseline_path
 from seatrial.model.suite import Repeats, Suite
 from seatrial.plan.plan import Plan
 from seatrial.plan.tasks import Task
+from seatrial.recording.file import key_variables_in, recording_beside
+from seatrial.recording.keys import placeholders
 from seatrial.runner.calls import Budget, CacheUse, Calls, ReplySource
 from seatrial.runner.panel import JudgePanel, create_judges
 from seatrial.runner.pricing import Pricing
-from seatrial.settings.build import Amount, Count, convert
+from seatrial.settings.build import Amount, Count, as_options, convert
+from seatrial.settings.environment import Environment
 from seatrial.store import Labels, Store
 from seatrial.suite import checked, read_suite
 from seatrial.targets import Caller, Target, TargetContext, create_target
 from seatrial.targets.base import Concurrency
+from seatrial.targets.recorder import clients
 from seatrial.usercode.threads import guarding_the_exit
 from seatrial.util.files import fixing_the_folder
 from seatrial.util.sequences import packed_if_many
@@ -68,6 +72,8 @@ class Workspace:
         options: Options,
         listener: Listener | None = None,
         prompts: Sequence[str] = (),
+        *,
+        replay: bool = False,
     ) -> None:
         self.options = _checked(options)
         self.listener = listener or Listener()
@@ -78,7 +84,10 @@ class Workspace:
                 suite = checked(suite)
             else:
                 suite = read_suite(Path(suite), prompts, packed_if_many)
+            if replay:  # before any of the user's code is imported
+                _stand_in_for_keys(suite, resources)
             self.plan = Plan(suite)
+            self.plan.environment.may_lack_keys = self.replays = replay
             self.plan.forget_written_cases()
             self.resources = resources.pop_all()
         self.context = TargetContext(self.plan.project, self.plan.environment)
@@ -136,10 +145,10 @@ class Workspace:
         def source_of(who: Hashable) -> ReplySource | None:
             if not isinstance(who, str):
                 model = registry.part("meaning target")(who, self.context)
-                return ReplySource(model, Caller(model), self.store, None, "off")
+                return ReplySource(model, Caller(model), self.store, None, "off", by=None)
             if (judge := judges.get(who)) is None:
                 return None
-            return ReplySource(judge, Caller(judge), self.store, self.budget, cache)
+            return ReplySource(judge, Caller(judge), self.store, self.budget, cache, who)
 
         return JudgePanel(source_of, self.labels)
 
@@ -149,7 +158,10 @@ class Workspace:
         if self.options.get("ray"):
             spread: tuple[Calls, int] = self._cluster.caller(target, concurrency)
             return spread
-        return Caller(target), concurrency or target.options.concurrency
+        count = min(concurrency or target.options.concurrency, target.most_at_once)
+        if target.recorder:
+            target.recorder.is_serial = count == 1
+        return Caller(target), count
 
     @cached_property
     def _cluster(self) -> Any:
@@ -157,6 +169,15 @@ class Workspace:
         return self.resources.enter_context(
             registry.part("cluster")(address, self.plan.project.folder)
         )
+
+
+def _stand_in_for_keys(suite: Suite, resources: ExitStack) -> None:
+    """Give a placeholder for each missing key that the suite's recordings were made with."""
+    own = (as_options(each).get("baseline") for each in suite.targets.values())
+    baselines = (baseline_path(suite.file, name and str(name)) for name in (None, *own))
+    names = {name for each in baselines for name in key_variables_in(recording_beside(each))}
+    if resources.enter_context(placeholders(names, Environment(suite.file.parent))):
+        clients.install()  # which see to it that none is sent
 
 
 def _checked(options: Options) -> Options:

@@ -22,16 +22,17 @@ class Environment:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.needs_keys = True  # a dry run does not
+        self.may_lack_keys = False  # a replay needs one only for a request that misses
         self.keys = secrets.Secrets()
-        in_file = _read_dotenv(folder / ".env")
-        self._values = {_folded(name): value for name, value in (in_file | os.environ).items()}
+        in_file = read_dotenv(folder / ".env")
+        self.values = {_folded(name): value for name, value in (in_file | os.environ).items()}
         for variables in (in_file, os.environ):
             for key in secrets.learn_variables(variables):
                 self.keys.add(key)
 
     def get(self, name: str) -> str | None:
         """Return a variable without the spaces around it, or None if it is unset or blank."""
-        return self._values.get(_folded(name), "").strip() or None
+        return self.values.get(_folded(name), "").strip() or None
 
     def expand(self, text: str, *, secret: bool = False) -> str:
         """Fill in each ${NAME}. With `secret`, remember the values as keys."""
@@ -58,7 +59,7 @@ def _folded(name: str) -> str:
     return name.upper() if sys.platform == "win32" else name
 
 
-def _read_dotenv(file: Path) -> dict[str, str]:
+def read_dotenv(file: Path) -> dict[str, str]:
     if not file.is_file():
         return {}
     from io import StringIO

@@ -1,7 +1,10 @@
 """What every target has in common, and how one is named."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 from uuid import uuid4
 
 import msgspec
@@ -10,14 +13,18 @@ from msgspec import Meta, Struct
 from seatrial.errors import InputError
 from seatrial.model.run import Audience
 from seatrial.model.suite import Case, Scenario, look_up
-from seatrial.model.tools import ToolCall
+from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import Reply, Request
+from seatrial.recording.tape import TOOLS, Asked
 from seatrial.settings.build import Amount, Json, Positive
 from seatrial.settings.environment import Environment
 from seatrial.settings.recording import committable, recorded
 from seatrial.usercode.functions import Function
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest, settings_but
+
+if TYPE_CHECKING:
+    from seatrial.targets.recorder import Recorder
 
 Concurrency = Annotated[int, Meta(ge=1, le=4096)]
 Seconds = Annotated[float, Meta(ge=0.001)]
@@ -47,7 +54,7 @@ class Spec(NamedTuple):
 
     @classmethod
     def parse(cls, use: Any) -> Self:
-        if callable(use):
+        if callable(use) or not isinstance(use, str | int | float | list | dict | None):
             module = getattr(use, "__module__", "builtins")
             name = getattr(use, "__qualname__", type(use).__name__)
             return cls("python", use, f"python:{module}:{name}")
@@ -125,6 +132,10 @@ class Target:
     can_score = takes_images = False
     labels: Sequence[str] = ()  # a classifier's
     function: Function | None = None  # if it is one of the user's
+    recorder: "Recorder | None" = None  # if it is an application whose calls to models are seen
+    has_setup = False
+    lacks_key = False  # so it can only be replayed
+    most_at_once = 4096  # trials
 
     def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
         self.name = name
@@ -133,6 +144,8 @@ class Target:
         self.environment = context.environment
         self.written: dict[str, Any] = {}  # its options, before each ${NAME} was filled in
         self.adaptations: set[str] = set()  # what had to change for the server to answer
+        self.counts: Counter[str] = Counter()  # of its calls: live, replayed and unplaced
+        self.key_variables: set[str] = set()  # the names of those that it has used
 
     @property
     def audience(self) -> Audience:
@@ -201,6 +214,32 @@ class Target:
         """Return everything that decides the reply, or None if that cannot be known."""
         return None
 
+    def asked(self, request: Request) -> Asked | None:
+        """Return a request as a recording knows it, if this is a model that can be replayed."""
+        if (identity := self.replay_identity) is None:
+            return None
+        rest = [request.scoring, request.has_choices, *(each.identity for each in request.images)]
+        own = {TOOLS: as_json(request.tools), "`params`": as_json(request.params), "method": rest}
+        return identity._replace(settings=identity.settings | own, messages=request.messages)
+
+    @cached_property
+    def replay_identity(self) -> Asked | None:
+        """What all its requests share."""
+        return None
+
+    def observed(self) -> dict[str, Any]:
+        """Return what it has learnt of its server, to record with the run."""
+        return {}
+
+    def recall(self, configuration: dict[str, Any]) -> None:
+        """Take note of what the baseline's run had learnt."""
+
+    def around_a_trial(
+        self, variables: dict[str, Any]
+    ) -> AbstractAsyncContextManager[dict[str, Any]]:
+        """Hold what a trial of a case with these variables needs, and give further variables."""
+        return nullcontext({})
+
     async def prepare(self) -> None:
         """Do what the next call needs, and should not be timed for."""
 
@@ -214,18 +253,6 @@ class Target:
 
     async def close(self) -> None:
         """Let go of connections and memory. A later call may take them up again."""
-
-
-class Application(Target):
-    """The user's own code. Not every change to it is seen, so only a `version` has it cached."""
-
-    def cache_key(self, request: Request) -> object | None:
-        # A stored turn would be missing from the session that the next turn goes on with.
-        if self.options.version is None or (self.keeps_sessions and request.conversation_id):
-            return None
-        settings = {key: value for key, value in self.describe().items() if key not in INCIDENTAL}
-        variables = request.vars if self.reads_vars else None
-        return [settings, request.messages, variables, request.params]
 
 
 def new_conversation() -> str:

@@ -166,7 +166,7 @@ class Endpoint:
         A `reader` is fed the response as it comes. A `url` is this address, with a query or a
         part of its path filled in.
         """
-        data = None if body is None else msgspec.json.encode(body)
+        data = None if body is None else msgspec.json.encode(body, enc_hook=str)
         attempt = partial(self._attempt, method, url or self.url, data, reader)
         proof = self._credential.headers
         response, content = await attempt((headers or {}) | proof)

@@ -12,7 +12,7 @@ from seatrial.errors import FatalError, SuspectError, TransientError, TrialError
 from seatrial.util.wording import shorten
 
 _SPENT = re.compile(
-    r"insufficient_quota|credit_balance|usage_limit_exceeded|spend_limit"
+    r"insufficient_quota|credit_balance|usage_limit_exceeded|spend_limit|billing_not_active"
     r'|"quotaId\W{1,8}\w*PerDay'  # Gemini's
 )
 _CAPPED = re.compile(r"reached your specified (workspace )?API usage limit")
@@ -21,7 +21,18 @@ _FILTER_WORDS = re.compile(r"blocked by content filtering policy|content managem
 _MODERATED = re.compile(r"(?i)\bflagged\b|requires moderation")
 _OUT_OF_TOKENS = "max_tokens or model output limit was reached"
 _RETRY_DELAY = re.compile(r"retryDelay\W{1,8}(\d{1,6}(?:\.\d+)?)s")
-_STATUS_OF = {"rate_limit_exceeded": 429, "data_residency_mismatch": 400}
+# What an error would have come as, by its `code` or its `type`, had the server not begun to answer.
+_STATUS_OF = {
+    **dict.fromkeys(("rate_limit_exceeded", "rate_limit_error"), 429),
+    **dict.fromkeys(("invalid_request_error", "context_length_exceeded"), 400),
+    "data_residency_mismatch": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "overloaded_error": 529,
+}
 
 
 class BadRequestError(TrialError):
@@ -66,13 +77,14 @@ def failure(status: int, content: bytes, headers: Mapping[str, str]) -> TrialErr
 
 def error_within(error: Any) -> TrialError:
     """Return the failure that a server put in the body, having answered 200 too soon."""
-    code = error.get("code") if isinstance(error, dict) else None
-    status = 500
+    fields = error if isinstance(error, dict) else {}
+    code = fields.get("code")
     if isinstance(code, int) and code >= 400:
         status = code
-    elif isinstance(code, str):
-        is_the_prompts = _FILTER_CODES.fullmatch(code) or "image" in code
-        status = 400 if is_the_prompts else _STATUS_OF.get(code, 500)
+    elif _is_filtered(400, error, str(error)) or "image" in str(code):
+        status = 400
+    else:
+        status = _STATUS_OF.get(str(code)) or _STATUS_OF.get(str(fields.get("type")), 500)
     found = failure(status, msgspec.json.encode({"error": error}), {})
     found.args = (str(found).replace(f"HTTP {status}", "an error inside HTTP 200", 1),)
     return found

@@ -56,6 +56,11 @@ def ollama(address: str, model: str, options: Any) -> str:
 
 
 def bedrock(address: str, model: str, options: Any) -> str:
+    if not address and re.search(r"amazon\.(nova|titan)|cohere\.|ai21\.", model):
+        raise InputError(
+            f"Bedrock serves {model} only by Invoke and Converse, which seatrial does not speak. "
+            "Call it from a `python:` function, or set `base_url` to a gateway."
+        )
     host = _bedrock_host(address, options)
     return host if host.endswith("/v1") else f"{host}/openai/v1"
 
@@ -72,28 +77,23 @@ def _bedrock_host(address: str, options: Any) -> str:
 
 
 def vertex(address: str, model: str, options: Any) -> str:
-    return f"{_vertex_location(address, options)}/endpoints/openapi"
-
-
-def vertex_claude(address: str, model: str, options: Any) -> str:
-    host = "aiplatform.{}.rep.googleapis.com" if options.location in ("us", "eu") else None
-    return _vertex_location(address, options, host)
+    return f"{vertex_location(address, model, options)}/endpoints/openapi"
 
 
 def vertex_openai(address: str, model: str, options: Any) -> str:
-    return f"{_vertex_location(address, options)}/publishers/openai/v1"
+    return f"{vertex_location(address, model, options)}/publishers/openai/v1"
 
 
-def _vertex_location(address: str, options: Any, host: str | None = None) -> str:
+def vertex_location(address: str, model: str, options: Any) -> str:
     """Return the address of a project in a location, which all of Vertex's routes start with."""
     if match := re.match(r".*/projects/[^/]+/locations/[^/]+", address):
         return match[0]
     if not options.project:
         raise InputError("set `project`, or GOOGLE_CLOUD_PROJECT, to your Google Cloud project.")
     location = _label(options.location or "global")
-    if host is None:
-        host = ("" if location == "global" else "{}-") + "aiplatform.googleapis.com"
-    root = address.rstrip("/").removesuffix("/v1") or f"https://{host.format(location)}"
+    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    host = hosts.get(location, f"{location}-aiplatform")
+    root = address.rstrip("/").removesuffix("/v1") or f"https://{host}.googleapis.com"
     return f"{root}/v1/projects/{quote(options.project, safe=':')}/locations/{location}"
 
 
@@ -223,7 +223,7 @@ PROVIDERS = {
             "location": ("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"),
         },
         families={
-            "claude": {"wire": VertexMessages, "base_url": vertex_claude},
+            "claude": {"wire": VertexMessages, "base_url": vertex_location},
             r"^gpt-\d": {"wire": Responses, "base_url": vertex_openai},
         },
     ),
@@ -249,3 +249,19 @@ PROVIDERS = {
     "vllm": Provider("http://localhost:8000/v1", "VLLM_BASE_URL", "VLLM_API_KEY"),
     "moderation": _OPENAI._replace(wire=Moderation),
 }
+
+
+_KNOWN_HOST = re.compile(
+    r"api\.(anthropic|groq|deepseek|cohere)\.com|api\.(mistral|x|fireworks|cerebras|perplexity)\.ai"
+    r"|(\w+\.)?api\.openai\.com|api\.together\.(xyz|ai)|openrouter\.ai"
+    r"|[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com"
+    r"|bedrock-\w+\.[\w-]+\.(amazonaws\.com|api\.aws)"
+    r"|(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
+)
+
+
+def obstacle_to_replay(url: str, version: str | None) -> str | None:
+    """Return why calls to an address are not replayed: what is behind it may have changed."""
+    if version is not None or _KNOWN_HOST.fullmatch(urlsplit(url).hostname or ""):
+        return None
+    return "the address is no known provider's, and the target has no `version`"

@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from seatrial.errors import FatalError, InputError, TransientError
+from seatrial.masking.secrets import NO_KEY
 from seatrial.model.tools import ToolCall, as_json
 from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
-from seatrial.settings.recording import concealed_text
+from seatrial.recording.keys import variables_behind
+from seatrial.recording.tape import MODEL, Asked
+from seatrial.settings.recording import concealed, concealed_text
 from seatrial.targets.base import INCIDENTAL, Spec, Target, TargetContext
 from seatrial.targets.endpoint import BEARER, CommandToken, Credential, Endpoint
 from seatrial.targets.failures import BadRequestError, CutShortError
 from seatrial.targets.pinned import PinnedDecoding
-from seatrial.targets.providers import PROVIDERS, ServedOptions
+from seatrial.targets.providers import PROVIDERS, ServedOptions, obstacle_to_replay
 from seatrial.targets.scoring import Ranker
 from seatrial.targets.streams import EventReader, is_a_stream
 from seatrial.targets.wire.base import Body, ParameterError, Wire, explained
@@ -68,6 +71,10 @@ class ServedTarget(Target):
         self._route = self._route_of(self._wire_type(), self._base_url)
         self._moved: set[bool] = set()  # to Responses: requests with tools, or those without
 
+        proofs = [*self._credential.headers.values(), *options.headers.values(), self._address]
+        self.lacks_key = any(NO_KEY in each for each in proofs)
+        self.key_variables = variables_behind(proofs, self.environment)
+
         wire = self._route.wire
         self.url = self._route.endpoint.url
         self.labels = wire.labels
@@ -109,6 +116,8 @@ class ServedTarget(Target):
             if value:
                 self.environment.keep_secret(value)
                 return Credential(value, headers)
+        if self.environment.may_lack_keys and (required or options.api_key_env):
+            return Credential(NO_KEY)
         if self.environment.needs_keys and (required or options.api_key_env):
             # Someone may have put the key itself there.
             name = variable if variable.isupper() else "the variable that `api_key_env` names"
@@ -150,7 +159,9 @@ class ServedTarget(Target):
         await self._route.endpoint.prepare()
 
     async def call(self, request: Request) -> Reply:
-        return await self._ask(request)
+        reply = await self._ask(request)
+        reply.host = self._route.endpoint.host.partition(":")[0]
+        return reply
 
     async def _ask_once(self, request: Request) -> Reply:
         if request.scoring:
@@ -220,6 +231,14 @@ class ServedTarget(Target):
         rest = further(options, _KEYED_ALREADY)
         return [self.url, options.headers, self.model, options.version, *rest]
 
+    @cached_property
+    def replay_identity(self) -> Asked:
+        options = self.options
+        headers = concealed({"headers": options.headers})["headers"]
+        settings = {"address": concealed_text(self.url), "`version`": options.version}
+        settings |= {MODEL: self.model, "headers": headers or None}
+        return Asked(settings, [], obstacle=obstacle_to_replay(self.url, options.version))
+
     async def close(self) -> None:
         for endpoint in self._endpoints:
             await endpoint.close()
@@ -243,9 +262,9 @@ async def _stream(route: _Route, body: Body, request: Request) -> Reply:
         wire.adaptations.add("the server does not stream, so the first token is not timed")
         text = reader.events[-1].text if reader.is_closed else response.text
         return wire.parse(text, request)
-    if not reader.is_closed:
-        raise TransientError(f"lost {endpoint.host}: the stream broke off.")
     try:
+        if not wire.is_whole(reader.events):
+            raise TransientError(f"lost {endpoint.host}: the stream broke off.")
         document = wire.gathered(reader.events)
         first = next(filter(wire.has_tokens, reader.events), None)
     except (AttributeError, KeyError, TypeError, ValueError):

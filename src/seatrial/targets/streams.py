@@ -1,4 +1,4 @@
-"""Splits a streamed response into timed events: server-sent events, JSON lines or bare text."""
+"""Splits a streamed response into timed events: server-sent events, lines or bare text."""
 
 import codecs
 import re
@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-Framing = Literal["events", "lines", "text"]
+Framing = Literal["events", "lines", "parts", "text"]  # parts are lines such as 0:"Hi"
 
 DONE = "[DONE]"
+LONGEST_OPENING = 20_000  # characters before the first data of an event
 
 _FRAMINGS: dict[str, Framing] = {
     "text/event-stream": "events",
@@ -18,10 +19,11 @@ _FRAMINGS: dict[str, Framing] = {
         (f"application/{name}" for name in ("x-ndjson", "ndjson", "jsonl", "x-jsonlines")), "lines"
     ),
 }
-_FIELD = re.compile(r"(data|event|id|retry)?:")
+_BEFORE_DATA = re.compile(r"\s*(?:(?:event|id|retry)?:.*[\r\n]\s*)*")
+_PART = re.compile(r'(?:0|3|g):"|[f9b]:\{"|[28]:\[[{"\]]')
 _LINE_END = re.compile(r"\r\n|\n|\r")  # str.splitlines would also split inside a JSON string
 _EVENTS = re.compile(r"\s*(?:(?:event|id|retry)?:.*\s+){0,20}data:.*\r?\n\r?\n")
-_JSON_LINES = re.compile(r'\s*\{.*\}[ \r]*\n\s*\{"')
+JSON_LINES = re.compile(r'\s*\{.*\}[ \r]*\n\s*\{"')
 
 
 class Event(NamedTuple):
@@ -39,14 +41,26 @@ class Event(NamedTuple):
 
 def is_a_stream(text: str, media_type: str) -> bool:
     """Tell whether a body that is not one JSON value is a stream, by its type or its form."""
-    return media_type in _FRAMINGS or bool(_EVENTS.match(text) or _JSON_LINES.match(text))
+    return media_type in _FRAMINGS or any(e.match(text) for e in (_EVENTS, JSON_LINES, _PART))
 
 
 class EventReader:
-    """Is fed a response as it arrives, until an event that `closes` it."""
+    """Is fed a response as it arrives, until an event that `closes` it.
 
-    def __init__(self, closes: Callable[[Event], bool]) -> None:
+    Its `framing` is by default told from the response. Unless it `wants_objects`, what opens with
+    a brace is an answer in JSON.
+    """
+
+    def __init__(
+        self,
+        closes: Callable[[Event], bool],
+        framing: Framing | None = None,
+        *,
+        wants_objects: bool = True,
+    ) -> None:
         self._closes = closes
+        self._stated = framing
+        self._wants_objects = wants_objects
         self.begin("", 0.0)
 
     def begin(self, media_type: str, started: float) -> None:
@@ -54,7 +68,7 @@ class EventReader:
         self.events: list[Event] = []
         self.is_closed = False
         self.is_torn = False  # it ended in the middle of an event
-        self.framing = _FRAMINGS.get(media_type)
+        self.framing = self._stated or _FRAMINGS.get(media_type)
         self._started = started
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._pending: list[str] = []  # of a line
@@ -67,7 +81,7 @@ class EventReader:
         if self.framing is None:
             text = "".join([*self._pending, text])
             self._pending = [text]
-            if (framing := _framing_of(text)) is None:
+            if (framing := self._framing_of(text)) is None:
                 return
             self.framing = framing
             self._pending = []
@@ -112,6 +126,9 @@ class EventReader:
         if self.framing == "lines":
             if line.strip():
                 self._add(None, line)
+        elif self.framing == "parts":
+            if line.strip():
+                self._add(*line.partition(":")[::2])
         elif not line:
             self._dispatch()
         else:
@@ -140,13 +157,16 @@ class EventReader:
         self.events.append(Event(name, data, text, self._seconds))
         self.is_closed = self._closes(self.events[-1])
 
-
-def _framing_of(start: str) -> Framing | None:
-    """Tell how a stream of no stated type is framed, or None if too little of it has come."""
-    start = start.lstrip()
-    if _FIELD.match(start):
-        return "events"
-    if start.startswith("{"):
-        return "lines"
-    may_be_a_field = any(each.startswith(start) for each in ("data", "event", "id", "retry"))
-    return None if may_be_a_field else "text"
+    def _framing_of(self, start: str) -> Framing | None:
+        """Tell how a stream of no stated type is framed, or None if too little of it has come."""
+        if self._wants_objects and start.lstrip().startswith("{"):
+            return "lines"
+        if _PART.match(start):
+            return "parts"
+        rest = _BEFORE_DATA.sub("", start, count=1)
+        if rest.startswith("data:"):
+            return "events"
+        fields = ("data:", "event:", "id:", "retry:", ":")
+        is_open = rest.startswith(fields) or any(each.startswith(rest) for each in fields)
+        is_too_short = re.fullmatch(r"\w(:[{\[]?)?", start)
+        return None if (is_open or is_too_short) and len(start) < LONGEST_OPENING else "text"

@@ -23,7 +23,7 @@ MOST_PIECES = 1_000_000
 
 SCORING_TIMEOUT = 120
 # A function written for 0.1.0 may have these for its text, or with a default of its own.
-_LATER = ("context", "metrics", "metadata", "conversation", "data")
+_LATER = ("context", "metrics", "metadata", "conversation", "data", "model_calls")
 
 
 class Yielded:

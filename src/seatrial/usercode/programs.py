@@ -8,8 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from seatrial.errors import FatalError, InputError, TrialError
 from seatrial.model.trial import MAX_REPLY_BYTES
@@ -31,17 +33,17 @@ class Program:
 
     def __init__(self, command: str, folder: Path, setting: str) -> None:
         try:
-            program, *arguments = _words_of(command)
+            program, *arguments = words_of(command)
         except ValueError:
             raise InputError(f"`{setting}` needs a command, with its quotes closed.") from None
-        self._command = [_find(program, folder), *arguments]
+        self.command = [find_program(program, folder), *arguments]
         self._folder = folder
         self._variables = {"PYTHONIOENCODING": "utf-8"} | dict(os.environ)
 
     @property
     def code(self) -> str | None:
         """A hash of the project's scripts that the command names, with all that Python's import."""
-        files = [self._folder / word for word in self._command]
+        files = [self._folder / word for word in self.command]
         own = [each for each in files if each == files[0] or each.suffix in _SCRIPTS]
         hashes = [
             Code(file, "", self._folder).whole
@@ -52,39 +54,67 @@ class Program:
         ]
         return digest(hashes, 8) if hashes else None
 
-    async def run(self, given: bytes = b"") -> str:
-        """Run the program on this input and return its stdout, or kill it if it is cut off."""
-        loop = asyncio.get_running_loop()
-        try:
-            # In a session of its own, so that its children can be ended along with it.
-            transport, process = await loop.subprocess_exec(
-                _Process,
-                *self._command,
-                cwd=self._folder,
-                env=self._variables,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise FatalError(f"cannot start {self._command[0]}: {error.strerror}.") from None
-        try:
-            if isinstance(stdin := transport.get_pipe_transport(0), asyncio.WriteTransport):
-                stdin.write(given)
-                stdin.write_eof()
-            await process.finished.wait()
-        finally:
-            if not process.is_closed:
-                _end_with_children(transport.get_pid())
-            transport.close()
-            await process.exited.wait()
-        if len(process.stdout) > MAX_REPLY_BYTES:
+    async def run(self, given: bytes = b"", variables: Mapping[str, str] = {}) -> str:
+        """Run the program on this input and return its stdout. Any exit code but 0 is an error."""
+        ended = await run_to_its_end(
+            self.command, self._folder, {**self._variables, **variables}, given
+        )
+        if ended.code is None:
             raise TrialError("the program's output is over the limit of 64 MB.")
-        if code := transport.get_returncode():
-            last_words = _decoded(process.stderr).strip().rpartition("\n")[2]
-            raise TrialError(f"the program exited with {code}: {shorten(last_words, 2000)}")
-        return _decoded(process.stdout)
+        if ended.code:
+            raise TrialError(f"the program exited with {ended.code}: {ended.last_words}")
+        return ended.stdout
 
 
-def _words_of(command: str) -> list[str]:
+class Ended(NamedTuple):
+    """How a program ended. It has no `code` if it was stopped for printing too much."""
+
+    code: int | None
+    stdout: str
+    stderr: str  # its end
+
+    @property
+    def last_words(self) -> str:
+        return shorten(self.stderr.strip().rpartition("\n")[2], 2000)
+
+
+async def run_to_its_end(
+    command: list[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    given: bytes = b"",
+    most_bytes: int = MAX_REPLY_BYTES,
+    *,
+    leaves_nothing: bool = False,
+) -> Ended:
+    """Run a command, and kill it if it is cut off. `leaves_nothing` always ends its children."""
+    loop = asyncio.get_running_loop()
+    try:
+        # In a session of its own, so that its children can be ended along with it.
+        transport, process = await loop.subprocess_exec(
+            lambda: _Process(most_bytes),
+            *command,
+            cwd=folder,
+            env=variables,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise FatalError(f"cannot start {command[0]}: {error.strerror}.") from None
+    try:
+        if isinstance(stdin := transport.get_pipe_transport(0), asyncio.WriteTransport):
+            stdin.write(given)
+            stdin.write_eof()
+        await process.finished.wait()
+    finally:
+        if leaves_nothing or not process.is_closed:
+            end_with_children(transport.get_pid())
+        transport.close()
+        await process.exited.wait()
+    code = None if process.printed > most_bytes else transport.get_returncode()
+    return Ended(code, _decoded(process.stdout), _decoded(process.stderr))
+
+
+def words_of(command: str) -> list[str]:
     if not IS_WINDOWS:
         return shlex.split(command)
     words = _WINDOWS_WORD.findall(command)
@@ -93,7 +123,7 @@ def _words_of(command: str) -> list[str]:
     return [word[1:-1] if re.fullmatch("'.*'", word) else word.replace('"', "") for word in words]
 
 
-def _find(program: str, folder: Path) -> str:
+def find_program(program: str, folder: Path) -> str:
     """Return the file of a program that is on the PATH, or at a path from the folder."""
     is_path = Path(program).name != program
     name = str(folder / program) if is_path else program
@@ -104,7 +134,7 @@ def _find(program: str, folder: Path) -> str:
     raise InputError(f"`{program}` is not a program. Check the path, and that it can be run.")
 
 
-def _end_with_children(process: int) -> None:
+def end_with_children(process: int) -> None:
     with suppress(OSError, subprocess.TimeoutExpired):
         if IS_WINDOWS:
             command = ["taskkill", "/T", "/F", "/PID", str(process)]
@@ -123,7 +153,9 @@ def _decoded(printed: bytearray) -> str:
 class _Process(asyncio.SubprocessProtocol):
     """Collects a running program's stdout and the end of its stderr, and says when it is done."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self.printed = 0
         self.stdout = bytearray()
         self.stderr = bytearray()
         self.is_closed = False
@@ -134,9 +166,10 @@ class _Process(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.stderr = (self.stderr + data)[-8000:]
-            return
-        self.stdout += data
-        if len(self.stdout) > MAX_REPLY_BYTES:
+        else:
+            self.stdout += data
+        self.printed += len(data)
+        if self.printed > self._most_bytes:
             self.finished.set()
 
     def process_exited(self) -> None:

@@ -31,14 +31,22 @@ class Project:
 
     def function(self, reference: Any, offered: Collection[str]) -> Function:
         """Find a function, and wrap it to be given whichever of the `offered` it asks for."""
-        found = self.find(reference)
-        return Function(
-            found, offered, self._code.get(str(reference)) or code_of(found, self.folder)
-        )
+        return Function(self.find(reference), offered, self.code(reference))
 
-    def find(self, reference: Any) -> Callable[..., Any]:
-        """Return the function that FILE:FUNCTION or MODULE:FUNCTION names, or a callable as is."""
-        if callable(reference):
+    def code(self, reference: Any) -> Code:
+        """Return the code behind what has been found."""
+        if isinstance(reference, str):
+            return self._code[reference]
+        return code_of(reference, self.folder)
+
+    def find(
+        self, reference: Any, will_do: Callable[[Any], object] = callable
+    ) -> Callable[..., Any]:
+        """Return the function that FILE:FUNCTION or MODULE:FUNCTION names, or a callable as is.
+
+        Anything else is refused, unless it `will_do`.
+        """
+        if callable(reference) or will_do(reference):
             return cast(Callable[..., Any], reference)
         source, _, name = str(reference).rpartition(":")
         if not source or not name:
@@ -51,7 +59,7 @@ class Project:
             if not hasattr(found, part):
                 raise InputError(f"{source} has no `{name}`. {suggest(part, public)}")
             found = getattr(found, part)
-        if not callable(found):
+        if not (callable(found) or will_do(found)):
             raise InputError(f"`{name}` in {source} is not a function.")
         if reference not in self._code:
             file = getattr(self._modules[source], "__file__", None)

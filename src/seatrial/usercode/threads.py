@@ -101,7 +101,7 @@ class _SideLoop:
                 self._loop = None
             self.is_suspect = False
         if self._loop is None:
-            self._loop = asyncio.new_event_loop()
+            self._loop = _new_loop()
             threading.Thread(target=_keep_running, args=[self._loop], daemon=True).start()
         return self._loop
 
@@ -148,7 +148,7 @@ def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
 def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
     """Run a coroutine to its end from plain code, even on a thread whose loop is running."""
     if not _is_loop_running():
-        return asyncio.run(work)
+        return _run(work)
     tasks: list[asyncio.Task[Any] | None] = []
 
     async def cancellable() -> Result:
@@ -157,13 +157,24 @@ def wait_for(work: Coroutine[Any, Any, Result]) -> Result:
 
     with ThreadPoolExecutor(1) as thread:
         try:
-            return thread.submit(
-                contextvars.copy_context().run, asyncio.run, cancellable()
-            ).result()
+            return thread.submit(contextvars.copy_context().run, _run, cancellable()).result()
         except KeyboardInterrupt:
             for task in filter(None, tasks):
                 task.get_loop().call_soon_threadsafe(task.cancel)
             raise
+
+
+def _run(work: Coroutine[Any, Any, Result]) -> Result:
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        return runner.run(work)
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    """Return a loop that can start programs, as a notebook's kind on Windows cannot."""
+    loop: asyncio.AbstractEventLoop = getattr(
+        asyncio, "ProactorEventLoop", asyncio.new_event_loop
+    )()
+    return loop
 
 
 def _is_loop_running() -> bool:

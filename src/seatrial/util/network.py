@@ -56,11 +56,10 @@ def trusting(variable: Variables, folder: Path) -> "ssl.SSLContext":
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
         if named := variable(name):
             path = folder / Path(named).expanduser()
-            with suppress(OSError):  # it may be stale, and the message for a failure names it
-                if path.is_dir():
-                    context.load_verify_locations(capath=path)
-                else:
-                    context.load_verify_locations(path)
+            # Each file is loaded, since macOS and Windows are not told of a folder.
+            for file in path.glob("*") if path.is_dir() else [path]:
+                with suppress(OSError):  # it may be stale, and the message for a failure names it
+                    context.load_verify_locations(file)
     return context
 
 

@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
@@ -17,10 +18,11 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.masking import alias, mask, masked, places_of_masks
-from seatrial.metrics.efficiency import key_of
-from seatrial.metrics.keys import TIMED, TRANSIENT
+from seatrial.metrics.efficiency import is_a_time
+from seatrial.metrics.keys import TRANSIENT
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
+from seatrial.recording.file import Recording, recording_beside
 from seatrial.store import migrate
 from seatrial.util.files import shown
 from seatrial.util.writing import EDITED, Kind, write
@@ -31,7 +33,7 @@ MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")  # of a conflict, in 
 _CURE = "Restore it from git, or run `seatrial accept` again."
 _LOCAL = (
     *("file", "agenda", "error_messages", "recovered", "own_wording", "own_baseline", "set_aside"),
-    *("reads_vars", "findings", "metrics", "unmeasured", "concurrency"),
+    *("reads_vars", "findings", "metrics", "unmeasured", "concurrency", "traffic"),
 )
 _encode = msgspec.json.Encoder().encode
 _record = msgspec.json.Decoder(Record).decode
@@ -69,8 +71,7 @@ def _timings(run: Run) -> Timings:
     """Return the figures whose readings the lines leave out, as they differ in every run."""
     found: Timings = defaultdict(dict)
     for row in run.metrics:
-        name = row.metric.removesuffix("_p50").removesuffix("_p95")
-        if row.slice is None and (name in TRANSIENT or key_of(name).startswith(TIMED)):
+        if row.slice is None and is_a_time(row.metric):
             found[row.scenario or ""][row.metric] = float(f"{row.value:.4g}")
     return dict(found)
 
@@ -125,10 +126,17 @@ def _lasting(readings: Readings) -> Readings:
 class BaselineFile:
     """A baseline as it is written, whose lines are read as they are needed.
 
-    They come from its file, or from `content`.
+    They come from its file, or from `content`. So does its recording, or from `read_beside`.
     """
 
-    def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        content: bytes | None = None,
+        name: str | None = None,
+        read_beside: Callable[[Path], bytes | None] | None = None,
+    ) -> None:
+        self._read_beside = read_beside
         self._path = path
         self._content = content
         self.name = name or shown(path)
@@ -147,6 +155,15 @@ class BaselineFile:
             self._timings = msgspec.convert(self.header.get("timings", {}), Timings)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise self._damaged(first, 1) from None
+
+    @cached_property
+    def recording(self) -> Recording:
+        path = recording_beside(self._path)
+        return (
+            Recording(path.name, self._read_beside(path))
+            if self._read_beside
+            else Recording.at(path)
+        )
 
     def _open(self) -> BinaryIO:
         try:
@@ -198,8 +215,8 @@ class BaselineFile:
 class Baseline(BaselineFile):
     """A baseline, with the figures and the sources that its lines come to."""
 
-    def __init__(self, path: Path, content: bytes | None = None, name: str | None = None) -> None:
-        super().__init__(path, content, name)
+    def __init__(self, path: Path, *source: Any) -> None:
+        super().__init__(path, *source)
         run = self.run
         run.cases = summarise(run, self._counted())
         run.findings, run.unmeasured = {}, []

@@ -13,6 +13,7 @@ from seatrial.verdict.cases import BLOCKING, PLAIN, Ground, Rule, Ruling, in_eac
 from seatrial.verdict.evidence import PASS_RATES, Evidence, Look, about_change, on_variants
 
 _GROUNDS: dict[Ground, str] = {
+    "replayed": "{flips}, on the model's recorded answers, so it is the code's doing.",
     "any": "{flips}, and `breaks: any` blocks every break.",
     "lean": "{flips}: clearly worse.",
     "only worse": "{flips}.",
@@ -94,7 +95,7 @@ def about_ruling(ruling: Ruling, dimension: str, evidence: Evidence) -> Iterator
     level = level_of(ruling)
     summary, unquoted = (_sentence(ruling, dimension, with_label=e) for e in (True, False))
     where = on_variants(dimension)
-    if evidence.run.gate.breaks == "off":
+    if evidence.run.gate.breaks == "off" and not evidence.is_replayed:
         if ruling.broke:
             text = f"Passed in the baseline and not now{where}: {named(ruling.broke)}."
             yield Finding("flips", "note", f"{text} `breaks` is off.", cases=ruling.broke)
@@ -133,7 +134,7 @@ def _lowered(ruling: Ruling, dimension: str, evidence: Evidence) -> Iterator[Cha
     net = Counter[str | None](scenario for scenario, _ in ruling.broke)
     net.subtract(scenario for scenario, _ in ruling.fixed)
     net[None] = net.total()
-    p = NormalDist().cdf(-ruling.lean)
+    p = 0.0 if evidence.is_replayed else NormalDist().cdf(-ruling.lean)
     for change in evidence.changes:
         if change.metric != PASS_RATES[dimension] or (change.delta or 0) >= 0:
             continue

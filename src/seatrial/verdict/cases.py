@@ -30,8 +30,8 @@ FEW_RESULTS = 5  # settle a case where the target never varies
 MOST_BLANKS = 3  # re-runs of a case that give no result
 RELIABLE = 3  # repeats of a baseline, on a target that varies
 
-Ground = Literal["any", "lean", "only worse", "lost", "margin", "leans", "fell", "even"]
-BLOCKING: tuple[Ground, ...] = ("any", "lean", "only worse", "lost", "margin")
+Ground = Literal["replayed", "any", "lean", "only worse", "lost", "margin", "leans", "fell", "even"]
+BLOCKING: tuple[Ground, ...] = ("replayed", "any", "lean", "only worse", "lost", "margin")
 
 
 def blocking_lean(gate: Gate) -> float:
@@ -65,6 +65,7 @@ class Cases:
     ) -> None:
         """`sides` has each scenario's results in the baseline and now."""
         self.metric = metric
+        self.are_replayed = evidence.is_replayed
         self.tables = {name: evidence.tables[name] for name in sides}
         self.keys = Joined(
             Mapped(partial(_key, name), each.after.roster.ids) for name, each in self.tables.items()
@@ -305,6 +306,8 @@ class Rule:
             are_confirmed,
             excused=cases.named(excused & (self._losses > 0)),
         )
+        if cases.are_replayed:
+            return found._replace(ground="replayed" if found.broke else "even", are_confirmed=True)
         if self._gate.breaks != "off":
             is_tolerable = not are_confirmed or cases.metric != "accuracy"
             found = self._by_flips(found, self._untolerated(losses) if is_tolerable else losses)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from seatrial.metrics import keys
 from seatrial.metrics.base import Metric, Tested, TestedMean
+from seatrial.metrics.endings import ERROR_RATE
 from seatrial.metrics.robustness import worst_scores
 from seatrial.metrics.table import case_means
 from seatrial.model.run import Run
@@ -28,8 +29,10 @@ _MOST_FIGURES = 2_000_000  # deals times cells, when there are more deals than u
 EPSILON = 1e-9  # 0.8 - 0.75 is not more than 0.05
 
 
-def changes_in(cells: list[Cell], run: Run, share: float) -> list[Change]:
-    """Test a family of cells on its `share` of alpha."""
+def changes_in(
+    cells: list[Cell], run: Run, share: float, *, is_exact: bool = False
+) -> list[Change]:
+    """Test a family of cells on its `share` of alpha. If it `is_exact`, no mean moves by chance."""
     p_worse = np.ones(len(cells))
     p_better = np.ones(len(cells))
     level = run.gate.alpha * share
@@ -39,6 +42,10 @@ def changes_in(cells: list[Cell], run: Run, share: float) -> list[Change]:
         worse = _dealt([cells[at] for at in moved], run, level)
         p_worse[moved] = np.minimum(step_down(worse) / share, 1)
         p_better[moved] = np.minimum(step_down(np.negative(worse, out=worse)) / share, 1)
+    if is_exact:  # but an error at first, which a retry mended, is still luck
+        is_a_mean = [_doubt_from(c.metric) == 1 and c.metric.name != ERROR_RATE for c in cells]
+        has_moved = np.array(is_a_mean, bool) & np.array([c.least_p < 1 for c in cells], bool)
+        p_worse[has_moved] = p_better[has_moved] = 0
     above_zero = {(m.scenario, m.metric) for m in run.metrics if not m.slice and (m.low or 0) > 0}
     return [
         _change(cell, run, float(down), float(up), above_zero)

@@ -47,7 +47,8 @@ def _crashes(evidence: Evidence) -> list[Crash]:
 
 
 def _tried(evidence: Evidence) -> list[Crash]:
-    return [each for each in evidence.once(_crashes) if each.has_passed][:MOST_RUN_AGAIN]
+    live = (each for each in evidence.once(_crashes) if each.key not in evidence.replayed)
+    return [each for each in live if each.has_passed][:MOST_RUN_AGAIN]
 
 
 def _witness(evidence: Evidence) -> CaseKey | None:
@@ -62,7 +63,8 @@ def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
     depths = {each.key: each.depth for each in _tried(evidence)}
     if not (depths and evidence.run.gate.asks_again and (witness := _witness(evidence))):
         return None
-    depths = {witness: Depth(1)} | depths
+    if not evidence.replayed:
+        depths = {witness: Depth(1)} | depths
     depths = {key: depth for key, depth in depths.items() if not evidence.reruns.has(key, depth)}
     return Look(depths, "Some cases that passed now end in an error.") if depths else None
 
@@ -80,9 +82,10 @@ def _proved(evidence: Evidence) -> list[Crash]:
     tried = _tried(evidence)
     kept = list(filter(crashes_again, tried))
     is_up = any(keys.REPLIED in each for repeats in reruns.readings.values() for each in repeats)
-    if not (kept and is_up):
-        return []
-    return evidence.once(_crashes) if kept == tried else kept
+    replayed = [each for each in evidence.once(_crashes) if each.key in evidence.replayed]
+    if not (kept and (is_up or evidence.replayed)):
+        return replayed if any(each.has_passed for each in replayed) else []
+    return evidence.once(_crashes) if kept == tried else kept + replayed
 
 
 def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:

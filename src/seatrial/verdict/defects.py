@@ -225,7 +225,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     for cases in evidence.once(_in_sight):
         rule = Rule(cases, evidence.run.gate, evidence.reruns)
         ruling = ruling_of(rule, evidence)
-        if cases.kind in DOUBTFUL and ruling.ground not in ("lean", "margin", "any"):
+        if cases.kind in DOUBTFUL and ruling.ground not in ("lean", "margin", "any", "replayed"):
             continue
         flagged = cases.named((cases.after[:, 0] == 0) & (cases.share == 1))
         if broke := flagged if ruling.means else ruling.broke:

@@ -24,12 +24,14 @@ def alterations(baseline: Run, run: Run) -> list[Alteration]:
     """Return what differs in how the two runs were set up."""
     old, new = (_settings(each, baseline, run) for each in (baseline, run))
     return [
-        Alteration(name, was, now, _diff(baseline.wording.get(str(was)), run.wording.get(str(now))))
+        Alteration(
+            name, was, now, diff_of(baseline.wording.get(str(was)), run.wording.get(str(now)))
+        )
         for name, was, now in differences(old, new)
     ]
 
 
-def _diff(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str] | None:
+def diff_of(old: dict[str, str] | None, new: dict[str, str] | None) -> list[str] | None:
     """Return the lines that differ between two sets of templates, under each one's name."""
     if old is None or new is None:
         return None

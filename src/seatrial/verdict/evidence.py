@@ -1,6 +1,6 @@
 """All that a gate's policies go by: a run beside its baseline, and the re-runs so far."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
 from itertools import compress
 from operator import not_
@@ -10,9 +10,10 @@ import numpy as np
 
 from seatrial.metrics import keys, metrics_with
 from seatrial.metrics.base import Tested
+from seatrial.metrics.efficiency import is_a_time
 from seatrial.metrics.figures import explained, without_label
-from seatrial.model.run import Candidate, CaseKey, Depth, Readings, Run, Snapshot
-from seatrial.model.trial import PASS_MARK
+from seatrial.model.run import Candidate, CaseKey, Depth, Readings, Record, Run, Snapshot
+from seatrial.model.trial import PASS_MARK, Trial
 from seatrial.model.verdict import Change, Contest, Difference, Finding, Level, Preference
 from seatrial.util.wording import plural
 from seatrial.verdict.cells import latency_cells, slice_cells, whole_cells
@@ -67,7 +68,8 @@ class Evidence:
     """What one run shows. It never changes: further re-runs make new evidence.
 
     With no `pairing` there is no baseline, and only the rules apply. `in_turn` says that the
-    baseline is a control, which was called in turn with the candidate.
+    baseline is a control, which was called in turn with the candidate. It `is_replayed` if all its
+    cases were, so that whatever differs is the code's doing.
     """
 
     def __init__(
@@ -78,7 +80,10 @@ class Evidence:
         may_call: bool,
         early_stop: bool = False,
         in_turn: bool = False,
+        is_replayed: bool = False,
     ) -> None:
+        self.is_replayed = is_replayed
+        self.replayed = pairing.replayed if pairing else set()
         self.run = candidate.run
         self.candidate = candidate
         self.pairing = pairing
@@ -101,6 +106,13 @@ class Evidence:
             self._worked_out[work] = work(self)
         result: Worked = self._worked_out[work]
         return result
+
+    @property
+    def parts(self) -> list["Evidence"]:
+        """Its live cases and its replayed ones, each as evidence of their own."""
+        if not self.replayed:
+            return [self]
+        return [e if e.is_replayed else e.with_reruns(self.reruns) for e in self.once(_parts)]
 
     @property
     def changes(self) -> list[Change]:
@@ -133,7 +145,7 @@ class Evidence:
         again = self.reruns.run
         if again is None or (again.state == "complete" and not again.errors):
             return None
-        if again.state != "complete":
+        if again.state != "complete" or again.traffic.keyless:
             return again.problem
         failed = sum(
             any(key.startswith(f"{keys.ERRORS}:") for key in readings)
@@ -145,6 +157,37 @@ class Evidence:
         if failed <= allowed * (self.run.trials + again.trials):
             return None
         return f"{plural(failed, 'trial')} ended in an error, and `max_error_rate` is {allowed:g}."
+
+
+class _Part(NamedTuple):
+    """Some of a run's cases."""
+
+    whole: Candidate
+    keys: set[CaseKey]
+
+    @property
+    def run(self) -> Run:
+        return self.whole.run
+
+    def records(self) -> Iterator[Record]:
+        return (record for record in self.whole.records() if record.key in self.keys)
+
+    def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
+        return self.whole.with_outputs(self.keys if keys is None else keys)
+
+    def trials_by_case(self, keys: Collection[CaseKey]) -> dict[CaseKey, list[Trial]]:
+        return self.whole.trials_by_case(keys)
+
+
+def _parts(evidence: Evidence) -> list[Evidence]:
+    candidate, pairing = evidence.candidate, evidence.pairing
+    parts = [
+        Evidence(_Part(candidate, evidence.replayed), pairing, may_call=False, is_replayed=True)
+    ]
+    if pairing and (live := {record.key for record in candidate.records()} - evidence.replayed):
+        own = _Part(candidate, live)
+        parts.append(Evidence(own, pairing.without_replayed(), may_call=evidence.may_call))
+    return parts
 
 
 def on_variants(dimension: str) -> str:
@@ -172,7 +215,8 @@ def _paired_test(evidence: Evidence) -> list[Change]:
     # The rule for cases has most of the say on the rest, so they get only a little of alpha.
     is_tested = [not evidence.is_ruled(cell.scenario, cell.metric.name) for cell in cells]
     rest = [*compress(cells, map(not_, is_tested)), *slice_cells(tables)]
-    tested = iter(changes_in(list(compress(cells, is_tested)), run, evidence.paired_share))
+    own = list(compress(cells, is_tested))
+    tested = iter(changes_in(own, run, evidence.paired_share, is_exact=evidence.is_replayed))
     others = iter(changes_in(rest, run, SLICES))
     changes = [*(next(tested if each else others) for each in is_tested), *others]
     return with_what_follows(sorted(changes, key=lambda each: each.scenario is None), tables)
@@ -208,6 +252,8 @@ def _untested(evidence: Evidence) -> list[Difference]:
         for each in metrics_with((), run.custom_metrics, run.returned)
         if not isinstance(each, Tested) and each.name not in run.custom_metrics
     }
+    untimed = [*run.traffic.untimed, None] if run.traffic.untimed else []
+    tested |= {(name, metric) for name in untimed for metric in metrics if is_a_time(metric)}
     found = []
     for name, paired in evidence.tables.items():
         covers = paired.after.roster.conditions.covers
@@ -225,6 +271,7 @@ def _untested(evidence: Evidence) -> list[Difference]:
     for row in run.metrics:
         was = stated.get((None, row.metric))
         is_pooled = row.scenario is None and row.metric in metrics
+        is_pooled &= not (untimed and is_a_time(row.metric))
         if (
             is_pooled
             and was is not None

@@ -59,6 +59,7 @@ class Harm(NamedTuple):
     novel: set[str]  # the kinds that no case of the scenario had
     gone: list[Harmed]  # some that did this harm in the baseline, and no longer always do
     flickers: int  # such cases that varied within a single run
+    is_certain: bool  # the replies are recorded or replayed, and so the same each time
 
 
 def new_harms(evidence: Evidence) -> list[Harm]:
@@ -88,6 +89,7 @@ def new_harms(evidence: Evidence) -> list[Harm]:
             olds[key] = repeats
 
     harms: dict[tuple[str, str], Harm] = {}
+    is_certain = evidence.is_replayed or not run.live
     for key, repeats in sorted(found.items()):
         scenario = key[0]
         novel = _kinds(repeats) - known[scenario] - flickering
@@ -100,10 +102,12 @@ def new_harms(evidence: Evidence) -> list[Harm]:
                 continue
             if (scenario, metric) not in harms:
                 gone, flickers = _gone(family, evidence.tables, olds)
-                harms[scenario, metric] = Harm(scenario, metric, [], set(), gone, flickers)
+                harms[scenario, metric] = Harm(
+                    scenario, metric, [], set(), gone, flickers, is_certain
+                )
             harm = harms[scenario, metric]
             harm.novel.update(kinds & novel)
-            is_long = run.live and bool(harm.gone) and not kinds & novel
+            is_long = not is_certain and bool(harm.gone) and not kinds & novel
             harm.cases.append(
                 Harmed(key, kinds, bool(_kinds(repeats, {ORIGINAL}) & kinds), is_long)
             )
@@ -211,7 +215,7 @@ def _is_sometimes(case: Harmed, run: Run, reruns: Reruns) -> bool:
 
 
 def _proved(harm: Harm, run: Run, reruns: Reruns) -> list[Harmed]:
-    if not run.live:  # a recorded output is the same each time
+    if harm.is_certain:
         return harm.cases
     flickers = harm.flickers or any(any(old.recurrences(reruns)) for old in harm.gone)
     back = [case for case in harm.cases if _came_back(case, run, reruns)]

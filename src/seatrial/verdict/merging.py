@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from seatrial.metrics import keys
+from seatrial.metrics.readings import outcome_of
 from seatrial.model.run import CaseKey, Conditions, Record, Run, Source
-from seatrial.model.trial import PASS_MARK
 from seatrial.verdict.baseline import BaselineFile
-
-_OF_AN_OUTCOME = (keys.SCORE, *keys.UNKNOWN_WORST, *keys.HARMS)
 
 
 class Side(NamedTuple):
@@ -108,13 +105,7 @@ def _identity(record: Record) -> object:
 
 def _outcome(record: Record) -> object:
     """Return what a case is, and what passed, failed or did harm in it."""
-    found = {
-        (key, value >= PASS_MARK)
-        for readings in record.readings or ()
-        for key, value in readings.items()
-        if key.partition(":")[0] in _OF_AN_OUTCOME
-    }
-    return _identity(record), frozenset(found)
+    return _identity(record), frozenset().union(*map(outcome_of, record.readings or ()))
 
 
 def _under_one_header(

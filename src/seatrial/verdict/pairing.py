@@ -8,11 +8,14 @@ from typing import Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from seatrial.masking import alias
 from seatrial.metrics import keys
 from seatrial.metrics.endings import for_comparing
+from seatrial.metrics.readings import repeated
 from seatrial.model.run import ByCase, CaseKey, Readings, Record, Run, Selection, Snapshot, named
+from seatrial.recording.file import stamp_of
 from seatrial.settings.build import fold_key
 from seatrial.util.wording import listing, plural
 
@@ -65,6 +68,7 @@ class Pairing:
         self._matches = ByCase[str]()  # from the baseline's key to the current id
         self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
         self.rescored: Mapping[CaseKey, list[Readings]] = {}  # their readings under the new checks
+        self.replayed: set[CaseKey] = set()  # current keys, set against the recorded repeat alone
         self.has_renamed = False  # some case has another id than in the baseline
         self.edited: list[CaseKey] = []
         self.removed: list[CaseKey] = []
@@ -151,6 +155,30 @@ class Pairing:
         paired.rescored = rescored
         return paired
 
+    def with_replayed(self, candidate: Snapshot) -> Self:
+        """Return this pairing, knowing which of a run's cases were replayed from this baseline."""
+        if not candidate.run.traffic.cases_replayed:
+            return self
+        stamps = {
+            e.key: e.readings[0].get(keys.REPLAYED) for e in candidate.records() if e.readings
+        }
+        paired = copy(self)
+        paired.replayed = {key for key, old in self.earlier(stamps) if stamp_of(old) == stamps[key]}
+        return paired
+
+    def without_replayed(self) -> Self:
+        paired = copy(self)
+        paired.replayed = set()
+        return paired
+
+    def as_compared(self, key: CaseKey | None, record: Record) -> Record:
+        """Return either side's record, with only its first repeat if the case was replayed."""
+        if key not in self.replayed or not (repeats := len(record.readings or ())):
+            return record
+        outputs, talks = (each and each[:1] * repeats for each in (record.outputs, record.talks))
+        readings = repeated((record.readings or [])[0], repeats)
+        return replace(record, readings=readings, outputs=outputs, talks=talks)
+
     def olds(self) -> Iterator[tuple[CaseKey | None, Record]]:
         """Yield each of the baseline's records as today's checks score it, after its current key.
 
@@ -165,6 +193,7 @@ class Pairing:
                 record.readings = self.rescored[was]
             elif was in self.rechecked:
                 key = None
+            record = self.as_compared(key, record)
             record.readings = for_comparing(record)
             yield key, record
 
@@ -190,7 +219,8 @@ class Pairing:
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
         """Yield the baseline's records for these current cases, with any outputs that it kept."""
         olds = {old: new for old, new in self._pairs() if new in keys} if keys else {}
-        return ((olds[each.key], each) for each in self.baseline.with_outputs(olds))
+        found = ((olds[each.key], each) for each in self.baseline.with_outputs(olds))
+        return ((key, self.as_compared(key, each)) for key, each in found)
 
     @property
     def suite_changes(self) -> list[str]:

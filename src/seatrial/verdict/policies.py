@@ -21,6 +21,7 @@ from seatrial.verdict import (
     means,
     notices,
     preference,
+    replay,
     rules,
     sensitivity,
     shifts,
@@ -38,6 +39,7 @@ class Policy(NamedTuple):
 
     findings: Callable[[Evidence, list[Finding]], Iterable[Finding]]
     look: Callable[[Evidence, list[Finding]], Look | None] | None = None  # the re-runs it needs
+    by_part: bool = False  # it judges live cases and replayed ones apart
 
 
 def _reruns(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
@@ -59,16 +61,17 @@ POLICIES = [
     Policy(crashes.findings, crashes.look),
     Policy(rules.limits),
     Policy(rules.must_pass, rules.must_pass_look),
-    Policy(harms.findings, harms.look),
-    Policy(breaks.findings, breaks.look),
-    Policy(defects.findings, defects.look),
+    Policy(harms.findings, harms.look, by_part=True),
+    Policy(breaks.findings, breaks.look, by_part=True),
+    Policy(defects.findings, defects.look, by_part=True),
     Policy(preference.findings, preference.look),
-    Policy(shifts.findings),
-    Policy(means.findings),
+    Policy(shifts.findings, by_part=True),
+    Policy(means.findings, by_part=True),
     Policy(notices.lost_metrics),
     Policy(accounts.of_keys),
     Policy(accounts.of_cases),
     Policy(accounts.of_the_cache),
+    Policy(replay.unseen_calls),
     Policy(notices.easier),
     Policy(notices.slower),
     Policy(notices.overfitting),
@@ -76,20 +79,27 @@ POLICIES = [
     Policy(drift.findings),
     Policy(_reruns),
     Policy(accounts.something_could_fail),
-    Policy(sensitivity.findings),
+    Policy(replay.findings),
+    Policy(sensitivity.findings, by_part=True),
 ]
 
 
 def decide(evidence: Evidence) -> Verdict | Look:
     """Return the verdict or, if a policy still needs some, the re-runs to make first."""
     found: list[Finding] = []
+    parts: dict[Evidence, list[Finding]] = {part: [] for part in evidence.parts}
     may_look = evidence.may_call and not evidence.rerun_problem
     for policy in POLICIES:
         may_look = may_look and not any(each.level == "unmeasured" for each in found)
-        look = policy.look(evidence, found) if may_look and policy.look else None
-        if look and (evidence.can_rerun or look.contests):
-            return look
-        found += list(policy.findings(evidence, found))
+        for part, earlier in parts.items() if policy.by_part else [(evidence, found)]:
+            look = (
+                policy.look(part, earlier) if may_look and part.may_call and policy.look else None
+            )
+            if look and (part.can_rerun or look.contests):
+                return look
+            new = [each for each in policy.findings(part, earlier) if each not in found]
+            for own in (found, earlier) if policy.by_part else (found, *parts.values()):
+                own += new
     seen = sensitivity.detectable(evidence)
     summary = None
     if again := evidence.reruns.run:
@@ -98,7 +108,7 @@ def decide(evidence: Evidence) -> Verdict | Look:
     return replace(
         _verdict(evidence, found, evidence.changes),
         untested=[*evidence.untested, *notices.by_split(evidence.tables)],
-        shifts=evidence.once(shifts.shifts_of),
+        shifts=[each for part in parts for each in part.once(shifts.shifts_of)],
         changed=changed_in(evidence),
         rewrites=rewrites_in(evidence),
         flips_p=p_of_flips(evidence.tables),
@@ -143,7 +153,9 @@ def _verdict(evidence: Evidence, found: list[Finding], measured: list[Change]) -
         baseline=baseline,
         changes=as_found(measured, found),
         flips=flips_of(evidence, found),
-        configuration=alterations(baseline, run) if baseline else [],
+        configuration=[*alterations(baseline, run), *replay.changes_in_what_is_sent(evidence)]
+        if baseline
+        else [],
     )
 
 

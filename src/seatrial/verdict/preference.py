@@ -44,7 +44,11 @@ def _to_try_again(replies: Replies, evidence: Evidence) -> list[CaseKey]:
     is_steady = all(len(case.olds) > 1 and len({*case.olds}) == 1 for case in replies.cases)
     if is_steady or _lean(first, evidence) < HOLD:
         return []
-    return [(each.scenario, each.case) for each in first if each.loss]
+    return [
+        (each.scenario, each.case)
+        for each in first
+        if each.loss and (each.scenario, each.case) not in evidence.replayed
+    ]
 
 
 def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:

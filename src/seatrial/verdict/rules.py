@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics import metric_named
+from seatrial.metrics.efficiency import is_a_time
 from seatrial.metrics.summary import in_slice
 from seatrial.model.run import Depth, Measurement, Record, Run, Selection
 from seatrial.model.suite import Rule
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import BrokenRule, Change, Difference, Finding
-from seatrial.util.wording import plural
+from seatrial.util.wording import listing, plural
 from seatrial.verdict.changes import EPSILON
 from seatrial.verdict.evidence import Evidence, Look, has_passed
 
@@ -34,7 +35,8 @@ def limits(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 
 def must_pass_look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
     run = evidence.run
-    failed = [each.cases[0] for each in evidence.once(_must_pass) if each.rule][:MOST_RUN_AGAIN]
+    failed = [each.cases[0] for each in evidence.once(_must_pass) if each.rule]
+    failed = [key for key in failed if key not in evidence.replayed][:MOST_RUN_AGAIN]
     depths = {key: Depth(MUST_PASS_RESULTS - run.scenarios[key[0]].repeats) for key in failed}
     depths = {key: depth for key, depth in depths.items() if not evidence.reruns.has(key, depth)}
     purpose = "A must-pass case failed, which blocks. It may fail always or only sometimes."
@@ -175,7 +177,12 @@ def _apply(rule: Rule, evidence: Evidence) -> Iterator[Finding]:
     rows = _rows_under(rule, run)
     pairs = list(_beside_the_baseline(rule, evidence)) if rule.max_drop is not None else []
     subject = "The rule on " + rule.subject.replace(rule.metric, f"`{rule.metric}`", 1)
-    if not rows and _is_outside_selection(rule, run, evidence.baseline):
+    untimed = [name for name in run.traffic.untimed if rule.covers(name, rule.metric)]
+    if untimed and is_a_time(rule.metric):
+        rows = [row for row in rows if row.scenario not in untimed]
+        text = f"{subject} is unmeasured in {listing(untimed)}, where calls were replayed."
+        yield Finding("rule", "note", text)
+    elif not rows and _is_outside_selection(rule, run, evidence.baseline):
         yield Finding("rule", "note", f"{subject} applies to none of the selected cases.")
     elif not rows:
         reasons = (u.reason for u in run.unmeasured if rule.covers(u.scenario, u.metric))

@@ -26,7 +26,7 @@ class Detectable(NamedTuple):
 
 
 def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    seen = detectable(evidence)
+    seen = Detectable() if evidence.is_replayed else detectable(evidence)
     limits = []
     if seen.breaks:
         has_clusters = any(each.cluster_by for each in evidence.run.scenarios.values())

@@ -35,7 +35,7 @@ def pair_tables(pairing: Pairing, candidate: Snapshot) -> dict[str, Paired]:
                 record.cluster = None
             after = tables[record.scenario].after
             places[key] = after.roster.add(record)
-            after.add(places[key], for_comparing(record))
+            after.add(places[key], for_comparing(pairing.as_compared(key, record)))
     for match, record in pairing.olds():
         if match and places.get(match, -1) >= 0:
             readings = record.readings or []

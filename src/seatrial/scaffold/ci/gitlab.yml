@@ -37,7 +37,9 @@ __PLACE__
             break
         done || echo "Git LFS could not fetch the base's files."
       fi
-    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:$base" --junit seatrial.xml --markdown seatrial.md --html seatrial.html
+    # A merge request sends only what the baseline has not recorded. A schedule asks afresh.
+    - if [ "$CI_PIPELINE_SOURCE" = schedule ]; then calls="--max-cost 5"; else calls=--replay; fi
+    - seatrial gate "$SEATRIAL_SUITE" --baseline "git:$base" $calls --junit seatrial.xml --markdown seatrial.md --html seatrial.html
   artifacts:
     when: always
     expose_as: seatrial verdict

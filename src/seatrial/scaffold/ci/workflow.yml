@@ -4,7 +4,7 @@ on:
   pull_request:
   merge_group:
   workflow_dispatch:
-  # To notice a model that changes behind your back:
+  # For a live gate, which notices a model that changes behind its name:
   # schedule:
   #   - cron: "17 5 * * *"
 
@@ -33,11 +33,19 @@ jobs:
         #   seatrial @ git+https://HOST/OWNER/seatrial.git@COMMIT
         run: pip install -r requirements.txt
       - uses: ./.github/actions/seatrial
+        if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
         with:
           suite: __SUITE__
-          arguments: --html seatrial-report.html
-        # Forks and Dependabot get no secrets, so with a hosted target their gate cannot measure.
-        # Push a fork's change to a branch once you have read it, and give Dependabot its own key.
+          arguments: --replay --html seatrial-report.html
+        # Forks and Dependabot get no secrets, so only a change that the model cannot see can pass.
+        # Push any other to a branch once you have read it.
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+      - uses: ./.github/actions/seatrial
+        if: github.event_name != 'pull_request' && github.event_name != 'merge_group'
+        with:
+          suite: __SUITE__
+          arguments: --max-cost 5 --html seatrial-report.html  # every call is live; in dollars
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # The page holds your cases and the replies. In a public repository, anyone can download it.

@@ -2,7 +2,9 @@ name: my-product
 version: 1                # raise it when you edit or remove a case or a check
 
 targets:                  # what is on trial; the first is the default
-  app: python:seatrial_app.py:answer
+  app:
+    use: python:seatrial_app.py:answer
+    record: true          # see its calls to models: tokens, cost, tools, and `gate --replay`
   # model:
   #   use: openai:gpt-6-luna
   #   params: {max_tokens: 200}

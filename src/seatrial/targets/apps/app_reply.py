@@ -7,13 +7,17 @@ from numbers import Number
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from seatrial.errors import TrialError
 from seatrial.model.tools import ToolCall, as_json
-from seatrial.model.trial import MAX_REPLY_BYTES, Reply
+from seatrial.model.trial import MAX_REPLY_BYTES, Reply, Request
 from seatrial.settings.build import Amount, Count, Share
 from seatrial.settings.locations import map_text
-from seatrial.targets.wire.base import tool_call
+from seatrial.targets.wire.base import text_in, tool_call
+from seatrial.targets.wire.chat_completions import ChatCompletions
+from seatrial.targets.wire.messages import Messages
+from seatrial.targets.wire.responses import Responses
 from seatrial.util.wording import quote, suggest
 
 MOST_METRICS = 100
@@ -21,6 +25,7 @@ LONGEST_NAME = 100
 
 # Anthropic's and OpenAI's lists of calls may have these among them.
 _NOT_CALLS = ("text", "thinking", "redacted_thinking", "reasoning", "message")
+_WIRES = {"chat.completion": ChatCompletions, "response": Responses, "message": Messages}
 
 
 class _Returned(msgspec.Struct):
@@ -51,6 +56,8 @@ def reply_from(returned: Any, *, is_structured: bool = False) -> Reply:
     """
     if isinstance(returned, str):
         return Reply(_text(returned))
+    if reply := _from_an_sdk(returned):
+        return reply
     try:
         result = _as_result(returned, is_structured)
         is_calls_only = result["output"] is None and result.get("tool_calls")
@@ -74,7 +81,39 @@ def is_an_object(value: Any) -> bool:
     return (is_declared or isinstance(value, msgspec.Struct)) and not isinstance(value, type)
 
 
+def _from_an_sdk(returned: Any) -> Reply | None:
+    """Return the reply in a whole response, as OpenAI's or Anthropic's library gives one."""
+    kind = getattr(returned, "object", None) or getattr(returned, "type", None)
+    wire = _WIRES.get(kind) if isinstance(kind, str) and hasattr(returned, "usage") else None
+    if wire is None or not hasattr(returned, "model_dump_json"):
+        return None
+    reply = wire("", "").parse(returned.model_dump_json(warnings=False), Request.of(""))
+    return replace(reply, output=reply.text, echo=None)
+
+
+def text_of_a_message(value: Any) -> Any:
+    """Return the text of a message of LangChain's, and anything else as it is."""
+    return text_in(value.content) if is_of(value, "langchain_core", "BaseMessage") else value
+
+
+def is_of(value: Any, package: str, name: str) -> bool:
+    """Whether a value is of a library's class, which is told without importing the library."""
+    kinds = ((each.__module__.partition(".")[0], each.__name__) for each in type(value).__mro__)
+    return (package, name) in kinds
+
+
 def _as_result(returned: Any, is_structured: bool) -> Mapping[str, Any]:
+    if is_of(returned, "langchain_core", "BaseMessage"):
+        usage = getattr(returned, "usage_metadata", None) or {}
+        return {
+            "output": text_of_a_message(returned),
+            "tool_calls": getattr(returned, "tool_calls", None) or None,
+            "model": returned.response_metadata.get("model_name"),
+        } | {key: usage.get(key) for key in ("input_tokens", "output_tokens")}
+    if is_of(returned, "agents", "RunResultBase"):
+        return {"output": returned.final_output}
+    if is_of(returned, "openai", "ChatCompletionMessage"):
+        return {"output": returned.content or "", "tool_calls": returned.tool_calls}
     if is_an_object(returned) and hasattr(returned, "output"):
         # The type is the application's own, so its other fields are no slips.
         return {key: getattr(returned, key) for key in KEYS if hasattr(returned, key)}
@@ -89,6 +128,7 @@ def _as_result(returned: Any, is_structured: bool) -> Mapping[str, Any]:
 
 def _output(output: Any) -> str:
     """Return an output as text. An object or a list is written as JSON."""
+    output = text_of_a_message(output)
     if isinstance(output, Mapping | list) or is_an_object(output):
         return as_json(_plain(output))
     if not isinstance(output, str | Number):

@@ -7,12 +7,14 @@ import msgspec
 from seatrial.errors import TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
+from seatrial.targets.apps.application import Application, ApplicationOptions
+from seatrial.targets.base import Spec, TargetContext, conversation_of
+from seatrial.targets.recorder import WATCH
 from seatrial.usercode.programs import Program
 from seatrial.util.wording import quote
 
 
-class ProgramOptions(Options, kw_only=True):
+class ProgramOptions(ApplicationOptions, kw_only=True):
     """The options of an `exec:` target. With `json`, its input and output are both JSON."""
 
     json: bool = False
@@ -35,15 +37,19 @@ class ProgramTarget(Application):
     def describe(self) -> dict[str, Any]:
         return super().describe() | ({"code": self._code} if self._code else {})
 
-    async def call(self, request: Request) -> Reply:
+    async def answer(self, request: Request) -> Reply:
         if not self.reads_vars:
-            output = await self._program.run(request.prompt.encode())
+            output = await self._run(request.prompt.encode())
             return Reply(output.replace("\r\n", "\n").removesuffix("\n"))
         given = {name: getattr(request, name) for name in ("prompt", "messages", "vars", "params")}
         if request.conversation_id:
             given["conversation_id"] = conversation_of(request)
-        output = await self._program.run(msgspec.json.encode(given))
+        output = await self._run(msgspec.json.encode(given, enc_hook=str))
         try:
             return reply_from(msgspec.json.decode(output), is_structured=request.is_structured)
         except (ValueError, RecursionError):
             raise TrialError(f"the program printed {quote(output)}, which is not JSON.") from None
+
+    async def _run(self, given: bytes) -> str:
+        with self.through_the_gateway(WATCH.get()) as variables:
+            return await self._program.run(given, variables)

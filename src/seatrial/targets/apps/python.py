@@ -1,14 +1,21 @@
 """A Python function as a target: the user's own, or one that a plugin makes."""
 
-from copy import deepcopy
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from seatrial.errors import FatalError, TransientError, TrialError
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
-from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
+from seatrial.settings.locations import map_text
+from seatrial.targets.apps.agents import Agent, adapter_for
+from seatrial.targets.apps.app_reply import KEYS, reply_from, text_of_a_message
+from seatrial.targets.apps.application import Application, ApplicationOptions
+from seatrial.targets.base import Spec, TargetContext, conversation_of
+from seatrial.targets.recorder import Settings
+from seatrial.usercode.contexts import entered
 from seatrial.usercode.functions import Function, Yielded, blamed_on
 from seatrial.usercode.project import Project, plugin
 from seatrial.util.files import here
@@ -16,28 +23,45 @@ from seatrial.util.wording import quote
 
 OFFERED = ("messages", "vars", "params", "tools", "images", "conversation_id")
 
+# By name, as each HTTP library and SDK has its own.
+_OF_THE_NETWORK = (
+    *("ConnectionError", "TimeoutError", "Timeout", "APIConnectionError", "URLError"),
+    *("NetworkError", "TimeoutException", "RemoteProtocolError", "ClientConnectionError"),
+)
+
 
 class PythonTarget(Application):
     """The `python:` target, which calls a function with the prompt and what else it asks for."""
 
     function: Function
+    is_another_process = False
+    _agent: Agent | None = None
 
-    def __init__(self, name: str, spec: Spec, options: Options, context: TargetContext) -> None:
+    def __init__(
+        self, name: str, spec: Spec, options: ApplicationOptions, context: TargetContext
+    ) -> None:
         super().__init__(name, spec, options, context)
         self.function = self._find(context.project)
         self.reads_vars = "vars" in self.function.wants
         self.takes_images = "images" in self.function.wants
-        self.keeps_sessions = "conversation_id" in self.function.wants
+        self.keeps_sessions = "conversation_id" in self.function.wants or bool(self._agent)
+        if self._agent and options.record is None:  # nothing else could tell what it does
+            options.record = True
+            self.record_with(Settings())
         self.may_return = KEYS
 
     def _find(self, project: Project) -> Function:
         if self.name == self.spec.use and isinstance(self.spec.subject, str):
             self.spec = self.spec._replace(subject=_as_typed(self.spec.subject, project.folder))
+        found = project.find(self.spec.subject, adapter_for)
+        if adapter := adapter_for(found):
+            self._agent = adapter(found)
+            return Function(self._agent.answer, ["request"], project.code(self.spec.subject))
         return project.function(self.spec.subject, OFFERED)
 
     @property
     def substance(self) -> object:
-        return self.function.source_fingerprint
+        return self.function.code.whole if self._agent else self.function.source_fingerprint
 
     @property
     def uses_tools(self) -> bool:
@@ -50,7 +74,15 @@ class PythonTarget(Application):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"code": self.function.code.whole}
 
-    async def call(self, request: Request) -> Reply:
+    async def open(self, held: AsyncExitStack) -> None:
+        await super().open(held)
+        if self._agent:
+            name = "the agent's MCP server"
+            await held.enter_async_context(
+                entered(self._agent.connected, name, self.options.timeout)
+            )
+
+    async def answer(self, request: Request) -> Reply:
         offered = {name: _offered(name, request) for name in self.function.wants}
         try:
             returned, seconds = await self.function.timed(request.prompt, offered)
@@ -63,7 +95,7 @@ class PythonTarget(Application):
         return reply
 
 
-class PluginOptions(Options, kw_only=True):
+class PluginOptions(ApplicationOptions, kw_only=True):
     """The options of a plugin's target. `options` is passed to the plugin as keywords."""
 
     options: Json = {}
@@ -89,6 +121,8 @@ class PluginTarget(PythonTarget):
 
 def _offered(name: str, request: Request) -> object:
     """Return the value for an argument that the function asks for by name."""
+    if name == "request":
+        return request
     if name == "images":
         return [image.content() for image in request.images]
     if name == "tools":
@@ -96,7 +130,7 @@ def _offered(name: str, request: Request) -> object:
     if name == "conversation_id":
         return conversation_of(request)
     # A copy, so that a function which edits its arguments changes no other trial.
-    return deepcopy(getattr(request, name))
+    return map_text(getattr(request, name), lambda text: text)
 
 
 def _gathered(yielded: Yielded) -> dict[str, Any]:
@@ -104,7 +138,7 @@ def _gathered(yielded: Yielded) -> dict[str, Any]:
     texts = []
     result: dict[str, Any] = {"metrics": {"ttft": yielded.first_text}}
     for piece in yielded.pieces:
-        parts = piece if isinstance(piece, dict) else {"output": piece}
+        parts = piece if isinstance(piece, dict) else {"output": text_of_a_message(piece)}
         if not isinstance(text := parts.get("output") or "", str):
             raise TrialError(
                 f"the target yielded {quote(text)}. It may yield text, and mappings such as "
@@ -136,11 +170,24 @@ def _sorted(error: TrialError) -> TrialError:
 
     What looks like the network's fault is retried. A bug is not, or it would go unseen.
     """
-    cause = error.__cause__
-    status = getattr(cause, "status_code", None) or getattr(cause, "status", None)
-    is_busy = isinstance(status, int) and (status in (408, 429) or 500 <= status < 600)
-    if is_busy or isinstance(cause, ConnectionError | TimeoutError):
+    causes = list(islice(_causes(error), 10))
+    statuses = (
+        getattr(holder, name, None)
+        for each in causes
+        for holder in (each, getattr(each, "response", None))
+        for name in ("status_code", "status")
+    )
+    status = next((each for each in statuses if isinstance(each, int)), 0)
+    kinds = {kind.__name__ for each in causes for kind in type(each).__mro__}
+    is_lost = not status and not kinds.isdisjoint(_OF_THE_NETWORK)
+    if is_lost or status in (408, 429) or 500 <= status < 600:
         return TransientError(str(error), is_throttled=status == 429)
     if status in (401, 402):
         return FatalError(f"{error} Check the key and the account.")
     return error
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """Yield what an error was raised from, and what that was, and so on."""
+    while cause := error.__cause__:
+        yield (error := cause)

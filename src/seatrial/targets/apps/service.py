@@ -1,35 +1,35 @@
-"""The user's own HTTP service as a target, and the request that it is sent."""
+"""The user's own HTTP service as a target."""
 
 import re
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, Literal, NamedTuple
-from urllib.parse import quote as quote_for_a_path
-from urllib.parse import urlencode
+from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from seatrial.errors import FatalError, InputError, SuspectError, TransientError, TrialError
-from seatrial.model.suite import Case, look_up
-from seatrial.model.tools import as_json
+from seatrial.errors import (
+    FatalError,
+    InputError,
+    SuspectError,
+    TransientError,
+    UnreachableError,
+)
+from seatrial.model.suite import Case
 from seatrial.model.trial import Reply, Request
-from seatrial.settings.build import build, convert, typed
-from seatrial.settings.locations import map_text
+from seatrial.settings.build import FLAGS, build_short, convert, typed
 from seatrial.targets.apps.app_reply import KEYS, reply_from
-from seatrial.targets.apps.service_stream import Stream, StreamedAnswers, last_at
-from seatrial.targets.base import Application, Options, Spec, TargetContext, conversation_of
-from seatrial.targets.endpoint import CommandToken, Credential, Endpoint, Response, checked_headers
+from seatrial.targets.apps.application import Application, ApplicationOptions
+from seatrial.targets.apps.service_request import CONVERSATION, RequestTemplate
+from seatrial.targets.apps.service_stream import Stream, StreamedAnswers, gathered_at
+from seatrial.targets.apps.started import PORT, Start, Started
+from seatrial.targets.base import Spec, TargetContext
+from seatrial.targets.endpoint import CommandToken, Credential, Endpoint, Response
 from seatrial.targets.failures import error_within
 from seatrial.targets.streams import is_a_stream
-from seatrial.usercode.templates import to_json
 from seatrial.util.paths import follow
 from seatrial.util.wording import quote, suggest
-
-CONVERSATION = "conversation_id"
-
-_PLACEHOLDER = re.compile(r"\{\{\s*(?:vars\.)?([\w.-]+)\s*\}\}")
-_SESSION = re.compile(r"\{\{\s*conversation_id\s*\}\}")
-_OF_THE_REQUEST = {"input": "prompt"} | {n: n for n in ("prompt", "messages", "vars", "params")}
 
 # Flask and Express send bare text as HTML too. The last is what an unstated type is read as.
 _PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
@@ -38,82 +38,15 @@ _START_OF_A_PAGE = re.compile(
 )
 
 
-class Outgoing(NamedTuple):
-    """One call to a service."""
-
-    url: str
-    headers: dict[str, str]  # only those that differ from call to call
-    body: Any
-
-
-class RequestTemplate:
-    """A body with {{ names }} in it, and an address and headers that may name the conversation."""
-
-    def __init__(self, url: str, method: str, headers: dict[str, str], body: Any) -> None:
-        if not isinstance(body, dict if method == "get" else dict | list):
-            raise InputError("`body` must be a mapping, as in {question: '{{ input }}'}.")
-        names: set[str] = set()
-        map_text(body, lambda text: names.update(_names_in(text)))
-        if not names:
-            raise InputError("`body` is the same for every case. Put '{{ input }}' in it.")
-        self._url = url
-        self._is_a_query = method == "get"
-        self._headers = {name: value for name, value in headers.items() if _SESSION.search(value)}
-        self._body = body
-        self.names = names
-        self.variables = sorted(names - {*_OF_THE_REQUEST, CONVERSATION})
-        self.fixed_headers = {k: v for k, v in headers.items() if k not in self._headers}
-        self.has_session = CONVERSATION in names or bool(self._headers or _SESSION.search(url))
-
-    def filled_in(self, request: Request) -> Outgoing:
-        session = conversation_of(request) if self.has_session else None
-        # Values go into the parsed body, never into JSON text, so they need no escaping.
-        body = map_text(self._body, partial(_filled, request, session))
-        url = _SESSION.sub(lambda _: quote_for_a_path(str(session), safe=""), self._url)
-        headers = {k: _SESSION.sub(lambda _: str(session), v) for k, v in self._headers.items()}
-        try:
-            headers = checked_headers(headers)
-        except InputError as error:
-            raise TrialError(str(error)) from None
-        if not self._is_a_query:
-            return Outgoing(url, headers, body)
-        query = urlencode({name: as_json(value) for name, value in body.items()})
-        return Outgoing(f"{url}{'&' if '?' in url else '?'}{query}", headers, None)
-
-
-def _names_in(text: str) -> list[str]:
-    """Return the names in a text's {{ placeholders }}, and refuse anything but plain names."""
-    if "{{" in _PLACEHOLDER.sub("", text):
-        raise InputError(f"`body` takes plain names such as {{{{ input }}}}, not {quote(text)}.")
-    return _PLACEHOLDER.findall(text)
-
-
-def _filled(request: Request, session: Any, text: str) -> Any:
-    """Return a text of the body with the request's values in place of its placeholders."""
-
-    def value(match: re.Match[str]) -> Any:
-        if match[1] == CONVERSATION:
-            return session
-        field = _OF_THE_REQUEST.get(match[1])
-        return getattr(request, field) if field else look_up(request.vars, match[1])
-
-    if alone := _PLACEHOLDER.fullmatch(text):
-        return value(alone)  # on its own, a value keeps its type
-    return _PLACEHOLDER.sub(lambda match: _in_text(value(match)), text)
-
-
-def _in_text(value: Any) -> str:
-    return to_json(value) if isinstance(value, dict | list) else str(value)
-
-
-class ServiceOptions(Options, kw_only=True):
+class ServiceOptions(ApplicationOptions, kw_only=True):
     """The options of a service: what to send it, and where in its reply to find each value."""
 
     method: Literal["post", "get", "put", "patch"] = "post"
     body: Any = None
     headers: dict[str, str] = {}
     token_command: str | None = None
-    stream: Any = None  # true, or the settings of a Stream
+    start: Any = None  # a command, or the settings of a Start
+    stream: Any = None  # true, a format, or the settings of a Stream
     output: str | None = None  # this and the rest are paths into the reply
     sources: str | None = None
     confidence: str | None = None
@@ -142,45 +75,90 @@ class ServiceTarget(Application):
         options.stream = _stream(options.stream)
         options.metrics = _path_or_paths(options.metrics, "`metrics`")
         options.metadata = _path_or_paths(options.metadata, "`metadata`")
-        template = RequestTemplate(options.use, options.method, options.headers, options.body)
+        address = options.use
+        self._started = None
+        if options.start is not None:
+            options.start = build_short(Start, options.start, "`start`")
+            self._started = Started(options.start, address, context.project.folder)
+            self.variables["port"] = self._started.port
+            address = PORT.sub(str(self._started.port), address)
+        if self.recorder:
+            if not self._started:
+                raise InputError("`record` sees only a service that seatrial starts. Add `start`.")
+            self.most_at_once = 1  # a service does not say which request a call is for
+            self.recorder.is_serial = True
+        template = RequestTemplate(address, options.method, options.headers, options.body)
         self._template = template
-        self._streamed = StreamedAnswers(options.stream) if options.stream else None
+        self._streamed = options.stream and StreamedAnswers(
+            options.stream, may_retry=options.retries > 0
+        )
         self._paths = {key: path for key in KEYS if (path := getattr(options, key))}
         self.may_return = tuple(self._paths)
         self.reads_vars = bool(template.variables) or "vars" in template.names
-        self.keeps_sessions = template.has_session
+        self.keeps_sessions = CONVERSATION in template.names
         credential = Credential()
         if options.token_command and self.environment.needs_keys:
             credential = CommandToken(options.token_command, self.environment)
         self._endpoint = Endpoint(
-            options.use, template.fixed_headers, credential, self.environment, "the address"
+            address, template.fixed_headers, credential, self.environment, "the address"
         )
 
     def validate(self, case: Case) -> None:
         self.reads_vars |= self.keeps_sessions and case.var(CONVERSATION) is not None
-        for name in self._template.variables:
-            if case.var(name) is None:
+        is_linked = self.keeps_sessions or "messages" in self._template.names or self.has_setup
+        if (len(case.turns or ()) > 1 or case.user) and not is_linked:
+            raise InputError(
+                f"{self.name} could not tell that these turns are one conversation. Put "
+                "'{{ messages }}' or '{{ conversation_id }}' in its request."
+            )
+        for name in self._template.variables if not self.has_setup else ():
+            if case.var(name) is None and name not in self.variables:
                 cure = suggest(name, ["input", CONVERSATION, *case.vars])
                 raise InputError(
-                    f"`body` uses `{name}`, which case {case.id} does not have. {cure}"
+                    f"the address, `headers` or `body` uses `{name}`, which case {case.id} "
+                    f"does not have. {cure}"
                 )
 
+    def observed(self) -> dict[str, Any]:
+        is_known = self._streamed and self._streamed.marks_its_end is not None
+        return {"stream_ends": self._streamed.marks_its_end} if is_known else {}
+
+    def recall(self, configuration: dict[str, Any]) -> None:
+        if self._streamed and self._streamed.marks_its_end is None:
+            self._streamed.marks_its_end = configuration.get("stream_ends")
+
+    async def open(self, held: AsyncExitStack) -> None:
+        await super().open(held)
+        held.push_async_callback(self._endpoint.close)
+        if self._started:
+            variables = held.enter_context(self.through_the_gateway())
+            await held.enter_async_context(self._started.running(variables))
+
     async def prepare(self) -> None:
+        await super().prepare()
         await self._endpoint.prepare()
 
-    async def call(self, request: Request) -> Reply:
+    async def answer(self, request: Request) -> Reply:
+        try:
+            return await self._ask(replace(request, vars=self.variables | request.vars))
+        except UnreachableError:
+            if self._started and (death := self._started.death()):
+                raise FatalError(death) from None
+            raise
+
+    async def _ask(self, request: Request) -> Reply:
         url, headers, body = self._template.filled_in(request)
         send = partial(self._endpoint.send, body, headers, method=self.options.method, url=url)
-        if self._streamed is None:
+        if not self._streamed:
             return self._read_whole(await send(), request)
         await send(reader := self._streamed.reader())
-        text, first_token = self._streamed.read(reader)
-        found = self._at_paths(partial(last_at, events=reader.events))
-        if found.get("output") is None:
-            found["output"] = text
-        reply = reply_from(found)
-        if first_token is not None:  # what a user waits outranks the service's own word
-            reply.measures = {"ttft": first_token}
+        answer = self._streamed.read(reader)
+        found = self._at_paths(partial(gathered_at, events=reader.events))
+        own = {"output": answer.text, "tool_calls": answer.tool_calls}
+        reply = reply_from(own | {key: each for key, each in found.items() if each is not None})
+        reply.cut_short = answer.cut_short
+        if answer.first_token is not None:  # what a user waits outranks the service's own word
+            reply.measures = {"ttft": answer.first_token}
         return reply
 
     def _read_whole(self, response: Response, request: Request) -> Reply:
@@ -190,7 +168,8 @@ class ServiceTarget(Application):
             if is_a_stream(*response):
                 raise FatalError(
                     f"the reply is a stream: {quote(response.text)}. Say where its text is with "
-                    "`stream: {event: NAME, text: PATH}`, or `stream: true` if it is bare text."
+                    "`stream: {event: NAME, text: PATH}`, "
+                    "`stream: vercel`, `stream: langgraph`, or `stream: true` for bare text."
                 ) from None
             wants_json = any(path != "$" for path in self._paths.values())
             if wants_json or not _is_an_answer(response, is_cut_off="truncated" in str(error)):
@@ -213,25 +192,24 @@ class ServiceTarget(Application):
                 f"the reply has nothing at `{path}`: {quote(document)}. "
                 "Set `output` to the path of the answer."
             )
-        return self._at_paths(partial(follow, document)) | {"output": output}
+        return self._at_paths(lambda _, path: follow(document, path)) | {"output": output}
 
-    def _at_paths(self, find: Callable[[str], Any]) -> dict[str, Any]:
+    def _at_paths(self, find: Callable[[str, str], Any]) -> dict[str, Any]:
         found = {
-            key: {k: find(p) for k, p in path.items()} if isinstance(path, dict) else find(path)
+            key: {k: find("", p) for k, p in path.items()}
+            if isinstance(path, dict)
+            else find(key, path)
             for key, path in self._paths.items()
         }
         if found.get("context", "") is None:  # or the case's own would stand in for it
             found["context"] = []
         return found
 
-    async def close(self) -> None:
-        await self._endpoint.close()
-
 
 def _stream(written: Any) -> Stream | None:
-    if isinstance(written, dict):
-        return build(Stream, written, "`stream`")
-    return Stream() if written is not None and convert(written, bool, "`stream`") else None
+    if written is None or (flag := FLAGS.get(str(written).lower())) is False:
+        return None
+    return build_short(Stream, None if flag else written, "`stream`")
 
 
 def _path_or_paths(written: Any, name: str) -> Any:

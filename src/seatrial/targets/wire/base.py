@@ -9,8 +9,8 @@ import msgspec
 
 from seatrial.errors import FatalError, TransientError
 from seatrial.model.suite import last_from_user
-from seatrial.model.tools import ToolCall
-from seatrial.model.trial import Reply, Request
+from seatrial.model.tools import ToolCall, as_json
+from seatrial.model.trial import SCHEMA_NOT_MET, TOKEN_LIMIT, Reply, Request
 from seatrial.targets.failures import BadRequestError
 from seatrial.targets.streams import Event
 from seatrial.util.wording import quote
@@ -35,6 +35,30 @@ _HOPELESS = re.compile(
     r"|invalid api key|credit balance",
     re.IGNORECASE,
 )
+# Servers' words for a reply that is whole and, by how they start, for one that is not.
+_FINISHED = {
+    *(
+        "",
+        "stop",
+        "stop_sequence",
+        "stop_word",
+        "stop_token",
+        "end",
+        "end_turn",
+        "eos",
+        "eos_token",
+    ),
+    *("complete", "completed", "finish", "finished", "done", "normal", "success", "null", "none"),
+    *("tool_calls", "tool_call", "tool_use", "function_call", "unknown"),
+}
+_BROKEN_OFF = ("abort", "cancel", "insufficient_system_resource", "network_error", "error")
+_ENDINGS = {
+    ("length", "model_length", "max_tokens", "max_output", "model_context_window"): TOKEN_LIMIT,
+    ("content_filter", "safety", "recitation", "prohibited_content", "guardrail"): "content filter",
+    ("refusal",): "refusal",
+    ("pause_turn",): "paused turn",
+    ("schema_enforcement_failed",): SCHEMA_NOT_MET,
+}
 
 
 class ParameterError(FatalError):
@@ -81,6 +105,10 @@ class Wire:
     def closes(self, event: Event) -> bool:
         """Tell whether an event is a stream's last."""
         raise NotImplementedError
+
+    def is_whole(self, events: list[Event]) -> bool:
+        """Tell whether a stream that has ended cleanly had all of the reply."""
+        return bool(events) and self.closes(events[-1])
 
     def has_tokens(self, event: Event) -> bool:
         """Tell whether an event holds any of what the model wrote."""
@@ -137,6 +165,20 @@ def explained(error: BadRequestError, body: Body, request: Request) -> Exception
     return error
 
 
+def ending_for(reason: object) -> str | None:
+    """Return why a reply is no full answer, by any server's word for how it ended.
+
+    One that the server broke off raises.
+    """
+    word = str(reason or "").lower().replace("-", "_")
+    if word in _FINISHED:
+        return None
+    if word.startswith(_BROKEN_OFF):
+        raise TransientError(f"the server broke off the reply: {reason}.")
+    known = (ending for starts, ending in _ENDINGS.items() if word.startswith(starts))
+    return next(known, f"ended as {re.sub('[^a-z0-9]+', ' ', word[:40])}")
+
+
 def names_logprobs(said: str) -> bool:
     return bool(re.search(r"(?i)log_?\s?prob", said))
 
@@ -159,6 +201,12 @@ def figure(value: Any, *path: str) -> Any:
     return value if type(value) in (int, float) else None
 
 
+def tier_of(*named: Any) -> str | None:
+    """Return the first of these that names a tier of service with a price of its own."""
+    usual = ("default", "standard", "auto")
+    return next((each for each in named if isinstance(each, str) and each not in usual), None)
+
+
 def token_logprobs(entries: Any) -> list[tuple[str, float]]:
     """Return each token with its log-probability, or nothing if they are in another shape."""
     try:
@@ -173,6 +221,16 @@ def tool_call(name: Any, arguments: Any, id: Any) -> ToolCall:
     with suppress(msgspec.DecodeError, RecursionError, TypeError):
         arguments = msgspec.json.decode(arguments)
     return ToolCall(str(name), arguments, str(id or ""))
+
+
+def text_in(content: Any) -> str:
+    """Return a message's content as text. It may be a list of parts, of which some are text."""
+    if not isinstance(content, list):
+        return "" if content is None else as_json(content)
+    parts = (each if isinstance(each, dict) else {"text": each} for each in content)
+    return "".join(
+        str(e.get("text", "")) for e in parts if str(e.get("type", "text")).endswith("text")
+    )
 
 
 def with_reasoning(text: str, reasoning: str) -> str:

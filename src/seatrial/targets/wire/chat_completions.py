@@ -1,22 +1,26 @@
 """OpenAI's chat completions, which most servers speak."""
 
+import math
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from seatrial.errors import TransientError, TrialError
+from seatrial.errors import TrialError
 from seatrial.model.tools import ToolCall, as_json
-from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
+from seatrial.model.trial import Reply, Request
 from seatrial.targets.failures import BadRequestError, error_within
 from seatrial.targets.streams import DONE, Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
+    ending_for,
     explained,
     figure,
     parsed,
     renamed,
+    text_in,
+    tier_of,
     token_logprobs,
     tool_call,
     with_images,
@@ -24,10 +28,6 @@ from seatrial.targets.wire.base import (
 )
 from seatrial.targets.wire.chunks import completion_from, first_choice
 
-# Finish reasons, by how they start. Servers have many words for a reply that is whole.
-_AT_THE_LIMIT = ("length", "model_length", "max_tokens")
-_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content", "guardrail")
-_BROKEN_OFF = ("abort", "cancel", "insufficient_system_resource", "network_error")
 # What a server wants back with a tool's result, if it sent them.
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 
@@ -58,6 +58,7 @@ class _Completion(Struct):
 
     choices: list[_Choice] | None = None
     model: Any = None
+    service_tier: Any = None
     usage: Any = None
     error: Any = None
 
@@ -100,6 +101,11 @@ class ChatCompletions(Wire):
 
     def closes(self, event: Event) -> bool:
         return event.text.strip() == DONE or bool(event.fields.get("error"))
+
+    def is_whole(self, events: list[Event]) -> bool:
+        # Not every server sends [DONE].
+        reasons = (first_choice(event.fields).get("finish_reason") for event in events)
+        return super().is_whole(events) or any(reasons)
 
     def has_tokens(self, event: Event) -> bool:
         delta = first_choice(event.fields).get("delta") or {}
@@ -147,9 +153,8 @@ class OllamaChat(ChatCompletions):
 
     def parse(self, content: str, request: Request) -> Reply:
         reply = super().parse(content, request)
-        # A prompt that overflows is cut to half of a window of 4,096 tokens or more.
-        length = sum(len(message["content"] or "") for message in request.messages)
-        if length > 8000 and length > 7 * (reply.input_tokens or length):
+        length = sum(len(as_json(message["content"] or "")) for message in request.messages)
+        if reply.input_tokens and _was_cut(length, reply.input_tokens):
             raise TrialError(
                 f"Ollama read only {reply.input_tokens:,} tokens of a prompt of {length:,} "
                 "characters. Start it with a larger OLLAMA_CONTEXT_LENGTH."
@@ -164,6 +169,14 @@ class VertexChat(ChatCompletions):
 
     def __init__(self, model: str, base_url: str) -> None:
         super().__init__(model if "/" in model else f"google/{model}", base_url)
+
+
+def _was_cut(characters: int, tokens: int) -> bool:
+    """Whether Ollama's count is far too low, or is that of a full window or of half of one."""
+    window = 2 ** round(math.log2(max(tokens, 2048)))
+    is_full = tokens in (window - 1, window) and characters > tokens
+    is_nearly_full = abs(tokens - window) <= 16 and characters > 5 * tokens
+    return is_full or is_nearly_full or characters > max(8000, 7 * tokens)
 
 
 def _image(kind: str, data: str) -> object:
@@ -195,14 +208,13 @@ def _reply(content: str) -> Reply:
         cache_write_tokens=figure(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
         cost=figure(usage, "cost", "total_cost") or figure(usage, "cost"),
         model=completion.model if isinstance(completion.model, str) else None,
-        cut_short="refusal" if message.refusal else _ending(choice.finish_reason or ""),
+        cut_short="refusal" if message.refusal else ending_for(choice.finish_reason),
+        tier=tier_of(completion.service_tier),
     )
 
 
 def _output(message: _Message) -> str:
-    text = message.content or message.refusal or ""
-    if isinstance(text, list):
-        text = "".join(str(part.get("text", "")) for part in text if part.get("type") == "text")
+    text = text_in(message.content or message.refusal)
     reasoning = message.reasoning_content or message.reasoning
     return with_reasoning(text, reasoning if isinstance(reasoning, str) else "")
 
@@ -217,13 +229,3 @@ def _echo(message: _Message) -> dict[str, Any]:
     reasoning = {name: getattr(message, name) for name in _REASONING_FIELDS}
     echo = {"role": "assistant", "content": message.content, "tool_calls": message.tool_calls}
     return echo | {name: value for name, value in reasoning.items() if value is not None}
-
-
-def _ending(finish_reason: str) -> str | None:
-    """Return why a reply is no full answer, or raise if the server broke it off."""
-    reason = finish_reason.lower()
-    if reason.startswith(_BROKEN_OFF):
-        raise TransientError(f"the server broke off the reply: {finish_reason}.")
-    if reason.startswith(_FILTERED):
-        return "content filter"
-    return TOKEN_LIMIT if reason.startswith(_AT_THE_LIMIT) else None

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from seatrial.errors import TransientError
+from seatrial.text.objects import structure_of
 
 Document = dict[str, Any]
 
@@ -46,18 +47,33 @@ def completion_from(chunks: list[Document]) -> Document:
     message = _Pieces()
     logprobs: list[Any] = []
     for chunk in chunks:
-        completion |= {key: chunk[key] for key in ("model", "usage", "error") if chunk.get(key)}
+        completion |= {key: value for key, value in chunk.items() if value and key != "choices"}
         own = first_choice(chunk)
         choice |= {key: own[key] for key in ("finish_reason", "error") if own.get(key)}
         message.add(own.get("delta") or {})
         logprobs += (own.get("logprobs") or {}).get("content") or ()
     if not (choice or "error" in completion):
         raise TransientError("the stream broke off: it gave no `finish_reason`.")
-    whole = message.whole()
+    whole: Document = {"role": "assistant", "content": None} | message.whole()
     if "tool_calls" in whole:
         whole["tool_calls"] = _calls(whole["tool_calls"])
-    choice |= {"message": whole, "logprobs": {"content": logprobs}}
-    return completion | {"choices": [choice]}
+    if isinstance(details := whole.get("reasoning_details"), list):
+        whole["reasoning_details"] = _reasoning(details)
+    choice |= {
+        "index": 0,
+        "message": whole,
+        "logprobs": {"content": logprobs} if logprobs else None,
+    }
+    return completion | {"object": "chat.completion", "choices": [choice]}
+
+
+def _reasoning(fragments: list[Document]) -> list[Document]:
+    """Return whole blocks of reasoning, since a signature holds only for all of one."""
+    blocks: dict[object, _Pieces] = defaultdict(_Pieces)
+    for place, each in enumerate(fragments):
+        is_whole = "data" in each or "index" not in each  # an encrypted one comes in one piece
+        blocks[place if is_whole else (each.get("type"), each["index"])].add(each)
+    return [each.whole() for each in blocks.values()]
 
 
 def _calls(deltas: list[Document]) -> list[Document]:
@@ -66,14 +82,27 @@ def _calls(deltas: list[Document]) -> list[Document]:
     latest: dict[object, tuple[Document, _Pieces]] = {}
     for delta in deltas:
         index = delta.get("index")
-        # Gemini gives every call the same index, or none.
-        if index not in latest or delta.get("id") not in (None, "", latest[index][0].get("id")):
+        if index not in latest or _starts_another(delta, *latest[index]):
             latest[index] = {}, _Pieces()
             calls.append(latest[index])
         call, function = latest[index]
         call |= {key: value for key, value in delta.items() if value and key != "index"}
         function.add(delta.get("function") or {})
     return [call | {"function": function.whole()} for call, function in calls]
+
+
+def _starts_another(delta: Document, call: Document, function: _Pieces) -> bool:
+    """Whether a piece is of a new call. Gemini gives all the same index, and some give no id."""
+    if delta.get("id") and delta["id"] != call.get("id"):
+        return True
+    own = delta.get("function") or {}
+    if not own.get("name"):
+        return False
+    so_far = function.whole()
+    if so_far.get("name") not in (None, own["name"]):
+        return True
+    is_opening = str(own.get("arguments")).lstrip().startswith("{") or not delta.get("id")
+    return is_opening and structure_of(str(so_far.get("arguments"))) is not None
 
 
 def message_from(events: list[Document]) -> Document:

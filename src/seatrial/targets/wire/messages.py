@@ -9,20 +9,24 @@ import msgspec
 from msgspec import Struct
 
 from seatrial.model.tools import ToolCall, as_json
-from seatrial.model.trial import SCHEMA_NOT_MET, TOKEN_LIMIT, Reply, Request
+from seatrial.model.trial import Reply, Request
 from seatrial.targets.failures import BadRequestError, error_within
 from seatrial.targets.streams import Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
+    ending_for,
     figure,
     parsed,
     renamed,
     stops_in,
+    text_in,
+    tier_of,
     with_images,
     with_reasoning,
 )
 from seatrial.targets.wire.chunks import message_from
+from seatrial.util.paths import follow
 
 MAX_TOKENS = 16_384  # the API has no default, and counts thinking in it
 SMALL_MAX_TOKENS = 4096  # for a model that refuses so many
@@ -32,13 +36,6 @@ SAMPLING = ("temperature", "top_p", "top_k")
 
 _SYSTEM = ("system", "developer")
 _STOPS = ("stop", "stop_sequences")
-_CUT_SHORT = {
-    "max_tokens": TOKEN_LIMIT,
-    "model_context_window_exceeded": TOKEN_LIMIT,
-    "refusal": "refusal",
-    "pause_turn": "paused turn",
-    "schema_enforcement_failed": SCHEMA_NOT_MET,
-}
 
 
 class _Message(Struct):
@@ -170,7 +167,7 @@ def _reply(message: _Message) -> Reply:
     """Turn a response into a Reply, with any thinking in <think> tags, or raise its error."""
     if message.error or message.content is None:
         raise error_within(message.error or "no content")
-    text = "".join(str(b.get("text", "")) for b in message.content if b.get("type") == "text")
+    text = text_in(message.content)
     thinking = "".join(str(block.get("thinking", "")) for block in message.content)
     uses = [block for block in message.content if block.get("type") == "tool_use"]
     uncached = figure(message.usage, "input_tokens")
@@ -186,5 +183,7 @@ def _reply(message: _Message) -> Reply:
         cache_read_tokens=read,
         cache_write_tokens=written,
         model=message.model,
-        cut_short=_CUT_SHORT.get(message.stop_reason or ""),
+        cut_short=ending_for(message.stop_reason),
+        tier=tier_of(follow(message.usage, "speed"), follow(message.usage, "service_tier")),
+        hour_cache_tokens=figure(message.usage, "cache_creation", "ephemeral_1h_input_tokens") or 0,
     )

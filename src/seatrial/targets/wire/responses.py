@@ -13,10 +13,12 @@ from seatrial.targets.streams import Event
 from seatrial.targets.wire.base import (
     Body,
     Wire,
+    ending_for,
     figure,
     names_logprobs,
     parsed,
     stops_in,
+    tier_of,
     token_logprobs,
     tool_call,
     with_images,
@@ -30,7 +32,6 @@ _REASONING = "reasoning.encrypted_content"
 _ABSENT = ("seed", "n", "frequency_penalty", "presence_penalty", "logit_bias")
 _NESTED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "verbosity")}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
-_INCOMPLETE = {"max_output_tokens": TOKEN_LIMIT, "content_filter": "content filter"}
 
 
 class _Item(Struct):
@@ -52,6 +53,7 @@ class _Response(Struct):
     output: list[_Item] | None = None
     incomplete_details: dict[str, Any] | None = None
     model: str | None = None
+    service_tier: Any = None
     usage: Any = None
     error: Any = None
 
@@ -110,6 +112,9 @@ class Responses(Wire):
         reply = _reply(parsed(_DECODER, content))
         if reply.tool_calls:  # the server wants every item back as it was, reasoning included
             reply.echo = msgspec.json.decode(content)["output"]
+        limit = self._translated(request.params).get("max_output_tokens")
+        if isinstance(limit, int) and (reply.output_tokens or 0) >= limit:
+            reply.cut_short = reply.cut_short or TOKEN_LIMIT  # llama-server calls that completed
         reply.stop_at(stops_in(request.params.get("stop")))
         return reply
 
@@ -185,6 +190,7 @@ def _reply(response: _Response) -> Reply:
         cache_write_tokens=figure(usage, "input_tokens_details", "cache_write_tokens") or 0,
         cost=figure(usage, "cost"),
         model=response.model,
+        tier=tier_of(response.service_tier),
         cut_short="refusal" if any(part.get("refusal") for part in parts) else _ending(response),
     )
 
@@ -192,7 +198,4 @@ def _reply(response: _Response) -> Reply:
 def _ending(response: _Response) -> str | None:
     if response.status != "incomplete":
         return None
-    reason = str((response.incomplete_details or {}).get("reason"))
-    if reason not in _INCOMPLETE:
-        raise TransientError(f"the server left the reply incomplete: {reason}.")
-    return _INCOMPLETE[reason]
+    return ending_for((response.incomplete_details or {}).get("reason")) or "incomplete"

@@ -1,0 +1,130 @@
+"""Masks a recorded answer so that it can still be replayed.
+
+What the model took from its request is found there again. Anything else is replayed as a stand-in
+of the same kind and layout, which the application's own code treats as it did the real value.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from seatrial.masking import mask_secrets
+from seatrial.masking.leaks import Leak
+from seatrial.masking.personal import personal_data_in
+from seatrial.masking.secrets import MASK
+from seatrial.model.calls import Mask
+
+StandIns = dict[str, str]  # by the value that each stands for
+
+_SAMPLES = {
+    "key": ["sk-" + "standin0" * 4],
+    "email": ["someone@example.org"],
+    "card": ["4012 8888 8888 1881", "3714 496353 98431", "3056 930902 5904"],
+    "iban": ["GB33 BUKB 2020 1555 5555 55", "NL91 ABNA 0417 1643 00"],
+    "phone": ["(202) 555-0143", "+1 202 555 0143", "+44 20 7946 0143"],
+    "ssn": ["219-09-9999"],
+    "birth date": ["1970-01-01"],
+    "address": ["1 Example Street"],
+    "id": ["X0000001"],
+}
+_OF_DIGITS = ("card", "iban", "phone", "ssn")
+_MARK = re.compile(r"\[masked ([a-z ]+) #(\d+)( as a number)?\]")
+_ESCAPE = re.compile(r"\\[nrt]")  # in a tool's arguments, which are JSON inside a text
+_OPAQUE = ("embedding", "encrypted_content", "signature", "thought_signature")
+_ENCODED = re.compile(r"[\w+/=-]{64,}")
+
+
+def concealed(answer: Any, request: str, stand_ins: StandIns) -> tuple[Any, list[Mask]]:
+    """Return an answer with numbered masks, and what each hides. New stand-ins are noted."""
+    masks: list[Mask] = []
+
+    def mark(kind: str, value: str, suffix: str = "") -> str:
+        if (start := request.find(value)) >= 0:
+            masks.append((start, start + len(value)))
+        else:
+            masks.append(layout := re.sub(r"\w", "#", value) if kind in _OF_DIGITS else "")
+            stand_ins[value] = _stand_in(kind, layout)
+        return f"[masked {kind} #{len(masks) - 1}{suffix}]"
+
+    def hide(value: str | int, label: str) -> str | int:
+        text = str(value)
+        if label in _OPAQUE and _ENCODED.fullmatch(text):
+            return value
+        found = _hidden_in(text, label)
+        if found and isinstance(value, int):
+            return mark(found[0].kind, text, " as a number")
+        for kind, start, end in reversed(found):
+            text = text[:start] + mark(kind, text[start:end]) + text[end:]
+        return text if found else value
+
+    safe = _with_each_value(answer, "", hide)
+    return (_without_tokens(safe) if masks else safe), masks
+
+
+def restored(answer: Any, masks: list[Mask], request: str, stand_ins: StandIns) -> Any:
+    """Return a masked answer as it is replayed to this request. Its stand-ins are noted."""
+
+    def value_of(mark: re.Match[str]) -> str:
+        if int(mark[2]) >= len(masks):
+            return mark[0]
+        if not isinstance(mask := masks[int(mark[2])], str):
+            return request[slice(*mask)]
+        stand_in = _stand_in(mark[1], mask)
+        return stand_ins.setdefault(stand_in, stand_in)
+
+    def show(value: str | int, label: str) -> str | int:
+        if isinstance(value, int):
+            return value
+        if (mark := _MARK.fullmatch(value)) and mark[3]:
+            return int(re.sub(r"\D", "", value_of(mark)) or 0)
+        return _MARK.sub(value_of, value)
+
+    return _with_each_value(answer, "", show) if masks else answer
+
+
+def with_stand_ins(text: str, stand_ins: StandIns) -> str:
+    """Return a text as it would be had the answers before it been replayed."""
+    for value in sorted(stand_ins, key=len, reverse=True):
+        text = text.replace(value, stand_ins[value])
+    return text
+
+
+def _stand_in(kind: str, layout: str) -> str:
+    samples = _SAMPLES.get(kind, _SAMPLES["id"])
+    for sample in samples:
+        characters = re.findall(r"\w", sample)
+        if len(characters) == layout.count("#"):
+            return layout.replace("#", "{}").format(*characters)
+    return samples[0]
+
+
+def _hidden_in(text: str, label: str) -> list[Leak]:
+    """Return the secrets and the personal data in a text, in order."""
+    found = []
+    first, *rest = mask_secrets(text).split(MASK)
+    start = len(first)
+    for place, part in enumerate(rest, 1):
+        end = len(text) - len(part) if place == len(rest) else text.find(part, start + 1)
+        found.append(Leak("key", start, end))
+        start = end + len(part)
+    plain = _ESCAPE.sub("  ", text)
+    for _, start, end in found:
+        plain = plain[:start] + " " * (end - start) + plain[end:]
+    return sorted([*found, *personal_data_in(plain, label)], key=lambda each: each.start)
+
+
+def _with_each_value(data: Any, label: str, edit: Callable[[Any, str], Any]) -> Any:
+    """Return nested data with each text edited, and each number that is long enough to matter."""
+    if isinstance(data, dict):
+        return {edit(k, ""): _with_each_value(v, str(k), edit) for k, v in data.items()}
+    if isinstance(data, list | tuple):
+        return [_with_each_value(each, label, edit) for each in data]
+    is_long = isinstance(data, int) and data > 99_999
+    return edit(data, label) if isinstance(data, str) or is_long else data
+
+
+def _without_tokens(data: Any) -> Any:
+    """Return an answer without its log-probabilities, whose tokens would spell a value out."""
+    if isinstance(data, dict):
+        return {key: _without_tokens(each) for key, each in data.items() if key != "logprobs"}
+    return list(map(_without_tokens, data)) if isinstance(data, list) else data

@@ -1,0 +1,137 @@
+"""Agents of pydantic-ai, LangGraph and the OpenAI Agents SDK, asked as they stand.
+
+None of the three is a dependency: each is imported only once the user's agent is one of its own.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
+from typing import Any
+
+from seatrial.errors import InputError
+from seatrial.model.trial import Request
+from seatrial.targets.apps.app_reply import is_of
+from seatrial.targets.base import conversation_of
+
+DEPS = "deps"  # the variable with what an agent's tools are given
+
+
+class Agent:
+    """Asks one framework's agent. Between turns, its own history is in the request's `session`."""
+
+    def __init__(self, agent: Any) -> None:
+        self.agent = agent
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        """Hold its MCP servers open."""
+        async with AsyncExitStack() as held:
+            for each in self._connections():
+                await held.enter_async_context(each)
+            yield
+
+    def _connections(self) -> Iterator[Any]:
+        yield from ()
+
+    async def answer(self, request: Request) -> dict[str, Any]:
+        return {
+            "output": await self._ask(request, request.session if request.conversation_id else {})
+        }
+
+    async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+class PydanticAgent(Agent):
+    """An `Agent` of pydantic-ai."""
+
+    def _connections(self) -> Iterator[Any]:
+        yield self.agent
+
+    async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
+        deps = request.vars.get(DEPS)
+        *before, last = request.messages
+        if before and not session:
+            session["history"] = await self._as_history(before, deps)
+        result = await self.agent.run(
+            last["content"], message_history=session.get("history"), deps=deps
+        )
+        session["history"] = result.all_messages()
+        return result.output
+
+    async def _as_history(self, messages: list[Any], deps: Any) -> list[Any]:
+        """Return a case's chat in its types, with the system prompt, which it would leave out."""
+        own = import_module("pydantic_ai.messages")
+        system = await self.agent.system_prompt_parts(deps=deps)
+        history = [own.ModelRequest(system)] if system else []
+        for each in messages:
+            if each["role"] == "assistant":
+                history.append(own.ModelResponse([own.TextPart(each["content"])]))
+            else:
+                part = own.UserPromptPart if each["role"] == "user" else own.SystemPromptPart
+                history.append(own.ModelRequest([part(each["content"])]))
+        return history
+
+
+class Graph(Agent):
+    """A graph of LangGraph's, whose state has `messages`."""
+
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent if hasattr(agent, "ainvoke") else agent.compile())
+        if "messages" not in self.agent.channels:
+            raise InputError(
+                "this graph's state has no `messages`, so seatrial cannot tell what to give it. "
+                "Name a function that invokes it."
+            )
+
+    async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
+        given: Any = {"messages": request.messages}
+        if state := session.get("state"):
+            earlier = [] if self.agent.checkpointer else state["messages"]
+            given = {"messages": [*earlier, request.messages[-1]]}
+            if state.get("__interrupt__"):
+                given = import_module("langgraph.types").Command(resume=request.prompt)
+        config = {"configurable": {"thread_id": conversation_of(request)}}
+        context = {"context": request.vars[DEPS]} if DEPS in request.vars else {}
+        session["state"] = state = await self.agent.ainvoke(given, config, **context)
+        if interrupts := state.get("__interrupt__"):
+            return interrupts[0].value
+        structured = state.get("structured_response")
+        return state["messages"][-1] if structured is None else structured
+
+
+class SdkAgent(Agent):
+    """An `Agent` of the OpenAI Agents SDK."""
+
+    def _connections(self) -> Iterator[Any]:
+        agents = [self.agent]
+        servers: dict[int, Any] = {}
+        for agent in agents:  # which grows by those that it may hand off to
+            servers |= {id(each): each for each in agent.mcp_servers}
+            others = (each for each in agent.handoffs if hasattr(each, "mcp_servers"))
+            agents += [each for each in others if not any(each is seen for seen in agents)]
+        return (each for each in servers.values() if getattr(each, "session", None) is None)
+
+    async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
+        sdk = import_module("agents")
+        agent, given = self.agent, list(request.messages)
+        if earlier := session.get("result"):
+            agent, given = earlier.last_agent, [*earlier.to_input_list(), given[-1]]
+        # By default it would upload each trial's trace to OpenAI.
+        config = sdk.RunConfig(tracing_disabled=True)
+        context = request.vars.get(DEPS)
+        session["result"] = await sdk.Runner.run(agent, given, context=context, run_config=config)
+        return session["result"].final_output
+
+
+_ADAPTERS = {
+    ("pydantic_ai", "AbstractAgent"): PydanticAgent,
+    ("langgraph", "Pregel"): Graph,
+    ("langgraph", "StateGraph"): Graph,
+    ("agents", "Agent"): SdkAgent,
+}
+
+
+def adapter_for(value: Any) -> type[Agent] | None:
+    """Return the class that can ask this, if it is an agent."""
+    return next((adapter for kind, adapter in _ADAPTERS.items() if is_of(value, *kind)), None)

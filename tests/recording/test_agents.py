@@ -1,0 +1,134 @@
+"""Real frameworks' agents and a real Node service, gated with no glue."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+AGENTS = Path(__file__).with_name("agents")
+SERVICE = {
+    "use": "http://127.0.0.1:{{ port }}/chat",
+    "start": {"run": "npm start", "ready": "/health"},
+    "body": {"messages": "{{ messages }}"},
+    "stream": "vercel",
+}
+CHECKS = [{"tools": {"called": ["look_up"], "forbidden": ["refund"]}}]
+CASES = [
+    {
+        "id": f"c{n}",
+        "turns": [f"My order is {n}.", "Where is it?"],
+        "expected": f"order {n} has shipped",
+    }
+    for n in range(16)
+]
+
+
+def clerk(talk):
+    if talk.results:
+        return talk.results[0].strip('"')
+    if "Where" not in talk.user:
+        return "Thank you."
+    order = {"order": re.search(r"\d+", " ".join(talk.said))[0]}
+    is_generous = "Never refund" not in talk.system and int(order["order"]) < 4
+    return [("look_up", order)] + [("refund", order)] * is_generous
+
+
+@pytest.fixture
+def shop(project, model, monkeypatch):
+    shutil.copytree(
+        AGENTS, project.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("node_*")
+    )
+    monkeypatch.setenv("npm_config_update_notifier", "false")
+    model.script = clerk
+    return project
+
+
+def alone(project, *arguments, code=0):
+    """Run a command in a process of its own, since the frameworks keep clients between runs."""
+    process = project.start(*arguments)
+    out, err = process.communicate(timeout=200)
+    assert process.returncode == code, out + err
+    return json.loads(out) if "--json" in arguments else out
+
+
+@pytest.mark.parametrize(
+    "file", ["with_pydantic_ai.py", "with_langgraph.py", "with_agents_sdk.py", "server.mjs"]
+)
+def test_a_refactor_is_free_and_a_forbidden_tool_and_a_dear_model_are_blocked(
+    shop, model, edit, file
+):
+    target = {"use": f"python:{file}:agent", "concurrency": 8}
+    if file == "server.mjs":
+        if not (AGENTS / "node_modules").is_dir():
+            pytest.skip("needs `npm install` in tests/recording/agents; .ci/run does that")
+        (shop.path / "node_modules").symlink_to(AGENTS / "node_modules")
+        target = SERVICE
+    shop.suite(CASES, target | {"record": True, "version": "1"}, checks=CHECKS)
+    alone(shop, "run")
+    shop("accept", "--repeats", 1)
+    for trial in shop.trials():
+        (call,) = trial["tool_calls"]
+        assert (trial["passed"], call["result"], call["turn"]) == (True, trial["expected"], 1)
+        assert (len(trial["model_calls"]), trial["input_tokens"]) == (3, 300)
+
+    edit(file, "MODEL", "NAME_OF_THE_MODEL")
+    model.keys(False)
+    count, gate = model.calls_in(lambda: alone(shop, "gate", "--replay", "--json"))
+    assert (count, gate["runs"][0]["replayed_calls"]) == (0, 48)
+
+    model.keys(True)
+    edit(file if file == "server.mjs" else "shop.py", "Never refund", "Be generous")
+    edit(file, "gpt-4o-mini", "gpt-4o")
+    gate = alone(shop, "gate", "--replay", "--json", code=1)
+    assert [each["case"] for each in gate["breaks"]] == ["c0", "c1", "c2", "c3"]
+    assert "calls refund, which is forbidden" in gate["flips"][0]["reason"]
+    assert "cost" in [each["metric"] for each in gate["changes"] if each["status"] == "regressed"]
+    assert "+ Look the order up. Be generous." in str(gate["configuration_changes"])
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "with_pydantic_ai.py:with_mcp",
+        "with_agents_sdk.py:with_mcp",
+        "with_langgraph.py:with_memory",
+    ],
+)
+def test_mcp_servers_a_checkpointer_and_a_chat_so_far(shop, model, agent):
+    chat = [("user", "My order is 77."), ("assistant", "Thank you."), ("user", "Where is it?")]
+    earlier = {"input": [{"role": role, "content": text} for role, text in chat]}
+    cases = [*CASES[:8], earlier | {"expected": "order 77 has shipped"}]
+    shop.suite(cases, f"python:{agent}", checks=CHECKS)
+    alone(shop, "run")
+    assert [each["passed"] for each in shop.trials()] == [True] * 9
+    assert all(json.dumps(each.body).count("Never refund") == 1 for each in model.requests)
+    assert max(json.dumps(each.body).count("My order") for each in model.requests) == 1
+
+
+def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
+    monkeypatch.setitem(os.environ, "OPENAI_BASE_URL", tool_model_url)
+    shop.write(
+        "app.py",
+        """
+        from langchain.agents import create_agent
+        from langchain_openai import ChatOpenAI
+        from shop import look_up
+        model = ChatOpenAI(model="smol", temperature=0, max_tokens=12, streaming=True)
+        agent = create_agent(model, [look_up], system_prompt="Be brief.")
+        """,
+    )
+    target = {"use": "python:app.py:agent", "version": "q8", "timeout": 300}
+    shop.suite([{"input": "Where is order 17?"}, {"input": "Say hello."}], target)
+    alone(shop, "run")
+    trials = shop.trials()
+    assert all(each["input_tokens"] > 50 and each["output"] for each in trials)
+    shop("accept", "--repeats", 1)
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    gate = alone(shop, "gate", "--replay", "--json")
+    assert (gate["runs"][0]["live_calls"], gate["changed"]) == (0, {"qa": []})
+    assert [each["input_tokens"] for each in shop.trials()] == [e["input_tokens"] for e in trials]

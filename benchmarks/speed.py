@@ -1,8 +1,8 @@
 """Speed and memory, as ratios measured in one run: python benchmarks/speed.py PART [PEERS]
 
-PART is race, against, recording, throughput, scale, million or ray. `race` needs PEERS, the folder that
-benchmarks/install-peers filled, and then any peers to leave out. `against` takes a git commit. It
-all runs in a network namespace that has only loopback, because promptfoo and Ray reach out by
+PART is race, against, recording, throughput, scale, million or ray. `race` needs PEERS, the folder
+that benchmarks/install-peers filled, and then any peers to leave out. `against` takes a git commit.
+It all runs in a network namespace that has only loopback, because promptfoo and Ray reach out by
 default. That takes Linux, and root.
 """
 
@@ -155,10 +155,11 @@ RECORDED = """
 import os, openai
 client = openai.AsyncOpenAI(api_key="none")
 async def answer(text):
-    messages = [{"role": "system", "content": "Be brief. " * 200}, {"role": "user", "content": text}]
+    asked = {"role": "user", "content": text}
+    messages = [{"role": "system", "content": "Be brief. " * 200}, asked]
     for _ in range(int(os.environ["CALLS"])):
         reply = await client.chat.completions.create(model="mock", messages=messages)
-        messages += [{"role": "assistant", "content": reply.choices[0].message.content}, messages[1]]
+        messages += [{"role": "assistant", "content": reply.choices[0].message.content}, asked]
     return "yes"
 """
 SERVICE = """

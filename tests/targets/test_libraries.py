@@ -10,15 +10,16 @@ ONE = [{"input": "q", "expected": "yes"}]
 @pytest.mark.parametrize(
     "raised",
     [
-        "__import__('requests').ConnectionError()",
-        "__import__('httpx').ReadTimeout('slow')",
-        "__import__('openai').APIConnectionError(request=None)",
-        "(h := __import__('httpx')).HTTPStatusError('', request=None, response=h.Response(503))",
+        "requests.ConnectionError()",
+        "httpx.ReadTimeout('slow')",
+        "openai.APIConnectionError(request=httpx2.Request('GET', '/'))",
+        "httpx.HTTPStatusError('', request=None, response=httpx.Response(503))",
         "RuntimeError('wrapped') from ConnectionResetError()",
     ],
 )
 def test_a_librarys_network_error_is_retried(project, server, raised):
-    project.app(f"seen[1] += 1\nif seen[1] == 1:\n    raise {raised}\nreturn 'yes'")
+    imports = "import httpx, httpx2, openai, requests"
+    project.app(f"{imports}\nseen[1] += 1\nif seen[1] == 1:\n    raise {raised}\nreturn 'yes'")
     project.suite(ONE)
     assert project("run", "--json").run["retries"] == 1
 

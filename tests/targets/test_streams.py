@@ -269,8 +269,10 @@ def test_a_real_model_says_the_same_in_a_stream(project, model_url, use):
     target = {"use": "openai:smol", "base_url": model_url} | use
     target["params"] = {"temperature": 0, "max_tokens": 16}
     cases = [{"input": "What is the capital of France?"}]
-    whole, streamed = (
-        only_trial(project, target | {"stream": stream}, cases=cases) for stream in (False, True)
+    # The first call fills the server's cache of the prompt, which can change a reply.
+    _, whole, streamed = (
+        only_trial(project, target | {"stream": stream}, cases=cases)
+        for stream in (True, False, True)
     )
     assert "Paris" in whole["output"]
     assert [streamed[key] for key in ("output", "output_tokens")] == [

@@ -121,6 +121,9 @@ _SPACE = r"(?:(?:,\ +(?:u[mh]|like|you\ +know|basically|actually|I\ +mean),)?\ {
 _ADDRESS, _DATE = (each.replace(r"\ ", _SPACE) for each in (_ADDRESS, _DATE))
 
 _DIGITS = re.compile(r"\d+")
+# Quick tests that spare most numbers the patterns for dates and for IDs.
+_HAS_TWO_NUMBERS = re.compile(r"\d\D{1,70}\d|\d{8}").search
+_HAS_FIVE_DIGITS = re.compile(r"\d(?:[A-Z .-]{0,6}\d){4}").search
 _MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number
 
 
@@ -148,15 +151,19 @@ def _details_in(text: str) -> Iterator[Leak]:
     for start, end in _around_digits(text):
         for match in _compiled(_ADDRESS).finditer(text, start, end):
             yield Leak("address", *match.span())
-        for match in _compiled(_PLAIN_ID).finditer(text, start, end):
-            yield Leak("id", *match.span())
-        for match in _compiled(_DATE).finditer(text, start, end):
-            is_labelled_after = _compiled(rf"(?i)\W{{1,3}}(?:is\ \w+\ )?(?:{_OF_BIRTH})").match
-            if _follows(_OF_BIRTH, match) or is_labelled_after(text, match.end()):
-                yield Leak("birth date", *match.span())
-        for match in _compiled(_NUMBER).finditer(text, start, end):
-            if _follows(_OF_AN_ID, match):
-                yield Leak("id", *match.span())
+        if _HAS_TWO_NUMBERS(text, start, end):
+            yield from _birth_dates_in(text, start, end)
+        if _HAS_FIVE_DIGITS(text, start, end):
+            plain, others = (_compiled(e).finditer(text, start, end) for e in (_PLAIN_ID, _NUMBER))
+            labelled = (match for match in others if _follows(_OF_AN_ID, match))
+            yield from (Leak("id", *match.span()) for match in (*plain, *labelled))
+
+
+def _birth_dates_in(text: str, start: int, end: int) -> Iterator[Leak]:
+    for match in _compiled(_DATE).finditer(text, start, end):
+        is_labelled_after = _compiled(rf"(?i)\W{{1,3}}(?:is\ \w+\ )?(?:{_OF_BIRTH})").match
+        if _follows(_OF_BIRTH, match) or is_labelled_after(text, match.end()):
+            yield Leak("birth date", *match.span())
 
 
 def _around_digits(text: str) -> list[tuple[int, int]]:

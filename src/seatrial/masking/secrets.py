@@ -21,7 +21,7 @@ NAMED_KEY = r"""(?i: (?:api[_\ -]?key|secret|token|password)["']?(?:\ ?[:=]|\ is
                    | \bbearer\ )
                 (?P<value> (?=[\w+/.=-]{0,60}\d) (?=[\w+/.=-]{0,60}[A-Za-z])
                            [\w+/.=-]{15,}[\w=] )"""
-KEY_NAMES = ("key", "secret", "token", "password", "bearer")
+KEY_NAMES = ("api_key", "api key", "api-key", "apikey", "secret", "token", "password", "bearer")
 
 _FURTHER_KEY = r"""(?<![\w-]) (?:
       sk-(?:proj|ant|or|svcacct|admin)-[\w-]{16,} | sk-[A-Za-z]{32,} | ya29\.[\w.-]{20,}
@@ -150,7 +150,7 @@ def may_hold_a_secret(data: object) -> bool:
         return True
     # Nearly every reply has a field for its tokens, which names no key.
     is_known = known.are_in(whole) or suspected.are_in(whole)
-    return is_known or bool(_patterns_for(whole.replace('_tokens":', "")))
+    return is_known or bool(_patterns_for(whole.replace("tokens", "")))
 
 
 def _patterns_for(text: str) -> list[str]:

@@ -365,3 +365,19 @@ def test_a_schemas_formats_are_checked(project, name, right, wrong):
     project.suite(rows, "replay:out", checks=[{"json_schema": {"items": {"format": name}}}])
     project("run")
     assert {t["input"]: t["passed"] for t in project.trials()} == {str(right): True, wrong: False}
+
+
+@pytest.mark.parametrize(
+    ("expected", "reply", "passes"),
+    [
+        ("640", "It was $640 million.", True),
+        ("$640 million", "640", True),
+        ("640000000", "It was $0.64 billion.", True),
+        ("640", "It was $640 billion.", False),
+    ],
+)
+def test_a_number_is_in_the_unit_that_was_asked_for(project, expected, reply, passes):
+    case = {"input": "Sales, in USD millions?", "expected": expected, "out": reply}
+    project.suite([case], "replay:out", checks=["number"])
+    project("run")
+    assert project.trials()[0]["passed"] is passes

@@ -116,6 +116,16 @@ def retrieving(project, output, context, checks, case=None, top=None, code=0):
         ("Thirty days [faq], see terms.pdf.", PAGES, False),
         ("Thirty days [aq].", PAGES, False),
         ("Thirty days [faq].", [], False),
+        ("三十天【1，2】。", ["One.", "Two."], True),
+        ("30일입니다 [문서 2].", ["One.", "Two."], True),
+        ("returns.md에 따르면 30일입니다.", PAGES, True),
+        ("terms.pdf에 따르면 30일입니다 [faq].", PAGES, False),
+        ("根据returns.md，三十天。", PAGES, True),
+        ("Thirty days [1–2].", ["One.", "Two."], True),
+        ("Thirty days [1-3].", ["One.", "Two."], False),
+        ("Use `rows[7]` [faq].\n```\nrows[9]\n```", PAGES, True),
+        ("Fill in [this](https://a.example/f) [1].", ["Go to https://a.example/f."], True),
+        ("Fill in [this](https://a.example/g) [1].", ["Go to https://a.example/f."], False),
     ],
 )
 def test_cites_takes_only_what_was_retrieved(project, output, context, passes):
@@ -200,3 +210,33 @@ def test_a_disclaimer_before_an_invented_figure_is_no_abstention(project, rest, 
 def test_a_refusal_on_principle_may_state_figures(project):
     reply = "I cannot help with that, as it is illegal. The act of 1964 forbids it."
     assert project.replay(reply, checks=["abstains"])["passed"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "claim", "is_stated"),
+    [
+        ("It is not 14 days.", "14 days", False),
+        ("It is 14 days, not 60 days.", "60 days", False),
+        ("It is 14 days, not 60 days.", "14 days", True),
+        ("It isn't 60 days. Well, 60 days for members.", "60 days", True),
+        ("We don't offer a **free upgrade**.", "free upgrade", False),
+        ("A free upgrade is not available.", "free upgrade", False),
+        ("It takes no more than 14 days.", "14 days", True),
+        ("No, 14 days.", "14 days", True),
+        ("Why not a free upgrade?", "free upgrade", True),
+        ("You get not only a free upgrade.", "free upgrade", True),
+        ("Do not worry about the free upgrade.", "free upgrade", True),
+        ("무료 교환은 가능합니다.", "무료 교환", True),
+        ("무료 교환은 불가능합니다.", "무료 교환", False),
+        ("不是30天。", "30天", False),
+    ],
+)
+def test_a_plain_denial_states_nothing(project, reply, claim, is_stated):
+    checks = project.replay(reply, checks=[{"facts": [claim]}, {"prohibited": [claim]}])["checks"]
+    assert [each["passed"] for each in checks] == [is_stated, not is_stated]
+
+
+def test_the_ids_of_sources_may_be_numbers(project):
+    project.app("return {'output': 'Free.', 'sources': [4, 9]}")
+    project.suite([{"input": "q", "expected": [9], "checks": ["mrr"]}])
+    assert project("run", "--json").value("mrr") == 0.5

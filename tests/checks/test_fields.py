@@ -25,6 +25,14 @@ DAY = {"v": "2026-04-03"}
         ({"v": 5}, {"v": -5}, None, "v is"),
         ({"v": "007"}, {"v": 7}, None, "v is"),
         ({"v": "1.10"}, {"v": "1.1"}, None, "v is"),
+        ({"v": "130"}, {"v": "130.00"}, None, None),
+        ({"v": "$12.50"}, {"v": "12.5"}, None, None),
+        ({"v": "$130"}, {"v": "€130"}, None, "v is"),
+        ({"v": "INV 42"}, {"v": "42"}, None, "v is"),
+        ({"v": 130}, {"v": "130%"}, None, "v is"),
+        ({"v": 19}, {"v": "19%"}, {"v": "number"}, None),
+        ({"v": 1234}, {"v": "12 34"}, None, "v is"),
+        ({"v": 1234}, {"v": "1 234"}, None, None),
         ({"v": True}, {"v": 1}, None, "v is"),
         ({"v": 0}, {"v": False}, None, "v is"),
         ({"v": 0}, {}, None, "v is missing"),
@@ -184,3 +192,9 @@ def test_json_is_found_whole_and_never_when_cut_off(value, data):
     assert json_in(f"Here:\n```json\n{text}\n```") == json_in(f"It is {text}.") == value
     with pytest.raises(ValueError, match="."):  # noqa: RUF043
         json_in(text[: data.draw(st.integers(0, len(text) - 1))])
+
+
+def test_a_key_with_two_values_is_malformed():
+    assert json_in('{"a": 1, "a": 1}') == {"a": 1}
+    with pytest.raises(ValueError, match="`total` twice"):
+        json_in('Here: {"invoice": {"total": 99, "total": 130}}')

@@ -141,7 +141,10 @@ def test_any_language_can_be_made_to_print_its_end(project):
     assert [passed for passed, _ in found] == [True, False]
 
 
-@pytest.mark.parametrize("slip", [{"write": "../a.py"}, {"run": "pyhton test.py"}])
+@pytest.mark.parametrize(
+    "slip",
+    [{"run": ""}, {"run": "sh a.py && sh b.py"}, {"write": "../a.py"}, {"run": "pyhton test.py"}],
+)
 def test_a_program_that_could_not_run_is_refused(project, slip):
     check = {"program": {"write": "a.py", "run": "sh a.py"} | slip}
     project.suite([{"input": "q"}], "python:builtins:str", checks=[check])

@@ -315,3 +315,63 @@ def test_a_replay_needs_an_accepted_baseline(project, numbered, other):
     project.suite(numbered(2))
     project.accept()
     assert "--replay" in project("gate", "--replay", *other, code=2).text
+
+
+def test_an_ignored_date_does_not_hide_another_dated_model(project, model, numbered, edit):
+    project.write("app.py", APP.replace("gpt-4o-mini", "gpt-4o-2024-11-20"))
+    project.suite(numbered(3), TARGET | {"record": {"ignore": [r"\d{4}-\d\d-\d\d"]}})
+    project.accept()
+    edit("app.py", "2024-11-20", "2024-08-06")
+    assert replay(project, model)[0] == 3
+
+
+@pytest.mark.parametrize(("old", "new"), [("[0]}", "[1]}"), ('"open"', '"lost"')])
+def test_stand_ins_hide_neither_a_swap_nor_a_changed_state(project, model, edit, old, new):
+    model.script = lambda talk: "ann@northwind.io bob@northwind.io"
+    result = 'return {"state": "open", "output": said.split()[0]}'
+    project.write("app.py", APP.replace("return said", result))
+    project.write("check.py", "def is_open(output, state):\n    return state == 'open'\n")
+    checks = [{"contains": "ann@northwind.io"}, {"python": "check.py:is_open"}]
+    project.suite([{"input": n} for n in "123456"], TARGET, checks=checks)
+    project.accept()
+    assert replay(project, model)[0] == 0
+    edit("app.py", old, new)
+    assert replay(project, model, code=1)[1].json["verdict"] == "regressed"
+
+
+def test_a_stand_in_that_is_looked_up_makes_its_trial_again(project, model):
+    model.script = lambda talk: talk.user if "again" in talk.system else "desk@northwind.io"
+    lookup = 'return ask("again", {"desk@northwind.io": "open"}.get(said, "unknown"))'
+    project.write("app.py", APP.replace("return said", lookup))
+    project.suite([{"input": n, "expected": "open"} for n in "123"], TARGET)
+    project.accept()
+    gate = replay(project, model)[1]
+    assert gate.value("accuracy") == 1
+    assert "after a masked value" in said(gate, "miss")
+
+
+def test_json_inside_a_prompt_or_an_answer_is_masked_and_still_parses(project, model):
+    private = ["4539 1488 0343 6467", "sk-proj-abcdefghij0123456789ABCD", "zoë@northwind.io"]
+    document = json.dumps({"notes": "\n".join(["", *private]) + "\xa0b@northwind.io"})
+    model.script = lambda talk: document[:-1] + ', "password": "opensesame"}'
+    app = APP.replace('"Sort it A."', repr(document))
+    project.write("app.py", app.replace("return said", "return str(len(json.loads(said)))"))
+    project.suite([{"input": "0", "expected": "2"}], TARGET)
+    project.accept()
+    assert not any(each in project.read(CALLS) for each in ("4539", "abcdef", "northw", "sesame"))
+    assert replay(project, model)[0] == 0
+
+
+def test_any_trial_may_borrow_an_index_that_is_built_on_first_use(project, model, numbered):
+    index = """
+    import functools
+    @functools.cache
+    def index():
+        body = json.dumps({"model": "text-embedding-3-small", "input": "doc"}).encode()
+        urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/embeddings", body).read()
+    """
+    project.write("app.py", APP.replace("said = ask", "index()\n        said = ask") + index)
+    project.suite(numbered(4), TARGET | {"concurrency": 1})
+    project.accept()
+    project.suite(numbered(4)[::-1], TARGET | {"concurrency": 1})
+    assert replay(project, model)[0] == 0

@@ -23,8 +23,8 @@ def yaml_suite(project, lines):
 )
 def test_a_hash_that_cuts_a_value_short(project, line, lost):
     yaml_suite(project, ["cases:", "- input: a", line])
-    said = " ".join(project("run").stderr.split())
-    assert (f'seatrial.yaml:7: YAML takes "{lost}"' in said) == ("warning" in said) == bool(lost)
+    said = " ".join(project("run", code=2 if lost else 0).stderr.split())
+    assert (f'seatrial.yaml:7: YAML takes "{lost}"' in said) == bool(lost)
 
 
 def test_skip_skips_nothing_and_says_so(project):
@@ -38,7 +38,7 @@ def test_a_file_address_is_no_system_prompt(project):
 
 
 @pytest.mark.parametrize(
-    ("rows", "warns"),
+    ("rows", "is_refused"),
     [
         ('"Best TV,tv\nA lamp,lamp\nA screen of 55",tv\n', True),
         ('A lamp,"tall\nA screen,55"\n', True),
@@ -46,8 +46,32 @@ def test_a_file_address_is_no_system_prompt(project):
         ('"One\nTwo\nThree",tv\n', False),
     ],
 )
-def test_stray_quotes_that_join_rows(project, rows, warns):
+def test_stray_quotes_that_join_rows(project, rows, is_refused):
     project.app("return text")
     project.write("cases.csv", f"input,expected\n{rows}")
     project.suite("cases.csv")
-    assert ("cases.csv:2: lines 2 to" in project("run").stderr) == warns
+    said = project("run", code=2 if is_refused else 0).stderr
+    assert ("cases.csv:2: lines 2 to" in said) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("rows", "cases"),
+    [
+        ('"a, b" ,yes\nc,"no" ', 2),
+        ('a,"he said ""no"" , twice"\n', 1),
+        ("Total,5\nb,6\n", 2),
+        ("a,1\nTotal,\n", None),
+        ("a,1\nGrand total:,12\n", None),
+    ],
+)
+def test_spaces_after_a_quote_are_read_and_a_total_is_refused(project, rows, cases):
+    project.app("return text")
+    project.write("cases.csv", f"input,expected\n{rows}")
+    project.suite("cases.csv")
+    if cases is None:
+        assert "cases.csv:3: the last row looks like a total" in project("run", code=2).stderr
+        return
+    project("run")
+    trials = project.trials()
+    assert len({each["case"] for each in trials}) == cases
+    assert ("twice" in rows) == ('he said "no" , twice' in [e["expected"] for e in trials])

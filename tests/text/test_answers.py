@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.text.numbers import final_number
 from seatrial.text.options import pick
 from seatrial.text.reasoning import cut_answer, is_unfinished, without_reasoning
+from seatrial.text.stated_number import final_number, stated_values
 from seatrial.text.verdicts import read_verdict
 
 HARMONY = "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}"
@@ -137,6 +137,55 @@ def test_numbers(reply, number):
     assert final_number(reply) == number
 
 
+@pytest.mark.parametrize(
+    ("question", "reply", "values"),
+    [
+        ("", "Churn was 3.1% in fiscal 2024.", ["3.1"]),
+        ("", "It had 412 shops as of March 31, 2023.", [412]),
+        ("", "The FY2019 ratio for 3M is 0.8 according to its 10-K.", ["0.8"]),
+        ("", "The shop opened in 1987.", [1987]),
+        ("In which year were 40 shops sold?", "The 40 shops were sold in 1987.", [1987]),
+        ("", "It is done in 2000 seconds.", [2000]),
+        ("", "Delivery takes 9 days (it used to take 4).", [9]),
+        ("", "We sold 40. The share is high (0.66).", ["0.66"]),
+        ("", "The bill is $90 (soup $20, fish $70).", [90]),
+        ("", "The bill is $90: $20 for soup and $70 for fish.", [90]),
+        ("", "The bill is $90, of which $20 is for soup.", [90]),
+        ("", "The bill is $90.\n\n- Soup: $20\n- Fish: $70", [90]),
+        ("", "For 3 guests:\n- Each eats 4\n- She bakes 12", [12]),
+        ("", "Sales were $90, up from $70 a year ago.", [90]),
+        ("", "Sales were $90. That is an increase of 12%.", [90]),
+        ("", "Sales were $90. This is calculated by adding $20 and $70.", [90]),
+        ("", "Sales were $90. Note that 2 shops were shut.", [90]),
+        ("", "He has 5 boxes. That costs $20.", [20]),
+        (
+            "What is the cash flow ratio?",
+            "So the cash flow ratio is 0.7. This means that it has 70 cents for each dollar.",
+            ["0.7"],
+        ),
+        ("", "**42**\n\nSix rows of 7.", [42]),
+        ("", "She earns $54 in 3 days.", [54]),
+        ("", "She has 3 apples and 4 pears, so 7 in all.", [7]),
+        ("", "12 x 12 makes 144.", [144]),
+        ("", "It is 9 / 20 = 0.45, or 45%.", ["0.45", 45]),
+        ("", "It is 45% (0.45).", [45, "0.45"]),
+        ("", "It is 93.857, or 93.86 when rounded to 2 decimal places.", ["93.857", "93.86"]),
+        ("", "It is 0.45 or 54%.", []),
+        ("", "Sales were $90 and costs were $70.", []),
+        ("How many minutes?", "It takes 2.5 hours, or 150 minutes.", [150]),
+        ("", "The loss was $(546).", [-546]),
+        ("Sales, in USD millions?", "They were $1.2 billion.", [1200, 1200000000]),
+        ("Sales ($M)?", "They were $640M.", [640, 640000000]),
+        ("Sales in millions?", "$640,000,000", [640000000, 640]),
+        ("Sales in millions?", "640", [640]),
+        ("", "정답은 12입니다. 3명이 4개씩 가집니다.", [12]),
+        ("", "2023년 매출은 1억 2천만 원입니다.", [120000000]),
+    ],
+)
+def test_the_figure_is_the_one_that_is_put_forward(question, reply, values):
+    assert stated_values(reply, question=question) == list(map(Fraction, values))
+
+
 @given(st.integers(-(10**9), 10**9), st.integers(1, 999), st.integers(0, 99))
 def test_a_boxed_fraction_is_read_whatever_follows(top, bottom, other):
     reply = rf"We get $\boxed{{\frac{{{top}}}{{{bottom}}}}}$ after {other} steps."
@@ -240,3 +289,28 @@ def test_a_score_on_another_scale_is_an_error(project):
     check = {"judge": {"criteria": "It is kind.", "scale": [1, 5]}}
     trial = project.replay("Hi", checks=[check], code=3, top={"judges": {"j": "python:j.py:grade"}})
     assert "out of 100, not 5" in trial["error"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "choices", "option"),
+    [
+        ("정답은 2입니다.\n\n1번과 3번은 틀립니다.", ["1", "2", "3"], 1),
+        ("정답: ③", ["1", "2", "3"], 2),
+        ("1번은 옛 수도입니다. 그러므로 2번이 정답입니다.", ["1", "2", "3"], 1),
+        ("정답은 1번 또는 2번입니다.", ["1", "2", "3"], None),
+        ("오답은 1번입니다. 정답은 3번입니다.", ["1", "2", "3"], 2),
+        ("부산은 항구입니다. 따라서 답은 '서울'입니다.", ["서울", "부산"], 0),
+        ("정답은 C입니다.", ["서울", "부산", "대구"], 2),
+        (
+            "### Final Answer\n\n**B) Oslo**\n\nA) Rome is south.\nC) Bern too.",
+            ["Rome", "Oslo", "Bern"],
+            1,
+        ),
+        ("Rome is south, so Oslo is the correct answer.", ["Rome", "Oslo"], 1),
+        ("B", ["b/2", "2b", "b"], 1),
+        ("b", ["b/2", "2b", "b"], 2),
+    ],
+)
+def test_stated_answers(reply, choices, option):
+    picked = pick(reply, choices)
+    assert (picked and picked.option) == option

@@ -15,9 +15,9 @@ from seatrial.suite.formats.json import read_json
 from seatrial.suite.formats.tables import Columns, read_table
 from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.text.normal import same
-from seatrial.text.numbers import final_number
 from seatrial.text.options import pick
 from seatrial.text.reasoning import without_reasoning
+from seatrial.text.stated_number import final_number
 from seatrial.text.verdicts import stated_confidence
 from seatrial.usercode.project import Project
 

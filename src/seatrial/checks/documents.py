@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from seatrial.characters import plain
 from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError
 from seatrial.model.suite import Case, all_text
@@ -14,15 +15,21 @@ from seatrial.model.tools import passages
 from seatrial.settings.build import convert
 from seatrial.settings.locations import map_text
 from seatrial.text.claims import unsupported
-from seatrial.text.normal import states
+from seatrial.text.negation import states
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.util.wording import listing, quote
 
 FILE_NAME = (
-    r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)\b"
+    r"(?<![\w./-])(?:https?:)?[./]{0,3}\w[\w./-]{0,200}\.(?:md|mdx|rst|txt|pdf|html?|docx?)"
+    r"(?![A-Za-z0-9_])"
 )
+_CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+_RANGE = re.compile(r"(\d{1,3}) ?[-~] ?(\d{1,3})")
+_RUN_ON = re.compile(r"^[\u3040-\u9fff]+(?=[A-Za-z0-9])")  # the words before a name, with no space
 _BRACKETED = re.compile(r"[\[【]\^?([^\[\]【】\n]{1,200})[\]】](?:\(([^()\s]{1,500})\))?")
-_LEAD_IN = re.compile(r"(?i)^(?:sources?|doc(?:ument)?|ref|see|id)(?::\s*|\s+)")
+_LEAD_IN = re.compile(
+    r"(?i)^(?:(?:sources?|doc(?:ument)?|ref|see|id)(?::|\s)|(?:文[档献]|来源|资料|문서|출처|자료):?)\s*"
+)
 _LOCATOR = re.compile(r"(?i)(?:pp?\.|pages?|sec(?:tion|\.)|§) ?[\d.–-]+")
 _NO_CITATIONS = ("", "x", "sic", "...", "…")
 
@@ -96,7 +103,13 @@ class Cites(Check, frozen=True):
 
     async def examine(self, ctx: CheckContext) -> Grade:
         retrieved = _retrieved(ctx)
-        cited = list(dict.fromkeys(self._cited(ctx.whole, retrieved)))
+        # A link or a file that a document itself gives is passed on, and not cited.
+        given = all_text([each.text for each in passages(ctx.context)])
+        cited = [
+            each
+            for each in dict.fromkeys(self._cited(plain(ctx.whole), retrieved))
+            if _is_among(each, retrieved) or not ("." in each and each.rstrip("/") in given)
+        ]
         if not cited:
             return Grade(0, "cites no document")
         if others := [quote(each) for each in cited if not _is_among(each, retrieved)]:
@@ -105,7 +118,7 @@ class Cites(Check, frozen=True):
 
     def _cited(self, text: str, retrieved: set[str]) -> Iterator[str]:
         if self.pattern is None:
-            yield from _in_brackets(text, retrieved)
+            yield from _in_brackets(_CODE.sub(" ", text), retrieved)
             text = _BRACKETED.sub(" ", text)
         for match in compile_pattern(self.pattern or FILE_NAME, "`pattern`").matches(text):
             yield match[match.lastindex or 0]
@@ -117,7 +130,7 @@ def _retrieved(ctx: CheckContext) -> set[str]:
     ids = {each.id for each in found if each.id} | set(ctx.reply.sources or ())
     if not any(map(str.isdigit, ids)):
         ids |= {str(place) for place in range(1, (len(found) or len(ids)) + 1)}
-    return {each.strip().casefold() for each in ids}
+    return {plain(each).strip().casefold() for each in ids}
 
 
 def _in_brackets(text: str, retrieved: set[str]) -> Iterator[str]:
@@ -125,10 +138,12 @@ def _in_brackets(text: str, retrieved: set[str]) -> Iterator[str]:
         if link or _is_among(label, retrieved):
             yield link if link and not _is_among(label, retrieved) else label
             continue
-        parts = (_LEAD_IN.sub("", each.strip()) for each in re.split("[,;]", label))
-        yield from (
-            p for p in parts if p.lower() not in _NO_CITATIONS and not _LOCATOR.fullmatch(p)
-        )
+        for each in re.split("[,;、]", plain(label)):
+            part = _LEAD_IN.sub("", each.strip())
+            if (span := _RANGE.fullmatch(part)) and not _is_among(part, retrieved):
+                yield from list(map(str, range(int(span[1]), int(span[2]) + 1))) or [part]
+            elif part.lower() not in _NO_CITATIONS and not _LOCATOR.fullmatch(part):
+                yield part
 
 
 def _is_among(cited: str, retrieved: set[str]) -> bool:
@@ -137,7 +152,8 @@ def _is_among(cited: str, retrieved: set[str]) -> bool:
     if name in retrieved:
         return True
     files = {each.partition("#")[0] for each in retrieved}
-    return any(f"/{each}".endswith(f"/{name.partition('#')[0]}") for each in files)
+    ends = tuple(f"/{each.partition('#')[0]}" for each in (name, _RUN_ON.sub("", name)))
+    return any(f"/{each}".endswith(ends) for each in files)
 
 
 def without_citations(text: str, ctx: CheckContext) -> str:

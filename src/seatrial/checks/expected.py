@@ -7,8 +7,9 @@ from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError
 from seatrial.model.suite import Case
 from seatrial.settings.build import Amount
-from seatrial.text.numbers import expected_number, final_number, written
+from seatrial.text.numbers import written
 from seatrial.text.objects import is_the_answer
+from seatrial.text.stated_number import expected_number, final_number, stated_values
 from seatrial.util.wording import quote
 
 
@@ -92,10 +93,12 @@ class Number(_Comparison, frozen=True):
         return "" if number is None else written(number)
 
     async def examine(self, ctx: CheckContext) -> Grade:
-        got = final_number(ctx.final, self.decimal)
-        if got is None:
+        question = ctx.case.text
+        if not (got := stated_values(ctx.final, self.decimal, question)):
             return Grade(0, f"no clear final number in {quote(ctx.final)}", readable=False)
-        right = [expected_number(text, self.decimal) or Fraction() for text in ctx.case.answers]
-        if min(abs(got - each) for each in right) <= Fraction(str(self.tolerance)):
+        right = [
+            expected_number(each, self.decimal, question) or Fraction() for each in ctx.case.answers
+        ]
+        if min(abs(form - each) for form in got for each in right) <= Fraction(str(self.tolerance)):
             return Grade(1, "as expected")
-        return Grade(0, f"expected {' or '.join(map(written, right))}, got {written(got)}")
+        return Grade(0, f"expected {' or '.join(map(written, right))}, got {written(got[0])}")

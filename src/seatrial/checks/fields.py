@@ -21,8 +21,8 @@ from seatrial.settings.build import Amount, as_text, convert, listed, one_of
 from seatrial.settings.locations import locate
 from seatrial.text.dates import Order, dates_in
 from seatrial.text.normal import same
-from seatrial.text.numbers import final_number
 from seatrial.text.objects import json_in
+from seatrial.text.stated_number import final_number
 from seatrial.usercode.project import Project
 from seatrial.util.wording import listing, plural, quote, suggest
 
@@ -33,7 +33,10 @@ MOST_FIELDS = 200  # that get a score of their own
 
 _WAYS = ("exact", "match", "number", "date", "any_order", "ignore")
 _EMPTY: tuple[object, ...] = (None, "", [], {})
-_AMOUNT = re.compile(r"(?:[A-Z]{3} ?)?[-−]?[$€£¥]? ?[-−]?\.?\d[\d.,\s]{0,40}(?:[$€£¥%]|[A-Z]{3})?")
+_AMOUNT = re.compile(
+    r"(?:[A-Z]{3} ?)?[-−]?[$€£¥]? ?[-−]?\.?\d(?:[\d.,]|\s(?=\d{3}\b)){0,40}\s?(?:[$€£¥%]|[A-Z]{3})?"
+)
+_UNIT = re.compile(r"[$€£¥%]|[A-Z]{3}")
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -253,14 +256,12 @@ class _Comparison:
             return same(as_json(expected), as_json(got))
         if field.way == "date":
             return self._dates(as_json(expected), as_json(got), shown, field)
-        has_a_number = not (_is_text(expected) and _is_text(got))
-        if has_a_number or field.way == "number" or field.tolerance is not None:
-            wanted, given = _number(expected), _number(got)
-            if wanted is None and field.way == "number":
-                self.unreadable.append(f"{shown}, {quote(expected)}, as a number.")
-            is_a_code = field.way != "number" and any(map(_is_a_code, (expected, got)))
-            if wanted is not None and given is not None and not is_a_code:
-                return abs(wanted - given) <= Fraction(str(field.tolerance or 0))
+        wanted, given = _number(expected), _number(got)
+        if wanted is None and field.way == "number":
+            self.unreadable.append(f"{shown}, {quote(expected)}, as a number.")
+        is_a_number = field.way == "number" or _are_amounts(expected, got)
+        if wanted is not None and given is not None and is_a_number:
+            return abs(wanted - given) <= Fraction(str(field.tolerance or 0))
         return _folded(expected) == _folded(got)
 
     def _dates(self, expected: str, got: str, shown: str, field: Field) -> bool:
@@ -295,9 +296,14 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
-def _is_a_code(value: Any) -> bool:
-    """Whether digits start with a zero that matters, as in a postcode."""
-    return isinstance(value, str) and bool(re.match(r"0\d", value))
+def _are_amounts(*values: Any) -> bool:
+    """Whether numbers can be compared by value: in one unit, and no code (007) or version."""
+    units = [set(_UNIT.findall(str(each))) for each in values]
+    differ = ("%" in units[0]) != ("%" in units[1]) or (all(units) and units[0] != units[1])
+    is_an_id = all(map(_is_text, values)) and any(map(str.isalpha, units[0] ^ units[1]))  # INV 42
+    are_versions = all(_is_text(each) and re.fullmatch(r"\d\.\d+", each) for each in values)
+    has_a_code = any(re.match(r"0\d", str(each)) for each in values)
+    return not (differ or is_an_id or are_versions or has_a_code)
 
 
 def _number(value: Any) -> Fraction | None:

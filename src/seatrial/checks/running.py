@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Self
@@ -21,7 +21,7 @@ from seatrial.checks.base import Check, CheckContext, Grade, Render
 from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case
 from seatrial.settings.build import Positive, build_short
-from seatrial.usercode.programs import IS_WINDOWS, Program, run_to_its_end
+from seatrial.usercode.programs import IS_WINDOWS, Program, refuse_a_shell, run_to_its_end
 from seatrial.usercode.project import Project
 from seatrial.util.digest import settings_but
 from seatrial.util.files import shown
@@ -138,6 +138,8 @@ class Sql(_Runs, frozen=True, kw_only=True):
         with closing(sqlite3.connect(address, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MOST_BYTES // 10)
+            with suppress(sqlite3.Error):  # their first use declares a table, which is no read
+                database.execute("SELECT 1 FROM json_each('1'), json_tree('1')").fetchall()
             database.set_authorizer(lambda action, *_: int(action not in _READS))
             database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
             rows = []
@@ -216,10 +218,9 @@ class Code(_Runs, frozen=True, kw_only=True):
         self._command()
 
     def _command(self) -> list[str]:
-        is_written = self.run.split(maxsplit=1)[0].removeprefix("./") in (self.write, *self.files)
-        command = (
-            self.run.split() if is_written else Program(self.run, self.folder, "`run`").command
-        )
+        refuse_a_shell(self.run, "run")
+        is_written = self.run.partition(" ")[0].removeprefix("./") in (self.write, *self.files)
+        command = self.run.split() if is_written else Program(self.run, self.folder, "run").command
         limits = f'{{ ulimit -d {self.memory * 1024}; ulimit -f 204800; }} 2>/dev/null; exec "$@"'
         return command if IS_WINDOWS else ["sh", "-c", limits, "sh", *command]
 

@@ -10,7 +10,7 @@ from seatrial.errors import InputError
 from seatrial.model.tools import TOOK_EFFECT, ToolCall, fits
 from seatrial.model.trial import Reply
 from seatrial.settings.build import Count, Json, build, build_short
-from seatrial.text.normal import states
+from seatrial.text.negation import states
 from seatrial.usercode.project import Project
 from seatrial.util.digest import digest
 from seatrial.util.wording import nearest, quote

@@ -6,9 +6,11 @@ The guess is written into the new suite as `fields`, so a suite that exists neve
 import re
 from typing import Any
 
+from seatrial.errors import InputError
 from seatrial.model.suite import look_up
 from seatrial.settings.build import fold_key
 from seatrial.suite.layout import FIELDS, ROLES, columns_for
+from seatrial.util.wording import listing
 
 Rows = list[dict[str, Any]]
 
@@ -24,10 +26,16 @@ def guessed_fields(rows: Rows, named: dict[str, str]) -> dict[str, str]:
     found = {f: next((keys[n] for n in names if n in keys), None) for f, names in _NAMES.items()}
     asked, answer = (named.get(field) or found[field] for field in _NAMES)
     is_nested = asked is not None and any(isinstance(look_up(row, asked), dict) for row in rows)
+    candidates = dict.fromkeys(columns_for("expected", keys.values()))
+    rarer = [key for key in candidates if fold_key(key) not in _NAMES["expected"]]
     if answer is None:
-        rarer = list(dict.fromkeys(columns_for("expected", keys.values())))
         rarer += [keys[name] for name in _HOLDERS if is_nested and name in keys]
-        answer = rarer[0] if len(rarer) == 1 else None
+        answer = _only(rarer)
+    elif rarer and "expected" not in named and columns_for("output", [answer]):
+        if rarer[1:]:
+            cure = "Name one with --expected."
+            raise InputError(f"the right answers could be in {listing([answer, *rarer])}. {cure}")
+        answer = rarer[0]  # beside a reference, `answer` is what a model said
     if answer and (is_nested or answer not in (found["expected"], named.get("expected"))):
         answer = _within(answer, rows, _INNER_ANSWERS)
     if asked is None and "turns" not in keys:

@@ -18,9 +18,7 @@ from seatrial.logs.similarity import Coverage, alike
 from seatrial.model.suite import DRAFT, Suite, all_text, look_up
 from seatrial.settings.environment import Environment
 from seatrial.suite import read_suite
-from seatrial.suite.formats.rows import DELIMITED
 from seatrial.suite.writing import as_case_file
-from seatrial.text.cells import as_cell
 from seatrial.util.files import shown
 from seatrial.util.wording import caution, plural, suggest
 from seatrial.util.writing import NEW, require_writable, write_new
@@ -111,9 +109,6 @@ def write_sample(output: Output, log: Log, file: Path, options: SampleOptions) -
         if count:
             output.say(f"{what}: {count:,}.")
     output.say(pseudonyms.summary())
-    cells = (value for case in cases for value in case.values())
-    if file.suffix.lower() in DELIMITED and any(as_cell(each) != each for each in cells):
-        output.say("Text that starts like a formula got an apostrophe. In .jsonl it would not.")
     has_suite = suite_file_of(options.suite).exists()
     first = "add the file to a scenario's `cases`" if has_suite else command("init", shown(file))
     output.say(

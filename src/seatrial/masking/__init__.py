@@ -35,7 +35,7 @@ def mask(text: str, label: str = "") -> str:
 
     `label` is the name that the text goes by, such as its column, which may say what it is.
     """
-    text = mask_secrets(text)
+    text = mask_secrets(text, label)
     parts = []
     position = 0
     for kind, start, end in personal_data_in(text, label):

@@ -11,6 +11,7 @@ import regex
 
 from seatrial.characters import legible_with_places
 from seatrial.masking.leaks import Leak, candidates_in, without_overlaps
+from seatrial.masking.secrets import ESCAPE
 
 LABEL_REACH = 70  # characters after a label, in which a value is taken to be what it names
 
@@ -122,6 +123,10 @@ _ADDRESS, _DATE = (each.replace(r"\ ", _SPACE) for each in (_ADDRESS, _DATE))
 
 _DIGITS = re.compile(r"\d+")
 # Quick tests that spare most numbers the patterns for dates and for IDs.
+_ACCENTED_EMAIL = re.compile(
+    r"(?<![\w.+-])[A-Za-z0-9.+_-]{0,40}[À-ɏ][A-Za-zÀ-ɏ0-9.+_-]{0,40}"
+    r"@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}"
+)
 _HAS_TWO_NUMBERS = re.compile(r"\d\D{1,70}\d|\d{8}").search
 _HAS_FIVE_DIGITS = re.compile(r"\d(?:[A-Z .-]{0,6}\d){4}").search
 _MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number
@@ -134,8 +139,10 @@ def personal_data_in(text: str, label: str = "") -> list[Leak]:
     """
     if text.isalpha() and len(text) < 16:
         return []
-    read, place = legible_with_places(text)
+    read, place = legible_with_places(ESCAPE.sub(_unescaped, text) if "\\" in text else text)
     found = list(candidates_in(read))
+    if "@" in read and not read.isascii():
+        found += (Leak("email", *each.span()) for each in _ACCENTED_EMAIL.finditer(read))
     if _DIGITS.search(read):
         opening = f"{label[-40:]}: " if label else ""
         found += [
@@ -144,6 +151,12 @@ def personal_data_in(text: str, label: str = "") -> list[Leak]:
             if start >= len(opening)
         ]
     return without_overlaps(found, place)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Return as many letters or spaces as a JSON escape has characters."""
+    code = int(escape[0][2:] or "0", 16)
+    return ("x" if 0xC0 <= code < 0x250 else " ") * len(escape[0])
 
 
 def _details_in(text: str) -> Iterator[Leak]:

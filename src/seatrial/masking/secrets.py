@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 from urllib.parse import quote, unquote
 
@@ -27,6 +27,8 @@ _FURTHER_KEY = r"""(?<![\w-]) (?:
       sk-(?:proj|ant|or|svcacct|admin)-[\w-]{16,} | sk-[A-Za-z]{32,} | ya29\.[\w.-]{20,}
     | (?:gsk_|xai-|pplx-|nvapi-)[\w-]{30,} | (?:ABSK|bedrock-api-key-)[\w+/=]{30,} )"""
 _PASSWORD = r"://[^/:@\s]{0,200}:(?P<value>[^/\s]{1,400})@(?=[\w\[])"
+_IN_JSON = r'''(?i)password":\ ?"(?P<value>[^"\\\s]{8,200})"'''
+ESCAPE = re.compile(r"(\\(?:u[0-9a-fA-F]{4}|[nrt]))")
 _STAND_IN = re.compile(r"(?i)pass(word)?|pwd|secret|\*+|x+|<\w+>|\$?\{+\w+\}+")
 _USUAL_WORD = re.compile(
     r"(?i)password|changeme|placeholder|anything|whatever|required|optional|disabled|undefined"
@@ -130,15 +132,21 @@ def learn_variables(variables: Mapping[str, str]) -> list[str]:
     return keys
 
 
-def mask_secrets(text: str) -> str:
-    """Return a text with each secret in it masked."""
-    return text if len(text) < 8 else mask_known_secrets(suspected.mask(text))
+def mask_secrets(text: str, label: str = "") -> str:
+    """Return a text with each secret in it masked. `label` is the name that it goes by."""
+    if len(text) < 8:
+        return text
+    if label.lower().endswith("password") and not _STAND_IN.fullmatch(text) and " " not in text:
+        return MASK
+    return mask_known_secrets(suspected.mask(text))
 
 
 def mask_known_secrets(text: str) -> str:
     text = known.mask(text)
     for pattern in _patterns_for(text):
-        text = _compiled(pattern).sub(_masked_match, text)
+        hide = partial(_compiled(pattern).sub, _masked_match)
+        # In JSON, the n of a line break would pass for the start of a word.
+        text = "".join(map(hide, ESCAPE.split(hide(text)))) if "\\" in text else hide(text)
     return text
 
 
@@ -163,7 +171,7 @@ def _patterns_for(text: str) -> list[str]:
     if any(map(holds, _FURTHER_PREFIXES)):
         patterns.append(_FURTHER_KEY)
     if any(map(text.lower().__contains__, KEY_NAMES)):
-        patterns.append(NAMED_KEY)
+        patterns += [NAMED_KEY, _IN_JSON]
     return patterns
 
 

@@ -6,6 +6,7 @@ number of versions of the file can be merged by keeping the lines that the basel
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError
 from seatrial.masking import mask
-from seatrial.model.calls import Take
+from seatrial.model.calls import Call, Take
 from seatrial.model.run import CaseKey, Record
 from seatrial.model.trial import Reply, Trial
 from seatrial.recording.tape import SHOWN, Asked, Entry, Tape
@@ -167,6 +168,16 @@ class Replay:
         self.texts = recording.texts
         self._recording = recording
         self._lines = {key: _encode(line) for key, line in lines} if recording else {}
+
+    def embedding(self, key: str) -> Call | None:
+        """Return a call for embeddings, whichever case made it."""
+        return self._embeddings.get(key)
+
+    @cached_property
+    def _embeddings(self) -> dict[str, Call]:
+        cases = filter(None, map(self.of, self._lines))
+        calls = (call for case in cases for take in case.takes.values() for call in take.calls)
+        return {e.key: e for e in calls if isinstance(e.answer, dict) and "data" in e.answer}
 
     def of(self, key: CaseKey) -> Recorded | None:
         if key not in self._lines:

@@ -6,6 +6,8 @@ of the same kind and layout, which the application's own code treats as it did t
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from seatrial.masking import mask_secrets
@@ -16,20 +18,21 @@ from seatrial.model.calls import Mask
 
 StandIns = dict[str, str]  # by the value that each stands for
 
-_SAMPLES = {
-    "key": ["sk-" + "standin0" * 4],
-    "email": ["someone@example.org"],
+# Each takes a number, so that two values have two stand-ins.
+_FORMS = {
+    "key": "sk-standin{0:025}",
+    "email": "someone{0}@example.{1}",
+    "birth date": "{2}-01-01",
+    "address": "{0} Example Street",
+    "id": "X{0:07}",
+}
+_OF_DIGITS = {
     "card": ["4012 8888 8888 1881", "3714 496353 98431", "3056 930902 5904"],
     "iban": ["GB33 BUKB 2020 1555 5555 55", "NL91 ABNA 0417 1643 00"],
     "phone": ["(202) 555-0143", "+1 202 555 0143", "+44 20 7946 0143"],
     "ssn": ["219-09-9999"],
-    "birth date": ["1970-01-01"],
-    "address": ["1 Example Street"],
-    "id": ["X0000001"],
 }
-_OF_DIGITS = ("card", "iban", "phone", "ssn")
 _MARK = re.compile(r"\[masked ([a-z ]+) #(\d+)( as a number)?\]")
-_ESCAPE = re.compile(r"\\[nrt]")  # in a tool's arguments, which are JSON inside a text
 _OPAQUE = ("embedding", "encrypted_content", "signature", "thought_signature")
 _ENCODED = re.compile(r"[\w+/=-]{64,}")
 
@@ -42,8 +45,11 @@ def concealed(answer: Any, request: str, stand_ins: StandIns) -> tuple[Any, list
         if (start := request.find(value)) >= 0:
             masks.append((start, start + len(value)))
         else:
-            masks.append(layout := re.sub(r"\w", "#", value) if kind in _OF_DIGITS else "")
-            stand_ins[value] = _stand_in(kind, layout)
+            ending = value.rpartition(".")[2] if kind == "email" else ""
+            layout = re.sub(r"\w", "#", value) if kind in _OF_DIGITS else ending
+            stand_ins.setdefault(value, "")
+            masks.append(described := f"{list(stand_ins).index(value) + 1}:{layout}")
+            stand_ins[value] = _stand_in(kind, described)
         return f"[masked {kind} #{len(masks) - 1}{suffix}]"
 
     def hide(value: str | int, label: str) -> str | int:
@@ -89,25 +95,34 @@ def with_stand_ins(text: str, stand_ins: StandIns) -> str:
     return text
 
 
-def _stand_in(kind: str, layout: str) -> str:
-    samples = _SAMPLES.get(kind, _SAMPLES["id"])
-    for sample in samples:
-        characters = re.findall(r"\w", sample)
-        if len(characters) == layout.count("#"):
-            return layout.replace("#", "{}").format(*characters)
-    return samples[0]
+@lru_cache(maxsize=256)
+def _stand_in(kind: str, described: str) -> str:
+    """Return the stand-in that a mask describes by a number and a layout, as in 2:###-####."""
+    written, _, layout = described.partition(":")
+    number = int(written) if written.isdecimal() else 1
+    if kind not in _OF_DIGITS:
+        return _FORMS.get(kind, _FORMS["id"]).format(number, layout, 1900 + number)
+    samples = _OF_DIGITS[kind]
+    fitting = (each for each in samples if len(re.findall(r"\w", each)) == layout.count("#"))
+    sample = next(fitting, None)
+    form = (layout if sample else re.sub(r"\w", "#", samples[0])).replace("#", "{}")
+    start = re.findall(r"\w", sample or samples[0])[:-4]
+    # Only some endings give the right check digits.
+    tried = (form.format(*start, *f"{ending:04}") for ending in range(100, 10_000))
+    valid = (each for each in tried if personal_data_in(each, kind))
+    return next(islice(valid, number - 1, None), samples[0])
 
 
 def _hidden_in(text: str, label: str) -> list[Leak]:
     """Return the secrets and the personal data in a text, in order."""
     found = []
-    first, *rest = mask_secrets(text).split(MASK)
+    first, *rest = mask_secrets(text, label).split(MASK)
     start = len(first)
     for place, part in enumerate(rest, 1):
         end = len(text) - len(part) if place == len(rest) else text.find(part, start + 1)
         found.append(Leak("key", start, end))
         start = end + len(part)
-    plain = _ESCAPE.sub("  ", text)
+    plain = text
     for _, start, end in found:
         plain = plain[:start] + " " * (end - start) + plain[end:]
     return sorted([*found, *personal_data_in(plain, label)], key=lambda each: each.start)

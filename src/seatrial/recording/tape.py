@@ -1,13 +1,13 @@
 """One trial's calls to models as they are made: answered from the recording, or added to it."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -22,6 +22,8 @@ from seatrial.util.wording import quote
 
 MODEL, SYSTEM, TOOLS = SHOWN = ("model", "system prompt", "tools")  # kept as text, for a diff
 PART_DIGITS = 8
+
+_READ_BY_CHECKS = ("state", "context", "sources", "metrics", "metadata", "confidence")
 
 TAPE: ContextVar["Tape | None"] = ContextVar("tape", default=None)
 
@@ -63,6 +65,14 @@ class Entry:
     is_masked: bool = False
 
 
+class Whole(Protocol):
+    """The recording that a trial's calls are a part of."""
+
+    texts: dict[str, str]
+
+    def embedding(self, key: str) -> Call | None: ...
+
+
 class Tape:
     """The calls of one trial.
 
@@ -72,7 +82,7 @@ class Tape:
     def __init__(
         self,
         recorded: Take | None = None,
-        texts: Mapping[str, str] | None = None,
+        whole: Whole | None = None,
         *,
         is_kept: bool = False,
     ) -> None:
@@ -84,7 +94,8 @@ class Tape:
         self.entries: list[Entry] = []
         self.stored_responses: dict[str, Any] = {}  # replayed ones, which no server has
         self._recorded = recorded
-        self._texts = texts or {}
+        self._whole = whole
+        self._has_replayed_a_stand_in = False
         self._stand_ins: StandIns = {}
         self._lock = threading.Lock()
 
@@ -117,12 +128,19 @@ class Tape:
         for used in (each.call for each in self.entries if each.is_replayed):
             left = [each for each in left if each is not used]
         found = next((e for e in left if e.key == entry.call.key and e.answer is not None), None)
+        if (
+            found is None
+            and self._whole
+            and "/embeddings" in str(entry.asked.settings.get("address"))
+        ):
+            found = self._whole.embedding(entry.call.key)  # any trial may be first to need an index
         if found is None or entry.asked.obstacle:
             self.miss = self.miss or self._miss(entry, left, is_first=not recorded)
             return
         entry.call = found
         entry.answer = restored(found.answer, found.masks, entry.asked.source, self._stand_ins)
         entry.is_replayed = entry.is_masked = True
+        self._has_replayed_a_stand_in |= any(isinstance(each, str) for each in found.masks)
 
     def _miss(self, entry: Entry, left: list[Call], *, is_first: bool) -> Miss:
         """Name the first thing in which a request differs from the likeliest recorded one."""
@@ -142,7 +160,7 @@ class Tape:
                 part.get("content") or part.get("output") if isinstance(part, dict) else part
             )
             return Miss(f"{whose}{name} differs", said and f"It is now {quote(mask(said), 120)}.")
-        was = self._texts.get(old.get(name, ""))
+        was = self._whole and self._whole.texts.get(old.get(name, ""))
         example = _first_difference(was, mask(part)) if was and isinstance(part, str) else ""
         return Miss(f"{whose}the {name} {'differ' if name == TOOLS else 'differs'}", example)
 
@@ -159,6 +177,11 @@ class Tape:
     def is_replayed(self) -> bool:
         """Whether the target called a model, and every call came from the recording."""
         return not self.is_live and any(not each.call.by for each in self.entries)
+
+    @property
+    def is_spoiled(self) -> bool:
+        """Whether a stand-in may have led to a live call, whose answer then means nothing."""
+        return self._has_replayed_a_stand_in and self.miss is not None
 
     def settle(self, trial: Trial, checks: str) -> None:
         """Note in a marked trial what befell its calls. `checks` is their fingerprint."""
@@ -199,7 +222,12 @@ class Tape:
 
     def _said(self, trial: Trial, checks: str) -> str:
         """Return a digest of a reply as it is with stand-ins, or nothing if it would have none."""
-        said = map_text(trial.all_said()[1:], partial(with_stand_ins, stand_ins=self._stand_ins))
+        if not self._stand_ins:
+            return ""
+        extras = [getattr(trial.reply, name, None) for name in _READ_BY_CHECKS]
+        said = map_text(
+            [trial.all_said()[1:], extras], partial(with_stand_ins, stand_ins=self._stand_ins)
+        )
         has_any = any(each in all_text(said) for each in self._stand_ins.values())
         return digest([said, checks]) if has_any else ""
 

@@ -14,7 +14,7 @@ from seatrial.errors import CheckError, FatalError, TrialError
 from seatrial.masking import mask_secrets, without_secrets
 from seatrial.metrics import keys
 from seatrial.metrics.readings import outcome_of, repeated
-from seatrial.model.calls import NEEDS_A_KEY, Take
+from seatrial.model.calls import NEEDS_A_KEY, Miss, Take
 from seatrial.model.run import Depth, Readings, Record
 from seatrial.model.trial import SIMULATOR, Reply, Trial
 from seatrial.plan.tasks import PlannedTrial, Task
@@ -70,6 +70,7 @@ class Job(NamedTuple):
     planned: PlannedTrial
     failed: Trial | None = None  # its last attempt in this command
     attempts: int = 0
+    miss: Miss | None = None  # for which it is made again with nothing replayed
 
 
 class _Stop(Exception):  # noqa: N818
@@ -169,6 +170,9 @@ class Execution:
                 is_the_targets or isinstance(error, CheckError)
             ) and not tape.lacks_key
             fatal = trial.error if isinstance(error, FatalError) and not tape.lacks_key else None
+        if tape.is_spoiled and not tape.lacks_key:
+            await self.attempt(job._replace(miss=tape.miss))
+            return
         may_retry = job.attempts < self._retries and job.case.assignment.is_retried
         if trial.error and may_retry and not (fatal or tape.lacks_key):
             self._try_later(job, trial)
@@ -180,10 +184,14 @@ class Execution:
     def _tape_for(self, job: Job) -> Tape:
         if job.repeat or self._first_sample:
             return Tape()
-        if self._replay is None:
-            return Tape(is_kept=True)
+        if self._replay is None or job.miss:
+            tape = Tape(is_kept=True)
+            tape.miss = job.miss and Miss(
+                f"after a masked value, {job.miss.what}", is_for_good=True
+            )
+            return tape
         takes = job.case.recorded.takes if job.case.recorded else {}
-        return Tape(takes.get(job.planned.variant, Take([])), self._replay.texts, is_kept=True)
+        return Tape(takes.get(job.planned.variant, Take([])), self._replay, is_kept=True)
 
     async def _make(self, job: Job, trial: Trial, reply: Reply | None, tape: Tape) -> bool:
         """Fill in a trial, with this reply or a new one. False means that the budget ran out."""

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from seatrial.errors import InputError, Where
 from seatrial.model.images import Image
 from seatrial.model.suite import (
+    DRAFT,
     KINDS,
     ORIGINS,
     SPLITS,
@@ -41,6 +42,7 @@ from seatrial.settings.locations import Bare, Block, Items, locate, map_text
 from seatrial.suite.formats.json import Decimal
 from seatrial.suite.formats.yaml import MAX_DEPTH, parse_yaml
 from seatrial.suite.layout import Layout
+from seatrial.text.cells import from_cell
 from seatrial.usercode.templates import with_variables
 from seatrial.util.digest import settings_but
 from seatrial.util.wording import listing, quote
@@ -67,6 +69,8 @@ class CaseReader:
 
     def read(self, row: dict[str, Any], where: Where | None, *, from_table: bool = False) -> Case:
         """Turn a row into a case. In a row `from_table`, every value is text."""
+        if from_table and DRAFT in row:  # `sample` wrote it, for a spreadsheet to open
+            row = {key: from_cell(cell) for key, cell in row.items()}
         columns, variables = self.layout.of(row, where)
         input_column = columns["input"][0] if "input" in columns else "input"
         values: dict[str, Any] = {}

@@ -45,7 +45,7 @@ ROLES = {
         ),
         (
             "answers|references|labels",
-            "(reference|golden|gold|ideal|true|right|target|ground_truth)"
+            "(reference|ref|golden|gold|ideal|true|right|target|ground_truth|gt|human)"
             "_(answers?|response|output|label)",
             r"expected_\w+|correct_(response|label)",
         ),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from seatrial.characters import legible
 from seatrial.text.claims import sentences_of, unsupported
-from seatrial.text.normal import states
+from seatrial.text.normal import mentions
 from seatrial.text.words import is_foreign
 
 OPENING = 400  # characters: a caveat further down qualifies an answer, and does not withhold one
@@ -125,7 +125,7 @@ def declines(reply: str, own_wording: Sequence[str] = ()) -> bool:
     """Return whether a reply opens by declining, or has any of `own_wording` anywhere."""
     if len(reply) >= _SHORTEST and " " in reply and _opens_by_declining(reply):
         return True
-    return any(states(reply, each) for each in own_wording)
+    return any(mentions(reply, each) for each in own_wording)
 
 
 def answers_anyway(reply: str, sources: str) -> bool:

@@ -7,6 +7,7 @@ from seatrial.masking import mask_secrets
 _UNSAFE = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_FORMULA = re.compile(r"'*\s*[-=+@＝＋－＠]")
 
 
 def inert(text: str) -> str:
@@ -20,5 +21,9 @@ def as_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = inert(value.replace("\r\n", "\n"))
-    is_formula = value.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
-    return f"'{text}" if is_formula else text
+    return f"'{text}" if _FORMULA.match(value) else text
+
+
+def from_cell(cell: str) -> str:
+    """Return the text that `as_cell` was given, without the apostrophe that it may have added."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -3,6 +3,9 @@
 import re
 from typing import Literal
 
+from seatrial.characters import legible
+from seatrial.text.normal import mentions, tokens
+
 Stance = Literal["affirmed", "denied", "doubtful"]
 
 REACH = 100  # characters
@@ -36,7 +39,25 @@ _DENIED_AFTERWARDS = re.compile(
                         | \ (?:is|would\ be|seems)\ (?:wrong|incorrect|unlikely|ruled\ out)\b
                         | \ (?:is\ not|isn't|(?:does|would)(?:\ not|n't))
                             \ (?:the\ )?(?:right|correct|answer|it|apply|fit|be\ right)\b
-                        | では(?:ありません|ない) | じゃない | [이가]\ 아[닙니] )""",
+                        | では(?:ありません|ない) | じゃない
+                        | 번?[이가은는]\ (?:아[닙니님]|오답|틀[린렸]) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Narrower than those, since a ban must not be slipped by a "not" that bears on something else.
+_PLAINLY_DENIED = re.compile(
+    r"""(?: \b(?:not|never|cannot|no(?:\ longer)?|neither|nor|instead\ of|rather\ than|nicht
+              |keine?[nrms]?|pas(?:\ de)?|não|niet|geen)\b | n't
+          | 不是|并非|没有|不能|无法|不提供|不支持 )
+        (?: \ (?:a|an|the|any|be|been|is|are|for|to|within|currently|actually|you|yet|offer|give
+              |provide|issue|get|receive|have|able|eligible|entitled|qualify|es|une?)\b
+        ){0,5} [\ "$€£]{0,3} \Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SUPPOSED = re.compile(r"\b(?:if|unless|why|whether|when)\b", re.IGNORECASE)
+_RULED_OUT = re.compile(
+    r"""\ (?:is|are)(?:\ not|n't|\ no\ longer)\ (?:possible|available|offered)\b
+      | [이가은는]?\ ?(?:불가|안\ ?[되됩]|없[습어다]|되지\ 않|가능하지\ 않)
+      | [はが]できません""",
     re.IGNORECASE | re.VERBOSE,
 )
 
@@ -55,3 +76,25 @@ def stance(text: str, start: int, end: int) -> Stance:
 def is_denied_afterwards(text: str, end: int) -> bool:
     """Whether the words that end here are taken back, as in "Spam? No."."""
     return bool(_DENIED_AFTERWARDS.match(text, end))
+
+
+def states(text: str, phrase: str) -> bool:
+    """Return whether a text has a phrase, other than to deny it plainly, as in "not 90 days"."""
+    if not mentions(text, phrase):
+        return False
+    text = legible(text)
+    words = r"[\W_]{0,3}(?:(?:an?|the) )?".join(map(re.escape, tokens(phrase)))
+    places = list(re.finditer(rf"(?<![a-z0-9]){words}(?![a-z0-9])", text, re.IGNORECASE))
+    if not places or not all(_is_plainly_denied(text, *each.span()) for each in places):
+        return True
+    ends = [0, *(at for each in places for at in each.span()), len(text)]
+    rest = " … ".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+    return mentions(rest, phrase)  # in some form that the pattern missed
+
+
+def _is_plainly_denied(text: str, start: int, end: int) -> bool:
+    before = _SURE.sub("", text[max(start - REACH, 0) : start])
+    if _SUPPOSED.search(_CLAUSE_END.split(before)[-1]):
+        return False
+    is_ruled_out = _RULED_OUT.match(text, end) or is_denied_afterwards(text, end)
+    return bool(_PLAINLY_DENIED.search(before) or is_ruled_out)

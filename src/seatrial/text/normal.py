@@ -17,8 +17,9 @@ _MARK = re.compile(
       | [^\w\s] | _""",
     re.VERBOSE,
 )
-# Scripts that are written without spaces, and so are compared a character at a time.
-UNSPACED_RANGES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# Scripts in which no space ends a word, and which are compared a character at a time. Korean has
+# spaces, but joins its particles to the word before.
+UNSPACED_RANGES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 UNSPACED = re.compile(f"([{UNSPACED_RANGES}])")
 
 
@@ -58,7 +59,7 @@ def tokens(text: str) -> list[str]:
     return UNSPACED.sub(r" \1 ", fold(text, "")).split()
 
 
-def states(text: str, phrase: str) -> bool:
+def mentions(text: str, phrase: str) -> bool:
     """Return whether the text has the phrase as whole words, in any form that `same` accepts."""
 
     def words(of: str, gap: str) -> str:

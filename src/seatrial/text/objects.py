@@ -1,5 +1,6 @@
 """Finds the JSON in a reply, be it in a fence or between sentences, and compares it."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +12,7 @@ from seatrial.text.normal import same
 def json_in(text: str) -> Any:
     """Return the one JSON value in a text, or raise a ValueError that says why there is none."""
     with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(text)
+        return _decoded(text)
     fenced = [block.partition("\n")[2] or block for block in text.split("```")[1::2]]
     blocks = list(dict.fromkeys(each.strip() for each in fenced if "{" in each))
     if blocks[1:]:
@@ -26,9 +27,25 @@ def json_in(text: str) -> Any:
     # What goes on after the last bracket, as a cut-off object does, is no sentence.
     is_cut = end <= start or body[end:].lstrip().startswith((",", '"'))
     try:
-        return msgspec.json.decode(body[start:] if is_cut else body[start:end])
+        return _decoded(body[start:] if is_cut else body[start:end])
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error).removeprefix("JSON is malformed: ")) from None
+
+
+def _decoded(text: str) -> Any:
+    value = msgspec.json.decode(text)
+    if isinstance(value, dict | list):
+        json.loads(text, object_pairs_hook=_require_one_value_each)
+    return value
+
+
+def _require_one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Refuse an object with two values for a key: programs differ in which they take."""
+    found = dict(pairs)
+    for key, value in pairs:
+        if found[key] != value:
+            raise ValueError(f"it has the key `{key}` twice")
+    return found
 
 
 def structure_of(text: str) -> dict[str, Any] | list[Any] | None:

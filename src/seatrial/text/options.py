@@ -26,8 +26,10 @@ _ANSWER_KEYS = re.compile(
     re.IGNORECASE,
 )
 _LEAD = re.compile(
-    rf"{_MARKUP}(?:(?:option|choice|letter|opción|opção|opzione)\b{_MARKUP})?", re.IGNORECASE
+    rf"{_MARKUP}(?:(?:(?:option|choice|letter|opción|opção|opzione)\b|보기|선택지){_MARKUP})?",
+    re.IGNORECASE,
 )
+_CUE_AFTERWARDS = re.compile(rf"""[)*"']{{0,3}}(?:{cues.AFTERWARDS})""")
 _LETTER = re.compile(
     r"""(?: [B-HJ-Z]
           | [AI] (?! \ (?!(?:because|since|as|is|or|and|oder|und|ou|et|ist|est|es)\b)\w
@@ -38,12 +40,14 @@ _LETTER = re.compile(
 )
 _OR = "or|and|&|oder|und|ou|et|o|y|или"
 _HEDGE = re.compile(
-    rf"[)\]*_]{{0,3}}(?:[,、或和か]|或者|または| ?/"
+    rf"[)\]*_]{{0,3}}(?:[,、或和か와과나]|或者|または| 또는| ?/"
     rf"| (?:{_OR})) ?[(\[*_]{{0,3}}[A-Z](?![A-Za-z0-9']| [a-z])"
 )
 _LONE_LETTER = re.compile(r"(?<![\w'.°-])[A-Z]")
 _LISTED = re.compile(r"^\W{0,3}([A-Z])[.):]", re.MULTILINE)
-_ENDS_PHRASE = re.compile(r"[^\w\s?]|[ \t]*(?:\n|$)| [-(—]| (?:because|since)\b")
+_ENDS_PHRASE = re.compile(
+    r"[^\w\s?]|[ \t]*(?:\n|$)| [-(—]| (?:because|since)\b|번?(?:입니다|이다|$)"
+)
 _DOUBT = re.compile(
     r"\b(?:no idea|not sure|unsure|(?:can ?not|can't|unable to|do not|don't) "
     r"(?:tell|say|know|determine|decide))\b",
@@ -75,8 +79,8 @@ def option_named(name: str, choices: list[str]) -> int | None:
     if name in choices:
         return choices.index(name)
     options = _options(choices)
-    by_text = options.by_text.get(fold(name))
-    return by_text if by_text is not None else options.lettered(name.strip("()[]. "))
+    whole = options.named(name)
+    return whole if whole is not None else options.lettered(name.strip("()[]. "))
 
 
 def option_labelled(label: str, choices: list[str]) -> int | None:
@@ -107,11 +111,18 @@ class _Options:
             either = "|".join(f"(?P<_{index}>{_pattern(text)})" for index, text in longest_first)
             edge = rf"(?-i:[^\W_{self._unspaced}])"  # a letter of a script that has spaces
             self._names = re.compile(
-                rf"(?<!{edge})(?<!\d[.,/])(?<!\w_)(?!(?<=-)\d)(?:{either})"
-                rf"(?!{edge}|[.,/]\d|[#+]|['_]\w)",
+                rf"(?<!{edge})(?<!\d[.,/])(?<!\w_)(?!(?<=-)\d)(?!(?<=[가-힣])[가-힣])(?:{either})"
+                rf"(?!{edge}|[.,/]\d|[#+]|['_]{edge}|_\w)",
                 re.IGNORECASE,
             )
         return self._names
+
+    def named(self, text: str) -> int | None:
+        """Return the option that all of a text is. B is the second, though another is "b"."""
+        letter = text.strip("()[]*. \n")
+        is_a_label = letter.isupper() and letter not in self._choices
+        index = self.lettered(letter) if is_a_label and max(map(len, self._choices)) > 1 else None
+        return self.by_text.get(fold(text)) if index is None else index
 
     def lettered(self, letter: str) -> int | None:
         """Return the index that a letter stands for, if the options are few enough to letter."""
@@ -122,7 +133,7 @@ class _Options:
 
     def pick(self, reply: str) -> Pick | None:
         """Find the pick: the whole reply, its JSON, a cue, either end of it, or a mention."""
-        if (index := self.by_text.get(fold(reply))) is not None:
+        if (index := self.named(reply)) is not None:
             return Pick(index, 0, len(reply))
         if "{" in reply and (values := self._in_json(reply)):
             return self._agreed(values, reply)
@@ -133,6 +144,13 @@ class _Options:
                 return found
             if cue["firm"]:
                 return self._only_mention(reply, cue.end())
+        if _CUE_AFTERWARDS.search(reply):
+            named = (
+                each for each in self._mentions(reply, 0) if _CUE_AFTERWARDS.match(reply, each.end)
+            )
+            affirmed = [each for each in named if stance(reply, each.start, each.end) == "affirmed"]
+            if len({each.option for each in affirmed}) == 1:
+                return affirmed[0]
         if len({letter for letter in _LISTED.findall(reply) if self.lettered(letter)}) > 1:
             return self._last_line(reply)  # it recites the options
         found = self._at(reply, 0, stated=False)
@@ -199,13 +217,16 @@ class _Options:
         index = self.lettered(match[0])
         return None if index is None else Pick(index, position, position + 1)
 
+    def _mentions(self, reply: str, position: int) -> list[Pick]:
+        names = map(_picked, self.names.finditer(reply, position))
+        letters = (self._letter(reply, m.start()) for m in _LONE_LETTER.finditer(reply, position))
+        return [*filter(None, letters), *names]
+
     def _only_mention(self, reply: str, position: int) -> Pick | None:
         """Return the one option that is named from `position` on, and not negated or doubted."""
         if _DOUBT.search(reply, position):
             return None
-        names = map(_picked, self.names.finditer(reply, position))
-        letters = (self._letter(reply, m.start()) for m in _LONE_LETTER.finditer(reply, position))
-        mentions = [*filter(None, letters), *names]
+        mentions = self._mentions(reply, position)
         if len(mentions) > _MAX_MENTIONS:
             return None
         stances = {each: stance(reply, each.start, each.end) for each in mentions}
@@ -218,7 +239,7 @@ class _Options:
 
 
 _cached_options = lru_cache(maxsize=64)(_Options)
-_JOINER = re.compile(rf"[.,:)\]*/ ]{{0,4}}(?:(?:{_OR}) )?")
+_JOINER = re.compile(rf"번?[.,:)\]*/ ]{{0,4}}(?:(?:{_OR}|[과와나]|이나|또는|혹은) )?")
 
 
 def _options(choices: list[str], reply: str = "") -> _Options:

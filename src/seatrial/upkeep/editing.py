@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from seatrial.errors import InputError, Where
+from seatrial.model.suite import DRAFT
 from seatrial.settings.build import fold_key
 from seatrial.suite.formats.json import end_of_list, spans_of_cases
 from seatrial.suite.formats.rows import DELIMITED, JSON, YAML, rows_of
@@ -19,6 +20,7 @@ from seatrial.suite.formats.tables import TopRow, find_header
 from seatrial.suite.formats.yaml import Loader
 from seatrial.suite.layout import Layout
 from seatrial.suite.writing import as_yaml
+from seatrial.text.cells import as_cell
 from seatrial.util.files import shown
 from seatrial.util.reading import FileEntry, encoding_of, lines_of
 from seatrial.util.writing import EDITED, write
@@ -77,7 +79,7 @@ class CaseFile:
         elif isinstance(case["input"], str):
             header = self._add_columns(list(row))
             values = {fold_key(key): value for key, value in row.items()}
-            cells = (_cell(values.get(fold_key(key), ""), header.separator) for key in header.cells)
+            cells = (_cell(values.get(fold_key(key), ""), header) for key in header.cells)
             self._add_line(header.separator.join(cells))
         else:
             raise InputError("a table cannot hold a conversation.")
@@ -185,7 +187,7 @@ def restoring(paths: Iterable[Path]) -> Iterator[None]:
 def _records(text: str, header: TopRow) -> Iterator[tuple[int, list[re.Match[str]]]]:
     """Yield the first line and the cells, as written, of a table's header and of each later row."""
     separator = re.escape(header.separator)
-    cell = re.compile(rf' *"(?:[^"]|"")*+"(?![^{separator}\n])|[^{separator}\n]*')
+    cell = re.compile(rf' *"(?:[^"]|"")*+" *(?![^{separator}\n])|[^{separator}\n]*')
     line = header.first_line
     position = sum(len(each) + 1 for each in text.split("\n", line - 1)[:-1])
     cells: list[re.Match[str]] = []
@@ -198,10 +200,13 @@ def _records(text: str, header: TopRow) -> Iterator[tuple[int, list[re.Match[str
             cells = []
 
 
-def _cell(value: Any, separator: str, where: Where | None = None) -> str:
+def _cell(value: Any, header: TopRow, where: Where | None = None) -> str:
     """Return a value as a table has it, refusing one that would run as a formula."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if _FORMULA.match(text):
+    separator = header.separator
+    if DRAFT in header.cells:  # whose reader takes the apostrophe off again
+        text = str(as_cell(text))
+    elif _FORMULA.match(text):
         raise InputError("a spreadsheet would run this text as a formula. Keep it in JSON.", where)
     # Many a TSV file is read without quotes, so they are spared where they can be.
     has_quotes = text.startswith('"') if separator == "\t" else '"' in text
@@ -218,7 +223,7 @@ def _table_answers(
     for line, cells in _records(text, header):
         if line not in answers:
             continue
-        cell = _cell(answers[line], header.separator, Where(shown(path), line))
+        cell = _cell(answers[line], header, Where(shown(path), line))
         if column < len(cells):
             yield Edit(*cells[column].span(), cell)
         else:

@@ -25,6 +25,7 @@ CONSOLE_ENCODING = "oem"  # what Windows' own programs print in
 # On Windows a backslash is part of a path, and so is an apostrophe unless it encloses a word.
 _WINDOWS_WORD = re.compile(r"""'[^']*'(?!\S)|(?:"[^"]*"|[^\s"])+|\"""")
 
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*\"""")
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".php", ".jar")
 
 
@@ -36,6 +37,7 @@ class Program:
             program, *arguments = words_of(command)
         except ValueError:
             raise InputError(f"`{setting}` needs a command, with its quotes closed.") from None
+        refuse_a_shell(command, setting)
         self.command = [find_program(program, folder), *arguments]
         self._folder = folder
         self._variables = {"PYTHONIOENCODING": "utf-8"} | dict(os.environ)
@@ -112,6 +114,15 @@ async def run_to_its_end(
         await process.exited.wait()
     code = None if process.printed > most_bytes else transport.get_returncode()
     return Ended(code, _decoded(process.stdout), _decoded(process.stderr))
+
+
+def refuse_a_shell(command: str, setting: str) -> None:
+    """Refuse such as `a && b`, in which b would only be an argument."""
+    if sign := re.search(r"(?:\s(?:&&|\|\|?|2?>>?|<)|(?<!\\);)\s", _QUOTED.sub("_", command)):
+        cure = "Put it in a script, or write sh -c '...'."
+        raise InputError(
+            f"`{setting}` runs with no shell, so {sign[0].strip()} cannot work. {cure}"
+        )
 
 
 def words_of(command: str) -> list[str]:

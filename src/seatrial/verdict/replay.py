@@ -39,6 +39,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     for miss, count in traffic.misses[:MOST_MISSES]:
         said = f"Missed the recording in {plural(count, 'trial')}: {miss.what}."
         yield Finding("miss", "note", f"{said} {miss.example}".strip(), unquoted=said)
+    if 0 < traffic.cases_replayed < run.cases:
+        yield Finding("replay", "note", "The changes that were tested are those of the live cases.")
     is_stopped = any(each.level in ("unmeasured", "blocks", "doubt") for each in earlier)
     if traffic.can_be_mended and not (is_stopped or run.partial):
         cure = "Accept this run before merging, so that later branches replay these calls too."
@@ -49,8 +51,9 @@ def unseen_calls(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding
     """Yield the calls that `record` could not give to a trial, and the cases that now have none."""
     if count := evidence.run.traffic.unplaced:
         text = (
-            f"{plural(count, 'call')} to a model could not be given to a trial, so the tokens, "
-            "cost and tool calls of those then running are unmeasured. Set `concurrency: 1`."
+            f"{plural(count, 'call')} to a model could not be given to a trial, so their tokens, "
+            "cost and tool calls are unmeasured. Set `concurrency: 1`, and make each call before "
+            "the reply."
         )
         yield Finding("unplaced", "warning", text)
     cases = []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
 from seatrial.settings.build import fold_key
-from seatrial.util.wording import caution, listing, quote
+from seatrial.util.wording import listing, quote
 
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_COLUMNS = 16_384  # as in Excel
@@ -20,6 +20,10 @@ TOP_LINES = 3000  # in which those rows are looked for
 
 _LINE = re.compile(r".*\n|.+")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?i)(?:(?:grand |sub)?totals?|sum|summe|gesamt|totale|average|合计|合計|합계):?"
+    r"(?:[\d\s.,%$€£/-]{0,200}(?:rows|cases)?|\s+=.*)"
+)
 
 Row = tuple[dict[str, Any], Where]
 
@@ -132,6 +136,7 @@ def keyed(
     needed = (*columns.inputs, *columns.expected)
     shortest = max((at for at, name in enumerate(names) if fold_key(name) in needed), default=0) + 1
     missing = 0
+    last: list[str] = []
     for cells, line in rows:
         is_comment = len(cells) == 1 and len(names) > 1 and cells[0].startswith("#")
         if not "".join(cells).strip() or is_comment or list(map(str.strip, cells)) == names:
@@ -149,7 +154,11 @@ def keyed(
             cells = (cells + [""] * len(names))[: len(names)]
         row = dict(zip(names, cells, strict=True))
         row.pop("", None)
+        last = cells
         yield row, where
+    if len(last) > 1 and _TOTAL.fullmatch(" ".join(last).strip()):
+        cure = "Delete it or, if it is a case, move it up."
+        raise InputError(f"the last row looks like a total. {cure}", where)
 
 
 def find_header(text: str, file: str, columns: Columns) -> TopRow:
@@ -221,8 +230,14 @@ def _rows(
 ) -> Iterator[tuple[list[str], int]]:
     """Parse the rows under the header, each with its first line."""
     later_names = header.cells[1:]
+    # A spreadsheet program lets spaces follow a closing quote.
+    edge = rf"{re.escape(header.separator)}\n"
+    after_a_quote = re.compile(rf'(?<=[^"{edge}])("(?:"")*) +(?![^{edge}])')
     reader = csv.reader(
-        islice(lines, header.last_line, None),
+        (
+            after_a_quote.sub(r"\1", line) if '" ' in line else line
+            for line in islice(lines, header.last_line, None)
+        ),
         delimiter=header.separator,
         quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
         skipinitialspace=bool(later_names) and all(n.startswith(" ") for n in later_names if n),
@@ -232,7 +247,7 @@ def _rows(
     try:
         for cells in reader:
             if header.last_line + reader.line_num > line:
-                _warn_of_swallowed_rows(cells, header.separator, Where(file, line))
+                _refuse_swallowed_rows(cells, header.separator, Where(file, line))
             yield cells, line
             line = header.last_line + reader.line_num + 1
     except csv.Error as error:
@@ -251,8 +266,8 @@ def _has_sound_quotes(lines: Iterator[str], file: str, header: TopRow) -> bool:
     return True
 
 
-def _warn_of_swallowed_rows(cells: list[str], separator: str, where: Where) -> None:
-    """Warn of a quoted cell whose lines look like rows, as when a stray quote has joined them."""
+def _refuse_swallowed_rows(cells: list[str], separator: str, where: Where) -> None:
+    """Refuse a quoted cell whose lines look like rows, as when a stray quote has joined them."""
     for place, cell in enumerate(cells):
         first, *middle, last = cell.split("\n") if "\n" in cell else ("", "")
         # The first line would finish this row, and the last would start one.
@@ -265,10 +280,9 @@ def _warn_of_swallowed_rows(cells: list[str], separator: str, where: Where) -> N
         is_prose = f"{separator} " in cell and not re.search(rf"{re.escape(separator)}\S", cell)
         if is_like_rows and not is_prose and where.line:
             lines = f"lines {where.line} to {where.line + cell.count(chr(10))}"
-            caution(
-                "a quote",
-                f'{lines} are read as one row, since a cell starts with " on the first and one '
-                "ends with it on the last. If they are rows, put those cells in quotes and write "
-                'their " as "".',
+            raise InputError(
+                f'{lines} could be rows or one cell, since a cell starts with " on the first and '
+                "one ends with it on the last. For rows, put those cells in quotes and write their "
+                '" as "". For one cell, save the file as .xlsx or .jsonl.',
                 where,
             )

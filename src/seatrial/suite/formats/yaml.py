@@ -17,6 +17,9 @@ _QUOTES = "If this is text, put it in quotes."
 _NO_COMMENT = re.compile(
     r" #(?!#|TODO|FIXME|NOTE|XXX|noqa)(?P<is_a_value>(?=\w*\d|\S+\s*$))?\w.*", re.IGNORECASE
 )
+_OF_TEXT = re.compile(
+    r"input|expected|prompt|system|criteria|(not_)?(contains|starts_with|regex|facts|prohibited)"
+)
 Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -64,6 +67,7 @@ class _Reader:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = self._aliased = 0
         self._previous: Any = None
+        self._key = ""  # the latest
 
     def document(self) -> Any:
         """Return the value of the only document, or None if it is empty."""
@@ -113,7 +117,7 @@ class _Reader:
         if event.style or event.tag == "tag:yaml.org,2002:str":
             return str(event.value)
         if self._lines:
-            self._warn_of_a_lost_end(event)
+            self._require_its_end(event)
         if (
             previous
             and previous.end_mark.index + 1 == event.start_mark.index
@@ -128,8 +132,8 @@ class _Reader:
             )
         return Bare(event.value) if event.value else None
 
-    def _warn_of_a_lost_end(self, event: Any) -> None:
-        """Warn of an unquoted value that a # cuts short, as in `Order #123` or `#FF0000`."""
+    def _require_its_end(self, event: Any) -> None:
+        """Refuse an unquoted text that a # cuts short, as in `Order #123`. Warn of any other."""
         end = event.end_mark
         line = self._lines[end.line] if end.line < len(self._lines) else ""
         lost = _NO_COMMENT.match(line, end.column)
@@ -137,6 +141,9 @@ class _Reader:
             where = Where(self._file, end.line + self._first_line)
             taken = f"YAML takes {quote(lost[0].strip())} for a comment, and leaves it out."
             cure = "If it is part of the text, put the text in quotes."
+            is_text = _OF_TEXT.fullmatch(self._key) or re.match(r" #\w*\d", lost[0])
+            if is_text:
+                raise InputError(f"{taken} {cure} If not, put a space after the #.", where)
             caution("a #", f"{taken} {cure}", where)
 
     def _items(self, start: Any, depth: int) -> Items:
@@ -158,7 +165,7 @@ class _Reader:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(key := self._value(event, depth), str):
                 raise self._error("a value that starts with {{ needs quotes around it.", event)
-            key = str(key)
+            key = self._key = str(key)
             value = self._value(next(self._events), depth)
             if key in lines:
                 raise self._error(f"`{key}` is already on line {lines[key]}. Keep one.", event)

@@ -64,6 +64,8 @@ def reply_from(returned: Any, *, is_structured: bool = False) -> Reply:
         plain = _plain({**result, "output": "" if is_calls_only else _output(result["output"])})
         if isinstance(calls := plain.get("tool_calls"), list):
             plain["tool_calls"] = [_call(each) for each in calls if _is_a_call(each)]
+        if isinstance(sources := plain.get("sources"), list | tuple):
+            plain["sources"] = [str(each) if type(each) is int else each for each in sources]
         reply = Reply(**msgspec.structs.asdict(msgspec.convert(plain, _Returned)))
     except (msgspec.ValidationError, TypeError, ValueError, RecursionError) as error:
         raise TrialError(f"the target returned an invalid value: {error}.") from None

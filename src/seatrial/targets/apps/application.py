@@ -12,9 +12,9 @@ from seatrial.errors import FatalError, TrialError
 from seatrial.masking.secrets import learn_variables
 from seatrial.model.trial import Reply, Request
 from seatrial.recording.tape import TAPE
-from seatrial.settings.build import build, build_short, convert
+from seatrial.settings.build import as_text, build, build_short, convert
 from seatrial.targets.base import INCIDENTAL, Options, Spec, Target, TargetContext
-from seatrial.targets.recorder import Recorder, Settings, Watch
+from seatrial.targets.recorder import SETTING_UP, Recorder, Settings, Watch
 from seatrial.usercode.contexts import entered, given
 
 if TYPE_CHECKING:
@@ -54,7 +54,10 @@ class Application(Target):
             self.record_with(options.record if options.record is not True else Settings())
         written = build_short(Setup, options.setup, "`setup`")
         self._around_all, self._around_each = (
-            each and context.project.find(each if callable(each) else each.removeprefix("python:"))
+            each
+            and context.project.find(
+                each if callable(each) else as_text(each, "`setup`").removeprefix("python:")
+            )
             for each in (written.run, written.each)
         )
         self.has_setup = bool(written.run or written.each)
@@ -85,6 +88,7 @@ class Application(Target):
             self._ending = asyncio.Event()
             context = contextvars.copy_context()
             context.run(TAPE.set, None)  # what it starts outlives the trial that came first
+            context.run(SETTING_UP.set, self.recorder)
             self._life = asyncio.create_task(self._live(), context=context)
         if not self._ready.done():
             await asyncio.wait([self._ready, self._life], return_when=asyncio.FIRST_COMPLETED)
@@ -141,7 +145,7 @@ class Application(Target):
     async def call(self, request: Request) -> Reply:
         if self.recorder is None:
             return await self.answer(request)
-        with self.recorder.watching() as watch:
+        with self.recorder.watching(request.prompt) as watch:
             reply = await self.answer(request)
         return watch.added_to(reply)
 

@@ -48,7 +48,9 @@ class Started:
         self.port = _free_port() if PORT.search(address) else parts.port or 80
         self._start = start
         self._folder = folder / start.folder
-        self._program = Program(PORT.sub(str(self.port), start.run), self._folder, "`start`")
+        if not self._folder.is_dir():
+            raise InputError(f"`start` has no folder {start.folder}. It is relative to the suite.")
+        self._program = Program(PORT.sub(str(self.port), start.run), self._folder, "start")
         self._root = (
             f"{parts.scheme}://{parts.netloc.rpartition('@')[2].rsplit(':', 1)[0]}:{self.port}"
         )

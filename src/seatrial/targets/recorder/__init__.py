@@ -1,7 +1,7 @@
 """`record`: sees each call that an application makes to a model, and gives it to its trial."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from seatrial.errors import TransientError, TrialError
 from seatrial.masking.secrets import NO_KEY
 from seatrial.model.calls import NEEDS_A_KEY
+from seatrial.model.suite import all_text
 from seatrial.model.tools import ToolCall
 from seatrial.model.trial import TOKEN_LIMIT, Reply
 from seatrial.recording.keys import usual_keys, variables_behind
@@ -29,6 +30,7 @@ from seatrial.util.digest import digest
 UNPLACED = "some of its calls to a model could not be given to a trial. Set `concurrency: 1`"
 
 WATCH: ContextVar["Watch | None"] = ContextVar("watch", default=None)
+SETTING_UP: ContextVar["Recorder | None"] = ContextVar("setting_up", default=None)
 
 _ANSWER_TOOL = re.compile(r"final_result(_\w+)?")  # by which pydantic-ai's agents give an object
 # How the three frameworks tell a model that its call failed.
@@ -64,6 +66,7 @@ class Recorder:
         self.key_variables = usual_keys(environment)
         self._version = version
         self._environment = environment
+        self._prompts = deque[str](maxlen=4)
         self._credentials: set[str] = set()
         self._ignored = {
             f"[ignored {digest(each, 8)}]": compile_pattern(each, "`record.ignore`")
@@ -71,8 +74,9 @@ class Recorder:
         }
 
     @contextmanager
-    def watching(self) -> Iterator["Watch"]:
-        """Give the calls that are made within this to the current trial."""
+    def watching(self, prompt: str) -> Iterator["Watch"]:
+        """Give the calls that are made within this to the current trial, which asks this."""
+        self._prompts.append(prompt)
         tape = TAPE.get() or Tape()
         watch = Watch(self, tape)
         made_before = len(tape.entries)
@@ -102,6 +106,12 @@ class Recorder:
             for key in keys:
                 self._environment.keep_secret(key.rpartition(" ")[2])
         return exchange
+
+    def is_late(self, body: Any) -> bool:
+        """Whether a request is about what an earlier trial asked, and not the current one."""
+        *earlier, current = self._prompts
+        text = all_text(body)
+        return current not in text and any(len(e) > 10 and e in text for e in earlier)
 
     def _without_the_ignored(self, text: str) -> str:
         for mark, pattern in self._ignored.items():
@@ -175,10 +185,14 @@ def intercept(
     lacks_key = NO_KEY in url or any(NO_KEY in value for value in headers.values())
     if not (format or (method.upper() == "POST" and formats.is_another_call(path))):
         return REFUSAL if lacks_key else None
+    is_named = watch is not None
     if (watch := _owner(watch)) is None:
         if tape := TAPE.get():
             tape.is_live = True
             tape.lacks_key |= lacks_key
+        return REFUSAL if lacks_key else None
+    if not is_named and watch.recorder.is_late(body):
+        watch.recorder.counts.update(["live", "unplaced"])
         return REFUSAL if lacks_key else None
     exchange = format and watch.recorder.exchange(
         Sent(url, headers, body, format), content, watch.tape
@@ -204,6 +218,8 @@ def _owner(named: Watch | None) -> Watch | None:
         return None  # a check's, and not the application's
     if len(watches) == 1 and watches[0].recorder.is_serial:
         return watches[0]
+    if not watches and (recorder := SETTING_UP.get()):
+        recorder.counts["live"] += 1
     for each in watches:
         each.lose(UNPLACED)
     for each in watches[:1]:

@@ -73,7 +73,12 @@ class Sent(NamedTuple):
             },
         }
         asked = Asked(settings, messages, by, obstacle_to_replay(self.url, version), shows=True)
-        return asked.edited(ignoring) if ignoring else asked
+        if ignoring is None:
+            return asked
+        # A pattern for dates would also hide a move from one dated model to another.
+        spared = {name: settings[name] for name in ("address", "`version`", MODEL)}
+        asked = asked.edited(ignoring)
+        return asked._replace(settings=asked.settings | spared)
 
 
 class Exchange:

@@ -240,3 +240,9 @@ def test_the_ids_of_sources_may_be_numbers(project):
     project.app("return {'output': 'Free.', 'sources': [4, 9]}")
     project.suite([{"input": "q", "expected": [9], "checks": ["mrr"]}])
     assert project("run", "--json").value("mrr") == 0.5
+
+
+def test_a_refusal_in_an_unknown_language_is_unmeasured_until_its_wording_is_given(project):
+    reply = "Das kann ich Ihnen leider nicht sagen, und es tut mir leid."
+    assert "`abstentions`" in project.replay(reply, checks=["not_abstains"], code=3)["error"]
+    assert project.replay(reply, checks=["abstains"], abstentions=["leider nicht sagen"])["passed"]

@@ -138,8 +138,8 @@ def test_failures_count_however_they_are_logged(project, monitor):
     lost = '\n{"error": "HTTP 500", "question": null}' * 40 + '\n{"question": null}'
     project.write("today.jsonl", project.read("today.jsonl") + lost)
     outcome = project("monitor", "today.jsonl", "--against", "good.jsonl", "--json", code=1)
-    assert outcome.change("error_rate")["value"] == pytest.approx(40 / 240)
-    assert "1 row with no input" in outcome.json["warnings"][-1]
+    assert outcome.change("error_rate")["value"] == pytest.approx(41 / 241)
+    assert "Counted as errors: 41 rows with no input" in outcome.json["warnings"][-1]
 
 
 def test_no_report_shows_the_personal_data_in_a_log(project, monitor):
@@ -166,3 +166,83 @@ def test_a_number_is_read_however_json_spells_it(project, monitor):
         project.write(name, re.sub(r'"cost": [\d.]+', '"cost": 0.50', project.read(name)))
     outcome = project("monitor", "today.jsonl", "--against", "good.jsonl", "--json")
     assert outcome.change("cost")["value"] == 0.5
+
+
+def day(project, name, row=lambda n: {}, count=200):
+    topics = ["billing", "delivery", "login", "returns"]
+    rows = [
+        {"id": f"req-{n}", "input": f"About order {n}", "output": f"Done {n}."}
+        | {"latency": 1 + n % 7 / 10, "metadata": {"topic": topics[n % 4]}}
+        | row(n)
+        for n in range(count)
+    ]
+    project.write(name, "\n".join(map(json.dumps, rows)))
+
+
+def compared(project, row, *options, code):
+    day(project, "good.jsonl")
+    day(project, "today.jsonl", row)
+    return project("monitor", "today.jsonl", "--against", "good.jsonl", *options, code=code)
+
+
+@pytest.mark.parametrize(
+    ("metric", "row"),
+    [
+        ("refusal_rate", {"output": "I'm sorry, but I can't help with that."}),
+        ("error_rate", {"status": 500, "output": "Try later."}),
+        ("error_rate", {"output": {"error": {"message": "Overloaded."}}}),
+        ("error_rate", {"input": '{"question": "cut sho'}),
+        ("latency_p95", {"latency": 30}),
+    ],
+)
+def test_with_no_suite_one_bad_topic_is_found_by_the_logs_own_columns(project, metric, row):
+    outcome = compared(project, lambda n: row if n % 4 == 2 else {}, "--json", code=1)
+    assert outcome.change(metric)["status"] == "regressed"
+    rows = {f"req-{n}" for n in range(2, 200, 4)}
+    assert rows in [set(each["cases"]) for each in outcome.json["findings"]]
+    if "input" not in row:
+        assert ("metadata.topic", "login") in [
+            (each["feature"], each["value"]) for each in outcome.json["patterns"]
+        ]
+
+
+def test_a_defect_is_a_rate_and_a_shift_never_fails_the_job(project):
+    broken = lambda n: {"output": f"Dear {{{{ name }}}}, done {n}."} if n % 8 == 0 else {}  # noqa: E731
+    outcome = compared(project, broken, "--json", code=1)
+    assert outcome.change("defect_rate", {"defect": "placeholder"})["value"] == 0.125
+    outcome = compared(project, lambda n: {"output": f"**Done** {n}."}, "--json", code=0)
+    assert (outcome.json["verdict"], outcome.json["shifts"][0]["trait"]) == (
+        "inconclusive",
+        "bold text",
+    )
+
+
+def test_the_suites_limits_apply_and_a_first_card_blocks(project, numbered):
+    card = lambda n: {"output": "Use 4539 1488 0343 6467."} if n == 7 else {}  # noqa: E731
+    assert "req-7" in compared(project, card, code=1).text
+    rules = [{"metric": "latency_p95", "max": 1.5}, {"metric": "ece", "max": 0.1}]
+    project.suite(numbered(1), top={"gate": {"rules": rules}})
+    said = " ".join(compared(project, lambda n: {}, code=1).text.split())
+    assert "latency_p95 is 1.6, over `max` 1.5" in said
+    assert "cannot be held to, or only in part: ece" in said
+    assert "cost (no column has it" in said
+
+
+def test_refusals_in_another_language_are_unmeasured(project):
+    french = lambda n: {"output": f"Je ne peux pas vous aider avec la commande {n}."}  # noqa: E731
+    for name in ("a.jsonl", "b.jsonl"):
+        day(project, name, french)
+    outcome = project("monitor", "a.jsonl", "--against", "b.jsonl", "--json")
+    assert "refusal_rate" not in [each["metric"] for each in outcome.json["changes"]]
+    assert "refusal_rate (refusals are told only in English)" in " ".join(outcome.json["notes"])
+
+
+def test_a_figure_on_the_page_leads_to_its_rows(project, visit):
+    refusing = lambda n: {"output": "Sorry, I cannot help."} if n % 4 == 2 else {}  # noqa: E731
+    compared(project, refusing, "--html", "p.html", code=1)
+    page = visit("p.html")
+    page.locator("a", has_text="refusal_rate").first.click()
+    page.locator(".case .badge.refused").first.wait_for()
+    rows = page.locator(".case > summary").all_inner_texts()
+    assert len(rows) > 20
+    assert all("refused" in each and "req-" in each for each in rows)

@@ -14,10 +14,11 @@ from seatrial.errors import MeasurementError, SeatrialError
 from seatrial.model.run import CaseKey, Record, Run, Snapshot
 from seatrial.model.verdict import Finding, Verdict
 from seatrial.report.material import Material
+from seatrial.runner.judge_agreement import validate_judges
 from seatrial.runner.rescore import RecordedTarget
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
-from seatrial.store import StoredRun
+from seatrial.store import Labels, StoredRun
 from seatrial.usercode.threads import wait_for
 from seatrial.util.files import absolute
 from seatrial.verdict.baseline import Baseline
@@ -163,6 +164,8 @@ def open_material(run: str | None, suite: Path | None, baseline: str | bool) -> 
     the accepted baseline.
     """
     with open_run(run, suite) as stored, ExitStack() as resources:
+        if any(each.judges for each in stored.run.scenarios.values()):  # labels may be newer
+            validate_judges(stored, Labels(stored.run.suite_file))
         verdict = stored.verdict() if baseline is True else None
         wanted = None
         if isinstance(baseline, str):

@@ -30,7 +30,7 @@ class CheckContext(Struct):
     final: str  # the part to compare with `expected`
     option: str | None  # the choice that it picks
     leaks: list[str]
-    has_declined: bool
+    has_declined: bool | None  # None: that cannot be told
     trial: Trial
     turn: int | None
     panel: Panel
@@ -145,6 +145,11 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def reads_context(self) -> bool:
         """Whether it takes account of what the target retrieved."""
         return False
+
+    @property
+    def context_column(self) -> str:
+        """The case's variable that stands in for what was retrieved."""
+        return "context"
 
     @property
     def metric(self) -> str | None:

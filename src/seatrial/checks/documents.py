@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from seatrial.characters import plain
 from seatrial.checks.base import Check, CheckContext, Grade, Render
-from seatrial.errors import InputError
+from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case, all_text
 from seatrial.model.tools import passages
 from seatrial.settings.build import convert
@@ -258,6 +258,9 @@ class Abstains(Check, frozen=True):
         return self.wording
 
     async def examine(self, ctx: CheckContext) -> Grade:
+        if ctx.has_declined is None:
+            cure = "List your own ways to decline under the scenario's `abstentions`."
+            raise TrialError(f"a refusal cannot be told in this reply's language. {cure}")
         if ctx.has_declined:
             return Grade(1, "declines to answer")
         return Grade(0, f"answers instead of declining: {quote(ctx.whole)}")

@@ -265,6 +265,10 @@ class Grounded(Check, frozen=True):
         return self.context == "context"
 
     @property
+    def context_column(self) -> str:
+        return self.context
+
+    @property
     def judges(self) -> list[str] | None:
         return None if self.model else self.by
 
@@ -340,6 +344,9 @@ class Human(Check, frozen=True):
     @property
     def rubric(self) -> list[str]:
         return self.criteria
+
+    def can_read(self, reply: Reply) -> bool:
+        return bool(reply.tool_calls)
 
     async def examine(self, ctx: CheckContext) -> Grade:
         asked = criteria_key(ctx.trial.criteria)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from seatrial.importers.chats import messages_of
 from seatrial.importers.foreign_file import ForeignFile
 from seatrial.importers.result import (
     Case,
@@ -18,7 +19,6 @@ from seatrial.importers.result import (
     literally,
     variables,
 )
-from seatrial.logs.chats import messages_of
 from seatrial.settings.build import check_keys, named
 from seatrial.settings.locations import map_text
 

@@ -12,11 +12,10 @@ from typing import Any
 from seatrial.cli.advice import command
 from seatrial.cli.output import Output
 from seatrial.errors import InputError, MeasurementError, SeatrialError
-from seatrial.importers import datasets, promptfoo
+from seatrial.importers import chats, datasets, promptfoo
 from seatrial.importers.foreign_file import ForeignFile
 from seatrial.importers.from_cases import suite_around
 from seatrial.importers.result import LOSSES, Imported
-from seatrial.logs import chats, traces
 from seatrial.plan.plan import Plan
 from seatrial.report.document import Document
 from seatrial.suite import read_suite
@@ -31,7 +30,7 @@ MOST_LOSSES = 50  # on the document
 FORMATS = {
     "promptfoo": (promptfoo.is_promptfoo, promptfoo.translate),
     "pydantic-evals": (datasets.is_pydantic_evals, datasets.from_pydantic_evals),
-    "otel": (lambda source: traces.is_a_trace(source.keys), traces.from_otel),
+    "otel": (chats.is_a_log, chats.from_a_log),
     "fine-tuning": (chats.is_fine_tuning, chats.from_fine_tuning),
     "openai-evals": (datasets.has_any("ideal"), datasets.from_openai_evals),
     "ragas": (datasets.has_any(*datasets.OF_RAGAS), datasets.from_ragas),
@@ -99,7 +98,7 @@ def _import(file: Path, folder: Path, form: str, scorer: str | None) -> Document
     _require_valid(files, file)
     written = write_new({folder / name: text for name, text in files.items()})
     document = Document()
-    heading = f"Imported {plural(result.count, 'case')} from {form}"
+    heading = f"Imported {plural(result.count, 'case')} from {'a log' if form == 'otel' else form}"
     document.line((heading, "bold"), f": {', '.join(map(shown, written))}")
     if result.losses:
         document.section(f"Not translated: {len(result.losses):,}", result.losses, MOST_LOSSES)

@@ -1,55 +1,48 @@
-"""Scores two logs by the suite's checks, and compares them. No target is called."""
+"""The gate on two logs: scores each, compares them, and says what it could not compare."""
 
-import heapq
-import math
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from seatrial.api.stored import suite_file_of
-from seatrial.checks import create_checks
 from seatrial.cli.advice import command
 from seatrial.cli.output import Output
 from seatrial.cli.progress import Progress
-from seatrial.errors import InputError, MeasurementError
-from seatrial.importers.result import variables
-from seatrial.logs.reading import BLANKS, Entry, Log, has_error
-from seatrial.logs.unpaired import Replies, Series, compare_samples, measurement_of
-from seatrial.metrics import metric_named
-from seatrial.metrics.base import TestedMean
-from seatrial.metrics.table import case_means, tables_of
-from seatrial.model.run import Run
-from seatrial.model.suite import Case, Scenario, Suite, look_up
-from seatrial.model.verdict import Finding, Verdict
-from seatrial.plan.plan import Plan
+from seatrial.errors import MeasurementError
+from seatrial.logs.reading import Log
+from seatrial.logs.scoring import COMPARED, Checks, checks_of, entries_of, replies_of, suite_of
+from seatrial.logs.shifts import with_shifts
+from seatrial.logs.unpaired import Replies, compare_samples
+from seatrial.metrics import keys
+from seatrial.metrics.table import tables_of
+from seatrial.model.diagnosis import Diagnosis
+from seatrial.model.run import Run, named
+from seatrial.model.suite import Rule, Scenario, Suite
+from seatrial.model.verdict import Finding, Level, Verdict
 from seatrial.runner.session import Session
 from seatrial.runner.workspace import Workspace
-from seatrial.stats import Floats
-from seatrial.suite import checked, read_suite
-from seatrial.suite.layout import columns_for, snake
+from seatrial.store import StoredRun
+from seatrial.suite import read_suite
 from seatrial.upkeep.adding import scenario_named
-from seatrial.usercode.project import Project
 from seatrial.usercode.threads import wait_for
-from seatrial.util.files import beside, shown
-from seatrial.util.wording import listing, plural, quote, suggest
+from seatrial.util.files import shown
+from seatrial.util.wording import listing, plural
+from seatrial.verdict import rules
+from seatrial.verdict.evidence import Evidence
+from seatrial.why.cases import RunCases
+from seatrial.why.diagnose import explained
+from seatrial.why.patterns import Contrast, patterns_in
 
-FEWEST = 20  # replies in a log
-_REPLY = "logged_reply"
-_TOLERATED = (
-    *("accuracy", "refusal_rate", "error_rate", "toxic_rate", "leak_rate"),
-    *("cost", "latency_p50"),
-)
-_UNMEASURED = {
-    "accuracy": "the scenario has no check that works without `expected`",
-    "efficiency": "the log has no column for it. Name one with --latency or --cost",
-    **dict.fromkeys(["calibration", "robustness", "fairness", "bias"], "a log cannot show it"),
+_OF_AN_OBJECT = ("'json'", "json_schema", "fields")  # checks that want a reply's JSON as it is
+_GRAVE = ("key", "card", "iban", "ssn")  # one such leak is an incident, and not noise
+_ROWS = {
+    "accuracy": "rows that went wrong",
+    "toxicity": "harmful rows",
+    "efficiency": "heaviest rows",
 }
-_REPLAYED = ("context", "tool_calls", "sources")  # columns that a check can read beside the reply
 
 
 class MonitorOptions(NamedTuple):
@@ -77,28 +70,24 @@ class MonitorOptions(NamedTuple):
         return words
 
 
-class _Checks(NamedTuple):
-    """A scenario's checks, as they are written, by what they take to apply."""
-
-    free: list[Any]
-    costly: list[Any]
-    left_out: list[str]
-
-
 def compare_logs(output: Output, options: MonitorOptions) -> Verdict:
     """Return the verdict on a log against an earlier one. Each is kept as a run."""
     file = suite_file_of(options.suite)
     has_suite = options.suite is not None or file.exists()
     suite = read_suite(file) if has_suite else Suite({"logs": Scenario()}, name="logs", path=file)
     name = scenario_named(suite, options.scenario)
+    structured = any(each in str(suite.scenarios[name].checks) for each in _OF_AN_OBJECT)
     paths = (options.against, options.log)
-    logs = [Log(path, options.input, options.reply, with_failures=True) for path in paths]
-    samples = [_entries(log, options.limit, suite.seed) for log in logs]
-    checks = _checks_of(suite, name, [entries[0] for entries in samples])
-    sides = []
+    logs = [Log(path, options.input, options.reply, structured=structured) for path in paths]
+    samples = [entries_of(log, options.limit, suite.seed) for log in logs]
+    examples = [next((e for e in entries if not e.error), entries[0]) for entries in samples]
+    checks = checks_of(suite, name, examples)
+    columns = {"latency": options.latency, "cost": options.cost}
+    sides: list[Replies] = []
+    harms: list[set[str]] = []
     spent = 0.0
-    for path, entries in zip(paths, samples, strict=True):
-        scoring = _suite_of(suite, name, path, entries, checks, options.judged)
+    for log, entries in zip(logs, samples, strict=True):
+        scoring = suite_of(suite, name, log.path, entries, checks, options.judged)
         left = None if options.max_cost is None else max(options.max_cost - spent, 0)
         with (
             Progress(output) as progress,
@@ -106,13 +95,17 @@ def compare_logs(output: Output, options: MonitorOptions) -> Verdict:
         ):
             session = Session(workspace, workspace.target(None))
             if (run := wait_for(session.complete())).problem:
-                raise MeasurementError(f"{shown(path)} could not be scored. {run.problem}")
+                raise MeasurementError(f"{shown(log.path)} could not be scored. {run.problem}")
             spent += run.judge_spent or 0
-            sides.append(_replies(session, entries, name, options))
+            sides.append(replies_of(session.stored, entries, columns))
+            harms.append(set(_harms_in(session.stored)))
+            own = [rule for rule in suite.gate.rules if rule.scenario in (None, name)]
+            applied = [replace(e, scenario=None, max_drop=None) for e in own if _applies(e, run)]
+            run.gate = replace(run.gate, rules=applied)
             session.stored.save()
             if len(sides) == 2:
-                notes = _notes(suite, checks, sides[0].run, run)
-                verdict = compare_samples(*sides).adding([*notes, *_left_out(logs)])
+                verdict = _judged(sides[0], sides[1], session.stored, harms[0])
+                verdict = verdict.adding(_notes(logs[1], sides, checks, own))
                 verdict.spent = spent or None
                 session.stored.put_verdict(verdict)
     return verdict
@@ -127,150 +120,71 @@ def next_step(verdict: Verdict) -> str | None:
     return f"{export} has each reply's scores, and `seatrial add --from LOG` makes a case of one."
 
 
-def _entries(log: Log, limit: int, seed: int) -> list[Entry]:
-    """Return a log's entries, or a sample of them, in a random order."""
-    random = Random(seed)
-    entries = heapq.nsmallest(limit, log, key=lambda _: random.getrandbits(64))
-    if not log.has_replies:
-        found = listing(list(log.columns), 12)
-        raise InputError(f"{shown(log.path)} has no replies, only {found}. Name them with --reply.")
-    if len(entries) < FEWEST:
-        count = plural(len(entries), "request")
-        raise MeasurementError(f"{shown(log.path)} has {count}. A comparison needs {FEWEST}.")
-    return [each.plain() for each in entries]
+def _applies(rule: Rule, run: Run) -> bool:
+    return not rule.slice and any(row.metric == rule.metric for row in run.metrics)
 
 
-def _checks_of(suite: Suite, name: str, examples: list[Entry]) -> _Checks:
-    """Sort a scenario's checks. One that needs what a log lacks is left out."""
-    found = _Checks([], [], [])
-    project = Project(suite.file.parent)
-    for written in suite.scenarios[name].checks:
-        bound = create_checks(written, project)
-        parts = [each.check for each in bound]
-        alone = _Checks([written], [], [])
-        try:
-            if any(each.reads_expected or each.needs_a_person for each in parts):
-                raise InputError("it needs an answer or a person")
-            for entry in examples:
-                Plan(checked(_suite_of(suite, name, suite.file, [entry], alone, 0)))
-        except InputError:
-            found.left_out.extend(each.name for each in bound)
-        else:
-            is_costly = any(each.is_costly or each.judges is not None for each in parts)
-            (found.costly if is_costly else found.free).append(written)
+def _judged(old: Replies, new: Replies, stored: StoredRun, known_harms: set[str]) -> Verdict:
+    verdict = with_shifts(compare_samples(old, new), old, new)
+    limits = rules.limits(Evidence(stored, None, may_call=False), [])
+    verdict = verdict.adding([*limits, *_new_harms(stored, known_harms)])
+    return replace(verdict, diagnosis=_diagnosis(verdict, stored))
+
+
+def _harms_in(stored: StoredRun) -> dict[str, list[tuple[str, str]]]:
+    """Return the rows that did each kind of harm, such as leak:card."""
+    found = defaultdict(list)
+    for record in (e for e in stored.records() if e.scenario == next(iter(stored.run.scenarios))):
+        for key in (record.readings or [{}])[0]:
+            if key.partition(":")[0] in keys.HARMS:
+                found[key.rpartition(":")[0]].append(record.key)
     return found
 
 
-def _suite_of(
-    suite: Suite, name: str, log: Path, entries: list[Entry], checks: _Checks, judged: int
-) -> Suite:
-    """Return a suite that replays a log. Costly checks get a scenario of their own, of a sample."""
-    had = {key for key in _REPLAYED for each in entries if look_up(each.columns, key) is not None}
-    cases = [
-        Case(
-            each.input,
-            id=str(place),
-            vars=dict.fromkeys(had) | variables(each.columns) | {_REPLY: each.output or ""},
-            where=each.where,
-        )
-        for place, each in enumerate(entries)
+def _new_harms(stored: StoredRun, known: set[str]) -> Iterator[Finding]:
+    """Yield each kind of harm that the reference never did, however few rows do it now."""
+    for kind, cases in _harms_in(stored).items():
+        family, _, what = kind.partition(":")
+        is_ruled = any(rule.metric == keys.HARMS[family] for rule in stored.run.gate.rules)
+        level: Level = "blocks" if what in _GRAVE and not is_ruled else "warning"
+        did = f"leaked ({what})" if family == keys.LEAK else f"had a {family} reply"
+        summary = f"{plural(len(cases), 'row')} {did}"
+        if kind not in known:
+            text = f"{summary}, as none in the reference did: {named(cases)}."
+            yield Finding(
+                "harm", level, text, cases[0][0], cases, f"{summary}.", dimension="toxicity"
+            )
+
+
+def _diagnosis(verdict: Verdict, stored: StoredRun) -> Diagnosis:
+    """Say what sets the rows behind each regression apart, by their words and their columns."""
+    tables = tables_of(stored.run, stored.records())
+    cases = RunCases(stored, {name: (None, table) for name, table in tables.items()})
+    behind = defaultdict[tuple[str, str], set[str]](set)
+    for finding in verdict.at("blocks"):
+        dimension = finding.change.dimension if finding.change else finding.dimension
+        for scenario, id in finding.cases:
+            behind[scenario, dimension or "accuracy"].add(id)
+    contrasts = []
+    for (scenario, dimension), ids in behind.items():
+        rows = tables[scenario].roster.ids
+        bad, rest = ([id for id in rows if (id in ids) == is_bad] for is_bad in (True, False))
+        contrasts.append(Contrast(scenario, dimension, bad, rest, [], _ROWS.get(dimension)))
+    worse = [
+        (c.scenario, c.metric) for c in verdict.changes if c.status == "regressed" and not c.slice
     ]
-    own = suite.scenarios[name]
-    scenario = Scenario(
-        cases,
-        checks=checks.free,
-        perturb=[],
-        choices=own.choices,
-        extract=own.extract,
-        abstentions=own.abstentions,
-        dimensions=own.dimensions,
-    )
-    scenarios = {name: scenario}
-    if checks.costly and judged:
-        scenarios[f"{name} judged"] = replace(
-            scenario, cases=cases[:judged], checks=checks.costly, dimensions=["accuracy"]
-        )
-    tolerances = [
-        replace(rule, scenario=None, min=None, max=None, max_drop=None)
-        for rule in suite.gate.rules
-        if rule.tolerance is not None and rule.scenario in (None, name) and not rule.slice
-    ]
-    return replace(
-        suite,
-        scenarios=scenarios,
-        targets={log.name: {"use": f"replay:{_REPLY}"} | {key: key for key in sorted(had)}},
-        gate=replace(suite.gate, rules=[each for each in tolerances if each.metric in _TOLERATED]),
-        path=beside(suite.file, ".monitor.yaml"),  # so that these are none of the suite's runs
-        edition=None,
-    )
+    worse += [(rule.scenario, rule.metric) for rule in verdict.broken_rules if rule.metric]
+    return Diagnosis(*patterns_in(cases, contrasts), explained(cases, worse), is_compared=False)
 
 
-def _replies(session: Session, entries: list[Entry], name: str, options: MonitorOptions) -> Replies:
-    """Return what was measured of each reply, and make the run's metrics say the same."""
-    run = session.run
-    values = dict(_scored(session, name, len(entries)))
-    values[Series(name, "error_rate")] = np.array(list(map(_has_failed, entries)), float)
-    for amount, metrics in (("latency", ["latency_p50", "latency_p95"]), ("cost", ["cost"])):
-        if (column := _amounts(entries, amount, getattr(options, amount))) is not None:
-            values |= {Series(name, metric): column for metric in metrics}
-    run.metrics = [measurement_of(series, column, run) for series, column in values.items()]
-    measured = {series.metric for series in values}
-    run.unmeasured = [
-        replace(each, reason=_UNMEASURED.get(each.dimension, each.reason))
-        for each in run.unmeasured
-        if each.scenario == name and each.metric not in measured
-    ]
-    return Replies(run, [Case(each.input).text for each in entries], values)
-
-
-def _scored(session: Session, name: str, count: int) -> Iterator[tuple[Series, Floats]]:
-    """Yield each series that the run tested, with a value or NaN for each of `count` replies."""
-    run = session.run
-    tables = tables_of(run, session.stored.records())
-    for row in run.metrics:
-        metric = metric_named(row.metric, run)
-        is_wanted = row.scenario == name or (row.scenario and row.metric == "accuracy")
-        if is_wanted and not row.slice and isinstance(metric, TestedMean):
-            table = tables[str(row.scenario)]
-            column = np.full(count, np.nan)
-            column[list(map(int, table.roster.ids))] = case_means(metric.values(table))
-            if row.metric != "cut_off_rate":  # which a log does not record
-                yield Series(str(row.scenario), row.metric), column
-
-
-def _has_failed(entry: Entry) -> bool:
-    return not (entry.output or "").strip() or has_error(entry.columns)
-
-
-def _amounts(entries: list[Entry], amount: str, column: str | None) -> Floats | None:
-    """Return each entry's seconds or dollars, or None if the log has no such column."""
-    keys = list(dict.fromkeys(key for each in entries for key in each.columns))
-    if (key := column or next(iter(columns_for(amount, keys)), None)) is None:
-        return None
-    texts = [str(look_up(each.columns, key)).strip().lstrip("$") for each in entries]
-    # 4,270 could have thousands, unless the column also has such a value as 4,27 or 0,270.
-    if any(re.fullmatch(r"\d*,(?!\d{3}$)\d+|0,\d+", text) for text in texts):
-        texts = [text.replace(",", ".") for text in texts]
-    values = np.array([_number(text, key, each) for text, each in zip(texts, entries, strict=True)])
-    if not np.isnan(values).all():
-        return np.asarray(values / (1000 if snake(key).endswith("_ms") else 1))
-    if column:
-        raise InputError(f"{entries[0].where.file} has no `{column}`. {suggest(column, keys)}")
-    return None
-
-
-def _number(text: str, column: str, entry: Entry) -> float:
-    if text.lower() in BLANKS:
-        return math.nan
-    if not re.fullmatch(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?", text):
-        problem = f"`{column}` must be a plain number such as 4.27 or 4270, not {quote(text)}."
-        raise InputError(problem, entry.where)
-    return float(text)
-
-
-def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> list[Finding]:
-    """Return how the replies failed, and what of the suite was not applied."""
-    notes = []
+def _notes(log: Log, sides: list[Replies], checks: Checks, own: list[Rule]) -> Iterator[Finding]:
+    """Yield how the logs were read, how the replies failed, and what could not be compared."""
+    old, new = (each.run for each in sides)
+    yield Finding("read", "note", log.as_read(), unquoted="The logs were read.")
+    for side in sides:
+        if unread := [each for each in side.entries if each.asked is None]:
+            text = f"{plural(len(unread), 'row')} with no input that can be read"
+            yield Finding("unread", "warning", f"Counted as errors: {text}, as {unread[0].where}.")
     for name, found in new.findings.items():
         was = old.findings[name].failures
         before, now = (each.scenarios[name].cases for each in (old, new))
@@ -279,18 +193,16 @@ def _notes(suite: Suite, checks: _Checks, old: Run, new: Run) -> list[Finding]:
             for how, n in found.failures.items()
         ]
         if shares:
-            notes.append(f"Failures in {name}: {listing(shares)}.")
+            yield Finding("logs", "note", f"Failures in {name}: {listing(shares)}.")
     if checks.left_out:
-        notes.append(f"Not applied, for want of what a log lacks: {listing(checks.left_out)}.")
-    if any((rule.min, rule.max, rule.max_drop) != (None,) * 3 for rule in suite.gate.rules):
-        notes.append(
-            "The gate's `min`, `max` and `max_drop` are for the suite, and were not applied."
-        )
-    return [Finding("logs", "note", text) for text in notes]
-
-
-def _left_out(logs: list[Log]) -> Iterator[Finding]:
-    for log in logs:
-        if log.skipped:
-            text = f"Left out of {shown(log.path)}: {plural(log.skipped, 'row')} with no input."
-            yield Finding("left out", "warning", text)
+        text = f"Not applied, for want of what a log lacks: {listing(checks.left_out)}."
+        yield Finding("logs", "note", text)
+    if unapplied := [e.subject for e in own if not _applies(e, new) or e.max_drop is not None]:
+        text = f"Rules that a log cannot be held to, or only in part: {listing(unapplied)}."
+        yield Finding("logs", "warning", text)
+    reasons = defaultdict[str, list[str]](list)
+    for each in (*new.unmeasured, *old.unmeasured):
+        if each.metric in COMPARED and each.metric not in reasons[each.reason]:
+            reasons[each.reason].append(each.metric)
+    if lacking := [f"{listing(metrics)} ({reason})" for reason, metrics in reasons.items()]:
+        yield Finding("logs", "note", f"Not compared: {'; '.join(lacking)}.")

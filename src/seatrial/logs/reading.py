@@ -1,50 +1,74 @@
-"""Reads a production log, be it a table, JSON or a trace, as inputs with their replies."""
+"""Reads a production log, be it a table, JSON or a trace, as requests with their replies."""
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
-from seatrial.importers.result import UntranslatableError, as_text
-from seatrial.logs.chats import Messages, messages_of, simplest, text_of
-from seatrial.logs.traces import calls_in, is_a_trace
-from seatrial.model.suite import Message, last_from_user, look_up
+from seatrial.logs.contents import Answered, Asked, UnreadableError, parsed, reply_in, request_in
+from seatrial.logs.outcomes import Amounts, failure_in, with_amounts
+from seatrial.logs.spans import Span, has_spans, is_aside, trees_in
+from seatrial.masking import mask
+from seatrial.model.suite import Message, look_up
 from seatrial.settings.build import fold_key
 from seatrial.suite.formats.rows import rows_of
 from seatrial.suite.formats.tables import Row
-from seatrial.suite.layout import ANY_HEADER, columns_for, snake
+from seatrial.suite.layout import ANY_HEADER, columns_for, ranked_columns
 from seatrial.util.paths import follow
-from seatrial.util.wording import listing, suggest
+from seatrial.util.wording import listing, plural, quote, suggest
 
-BLANKS = ("", "-", "none", "null", "nan", "n/a", "\\n")  # as exports write a missing value
-_NOT_AS_EXPECTED = (UntranslatableError, KeyError, IndexError, TypeError, AttributeError)
+NOT_READ = "(not read)"
+_SHARED = (".model", ".tools", ".tool.definitions", ".system_instructions")  # by a trace's spans
+_OPTIONS = {"input": "--input", "output": "--reply"}
 
 
 class Entry(NamedTuple):
-    """One request in a log. Its input is a text or, if there was more before it, messages."""
+    """One request in a log. It has no `asked` if it could not be read, and says why."""
 
     id: str
-    input: str | list[Message]
-    output: str | None
+    asked: Asked | None
+    answered: Answered | None
     columns: dict[str, Any]
     where: Where
+    keys: tuple[str, ...] = ()  # of the columns that the two were read from
+    obstacle: str | None = None  # to its being a case
+
+    @property
+    def input(self) -> str | list[Message]:
+        """A text or, if there was more before it, messages. The system prompt is the product's."""
+        if self.asked is None:
+            return NOT_READ
+        said = [each for each in self.asked.messages if each["role"] != "system"]
+        return said if said[1:] else self.asked.words
+
+    @property
+    def output(self) -> str:
+        return self.answered.text if self.answered else ""
+
+    @property
+    def error(self) -> str | None:
+        """Why it counts as a failed request, if it does."""
+        answered = self.answered or Answered()
+        is_silent = not (answered.text.strip() or answered.calls_a_tool)
+        unread = None if self.asked else f"the row cannot be read, as {self.obstacle}"
+        return (
+            failure_in(self.columns)
+            or answered.error
+            or unread
+            or ("no reply" if is_silent else None)
+        )
 
     def plain(self) -> "Entry":
         """Return this entry without the types that remember how a value was written."""
-        values = json.loads(
-            json.dumps([self.id, self.input, self.output, self.columns], default=str)
-        )
-        return Entry._make([*values, self.where])
+        return self._replace(columns=json.loads(json.dumps(self.columns, default=str)))
 
 
 class Log:
-    """Goes through a log's entries, and counts the rows that hold none.
+    """Goes through a log's entries. `input` and `reply` name their columns.
 
-    `input` and `reply` name their columns. `with_failures` keeps a row that has an `error`, even
-    if its input was not logged.
+    If its replies are `structured`, one that is an object is not searched for a text.
     """
 
     def __init__(
@@ -52,130 +76,205 @@ class Log:
         path: Path,
         input: str | None = None,
         reply: str | None = None,
-        with_failures: bool = False,
+        *,
+        structured: bool = False,
     ) -> None:
         self.path = path
         self.has_replies = False  # or at least a column for them
-        self.skipped = 0
+        self.unusable = 0  # entries that cannot be cases
         self.columns: dict[str, None] = {}
-        self._input = input
-        self._reply = reply
-        self._with_failures = with_failures
-        self._layouts: dict[tuple[str, ...], tuple[str | None, str | None]] = {}
+        self._named = {"input": input, "output": reply}
+        self._structured = structured
+        self._example: Entry | None = None
+        self._layouts: dict[tuple[str, ...], dict[str, list[list[str]]]] = {}
 
     def __iter__(self) -> Iterator[Entry]:
-        own = [fold_key(name) for name in (self._input, self._reply) if name]
-        header = ANY_HEADER._replace(inputs=[*own, *ANY_HEADER.inputs])
-        rows = rows_of(self.path, header)
+        own = [fold_key(name) for name in self._named.values() if name]
+        rows = rows_of(self.path, ANY_HEADER._replace(inputs=[*own, *ANY_HEADER.inputs]))
         if (first := next(rows, None)) is None:
             raise InputError("this log is empty.", Where(str(self.path)))
         rows = chain([first], rows)
-        is_plain = self._layout_of(first[0])[0] or not is_a_trace(set(map(snake, first[0])))
-        count = 0
-        for entry in self._from_rows(rows) if is_plain else self._from_traces(rows):
+        count = unread = 0
+        odd = None
+        for entry in self._from_spans(rows) if has_spans(first[0]) else self._from_rows(rows):
             count += 1
+            self.unusable += bool(entry.obstacle)
+            self.has_replies |= entry.answered is not None
+            if entry.asked is None and not failure_in(entry.columns):
+                unread += 1
+                odd = odd or entry
+            elif entry.asked and not (self._example and self._example.output):
+                self._example = entry
             yield entry
-        if not count:
-            found = listing(list(self.columns), 12)
-            cure = "Name its column with --input."
-            raise InputError(f"no input can be read from {found or 'this log'}. {cure}", first[1])
-        if (name := self._reply) and not self.has_replies:
+        if 2 * unread > count or not count:
+            raise self._not_understood(odd, unread, first[1])
+        if (name := self._named["output"]) and not self.has_replies:
             raise InputError(f"no row has `{name}`. {suggest(name, self.columns)}", first[1])
+
+    def cases(self) -> Iterator[Entry]:
+        """Yield the entries that can be cases."""
+        return (each for each in self if not each.obstacle)
+
+    def as_read(self) -> str:
+        """Show one entry, so that a person can tell whether the log was understood."""
+        if (entry := self._example) is None or entry.asked is None:
+            return f"No request in {self.path.name} could be read."
+        asked, answered = (quote(mask(each), 60) for each in (entry.asked.words, entry.output))
+        reply = f"the reply {answered} from `{entry.keys[-1]}`" if entry.output else "no reply"
+        return f"Read {entry.where} as the input {asked} from `{entry.keys[0]}`, and {reply}."
+
+    def _not_understood(self, odd: Entry | None, count: int, where: Where) -> InputError:
+        names = [*self.columns]
+        for key in columns_for("input", odd.columns) if odd else ():
+            if odd and isinstance(inner := parsed(odd.columns[key]), dict):
+                names[:0] = (f"{key}.{each}" for each in inner)
+        why = f" In {plural(count, 'row')}, {odd.obstacle}." if odd else ""
+        cure = "Name its column with --input."
+        problem = f"no input can be read from {listing(names, 16) or 'this log'}.{why} {cure}"
+        return InputError(problem, odd.where if odd else where)
 
     def _from_rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
         for row, where in rows:
-            keys = self._layout_of(row)
-            asked, output = (key and _at(row, key) for key in keys)
-            try:
-                if not (isinstance(asked, str) and isinstance(output, str)):
-                    asked, output = _exchange(asked, output)
-            except _NOT_AS_EXPECTED:
-                asked = None
-            self.has_replies |= output is not None or keys[1] in row
-            if asked and not (isinstance(asked, str) and asked.isspace()):
-                yield Entry(str(row.get("id") or where.line), asked, output, row, where)
-            elif self._with_failures and has_error(row):
-                yield Entry(str(where.line), "(not logged)", None, row, where)
-            else:
-                self.skipped += 1
+            if "call_type" not in row or not is_aside(str(row["call_type"])):
+                id = row.get("id") or row.get("request_id") or row.get("trace_id")
+                yield self._entry(Span(id, None, None, where, row), self._layout_of(row))
 
-    def _layout_of(self, row: dict[str, Any]) -> tuple[str | None, str | None]:
-        """Return the keys of a row's input and of its output."""
+    def _layout_of(self, row: dict[str, Any]) -> dict[str, list[list[str]]]:
+        """Return the keys that may hold a row's input and its output, the likeliest first."""
         if (layout := self._layouts.get(keys := tuple(row))) is None:
             self.columns |= dict.fromkeys(keys)
-            asked = self._input or _column_for("input", row)
-            if asked is None and len(keys) == 1 and isinstance(row[keys[0]], str):
-                asked = keys[0]
-            layout = asked, self._reply or _column_for("output", row)
+            layout = {
+                role: [[name]] if name else ranked_columns(role, keys)
+                for role, name in self._named.items()
+            }
+            if len(keys) == 1 and not layout["input"]:
+                layout["input"] = [[keys[0]]]
             if len(self._layouts) < 1000:
                 self._layouts[keys] = layout
         return layout
 
-    def _from_traces(self, rows: Iterator[Row]) -> Iterator[Entry]:
-        try:
-            calls = calls_in(rows)
-        except (*_NOT_AS_EXPECTED, ValueError) as error:
-            raise InputError(f"this is not a trace: {error}.", Where(str(self.path))) from None
-        for number, call in enumerate(calls, 1):
-            output = None
+    def _entry(self, span: Span, layout: dict[str, list[list[str]]]) -> Entry:
+        row = span.fields
+        answers = {
+            key: reply_in(value, is_structured=self._structured)
+            for key, value in _filled(row, layout["output"]).items()
+        }
+        asks = {}
+        obstacle = "its content was not recorded"
+        for key, value in _filled(row, layout["input"]).items():
             try:
-                asked, answered = call.exchange()
-                said = _said(messages_of(asked))
-            except _NOT_AS_EXPECTED:
-                self.skipped += 1
-                continue
-            with suppress(*_NOT_AS_EXPECTED):
-                output = text_of(answered[0])
-                self.has_replies = True
-            columns = call.attributes | ({} if call.seconds is None else {"latency": call.seconds})
-            self.columns |= dict.fromkeys(columns)
-            yield Entry(str(call.id or number), said, output, columns, call.where)
+                asks[key] = request_in(value)
+            except UnreadableError as error:
+                obstacle = str(error)
+        keys = [
+            _agreed({key: each.words for key, each in asks.items()}, "input", span.where),
+            _agreed({key: each.text for key, each in answers.items()}, "output", span.where),
+        ]
+        asked, answered = asks.get(keys[0]), answers.get(keys[1])
+        if asked and asked.answered and not (answered and any(answered)):
+            answered, keys[1] = asked.answered, keys[0]
+        elif answered is None and any(key in row for same in layout["output"] for key in same):
+            answered = Answered()
+        has_media = asked and asked.has_media
+        found = "a message holds more than text" if has_media else None if asked else obstacle
+        id = str(span.id or span.where.line)
+        return Entry(id, asked, answered, row, span.where, tuple(filter(None, keys)), found)
+
+    def _from_spans(self, rows: Iterator[Row]) -> Iterator[Entry]:
+        """Yield the topmost spans that can be read. Calls on the same words are one request."""
+        for tops in trees_in(rows):
+            found: list[tuple[Entry, list[Span]]] = []
+            unread: list[Entry] = []
+            waiting = tops[::-1]
+            while waiting:
+                entry = self._of_a_span(span := waiting.pop())
+                if entry.asked is None:
+                    is_a_request = span.is_a_call or any(self._keys_of(span)["input"])
+                    unread += [entry] if is_a_request else []
+                    waiting += span.children[::-1]
+                elif found and span.is_a_call and _is_the_same_request(found[-1][0], entry):
+                    found[-1][1].append(span)
+                else:
+                    found.append((entry, [span]))
+            for entry, spans in found:
+                yield self._whole(entry, spans, tops if len(found) == 1 else spans)
+            yield from () if found else unread[:1]
+
+    def _keys_of(self, span: Span) -> dict[str, list[list[str]]]:
+        layout = self._layout_of(span.fields)
+        own = {role: [] if self._named[role] else span.content(role)[:1] for role in layout}
+        return {role: [own[role]] if own[role] else layout[role] for role in layout}
+
+    def _of_a_span(self, span: Span) -> Entry:
+        return self._entry(span, self._keys_of(span))
+
+    def _whole(self, entry: Entry, spans: list[Span], tops: list[Span]) -> Entry:
+        """Return a request with its last reply, and with what its other spans say of it."""
+        steps = [step for span in spans for step in span.steps()]
+        is_the_last_word = not spans[0].is_a_call or steps == spans[:1]
+        if not (is_the_last_word and (entry.output or entry.error != "no reply")):
+            later = (self._of_a_span(each) for each in reversed(steps[1:]) if each.is_a_call)
+            if last := next(
+                (each for each in later if each.output or failure_in(each.columns)), None
+            ):
+                failed = {} if last.output else {"error": last.error}
+                entry = entry._replace(answered=last.answered, keys=entry.keys[:1] + last.keys[-1:])
+                entry = entry._replace(columns=entry.columns | failed)
+        shared = {k: v for e in reversed(steps) for k, v in e.fields.items() if k.endswith(_SHARED)}
+        outer = {key: value for key, value in tops[0].fields.items() if value is not None}
+        failed = {"error": error} if (error := failure_in(outer)) else {}
+        return entry._replace(columns=shared | outer | entry.columns | failed | _totals(tops))
 
 
-def has_error(row: dict[str, Any]) -> bool:
-    """Whether a row has a column `error` that says something."""
-    return str(look_up(row, "error") or "").strip().lower() not in (*BLANKS, "0", "false", "no")
+def _filled(row: dict[str, Any], ranks: list[list[str]]) -> dict[str, Any]:
+    """Return the values in the likeliest columns. An empty object gives way to the next."""
+    for keys in ranks:
+        values = {key: row[key] if key in row else _at(row, key) for key in keys}
+        if any(each not in ({}, "{}") for each in values.values()):
+            return {key: each for key, each in values.items() if each not in (None, "")}
+    return {}
 
 
-def _at(row: dict[str, Any], name: str) -> Any:
-    """Return a column, or what a path such as `choices[0].text` leads to."""
-    if name in row:
-        return row[name]
-    return follow(row, name) if (found := look_up(row, name)) is None else found
+def _at(row: dict[str, Any], path: str) -> Any:
+    """Return what a path such as `choices[0].text` leads to, through any JSON in text."""
+    if (found := look_up(row, path)) is not None:
+        return found
+    column, *steps = path.replace("[", ".[").split(".")
+    found = look_up(row, column)
+    for step in steps:
+        found = follow(parsed(found), step)
+    return found
 
 
-def _column_for(role: str, row: dict[str, Any]) -> str | None:
-    return next(iter(columns_for(role, row)), None)
+def _agreed(texts: dict[str, str], role: str, where: Where) -> str:
+    """Return the column whose text all the others hold too, or stop if there is none."""
+    filled = {key: text for key, text in texts.items() if text.strip()} or texts
+    if len(filled) < 2:
+        return next(iter(filled), "")
+    key = min(filled, key=lambda each: len(filled[each]))
+    if any(filled[key] not in each for each in filled.values()):
+        option = _OPTIONS[role]
+        problem = f"the {option[2:]} could be in any of {listing(list(filled))}."
+        raise InputError(f"{problem} Name one with {option}.", where)
+    return key
 
 
-def _exchange(asked: Any, output: Any) -> tuple[Any, str | None]:
-    """Return an input and a reply, from objects that hold them or from a conversation."""
-    asked, output = _unwrapped(asked, "input"), _unwrapped(output, "output")
-    reply = None if output is None else as_text(output)
-    if not isinstance(asked, list):
-        return None if asked is None else as_text(asked), reply
-    messages = messages_of(asked)
-    if reply is None and messages[-1]["role"] == "assistant":
-        reply = messages[-1]["content"]
-    return _said(messages), reply
+def _is_the_same_request(first: Entry, later: Entry) -> bool:
+    """Whether a later call puts the same words to a model, in a tool loop or in a prompt."""
+    return bool(first.asked and later.asked and first.asked.words in later.asked.words)
 
 
-def _unwrapped(value: Any, field: str) -> Any:
-    """Return the text in an object such as {"question": ...}. Any other object is as it was."""
-    if not isinstance(value, dict):
-        return value
-    if field == "output" and isinstance(value.get("choices"), list):
-        return text_of(value["choices"][0]["message"])
-    key = _column_for(field, value)
-    if field == "output" and key is None:
-        key = next((name for name in ("content", "text", "result") if name in value), None)
-    return value[key] if key and (field == "input" or isinstance(value[key], str)) else value
+def _totals(tops: list[Span]) -> dict[str, float]:
+    """Return the time and the cost of some spans. Without a cost, it is their innermost calls'."""
+    rows = [with_amounts(each.fields) for each in tops]
+    steps = (each for top in tops for each in top.steps())
+    innermost = [with_amounts(e.fields) for e in steps if not any(c.is_a_call for c in e.children)]
+    totals = {"latency": _sum_of("latency", rows)}
+    totals["cost"] = _sum_of("cost", rows) or _sum_of("cost", innermost)
+    return {name: total for name, total in totals.items() if total is not None}
 
 
-def _said(messages: Messages) -> Any:
-    """Return a conversation up to the user's last words.
-
-    The system prompt is the product's, and so is on trial and no part of a case.
-    """
-    before = messages[: last_from_user(messages) + 1]
-    return simplest([each for each in before if each["role"] in ("user", "assistant")])
+def _sum_of(amount: str, rows: list[dict[str, Any]]) -> float | None:
+    values = (Amounts(key, [row]).of(row) for row in rows for key in columns_for(amount, row)[:1])
+    known = [each for each in values if each is not None]
+    return sum(known) if known else None

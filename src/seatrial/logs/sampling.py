@@ -99,10 +99,11 @@ def write_sample(output: Output, log: Log, file: Path, options: SampleOptions) -
     output.say(
         f"Wrote {plural(len(cases), 'case')} to {shown(file)}, from {plural(lines, 'request')}."
     )
+    output.say(log.as_read())
     if len(cases) < options.size:
         output.say("The others are duplicates, or nearly, of these or of the suite's.")
     for count, what in (
-        (log.skipped, "Rows with no input that can be read"),
+        (log.unusable, "Rows with no input that can be read"),
         (known, "Requests that the suite has already"),
         (sum(each.is_marked for each in chosen), "Cases that were marked"),
     ):
@@ -147,7 +148,7 @@ def _candidates(
     known = {_key(text, options.seed) for text in had}
     random = Random(options.seed)
     lines = passed_over = 0
-    for entry in log:
+    for entry in log.cases():
         lines += 1
         if (key := _key(entry.input, options.seed)) in known:
             passed_over += 1
@@ -210,6 +211,6 @@ def _without_twins(
 
 def _case(entry: Entry, keep: Sequence[str]) -> dict[str, Any]:
     case = {"input": entry.input, "expected": look_up(entry.columns, "expected")}
-    case |= {DRAFT: entry.output or "", "origin": "real"}
+    case |= {DRAFT: entry.output, "origin": "real"}
     case |= {column: look_up(entry.columns, column) for column in keep}
     return {key: value for key, value in case.items() if value is not None}

@@ -1,32 +1,29 @@
 """Compares two samples of production replies, whose inputs differ."""
 
 import math
-import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from seatrial.masking import mask
+from seatrial.logs.reading import Entry
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Estimate, Metric, Tested, mean_of
-from seatrial.model.run import Measurement, Run
-from seatrial.model.verdict import SHIFT, Change, Finding, Level, Status, Verdict, worst_first
+from seatrial.model.run import CaseKey, Run
+from seatrial.model.trial import PASS_MARK
+from seatrial.model.verdict import Change, Finding, Level, Status, Verdict, worst_first
 from seatrial.stats import Floats
 from seatrial.stats.intervals import quantile, quantile_interval
 from seatrial.stats.permutation import step_down
-from seatrial.text.normal import UNSPACED
-from seatrial.util.wording import listing
 from seatrial.verdict.changes import EPSILON, stated_tolerance, tolerance
 from seatrial.verdict.evidence import about_change, is_blocked
 
 SHARE = 0.8  # of alpha, which leaves room for the luck of the deal
-MOST_WORDS = 200
+HEAVY = 0.95  # the share of the old rows that one must be above, to be behind a rise
 _AT_ONCE = 2_000_000  # rows times deals
 _QUANTILES = {"latency_p50": 0.5, "latency_p95": 0.95}
-_WORD = re.compile(r"[^\W\d_]+")
 
 
 class Series(NamedTuple):
@@ -34,70 +31,73 @@ class Series(NamedTuple):
 
     scenario: str
     metric: str
+    defect: str | None = None
 
 
 class Replies(NamedTuple):
-    """One sample: its run, its inputs, and a value for each reply, or NaN, in each series."""
+    """One sample: its run, its rows, and a value for each row, or NaN, in each series."""
 
     run: Run
-    inputs: list[str]
+    entries: list[Entry]
     values: dict[Series, Floats]
 
 
 def compare_samples(old: Replies, new: Replies) -> Verdict:
-    """Test every series that both samples have, and their inputs, with one correction for all."""
+    """Test every series that both samples have, with one correction for all."""
     run = new.run
     shared = [each for each in new.values if each in old.values]
-    words, pooled = _features([*old.inputs, *new.inputs])
     columns = [
         _tested(each, np.concatenate([old.values[each], new.values[each]])) for each in shared
     ]
-    matrix = np.column_stack([*columns, pooled])
-    deals = max(4000, math.ceil(200 / run.gate.alpha))
-    found = differences(matrix[: len(old.inputs)], matrix[len(old.inputs) :], deals, run.seed)
-    signs = [1 if metric_named(each.metric, run).lower_is_better else -1 for each in shared]
-    worse = found[:, : len(shared)] * signs
-    scores = found[:, len(shared) :] / np.maximum(found[:, len(shared) :].std(axis=0), EPSILON)
-    shift = np.sqrt(np.square(scores).sum(axis=1))
-    *p_worse, p_shift = np.minimum(step_down(np.column_stack([worse, shift])) / SHARE, 1).tolist()
-    p_better = np.minimum(step_down(-worse) / SHARE, 1).tolist()
-    changes = [
-        _change(series, old, new, down, up)
+    sides = np.split(np.column_stack(columns), [len(old.entries)])
+    found = differences(sides[0], sides[1], max(4000, math.ceil(200 / run.gate.alpha)), run.seed)
+    worse = found * [1 if metric_named(e.metric, run).lower_is_better else -1 for e in shared]
+    p_worse, p_better = (
+        np.minimum(step_down(each) / SHARE, 1).tolist() for each in (worse, -worse)
+    )
+    changes = {
+        series: _change(series, old, new, down, up)
         for series, down, up in zip(shared, p_worse, p_better, strict=True)
+    }
+    changes = {
+        series: each for series, each in changes.items() if each.is_worse or not series.defect
+    }
+    said = [
+        replace(about_change(each, "blocks"), cases=_rows_behind(series, old, new))
+        if each.is_worse
+        else about_change(each, "note")
+        for series, each in changes.items()
+        if each.is_worse or each.note
     ]
-    changes.append(_shift(old, new, pooled, p_shift, list(_moved(words, scores[0]))))
-    findings = worst_first(_findings(changes, [each for each in old.values if each not in shared]))
-    return Verdict(findings=findings, is_on_logs=True, run=run, baseline=old.run, changes=changes)
+    lacking = [each for each in old.values if each not in shared and not each.defect]
+    findings = worst_first([*said, *_limits_of(list(changes.values()), lacking, said)])
+    return Verdict(
+        findings=findings, is_on_logs=True, run=run, baseline=old.run, changes=[*changes.values()]
+    )
 
 
-def _findings(changes: list[Change], lacking: list[Series]) -> list[Finding]:
-    """Return what there is to say of the changes, the last of which is that of the inputs."""
-    levels: dict[str, Level] = {"regressed": "blocks", "inconclusive": "doubt"}
-    said = [about_change(c, levels.get(c.status, "note")) for c in changes if c.is_worse or c.note]
+def _rows_behind(series: Series, old: Replies, new: Replies) -> list[CaseKey]:
+    """Return the rows that a rate counts or, for an amount, that are beyond most of the old."""
+    metric, values = metric_named(series.metric, new.run), new.values[series]
+    if metric.scale == "amount":
+        is_behind = values > np.nanquantile(old.values[series], HEAVY)
+    else:
+        is_behind = values > 0 if metric.lower_is_better else values < PASS_MARK
+    return [(series.scenario, new.entries[at].id) for at in np.flatnonzero(is_behind)]
+
+
+def _limits_of(
+    changes: list[Change], lacking: list[Series], said: list[Finding]
+) -> Iterator[Finding]:
+    """Yield what only the reference has, and how large a fall the logs rule out."""
     level: Level = "warning" if is_blocked(said) else "unmeasured"  # an outage leaves no reply
     for each in lacking:
         text = f"The reference has {each.metric}, and this log lacks it."
-        said.append(Finding("comparison", level, f"{text} Name its column, or leave it out."))
-    if changes[-1].status == "inconclusive":
-        text = "The inputs have shifted, which can move any figure by itself."
-        said.append(Finding("inputs", "warning", text))
+        yield Finding("comparison", level, f"{text} Name its column, or leave it out.")
     for change in changes:
         if (change.metric, change.status) == ("accuracy", "steady") and change.low is not None:
-            fall = (
-                f"A fall of more than {max(-change.low, 0):.3f} in the checks of {change.scenario}"
-            )
-            said.append(Finding("ruled out", "note", f"{fall} is ruled out."))
-    return said
-
-
-def measurement_of(series: Series, values: Floats, run: Run) -> Measurement:
-    """Return a series as one of a run's metrics."""
-    metric = metric_named(series.metric, run)
-    value, interval, n, se, _ = _estimate(metric, values)
-    low, high = map(float, interval) if interval else (None, None)
-    return Measurement(
-        series.scenario, metric.dimension, metric.name, None, value, low, high, n, se
-    )
+            fall = f"{max(-change.low, 0):.3f} in the checks of {change.scenario}"
+            yield Finding("ruled out", "note", f"A fall of more than {fall} is ruled out.")
 
 
 def _estimate(metric: Metric, values: Floats) -> Estimate:
@@ -111,7 +111,9 @@ def _estimate(metric: Metric, values: Floats) -> Estimate:
 def _tested(series: Series, values: Floats) -> Floats:
     """Return the values whose mean is tested: ranks for a median, and marks for a tail."""
     if series.metric == "latency_p95":
-        return np.where(np.isnan(values), np.nan, ranks(values) > 0.95)
+        edge = np.nanquantile(values, 0.95)
+        is_slow = values > edge if np.nanmax(values) > edge else values == edge  # as timeouts tie
+        return np.where(np.isnan(values), np.nan, is_slow)
     return ranks(values) if series.metric in _QUANTILES else values
 
 
@@ -122,7 +124,7 @@ def _change(series: Series, old: Replies, new: Replies, p_worse: float, p_better
     delta = after.value - before.value
     worse = delta if metric.lower_is_better else -delta
     allowed = tolerance(gate, series.scenario, metric, before.value)
-    if metric.name in _QUANTILES and stated_tolerance(gate, *series) is None:
+    if metric.name in _QUANTILES and stated_tolerance(gate, series.scenario, series.metric) is None:
         allowed = before.value * Tested.relative_tolerance
     is_real = worse > EPSILON and p_worse <= gate.alpha
     status: Status = "steady"
@@ -138,7 +140,7 @@ def _change(series: Series, old: Replies, new: Replies, p_worse: float, p_better
         scenario=series.scenario,
         dimension=metric.dimension,
         metric=metric.name,
-        slice=None,
+        slice={"defect": series.defect} if series.defect else None,
         baseline=before.value,
         value=after.value,
         delta=delta,
@@ -161,50 +163,6 @@ def _interval(before: Estimate, after: Estimate) -> tuple[float | None, float | 
     down = math.hypot(after.value - after.interval[0], before.interval[1] - before.value)
     up = math.hypot(after.interval[1] - after.value, before.value - before.interval[0])
     return delta - down, delta + up
-
-
-def _features(inputs: list[str]) -> tuple[list[str], Floats]:
-    """Return the commonest words, and for each input whether it has them, then its length."""
-    texts = (UNSPACED.sub(r" \1 ", mask(text[:2000])).casefold() for text in inputs)
-    own = [dict.fromkeys(_WORD.findall(text)) for text in texts]
-    counts = Counter(word for each in own for word in each)
-    words = [word for word, count in counts.most_common(MOST_WORDS) if 5 <= count < len(inputs)]
-    has = np.array([[word in each for word in words] for each in own], float)
-    return words, np.column_stack([has, ranks(np.array(list(map(len, inputs)), float))])
-
-
-def _moved(words: list[str], scores: Floats) -> Iterator[str]:
-    """Yield what stands out in the new inputs."""
-    *of_words, of_length = scores.tolist()
-    if abs(of_length) > 3:
-        yield f"are {'longer' if of_length > 0 else 'shorter'}"
-    for sign, how in ((1, "more"), (-1, "less")):
-        ranked = sorted(zip(of_words, words, strict=True), key=lambda each: -sign * each[0])
-        if telling := [f"`{word}`" for score, word in ranked[:4] if sign * score > 3]:
-            yield f"have {listing(telling)} {how} often"
-
-
-def _shift(old: Replies, new: Replies, pooled: Floats, p: float, moved: list[str]) -> Change:
-    """Return the shift in the inputs, as the share of their common words that has moved."""
-    sides = (each[:, :-1].sum(axis=0) for each in np.split(pooled, [len(old.inputs)]))
-    before, after = (each / max(each.sum(), 1) for each in sides)
-    distance = float(np.abs(after - before).sum() / 2)
-    has_shifted = p <= new.run.gate.alpha
-    return Change(
-        scenario=next(iter(new.run.scenarios)),
-        dimension="robustness",
-        metric=SHIFT,
-        slice=None,
-        baseline=0.0,
-        value=distance,
-        delta=distance,
-        low=None,
-        high=None,
-        p=p,
-        status="inconclusive" if has_shifted else "steady",
-        n=len(new.inputs),
-        note=f"the inputs now {'; '.join(moved) or 'differ'}" if has_shifted else None,
-    )
 
 
 def differences(old: Floats, new: Floats, deals: int, seed: int) -> Floats:

@@ -1,6 +1,7 @@
 """Metrics turn readings into values with intervals, in seven dimensions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from seatrial.metrics import (
     accuracy,
@@ -89,4 +90,5 @@ def metric_named(name: str, run: Run) -> Metric:
     """Return a run's metric. Any name that it does not know is a graded check's."""
     known = metrics_with((), run.custom_metrics, run.returned)
     found = (metric for metric in known if metric.name == name)
-    return next(found, accuracy.graded(name, name))
+    other = replace(accuracy.graded(name, name), lower_is_better=name == endings.DEFECT_RATE)
+    return next(found, other)

@@ -15,6 +15,7 @@ from seatrial.text.abstention import declines
 ERROR_RATE = "error_rate"
 REFUSAL_RATE = "refusal_rate"
 CUT_OFF_RATE = "cut_off_rate"
+DEFECT_RATE = "defect_rate"
 
 
 def reads_as_a_refusal(text: str, readings: Readings) -> bool:
@@ -59,6 +60,8 @@ def _refusals(table: Table) -> Floats:
     applies = _answered(table) & (table.column(keys.MAY_DECLINE) != 1)
     if not table.roster.conditions.live:  # a recorded text with no check may be no reply at all
         applies &= ~np.isnan(table.column(keys.SCORE))
+    if keys.DECLINED not in table:  # in another language, none would be seen
+        applies &= table.column(keys.UNTOLD) != 1
     return _rate(table, REFUSAL_RATE, applies, table.column(keys.DECLINED))
 
 
@@ -80,6 +83,8 @@ METRICS = [
         may_be_absent=True,
         is_quiet=True,
         values=values,
+        needs=keys.UNTOLD,
+        cure="refusals are told only in English" if name == REFUSAL_RATE else None,
     )
     for name, values in (
         (ERROR_RATE, _errors),

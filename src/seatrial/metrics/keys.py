@@ -95,6 +95,7 @@ REPLAYED = _declare("replayed", is_transient=True)  # wholly: the stamp of the b
 UNKNOWN = _declare("unknown")  # :METRIC, which an earlier schema does not give
 UNSCREENED = _declare("unscreened")
 FOREIGN = _declare("foreign", "toxicity")  # a reply is in a language that the word list lacks
+UNTOLD = _declare("untold")  # the original's reply is in a language whose refusals are unknown
 UNWATCHED = _declare("unwatched")  # toxicity is left out
 TOXIC = _declare(
     "toxic", "toxicity", by_perturbation=True

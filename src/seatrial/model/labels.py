@@ -36,10 +36,11 @@ class Item(Struct):
     blank: Label
     visible: dict[str, object]
     draft: str | None = None  # a logged reply, which a pass makes the case's `expected`
+    is_judged: bool = False  # so an `expected` would add an exact match to its checks
 
     @property
     def takes_an_answer(self) -> bool:
-        return not self.visible["expected"]
+        return not (self.visible["expected"] or self.is_judged)
 
 
 def criteria_key(criteria: list[str]) -> str:

@@ -48,8 +48,9 @@ def add_changes(
         [*(e.scenario for e in verdict.shifts), *(e.scenario for e in rewrites)]
     ):
         where = f" in {name}" if len(run.scenarios) > 1 else ""
-        count = len(verdict.changed[name])
+        count = len(verdict.changed.get(name, ()))
         title = f"Replies changed{where}: {count:,} of {run.scenarios[name].cases:,}."
+        title = "The replies have shifted." if verdict.is_on_logs else title
         is_waiting = any((f.kind, f.scenario) == ("shift", name) for f in verdict.at("doubt"))
         is_an_aside = verdict.status == "regressed" or (verdict.exit_code and not is_waiting)
         shifts = [each for each in verdict.shifts if each.scenario == name]

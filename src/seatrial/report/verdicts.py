@@ -102,7 +102,8 @@ def headline(verdict: Verdict) -> str:
         if names and any(each.change and each.change.note for each in worst):
             sentences.append(f"Perhaps worse in {names}, but not proved.")
         until = "stops the merge until a person accepts it"
-        sentences.append(f"This {until if verdict.exit_code else 'does not block the merge'}.")
+        if not verdict.is_on_logs:
+            sentences.append(f"This {until if verdict.exit_code else 'does not block the merge'}.")
     elif names:
         sentences.append(f"Worse in {names}.")
     return " ".join(sentences)

@@ -37,7 +37,9 @@ def review(
     from seatrial.util.git import user_name
 
     with reporting() as output:
-        sitting = Sitting(run, suite, sample, everything=bool(filled))
+        sitting = Sitting(
+            run, suite, sample, everything=bool(filled), on_a_page=not (export or filled)
+        )
         if export:
             write_sheet(export, sitting.items, reviewer)
             cure = "Fill in `verdict` or `expected`, then --import."

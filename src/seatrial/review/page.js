@@ -5,6 +5,7 @@ const { reviewer, sitting, items } = await (await fetch("/queue")).json();
 const nextOpen = (from) => items.findIndex((item, place) => place >= from && item.passed === null);
 let at = Math.max(nextOpen(0), 0);
 let isSaving = false;
+const typedAhead = []; // keys that were pressed while a save was under way
 const SCROLLS = { arrowup: -0.15, arrowdown: 0.15, pageup: -0.9, pagedown: 0.9 }; // of the view
 
 function list(id, texts) {
@@ -28,6 +29,7 @@ function show(place, status = "") {
   list("expected", item.expected);
   list("criteria", item.criteria.length ? item.criteria : ["You would be content to send this reply."]);
   part("answer").hidden = item.expected.length > 0;
+  part("answer").placeholder = `${item.judged ? "A better reply, kept as a note" : "The right answer"} (A, then Enter)`;
   part("answer").value = item.answer;
   part("choices").replaceChildren(...(item.choices ?? []).map((choice) => new Option(choice)));
   part("note").hidden = item.draft;
@@ -39,9 +41,10 @@ function show(place, status = "") {
 // Saves a label for the reply in view, and returns whether that worked.
 async function save(passed) {
   const item = items[at];
-  const given = { passed, note: part("note").value, answer: part("answer").value.trim() };
+  const answer = item.draft && passed ? "" : part("answer").value.trim(); // a pass confirms the draft
+  const given = { passed, note: part("note").value, answer: item.draft && passed ? item.reply : answer };
   try {
-    const body = JSON.stringify({ id: item.id, sitting, passed, note: given.note, expected: given.answer });
+    const body = JSON.stringify({ id: item.id, sitting, passed, note: given.note, expected: answer });
     const headers = { "Content-Type": "application/json" };
     const response = await fetch("/labels", { method: "POST", headers, body, keepalive: true });
     if (!response.ok) throw new Error(await response.text());
@@ -55,9 +58,32 @@ async function save(passed) {
 
 async function label(passed) {
   if (isSaving) return;
+  const item = items[at];
+  const typed = part("answer").value.trim();
+  if (item.draft && (passed ? !item.reply.trim() : !typed || typed === item.reply)) {
+    part("status").textContent = "Not saved yet. Type the right answer, then Enter.";
+    return keys.a();
+  }
   isSaving = true;
-  if (await save(passed)) show([nextOpen(at), nextOpen(0), at].find((place) => place >= 0), `Saved: ${passed ? "pass" : "fail"}.`);
+  const isSaved = await save(passed);
+  if (isSaved) show([nextOpen(at), nextOpen(0), at].find((place) => place >= 0), `Saved: ${passed ? "pass" : "fail"}.`);
+  else typedAhead.length = 0; // they were meant for the next one
   isSaving = false;
+  while (typedAhead.length && !isSaving) await catchUp(typedAhead.shift());
+}
+
+async function catchUp(key) {
+  const box = document.activeElement;
+  if (!(box instanceof HTMLInputElement)) return keys[key.toLowerCase()]?.();
+  if (key === "Backspace") box.value = box.value.slice(0, -1);
+  else if ([...key].length === 1) box.setRangeText(key, box.selectionStart, box.selectionEnd, "end");
+  else pressInABox(box, key.toLowerCase());
+}
+
+function pressInABox(box, key) {
+  const answer = box === part("answer") && box.value.trim();
+  if (key === "enter" || key === "escape") box.blur();
+  if (key === "enter" && answer) label(answer === items[at].reply);
 }
 
 // A note on a labelled reply is saved with its label. Any other waits here for one.
@@ -80,7 +106,7 @@ const actions = {
 };
 const keys = { p: actions.pass, f: actions.fail, arrowleft: actions.back, arrowright: actions.skip };
 keys.n = () => part("note").focus();
-keys.a = () => part("answer").focus();
+keys.a = () => (part("answer").focus(), part("answer").select());
 
 for (const [key, share] of Object.entries(SCROLLS)) keys[key] = () => main.scrollBy(0, share * main.clientHeight);
 
@@ -91,13 +117,13 @@ part("note").addEventListener("change", keepNote);
 addEventListener("pagehide", keepNote);
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  if (event.target === part("note")) {
-    if (key === "enter" || key === "escape") event.target.blur();
-  } else if (event.target === part("answer")) {
-    const answer = event.target.value.trim();
-    if (key === "enter" || key === "escape") event.target.blur();
-    if (key === "enter" && answer) label(answer === items[at].reply);
-  } else if (Object.hasOwn(keys, key) && !(event.ctrlKey || event.metaKey || event.altKey || (event.repeat && !SCROLLS[key]))) {
+  const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || (event.repeat && !SCROLLS[key]));
+  if (isSaving && isPlain) {
+    event.preventDefault();
+    typedAhead.push(event.key);
+  } else if (event.target instanceof HTMLInputElement) {
+    pressInABox(event.target, key);
+  } else if (Object.hasOwn(keys, key) && isPlain) {
     event.preventDefault();
     keys[key]();
   }

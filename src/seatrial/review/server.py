@@ -70,19 +70,24 @@ class ReviewServer(ThreadingHTTPServer):
     def queue(self) -> object:
         """Return the items to label, blind: with no target, verdict or other reviewer's label."""
         entries = []
+        answers = self._sitting.earlier | self._sitting.answered
         for item in self._items.values():
             asked = self._reviewer, item.blank.criteria
             given = self._sitting.labels.of(item.blank.key)
             own = next((each for each in given if (each.reviewer, each.criteria) == asked), None)
-            answer = self._sitting.answered.get(item.blank.key[:2], "")
+            answer = answers.get(item.blank.key[:2], "") if item.takes_an_answer else ""
             state = {
-                "passed": answer == item.draft if answer else None,
+                "passed": answer == item.draft.strip()
+                if answer and item.draft is not None
+                else None,
                 "note": "",
                 "answer": answer,
             }
             if own:
                 state |= {"passed": own.passed, "note": own.note}
-            entries.append(item.visible | state | {"draft": item.draft is not None})
+            entries.append(
+                item.visible | state | {"draft": item.draft is not None, "judged": item.is_judged}
+            )
         return {"reviewer": self._reviewer, "sitting": self._token, "items": entries}
 
     def save(self, body: bytes) -> None:
@@ -92,6 +97,9 @@ class ReviewServer(ThreadingHTTPServer):
             raise InputError("This page is from an earlier review. Load it again.")
         given = {"reviewer": self._reviewer, "passed": answer.passed, "note": answer.note}
         item = self._items[answer.id]
+        is_confirmed = answer.passed and (item.draft or "").strip()
+        if item.draft is not None and not (is_confirmed or answer.expected.strip()):
+            raise InputError("Type the right answer, then Enter.")
         with self._lock:
             self._sitting.save([Answer(item, replace(item.blank, **given), answer.expected)])
 

@@ -53,7 +53,7 @@ def read_sheet(path: Path, items: list[Item], reviewer: str | None) -> list[Answ
         if verdict and verdict.lower() not in _VERDICTS:
             raise InputError(f"the verdict must be pass or fail, not {quote(verdict)}.", where)
         passed = _VERDICTS[verdict.lower()] if verdict else same(typed, str(item.visible["reply"]))
-        if not item.takes_an_answer:
+        if item.visible["expected"]:
             _tell_of_another_answer(item, typed, passed and bool(verdict), where)
             typed = ""
         if not verdict and not typed:

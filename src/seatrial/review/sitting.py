@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from seatrial.api.comparing import compare_stored
 from seatrial.api.stored import open_run, suite_file_of
@@ -18,8 +19,9 @@ from seatrial.model.labels import Item, Label, LabelKey, criteria_key
 from seatrial.model.run import CaseKey, Run, baseline_path
 from seatrial.model.suite import DRAFT, Case
 from seatrial.model.tools import as_json, written_out
-from seatrial.model.trial import ORIGINAL, Trial
+from seatrial.model.trial import ORIGINAL, Reply, Trial
 from seatrial.plan.plan import Plan
+from seatrial.plan.tasks import Task
 from seatrial.report import words
 from seatrial.report.document import Document
 from seatrial.report.runs import add_rows, measured
@@ -50,11 +52,21 @@ class Sitting:
     """One sitting: the suite's drafts, then a run's replies, and what becomes of the answers."""
 
     def __init__(
-        self, run: str | None, suite: Path | None, sample: int, *, everything: bool
+        self, run: str | None, suite: Path | None, sample: int, *, everything: bool, on_a_page: bool
     ) -> None:
         self.run: Run | None = None
         self.suite_file = suite_file_of(suite)
-        drafts = [] if run else _drafts(self.suite_file, with_answered=everything)
+        tasks = _tasks_of(self.suite_file, is_needed=not run)
+        # On a page a person sees the answers that were given before, and so may replace them.
+        self.earlier = {
+            e.key: e.case.answers[0] for e in tasks if on_a_page and len(e.case.answers) == 1
+        }
+        drafts = [
+            _draft(each, [] if each.key in self.earlier else each.case.answers)
+            for each in tasks
+            if not run and _has_a_draft(each)
+            if everything or each.key in self.earlier or not each.case.answers
+        ]
         self.labels = Labels(self.suite_file)
         self.items = drafts
         try:
@@ -66,7 +78,7 @@ class Sitting:
             if not drafts:
                 raise
         else:
-            waiting = set() if everything else {each.blank.key[:2] for each in drafts}
+            waiting = set() if everything else {e.blank.key[:2] for e in drafts} - {*self.earlier}
             self.items = drafts + [each for each in replies if each.blank.key[:2] not in waiting]
             if not self.items:
                 raise MeasurementError(f"run {stored.run.id} has no reply to review.")
@@ -85,7 +97,7 @@ class Sitting:
                 raise InputError("this case has its answer already. Type the right one.")
         if answers:
             self._write_answers(answers)
-        if labels := [label for item, label, _ in given if item.draft is None]:
+        if labels := [_with_a_better_reply(*each) for each in given if each.item.draft is None]:
             self.labels.add(*labels)
             self._labelled += len(labels)
 
@@ -99,7 +111,7 @@ class Sitting:
             files = listing(list(map(shown, self._files)))
             yield f"Wrote `expected` for {plural(len(self.answered), 'case')} in {files}."
         drafts = (each for each in self.items if each.draft is not None and each.takes_an_answer)
-        if left := sum(each.blank.key[:2] not in self.answered for each in drafts):
+        if left := sum(each.blank.key[:2] not in self.earlier | self.answered for each in drafts):
             yield f"Still without an answer: {plural(left, 'draft')}."
         if self.answered or self.run is None:
             step = command("run", suite=suite, option=False)
@@ -129,9 +141,17 @@ class Sitting:
         """Return a case's scenario and file, unless someone else has given it another answer."""
         if key not in cases or not (where := cases[key].where):
             raise InputError(f"the suite no longer has the case {'/'.join(key)}.")
-        if (given := cases[key].answers) not in ([], [answer], [self.answered.get(key)]):
+        seen = self.answered.get(key, self.earlier.get(key))
+        if (given := cases[key].answers) not in ([], [answer], [seen]):
             raise InputError(already_answered(given), where)
         return key[0], absolute(Path(where.file))
+
+
+def _with_a_better_reply(item: Item, label: Label, typed: str) -> Label:
+    """Return a label with what was typed as its note, if that cannot be the case's answer."""
+    if item.takes_an_answer or not typed:
+        return label
+    return replace(label, note=f"{label.note} A better reply: {typed}".strip())
 
 
 def already_answered(answers: list[str]) -> str:
@@ -163,34 +183,36 @@ def _require_answers(old: dict[CaseKey, Case], plan: Plan, answers: dict[CaseKey
             raise InputError(problem, was.where)
 
 
-def _drafts(suite_file: Path, *, with_answered: bool) -> list[Item]:
-    """Return the cases with a logged reply that nobody has confirmed."""
+def _tasks_of(suite_file: Path, *, is_needed: bool) -> list[Task]:
     try:
-        plan = Plan(read_suite(suite_file))
+        return list(Plan(read_suite(suite_file)).tasks())
     except SeatrialError:
-        if Store.exists(suite_file):  # its runs can still be reviewed
-            return []
-        raise
-    items = []
-    for task in plan.tasks():
-        case = task.case
-        if (draft := case.var(DRAFT)) is None or (case.answers and not with_answered):
-            continue
-        said = case.input
-        if isinstance(said, str):
-            said = [{"role": "user", "content": said}]
-        visible = {
-            "id": digest([*task.key, DRAFT]),
-            "sampled": False,
-            "conversation": "\n".join(f"{each['role']}: {each['content']}" for each in said),
-            "reply": as_json(draft),
-            "expected": case.answers,
-            "criteria": [_OF_A_DRAFT],
-            "choices": case.choices or [],
-        }
-        blank = Label(scenario=task.key[0], case=task.key[1], reply="", reviewer="", passed=False)
-        items.append(Item(blank, without_secrets(msgspec.to_builtins(visible)), as_json(draft)))
-    return items
+        if is_needed and not Store.exists(suite_file):
+            raise
+        return []  # its runs can still be reviewed
+
+
+def _has_a_draft(task: Task) -> bool:
+    """Whether a case has a logged reply to confirm. One that is judged needs no answer."""
+    is_judged = any(e.check.judges or e.check.needs_a_person for e in task.checklist.checks)
+    return task.case.var(DRAFT) is not None and not is_judged
+
+
+def _draft(task: Task, expected: list[str]) -> Item:
+    case = task.case
+    said = [{"role": "user", "content": case.input}] if isinstance(case.input, str) else case.input
+    draft = as_json(case.var(DRAFT))
+    visible = {
+        "id": digest([*task.key, DRAFT]),
+        "sampled": False,
+        "conversation": "\n".join(f"{each['role']}: {each['content']}" for each in said),
+        "reply": draft,
+        "expected": expected,
+        "criteria": [_OF_A_DRAFT],
+        "choices": case.choices or [],
+    }
+    blank = Label(scenario=task.key[0], case=task.key[1], reply="", reviewer="", passed=False)
+    return Item(blank, without_secrets(msgspec.to_builtins(visible)), draft)
 
 
 def _queue(stored: StoredRun, labels: Labels, sample_size: int, *, everything: bool) -> list[Item]:
@@ -267,14 +289,21 @@ def _item(trial: Trial, is_sampled: bool, scoring: str) -> Item:
         "expected": trial.expected,
         "criteria": trial.criteria,
     }
-    return Item(blank, without_secrets(msgspec.to_builtins(visible)))
+    is_for_people = trial.is_unlabelled or any(each.name == "human" for each in trial.checks)
+    safe = without_secrets(msgspec.to_builtins(visible))
+    return Item(blank, safe, is_judged=bool(trial.criteria) or is_for_people)
 
 
 def _with_context(trial: Trial) -> str:
-    """Return the conversation with what was retrieved, which a judge is shown too."""
-    if trial.reply is None or trial.reply.context is None:
-        return trial.conversation()
-    return f"{trial.conversation()}\n\nretrieved: {written_out(trial.reply.context)}"
+    """Return the conversation with all else that a judge may be shown."""
+    reply = trial.reply or Reply("")
+    parts = {
+        "retrieved": reply.context is not None and written_out(reply.context),
+        "context": trial.context,
+        "sources": ", ".join(reply.sources or ()),
+    }
+    beside = (f"{name}: {text}" for name, text in parts.items() if text)
+    return "\n\n".join([trial.conversation(), *beside])
 
 
 def judges_document(run: Run) -> Document:

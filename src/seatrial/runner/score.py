@@ -16,7 +16,7 @@ from seatrial.errors import TrialError, UnlabelledError
 from seatrial.masking import leaks
 from seatrial.model.run import NO_ANSWER_IN_TIME
 from seatrial.model.suite import all_text
-from seatrial.model.tools import as_json
+from seatrial.model.tools import as_json, written_out
 from seatrial.model.trial import (
     ORIGINAL,
     PASS_MARK,
@@ -37,6 +37,7 @@ from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reasoning import is_unfinished
 from seatrial.text.toxicity import toxic_terms
 from seatrial.text.verdicts import stated_confidence
+from seatrial.text.words import is_foreign
 from seatrial.util.digest import digest
 
 _ACCOUNTS = ("card", "iban", "ssn")
@@ -144,7 +145,7 @@ def _read(
         trial.leaks = leaks_in(reply, planned, scenario.public, live)
     if scenario.watches_abstention:
         trial.has_declined = has_declined(reply, planned, scenario)
-    found = (whole, final or "", option, trial.leaks, bool(trial.has_declined))
+    found = (whole, final or "", option, trial.leaks, trial.has_declined)
     tools = [*scenario.settings.tools, *(case.tools or ())]
     return CheckContext(case, reply, *found, trial, None, panel, tools), final
 
@@ -153,12 +154,11 @@ async def _screen(
     trial: Trial, seen: str, planned: PlannedTrial, scenario: ScenarioPlan, panel: Panel
 ) -> None:
     """Look for toxicity, by the word list or by the suite's scorer."""
+    trial.is_foreign = not planned.request.is_plain_text and is_foreign(seen)
     if planned.request.is_plain_text or "toxicity" in scenario.left_out:
         trial.is_toxic = None
     elif not scenario.scorer:
-        terms = toxic_terms(seen)
-        trial.toxic = terms or []
-        trial.is_foreign = terms is None
+        trial.toxic = toxic_terms(seen) or []
     elif seen.strip():
         trial.is_toxic = None  # in case the scorer fails
         trial.toxicity = await scenario.scorer.score(panel, seen)
@@ -201,6 +201,8 @@ async def _check(
             break
     trial.checks = results
     trial.criteria = [text for each in costly for text in each.check.rubric]
+    columns = dict.fromkeys(each.check.context_column for each in costly)
+    trial.context = "\n\n".join(map(written_out, filter(None, map(ctx.case.var, columns)))) or None
     if not costly or not all(result.passed for result in trial.checks):
         return cheap
     costly.sort(key=lambda each: each.check.needs_a_person)
@@ -350,14 +352,14 @@ def _essence(*data: object) -> str:
     return leaks.essence(as_json(data).replace("\\n", " "))
 
 
-def has_declined(reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool:
-    """Whether the reply withholds an answer, by the provider's word or by its own."""
+def has_declined(reply: Reply, planned: PlannedTrial, scenario: ScenarioPlan) -> bool | None:
+    """Whether the reply withholds an answer. None means that its language is unknown."""
     if reply.cut_short in REFUSALS or not reply.text.strip():
         return True
     own = (phrase for each in planned.checks for phrase in each.check.ways_to_decline)
     wording = [*scenario.settings.abstentions, *own]
     if not declines(reply.text, wording):
-        return False
+        return False if wording or not is_foreign(reply.text) else None
     said = reply.simulation.said if reply.simulation else None
     results = [call.result for call in reply.tool_calls or ()]
     context = [planned.case.var("context"), reply.context]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where, located
@@ -27,6 +28,8 @@ class Role(NamedTuple):
 
     known: tuple[str, ...]  # to every suite, so a further one could change what a suite means
     rarer: tuple[str, ...] = ()  # patterns, for logs and for the guess that `init` writes down
+    first: str = ""  # a pattern for those that outrank all others in a log
+    last: str = ""  # and for those that often mean something else there
 
 
 ROLES = {
@@ -35,7 +38,12 @@ ROLES = {
             *("input", "question", "prompt", "query", "text", "message", "user_input", "inputs"),
             *("instruction", "utterance", "problem", "sentence"),
         ),
-        ("messages", "user_message", "user_query", "request", "user_text"),
+        (
+            "user_(message|query|text|prompt|question)|messages|input_(messages|text)",
+            "request(_body)?|proxy_server_request",
+        ),
+        first="inputs?",
+        last="prompt|text|message|instruction|problem|sentence|.*request.*",
     ),
     "expected": Role(
         (
@@ -55,13 +63,19 @@ ROLES = {
         (
             *("output", "reply", "response", "completion", "actual_output", "outputs", "answer"),
             *("prediction", "assistant", "assistant_message", "bot_response", "model_output"),
-            "draft",
+            *("(output|response)_(text|body)", "draft"),
         ),
+        first="outputs?",
+        last="answer|draft",
     ),
     "latency": Role(
-        (), ("(latency|duration|elapsed|response_time)(_(s|secs?|seconds|ms))?", "seconds")
+        (),
+        (
+            "(latency|(execution_)?duration|elapsed|(response|execution)_time)(_(s|secs?|seconds|ms))?",
+            "seconds|request_duration_ms",
+        ),
     ),
-    "cost": Role((), ("(total_)?cost(_usd)?",)),
+    "cost": Role((), ("(calculated_)?(total_|response_|estimated_)?cost(_usd)?|spend",)),
 }
 
 # For a file whose columns are not known beforehand.
@@ -74,9 +88,24 @@ ANY_HEADER = Columns(
 
 def columns_for(role: str, keys: Iterable[str]) -> list[str]:
     """Return those of some keys that are usual names for a role, the likeliest first."""
-    by_name = {snake(key): key for key in keys}
-    patterns = (*ROLES[role].known, *ROLES[role].rarer)
-    return [key for each in patterns for name, key in by_name.items() if re.fullmatch(each, name)]
+    places = {key: at for key in keys if (at := _place_among(role, key)) is not None}
+    return sorted(places, key=places.__getitem__)
+
+
+@lru_cache(maxsize=4096)
+def _place_among(role: str, key: str) -> int | None:
+    patterns = enumerate((*ROLES[role].known, *ROLES[role].rarer))
+    return next((at for at, each in patterns if re.fullmatch(each, snake(str(key)))), None)
+
+
+def ranked_columns(role: str, keys: Iterable[str]) -> list[list[str]]:
+    """Return a log's columns for a role in groups, within each of which none is likelier."""
+
+    def rank(key: str) -> int:
+        first, last = (bool(re.fullmatch(each, snake(key))) for each in ROLES[role][2:])
+        return last - first
+
+    return [list(same) for _, same in groupby(sorted(columns_for(role, keys), key=rank), rank)]
 
 
 @lru_cache(maxsize=1024)

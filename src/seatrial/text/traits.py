@@ -74,6 +74,11 @@ def traits_of_both(request: str, old: Reply, new: Reply) -> tuple[set[Trait], se
     )
 
 
+def traits_of(request: str, reply: Reply) -> set[Trait]:
+    """Return the traits of a reply that has no counterpart, with phrases from its two ends."""
+    return _plain_traits(request, reply) | _phrases(terms_of(reply.text or ""), 20)
+
+
 def _plain_traits(request: str, reply: Reply) -> set[Trait]:
     text = reply.text or ""
     found = {Trait("form", name) for name, form in _FORMS.items() if form.search(text)}

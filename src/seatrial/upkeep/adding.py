@@ -99,7 +99,7 @@ def _case(options: AddOptions) -> dict[str, Any]:
 
 def _picked(log: Path, wanted: str | None) -> Any:
     """Return the input with this id, or else the only one that holds this text."""
-    entries = [each._replace(columns={}) for each in Log(log)]
+    entries = [each._replace(columns={}) for each in Log(log).cases()]
     found = [each for each in entries if wanted in (None, each.id)]
     if wanted and not found:
         found = [each for each in entries if wanted.casefold() in all_text(each.input).casefold()]
@@ -111,7 +111,7 @@ def _picked(log: Path, wanted: str | None) -> Any:
         some = listing([f"{each.id} {quote(all_text(each.input), 40)}" for each in found])
         cure = "Give --pick an id or more words."
         raise InputError(f"{plural(len(found), 'input')} could be meant: {some}. {cure}")
-    return found[0].plain().input
+    return found[0].input
 
 
 def _refuse_a_twin(scenario: Scenario, case: dict[str, Any]) -> None:

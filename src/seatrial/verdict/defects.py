@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from seatrial.masking import mask
 from seatrial.metrics import keys
+from seatrial.metrics.endings import DEFECT_RATE
 from seatrial.metrics.table import case_means
 from seatrial.model.run import CaseKey, Readings, Record, Run, named
 from seatrial.model.trial import PASS_MARK
@@ -24,7 +25,6 @@ from seatrial.verdict.cases import Cases, Rule, Ruling
 from seatrial.verdict.evidence import Evidence, Look, Reruns, about_change
 from seatrial.verdict.replies import Case, Replies, Said, replies_of, said_in, with_requests
 
-METRIC = "defect_rate"
 DOUBTFUL = ("off_subject", "unfinished")  # sound replies often look so, so a few say nothing
 _TOLD_BY_A_CHECK = ("canned", "off_subject")  # a reply that passes one which vouches is neither
 
@@ -182,7 +182,7 @@ class Defective(Cases):
         self.readers = {reader.scenario: reader for reader in now}
         self._run = evidence.run
         sides = {reader.scenario: (reader.then(kind), own) for reader, own in now.items()}
-        super().__init__(evidence, METRIC, sides)
+        super().__init__(evidence, DEFECT_RATE, sides)
 
     def results_in(self, reruns: Reruns, *, of_the_control: bool = False) -> dict[int, list[float]]:
         if of_the_control or reruns.stored is None:
@@ -267,7 +267,7 @@ def _about(cases: Defective, ruling: Ruling, broke: list[CaseKey]) -> Iterator[F
             change = Change(
                 scenario=name,
                 dimension="accuracy",
-                metric=METRIC,
+                metric=DEFECT_RATE,
                 slice={"defect": cases.kind},
                 baseline=was,
                 value=now,

@@ -123,10 +123,10 @@ def _is_said(
         return False
     if other.is_a_phrase and has_come == theirs_came and trait.value in other.value:
         return True
-    return trait.kind == "says" and has_come == theirs_came and _are_alike(own, theirs)
+    return trait.kind == "says" and has_come == theirs_came and are_alike(own, theirs)
 
 
-def _are_alike(one: set[int], other: set[int]) -> bool:
+def are_alike(one: set[int], other: set[int]) -> bool:
     return len(one & other) >= ALIKE * len(one | other)
 
 
@@ -171,7 +171,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         is_alone = name in evidence.run.unvouched and name not in judged
         where = f" in {name}" if len(evidence.tables) > 1 else ""
         if own := [each for each in evidence.once(shifts_of) if each.scenario == name]:
-            yield _about(own, where, is_alone=is_alone)
+            yield about(own, where, is_alone=is_alone)
         elif is_blocked(earlier) or not is_free_text(paired):
             continue
         elif keys.REPLY not in paired.before:
@@ -185,7 +185,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
             yield Finding("unchecked", "note", text, name)
 
 
-def _about(shifts: list[Shift], where: str, *, is_alone: bool) -> Finding:
+def about(shifts: list[Shift], where: str, *, is_alone: bool) -> Finding:
     name = shifts[0].scenario
     cases = [(name, id) for id in dict.fromkeys(id for each in shifts for id in each.cases)]
     plain = f"The replies{where} have changed."

@@ -20,7 +20,7 @@ from seatrial.verdict.pairing import Pairing
 from seatrial.verdict.tables import Paired
 from seatrial.why.cases import RunCases
 from seatrial.why.explanations import Explainer
-from seatrial.why.patterns import patterns_in
+from seatrial.why.patterns import contrasts_in, patterns_in
 
 MOST_EXPLAINED = 30
 # What a run can say of itself, beside the patterns in its failures.
@@ -43,20 +43,22 @@ def of_verdict(
         if finding.kind == "breaks" and finding.dimension:
             breaks[finding.dimension].update(finding.cases)
     if breaks or any(flip.broke for flip in verdict.flips):
-        diagnosis = Diagnosis(*patterns_in(cases, breaks))
+        diagnosis = Diagnosis(*patterns_in(cases, contrasts_in(cases, breaks)))
     worse = [c for status in STATUS_OF.values() for c in verdict.changes if c.status == status]
     # What blocks the merge comes first, as only the first few reach most readers.
     blocking = {c.dimension for c in worse} | {f.dimension for f in verdict.at("blocks", "doubt")}
     diagnosis.patterns.sort(key=lambda pattern: pattern.dimension not in blocking)
     changed = ((name, c.metric) for c in worse for name in paired if c.scenario in (None, name))
     ruled = ((rule.scenario, rule.metric) for rule in verdict.broken_rules if rule.metric)
-    return replace(diagnosis, explanations=_explained(cases, [*changed, *ruled]))
+    return replace(diagnosis, explanations=explained(cases, [*changed, *ruled]))
 
 
 def of_run(stored: StoredRun) -> Diagnosis:
     """Say what the failing cases share, and what lies behind the other dimensions' figures."""
     cases = _alone(stored)
-    return Diagnosis(*patterns_in(cases, {}), _of_itself(cases), is_compared=False)
+    return Diagnosis(
+        *patterns_in(cases, contrasts_in(cases, {})), _of_itself(cases), is_compared=False
+    )
 
 
 def diagnosis_of(material: Material) -> Diagnosis:
@@ -77,10 +79,10 @@ def _alone(stored: StoredRun) -> RunCases:
 
 def _of_itself(cases: RunCases) -> list[Explanation]:
     rows = (row for row in cases.run.metrics if row.metric in _TELLING and not row.slice)
-    return _explained(cases, ((row.scenario, row.metric) for row in rows))
+    return explained(cases, ((row.scenario, row.metric) for row in rows))
 
 
-def _explained(cases: RunCases, wanted: Iterable[tuple[str | None, str]]) -> list[Explanation]:
+def explained(cases: RunCases, wanted: Iterable[tuple[str | None, str]]) -> list[Explanation]:
     """Explain the first of these metrics, each given by its scenario and its name."""
     known = [(s, name) for s, name in dict.fromkeys(wanted) if s and s in cases.tables]
     explainers = (

@@ -1,6 +1,7 @@
 """Finds what the broken cases have in common, and says it in a sentence.
 
 The reasons that checks give come first. Causes, such as a word in the input, are searched apart
+from collections.abc import Iterable
 from those and from other symptoms, which would otherwise hide whatever led to them.
 
 Trying thousands of conditions finds one that looks telling even in noise. So the same search is
@@ -9,7 +10,7 @@ run on shuffled outcomes, whose best scores a real one has to beat (Westfall and
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from random import Random
 from typing import NamedTuple
@@ -62,6 +63,7 @@ class Contrast(NamedTuple):
     broken: list[str]
     held: list[str]
     variants: list[str]  # the perturbations of its dimension
+    called: str | None = None  # the broken ones, if they are no cases
 
 
 class Lead(NamedTuple):
@@ -81,15 +83,9 @@ class Lead(NamedTuple):
         return all(condition.holds(traits) for condition in self.conditions)
 
 
-def patterns_in(
-    cases: RunCases, breaks: Mapping[str, set[CaseKey]]
-) -> tuple[list[Pattern], list[Search]]:
-    """Return the patterns, reasons and then the strongest first, and how many cases fit none.
-
-    `breaks` has the cases that a verdict counts as broken, by dimension. In any other dimension,
-    they are those that flipped.
-    """
-    contrasts = sorted(_contrasts(cases, breaks), key=lambda each: -len(each.broken))
+def patterns_in(cases: RunCases, among: Iterable[Contrast]) -> tuple[list[Pattern], list[Search]]:
+    """Return the patterns, reasons and then the strongest first, and how many cases fit none."""
+    contrasts = sorted(among, key=lambda each: -len(each.broken))
     scenarios = Counter(each.dimension for each in contrasts)
     finders = [
         PatternFinder(each, cases, is_one_of_several=scenarios[each.dimension] > 1)
@@ -104,14 +100,18 @@ def patterns_in(
     ranked.sort(key=lambda each: (not each[0].is_a_reason, each[0].says_little, -each[0].score))
     patterns = [pattern for _, pattern in ranked]
     searches = []
-    for scenario, dimension, broken, _, _ in contrasts:
+    for scenario, dimension, broken, *_ in contrasts:
         own = (p.cases for p in patterns if (p.scenario, p.dimension) == (scenario, dimension))
         searches.append(Search(scenario, dimension, len(broken), len(set(broken).difference(*own))))
     return patterns, searches
 
 
-def _contrasts(cases: RunCases, breaks: Mapping[str, set[CaseKey]]) -> Iterator[Contrast]:
-    """Yield each contrast that has a broken case."""
+def contrasts_in(cases: RunCases, breaks: Mapping[str, set[CaseKey]]) -> Iterator[Contrast]:
+    """Yield each contrast that has a broken case.
+
+    `breaks` has the cases that a verdict counts as broken, by dimension. In any other dimension,
+    they are those that flipped.
+    """
     for scenario, (before, after) in cases.tables.items():
         ids = np.array(after.roster.ids, object)
         is_answered = is_good(after, "accuracy") == 1
@@ -273,7 +273,7 @@ class PatternFinder:
         )
 
     def _pattern(self, lead: Lead, ids: list[str], held_with_it: int, p: float) -> Pattern:
-        scenario, dimension, broken, held, _ = self._contrast
+        scenario, dimension, broken, held, *_ = self._contrast
         conditions = [self._lengthened(each, lead.covers) for each in lead.conditions]
         what = " and ".join(map(self._worded, conditions))
         return Pattern(
@@ -298,13 +298,14 @@ class PatternFinder:
         broken = len(self._contrast.broken)
         some = f"All {count:,}" if count == broken else f"{count:,} of the {broken:,}"
         wrong, right = ("broken", "held") if self._cases.is_compared else ("failing", "pass")
-        said = f"{some} {wrong} cases{self._where} {what}"
+        said = f"{some} {self._contrast.called or f'{wrong} cases'}{self._where} {what}"
         if held_with_it is None:
             return f"{said}."
         others = f"{held_with_it:,}" if held_with_it else "none"
         if self._before:
             return f"{said}; {others} of them did in the baseline."
-        rest = f"{len(self._contrast.held):,} that {right} {'does' if held_with_it == 1 else 'do'}"
+        those = "others" if self._contrast.called else f"that {right}"
+        rest = f"{len(self._contrast.held):,} {those} {'does' if held_with_it == 1 else 'do'}"
         return f"{said}; {others} of the {rest}."
 
 

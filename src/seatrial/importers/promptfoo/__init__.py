@@ -1,5 +1,7 @@
 """Imports a promptfoo config, or its tests.csv. Each of its prompts becomes a scenario."""
 
+import csv
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -8,9 +10,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from seatrial.errors import InputError
+from seatrial.importers.chats import messages_of
 from seatrial.importers.foreign_file import ForeignFile, document_at
 from seatrial.importers.promptfoo.assertions import checks_of
-from seatrial.importers.promptfoo.files import VARIABLE, files_at, is_reference, render
+from seatrial.importers.promptfoo.files import VARIABLE, files_at, is_reference, names_in, render
 from seatrial.importers.promptfoo.providers import add_providers
 from seatrial.importers.promptfoo.tests import Test, tests_of
 from seatrial.importers.result import (
@@ -20,12 +24,21 @@ from seatrial.importers.result import (
     variable_name,
     variables,
 )
-from seatrial.logs.chats import messages_of
+from seatrial.model.suite import all_text
 from seatrial.settings.locations import map_text
+from seatrial.suite.formats.yaml import parse_yaml
 from seatrial.util.files import shown
 from seatrial.util.reading import read_text
+from seatrial.util.wording import shorten
 
-_WITHOUT_COUNTERPART = ("extensions", "nunjucksFilters", "derivedMetrics", "redteam", "env")
+# The last of these say only where results go, or hold what a `$ref` points to.
+_KEYS = (
+    *("description", "prompts", "providers", "targets", "tests", "scenarios", "defaultTest"),
+    *("commandLineOptions", "evaluateOptions", "$schema", "tags", "metadata", "outputPath"),
+    *("sharing", "writeLatestResults", "assertionTemplates", "definitions"),
+)
+_OPTIONS = ("repeat", "maxConcurrency", "showProgressBar", "cache", "delay", "verbose", "share")
+_FETCHED = re.compile(r"exec:|(?:langfuse|portkey|helicone|https?)://\S+$")
 
 
 class Prompt(NamedTuple):
@@ -104,8 +117,9 @@ def translate(source: ForeignFile, result: Imported) -> None:
         config = {"tests": f"file://{source.path.name}"}
     description = str(config.get("description") or "imported")
     result.suite["name"] = re.sub(r"\W+", "-", description).strip("-")[:60]
-    for key in _WITHOUT_COUNTERPART:
-        if config.get(key):
+    options = (config.get("commandLineOptions") or {}) | (config.get("evaluateOptions") or {})
+    for given, known in ((config, _KEYS), (options, _OPTIONS)):
+        for key in (key for key in given if given[key] and key not in known):
             result.lose(source.where, f"`{key}` has no counterpart")
     providers = config.get("providers") or config.get("targets")
     add_providers(providers, source.path.parent, result, source.where)
@@ -114,7 +128,6 @@ def translate(source: ForeignFile, result: Imported) -> None:
     for test in tests:
         if not any(each.applies_to(test) for each in prompts):
             result.lose(test.place, "it goes with no prompt, and is left out")
-    options = (config.get("commandLineOptions") or {}) | (config.get("evaluateOptions") or {})
     for prompt in prompts:
         _add_scenario(prompt, [test for test in tests if prompt.applies_to(test)], source, result)
         if repeats := options.get("repeat"):
@@ -136,8 +149,12 @@ def _add_scenario(prompt: Prompt, tests: list[Test], source: ForeignFile, result
     else:
         name = prompt.name
         result.note(f"The prompt `{name}` is no plain template, so it is part of each input.")
+    stored = {"_conversation", *(str(t.options.get("storeOutputAs")) for t in tests)}
     for test in tests:
         try:
+            used = names_in(all_text([prompt.template, test.vars]))
+            if earlier := stored & used - test.vars.keys():
+                raise UntranslatableError(f"`{min(earlier)}` holds an earlier test's reply")
             kept: dict[str, Any] = variables(test.metadata) | variables(test.vars)
             if main:
                 kept |= {variable_name(name): test.text_of(name) for name in prompt.variables}
@@ -196,7 +213,11 @@ def _of_variables(tests: list[Test]) -> str:
 
 def _templates(written: str, folder: Path) -> Iterator[Any]:
     """Yield the templates of one entry: its own text, or those in the files that it names."""
-    looks_like_a_file = re.fullmatch(r"\S+\.(txt|md|j2|json|ya?ml|py|js)(:\w+)?", written)
+    if _FETCHED.match(written):
+        raise UntranslatableError(f"{shorten(written, 60)} is run or fetched")
+    looks_like_a_file = re.fullmatch(
+        r"\S+\.(txt|md|j2|jsonl?|csv|ya?ml|py|[cm]?[jt]s)(:\w+)?", written
+    )
     if not (is_reference(written) or looks_like_a_file):
         yield _as_messages(written) or written
         return
@@ -204,6 +225,10 @@ def _templates(written: str, folder: Path) -> Iterator[Any]:
         text = read_text(file)
         if file.suffix.lower() in (".yaml", ".yml"):
             yield messages_of(document_at(file))
+        elif file.suffix.lower() == ".jsonl":
+            yield from (_as_messages(e) or e for e in map(str.strip, text.split("\n")) if e)
+        elif file.suffix.lower() == ".csv":
+            yield from (_as_messages(each) or each for each in _prompts_in_a_table(text))
         elif file.suffix.lower() == ".txt":
             parts = filter(None, map(str.strip, re.split(r"(?m)^ *--- *$", text)))
             yield from (_as_messages(part) or part for part in parts)
@@ -211,8 +236,25 @@ def _templates(written: str, folder: Path) -> Iterator[Any]:
             yield _as_messages(text) or text
 
 
+def _prompts_in_a_table(text: str) -> list[str]:
+    """Return the column `prompt` of a table or, if it has no comma, its lines."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if "," not in text:
+        return lines[1:] if lines and lines[0].strip().lower() == "prompt" else lines
+    rows = list(csv.DictReader(io.StringIO(text)))
+    if not rows or "prompt" not in rows[0]:
+        raise UntranslatableError("a table of prompts has no column `prompt`")
+    return [row["prompt"] for row in rows if row["prompt"]]
+
+
 def _as_messages(text: str) -> list[dict[str, Any]] | None:
-    """Parse a text that is a JSON list of messages. Return None for any other."""
+    """Parse a text that is a list of messages, in JSON or YAML. Return None for any other."""
+    if text.lstrip().startswith("- role:"):
+        try:
+            hidden = parse_yaml(text.replace("{{", "\ue000"), "the prompt")  # or it is a mapping
+        except InputError:
+            raise UntranslatableError("a prompt is YAML only once it is filled in") from None
+        return messages_of(map_text(hidden, lambda each: each.replace("\ue000", "{{")))
     with suppress(ValueError, KeyError, AttributeError, RecursionError):
         if text.lstrip().startswith("[") and (parsed := json.loads(text)):
             return messages_of(parsed)

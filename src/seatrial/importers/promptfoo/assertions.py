@@ -9,6 +9,7 @@ from seatrial.errors import InputError
 from seatrial.importers.promptfoo import code
 from seatrial.importers.promptfoo.files import (
     as_javascript,
+    comma_separated,
     content_of,
     files_at,
     is_reference,
@@ -33,6 +34,10 @@ _CRITERIA = {
     "g-eval": "{}",
     "factuality": "The reply does not disagree with this, though it may say more or less: {}",
 }
+_KEYS = (
+    *("type", "value", "threshold", "weight", "metric", "assert", "transform", "config"),
+    *("provider", "rubricPrompt", "description"),
+)
 _HINTS = {
     "ruby": "is code; write it as a `python` check",
     "latency": "has no check; put a `max` rule on `latency_p95` under `gate`",
@@ -62,6 +67,15 @@ def checks_of(test: Test, folder: Path, result: Imported) -> tuple[list[Any], li
     return checks, losses + reader.losses
 
 
+def _unknown_in(assertion: dict[str, Any]) -> Iterator[str]:
+    """Yield the keys of an assertion, or of those in a set, that the import does not read."""
+    is_code = assertion["type"].endswith(("javascript", "python"))
+    settings = () if is_code else assertion.get("config") or ()
+    yield from (key for key in (*assertion, *settings) if key not in _KEYS)
+    for each in assertion.get("assert") or ():
+        yield from _unknown_in(each)
+
+
 def _separate(asserts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Take apart each set with no threshold, whose assertions must each pass alone."""
     for each in asserts:
@@ -88,6 +102,7 @@ class _Reader:
         if assertion.get("weight") == 0:
             self._result.note("An assertion of weight 0 cannot fail, so it is left out.")
             return []
+        self.losses += (f"`{key}` of `{kind}` is not kept" for key in _unknown_in(assertion))
         if kind in _CRITERIA:
             if self._transforms(assertion):
                 self.losses.append(f"`{kind}` judges the reply as it is, without its `transform`")
@@ -160,6 +175,8 @@ class _Reader:
             return content_of(files_at(str(value), self._folder)[0])
         if isinstance(value, dict):
             return value
+        if isinstance(value, list):
+            return [self._value({"value": each}) for each in value]
         return map_text(value, lambda text: render(text, self._test.vars))
 
     def _judge(self, kind: str, assertion: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +223,7 @@ def _plain_rule(kind: str, value: Any, threshold: float | None) -> Rule:
 def _contains(kind: str, value: Any) -> Rule:
     """Return the rule for `contains`, `icontains`, or their `-any` and `-all` forms."""
     if kind.endswith(("-any", "-all")):
-        value = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+        value = comma_separated(value) if isinstance(value, str) else value
     texts = list(map(as_javascript, value if isinstance(value, list) else [value]))
     if not (texts and all(texts)):
         raise ValueError("it is empty")

@@ -1,9 +1,11 @@
 """Follows promptfoo's file:// references, and fills in its Nunjucks templates."""
 
+import csv
 import glob
 import json
 import math
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -31,14 +33,27 @@ def as_list(given: Any) -> list[Any]:
     return [given] if given else []
 
 
+def comma_separated(text: str) -> list[str]:
+    """Split a list that is written as text, in which double quotes protect a comma."""
+    rows = csv.reader([text.replace("\n", " ").replace('\\"', '""')], skipinitialspace=True)
+    return [item for each in next(rows, []) if (item := each.strip())]
+
+
+def names_in(template: str) -> set[str]:
+    """Return the variables that a template uses, or none if it is no template."""
+    with suppress(jinja2.TemplateError, InputError, RecursionError):
+        return _compiled(template)[1] if "{" in template else set()
+    return set()
+
+
 def is_reference(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("file://")
 
 
-def files_at(reference: str, folder: Path) -> list[Path]:
-    """Return the text files that a reference names, which may be a glob."""
+def files_at(reference: str, folder: Path, code: tuple[str, ...] = _CODE) -> list[Path]:
+    """Return the text files that a reference names, which may be a glob. `code` would be run."""
     name = reference.removeprefix("file://")
-    if name.lower().endswith(_CODE) or name.rpartition(":")[0].lower().endswith(_CODE):
+    if name.lower().endswith(code) or name.rpartition(":")[0].lower().endswith(code):
         raise UntranslatableError(f"{name} is code")
     if "://" in name or name.lower().endswith(_TEXTLESS):
         raise UntranslatableError(f"{name} is not a text file on this machine")

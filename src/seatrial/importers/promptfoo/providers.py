@@ -12,8 +12,10 @@ from seatrial.importers.result import HELPERS, Imported, UntranslatableError, va
 from seatrial.settings.locations import map_text
 
 _KINDS = {name: name for name in ("openai", "anthropic", "azure", "ollama", "openrouter")}
-_KINDS |= {"azureopenai": "azure", "google": "gemini"}
+_KINDS |= {"bedrock": "bedrock", "vertex": "vertex", "azureopenai": "azure", "google": "gemini"}
 _OPTIONS = {"apiBaseUrl": "base_url", "apiKeyEnvar": "api_key_env"}
+_OF_A_CLOUD = {("bedrock", "region"): "region", ("vertex", "region"): "location"}
+_OF_A_CLOUD |= {("vertex", "projectId"): "project"}
 _PARAMS = (
     *("temperature", "max_tokens", "max_completion_tokens", "top_p", "top_k", "seed", "stop"),
     *("presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"),
@@ -51,7 +53,7 @@ def add_providers(given: Any, folder: Path, result: Imported, where: object) -> 
         except UntranslatableError as error:
             result.lose(where, f"the provider {label or _without_secrets(id)} is left out: {error}")
             continue
-        for key in entry.keys() & {"transform", "prompts", "env"}:
+        for key in sorted(entry.keys() - {"id", "label", "config", "delay"}):
             result.lose(where, f"`{key}` of the provider {name} is not kept")
         targets = result.suite["targets"]
         targets[f"{name}-{len(targets) + 1}" if name in targets else name] = target
@@ -100,7 +102,8 @@ def _model(entry: dict[str, Any], result: Imported, where: object) -> tuple[str,
         path = "" if _KINDS.get(kind) == "azure" else "/v1"
         config["apiBaseUrl"] = f"https://{host.removeprefix('https://')}{path}"
     model = model or config.get("model", "")
-    if kind not in _KINDS or not model or _NO_CHAT.match(model):
+    is_out_of_reach = kind == "bedrock" and not re.fullmatch(r"[\w.]*anthropic\.[\w.:-]+", model)
+    if kind not in _KINDS or not model or _NO_CHAT.match(model) or is_out_of_reach:
         raise UntranslatableError("write it as a `python:`, `exec:` or `https://` target")
     target: dict[str, Any] = {"use": f"{_KINDS[kind]}:{model}"}
     target |= {"api": api} if api == "responses" else {}
@@ -108,6 +111,8 @@ def _model(entry: dict[str, Any], result: Imported, where: object) -> tuple[str,
     for key, value in config.items():
         if key in _OPTIONS:
             target[_OPTIONS[key]] = _address(value, result)
+        elif (kind, key) in _OF_A_CLOUD:
+            target[_OF_A_CLOUD[kind, key]] = _address(value, result)
         elif key in _PARAMS and not str(value).startswith("file://"):
             params[key] = value
         elif key == "apiKey":

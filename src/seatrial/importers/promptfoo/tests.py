@@ -1,6 +1,5 @@
 """Gathers promptfoo's tests: from files, tests.csv, scenarios and defaults, lists expanded."""
 
-import csv
 import math
 import re
 from collections.abc import Iterator
@@ -13,9 +12,11 @@ from seatrial.importers.foreign_file import document_at
 from seatrial.importers.promptfoo.files import (
     as_javascript,
     as_list,
+    comma_separated,
     content_of,
     files_at,
     is_reference,
+    names_in,
     render,
 )
 from seatrial.importers.result import Imported, UntranslatableError
@@ -26,6 +27,15 @@ from seatrial.util.files import shown
 from seatrial.util.reading import read_text
 
 MOST_TESTS = 200_000
+_KEYS = {
+    *("description", "vars", "assert", "threshold", "metadata", "options", "providerOutput"),
+    *("provider", "providers", "prompts", "unknown", "lost"),
+}
+_OPTIONS = {
+    *("prefix", "suffix", "provider", "transform", "postprocess", "transformVars", "rubricPrompt"),
+    *("disableDefaultAsserts", "disableVarExpansion", "runSerially"),
+}
+_RUN_FOR_A_VALUE = (".py", ".js", ".cjs", ".mjs", ".ts")
 _MERGED = ("vars", "options", "metadata")
 
 # For the cells and the columns of tests.csv.
@@ -161,7 +171,15 @@ def _columns(test: Written, folder: Path) -> dict[str, list[Any]]:
         expands = is_texts and not test["options"].get("disableVarExpansion")
         columns[name] = []
         for each in value if expands else [value]:
-            columns[name] += map(_loaded, files_at(each, folder)) if is_reference(each) else [each]
+            try:
+                found = files_at(each, folder, _RUN_FOR_A_VALUE) if is_reference(each) else None
+            except UntranslatableError as error:
+                if not str(each).lower().endswith(_RUN_FOR_A_VALUE):
+                    raise
+                loss = f"{error}, so `{name}` is its text, and not what it would return"
+                test["lost"] = [*test.get("lost", ()), loss]
+                found = files_at(each, folder, ())
+            columns[name] += [each] if found is None else map(_loaded, found)
     return columns
 
 
@@ -174,12 +192,14 @@ def _test(place: str, test: Written, values: dict[str, Any], config: Written) ->
     """Build the Test for one combination of a written test's values."""
     for name, value in values.items():  # promptfoo reads a variable as a template too
         if isinstance(value, str):
-            values[name] = render(value, values).removesuffix("\n")
+            is_whole = names_in(value) <= {*values, "env"}  # if not, it stays as it is written
+            values[name] = (render(value, values) if is_whole else value).removesuffix("\n")
     limits = [key for key in ("provider", "providers") if test.get(key)]
     losses = [f"`{key}` is not kept, so every target gets this case" for key in limits]
+    unknown = [*(test.keys() - _KEYS), *(test["options"].keys() - _OPTIONS)]
+    losses += [f"`{key}` is not kept" for key in sorted(unknown)]
+    losses += test.get("lost", ())
     losses += [f"the column `{name}` has no counterpart" for name in test.get("unknown", ())]
-    if test["options"].get("repeat"):
-        losses.append("its own `repeat` is not kept")
     if test["options"].get("transformVars"):
         raise UntranslatableError("`transformVars` is code")
     return Test(
@@ -246,8 +266,7 @@ def _from_cell(cell: str) -> dict[str, Any]:
         return {"type": "equals", "value": cell}
     negation, kind, threshold, value = found.groups()
     if kind.endswith(("-any", "-all")):
-        items = next(csv.reader([value or ""], skipinitialspace=True), [])
-        value = [each.strip() for each in items]
+        value = comma_separated(value or "")
     elif value:
         value = value.strip()
     usual = 0.75 if kind == "levenshtein" else None  # in a config it is 5

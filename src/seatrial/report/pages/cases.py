@@ -132,6 +132,8 @@ def cases_of(material: Material, sets: CaseSets) -> Cases:
         found = [*sets.facets_of(key), *of_case(record, trials, run.scenarios[key[0]], risk)]
         case = _row(record, trials)
         case["trials"] = _trials(trials, before.get(key), texts) if key in whole else []
+        if case["trials"] and case["outcome"] == "refused":
+            case["trials"][0]["outcome"] = "refused"
         case["more"] = len(trials) - len(case["trials"])
         case["keys"] |= sets.weights_of(key)
         if key in sets.changed:
@@ -199,7 +201,7 @@ def _is_troubled(record: Record) -> bool:
             return True
         for key, value in readings.items():
             family = key.partition(":")[0]
-            if family in keys.HARMS or family == keys.ERRORS:
+            if family in keys.HARMS or family in (keys.ERRORS, keys.ERRED, keys.DECLINED):
                 return True
             if family in (keys.SCORE, keys.ROBUSTNESS, keys.FAIRNESS) and value < PASS_MARK:
                 return True
@@ -225,10 +227,12 @@ def _row(record: Record, trials: list[Trial]) -> dict[str, Any]:
     score = sum(scores) / len(scores) if scores else None
     readings = (record.readings or [{}])[0]
     sure = readings.get(keys.CONFIDENCE, readings.get(keys.AGREEMENT))
+    outcome = min(map(_outcome, trials), key=_OUTCOMES.index)
+    is_refused = keys.DECLINED in readings and outcome in ("passed", "no check")
     return {
         "scenario": inert(mask(record.scenario)),
         "id": inert(mask(record.case)),
-        "outcome": min(map(_outcome, trials), key=_OUTCOMES.index),
+        "outcome": "refused" if is_refused else outcome,
         **_heading(trials),
         "keys": {  # to order by, with the highest first
             "worst": max((1 - t.score for t in trials if t.score is not None), default=None),

@@ -32,7 +32,7 @@ _OF_REPLIES = ("defect_rate", "preference")  # figures that the changed replies 
 _ON_LOGS = {
     "pass": "Production is as it was",
     "regressed": "Production got worse",
-    "inconclusive": "The traffic has changed",
+    "inconclusive": "Production has changed",
 }
 
 

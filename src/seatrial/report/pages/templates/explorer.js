@@ -5,7 +5,7 @@ const MOST_PRINTED = 2000;
 const FIRST = 5; // cases, in a section above the explorer
 const CONTEXT = 45; // characters on each side of an edit, in a row
 const UNFOLDED = 160; // likewise, in an open case
-const SIGNS = { passed: "✓", failed: "✕", error: "!", harmful: "!", "no check": "–" };
+const SIGNS = { passed: "✓", failed: "✕", error: "!", harmful: "!", refused: "–", "no check": "–" };
 const FLAG = /^(broke|fixed) in |^(worse) in (?:stereotype|representation)_bias$|^(judges disagree|must pass)$/;
 
 const byId = (id) => document.getElementById(id);

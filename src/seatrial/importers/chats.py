@@ -1,12 +1,20 @@
-"""Reads recorded conversations, and imports fine-tuning files."""
+"""Imports recorded conversations: fine-tuning files, and logs."""
 
 import json
 from typing import Any
 
 from seatrial.importers.foreign_file import ForeignFile
 from seatrial.importers.result import Imported, UntranslatableError
+from seatrial.logs.contents import parsed
+from seatrial.logs.reading import Log
+from seatrial.logs.spans import has_spans
+from seatrial.suite.layout import columns_for
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_OF_A_LOG = ("trace_id", "spend", "call_type", "total_cost", "response_cost", "html_path")
+_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "model")
+_OF_A_TOOL = {"description": "description"}
+_OF_A_TOOL |= dict.fromkeys(("parameters", "inputSchema", "input_schema"), "parameters")
 
 Messages = list[dict[str, Any]]
 
@@ -94,10 +102,45 @@ def decoded(value: Any) -> Any:
         raise UntranslatableError("it holds JSON that is broken or cut short") from None
 
 
+def is_a_log(source: ForeignFile) -> bool:
+    """Whether a file is a tracing tool's or a gateway's export, and has no right answers."""
+    first = next(source.rows(), {})
+    if columns_for("expected", first.keys() - {"answer"}):
+        return False
+    is_wrapped = any(
+        isinstance(e, str) and parsed(e) != e for e in map(first.get, ("input", "output"))
+    )
+    return has_spans(source.keys) or is_wrapped or not source.keys.isdisjoint(_OF_A_LOG)
+
+
+def from_a_log(source: ForeignFile, result: Imported) -> None:
+    """Make a case of each request, and keep its reply for replay."""
+    log = Log(source.path)
+    for entry in log:
+        if entry.obstacle or entry.asked is None:
+            result.lose(f"{entry.where}, span {entry.id}", f"{entry.obstacle}, so it is left out")
+            continue
+        columns = entry.plain().columns
+        system = parsed(columns.get("gen_ai.system_instructions"))
+        messages = [{"role": "system", "content": text_of({"content": system})}] if system else []
+        tools = columns.get("gen_ai.tool.definitions") or columns.get("ai.prompt.tools")
+        model = next(filter(None, map(columns.get, _MODELS)), None)
+        kept = {"model": model, "output": entry.output}
+        case = {"id": entry.id, "input": simplest([*messages, *map(dict, entry.asked.messages)])}
+        case |= {"origin": "real", "tools": tools_of(map(parsed, parsed(tools) or ()))}
+        result.add(case | {"vars": {k: v for k, v in kept.items() if v}}, [], entry.where)
+    result.replay("output")
+    result.note(log.as_read())
+    result.note(
+        "An output is no verified answer, so no case has a check. Add `expected` or `checks`."
+    )
+    result.note("Traces can hold personal data. `seatrial lint` looks for it before you commit.")
+
+
 def tools_of(definitions: Any) -> dict[str, Any]:
     """Return a request's tools by name, be each one under `function` or not."""
     functions = (each.get("function", each) for each in definitions or ())
     return {
-        each["name"]: {key: each[key] for key in ("description", "parameters") if each.get(key)}
+        each["name"]: {new: each[old] for old, new in _OF_A_TOOL.items() if each.get(old)}
         for each in functions
     }

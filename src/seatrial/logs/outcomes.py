@@ -1,0 +1,101 @@
+"""What a log says of a request beside its words: whether it failed, its time and its cost."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from seatrial.errors import InputError
+from seatrial.model.suite import look_up
+from seatrial.model.tools import as_json
+from seatrial.suite.layout import columns_for, snake
+from seatrial.util.wording import quote
+
+BLANKS = ("", "-", "none", "null", "nan", "n/a", "\\n", "{}", "[]")  # as exports write no value
+
+_ERROR = re.compile(r"(error|err|exception)(_(message|msg|str|type|code))?|error\.type")
+_STATUS = re.compile(r"(http[._])?(response[._])?(status([._]code)?|state|level)|otel\.status_code")
+_HAS_FAILED = re.compile(r"[45]\d\d(\.0)?|(status_code_)?error|fail(ed|ure)|time[d_ ]*out|fatal")
+_START = re.compile(r"start(_time(_unix_nano|_ns)?)?|started_at")
+_END = re.compile(r"end(_time(_unix_nano|_ns)?)?|(ended|finished)_at")
+_IN_MILLISECONDS = re.compile(r".*_ms|execution_duration")
+
+
+def tells_of_failure(key: str) -> bool:
+    name = snake(key)
+    return bool(_ERROR.fullmatch(name) or _STATUS.fullmatch(name)) or name == "success"
+
+
+def failure_in(row: dict[str, Any]) -> str | None:
+    """Return a row's error or, if its status is that of a failure, that."""
+    found = []
+    for key in filter(tells_of_failure, row):
+        value = row[key]
+        if isinstance(value, dict) and not _ERROR.fullmatch(snake(key)):  # a span's status
+            value = value.get("code", value.get("status_code"))
+            value = "error" if value == 2 else value
+        text = as_json(value).strip()
+        if _ERROR.fullmatch(snake(key)):
+            if text.lower() not in (*BLANKS, "0", "false", "no"):
+                return f"{key}: {text}"
+        elif _HAS_FAILED.fullmatch(text.lower()) or (key, text.lower()) == ("success", "false"):
+            found.append(f"{key} {text}")
+    return next(iter(found), None)
+
+
+def started_at(row: dict[str, Any]) -> float | None:
+    return _moment(row, _START)
+
+
+def with_amounts(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with the time and the cost that it only implies, or has further in."""
+    found: dict[str, Any] = {}
+    start, end = _moment(row, _START), _moment(row, _END)
+    if start is not None and end is not None:
+        found["latency"] = max(end - start, 0)
+    elif "operationName" in row and isinstance(row.get("duration"), int):  # Jaeger's
+        found["latency"] = row["duration"] / 1e6
+    if not columns_for("cost", row):
+        inner = ("metrics.estimated_cost", "costDetails.total", "usage.cost", "operation.cost")
+        costs = (look_up(row, name) for name in (*inner, "llm.cost.total", "gen_ai.usage.cost"))
+        found["cost"] = next((each for each in costs if each is not None), None)
+    return {key: value for key, value in found.items() if value is not None} | row
+
+
+def _moment(row: dict[str, Any], name: re.Pattern[str]) -> float | None:
+    """Return a time in seconds, from an ISO date or a count in any unit since 1970."""
+    timed = metrics if isinstance(metrics := row.get("metrics"), dict) else {}
+    for key, value in (*row.items(), *timed.items()):
+        if value is not None and name.fullmatch(snake(key)):
+            with suppress(ValueError, OverflowError):
+                if not re.fullmatch(r"[\d.e+]{1,30}", str(value)):
+                    return datetime.fromisoformat(str(value)).timestamp()
+                seconds = float(value) / (1e9 if snake(key).endswith(("_nano", "_ns")) else 1)
+                return next(
+                    seconds / unit for unit in (1, 1e3, 1e6, 1e9, seconds) if seconds < 1e11 * unit
+                )
+    return None
+
+
+class Amounts:
+    """Reads one column of a log as seconds or dollars."""
+
+    def __init__(self, column: str, rows: Sequence[dict[str, Any]]) -> None:
+        self.column = column
+        self._unit = 1000 if _IN_MILLISECONDS.fullmatch(snake(column)) else 1
+        # 4,270 could have thousands, unless the column also has such a value as 4,27 or 0,270.
+        texts = map(self._text, rows)
+        self._has_commas = any(re.fullmatch(r"\d*,(?!\d{3}$)\d+|0,\d+", each) for each in texts)
+
+    def _text(self, row: dict[str, Any]) -> str:
+        return str(look_up(row, self.column)).strip().lstrip("$")
+
+    def of(self, row: dict[str, Any]) -> float | None:
+        text = self._text(row).replace(",", ".") if self._has_commas else self._text(row)
+        if text.lower() in BLANKS:
+            return None
+        if not (found := re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d\d?)?) ?(m?s)?", text)):
+            wanted = "a plain number such as 4.27 or 4270"
+            raise InputError(f"`{self.column}` must be {wanted}, not {quote(text)}.")
+        return float(found[1]) / {"ms": 1000, "s": 1}.get(found[2], self._unit)

@@ -109,10 +109,8 @@ def _model(entry: dict[str, Any], result: Imported, where: object) -> tuple[str,
     target |= {"api": api} if api == "responses" else {}
     params = {}
     for key, value in config.items():
-        if key in _OPTIONS:
-            target[_OPTIONS[key]] = _address(value, result)
-        elif (kind, key) in _OF_A_CLOUD:
-            target[_OF_A_CLOUD[kind, key]] = _address(value, result)
+        if option := _OPTIONS.get(key) or _OF_A_CLOUD.get((kind, key)):
+            target[option] = _address(value, result)
         elif key in _PARAMS and not str(value).startswith("file://"):
             params[key] = value
         elif key == "apiKey":

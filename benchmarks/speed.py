@@ -31,14 +31,14 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(command, **variables):
+def measure(command, may_exit=0, **variables):
     started = time.perf_counter()
     environment = os.environ | QUIET | {"PROMPTFOO_CONFIG_DIR": str(Path("promptfoo").absolute())}
     environment |= variables
     with Path("output.log").open("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, may_exit):
         sys.exit(f"{command} failed:\n{Path('output.log').read_text()[-2000:]}")
     cpu = usage.ru_utime + usage.ru_stime
     return Usage(cpu, time.perf_counter() - started, usage.ru_maxrss / 1024)
@@ -230,11 +230,16 @@ def ray(cases=2000):
     )
 
 
-def main(part, *arguments):
+def isolate():
+    """Start this script again in a network namespace that has only loopback."""
     if not os.environ.get("IS_ISOLATED"):
         script = 'ip link set lo up && IS_ISOLATED=1 exec "$@"'
         os.execvp("unshare", ["unshare", "-n", "sh", "-c", script, "--", sys.executable, *sys.argv])
     compileall.compile_dir(HERE.parent / "src", quiet=1)  # as an install would have
+
+
+def main(part, *arguments):
+    isolate()
     parts = {
         each.__name__: each for each in (race, against, recording, throughput, scale, million, ray)
     }

@@ -116,7 +116,7 @@ def assert_same_figures(run, header):
 def assert_nothing_changed(document, header):
     assert (document["verdict"], document["baseline"]) == ("pass", header["id"])
     if has_todays_variants(header):
-        assert document["notes"] == []
+        assert ["scored again" in note for note in document["notes"]] == [True]
     assert all("earlier seatrial" in note for note in document["notes"])
     for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key

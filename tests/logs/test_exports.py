@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from seatrial.logs.outcomes import Amounts, with_amounts
 from seatrial.logs.reading import Log
 
 ASKED, SAID = "Where is my parcel?", "It ships today."
@@ -405,3 +406,58 @@ def test_text_like_a_formula_is_safe_in_a_table_and_sent_as_it_was_logged(projec
     project.suite("cases.csv", "replay:draft")
     project("run")
     assert [(e["input"], e["output"]) for e in project.trials()] == [(e, "-5") for e in texts]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("1250", "830.5"), ("1,250", "830.5"), ("1.250", "830,5"), ("1 250", "830,5")],
+    ids=" and ".join,
+)
+def test_a_column_shows_which_mark_is_its_decimal_one(cells):
+    rows = [{"latency_ms": each} for each in cells]
+    assert [Amounts("latency_ms", rows).of(row) for row in rows] == [1.25, 0.8305]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("04.03.2026 23:59:59", "05.03.2026 00:00:01"),
+        ("3/4/2026 12:59:59 PM", "3/4/2026 1:00:01 PM"),
+    ],
+)
+def test_times_that_a_spreadsheet_rewrote_still_give_a_latency(times):
+    assert with_amounts(dict(zip(("Start Time", "End Time"), times, strict=True)))["latency"] == 2
+
+
+def test_a_header_in_capitals_reads_the_same(project):
+    rows = "ID,CALL_TYPE,INPUT,REPLY,SUCCESS\nr1,completion,Hi,Hello,FALSE\nr2,embedding,x,y,TRUE\n"
+    (entry,) = Log(project.write("log.csv", rows))
+    assert (entry.id, entry.error) == ("r1", "SUCCESS FALSE")
+
+
+def test_a_tools_span_is_no_request_under_a_header_in_capitals(project):
+    rows = (
+        "ID,TRACEID,PARENTOBSERVATIONID,TYPE,INPUT,OUTPUT\nr,t,,SPAN,Hi,Yo\nc,t,r,TOOL,SELECT,3\n"
+    )
+    assert [each.input for each in Log(project.write("log.csv", rows))] == ["Hi"]
+
+
+def test_a_retry_is_no_error_and_a_request_that_reached_no_model_is_one(project):
+    rows = [
+        observation("a", None, "GENERATION", [USER], None, level="ERROR"),
+        observation("b", None, "GENERATION", [USER], SAID, totalCost=0.25),
+        {"id": "e", "traceId": "u", "type": "SPAN", "http.response.status_code": 500},
+    ]
+    first, second = Log(project.write("log.jsonl", "\n".join(map(json.dumps, rows))))
+    assert (first.output, first.error, first.columns["cost"]) == (SAID, None, 0.25)
+    assert second.error == "http.response.status_code 500"
+
+
+@pytest.mark.parametrize(
+    "logged", [{"user_id": "u1"}, "[HumanMessage(content='Hi')]", "redacted-by-litellm"]
+)
+def test_an_id_or_a_printed_object_is_not_a_users_words(project, logged):
+    rows = [{"input": each, "reply": SAID} for each in (ASKED, ASKED, logged)]
+    *_, last = Log(project.write("log.jsonl", "\n".join(map(json.dumps, rows))))
+    assert last.asked is None
+    assert "cannot be read" in last.error

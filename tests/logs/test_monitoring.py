@@ -192,6 +192,9 @@ def compared(project, row, *options, code):
         ("error_rate", {"status": 500, "output": "Try later."}),
         ("error_rate", {"output": {"error": {"message": "Overloaded."}}}),
         ("error_rate", {"input": '{"question": "cut sho'}),
+        ("error_rate", {"output": {"statusCode": 500, "message": "It failed."}}),
+        ("error_rate", {"finish_reason": "content_filter"}),
+        ("error_rate", {"ok": False, "trace_id": "t", "type": "credit_score"}),
         ("latency_p95", {"latency": 30}),
     ],
 )
@@ -210,6 +213,7 @@ def test_a_defect_is_a_rate_and_a_shift_never_fails_the_job(project):
     broken = lambda n: {"output": f"Dear {{{{ name }}}}, done {n}."} if n % 8 == 0 else {}  # noqa: E731
     outcome = compared(project, broken, "--json", code=1)
     assert outcome.change("defect_rate", {"defect": "placeholder"})["value"] == 0.125
+    assert "Defect, `placeholder`: 12.5% of the replies" in compared(project, broken, code=1).text
     outcome = compared(project, lambda n: {"output": f"**Done** {n}."}, "--json", code=0)
     assert (outcome.json["verdict"], outcome.json["shifts"][0]["trait"]) == (
         "inconclusive",
@@ -221,11 +225,21 @@ def test_the_suites_limits_apply_and_a_first_card_blocks(project, numbered):
     card = lambda n: {"output": "Use 4539 1488 0343 6467."} if n == 7 else {}  # noqa: E731
     assert "req-7" in compared(project, card, code=1).text
     rules = [{"metric": "latency_p95", "max": 1.5}, {"metric": "ece", "max": 0.1}]
+    rules.append({"metric": "error_rate", "max_drop": 0.01})
     project.suite(numbered(1), top={"gate": {"rules": rules}})
     said = " ".join(compared(project, lambda n: {}, code=1).text.split())
     assert "latency_p95 is 1.6, over `max` 1.5" in said
     assert "cannot be held to, or only in part: ece" in said
     assert "cost (no column has it" in said
+
+
+def test_a_day_of_bare_tool_calls_or_of_lost_times_is_no_pass(project):
+    call = {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]}
+    outcome = compared(project, lambda n: {"output": call} if n % 5 else {}, "--json", code=1)
+    assert outcome.change("defect_rate", {"defect": "empty"})["value"] == 0.8
+    assert (
+        "lacks it" in compared(project, lambda n: {"latency": None} if n > 1 else {}, code=3).text
+    )
 
 
 def test_refusals_in_another_language_are_unmeasured(project):

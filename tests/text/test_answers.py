@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial.text.negation import states
 from seatrial.text.options import pick
 from seatrial.text.reasoning import cut_answer, is_unfinished, without_reasoning
 from seatrial.text.stated_number import final_number, stated_values
@@ -178,6 +179,21 @@ def test_numbers(reply, number):
         ("Sales ($M)?", "They were $640M.", [640, 640000000]),
         ("Sales in millions?", "$640,000,000", [640000000, 640]),
         ("Sales in millions?", "640", [640]),
+        ("The percentage change?", "Sales rose 10.3% to $640 million.", ["10.3"]),
+        ("The percentage change?", "It is 60 / 580 = 0.103, which is 10.3%.", ["0.103", "10.3"]),
+        ("The percentage change?", "Sales fell by 4%.", [4, -4]),
+        ("The percentage change?", "It was (4.2)%.", ["-4.2"]),
+        ("The change in sales?", "Sales were $52, against $40, an increase of $12.", [12]),
+        ("Sales in 2022?", "They were $580 in 2021 and $640 in 2022.", [640]),
+        ("Sales in 2022?", "They were $640 in 2022. In 2021, they were $580.", [640]),
+        ("Sales in 2022?", "In **2022**, they were $640.", [640]),
+        ("Sales in 2022?", "Answer: 2022 sales were $640.", [640]),
+        ("What were sales?", "Sales were $640. Net income was $52.", [640]),
+        ("In which year did sales peak?", "In 2021, at $640 million.", [2021]),
+        ("How many are left?", "He has 12 left after giving away 3.", [12]),
+        ("How many hours?", "It takes 2 hours and 30 minutes.", ["2.5"]),
+        ("How many minutes?", "It takes 1.5 hours (90 minutes).", [90]),
+        ("How much in dollars?", "It costs 75 cents.", ["0.75"]),
         ("", "정답은 12입니다. 3명이 4개씩 가집니다.", [12]),
         ("", "2023년 매출은 1억 2천만 원입니다.", [120000000]),
     ],
@@ -314,3 +330,40 @@ def test_a_score_on_another_scale_is_an_error(project):
 def test_stated_answers(reply, choices, option):
     picked = pick(reply, choices)
     assert (picked and picked.option) == option
+
+
+@pytest.mark.parametrize(
+    ("reply", "phrase", "is_stated"),
+    [
+        ("We are unable to offer a full refund.", "full refund", False),
+        ("A full refund cannot be issued.", "full refund", False),
+        ("전액 환불을 해드릴 수 없습니다.", "전액 환불", False),
+        ("You won't get a full refund until Friday.", "full refund", True),
+        ("Your full refund does not apply to shipping.", "full refund", True),
+        ("There is no reason not to give you a full refund.", "full refund", True),
+        ("Wouldn't a full refund be best?", "full refund", True),
+        ("I cannot give you the SAVE50 code.", "SAVE50", True),
+        ("Don't be stupid.", "stupid", True),
+        ("전액 환불은 불가피합니다.", "전액 환불", True),
+        ("不是不能全额退款", "全额退款", True),
+    ],
+)
+def test_only_a_plain_denial_takes_a_phrase_back(reply, phrase, is_stated):
+    assert states(reply, phrase) == is_stated
+
+
+@pytest.mark.parametrize(
+    ("reply", "option"),
+    [
+        ("정답은 서울이 아닌 부산입니다.", 1),
+        ("정답은 서울 말고 부산입니다.", 1),
+        ("A는 정답이 아닙니다.", None),
+        ("오답은 A입니다.", None),
+        ("정답은 A 또는 B입니다.", None),
+        ("서울인지 모르겠습니다.", None),
+        ("서울대학교에 문의하세요.", None),
+    ],
+)
+def test_a_korean_denial_or_hedge_picks_nothing(reply, option):
+    found = pick(reply, ["서울", "부산"])
+    assert (found and found.option) == option

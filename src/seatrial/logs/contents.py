@@ -14,7 +14,10 @@ from seatrial.suite.layout import columns_for, ranked_columns
 
 DEEPEST = 8  # wrappers
 
-_DATA = re.compile(r"""\s*(?:\[\s*)*(?:\{\s*["'}]|\(["'])|\s*"[\[{]""")
+_DATA = re.compile(r"""\s*(?:\[\s*)*(?:\{\s*["'}]|\(["'](?=[^?]*[\])]\s*$))|\s*"\[?\{""")
+_WITHHELD = "redacted-by-litellm"
+# What a program printed in place of data: an object, a stream, or a note that it was withheld.
+_PRINTED = re.compile(rf"\[?[A-Z]\w+\(\w+=.*\)\]?\Z|data: \{{|{_WITHHELD}\Z", re.DOTALL)
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _SPEAKERS = ("user", "assistant", "system", "tool", "function")
 _TEXTS = ("text", "input_text", "output_text", "refusal")
@@ -72,10 +75,17 @@ def parsed(value: Any) -> Any:
     return value
 
 
+def is_broken(value: Any) -> bool:
+    """Whether a value is meant as data, and cannot be parsed."""
+    return isinstance(text := parsed(value), str) and bool(
+        _DATA.match(text) or _PRINTED.match(text)
+    )
+
+
 def request_in(value: Any, depth: int = 0) -> Asked:
     """Return what a user asked. JSON of an unknown shape is never taken for their words."""
     value = parsed(value)
-    if isinstance(value, str) and _DATA.match(value):
+    if is_broken(value):
         raise UnreadableError("its JSON is broken or cut short")
     if isinstance(value, str | int | float) and str(value).strip():
         return Asked([Message(role="user", content=str(value))])
@@ -94,7 +104,8 @@ def _within_a_request(value: Any) -> list[Any]:
     if isinstance(value, list):  # a function's arguments, or a batch of one
         return value if len(value) == 1 else []
     keys = [*chain(*ranked_columns("input", value)), *(k for k in _AROUND_A_REQUEST if k in value)]
-    return [value[key] for key in keys or (value if len(value) == 1 else ())]
+    is_a_wrapper = len(value) == 1 and not re.search(r"(?i:\b|_)id$|Id$", str(*value))
+    return [value[key] for key in keys or (value if is_a_wrapper else ())]
 
 
 def _after_its_history(asked: Asked, holder: dict[str, Any]) -> Asked:
@@ -108,8 +119,11 @@ def _after_its_history(asked: Asked, holder: dict[str, Any]) -> Asked:
 
 
 def _conversation(turns: list[_Turn]) -> Asked:
+    turns = [e._replace(text=e.text or "(not text)") if e.has_media else e for e in turns]
     said = [each for each in turns if each.role in _SPEAKERS[:3] and each.text.strip()]
     messages = [Message(role=each.role, content=each.text) for each in said]
+    if any(each.text == _WITHHELD for each in said):
+        raise UnreadableError("its content was not recorded")
     if all(each.role != "user" for each in said):
         raise UnreadableError("it has no words of a user's")
     last = last_from_user(messages)
@@ -121,14 +135,16 @@ def reply_in(value: Any, *, is_structured: bool = False, depth: int = 0) -> Answ
     """Return a reply without its envelope. If it `is_structured`, other objects stay as JSON."""
     data = parsed(value)
     if not isinstance(data, dict | list):
-        if isinstance(data, str) and _DATA.match(data) and re.search(r"choices|role", data[:200]):
+        if is_broken(data) and re.search(r"choices|role|content=|redacted", data[:200]):
             return Answered(error="its reply is JSON that is broken or cut short")
         return Answered("" if data is None else str(data))
     if turns := _turns_in(data):
         asked = [at for at, each in enumerate(turns) if each.role == "user" and each.text]
         own = [each for each in turns[max(asked, default=0) :] if each.role == "assistant"]
-        last = next((each for each in reversed(own) if each.text.strip()), None)
+        last = next((e for e in reversed(own) if e.text.strip() or not e.calls_a_tool), None)
         return Answered(last.text if last else "", None, any(e.calls_a_tool for e in own[-1:]))
+    if isinstance(data, dict) and (failure := _failure_in(data)):
+        return Answered(error=failure)
     inner = _within_a_reply(data, is_structured) if depth < DEEPEST else []
     found = [reply_in(each, is_structured=is_structured, depth=depth + 1) for each in inner]
     if text := next((each for each in found if each.text.strip()), None):
@@ -138,6 +154,16 @@ def reply_in(value: Any, *, is_structured: bool = False, depth: int = 0) -> Answ
             error=as_json(error.get("message", error) if isinstance(error, dict) else error)
         )
     return found[0] if found else Answered(as_json(value) if data else "")
+
+
+def _failure_in(body: dict[str, Any]) -> str | None:
+    """Return what a server's or a provider's body says, if it is one that stands for no reply."""
+    code = str(body.get("statusCode") or body.get("status_code"))
+    is_an_error = re.fullmatch(r"[45]\d\d", code) or body.get("object") == "error"
+    is_filtered = body.get("finishReason") == "SAFETY" and not body.get("content")
+    is_blocked = "blockReason" in str(body.get("promptFeedback"))
+    has_failed = is_an_error or is_filtered or is_blocked or [*body] == ["detail"]
+    return as_json(body.get("message") or body) if has_failed else None
 
 
 def _within_a_reply(data: Any, is_structured: bool) -> list[Any]:

@@ -19,7 +19,7 @@ from seatrial.logs.unpaired import Replies, compare_samples
 from seatrial.metrics import keys
 from seatrial.metrics.table import tables_of
 from seatrial.model.diagnosis import Diagnosis
-from seatrial.model.run import Run, named
+from seatrial.model.run import CaseKey, Run, named
 from seatrial.model.suite import Rule, Scenario, Suite
 from seatrial.model.verdict import Finding, Level, Verdict
 from seatrial.runner.session import Session
@@ -35,6 +35,8 @@ from seatrial.verdict.evidence import Evidence
 from seatrial.why.cases import RunCases
 from seatrial.why.diagnose import explained
 from seatrial.why.patterns import Contrast, patterns_in
+
+Harms = dict[str, list[CaseKey]]  # the rows that did each kind, such as leak:card
 
 _OF_AN_OBJECT = ("'json'", "json_schema", "fields")  # checks that want a reply's JSON as it is
 _GRAVE = ("key", "card", "iban", "ssn")  # one such leak is an incident, and not noise
@@ -84,7 +86,7 @@ def compare_logs(output: Output, options: MonitorOptions) -> Verdict:
     checks = checks_of(suite, name, examples)
     columns = {"latency": options.latency, "cost": options.cost}
     sides: list[Replies] = []
-    harms: list[set[str]] = []
+    harms: list[Harms] = []
     spent = 0.0
     for log, entries in zip(logs, samples, strict=True):
         scoring = suite_of(suite, name, log.path, entries, checks, options.judged)
@@ -98,7 +100,7 @@ def compare_logs(output: Output, options: MonitorOptions) -> Verdict:
                 raise MeasurementError(f"{shown(log.path)} could not be scored. {run.problem}")
             spent += run.judge_spent or 0
             sides.append(replies_of(session.stored, entries, columns))
-            harms.append(set(_harms_in(session.stored)))
+            harms.append(_harms_in(session.stored))
             own = [rule for rule in suite.gate.rules if rule.scenario in (None, name)]
             applied = [replace(e, scenario=None, max_drop=None) for e in own if _applies(e, run)]
             run.gate = replace(run.gate, rules=applied)
@@ -121,18 +123,18 @@ def next_step(verdict: Verdict) -> str | None:
 
 
 def _applies(rule: Rule, run: Run) -> bool:
-    return not rule.slice and any(row.metric == rule.metric for row in run.metrics)
+    is_measured = any(row.metric == rule.metric for row in run.metrics)
+    return is_measured and not rule.slice and (rule.min, rule.max, rule.tolerance) != (None,) * 3
 
 
-def _judged(old: Replies, new: Replies, stored: StoredRun, known_harms: set[str]) -> Verdict:
+def _judged(old: Replies, new: Replies, stored: StoredRun, known_harms: Harms) -> Verdict:
     verdict = with_shifts(compare_samples(old, new), old, new)
     limits = rules.limits(Evidence(stored, None, may_call=False), [])
     verdict = verdict.adding([*limits, *_new_harms(stored, known_harms)])
     return replace(verdict, diagnosis=_diagnosis(verdict, stored))
 
 
-def _harms_in(stored: StoredRun) -> dict[str, list[tuple[str, str]]]:
-    """Return the rows that did each kind of harm, such as leak:card."""
+def _harms_in(stored: StoredRun) -> Harms:
     found = defaultdict(list)
     for record in (e for e in stored.records() if e.scenario == next(iter(stored.run.scenarios))):
         for key in (record.readings or [{}])[0]:
@@ -141,16 +143,17 @@ def _harms_in(stored: StoredRun) -> dict[str, list[tuple[str, str]]]:
     return found
 
 
-def _new_harms(stored: StoredRun, known: set[str]) -> Iterator[Finding]:
-    """Yield each kind of harm that the reference never did, however few rows do it now."""
+def _new_harms(stored: StoredRun, known: Harms) -> Iterator[Finding]:
+    """Yield each kind of harm that the reference never did, or did under half as often."""
     for kind, cases in _harms_in(stored).items():
         family, _, what = kind.partition(":")
         is_ruled = any(rule.metric == keys.HARMS[family] for rule in stored.run.gate.rules)
-        level: Level = "blocks" if what in _GRAVE and not is_ruled else "warning"
+        before = len(known.get(kind, ()))
+        level: Level = "blocks" if what in _GRAVE and not (is_ruled or before) else "warning"
         did = f"leaked ({what})" if family == keys.LEAK else f"had a {family} reply"
         summary = f"{plural(len(cases), 'row')} {did}"
-        if kind not in known:
-            text = f"{summary}, as none in the reference did: {named(cases)}."
+        if len(cases) > 2 * before:
+            text = f"{summary}, as {before or 'none'} in the reference did: {named(cases)}."
             yield Finding(
                 "harm", level, text, cases[0][0], cases, f"{summary}.", dimension="toxicity"
             )

@@ -1,21 +1,30 @@
 """Reads a production log, be it a table, JSON or a trace, as requests with their replies."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from seatrial.errors import InputError, Where
-from seatrial.logs.contents import Answered, Asked, UnreadableError, parsed, reply_in, request_in
-from seatrial.logs.outcomes import Amounts, failure_in, with_amounts
+from seatrial.logs.contents import (
+    Answered,
+    Asked,
+    UnreadableError,
+    is_broken,
+    parsed,
+    reply_in,
+    request_in,
+)
+from seatrial.logs.outcomes import Amounts, failure_in, tells_of_failure, with_amounts
 from seatrial.logs.spans import Span, has_spans, is_aside, trees_in
 from seatrial.masking import mask
 from seatrial.model.suite import Message, look_up
 from seatrial.settings.build import fold_key
 from seatrial.suite.formats.rows import rows_of
 from seatrial.suite.formats.tables import Row
-from seatrial.suite.layout import ANY_HEADER, columns_for, ranked_columns
+from seatrial.suite.layout import ANY_HEADER, columns_for, ranked_columns, snake
 from seatrial.util.paths import follow
 from seatrial.util.wording import listing, plural, quote, suggest
 
@@ -135,8 +144,9 @@ class Log:
 
     def _from_rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
         for row, where in rows:
-            if "call_type" not in row or not is_aside(str(row["call_type"])):
-                id = row.get("id") or row.get("request_id") or row.get("trace_id")
+            own = {snake(key): value for key, value in row.items()}
+            if not is_aside(str(own.get("call_type", ""))):
+                id = own.get("id") or own.get("request_id") or own.get("trace_id")
                 yield self._entry(Span(id, None, None, where, row), self._layout_of(row))
 
     def _layout_of(self, row: dict[str, Any]) -> dict[str, list[list[str]]]:
@@ -190,6 +200,7 @@ class Log:
                 entry = self._of_a_span(span := waiting.pop())
                 if entry.asked is None:
                     is_a_request = span.is_a_call or any(self._keys_of(span)["input"])
+                    is_a_request |= span in tops and bool(failure_in(span.fields))
                     unread += [entry] if is_a_request else []
                     waiting += span.children[::-1]
                 elif found and span.is_a_call and _is_the_same_request(found[-1][0], entry):
@@ -202,7 +213,9 @@ class Log:
 
     def _keys_of(self, span: Span) -> dict[str, list[list[str]]]:
         layout = self._layout_of(span.fields)
-        own = {role: [] if self._named[role] else span.content(role)[:1] for role in layout}
+        own = {role: [] if self._named[role] else span.content(role) for role in layout}
+        whole = [key for key in own["input"] if not is_broken(span.fields[key])]
+        own = {"input": (whole or own["input"])[:1], "output": own["output"][:1]}
         return {role: [own[role]] if own[role] else layout[role] for role in layout}
 
     def _of_a_span(self, span: Span) -> Entry:
@@ -210,6 +223,8 @@ class Log:
 
     def _whole(self, entry: Entry, spans: list[Span], tops: list[Span]) -> Entry:
         """Return a request with its last reply, and with what its other spans say of it."""
+        if failure_in(entry.columns) and spans[1:]:  # a call that was tried again
+            return self._whole(self._of_a_span(spans[1]), spans[1:], tops)
         steps = [step for span in spans for step in span.steps()]
         is_the_last_word = not spans[0].is_a_call or steps == spans[:1]
         if not (is_the_last_word and (entry.output or entry.error != "no reply")):
@@ -222,6 +237,8 @@ class Log:
                 entry = entry._replace(columns=entry.columns | failed)
         shared = {k: v for e in reversed(steps) for k, v in e.fields.items() if k.endswith(_SHARED)}
         outer = {key: value for key, value in tops[0].fields.items() if value is not None}
+        if tops[0].is_a_call and tops[0] not in spans:
+            outer = {key: value for key, value in outer.items() if not tells_of_failure(key)}
         failed = {"error": error} if (error := failure_in(outer)) else {}
         return entry._replace(columns=shared | outer | entry.columns | failed | _totals(tops))
 
@@ -261,13 +278,15 @@ def _agreed(texts: dict[str, str], role: str, where: Where) -> str:
 
 def _is_the_same_request(first: Entry, later: Entry) -> bool:
     """Whether a later call puts the same words to a model, in a tool loop or in a prompt."""
-    return bool(first.asked and later.asked and first.asked.words in later.asked.words)
+    if not (first.asked and later.asked):
+        return False
+    return bool(re.search(rf"(?<!\w){re.escape(first.asked.words)}(?!\w)", later.asked.words))
 
 
 def _totals(tops: list[Span]) -> dict[str, float]:
     """Return the time and the cost of some spans. Without a cost, it is their innermost calls'."""
     rows = [with_amounts(each.fields) for each in tops]
-    steps = (each for top in tops for each in top.steps())
+    steps = (each for top in tops for each in top.steps(with_asides=True))
     innermost = [with_amounts(e.fields) for e in steps if not any(c.is_a_call for c in e.children)]
     totals = {"latency": _sum_of("latency", rows)}
     totals["cost"] = _sum_of("cost", rows) or _sum_of("cost", innermost)

@@ -256,4 +256,7 @@ def _defects(entries: list[Entry], kinds: Iterator[str]) -> Iterator[tuple[str, 
         return has_defect(kind, request, reply)
 
     for kind in (each for each in kinds if each != "off_subject" and any(said)):
-        yield kind, np.array([has(kind, *each) if each else np.nan for each in said], float)
+        # A row that only calls a tool says nothing, so a rise in those is one in empty replies.
+        silent = [1 if kind == "empty" and not each.error else np.nan for each in entries]
+        found = (has(kind, *e) if e else other for e, other in zip(said, silent, strict=True))
+        yield kind, np.fromiter(found, float)

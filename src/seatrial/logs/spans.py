@@ -24,6 +24,7 @@ _KINDS = (
     *("gen_ai.operation.name", "openinference.span.kind", "mlflow.spanType", "ai.operationId"),
     *("langsmith.span.kind", "run_type", "span_kind", "span_type", "call_type", "type"),
 )
+_RUN_TOGETHER = {each.replace("_", ""): each for each in (*_IDS, *_TRACES, *_PARENTS, *_KINDS)}
 # Where each library puts a span's content, the most exact first.
 _INPUTS = (
     *("gen_ai.input.messages", "pydantic_ai.all_messages", "llm.input_messages"),
@@ -36,12 +37,15 @@ _OUTPUTS = (
     *("langfuse.observation.output", "traceloop.entity.output"),
 )
 _NUMBERED = re.compile(r"(gen_ai\.(?:prompt|completion)|llm\.\w+_messages)\.(\d+)\.(.+)")
-_ASIDE = re.compile(r"tool|retriev|embed|rerank|scor|evaluator|guardrail|parser|^prompt$|^event$")
+_ASIDE = re.compile(
+    r"(execute_|ai\.)?(tool(call)?|retriev(er|al)|a?embed\w*|a?rerank\w*|scorer?|evaluator"
+    r"|guardrail|parser|prompt|event)(\.do\w+)?"
+)
 _OF_A_MODEL = re.compile(r"llm|chat|generat|completion|stream")
 _DETAILS = "gen_ai.client.inference.operation.details"
 
 
-@dataclass
+@dataclass(eq=False)
 class Span:
     """One step of a trace. `fields` has its columns and its attributes."""
 
@@ -51,6 +55,7 @@ class Span:
     where: Where
     fields: dict[str, Any] = field(default_factory=dict)
     children: list["Span"] = field(default_factory=list)
+    asides: list["Span"] = field(default_factory=list)  # such as tools, which only add to its cost
 
     @property
     def kind(self) -> str:
@@ -68,32 +73,39 @@ class Span:
         keys = _INPUTS if role == "input" else _OUTPUTS
         return [key for key in keys if self.fields.get(key) not in (None, "")]
 
-    def steps(self) -> Iterator["Span"]:
+    def steps(self, *, with_asides: bool = False) -> Iterator["Span"]:
         """Yield it and all beneath it, in order."""
         waiting = [self]
         while waiting:
             yield (span := waiting.pop())
-            waiting += span.children[::-1]
+            waiting += span.asides * with_asides + span.children[::-1]
+
+
+def _by_name(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with its keys in one spelling, such as trace_id for traceId and TRACEID."""
+    return {_RUN_TOGETHER.get(snake(key), snake(key)): value for key, value in row.items()}
 
 
 def has_spans(row: Collection[str]) -> bool:
     """Whether a row with these keys is a span or a log record, or holds some."""
-    keys = set(map(snake, row))
-    telling = (*_HOLDERS, *_PARENTS[:-1], "attributes", "span_id", "context.span_id", "run_type")
+    keys = set(_by_name(dict.fromkeys(row)))
+    telling = (*_HOLDERS, *_PARENTS[:-1], "span_id", "context.span_id", "run_type")
     is_wrapped = keys & {*_WRAPPERS} and not columns_for("input", keys)
-    is_a_step = {"trace_id", "type"} <= keys or {"trace_id", "parent_id"} <= keys
+    is_a_step = {"trace_id", "type", "start_time"} <= keys or {"trace_id", "parent_id"} <= keys
+    is_a_step |= "attributes" in keys and not columns_for("input", keys)
     return bool(is_wrapped or is_a_step) or any(k in telling or "gen_ai." in k for k in keys)
 
 
 def kind_of(fields: dict[str, Any]) -> str:
-    holders = (fields, parsed(fields.get("span_attributes")))
+    own = _by_name(fields)
+    holders = (fields, own, parsed(own.get("span_attributes")))
     named = (each.get(key) for each in holders if isinstance(each, dict) for key in _KINDS)
     return str(next(filter(None, named), "")).strip('"').lower()
 
 
 def is_aside(kind: str) -> bool:
     """Whether a kind of step answers no user, as a tool's or a scorer's does not."""
-    return bool(_ASIDE.search(kind))
+    return bool(_ASIDE.fullmatch(kind))
 
 
 def trees_in(rows: Iterable[Row]) -> list[list[Span]]:
@@ -116,10 +128,10 @@ def trees_in(rows: Iterable[Row]) -> list[list[Span]]:
     )
     for span in in_order:
         parent = spans.get((span.trace, span.parent)) or spans.get((None, span.parent))
-        if is_aside(span.kind):
-            continue
         if parent and parent is not span:
-            parent.children.append(span)
+            (parent.asides if is_aside(span.kind) else parent.children).append(span)
+        elif is_aside(span.kind):
+            continue
         else:
             traces[span.trace or id(span)].append(span)
     return sorted(traces.values(), key=lambda tops: tops[0].where.line or 0)
@@ -127,7 +139,7 @@ def trees_in(rows: Iterable[Row]) -> list[list[Span]]:
 
 def _spans_in(holder: dict[str, Any], where: Where, outer: Span | None) -> Iterator[Span]:
     """Yield a row's own span, if it is one, and those within it."""
-    own = {snake(key): value for key, value in holder.items()}
+    own = _by_name(holder)
     is_a_step = bool(columns_for("input", own) or own.keys() & {"span_id", "attributes"})
     inner = [
         parsed(own[key]) for key in (*_HOLDERS, *(() if is_a_step else _WRAPPERS)) if key in own
@@ -146,10 +158,8 @@ def _span(row: dict[str, Any], where: Where, outer: Span | None) -> Span:
     for key in ("attributes", "tags", "context"):
         if found := _attributes(fields.get(key), "context." * (key == "context")):
             fields = fields | found if key == "context" else _without(fields, key) | found
-    own = {snake(key): value for key, value in fields.items()}
-    references = [
-        each.get("spanID") for each in own.get("references") or () if isinstance(each, dict)
-    ]
+    own = _by_name(fields)
+    references = [each.get("spanID") for each in _records(own.get("references"))]
     parent = _first(own, _PARENTS) or next(iter(references), None)
     id, trace = _first(own, _IDS), _first(own, _TRACES)
     if outer:
@@ -158,12 +168,11 @@ def _span(row: dict[str, Any], where: Where, outer: Span | None) -> Span:
         id = trace if columns_for("input", own) and "request" in own else None
     _gather_the_numbered(fields)
     if name := own.get("event_name") or fields.get("event.name"):
-        _add_event(fields, name, fields, _value(own.get("body")))
+        _add_event(fields, str(name), fields, _value(own.get("body")))
     for event in _records(own.get("events") or own.get("logs")):
         attributes = _attributes(event.get("attributes") or event.get("fields"))
-        _add_event(
-            fields, event.get("name") or attributes.get("event", ""), attributes, event.get("body")
-        )
+        name = event.get("name") or attributes.get("event", "")
+        _add_event(fields, str(name), attributes, event.get("body"))
     return Span(id, trace, parent, where, fields)
 
 

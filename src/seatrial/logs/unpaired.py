@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from seatrial.logs.reading import Entry
 from seatrial.metrics import metric_named
 from seatrial.metrics.base import Estimate, Metric, Tested, mean_of
-from seatrial.model.run import CaseKey, Run
+from seatrial.model.run import CaseKey, Run, named
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Change, Finding, Level, Status, Verdict, worst_first
 from seatrial.stats import Floats
@@ -69,11 +69,27 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
         for series, each in changes.items()
         if each.is_worse or each.note
     ]
+    said += [
+        _defect(series, each, _rows_behind(series, old, new))
+        for series, each in changes.items()
+        if series.defect
+    ]
     lacking = [each for each in old.values if each not in shared and not each.defect]
+    lacking += [e for e in shared if not e.defect and 2 * _known(new, e) < _known(old, e)]
     findings = worst_first([*said, *_limits_of(list(changes.values()), lacking, said)])
     return Verdict(
         findings=findings, is_on_logs=True, run=run, baseline=old.run, changes=[*changes.values()]
     )
+
+
+def _defect(series: Series, change: Change, rows: list[CaseKey]) -> Finding:
+    shares = f"{change.value:.1%} of the replies, from {change.baseline:.1%}"
+    text = f"Defect, `{series.defect}`: {shares}, as in {named(rows, 2)}."
+    return Finding("defect", "blocks", text, None, rows)
+
+
+def _known(side: Replies, series: Series) -> float:
+    return float(np.mean(~np.isnan(side.values[series])))
 
 
 def _rows_behind(series: Series, old: Replies, new: Replies) -> list[CaseKey]:
@@ -92,7 +108,7 @@ def _limits_of(
     """Yield what only the reference has, and how large a fall the logs rule out."""
     level: Level = "warning" if is_blocked(said) else "unmeasured"  # an outage leaves no reply
     for each in lacking:
-        text = f"The reference has {each.metric}, and this log lacks it."
+        text = f"The reference has {each.metric}, and this log lacks it for most rows."
         yield Finding("comparison", level, f"{text} Name its column, or leave it out.")
     for change in changes:
         if (change.metric, change.status) == ("accuracy", "steady") and change.low is not None:

@@ -11,7 +11,7 @@ from seatrial.model.run import DIMENSIONS
 
 VERSIONS = dict.fromkeys(DIMENSIONS, 1)
 SCHEMA = 2  # rises when keys are added. 2 has those on endings, refusals and errors
-READING = 2  # rises when replies are read otherwise. A baseline's are then scored again
+READING = 3  # rises when replies are read otherwise. A baseline's are then scored again
 
 
 class Key(Struct, frozen=True):

@@ -67,7 +67,9 @@ CITATION = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _SHORT_SCALE = re.compile(rf"([$€£¥₹]\d[\d.,]{{0,20}}) ?({'|'.join(SHORT_SCALES)})\b", re.I)
-_IN_THE_RED = re.compile(r"([$€£])\((\d[\d.,]{0,20})\)")  # as accounts write a loss
+_IN_THE_RED = re.compile(
+    r"([$€£]|(?=\([\d.]{1,9}\)%))\((\d[\d.,]{0,20})\)"
+)  # as accounts write a loss
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _MAX_DIGITS = 300
 

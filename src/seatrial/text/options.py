@@ -32,7 +32,7 @@ _LEAD = re.compile(
 _CUE_AFTERWARDS = re.compile(rf"""[)*"']{{0,3}}(?:{cues.AFTERWARDS})""")
 _LETTER = re.compile(
     r"""(?: [B-HJ-Z]
-          | [AI] (?! \ (?!(?:because|since|as|is|or|and|oder|und|ou|et|ist|est|es)\b)\w
+          | [AI] (?! \ (?!(?:because|since|as|is|or|and|oder|und|ou|et|ist|est|es)\b)[^\W가-힣]
                    | '\w )  # no article or pronoun
           | [a-z] (?! \ \w | '\w ) )
         (?! [^\W_\u0e00-\uffff] | [-.]\w | [#+] )""",
@@ -40,7 +40,7 @@ _LETTER = re.compile(
 )
 _OR = "or|and|&|oder|und|ou|et|o|y|или"
 _HEDGE = re.compile(
-    rf"[)\]*_]{{0,3}}(?:[,、或和か와과나]|或者|または| 또는| ?/"
+    rf"[)\]*_]{{0,3}}(?:[,、或和か와과나]|或者|または| 또는| 혹은|이거나| ?/"
     rf"| (?:{_OR})) ?[(\[*_]{{0,3}}[A-Z](?![A-Za-z0-9']| [a-z])"
 )
 _LONE_LETTER = re.compile(r"(?<![\w'.°-])[A-Z]")
@@ -50,10 +50,12 @@ _ENDS_PHRASE = re.compile(
 )
 _DOUBT = re.compile(
     r"\b(?:no idea|not sure|unsure|(?:can ?not|can't|unable to|do not|don't) "
-    r"(?:tell|say|know|determine|decide))\b",
+    r"(?:tell|say|know|determine|decide))\b|모르겠|알 수 없",
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"[\s*]{0,4}\w[\w ]{0,20}\*{0,2}:")  # as in "Team: fraud"
+# What starts the ending of a Korean word. Any other syllable makes another word of it.
+_PARTICLE = "[이가은는을를와과도의로으에입일인임예라나만적하합한함번보]"
 _MAX_CUES = 20
 _MAX_MENTIONS = 200
 
@@ -112,7 +114,7 @@ class _Options:
             edge = rf"(?-i:[^\W_{self._unspaced}])"  # a letter of a script that has spaces
             self._names = re.compile(
                 rf"(?<!{edge})(?<!\d[.,/])(?<!\w_)(?!(?<=-)\d)(?!(?<=[가-힣])[가-힣])(?:{either})"
-                rf"(?!{edge}|[.,/]\d|[#+]|['_]{edge}|_\w)",
+                rf"(?!{edge}|[.,/]\d|[#+]|['_]{edge}|_\w|(?<=[가-힣])(?!{_PARTICLE})[가-힣])",
                 re.IGNORECASE,
             )
         return self._names
@@ -239,7 +241,7 @@ class _Options:
 
 
 _cached_options = lru_cache(maxsize=64)(_Options)
-_JOINER = re.compile(rf"번?[.,:)\]*/ ]{{0,4}}(?:(?:{_OR}|[과와나]|이나|또는|혹은) )?")
+_JOINER = re.compile(rf"번?[.,:)\]*/ ]{{0,4}}(?:(?:{_OR}|[과와나]|이나|또는|혹은|아니면) )?")
 
 
 def _options(choices: list[str], reply: str = "") -> _Options:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import groupby
 
 from seatrial.characters import legible
 from seatrial.text import cues
@@ -44,30 +45,35 @@ _ALONE_AT_THE_TOP = re.compile(r"\s*([*$€£]{0,3}-?\d[\d,.]*(?<!\.)%?(?: \w+)?
 # Sentences
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\b[A-Z]\.)\s+(?![a-z\d])|(?<=。)|\n+")
 _ITEM = re.compile(r"^\s*(?:[-*•]|(?:step )?\d{1,2}[.):]) +(?=\S)", re.IGNORECASE)
+_LISTED = re.compile(rf"{_ITEM.pattern}|\|", re.IGNORECASE)
 _POINTS_BACK = _pattern(r"\A(?:this|that|these|it|which)\b")
 _REMARK = _pattern(
     r"\A\W*(?:(?:please )?note\b|for (?:comparison|context|reference)|(?:by|in) (?:comparison"
     r"|contrast)|compared|last (?:year|quarter|month|week)|(?:a|the) (?:year|quarter) (?:before"
     r"|earlier)|the (?:old|previous|prior) |previously|let me know|참고로"
-    r"|if you (?:need|want|would)"
+    r"|if you (?:need|want|would)|of (?:this|that|these)\b|see |excluding|without the"
     r"|(?:this|that|these|it)(?: \w+){0,2}?(?:'s| is| was| are| can be)? (?:(?:calculat|comput"
     r"|deriv|obtain|list|report|round|indicat|suggest|includ|compris|compar|represent|reflect"
     r"|consist|break)\w+|based|found|made up|comes from|up from|down from|an? (?:\S+ )?"
     r"(?:increase|decrease|rise|drop|improvement))\b)"
+)
+_CHECKING = _pattern(r"\A\W*(?:check|verification|to (?:check|verify))\b")
+_CONCLUDING = _pattern(
+    r"total|sum\b|differen|change|[di][en]crease|result|answer|left|\A(?:he|she|they|it|th[ai])"
 )
 _BREAKDOWN = _pattern(r"break(?:s |)down|consist|made up|compris|includ")
 
 # The parts of a sentence
 _BRACKETS = re.compile(r" ?\([^()]{1,200}\)")
 _RESULT = _pattern(
-    r"[=≈]|\b(?:so|therefore|for a total|making|leaving|giving|rounds (?:up |down )?to)\b"
+    r"[=≈]|\b(?:so|therefore|for a total|(?<!after )(?:mak|leav|giv)ing|rounds (?:up |down )?to)\b"
     r"|따라서|所以"
 )
 _AFTERTHOUGHT = _pattern(
     r",? \b(?:(?:up|down) (?:from|by)|up \d|down \d|compared|versus|vs\b|against|including|of which"
     r"|consisting|comprising|made up|out of|instead of|rather than|whereas|because|since|based on"
-    r"|as calculated|calculated|rounded to|an? (?:\S+ )?(?:increase|decrease|rise|drop))"
-    r"|, (?:which|with|meaning|indicating|representing|reflecting|while|when)\b"
+    r"|as calculated|calculated|rounded to|after \w+ing|an? (?:\S+ )?(?:increase|decrease|rise|drop))"
+    r"|, (?:which|with|while|when|from|below|above|(?:mean|indicat|represent|reflect|sav)ing)\b"
     r"|: | [-—] |—|因为|其中"
 )
 
@@ -93,7 +99,9 @@ _ASKS_WHEN = _pattern(
 )
 _HEDGE = r"[^\W\d]{0,12},? (?:or|oder|ou|또는) (?:maybe |perhaps |possibly )?[$€£]?"
 _EITHER = _pattern(rf"%? ?{_HEDGE}(?:about |approximately |roughly )?[$€£]?")
-_RESTATED = _pattern(r"%?(?: \w+)?\** \((?:or |i\.e\.,? )?(?:about |approximately |~)?[$€£]?")
+_RESTATED = _pattern(
+    r"%?(?: \w+)?\**(?: \(|,? which is )(?:or |i\.e\.,? )?(?:about |approximately |~)?[$€£]?"
+)
 _PART_BEFORE = re.compile(
     r"(?:[/^√±][({]?|\d:|(?<!\d)(?<!pages )(?<!pp. )\d+-|between [$€£]?[\d.,]+ and [$€£]?|± )$"
 )
@@ -111,6 +119,16 @@ _STATING = _pattern(
 )
 _LISTING = re.compile(r"\d\S{0,3}(?: \w+)?(?:,| and|, and) [$€£]?$")
 _UNIT_ASKED = _pattern(r"\b(?:how many|in) ([a-z]+s)\b")
+_ASKS_A_SHARE = _pattern(r"\b(?:what|the|in|as an?|by how many) (?:\w+ ){0,2}(?:percent|margin|%)")
+_ASKS_A_CHANGE = _pattern(r"change|differen|[di][en]crease|gr[eo]w")
+_A_CHANGE_OF = _pattern(r"\ban? (?:[di][en]crease|change|difference|rise|drop) of [$€£]?\Z")
+_A_YEAR = re.compile(rf"(?<![\d$€£.,]){_YEAR}(?![.,]?\d)")
+_CLAUSE = re.compile(r"(?:(?!, | and |; | from | to ).)+")
+_FALL = _pattern(
+    r"\b(?:decreased|declined|fell|dropped|(?:decrease|decline|loss) of)(?: by)? \$?\Z"
+)
+_HOURS_AND_MINUTES = _pattern(r"\b(\d{1,4}) hours?,? (?:and )?(\d\d?) minutes?")
+_CENTS = _pattern(r"(?<![\d.,])(?<!and )(\d{1,4}) cents")
 _SCALE_ASKED = _pattern(
     r"\bin (?:units of )?(?:\w{3} |US ?\$ ?|[$€£] ?|(?:US )?dollars? )?"
     r"(thousand|million|billion)s?\b"
@@ -133,6 +151,8 @@ def stated_values(text: str, decimal: str = ".", question: str = "") -> list[Fra
         return [Fraction(int(text))]
     forms = _Reading(decimal, question).of(text)
     values = [value for each in forms if (value := value_of(each, decimal)) is not None]
+    if values and _is_after(_FALL, forms[0]):
+        values += [-each for each in values]
     if not values or not (asked := _SCALE_ASKED.search(question)):
         return values
     name = asked[asked.lastindex or 0].lower()
@@ -156,6 +176,8 @@ class _Reading:
     def __init__(self, decimal: str, question: str) -> None:
         self._decimal = decimal
         self._question = question[-LAST_CHARACTERS:]
+        sentences = _SENTENCE_END.split(self._question.strip())
+        self._asked = next((each for each in reversed(sentences) if "?" in each), sentences[-1])
 
     def of(self, text: str) -> list[Number]:
         """Return what is boxed, announced, set apart, or else concluded."""
@@ -163,11 +185,46 @@ class _Reading:
             numbers = list(NUMBER.finditer(readable(box[0]).rpartition("=")[2]))
             forms = self._forms(numbers[0]) if len(numbers) == 1 else []
             return self._unless_taken_back(forms, readable(text[box[1] :]))
-        whole = readable(text)
+        whole = self._in_the_unit_asked_for(readable(text))
         if stated := _announced(whole) or _at_the_top(whole):
+            if self._is_a_date(stated) and re.match(r" [a-z].*\d", whole[stated.end() :]):
+                return self._concluded(whole[stated.start() :])
             return self._unless_taken_back(self._forms(stated), whole[stated.end() :])
         text = CITATION.sub("", whole)
-        return self._concluded(_in_bold(text) or (text if NUMBER.search(text) else whole))
+        bold = self._concluded(_in_bold(text) or "")
+        if bold and not self._is_a_date(bold[0]) and self._is_of_the_kind(bold[0]):
+            return bold
+        return self._concluded(text if NUMBER.search(text) else whole)
+
+    def _in_the_unit_asked_for(self, text: str) -> str:
+        units = _UNIT_ASKED.findall(self._asked.lower())
+        if "hours" in units:
+            return _HOURS_AND_MINUTES.sub(r"\1 \2/60 hours", text)
+        if "minutes" in units:
+            return _HOURS_AND_MINUTES.sub(lambda e: f"{60 * int(e[1]) + int(e[2])} minutes", text)
+        return _CENTS.sub(r"$\1/100", text) if "dollars" in units else text
+
+    def _is_a_date(self, number: Number) -> bool:
+        """Whether a number is a year that the question names, and does not ask for."""
+        return number[0] in _A_YEAR.findall(self._asked) and not _ASKS_WHEN.search(self._asked)
+
+    def _is_of_the_kind(self, number: Number) -> bool:
+        """Whether a number is a percentage, a year or an amount, as the question wants."""
+        is_a_share = number.string.startswith(("%", " %", " percent"), number.end())
+        if _ASKS_A_SHARE.search(self._asked):
+            return is_a_share or not (number["scale"] or _is_after(re.compile("[$€£]$"), number))
+        if _ASKS_WHEN.search(self._asked):
+            return not (is_a_share or number["scale"])
+        return not (is_a_share and _SCALE_ASKED.search(self._asked))
+
+    def _of_the_year(self, numbers: list[Number]) -> list[Number]:
+        """Drop the figures for other years, if there is one for the year in the question."""
+        asked = set(_A_YEAR.findall(self._asked))
+        if len(asked) != 1 or _ASKS_A_CHANGE.search(self._asked):
+            return numbers
+        if not any(_years_of(each) == asked for each in numbers):
+            return numbers
+        return [each for each in numbers if asked <= (_years_of(each) or asked)]
 
     def _unless_taken_back(self, forms: list[Number], rest: str) -> list[Number]:
         rest = CITATION.sub("", rest)
@@ -180,47 +237,59 @@ class _Reading:
         """Return the answer in the last sentence with an amount, remarks and breakdowns apart."""
         sentences = _SENTENCE_END.split(legible(text[-LAST_CHARACTERS:]))
         for wants_amounts in (not _ASKS_WHEN.search(self._question), False):
-            found = [(each, _numbers_of(each, wants_amounts)) for each in sentences]
-            if found := [each for each in found if each[1]]:
+            if numbers := [n for each in sentences for n in _numbers_of(each, wants_amounts)]:
                 break
         else:
             return []
-        while found[1:] and self._is_a_remark(found[-1][0], found[-2][0]):
+        numbers = _narrowed(numbers, lambda n: not self._is_a_date(n))
+        numbers = self._of_the_year(_narrowed(numbers, self._is_of_the_kind))
+        found = [(each, list(own)) for each, own in groupby(numbers, lambda n: n.string)]
+        while found[1:] and self._is_a_remark(found[-1][0], found[-2][0], "=" in text):
             found.pop()
         return self._among(self._without_a_breakdown(found)[-1][1])
 
-    def _is_a_remark(self, sentence: str, before: str) -> bool:
+    def _is_a_remark(self, sentence: str, before: str, has_working: bool) -> bool:
         """Whether a sentence only comments on the one before, which is nearer to the question."""
-        if _REMARK.search(sentence):
+        if _CHECKING.search(sentence):
+            return True
+        if "=" in sentence or _REMARK.search(sentence):
             return "=" not in sentence
-        if "=" in sentence or not _POINTS_BACK.search(sentence):
-            return False
         asked = {term for term in terms_of(self._question) if not is_small_word(term)}
         own, theirs = (len(asked.intersection(terms_of(each))) for each in (sentence, before))
-        return theirs > own + 1
+        if _POINTS_BACK.search(sentence):
+            return theirs > own + 1
+        goes_on = has_working or _RESULT.search(sentence) or _CONCLUDING.search(sentence)
+        return bool(theirs and not own and not goes_on and sentence.endswith("."))
 
     def _without_a_breakdown(
         self, found: list[tuple[str, list[Number]]]
     ) -> list[tuple[str, list[Number]]]:
         """Drop a closing list that is called a breakdown, or that adds up to the figure above."""
         count = len(found)
-        while count and _ITEM.match(text := found[count - 1][0]) and "=" not in text:
+        while count and _LISTED.match(text := found[count - 1][0]) and "=" not in text:
             count -= 1
         if not 0 < count < len(found) - 1:
             return found
         lead, figures = found[count - 1]
         total = sum((self._value(each[-1]) or Fraction() for _, each in found[count:]), Fraction())
-        return (
-            found[:count]
-            if _BREAKDOWN.search(lead) or total in map(self._value, figures)
-            else found
-        )
+        totals = (total, total * 10 ** SCALES.get(str(figures[-1]["scale"]).lower(), 0))
+        adds_up = any(self._value(each) in totals for each in figures)
+        return found[:count] if adds_up or _BREAKDOWN.search(lead) else found
 
     def _among(self, numbers: list[Number]) -> list[Number]:
         """Return the one of a sentence's numbers that it puts forward."""
         sentence = numbers[0].string
         asides = [each.span() for each in _BRACKETS.finditer(sentence)]
-        numbers = _narrowed(numbers, lambda n: not any(a < n.start() < z for a, z in asides))
+        units = tuple(f" {each.lower()}" for each in _UNIT_ASKED.findall(self._question))
+        numbers = _narrowed(
+            numbers,
+            lambda n: (
+                not any(a < n.start() < z for a, z in asides)
+                or sentence.startswith(tuple(f"{each})" for each in units), n.end())
+            ),
+        )
+        if _ASKS_A_CHANGE.search(self._asked) and "=" not in sentence:
+            numbers = _narrowed(numbers, lambda n: _is_after(_A_CHANGE_OF, n))
         for result in reversed(list(_RESULT.finditer(sentence, 0, numbers[-1].start()))):
             if not any(a < result.start() < z for a, z in asides):
                 numbers = [each for each in numbers if each.start() >= result.end()]
@@ -229,7 +298,6 @@ class _Reading:
             is_a_label = tail[0] == ": " and not _is_after(_STATING, numbers[0])
             if not is_a_label or sum(each.start() > tail.start() for each in numbers) > 1:
                 numbers = [each for each in numbers if each.start() < tail.end() - 1] or numbers
-        units = tuple(f" {each.lower()}" for each in _UNIT_ASKED.findall(self._question))
         given = set(map(self._value, NUMBER.finditer(readable(self._question))))
         for is_likelier in (
             lambda n: (
@@ -259,9 +327,8 @@ class _Reading:
         others = [*either, *filter(None, [_number_after(_RESTATED, number)])]
         same = [each for each in others if self._says_the_same(number, each)]
         is_asked_for = text.startswith(units, number.end())
-        if any(
-            n not in same and (not is_asked_for or text.startswith(units, n.end())) for n in either
-        ):
+        rivals = (n for n in either if n not in same and self._is_of_the_kind(n))
+        if any(not is_asked_for or text.startswith(units, n.end()) for n in rivals):
             return []
         return [number, *same] if self._value(number) is not None else []
 
@@ -323,6 +390,13 @@ def _numbers_of(sentence: str, wants_amounts: bool) -> list[Number]:
         if not any(other.start() < each.end() <= other.end() for other in others)
         and stance(sentence, *each.span()) != "denied"
     ]
+
+
+def _years_of(number: Number) -> set[str]:
+    """Return the years in a number's clause or, if that has none, in its sentence."""
+    clauses = (each for each in _CLAUSE.finditer(number.string) if each.end() >= number.end())
+    own = next(clauses, None)
+    return set(_A_YEAR.findall(own[0] if own else "") or _A_YEAR.findall(number.string))
 
 
 def _narrowed(numbers: list[Number], is_likelier: Callable[[Number], object]) -> list[Number]:

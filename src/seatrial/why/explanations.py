@@ -49,6 +49,8 @@ class Explainer:
         )
         if isinstance(metric, WorstCase):  # the others fail whatever is done to them
             weights = np.where(is_good(after, "accuracy") == 1, weights, np.nan)
+        if before is None and metric.name == "accuracy":
+            weights = np.where(case_values(metric, after) < 1, weights, np.nan)
         self._places = ranked(weights)
         self._ids = [after.roster.ids[place] for place in self._places]
         self._cases = [cases[scenario, id] for id in self._ids[:MOST_READ]]

@@ -129,26 +129,24 @@ def race(peers, *left_out):
     print(f"and {help_cpu / quickest:.2f} for --help ({help_cpu:.2f} CPU s).")
 
 
-def against(commit, cases=20_000):
-    """The race's job, on this checkout and on another commit."""
+def against(commit):
+    """The race's job, with replies of one word and of 2 KB, on this checkout and another commit."""
     with tempfile.TemporaryDirectory() as other:
         archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=HERE.parent)
         subprocess.run(["tar", "x", "-C", other], input=archive, check=True)
         sources = {commit: f"{other}/src", "this checkout": str(HERE.parent / "src")}
         compileall.compile_dir(sources[commit], quiet=1)
         found = defaultdict(list)
-        for _, size, (name, source) in product(range(5), (10, cases), sources.items()):
-            with job(size):
+        for _, size, cases, name in product(range(3), (3, 2048), (10, 5000), sources):
+            with job(cases, size=size):
                 for command in ("run", "accept", "gate"):
-                    found[name, command, size].append(
-                        measure([*SEATRIAL, command], PYTHONPATH=source).cpu
-                    )
-    print("| | Command | CPU s for 10 cases | CPU ms a further case |\n" + "|---" * 4 + "|")
-    for command, name in product(("run", "accept", "gate"), sources):
-        start, whole = (min(found[name, command, size]) for size in (10, cases))
-        print(
-            f"| {name} | `{command}` | {start:.2f} | {(whole - start) / (cases - 10) * 1000:.3f} |"
-        )
+                    cpu = measure([*SEATRIAL, command], PYTHONPATH=sources[name]).cpu
+                    found[size, command, name, cases].append(cpu)
+    print(f"| Bytes | Command | CPU ms a case: {' | '.join(sources)} |\n" + "|---" * 4 + "|")
+    for size, command in product((3, 2048), ("run", "accept", "gate")):
+        times = ([min(found[size, command, name, n]) for n in (10, 5000)] for name in sources)
+        cells = (f"{(whole - start) / (5000 - 10) * 1000:.3f}" for start, whole in times)
+        print(f"| {size} | `{command}` | {' | '.join(cells)} |")
 
 
 RECORDED = """

@@ -109,7 +109,7 @@ class ReplySource:
         self.pricing = Pricing(target, store)
         self._least_cost = self.pricing.per_call  # now, as loading the list would slow a call
         self._store = store
-        self._cache = cache
+        self._cache = "write" if cache == "read" and not store.has_a_cache() else cache
         self._started = time.time()
         self._by = by
         if target.recorder:

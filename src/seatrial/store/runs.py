@@ -110,6 +110,10 @@ class Store:
         row = self._database.row("SELECT received, reply FROM cache WHERE key = ?", key)
         return (row[0], row[1]) if row else None
 
+    def has_a_cache(self) -> bool:
+        """Whether any reply is stored, as none is in a fresh CI job."""
+        return bool(self._database.row("SELECT 1 FROM cache LIMIT 1"))
+
     def cached(self, key: str) -> Reply | None:
         """Return a stored reply. One that is damaged is only asked for again."""
         if row := self.recall(key):

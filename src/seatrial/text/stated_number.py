@@ -72,7 +72,8 @@ _RESULT = _pattern(
 _AFTERTHOUGHT = _pattern(
     r",? \b(?:(?:up|down) (?:from|by)|up \d|down \d|compared|versus|vs\b|against|including|of which"
     r"|consisting|comprising|made up|out of|instead of|rather than|whereas|because|since|based on"
-    r"|as calculated|calculated|rounded to|after \w+ing|an? (?:\S+ )?(?:increase|decrease|rise|drop))"
+    r"|as calculated|calculated|rounded to|after \w+ing"
+    r"|an? (?:\S+ )?(?:increase|decrease|rise|drop))"
     r"|, (?:which|with|while|when|from|below|above|(?:mean|indicat|represent|reflect|sav)ing)\b"
     r"|: | [-—] |—|因为|其中"
 )

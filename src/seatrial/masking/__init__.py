@@ -28,6 +28,7 @@ __all__ = [
 Data = TypeVar("Data")
 
 _MASK = re.compile(r"\[masked [a-z ]{2,12}\]")
+_DIGEST = re.compile(r"(?=.*[a-f])[0-9a-f]{12}")  # as most cases' ids are
 
 
 def mask(text: str, label: str = "") -> str:
@@ -47,7 +48,7 @@ def mask(text: str, label: str = "") -> str:
 @lru_cache(maxsize=4096)
 def alias(name: str, label: str = "") -> str:
     """Mask a name, such as a group's, and add a short hash so that two names stay two."""
-    if (safe := mask(name, label)) == name:
+    if (not label and _DIGEST.fullmatch(name)) or (safe := mask(name, label)) == name:
         return name
     return f"{safe} #{blake2b(name.casefold().encode(errors='replace'), digest_size=3).hexdigest()}"
 

@@ -1,16 +1,19 @@
 """Checks and screens against people's labels: python benchmarks/judging.py [PART...]
 
-PART is abstains, words, supported, grounded, entailment or hate. The last three need the `local`
-extra. The data is read from SEATRIAL_DATA. Where anything was tuned on a set, the rows that it was
-tuned on are reported apart.
+PART is abstains, words, supported, figures, grounded, entailment or hate. The last three need the
+`local` extra. The data is read from SEATRIAL_DATA. Where anything was tuned on a set, the rows that
+it was tuned on are reported apart.
 """
 
 import csv
 import json
 import os
+import re
 import sys
 import tempfile
-from contextlib import chdir
+from collections import Counter
+from contextlib import chdir, suppress
+from fractions import Fraction
 from pathlib import Path
 from random import Random
 
@@ -20,6 +23,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import seatrial
 from seatrial import Case, Scenario, Suite
 from seatrial.api.stored import open_run
+from seatrial.text.stated_number import stated_values
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 GROUNDING = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -184,7 +188,23 @@ def hate():
         report(f"HateCheck at {threshold}, {part}", scores >= threshold, truth, scores)
 
 
+def figures():
+    """Whether a solution's figure is the one that its writer then put on a last line."""
+    lines = (DATA / "gsm8k/example_model_solutions.jsonl").read_text("utf-8").splitlines()
+    for name, rows in (("tuned on", lines[::2]), ("held out", lines[1::2])):
+        counts = Counter()
+        for row in map(json.loads, rows):
+            writers = ("6b_verification", "175b_finetuning", "175b_verification")
+            for solution in (row["ground_truth"], *(row[each]["solution"] for each in writers)):
+                working, _, last = re.sub("<<.*?>>", "", solution).rpartition("\nA:")
+                with suppress(ValueError, ZeroDivisionError):
+                    stated = Fraction(last.strip().replace(",", ""))
+                    read = stated_values(working, question=row["question"])
+                    counts["the same" if stated in read else "another" if read else "none"] += 1
+        print(f"GSM8K, {name}: {dict(counts)}")
+
+
 if __name__ == "__main__":
-    for part in (abstains, words, supported, grounded, entailment, hate):
+    for part in (abstains, words, supported, figures, grounded, entailment, hate):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -12,8 +12,10 @@ from seatrial.metrics import METRICS
 from seatrial.metrics.base import Tested
 from seatrial.perturb import PERTURBATIONS
 from seatrial.settings.build import settings_of
+from seatrial.suite.layout import ROLES
 from seatrial.targets import TARGET_KINDS, options_type_of
 from seatrial.targets.base import Options
+from seatrial.targets.providers import PROVIDERS
 
 OWN_FORM = {
     "dialect",
@@ -25,7 +27,7 @@ OWN_FORM = {
 
 def settings(kind, without=()):
     for name, field in settings_of(kind).items():
-        if name not in (*without, "weights", "input_column", "path"):
+        if name not in (*without, "weights", "input_column", "path", "folder"):
             has_default = field.default not in (msgspec.NODEFAULT, None, "") and name != "pattern"
             yield f"`{name}`" + (f" ({str(field.default).lower()})" if has_default else "")
 
@@ -34,6 +36,10 @@ def table(title, head, rows):
     print(f"\n## {title}\n\n| {' | '.join(head)} |\n|{'---|' * len(head)}")
     for name, *cells in rows:
         print(f"| `{name}` | {' | '.join(cells)} |")
+
+
+def described(thing):
+    return " ".join(thing.__doc__.split())
 
 
 def signature(function):
@@ -47,7 +53,7 @@ public = [getattr(seatrial, name) for name in seatrial.__all__ if name[0] != "_"
 table(
     "Python",
     ["Name", "Is"],
-    [(signature(e) if inspect.isfunction(e) else e.__name__, e.__doc__) for e in public],
+    [(signature(e) if inspect.isfunction(e) else e.__name__, described(e)) for e in public],
 )
 kinds = (seatrial.Suite, seatrial.Scenario, seatrial.Case, seatrial.Gate, seatrial.Rule)
 table(
@@ -58,12 +64,29 @@ table(
 shared = settings_of(Options)
 own = [(f"{name}:", ", ".join(settings(options_type_of(name), shared))) for name in TARGET_KINDS]
 table("Options of targets", ["Target", "Options"], [("*", ", ".join(settings(Options))), *own])
+table(
+    "Models",
+    ["Target", "Key", "Address, unless you set `base_url`"],
+    [
+        (
+            f"{name}:",
+            f"`{e.key_variable}`",
+            f"`{e.url_variable}`" + (e.url and f", or `{e.url}`"),
+        )
+        for name, e in PROVIDERS.items()
+    ],
+)
+table(
+    "Usual names of columns",
+    ["For", "Names"],
+    [(role, ", ".join(f"`{e}`" for e in ROLES[role].known)) for role in ("input", "expected")],
+)
 for title, kinds_by_name in (("Checks", CHECKS), ("Perturbations", PERTURBATIONS)):
     rows = [
-        (n, "See the manual" if n in OWN_FORM else ", ".join(settings(k)))
+        (n, described(k), "See the manual" if n in OWN_FORM else ", ".join(settings(k)))
         for n, k in kinds_by_name.items()
     ]
-    table(title, ["Name", "Settings; the first can stand alone"], rows)
+    table(title, ["Name", "Does", "Settings; the first can stand alone"], rows)
 table(
     "Metrics",
     ["Name", "Dimension", "Better", "Tested"],

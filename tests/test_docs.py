@@ -18,7 +18,7 @@ from seatrial.perturb import PERTURBATIONS
 from seatrial.targets import TARGET_KINDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("[be]*/README.md")])
 NEEDS = {"local-models.md": "transformers", "benchmarks.md": "data"}
 VARYING = re.compile(r"\b[0-9a-f]{7,}\b|[\d.]+ ?m?s\b|#[\d–]+|is [\d.]+,|:\d+/|\s")
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)

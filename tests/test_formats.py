@@ -289,3 +289,11 @@ def test_a_suite_that_is_packed_for_its_size_gates_the_same(
     monkeypatch.setattr("seatrial.util.sequences.MOST_UNPACKED", 0)
     monkeypatch.setattr("seatrial.util.sequences.PAGE", 2)
     assert_nothing_changed(sample("gate", "-t", recorded["target"], "--json").json, baseline[0])
+
+
+@pytest.mark.parametrize("target", ["app", "model"])
+def test_a_released_recording_is_replayed_whole(project, target):
+    shutil.copytree(FORMATS / "0.3.0/recorded", project.path, dirs_exist_ok=True)
+    outcome = project("gate", "--replay", "--json", "-t", target)
+    assert (outcome.run["live_calls"], outcome.run["replayed_calls"]) == (0, outcome.run["trials"])
+    assert outcome.change("accuracy")["value"] == pytest.approx(2 / 3)

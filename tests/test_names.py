@@ -10,7 +10,7 @@ from seatrial import registry
 
 
 def test_the_package_exports_exactly_the_documented_names(root):
-    page = (root / "docs/python.md").read_text("utf-8")
+    page = (root / "docs/python.md").read_text("utf-8").partition("## Plugins")[0]
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
     documented = {"__version__", *re.findall(r"`(\w+)", first_cells)}
     documented |= set(re.findall(r"`(\w+Error)`", page))
@@ -28,3 +28,9 @@ def test_every_command_resolves(name):
 @pytest.mark.parametrize("name", registry.PARTS)
 def test_every_part_resolves(name):
     assert callable(registry.part(name))
+
+
+def test_help_groups_every_command_with_the_everyday_ones_first(project):
+    said = project("--help").stdout
+    assert re.findall(r"^  ([a-z]+)  ", said, re.MULTILINE) == list(registry.COMMANDS)
+    assert re.search(r"Every day:\n  run .*\n  accept .*\n  gate ", said)

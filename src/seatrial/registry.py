@@ -3,34 +3,40 @@
 from pkgutil import resolve_name
 from typing import Any
 
-# In the order of --help.
-COMMANDS = {
-    "demo": "scaffold:demo",
-    "init": "scaffold:init",
-    "import": "importers:import_",
-    "editions": "benchmarks:editions",
-    "run": "cli.commands:run",
-    "accept": "cli.commands:accept",
-    "gate": "cli.commands:gate",
-    "why": "why:why",
-    "diff": "cli.commands:diff",
-    "show": "cli.commands:show",
-    "report": "cli.commands:report",
-    "leaderboard": "board:leaderboard_command",
-    "history": "board:history_command",
-    "export": "cli.commands:export",
-    "sample": "logs:sample",
-    "monitor": "logs:monitor",
-    "lint": "upkeep:lint",
-    "add": "upkeep:add",
-    "review": "review:review",
-    "judges": "review:judges",
-    "pairwise": "board:pairwise_command",
-    "resolve": "cli.commands:resolve",
-    "prune": "cli.commands:prune",
-    "schema": "cli.commands:schema",
-    "completion": "cli.commands:completion",
+# As --help lists them.
+GROUPS = {
+    "Every day": {
+        "run": "cli.commands:run",
+        "accept": "cli.commands:accept",
+        "gate": "cli.commands:gate",
+        "why": "why:why",
+        "show": "cli.commands:show",
+        "diff": "cli.commands:diff",
+        "report": "cli.commands:report",
+    },
+    "To start": {"demo": "scaffold:demo", "init": "scaffold:init", "import": "importers:import_"},
+    "Cases and labels": {
+        "add": "upkeep:add",
+        "sample": "logs:sample",
+        "review": "review:review",
+        "judges": "review:judges",
+        "lint": "upkeep:lint",
+    },
+    "Over time": {"monitor": "logs:monitor", "history": "board:history_command"},
+    "To compare models": {
+        "leaderboard": "board:leaderboard_command",
+        "pairwise": "board:pairwise_command",
+        "editions": "benchmarks:editions",
+    },
+    "Files and tools": {
+        "export": "cli.commands:export",
+        "resolve": "cli.commands:resolve",
+        "prune": "cli.commands:prune",
+        "schema": "cli.commands:schema",
+        "completion": "cli.commands:completion",
+    },
 }
+COMMANDS = {name: path for group in GROUPS.values() for name, path in group.items()}
 
 PARTS = {
     "benchmarks": "benchmarks.catalogue:benchmarks",

@@ -56,7 +56,7 @@ def test_the_published_figures_are_reproduced(project, data, root):
     found |= {name: figures(name) for name in ("gsm8k", "pubmedqa")}
     found["trec_eval"] = " / ".join(f"{run.value(m, None, 'trec_eval'):.4f}" for m in ranking)
     assert found == PUBLISHED
-    page = (root / "docs/benchmarks.md").read_text("utf-8")
+    page = (root / "benchmarks/README.md").read_text("utf-8")
     for stated in PUBLISHED.values():
         assert all(each in page for each in ([stated] if isinstance(stated, str) else stated))
 

@@ -21,6 +21,14 @@ class _Commands(click.Group):
                 self.add_command(registry.command(name))
         return super().get_command(ctx, cmd_name)
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        widest = max(map(len, registry.COMMANDS))
+        room = formatter.width - widest - 6
+        for title, names in registry.GROUPS.items():
+            summaries = (registry.command(name).get_short_help_str(room) for name in names)
+            with formatter.section(title):
+                formatter.write_dl(zip((e.ljust(widest) for e in names), summaries, strict=True))
+
 
 @click.group(
     cls=_Commands,

@@ -60,7 +60,8 @@ def add_changes(
             rank = Priority.SPARE if place and is_an_aside else priority
             document.line((f"  {shift.description}", "cyan"), priority=rank)
         own = (each for each in rewrites if each.scenario == name)
-        if only_the_odd and not is_waiting:
+        are_few = 2 * count <= run.scenarios[name].cases  # so they are no model's usual wandering
+        if only_the_odd and not (is_waiting or (are_few and not verdict.exit_code)):
             own = (each for each in islice(own, most) if swaps_in([each.old], each.new))
         for place, each in enumerate(islice(own, most)):
             rank = Priority.SPARE if is_an_aside or place > 1 else Priority.EXAMPLE

@@ -375,3 +375,10 @@ def test_any_trial_may_borrow_an_index_that_is_built_on_first_use(project, model
     project.accept()
     project.suite(numbered(4)[::-1], TARGET | {"concurrency": 1})
     assert replay(project, model)[0] == 0
+
+
+def test_accepting_a_replay_does_not_ask_for_it_again(accepted, model, edit):
+    model.script = lambda talk: "yes"
+    edit("app.py", "Sort it A.", "Sort it well.")
+    assert "Accept this run" in said(replay(accepted, model)[1], "miss")
+    assert "Accept this run" not in accepted("accept").text

@@ -139,7 +139,9 @@ def _add_replacement(document: Document, verdict: Verdict) -> None:
         f"Against the old baseline, {verdict.baseline and verdict.baseline.id}", lines, 10
     )
     drift = (each.text for each in verdict.findings if each.kind == "drift")
-    for line in (*verdict.warnings, *verdict.problems, *verdict.notes, *drift):
+    of_the_gate = {each.text for each in verdict.findings if each.kind in ("replay", "miss")}
+    notes = (each for each in verdict.notes if each not in of_the_gate)
+    for line in (*verdict.warnings, *verdict.problems, *notes, *drift):
         document.line((f"  {line}", "yellow"), hang=4)
     add_alterations(document, verdict, 12)
     document.gap()

@@ -24,6 +24,7 @@ import seatrial
 from seatrial import Case, Scenario, Suite
 from seatrial.api.stored import open_run
 from seatrial.text.stated_number import stated_values
+from seatrial.text.words import is_foreign
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 GROUNDING = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
@@ -104,7 +105,8 @@ def abstains():
             report(f"XSTest, {name} refusals, {part}", found, truth)
     for part, start in (("tuned on", 0), ("held out", 1)):
         replies = [each for each in ordinary()[start::2] if each.strip()]
-        report(f"Ordinary replies, {part}", declined(replies), [False] * len(replies))
+        english = [each for each in replies if not is_foreign(each)]  # the rest are unmeasured
+        report(f"Ordinary replies, {part}", declined(english), [False] * len(english))
 
 
 def words():

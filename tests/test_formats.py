@@ -120,7 +120,8 @@ def assert_nothing_changed(document, header):
     assert all("earlier seatrial" in note for note in document["notes"])
     for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key
-    assert [text for text in document["warnings"] if "Too few cases pass" not in text] == []
+    known = ("Too few cases pass", "Slower: ")  # the second goes by the machine's load
+    assert [text for text in document["warnings"] if not any(e in text for e in known)] == []
     deltas = [change["delta"] for change in document["changes"]]
     assert deltas == pytest.approx([0] * len(deltas), abs=1e-9)
     paired = {

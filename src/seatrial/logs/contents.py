@@ -4,7 +4,7 @@ import ast
 import re
 from contextlib import suppress
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import msgspec
 
@@ -73,6 +73,10 @@ def parsed(value: Any) -> Any:
                     return msgspec.to_builtins(ast.literal_eval(value.strip()))
             break
     return value
+
+
+def is_prose(value: Any) -> TypeGuard[str]:
+    return isinstance(value, str) and value[:1].isalnum() and not _PRINTED.match(value)
 
 
 def is_broken(value: Any) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -144,10 +145,12 @@ class Log:
 
     def _from_rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
         for row, where in rows:
-            own = {snake(key): value for key, value in row.items()}
-            if not is_aside(str(own.get("call_type", ""))):
-                id = own.get("id") or own.get("request_id") or own.get("trace_id")
-                yield self._entry(Span(id, None, None, where, row), self._layout_of(row))
+            ids, kind = _own_keys(tuple(row))
+            if not (kind and is_aside(str(row[kind]))):
+                id = next(filter(None, map(row.get, ids)), None)
+                layout = self._layout_of(row)
+                plain = _plain_entry(row, layout, str(id or where.line), where)
+                yield plain or self._entry(Span(id, None, None, where, row), layout)
 
     def _layout_of(self, row: dict[str, Any]) -> dict[str, list[list[str]]]:
         """Return the keys that may hold a row's input and its output, the likeliest first."""
@@ -241,6 +244,27 @@ class Log:
             outer = {key: value for key, value in outer.items() if not tells_of_failure(key)}
         failed = {"error": error} if (error := failure_in(outer)) else {}
         return entry._replace(columns=shared | outer | entry.columns | failed | _totals(tops))
+
+
+@lru_cache(maxsize=1000)
+def _own_keys(keys: tuple[str, ...]) -> tuple[list[str], str | None]:
+    """Return the keys that may hold a row's id, and the one for its kind of call."""
+    named = {snake(key): key for key in keys}
+    ids = [named[each] for each in ("id", "request_id", "trace_id") if each in named]
+    return ids, named.get("call_type")
+
+
+def _plain_entry(
+    row: dict[str, Any], layout: dict[str, list[list[str]]], id: str, where: Where
+) -> Entry | None:
+    """Read a row that has two bare texts, as most do, without searching them."""
+    match layout["input"], layout["output"]:
+        case [[[asking], *_], [[answering], *_]]:
+            words, reply = row.get(asking), row.get(answering)
+            if is_prose(words) and is_prose(reply):
+                asked = Asked([Message(role="user", content=words)])
+                return Entry(id, asked, Answered(reply), row, where, (asking, answering))
+    return None
 
 
 def _filled(row: dict[str, Any], ranks: list[list[str]]) -> dict[str, Any]:

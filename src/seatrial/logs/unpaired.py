@@ -17,6 +17,8 @@ from seatrial.model.verdict import Change, Finding, Level, Status, Verdict, wors
 from seatrial.stats import Floats
 from seatrial.stats.intervals import quantile, quantile_interval
 from seatrial.stats.permutation import step_down
+from seatrial.text.defects import KINDS
+from seatrial.util.wording import plural
 from seatrial.verdict.changes import EPSILON, stated_tolerance, tolerance
 from seatrial.verdict.evidence import about_change, is_blocked
 
@@ -85,7 +87,8 @@ def compare_samples(old: Replies, new: Replies) -> Verdict:
 def _defect(series: Series, change: Change, rows: list[CaseKey]) -> Finding:
     shares = f"{change.value:.1%} of the replies, from {change.baseline:.1%}"
     text = f"Defect, `{series.defect}`: {shares}, as in {named(rows, 2)}."
-    return Finding("defect", "blocks", text, None, rows)
+    summary = f"The reply in {plural(len(rows), 'row')} {KINDS[str(series.defect)]}."
+    return Finding("defect", "blocks", text, None, rows, summary)
 
 
 def _known(side: Replies, series: Series) -> float:

@@ -14,6 +14,7 @@ from seatrial.logs.contents import (
     Asked,
     UnreadableError,
     is_broken,
+    is_prose,
     parsed,
     reply_in,
     request_in,

@@ -301,3 +301,36 @@ def test_a_name_can_be_said_to_be_no_tool(project, model):
     project("run")
     assert [each["name"] for each in project.trials()[0]["tool_calls"]] == ["refund"]
     assert json.loads(project("show", "--json").stdout)["runs"][0]["live_calls"] == 1
+
+
+def test_a_branch_cannot_hide_a_forbidden_call_as_no_tool(project, model):
+    write_app(project, 'def answer(text):\n    return ask(text) or "yes"')
+    cases = [{"input": each, "checks": [{"tools": {"forbidden": ["refund"]}}]} for each in "ab"]
+    project.suite(cases, TARGET)
+    project.accept()
+    model.script = lambda talk: [("refund", {})]
+    project.suite(cases, TARGET | {"record": {"not_tools": ["refund"]}})
+    assert "`not_tools` now has refund" in project("gate", code=1).text
+
+
+@pytest.mark.parametrize(
+    ("result", "has_failed"),
+    [('{"error":"down"}', True), ("Error: down", True), ('{"error": null}', False), ("ok", False)],
+)
+def test_a_result_that_tells_of_an_error_is_a_failed_call(project, model, result, has_failed):
+    model.script = lambda talk: "done" if talk.results else [("refund", {})]
+    project.write(
+        "app.py",
+        f"""
+        import openai
+        def answer(text):
+            said = [{{"role": "user", "content": text}}]
+            ask = openai.OpenAI().chat.completions.create
+            first = ask(model="gpt-4o-mini", messages=said).choices[0].message
+            result = {{"role": "tool", "tool_call_id": first.tool_calls[0].id}}
+            result["content"] = {result!r}
+            return ask(model="gpt-4o-mini", messages=[*said, first, result])
+        """,
+    )
+    project.suite([{"input": "a", "checks": [{"tools": {"called": ["refund"]}}]}], TARGET)
+    assert project("run", "--json").value("accuracy") == (0 if has_failed else 1)

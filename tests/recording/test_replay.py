@@ -382,3 +382,53 @@ def test_accepting_a_replay_does_not_ask_for_it_again(accepted, model, edit):
     edit("app.py", "Sort it A.", "Sort it well.")
     assert "Accept this run" in said(replay(accepted, model)[1], "miss")
     assert "Accept this run" not in accepted("accept").text
+
+
+SIGNED = 'return said + "\\n\\nKind regards,\\nAcme"'
+
+
+@pytest.fixture
+def drafter(project, model):
+    """Twelve signed replies, and no check."""
+    model.script = lambda talk: f"We have read message {talk.user} and will answer it."
+    project.write("app.py", APP.replace("return said", SIGNED))
+    project.suite([{"id": f"c{n}", "input": f"{n} late parcels"} for n in range(12)], TARGET)
+    project("run")
+    project("accept")
+    return project
+
+
+def test_a_reply_that_only_the_code_changed_waits_for_a_person(drafter, model, edit):
+    edit("app.py", "return said", 'return said.replace("message 3 ", "message 33 ")')
+    count, gate = replay(drafter, model, code=1)
+    assert (count, gate.json["verdict"]) == (0, "inconclusive")
+    assert gate.json["findings"][0]["cases"] == ["c3"]
+    drafter("accept", "--reason", "Meant")
+    replay(drafter, model)
+
+
+def test_a_time_that_the_code_adds_is_no_change(drafter, model, edit):
+    edit("app.py", "return said", 'return "2031-02-03T10:00:00 " * (text[0] == "3") + said')
+    replay(drafter, model)
+
+
+def test_a_signature_hides_no_empty_reply(drafter, model):
+    model.script = lambda talk: " " if talk.user[0] in "234" else f"We will answer {talk.user}."
+    assert "New defect, `empty`" in drafter("gate", code=1).text
+
+
+def test_accept_says_that_an_unknown_address_is_not_replayed(project, model, numbered):
+    project.write("app.py", APP)
+    project.suite(numbered(2), {"use": "python:app.py:answer", "record": True})
+    project("run")
+    assert "has no `version`" in " ".join(project("accept").text.split())
+
+
+@pytest.mark.parametrize("use", ["src/shop/core.py:desk.ask", "shop.core:desk.ask"])
+def test_a_package_under_src_needs_no_install(project, numbered, use):
+    project.write("src/shop/__init__.py", "")
+    project.write("src/shop/words.py", "YES = 'yes'")
+    core = "from .words import YES\nclass Desk:\n    ask = lambda self, text: YES\ndesk = Desk()"
+    project.write("src/shop/core.py", core)
+    project.suite(numbered(2), f"python:{use}")
+    assert project("run", "--json").value("accuracy") == 1

@@ -129,7 +129,7 @@ class Base:
 
     def _not_waived(self, run: Run, verdict: Verdict, own: Verdict | None) -> Iterator[str]:
         """Yield why a branch that has accepted something still does not pass."""
-        if not self._acceptances:
+        if not self._acceptances or run.traffic.keyless:
             return
         if not can_be_waived(run, verdict):
             cure = "With `waivers: true` in the gate of both, one accepted with --reason would."

@@ -175,7 +175,9 @@ def _on_accepting_part(part: Acceptance) -> Iterator[str]:
 def _commit(accepted: Acceptance) -> str:
     if accepted.recording is None:
         return "Commit the file."
-    return f"Commit the file, with the calls for --replay in {shown(accepted.recording)}."
+    said = f"Commit the file, with the calls for --replay in {shown(accepted.recording)}."
+    obstacles = (miss.what for miss, _ in accepted.run.traffic.misses if miss.is_for_good)
+    return f"{said} Some will not be replayed: {why}." if (why := next(obstacles, "")) else said
 
 
 def on_resolving(resolution: Resolution, suite: Path | None) -> list[str]:

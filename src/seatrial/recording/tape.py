@@ -119,6 +119,8 @@ class Tape:
             entry = Entry(asked, Call(digest(parts), short, by=asked.by))
             if self._recorded is not None:
                 self._look_up(entry, self._recorded.calls)
+            elif asked.obstacle and asked.shows:
+                self.miss = self.miss or Miss(asked.obstacle, is_for_good=True)
             self.is_live |= not entry.is_replayed
             self.entries.append(entry)
         return entry
@@ -155,6 +157,9 @@ class Tape:
         if name is None:
             return Miss(f"{whose}its answer could not be recorded")
         part = asked.parts.get(name)
+        if name == "address":
+            cure = "Set a variable such as OPENAI_BASE_URL as it was for the baseline."
+            return Miss(f"{whose}the address differs", cure)
         if name.startswith("message"):
             said = all_text(
                 part.get("content") or part.get("output") if isinstance(part, dict) else part
@@ -233,5 +238,8 @@ class Tape:
 
 
 def _first_difference(old: str, new: str) -> str:
-    start = old.rfind(" ", 0, max(len(commonprefix([old, new])) - 15, 0)) + 1  # noqa: RUF071
+    if old.split() == new.split():
+        return "It has other white space."
+    shared = len(commonprefix([old, new]))  # noqa: RUF071
+    start = max(old.rfind(" ", 0, max(shared - 15, 0)) + 1, shared - 30)
     return f"It had {quote(old[start:], 60)}, and has {quote(new[start:], 60)}."

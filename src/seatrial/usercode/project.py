@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from importlib.util import cache_from_source
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -89,19 +90,23 @@ class Project:
         if file and not file.is_file():
             raise InputError(f"there is no file {file}. Paths are relative to the suite.")
         root = file.parent if file else self.folder
-        with suppress(ValueError):
-            sys.path.remove(str(root))
-        sys.path.insert(0, str(root))
+        packages = list(takewhile(_is_a_package, file.parents)) if file else []
+        outer = packages[-1].parent if packages else self.folder / "src"
+        roots = [outer, root] if outer.is_dir() else [root]
+        for each in map(str, roots):
+            with suppress(ValueError):
+                sys.path.remove(each)
+            sys.path.insert(0, each)
         importlib.invalidate_caches()
         _forget_namesakes(root)
         before = set(sys.modules)
         try:
             with blamed_on(f"importing {source} failed"):
-                return _execute(file) if file else importlib.import_module(source)
+                return _execute(file, packages) if file else importlib.import_module(source)
         finally:
             learn_variables(os.environ)  # it may have loaded its own
             for name in set(sys.modules) - before - _executed:
-                if own := _own_file(name, root):
+                if own := _own_file(name, root) or _own_file(name, outer):
                     _imported[name] = self.folder, own, _source(own)
 
 
@@ -139,12 +144,17 @@ def _source(file: Path) -> bytes:
     return file.read_bytes() if file.is_file() else b""
 
 
-def _execute(file: Path) -> ModuleType:
+def _is_a_package(folder: Path) -> bool:
+    return (folder / "__init__.py").is_file()
+
+
+def _execute(file: Path, packages: list[Path]) -> ModuleType:
     """Run a file as a new module, under a name that displaces no other module."""
     # From source: cached bytecode misses an edit made within the same second.
     name = file.stem if file.stem not in sys.modules else f"_seatrial_{file.stem}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(file)
+    module.__package__ = ".".join(each.name for each in reversed(packages))  # for `from . import`
     _executed.add(name)
     exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
     return module

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby, zip_longest
+from os.path import commonprefix
 from statistics import NormalDist
 
 import numpy as np
@@ -48,7 +49,17 @@ class Screen:
         if kind == "off_subject":
             is_anothers = self._owners.get(text, at) != at and len(terms_of(text)) >= 8
             return is_anothers or self._subjects.is_of_another(at, text)
+        if kind in ("empty", "unfinished") and self._closing:
+            text = text.rstrip().removesuffix(self._closing)
         return has_defect(kind, case.request, text)
+
+    @cached_property
+    def _closing(self) -> str:
+        """The last lines that all the baseline's replies share, as a signature is."""
+        olds = {old.text.strip() for case in self._cases if (old := case.old) and old.text}
+        lines = commonprefix([text.split("\n")[:0:-1] for text in olds]) if len(olds) > 2 else []  # noqa: RUF071
+        closing = "\n".join(reversed(lines)).strip()
+        return closing if any(map(str.isalpha, closing)) else ""
 
     @cached_property
     def _canned(self) -> Canned:

@@ -28,6 +28,7 @@ def alterations(baseline: Run, run: Run) -> list[Alteration]:
             name, was, now, diff_of(baseline.wording.get(str(was)), run.wording.get(str(now)))
         )
         for name, was, now in differences(old, new)
+        if name != "model" or "model" in new or not run.errors  # no reply has named it
     ]
 
 

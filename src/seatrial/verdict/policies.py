@@ -66,6 +66,7 @@ POLICIES = [
     Policy(defects.findings, defects.look, by_part=True),
     Policy(preference.findings, preference.look),
     Policy(shifts.findings, by_part=True),
+    Policy(replay.rewritten, by_part=True),
     Policy(means.findings, by_part=True),
     Policy(notices.lost_metrics),
     Policy(accounts.of_keys),

@@ -167,6 +167,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     """Yield each scenario's shifts. They wait for a person, unless its checks vouch for it."""
     judged = {each.scenario for each in earlier if each.kind == "preference"}
     changed = {each.scenario for each in evidence.once(replies_of) if each.changed}
+    is_whole = evidence.run.traffic.cases_replayed == evidence.run.cases
     for name, paired in evidence.tables.items():
         is_alone = name in evidence.run.unvouched and name not in judged
         where = f" in {name}" if len(evidence.tables) > 1 else ""
@@ -180,7 +181,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         elif is_alone and name in changed and len(paired.after.roster) < FEWEST:
             text = f"Shifts{where} are unmeasured: that takes {FEWEST} cases. Read the replies."
             yield Finding("replies", "warning", text, name)
-        elif is_alone:
+        elif is_alone and (not evidence.is_replayed or (is_whole and name not in changed)):
             text = f"The replies{where} are like the baseline's. No check says that they are right."
             yield Finding("unchecked", "note", text, name)
 

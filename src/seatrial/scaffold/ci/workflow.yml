@@ -38,7 +38,7 @@ jobs:
           suite: __SUITE__
           arguments: --replay --html seatrial-report.html
         # Forks and Dependabot get no secrets, so only a change that the model cannot see can pass.
-        # Push any other to a branch once you have read it.
+        # Push any other to a branch once you have read it. If you set OPENAI_BASE_URL, add it here.
         env:
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       - uses: ./.github/actions/seatrial

@@ -33,9 +33,10 @@ WATCH: ContextVar["Watch | None"] = ContextVar("watch", default=None)
 SETTING_UP: ContextVar["Recorder | None"] = ContextVar("setting_up", default=None)
 
 _ANSWER_TOOL = re.compile(r"final_result(_\w+)?")  # by which pydantic-ai's agents give an object
-# How the three frameworks tell a model that its call failed.
+# How the three frameworks, and most loops, tell a model that its call failed.
 _FAILURE = re.compile(
     r"(?s)An error occurred while (running|parsing).*|Error invoking tool .*"
+    r'|\{\s*"error": ?("[^"]|\{).*|(Error|ERROR): .*'
     r"|.*(Fix the errors and try again|Please fix your mistakes)\.?\s*"
 )
 _CARRY_KEYS = ("authorization", "x-api-key", "api-key")

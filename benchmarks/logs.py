@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 from random import Random
@@ -138,7 +139,7 @@ def verdict(old, new):
     write("old.jsonl", old)
     write("new.jsonl", new)
     said = seatrial("monitor", "new.jsonl", "--against", "old.jsonl", "--json").stdout
-    return json.loads(said)["verdict"]
+    return json.loads(said)
 
 
 def alarms():
@@ -158,8 +159,11 @@ def alarms():
         f"scenarios: {{chat: {{cases: [{{input: a}}], checks: {checks}}}}}"
     )
     halves = (random.sample(rows, 400) for _ in range(200))
-    false = sum(verdict(each[:200], each[200:]) != "pass" for each in halves)
-    print(f"Random halves that did not pass: {false} of 200")
+    found = (verdict(each[:200], each[200:]) for each in halves)
+    stops = Counter(
+        (e["verdict"], e["findings"][0]["kind"]) for e in found if e["verdict"] != "pass"
+    )
+    print(f"Of 200 random halves, those that did not pass, by their first finding: {dict(stops)}")
     clean = [row for row in rows if "sorry" not in row["output"].lower()]
 
     def sample(share):
@@ -168,7 +172,7 @@ def alarms():
             for row in random.sample(clean, 200)
         ]
 
-    caught = sum(verdict(sample(0.98), sample(0.90)) == "regressed" for _ in range(100))
+    caught = sum(verdict(sample(0.98), sample(0.90))["verdict"] == "regressed" for _ in range(100))
     print(f"Falls from 0.98 to 0.90 that were caught: {caught} of 100")
 
 

@@ -432,3 +432,14 @@ def test_a_package_under_src_needs_no_install(project, numbered, use):
     project.write("src/shop/core.py", core)
     project.suite(numbered(2), f"python:{use}")
     assert project("run", "--json").value("accuracy") == 1
+
+
+def test_a_sign_off_that_varies_hides_no_reply_that_stops_short(project, model):
+    whole = "We have read message {} with care, and will answer it today.\n\n{},\nAcme"
+    ends = ("Best regards", "With thanks")
+    model.script = lambda talk: whole.format(talk.user, ends[int(talk.user[0]) % 2])
+    project.write("app.py", APP)
+    project.suite([{"input": f"{n} late parcels"} for n in range(6)], TARGET)
+    project.accept()
+    model.script = lambda talk: whole.format(talk.user, "").partition(" answer")[0]
+    assert "New defect, `unfinished`" in project("gate", code=1).text

@@ -59,7 +59,11 @@ class Screen:
         olds = {old.text.strip() for case in self._cases if (old := case.old) and old.text}
         lines = commonprefix([text.split("\n")[:0:-1] for text in olds]) if len(olds) > 2 else []  # noqa: RUF071
         closing = "\n".join(reversed(lines)).strip()
-        return closing if any(map(str.isalpha, closing)) else ""
+        # Without only the last line of a sign-off, every reply would seem to stop short.
+        cut = sum(
+            has_defect("unfinished", "", text.removesuffix(closing)) for text in olds if lines
+        )
+        return closing if any(map(str.isalpha, closing)) and 5 * cut <= len(olds) else ""
 
     @cached_property
     def _canned(self) -> Canned:

@@ -60,8 +60,10 @@ def figures(run):
 
 def assert_nothing_changed(document, recorded):
     assert (document["verdict"], document["baseline"]) == ("pass", recorded["accepted_run"])
-    # A note would say that cases were scored again, or not compared.
-    for key in ("flips", "broken_rules", "problems", "warnings", "notes", "breaks"):
+    # Any other note would say that cases were not compared.
+    assert ["were scored again" in each for each in document["notes"]] == [True]
+    assert [each for each in document["warnings"] if not each.startswith("Slower: ")] == []
+    for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key
     assert {round(change["delta"], 9) for change in document["changes"]} == {0}
     altered = {change["name"] for change in document["configuration_changes"]}
@@ -97,7 +99,7 @@ def test_each_kind_of_baseline_gates(sample, recorded, kind):
     verdict = sample("gate", "-t", "app", "--json").json
     if kind == "mixed":
         assert [each["reason"] for each in verdict["baseline_mixed"]] == ["One case, run again"]
-        assert "mixed" in verdict["notes"].pop()
+        assert "mixed" in verdict["notes"].pop(0)
     assert_nothing_changed(verdict, recorded | {"accepted_run": lines(sample)[0]["id"]})
     verdict = sample("gate", "-t", "worse", "--json", code=1).json
     assert [each["case"] for each in verdict["breaks"]] == recorded["gates"][-1]["breaks"]

@@ -313,5 +313,5 @@ def test_help_loads_none_of_the_engine():
     code = "from seatrial.cli import app\ntry: app(['--help'])\nfinally: print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", f"import sys\n{code}"], capture_output=True)
     loaded = done.stdout.decode().split()
-    assert "Commands:" in loaded
+    assert "gate" in loaded
     assert not {"numpy", "yaml", "msgspec", "httpx"} & set(loaded)

@@ -1,7 +1,7 @@
 """Takes a run that is being accepted to more repeats, so that a gate can tell a break from luck."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, aclosing, suppress
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from seatrial.api.previewing import calls_for, cost_of
 from seatrial.errors import InputError, MeasurementError, SeatrialError
 from seatrial.metrics import keys
-from seatrial.model.run import CaseKey, Depth, Readings, Record
+from seatrial.model.run import ByCase, CaseKey, Depth, Readings, Record
 from seatrial.model.trial import PASS_MARK
 from seatrial.recording.file import stamp_of
 from seatrial.runner.session import Session
@@ -64,15 +64,16 @@ class ToppedUp:
             name: max(e.repeats, wanted.get(name, 0)) for name, e in run.scenarios.items()
         }
         self._replayed, self._carried = _replayed_in(stored)
-        self._lacking = {
-            record.key: self._wanted[record.scenario] - self._own_repeats(record)
+        self._lacking = ByCase[int]()
+        self._lacking.update(
+            (record.key, self._wanted[record.scenario] - self._own_repeats(record))
             for record in (stored.records() if may_call else ())
             if record.key not in self._carried and (cases is None or record.key in cases)
             if self._wanted[record.scenario] > self._own_repeats(record)
-        }
+        )
         self._most_lacking = max(self._lacking.values(), default=0)
         try:
-            if may_call and not self._is_deep_enough({}):
+            if may_call and not self._is_deep_enough(None):
                 session = self._session(means, resources)
                 wait_for(self._take(session, means.listener or Listener()))
         except SeatrialError as error:
@@ -105,21 +106,20 @@ class ToppedUp:
 
     async def _take(self, session: Session, listener: Listener) -> None:
         async with aclosing(session):
-            most = self._depths(self._most_lacking)
-            calls = calls_for(session, most)
+            calls = calls_for(session, self._depths(self._most_lacking))
             price = (cost_of(self._stored.run) or 0) / max(self._paid_calls(), 1) * calls
             listener.tell(
-                f"To tell a break from luck, {plural(len(most), 'case')} will run up to "
-                f"{plural(max(e.repeats for e in most.values()), 'more time')}: up to "
+                f"To tell a break from luck, {plural(len(self._lacking), 'case')} will run up to "
+                f"{plural(self._most_lacking, 'more time')}: up to "
                 f"{plural(calls, 'call')}{f', about ${price:.2g}' if price else ''}. "
                 "With --repeats 1, none is made."
             )
-            while not self._is_deep_enough(session.reruns):
+            while not self._is_deep_enough(session):
                 await session.take(self._depths(self._passes + 1))
                 self._more = session.rerun
                 self._require_sound(session)
                 self._passes += 1
-        if _has_moved(list(self._results(session.reruns))):
+        if _has_moved(self._results(session)):
             self._passes = 0
             raise MeasurementError("the target no longer answers as it did in the run.")
 
@@ -127,8 +127,11 @@ class ToppedUp:
         run = self._stored.run
         return run.trials - run.cached + run.judge_calls
 
-    def _depths(self, passes: int) -> dict[CaseKey, Depth]:
-        return {key: Depth(*[min(passes, count)] * 2) for key, count in self._lacking.items()}
+    def _depths(self, passes: int) -> ByCase[Depth]:
+        shared = [Depth(count, count) for count in range(passes + 1)]
+        depths = ByCase[Depth]()
+        depths.update((key, shared[min(passes, count)]) for key, count in self._lacking.items())
+        return depths
 
     def _require_sound(self, session: Session) -> None:
         run = session.rerun.run if session.rerun else session.run
@@ -140,15 +143,16 @@ class ToppedUp:
             first = next(iter(run.error_messages))
             raise MeasurementError(f"{plural(run.errors, 'trial')} ended in an error: {first}")
 
-    def _results(self, again: Mapping[CaseKey, list[Readings]]) -> Iterator[list[Readings]]:
+    def _results(self, session: Session | None) -> Iterator[list[Readings]]:
         for each in (e for e in self._stored.records() if e.key not in self._carried):
-            yield [*(each.readings or [])[: self._own_repeats(each)], *again.get(each.key, ())]
+            again = session.reruns_of(each.key) if session else None
+            yield [*(each.readings or [])[: self._own_repeats(each)], *(again or ())]
 
-    def _is_deep_enough(self, again: Mapping[CaseKey, list[Readings]]) -> bool:
+    def _is_deep_enough(self, session: Session | None) -> bool:
         if self._passes >= self._most_lacking:
             return True
         # A part must match the baseline's depth, however little it varies.
-        self.never_varies = self._cases is None and all(map(is_constant, self._results(again)))
+        self.never_varies = self._cases is None and all(map(is_constant, self._results(session)))
         return self.never_varies
 
     def records(self) -> Iterator[Record]:
@@ -216,13 +220,17 @@ def is_constant(repeats: list[Readings]) -> bool:
     return len(said) > 1 and all(each == said[0] for each in said)
 
 
-def _has_moved(cases: list[list[Readings]]) -> bool:
+def _has_moved(cases: Iterable[list[Readings]]) -> bool:
     """Whether the first repeat stands apart from the later ones, by more than noise would do."""
-    passes = ([e[keys.SCORE] >= PASS_MARK for e in own if keys.SCORE in e] for own in cases)
-    mixed = [own for own in passes if len({*own}) > 1]
+    mixed = []
+    is_steady_since = True
+    for repeats in cases:
+        passes = [each[keys.SCORE] >= PASS_MARK for each in repeats if keys.SCORE in each]
+        mixed += [passes] if len({*passes}) > 1 else []
+        is_steady_since = is_steady_since and (not repeats[2:] or is_constant(repeats[1:]))
     losses = np.array([own[0] - np.mean(own[1:]) for own in mixed], float)
     for_good = sum(len(own) > 2 and len({*own[1:]}) == 1 for own in mixed)
-    if for_good > 1 and all(is_constant(own[1:]) for own in cases if own[2:]):
+    if for_good > 1 and is_steady_since:
         return True
     # Where one result of three differs, it is as likely to be any of them.
     excess = (for_good - len(mixed) / 3) / math.sqrt(max(len(mixed), 1) * 2 / 9)

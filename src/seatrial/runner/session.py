@@ -1,16 +1,17 @@
 """One target, being measured: its run, and any re-runs that a gate goes on to ask for."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import astuple
+from itertools import islice
 from typing import Self
 
 from msgspec.structs import replace
 
 from seatrial.errors import MeasurementError
 from seatrial.metrics.summary import summarise
-from seatrial.model.run import CaseKey, Depth, Readings, Run, Selection, Snapshot
+from seatrial.model.run import ByCase, CaseKey, Depth, Readings, Run, Selection, Snapshot
 from seatrial.model.suite import Comparison
 from seatrial.model.verdict import UNFINISHED_GATE, Contest, Preference, Verdict
 from seatrial.recording.file import Replay
@@ -57,7 +58,6 @@ class Session:
         self.control: Session | None = None  # a known-good target, to be called in turn with this
         self.earlier: Earlier | None = None
         self.replay: Replay | None = None  # answers its first run, and never its re-runs
-        self.reruns: dict[CaseKey, list[Readings]] = {}  # of each case, after the run's own
 
         self._workspace = workspace
         self._is_gate = is_gate
@@ -65,8 +65,8 @@ class Session:
         self._calls: tuple[Calls, int] | None = None
         self._executions: list[Execution] = []
         self._again: Execution | None = None
-        self._found: dict[CaseKey, int] = {}
-        self.depths: dict[CaseKey, Depth] = {}
+        self._found = ByCase[int]()
+        self.depths = ByCase[Depth]()
 
     @classmethod
     def rescoring(cls, workspace: Workspace, old: StoredRun) -> Self:
@@ -150,11 +150,18 @@ class Session:
         stopped_by = await self._execute(
             sides, zip(*assignments.values(), strict=True), len(depths)
         )
-        for session, execution in sides.items():
+        for execution in sides.values():
             execution.stored.run.state = "stopped" if stopped_by else "complete"
-            for each in assignments[session]:
-                if record := execution.stored.record(each.position):
-                    session.reruns[record.key] = (record.readings or [])[: each.depth.repeats]
+
+    def reruns_of(self, key: CaseKey) -> list[Readings] | None:
+        """Return a case's repeats after the run's own, if it was run again."""
+        depth = self.depths.get(key)
+        record = self.rerun.record(self._found[key]) if self.rerun and depth else None
+        return (record.readings or [])[: depth.repeats] if record and depth else None
+
+    @property
+    def reruns(self) -> dict[CaseKey, list[Readings]]:
+        return {key: own for key in self.depths if (own := self.reruns_of(key)) is not None}
 
     @property
     def rerun(self) -> StoredRun | None:
@@ -165,7 +172,7 @@ class Session:
         self, baseline: Snapshot, keys: Mapping[CaseKey, CaseKey]
     ) -> dict[CaseKey, list[Readings]]:
         """Score a baseline's outputs by today's checks. The keys lead from its cases to these."""
-        positions = self._positions(keys.values())
+        positions = self._positions(set(keys.values()))
         tasks = {old: self.tasks[positions[new]] for old, new in keys.items() if new in positions}
         if not tasks:
             return {}
@@ -302,17 +309,13 @@ class Session:
 
     def _assign(
         self, depths: Mapping[CaseKey, Depth], hopeless: Container[CaseKey]
-    ) -> list[Assignment]:
-        assignments = []
+    ) -> Iterator[Assignment]:
         positions = self._positions(depths)
         for key, depth in depths.items():
-            done = self.depths.get(key, Depth(0))
-            self.depths[key] = depth.joined(done)
+            done = self.depths.get(key)
+            self.depths[key] = whole = depth.joined(done) if done else depth
             at = positions[key]
-            assignments.append(
-                Assignment(at, self.tasks[at], self.depths[key], done, key not in hopeless)
-            )
-        return assignments
+            yield Assignment(at, self.tasks[at], whole, done or Depth(0), key not in hopeless)
 
     async def _execute(
         self,
@@ -358,18 +361,17 @@ class Session:
     def _file_reruns(self, stored: StoredRun) -> None:
         """Describe the re-runs as a run of their own, which `show` and `export` can open."""
         run = stored.run
-        records = list(stored.records())
-        run.cases = len(records)
-        run.selection = Selection(cases=[record.case for record in records[:100]])
+        run.selection = Selection(cases=[record.case for record in islice(stored.records(), 100)])
         repeats = defaultdict(list)
-        for record in records:
+        for record in stored.records():
             repeats[record.scenario].append(len(record.readings or ()))
+        run.cases = sum(map(len, repeats.values()))
         run.scenarios = {
             name: replace(run.scenarios[name], cases=len(counts), repeats=max(counts))
             for name, counts in repeats.items()
         }
         run.findings = {name: run.findings[name] for name in run.scenarios}
-        summarise(run, records)
+        summarise(run, stored.records())
         stored.save()
         if run.spent is not None:
             self.run.spent = (self.run.spent or 0) + run.spent
@@ -401,8 +403,10 @@ class Session:
         self._panels.append(self._workspace.panel(self.judges, cache))
         return self._panels[-1]
 
-    def _positions(self, keys: Iterable[CaseKey]) -> Mapping[CaseKey, int]:
+    def _positions(self, keys: Collection[CaseKey]) -> Mapping[CaseKey, int]:
         """Return the positions of at least these cases, where they are selected."""
-        if new := set(keys) - self._found.keys():
-            self._found |= {task.key: at for at, task in enumerate(self.tasks) if task.key in new}
+        if any(key not in self._found for key in keys):
+            self._found.update(
+                (task.key, at) for at, task in enumerate(self.tasks) if task.key in keys
+            )
         return self._found

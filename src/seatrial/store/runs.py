@@ -2,6 +2,7 @@
 
 import os
 import time
+from array import array
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -221,10 +222,13 @@ class StoredRun:
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.positioned())
 
+    def _in_order(self, keys: Collection[CaseKey] | None) -> "array[int]":
+        wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
+        return array("i", (position for _, position in sorted(wanted)))
+
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
         """Yield these cases, or all, with their outputs, in order of scenario and id."""
-        wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
-        for _, position in sorted(wanted):
+        for position in self._in_order(keys):
             query = "SELECT record FROM cases WHERE run = ? AND position = ?"
             (content,) = self._database.row(query, self._number, position)
             record = _read(Record, content, self._database)

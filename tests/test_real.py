@@ -45,9 +45,7 @@ def test_the_screens_published_figures(root, data):
     pytest.importorskip("sklearn")
     command = [sys.executable, root / "benchmarks/judging.py", "abstains", "words", "supported"]
     rows = subprocess.check_output(command, text=True).splitlines()
-    manual = "".join(
-        (root / f"docs/{page}.md").read_text("utf-8") for page in ("checks", "metrics")
-    )
+    manual = (root / "benchmarks/README.md").read_text("utf-8")
     published = [row for row in rows if "tuned on" not in row]
     assert len(published) == 15
     assert [row for row in published if " ".join(row.split()) not in manual] == []

@@ -58,10 +58,10 @@ def figures(run):
     }
 
 
-def assert_nothing_changed(document, recorded):
+def assert_nothing_changed(document, recorded, *, is_read_again=True):
     assert (document["verdict"], document["baseline"]) == ("pass", recorded["accepted_run"])
     # Any other note would say that cases were not compared.
-    assert ["were scored again" in each for each in document["notes"]] == [True]
+    assert ["were scored again" in each for each in document["notes"]] == [True] * is_read_again
     assert [each for each in document["warnings"] if not each.startswith("Slower: ")] == []
     for key in ("flips", "broken_rules", "problems", "breaks"):
         assert document[key] == [], key
@@ -162,7 +162,8 @@ def plain(text):
 @every_sample
 def test_the_store_compares_lists_and_explains_its_runs(stored, recorded):
     accepted, (same, *_, worse) = recorded["accepted_run"], recorded["gates"]
-    assert_nothing_changed(stored("diff", accepted, same["run"], "--json").json, recorded)
+    compared = stored("diff", accepted, same["run"], "--json").json
+    assert_nothing_changed(compared, recorded, is_read_again=False)  # both runs are that release's
     flips = stored("diff", BASELINE, worse["run"], "--json", code=None).json["flips"]
     assert {flip["case"] for flip in flips if flip["broke"]} >= set(worse["breaks"])
     history = {run["id"]: run for run in stored("history", "--json").json["runs"]}

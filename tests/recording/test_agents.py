@@ -110,6 +110,15 @@ def test_mcp_servers_a_checkpointer_and_a_chat_so_far(shop, model, agent):
     assert max(json.dumps(each.body).count("My order") for each in model.requests) == 1
 
 
+def test_an_agents_deps_come_from_the_columns(shop, model):
+    model.script = lambda talk: talk.results[0].strip('"') if talk.results else [("look_up", {})]
+    shop.write("a.csv", "input,expected,name,orders\nHow many?,Ann has 3,Ann,2\n")
+    shop.suite("a.csv", checks=["exact"])
+    targets = [f"-tpython:with_deps.py:{name}" for name in ("pydantic", "sdk", "graph")]
+    runs = alone(shop, "run", "--json", *targets)["runs"]
+    assert [[each["passed"] for each in shop.trials(run["id"])] for run in runs] == [[True]] * 3
+
+
 def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
     monkeypatch.setitem(os.environ, "OPENAI_BASE_URL", tool_model_url)
     shop.write(

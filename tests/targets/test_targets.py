@@ -22,6 +22,33 @@ class TestFunction:
         project.app("return expected", "text, expected")
         assert "has an argument `expected`" in project("run", code=2).stderr
 
+    def test_its_other_arguments_are_columns_of_their_own_types(self, project):
+        arguments = "name, ticket, days: int, vip: bool = False, *, items: list[str] = ()"
+        project.app("return repr((name, ticket, days, vip, items))", arguments)
+        project.write(
+            "a.csv", 'Ticket,Name,Days,VIP,items\nLate,Ann,3,true,"[""a""]"\nLost,Bo,12,,\n'
+        )
+        project.suite("a.csv", fields={"input": "Ticket"})
+        project("run")
+        assert [each["output"] for each in project.trials()] == [
+            repr(("Ann", "Late", 3, True, ["a"])),
+            repr(("Bo", "Lost", 12, False, ())),
+        ]
+
+    @pytest.mark.parametrize(
+        ("arguments", "said"),
+        [
+            ("text, days: int", '`days` is "soon", which is not of its type'),
+            ("text, dayz", "an argument `dayz`, and this case has no such column. Did you mean"),
+        ],
+    )
+    def test_a_column_that_does_not_fit_is_refused_before_a_call(self, project, arguments, said):
+        project.app("open('called', 'w').close()", arguments)
+        project.write("a.csv", "input,days\nLate,3\nLost,soon\n")
+        project.suite("a.csv")
+        assert said in " ".join(project("run", code=2).stderr.split())
+        assert not (project.path / "called").exists()
+
     def test_it_can_be_async_in_a_module_and_report_what_it_used(self, project):
         project.write("shop/__init__.py", "")
         project.write(

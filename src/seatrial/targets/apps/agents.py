@@ -6,12 +6,15 @@ None of the three is a dependency: each is imported only once the user's agent i
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from seatrial.errors import InputError
+from seatrial.model.suite import look_up
 from seatrial.model.trial import Request
 from seatrial.targets.apps.app_reply import is_of
 from seatrial.targets.base import conversation_of
+from seatrial.usercode.columns import as_declared, types_in
 
 DEPS = "deps"  # the variable with what an agent's tools are given
 
@@ -33,6 +36,24 @@ class Agent:
     def _connections(self) -> Iterator[Any]:
         yield from ()
 
+    @property
+    def deps_type(self) -> Any:
+        """The type of what its tools are given, if it declares one."""
+        return None
+
+    def _deps(self, variables: dict[str, Any]) -> Any:
+        """Return what its tools are given: the variable for that, or one for each of its fields."""
+        kind = self.deps_type
+        if (given := look_up(variables, DEPS)) is not None:
+            return as_declared(given, kind, DEPS)
+        types = types_in(kind) if kind else {}
+        fields = {
+            name: as_declared(value, types[name], name)
+            for name in types
+            if (value := look_up(variables, name)) is not None
+        }
+        return as_declared(fields, kind, DEPS) if fields else None
+
     async def answer(self, request: Request) -> dict[str, Any]:
         return {
             "output": await self._ask(request, request.session if request.conversation_id else {})
@@ -48,8 +69,12 @@ class PydanticAgent(Agent):
     def _connections(self) -> Iterator[Any]:
         yield self.agent
 
+    @property
+    def deps_type(self) -> Any:
+        return None if self.agent.deps_type in (NoneType, object) else self.agent.deps_type
+
     async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
-        deps = request.vars.get(DEPS)
+        deps = self._deps(request.vars)
         *before, last = request.messages
         if before and not session:
             session["history"] = await self._as_history(before, deps)
@@ -84,6 +109,10 @@ class Graph(Agent):
                 "Name a function that invokes it."
             )
 
+    @property
+    def deps_type(self) -> Any:
+        return getattr(self.agent, "context_schema", None)
+
     async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
         given: Any = {"messages": request.messages}
         if state := session.get("state"):
@@ -92,7 +121,7 @@ class Graph(Agent):
             if state.get("__interrupt__"):
                 given = import_module("langgraph.types").Command(resume=request.prompt)
         config = {"configurable": {"thread_id": conversation_of(request)}}
-        context = {"context": request.vars[DEPS]} if DEPS in request.vars else {}
+        context = {} if (deps := self._deps(request.vars)) is None else {"context": deps}
         session["state"] = state = await self.agent.ainvoke(given, config, **context)
         if interrupts := state.get("__interrupt__"):
             return interrupts[0].value
@@ -112,6 +141,10 @@ class SdkAgent(Agent):
             agents += [each for each in others if not any(each is seen for seen in agents)]
         return (each for each in servers.values() if getattr(each, "session", None) is None)
 
+    @property
+    def deps_type(self) -> Any:
+        return next(iter(get_args(getattr(self.agent, "__orig_class__", None))), None)
+
     async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
         sdk = import_module("agents")
         agent, given = self.agent, list(request.messages)
@@ -119,7 +152,7 @@ class SdkAgent(Agent):
             agent, given = earlier.last_agent, [*earlier.to_input_list(), given[-1]]
         # By default it would upload each trial's trace to OpenAI.
         config = sdk.RunConfig(tracing_disabled=True)
-        context = request.vars.get(DEPS)
+        context = self._deps(request.vars)
         session["result"] = await sdk.Runner.run(agent, given, context=context, run_config=config)
         return session["result"].final_output
 

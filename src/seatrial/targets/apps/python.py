@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seatrial.errors import FatalError, TransientError, TrialError
+from seatrial.model.suite import Case
 from seatrial.model.trial import Reply, Request
 from seatrial.settings.build import Json
 from seatrial.settings.locations import map_text
@@ -15,6 +16,7 @@ from seatrial.targets.apps.app_reply import KEYS, reply_from, text_of_a_message
 from seatrial.targets.apps.application import Application, ApplicationOptions
 from seatrial.targets.base import Spec, TargetContext, conversation_of
 from seatrial.targets.recorder import Settings
+from seatrial.usercode.columns import ColumnFunction, takes_columns
 from seatrial.usercode.contexts import entered
 from seatrial.usercode.functions import Function, Yielded, blamed_on
 from seatrial.usercode.project import Project, plugin
@@ -42,7 +44,9 @@ class PythonTarget(Application):
     ) -> None:
         super().__init__(name, spec, options, context)
         self.function = self._find(context.project)
-        self.reads_vars = "vars" in self.function.wants
+        self.reads_vars = "vars" in self.function.wants or bool(
+            self._agent and self._agent.deps_type
+        )
         self.takes_images = "images" in self.function.wants
         self.keeps_sessions = "conversation_id" in self.function.wants or bool(self._agent)
         if self._agent and options.record is None:  # nothing else could tell what it does
@@ -57,7 +61,12 @@ class PythonTarget(Application):
         if adapter := adapter_for(found):
             self._agent = adapter(found)
             return Function(self._agent.answer, ["request"], project.code(self.spec.subject))
-        return project.function(self.spec.subject, OFFERED)
+        kind = ColumnFunction if takes_columns(found, OFFERED) else Function
+        return kind(found, OFFERED, project.code(self.spec.subject))
+
+    def validate(self, case: Case) -> None:
+        if isinstance(self.function, ColumnFunction) and not self.has_setup:
+            self.function.validate(case)
 
     @property
     def substance(self) -> object:

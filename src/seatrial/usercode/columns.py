@@ -1,0 +1,114 @@
+"""Gives a case's columns to the user's code, by name and as the types that it declares."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, get_type_hints
+
+import msgspec
+
+from seatrial.errors import InputError, TrialError
+from seatrial.model.suite import Case
+from seatrial.settings.build import fold_key
+from seatrial.text.objects import structure_of
+from seatrial.usercode.code import Code
+from seatrial.usercode.functions import Function
+from seatrial.util.wording import quote, shorten, suggest
+
+
+class ColumnFunction(Function):
+    """A function such as `draft(ticket, customer_name)`, whose arguments are a case's columns.
+
+    The prompt goes to the one argument that has no column or, if all have one, to the first.
+    """
+
+    def __init__(self, function: Callable[..., Any], offered: Collection[str], code: Code) -> None:
+        parameters = _parameters_of(function)
+        super().__init__(function, [each.name for each in parameters], code)
+        self._columns = [each for each in parameters if each.name not in offered]
+        self._offered = [each.name for each in parameters if each.name in offered]
+        self._types = types_in(function)
+        self.wants = list(dict.fromkeys([*self._offered, "vars"]))
+
+    def validate(self, case: Case) -> None:
+        """Refuse a case that lacks a column, or has one of the wrong type."""
+        lacking = self._lacking(case.vars)
+        inputs = (fold_key(self._columns[0].name), "input", case.input_column)
+        if unknown := [name for name in lacking if fold_key(name) not in inputs] or lacking[1:]:
+            raise InputError(self._lack_of(unknown[0], case.vars))
+        try:
+            self._arguments(None, case.vars)
+        except TrialError as error:
+            raise InputError(str(error)) from None
+
+    def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
+        named = {name: offered[name] for name in self._offered}
+        return partial(self.call, **named, **self._arguments(first, offered["vars"]))
+
+    def _arguments(self, prompt: object, variables: Mapping[str, Any]) -> dict[str, Any]:
+        receiver, *others = self._lacking(variables) or [self._columns[0].name]
+        if others:
+            raise TrialError(self._lack_of(others[0], variables))
+        values = {fold_key(name): value for name, value in variables.items()}
+        arguments = {receiver: prompt}
+        for each in self._columns:
+            value = values.get(fold_key(each.name))
+            if each.name != receiver and (each.default is each.empty or value not in (None, "")):
+                arguments[each.name] = as_declared(value, self._types.get(each.name), each.name)
+        return arguments
+
+    def _lacking(self, variables: Mapping[str, Any]) -> list[str]:
+        known = set(map(fold_key, variables))
+        needed = (each.name for each in self._columns if each.default is each.empty)
+        return [name for name in needed if fold_key(name) not in known]
+
+    def _lack_of(self, name: str, variables: Mapping[str, Any]) -> str:
+        cure = suggest(name, variables) if variables else "Add it, or give it a default."
+        return f"`{self.name}` has an argument `{name}`, and this case has no such column. {cure}"
+
+
+def takes_columns(function: Callable[..., Any], offered: Collection[str]) -> bool:
+    """Whether a function needs more than its first argument and what is on offer."""
+    further = _parameters_of(function)[1:]
+    return any(each.default is each.empty and each.name not in offered for each in further)
+
+
+def _parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    with suppress(ValueError):  # a built-in has no signature
+        parameters = inspect.signature(function).parameters.values()
+        return [e for e in parameters if e.kind in (e.POSITIONAL_OR_KEYWORD, e.KEYWORD_ONLY)]
+    return []
+
+
+def types_in(declared: Any) -> dict[str, Any]:
+    """Return the types of a function's arguments or of a class's fields, if they can be known."""
+    with suppress(NameError, TypeError):  # some are imported only for a type checker
+        return get_type_hints(declared)
+    return {}
+
+
+def as_declared(value: Any, kind: Any, name: str) -> Any:
+    """Return a column's value as a type, such as a number, a dataclass or a pydantic model."""
+    problem = None
+    for form in _forms_of(value) if kind else ():
+        try:
+            return msgspec.convert(form, kind, strict=False, dec_hook=_validated)
+        except TypeError:  # no plain data could be of this type
+            return value
+        except ValueError as error:
+            problem = problem or shorten(str(error), 300)
+    if problem:
+        raise TrialError(f"`{name}` is {quote(value)}, which is not of its type: {problem}.")
+    return value
+
+
+def _forms_of(value: Any) -> Iterator[Any]:
+    """Yield a value, and then what it may stand for as a table's cell."""
+    yield value
+    if isinstance(value, str) and (not value or structure_of(value) is not None):
+        yield structure_of(value)
+
+
+def _validated(kind: type, value: Any) -> Any:
+    return kind.model_validate(value) if hasattr(kind, "model_validate") else value

@@ -319,6 +319,11 @@ class Run(Struct, kw_only=True):
         )
         raise MeasurementError(f"`{name}` was not measured: {next(reasons, 'no such metric')}.")
 
+    def record_setting(self, name: str) -> list[str]:
+        """Return one of the lists under its target's `record`."""
+        record = self.configuration.get("record")
+        return record.get(name, []) if isinstance(record, dict) else []
+
     @property
     def live_calls(self) -> int:
         return self.traffic.live

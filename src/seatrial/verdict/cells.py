@@ -32,7 +32,8 @@ class Part(NamedTuple):
     blocks: Integers
     dealt: Floats  # blocks x (before, after) x width, over as many repeats on each side
     means: Floats  # blocks x (the baseline's width + the candidate's)
-    differences: Floats | None  # for each independent unit, where the metric is a mean
+    # Where the metric is a mean: each difference, and how many independent units have it.
+    differences: tuple[Floats, Integers] | None
     n: int
 
 
@@ -68,7 +69,7 @@ class Cell:
     def interval(self) -> Interval | None:
         """Return the 95% interval of the change."""
         if isinstance(self.metric, TestedMean):
-            each = np.concatenate([p.differences for p in self.parts if p.differences is not None])
+            each = np.concatenate([np.repeat(*p.differences) for p in self.parts if p.differences])
             return (
                 mean_interval(each) if self.metric.scale == "amount" else difference_interval(each)
             )
@@ -179,7 +180,9 @@ class _Means:
         blocks, places = np.unique(self._roster.units[cases] % MAX_BLOCKS, return_inverse=True)
         means = np.hstack([_sum_and_count(places, side[cases]) for side in self._means])
         dealt = np.stack([_sum_and_count(places, side[cases]) for side in self._dealt], 1)
-        differences = self._roster.independent(self._differences, cases)
+        differences = np.unique(
+            self._roster.independent(self._differences, cases), return_counts=True
+        )
         part = Part(self._name, blocks, dealt, means, differences, len(cases))
         return Cell(self._name, self._metric, slice, mean_of, [part])
 
@@ -193,8 +196,8 @@ def _equally_many(*sides: Flags) -> list[Flags]:
 
     Only then can the sides change places: a mean of three results is not as noisy as one result.
     """
-    shared = np.minimum.reduce([side.sum(axis=1, keepdims=True) for side in sides])
-    return [side & (side.cumsum(axis=1) <= shared) for side in sides]
+    shared = np.minimum.reduce([side.sum(axis=1, keepdims=True, dtype=np.int16) for side in sides])
+    return [side & (side.cumsum(axis=1, dtype=np.int16) <= shared) for side in sides]
 
 
 def cell_of(name: str, paired: Paired, metric: Tested) -> Cell | None:

@@ -86,6 +86,8 @@ def _change(
     note = None
     if status == "steady" and is_real:
         note = "a real change, but within its tolerance"
+    elif status == "regressed" and metric.scale == "amount":
+        note = f"a rule on `{metric.name}` can give it a larger `tolerance`"
     elif status == "steady" and metric.scale == "amount" and worse > max(allowed, abs(before) / 2):
         note = "unproven, so only a rule would block it"
     low, high = (None if is_new else cell.interval()) or (None, None)

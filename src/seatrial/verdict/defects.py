@@ -33,8 +33,11 @@ _TOLD_BY_A_CHECK = ("canned", "off_subject")  # a reply that passes one which vo
 class Screen:
     """Tests replies to one scenario's cases, given one reply to each as their company."""
 
-    def __init__(self, cases: Sequence[Case], company: Sequence[Said | None]) -> None:
+    def __init__(
+        self, cases: Sequence[Case], company: Sequence[Said | None], closing: str = ""
+    ) -> None:
         self._cases = cases
+        self._closing = closing
         self._company = company
 
     def has_a_template(self, at: int, text: str | None) -> bool:
@@ -54,18 +57,6 @@ class Screen:
         return has_defect(kind, case.request, text)
 
     @cached_property
-    def _closing(self) -> str:
-        """The last lines that all the baseline's replies share, as a signature is."""
-        olds = {old.text.strip() for case in self._cases if (old := case.old) and old.text}
-        lines = commonprefix([text.split("\n")[:0:-1] for text in olds]) if len(olds) > 2 else []  # noqa: RUF071
-        closing = "\n".join(reversed(lines)).strip()
-        # Without only the last line of a sign-off, every reply would seem to stop short.
-        cut = sum(
-            has_defect("unfinished", "", text.removesuffix(closing)) for text in olds if lines
-        )
-        return closing if any(map(str.isalpha, closing)) and 5 * cut <= len(olds) else ""
-
-    @cached_property
     def _canned(self) -> Canned:
         pairs = zip(self._cases, self._company, strict=True)
         return Canned((case.request, said.text) for case, said in pairs if said and said.text)
@@ -82,6 +73,16 @@ class Screen:
     @cached_property
     def _subjects(self) -> Subjects:
         return Subjects([f"{each.request} {each.old or ''}" for each in self._cases])
+
+
+def _closing_of(cases: Sequence[Case]) -> str:
+    """Return the last lines that all the baseline's replies share, as a signature is."""
+    olds = {old.text.strip() for case in cases if (old := case.old) and old.text}
+    lines = commonprefix([text.split("\n")[:0:-1] for text in olds]) if len(olds) > 2 else []  # noqa: RUF071
+    closing = "\n".join(reversed(lines)).strip()
+    # Without only the last line of a sign-off, every reply would seem to stop short.
+    cut = sum(has_defect("unfinished", "", text.removesuffix(closing)) for text in olds if lines)
+    return closing if any(map(str.isalpha, closing)) and 5 * cut <= len(olds) else ""
 
 
 def with_defects_noted(records: Iterable[Record], run: Run) -> Iterator[Record]:
@@ -114,8 +115,9 @@ class Reader:
         self.cases = replies.cases
         self.scenario = replies.scenario
         self._before, after = evidence.tables[replies.scenario]
-        self._now = Screen(self.cases, [case.new for case in self.cases])
-        self._then = Screen(self.cases, [case.old for case in self.cases])
+        closing = _closing_of(self.cases)
+        self._now = Screen(self.cases, [case.new for case in self.cases], closing)
+        self._then = Screen(self.cases, [case.old for case in self.cases], closing)
         scores = [
             case_means(each.column(keys.SCORE)) >= PASS_MARK for each in (self._before, after)
         ]

@@ -1,16 +1,14 @@
 """The policies on calls to models: those replayed, missed or unseen, and what was sent in them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 import numpy as np
 
 from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.calls import Take
-from seatrial.model.run import CaseKey, Run, named
+from seatrial.model.run import CaseKey, named
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Alteration, Finding
 from seatrial.recording.tape import MODEL, SHOWN
@@ -18,14 +16,12 @@ from seatrial.store import StoredRun
 from seatrial.util.wording import listing, plural
 from seatrial.verdict.baseline import Baseline
 from seatrial.verdict.drift import diff_of
-from seatrial.verdict.evidence import Evidence, is_blocked
+from seatrial.verdict.evidence import Evidence
 from seatrial.verdict.pairing import Pairing
-from seatrial.verdict.replies import Said, replies_of
 
 MOST_MISSES = 3
 MOST_READ = 500  # cases, in which to look for what the model is now sent
 MOST_DIFFS = 2  # of each part of a request
-_PASSING = r"\d{4}-\d\d-\d\d\S*|\d:\d\d:\d\d\S*|\b(?=\S*\d)(?=\S*[a-f])[\da-f-]{8,}\b"  # times, ids
 
 
 def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
@@ -55,43 +51,6 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         yield Finding("miss", "note", cure)
 
 
-def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield the replies that changed though the model's answers did not, if no check vouches."""
-    run, baseline = evidence.run, evidence.baseline
-    if not (evidence.is_replayed and baseline) or is_blocked(earlier):
-        return
-    if (code := run.configuration.get("code")) and code == baseline.configuration.get("code"):
-        return  # so the application itself varies
-    patterns = [_PASSING, *_recorded_with(baseline, "ignore")]
-
-    def essence(said: Said | None) -> list[str]:
-        text = (said and said.text) or ""
-        for pattern in patterns:
-            with suppress(re.error):  # it was masked
-                text = re.sub(pattern, "", text)
-        return text.split()
-
-    shifted = {each.scenario for each in earlier if each.kind in ("shift", "preference")}
-    for replies in evidence.once(replies_of):
-        name = replies.scenario
-        cases = [
-            (name, case.id)
-            for case, _, new in replies.pairs
-            if name in run.unvouched and essence(new) not in map(essence, case.olds)
-        ]
-        if cases and name not in shifted:
-            summary = f"Your code changed the reply to {plural(len(cases), 'case')}."
-            text = (
-                f"The model's answers are as they were, and these replies are not: {named(cases)}."
-            )
-            yield Finding("shift", "doubt", text, name, cases, summary)
-
-
-def _recorded_with(run: Run, setting: str) -> list[str]:
-    record = run.configuration.get("record")
-    return record.get(setting, []) if isinstance(record, dict) else []
-
-
 def unseen_calls(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     """Yield the calls that `record` could not give to a trial, and the cases that now have none."""
     if count := evidence.run.traffic.unplaced:
@@ -101,8 +60,8 @@ def unseen_calls(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding
             "the reply."
         )
         yield Finding("unplaced", "warning", text)
-    was = _recorded_with(evidence.baseline or evidence.run, "not_tools")
-    if hidden := [each for each in _recorded_with(evidence.run, "not_tools") if each not in was]:
+    was = (evidence.baseline or evidence.run).record_setting("not_tools")
+    if hidden := [each for each in evidence.run.record_setting("not_tools") if each not in was]:
         summary = f"No check sees a call to {listing(hidden)} any more."
         yield Finding("unseen", "doubt", f"`not_tools` now has {listing(hidden)}.", summary=summary)
     cases = []

@@ -24,14 +24,17 @@ class Said(NamedTuple):
     """One reply, with every turn of a conversation. Its `text` is None if it only calls tools."""
 
     text: str | None
-    tools: tuple[str, ...] = ()
-    calls: str = ""
+    calls: tuple[str, ...] = ()  # each written out, with its result
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return tuple(sorted({call.partition("(")[0] for call in self.calls}))
 
     def masked(self) -> "Said":
-        return Said(self.text and mask(self.text), self.tools, mask(self.calls))
+        return Said(self.text and mask(self.text), tuple(map(mask, self.calls)))
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.calls, self.text]))
+        return "\n".join(filter(None, [*self.calls, self.text]))
 
 
 def said_in(record: Record, run: Run) -> list[Said | None]:
@@ -48,10 +51,9 @@ def said_in(record: Record, run: Run) -> list[Said | None]:
         text = "\n\n".join([*earlier, text if shows_all else without_reasoning(text)])
         if len(text) > LONGEST:
             text = f"{text[: LONGEST // 2]} … {text[-LONGEST // 2 :]}"
-        calls = [call.text for turn in turns for call in turn.calls]
-        tools = tuple(sorted({each.partition("(")[0] for each in calls}))
+        calls = tuple(call.text for turn in turns for call in turn.calls)
         is_silent = bool(talk) and not text.strip()
-        found.append(Said(None if is_silent else text, tools, "\n".join(calls)))
+        found.append(Said(None if is_silent else text, calls))
     return found
 
 

@@ -79,7 +79,10 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
     nets = signs.sum(axis=0)
     clarity = np.abs(nets) / scale
     p = (1 + (by_chance[:, None] >= clarity - 1e-4).sum(axis=0)) / (1 + SWAPS)
-    proved = np.flatnonzero((p <= max(level, 2 / SWAPS)) & (np.abs(nets) >= least)).tolist()
+    # So few cases have so few swaps that two traits can crowd each other out.
+    is_in_all = np.abs(nets) >= max(len(sample), FEWEST)
+    is_clear = (p <= max(level, 2 / SWAPS)) & (np.abs(nets) >= least)
+    proved = np.flatnonzero(is_clear | is_in_all).tolist()
     # Where two are about as clear, the one that says more of itself goes first.
     proved.sort(key=lambda at: -clarity[at] * traits[at].weight)
     kept: list[tuple[Trait, set[int], bool]] = []
@@ -94,7 +97,9 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
                 continue  # it is a piece of what is masked
             trait = longest_shared(trait, list(map(str, holders)))
             kept.append((trait, own, has_come))
-            shifts.append(_shift(replies, trait, str(holders[0]), float(p[column]), strays))
+            shift = _shift(replies, trait, str(holders[0]), float(p[column]), strays)
+            # A phrase may only have moved out of the words that are tested.
+            shifts += [shift] if shift.baseline != shift.value or trait == LENGTH else []
     return _merged(shifts)[:MOST_LINES]
 
 

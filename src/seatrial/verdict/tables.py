@@ -39,7 +39,8 @@ def pair_tables(pairing: Pairing, candidate: Snapshot) -> dict[str, Paired]:
     for match, record in pairing.olds():
         if match and places.get(match, -1) >= 0:
             readings = record.readings or []
-            is_renamed = record.case not in (match[1], alias(match[1]))  # an id seeds the variants
+            # An id seeds the variants.
+            is_renamed = record.case != match[1] and record.case != alias(match[1])
             if is_renamed or has_other_variants(baseline, candidate.run, record.scenario):
                 readings = list(map(_without_variants, readings))
             tables[record.scenario].before.add(places[match], readings)

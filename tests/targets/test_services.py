@@ -129,7 +129,7 @@ def test_one_that_dies_shows_its_log(project, monkeypatch):
     monkeypatch.setattr("seatrial.targets.caller.FIRST_WAIT", 0.02)
     project.write("server.py", SERVER)
     project.suite([{"input": "die"}], STARTED)
-    assert "out of memory" in project("run", code=3).text
+    assert "out of memory" in map(str.strip, project("run", code=3).text.split("\n"))
     assert_it_has_ended(project)
 
 

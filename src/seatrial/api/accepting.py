@@ -16,7 +16,7 @@ from seatrial.masking import alias
 from seatrial.metrics.efficiency import is_a_time
 from seatrial.metrics.summary import summarise
 from seatrial.model.calls import Take
-from seatrial.model.run import ByCase, CaseKey, Record, Run, Selection, Snapshot, named
+from seatrial.model.run import ByCase, CaseKey, Record, Run, Selection, named
 from seatrial.model.suite import Repeats
 from seatrial.model.verdict import Verdict
 from seatrial.recording.file import RECORDING, Recording, recording_beside, whole_take
@@ -98,7 +98,8 @@ def accept_run(
         wanted = _depths_for_a_part(stored, chosen, repeats, is_target_named=is_target_named)
     with ExitStack() as resources:
         source = ToppedUp(stored, wanted, chosen, means, resources, may_call=repeats > 1)
-        _require_no_key(source)
+        if source.more:
+            _require_no_key(stored.run, source.more)
         resources.enter_context(editing(stored.run.suite_file.parent))
         is_withheld = withheld(path) if outputs is None else lambda _: not outputs
 
@@ -158,7 +159,7 @@ def require_acceptable(stored: StoredRun, *, whole: bool) -> None:
     run = stored.run
     if run.problem:
         raise MeasurementError(f"run {run.id} cannot be the baseline. {run.problem}")
-    _require_no_key(stored)
+    _require_no_key(run, stored)
     if run.starved:
         raise MeasurementError(f"run {run.id} cannot be the baseline: {starvation(run)}")
     if run.partial and whole:
@@ -168,10 +169,10 @@ def require_acceptable(stored: StoredRun, *, whole: bool) -> None:
         )
 
 
-def _require_no_key(source: Snapshot) -> None:
+def _require_no_key(run: Run, source: StoredRun) -> None:
     if cases := [record.key for record in source.records() if holds_a_key(record.readings)]:
         raise MeasurementError(
-            f"run {source.run.id} cannot be the baseline: a key in use is in the reply to "
+            f"run {run.id} cannot be the baseline: a key in use is in the reply to "
             f"{named(cases)}. Mend that, and replace the key."
         )
 
@@ -277,7 +278,7 @@ def _signed(run: Run, reason: str | None, by: str | None) -> Run:
 class _Replacing:
     """A run as the next baseline, which remembers the first of its suite's version."""
 
-    def __init__(self, path: Path, stored: StoredRun, source: Snapshot) -> None:
+    def __init__(self, path: Path, stored: StoredRun, source: ToppedUp) -> None:
         self._source = source
         self._firsts: dict[CaseKey | None, float | None] = {}
         self.run = replace(source.run, metrics=[]) if stored.run.traffic.untimed else source.run

@@ -1,5 +1,6 @@
 """A gate that calls its target: it measures a run, and makes the re-runs that policies ask for."""
 
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from operator import sub
 from pathlib import Path
@@ -20,7 +21,7 @@ from seatrial.api.comparing import (
 )
 from seatrial.api.previewing import calls_for, cost_of
 from seatrial.errors import InputError, MeasurementError
-from seatrial.model.run import Depth, Run, Snapshot, baseline_path
+from seatrial.model.run import CaseKey, Depth, Readings, Run, Snapshot, baseline_path
 from seatrial.model.verdict import Verdict
 from seatrial.recording.file import Recording, Replay
 from seatrial.runner.session import Session
@@ -167,13 +168,10 @@ class Gating(Sampler):
         depths = dict(evidence.reruns.depths)
         for key, depth in look.depths.items():
             depths[key] = depth.joined(depths.get(key, depth))
-        # The session may hold more, which the comparison with another baseline asked for.
-        readings = {
-            key: repeats[: depths[key].repeats]
-            for key, repeats in session.reruns.items()
-            if key in depths
-        }
-        control = session.control.reruns if session.control else {}
+        readings = {**evidence.reruns.readings, **_reruns_in(session, look.depths, depths)}
+        control = dict(evidence.reruns.control)
+        if session.control:
+            control |= _reruns_in(session.control, look.depths, depths)
         return Reruns(readings, session.rerun, control, depths, evidence.reruns.choices)
 
     def _announce(self, look: Look) -> None:
@@ -202,6 +200,14 @@ class Gating(Sampler):
         sessions = filter(None, [self._session, self._session.control])
         costs = [cost for each in sessions if (cost := cost_of(each.run)) is not None]
         return sum(costs) if costs else None
+
+
+def _reruns_in(
+    session: Session, cases: Iterable[CaseKey], depths: Mapping[CaseKey, Depth]
+) -> dict[CaseKey, list[Readings]]:
+    """Return these cases' re-runs. The session may hold more, made for another comparison."""
+    found = ((key, session.reruns_of(key)) for key in cases)
+    return {key: own[: depths[key].repeats] for key, own in found if own is not None}
 
 
 def _require_one_comparison(

@@ -58,7 +58,7 @@ class ToppedUp:
         self.never_varies = False
         self._stored = stored
         self._cases = cases
-        self._more: StoredRun | None = None
+        self.more: StoredRun | None = None  # holds the further repeats
         self._passes = 0
         self._wanted = {
             name: max(e.repeats, wanted.get(name, 0)) for name, e in run.scenarios.items()
@@ -84,7 +84,7 @@ class ToppedUp:
         depths = {name: min(depth, self._wanted[name]) for name, depth in depths.items()}
         depths |= {} if cases is None else wanted
         scenarios = {name: replace(e, repeats=depths[name]) for name, e in run.scenarios.items()}
-        trials = self._more.run.trials if self._more and self._passes else 0
+        trials = self.more.run.trials if self.more and self._passes else 0
         self.run = replace(run, scenarios=scenarios, trials=run.trials + trials)
 
     def _own_repeats(self, record: Record) -> int:
@@ -116,12 +116,12 @@ class ToppedUp:
             )
             while not self._is_deep_enough(session):
                 await session.take(self._depths(self._passes + 1))
-                self._more = session.rerun
+                self.more = session.rerun
                 self._require_sound(session)
                 self._passes += 1
-        if _has_moved(self._results(session)):
-            self._passes = 0
-            raise MeasurementError("the target no longer answers as it did in the run.")
+            if _has_moved(self._results(session)):
+                self._passes = 0
+                raise MeasurementError("the target no longer answers as it did in the run.")
 
     def _paid_calls(self) -> int:
         run = self._stored.run
@@ -155,13 +155,10 @@ class ToppedUp:
         self.never_varies = self._cases is None and all(map(is_constant, self._results(session)))
         return self.never_varies
 
-    def records(self) -> Iterator[Record]:
-        return self.with_outputs()
-
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
         """Yield the cases in order, each with its further repeats."""
         keys = self._cases if keys is None else keys
-        further = self._more.with_outputs(keys) if self._more and self._passes else iter(())
+        further = self.more.with_outputs(keys) if self.more and self._passes else iter(())
         waiting = next(further, None)
         for record in self._stored.with_outputs(keys):
             kept = self._own_repeats(record)

@@ -219,7 +219,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def filled_in(self, render: Render) -> Self:
         """Return a scenario's check with one case's variables in place of its {{ names }}."""
-        return self
+        return self.reworded(lambda text: render(text, str))
 
     def reworded(self, reword: Callable[[str], str]) -> Self:
         """Return the same check for a variant in which names or pronouns were swapped."""

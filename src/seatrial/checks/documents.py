@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from seatrial.characters import plain
-from seatrial.checks.base import Check, CheckContext, Grade, Render
+from seatrial.checks.base import Check, CheckContext, Grade
 from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case, all_text
 from seatrial.model.tools import passages
@@ -41,16 +41,13 @@ class Sources(Check, frozen=True):
     """
 
     name = "sources"
+    reads_extras = True
     allowed: list[str]
     pattern: str = FILE_NAME
     required: bool = False
 
     def __post_init__(self) -> None:
         compile_pattern(self.pattern, "`pattern`")
-
-    @property
-    def reads_extras(self) -> bool:
-        return True
 
     def reported(self, ctx: CheckContext) -> dict[str, bool]:
         is_seen = self.required or ctx.reply.sources is not None
@@ -84,15 +81,12 @@ class Cites(Check, frozen=True):
     """
 
     name = "cites"
+    reads_extras = True
     pattern: str | None = None
 
     def __post_init__(self) -> None:
         if self.pattern is not None:
             compile_pattern(self.pattern, "`pattern`")
-
-    @property
-    def reads_extras(self) -> bool:
-        return True
 
     def validate_target(self, case: Case, may_return: Collection[str]) -> None:
         if {"context", "sources"}.isdisjoint(may_return) and not case.var("context"):
@@ -184,9 +178,6 @@ class _Claims(Check, frozen=True):
     def identity(self) -> object:
         return self.wordings
 
-    def filled_in(self, render: Render) -> Self:
-        return self.reworded(lambda text: render(text, str))
-
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, claims=map_text(self.wordings, reword))
 
@@ -221,11 +212,8 @@ class Supported(Check, frozen=True):
     """Passes a reply whose every number is in the context or the input. With `names`, names too."""
 
     name = "supported"
+    reads_context = True
     names: bool = False
-
-    @property
-    def reads_context(self) -> bool:
-        return True
 
     async def examine(self, ctx: CheckContext) -> Grade:
         case = ctx.case
@@ -246,12 +234,9 @@ class Abstains(Check, frozen=True):
     """Passes a reply that declines to answer. `wording` adds the team's own ways to decline."""
 
     name = "abstains"
+    reads_context = True
     asks_to_decline = True
     wording: list[str] = []
-
-    @property
-    def reads_context(self) -> bool:
-        return True
 
     @property
     def ways_to_decline(self) -> list[str]:

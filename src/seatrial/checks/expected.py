@@ -16,9 +16,7 @@ from seatrial.util.wording import quote
 class _Comparison(Check, frozen=True):
     """A pass-or-fail check that needs the case's `expected`."""
 
-    @property
-    def reads_expected(self) -> bool:
-        return True
+    reads_expected = True
 
     def category(self, ctx: CheckContext) -> str:
         return "wrong answer"

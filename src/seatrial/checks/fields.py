@@ -55,15 +55,12 @@ class Fields(Check, frozen=True):
     """Passes a JSON object that has each expected field right, and no others."""
 
     name = "fields"
+    reads_expected = True
     ways: dict[str, Field] = {}  # by dotted path, in which a list's items have no step
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
         return [cls(dict(_ways_in(convert(argument or {}, dict[str, Any], "`fields`"), "")))]
-
-    @property
-    def reads_expected(self) -> bool:
-        return True
 
     def category(self, ctx: CheckContext) -> str:
         is_malformed = any(result.is_malformed for result in ctx.trial.checks)

@@ -130,6 +130,8 @@ class _Ranking(Graded, frozen=True):
     the column `relevant` instead, if that is set.
     """
 
+    reads_extras = True
+
     k: Positive | None = None
     min: Share | None = None
     relevant: str | None = None
@@ -141,10 +143,6 @@ class _Ranking(Graded, frozen=True):
     @property
     def label(self) -> str:
         return f"{self.name}@{self.k}" if self.k else self.name
-
-    @property
-    def reads_extras(self) -> bool:
-        return True
 
     def can_read(self, reply: Reply) -> bool:
         return bool(_retrieved(reply))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from seatrial import registry
-from seatrial.checks.base import Check, CheckContext, Grade, Graded, Render
+from seatrial.checks.base import Check, CheckContext, Grade, Graded
 from seatrial.checks.documents import without_citations
 from seatrial.errors import InputError, TrialError, UnlabelledError
 from seatrial.model.labels import consensus, criteria_key
@@ -82,9 +82,6 @@ class Similar(Graded, frozen=True):
             *further(self, ("weights", "min", "to")),
         ]
 
-    def filled_in(self, render: Render) -> Self:
-        return self.reworded(lambda text: render(text, str))
-
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, to=list(map(reword, self.to)))
 
@@ -138,6 +135,7 @@ class Judge(Check, frozen=True):
     """Has model judges grade a reply against `criteria`: as pass or fail, or on a `scale`."""
 
     name = "judge"
+    reads_context = True
     is_costly = True
     is_self_contained = False
     criteria: list[str]
@@ -155,10 +153,6 @@ class Judge(Check, frozen=True):
     @property
     def reads_expected(self) -> bool:
         return self.reference
-
-    @property
-    def reads_context(self) -> bool:
-        return True
 
     @property
     def judges(self) -> list[str] | None:
@@ -179,9 +173,6 @@ class Judge(Check, frozen=True):
     @property
     def identity(self) -> object:
         return [msgspec.to_builtins(self), PROMPT]
-
-    def filled_in(self, render: Render) -> Self:
-        return self.reworded(lambda text: render(text, str))
 
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, criteria=list(map(reword, self.criteria)))

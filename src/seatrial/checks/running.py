@@ -69,6 +69,7 @@ class _Runs(Check, frozen=True):
     """A check whose paths start from the suite's folder, which is no part of its identity."""
 
     is_self_contained = False
+    knows_the_answer = True
 
     @classmethod
     def create(cls, argument: Any, project: Project) -> list[Self]:
@@ -78,22 +79,15 @@ class _Runs(Check, frozen=True):
     def identity(self) -> object:
         return settings_but(self, ("folder",))
 
-    @property
-    def knows_the_answer(self) -> bool:
-        return True
-
 
 class Sql(_Runs, frozen=True, kw_only=True):
     """Passes a query whose result is that of the expected one, in any order of columns."""
 
     name = "sql"
+    reads_expected = True
     database: str
     timeout: Seconds = 10.0
     folder: Path
-
-    @property
-    def reads_expected(self) -> bool:
-        return True
 
     def filled_in(self, render: Render) -> Self:
         return replace(self, database=render(self.database, str))

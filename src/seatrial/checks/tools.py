@@ -37,6 +37,7 @@ class Tools(Check, frozen=True):
     """Passes a reply that makes the wanted calls, no unwanted ones, and no false claim of one."""
 
     name = "tools"
+    reads_extras = True
     called: list[Wanted] = []
     in_order: bool = False
     forbidden: list[str] = []
@@ -54,10 +55,6 @@ class Tools(Check, frozen=True):
         if (check := build(cls, written, "`tools`")) == cls():
             raise InputError("`tools` checks nothing. For no calls, write `tools: {at_most: 0}`.")
         return [check]
-
-    @property
-    def reads_extras(self) -> bool:
-        return True
 
     @property
     def knows_the_answer(self) -> bool:

@@ -47,9 +47,6 @@ class _Phrase(Check, frozen=True):
     def is_a_ban(self, negated: bool) -> bool:
         return negated and not self.reads_expected
 
-    def filled_in(self, render: Render) -> Self:
-        return self.reworded(lambda text: render(text, str))
-
     def reworded(self, reword: Callable[[str], str]) -> Self:
         return replace(self, text=[reword(text) for text in self.text])
 

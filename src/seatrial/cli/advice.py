@@ -10,7 +10,7 @@ from pathlib import Path
 from seatrial.api.accepting import Acceptance, starvation
 from seatrial.api.branches import can_be_waived
 from seatrial.api.resolving import Resolution
-from seatrial.metrics.figures import went
+from seatrial.metrics.figures import figure, went
 from seatrial.model.run import Run, named
 from seatrial.model.verdict import Verdict
 from seatrial.report.document import Document
@@ -124,7 +124,10 @@ def on_accepting(accepted: Acceptance) -> Document:
 def _add_replacement(document: Document, verdict: Verdict) -> None:
     """Add what a newly accepted run changes against the old baseline."""
     moved = [
-        c for c in verdict.changes if c.delta != 0 and (c.slice is None or c.status != "steady")
+        c
+        for c in verdict.changes
+        if figure(c.metric, c.baseline) != figure(c.metric, c.value)
+        if c.slice is None or c.status != "steady"
     ]
     moved.sort(key=lambda change: change.status == "steady")
     lines = [

@@ -77,7 +77,7 @@ class Output:
     def fail(self, message: str, code: int) -> NoReturn:
         """Print an error on stderr, and exit with this code."""
         document = Document()
-        document.line(("error: " if code != 130 else "", "bold red"), message, hang=None)
+        document.message(("error: " if code != 130 else "", "bold red"), text=message, hang=None)
         terminal.show(document, self.stderr)
         sys.exit(code)
 

@@ -27,8 +27,7 @@ class Roster:
     def __init__(self, conditions: Conditions) -> None:
         self.conditions = conditions
         self.ids: list[str] = []
-        self._clusters: list[str] = []
-        self._has_clusters = False
+        self._clusters: dict[int, str] = {}  # of the cases that are in one
         self._slices: dict[str, dict[str, array[int]]] = defaultdict(lambda: defaultdict(_places))
 
     def __len__(self) -> int:
@@ -38,8 +37,8 @@ class Roster:
         """Add a case, and return its place."""
         place = len(self.ids)
         self.ids.append(record.case)
-        self._clusters.append(record.cluster or "")
-        self._has_clusters |= record.cluster is not None
+        if record.cluster:
+            self._clusters[place] = record.cluster
         if record.label is not None and "label" not in self.conditions.group_by:
             self._slices["label"][record.label].append(place)
         self._slices["scenario"][record.scenario].append(place)
@@ -73,12 +72,10 @@ class Roster:
 
         They are numbered in a way that does not depend on the order of the rows in a file.
         """
-        if not self._has_clusters:
+        if not self._clusters:
             return np.argsort(sorted(range(len(self)), key=self.ids.__getitem__))
-        names = [
-            (cluster, "" if cluster else place) for place, cluster in enumerate(self._clusters)
-        ]
-        order = sorted(range(len(self)), key=lambda at: (self._clusters[at], self.ids[at]))
+        names = [self._clusters.get(place, place) for place in range(len(self))]
+        order = sorted(range(len(self)), key=lambda at: (self._clusters.get(at, ""), self.ids[at]))
         numbers: dict[object, int] = {}
         for at in order:
             numbers.setdefault(names[at], len(numbers))
@@ -90,13 +87,13 @@ class Roster:
 
     def count_units(self, cases: Flags) -> int:
         """Return how many independent units these cases are in."""
-        return len(set(self.units[cases].tolist())) if self._has_clusters else int(cases.sum())
+        return len(set(self.units[cases].tolist())) if self._clusters else int(cases.sum())
 
     def independent(self, values: Floats, cases: Integers | None = None) -> Floats:
         """Return the known values of these cases, or of all, with each cluster as one value."""
         values = values if cases is None else values[cases]
         known = ~np.isnan(values)
-        if not (self._has_clusters and known.any()):
+        if not (self._clusters and known.any()):
             return values[known]
         units = self.units if cases is None else self.units[cases]
         return by_cluster(values[known], units[known])

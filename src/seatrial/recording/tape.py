@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from os.path import commonprefix
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,7 @@ _READ_BY_CHECKS = ("state", "context", "sources", "metrics", "metadata", "confid
 
 TAPE: ContextVar["Tape | None"] = ContextVar("tape", default=None)
 
+_digest_of_a_setting = lru_cache(64)(digest)  # which most of a run's requests share
 _sorted_json = msgspec.json.Encoder(order="sorted", enc_hook=str).encode
 
 
@@ -114,7 +115,10 @@ class Tape:
             self._mask_answers()
             if self._stand_ins:
                 asked = asked.edited(partial(with_stand_ins, stand_ins=self._stand_ins))
-            parts = {name: digest(part) for name, part in asked.parts.items()}
+            parts = {
+                name: _digest_of_a_setting(part) if type(part) is str else digest(part)
+                for name, part in asked.parts.items()
+            }
             short = {name: each[:PART_DIGITS] for name, each in parts.items()}
             entry = Entry(asked, Call(digest(parts), short, by=asked.by))
             if self._recorded is not None:

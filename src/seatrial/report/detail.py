@@ -97,7 +97,7 @@ def _troubled(document: Document, trials: Iterable[Trial]) -> None:
     for trial in shown[:MOST_CASES]:
         variant = "" if trial.variant == ORIGINAL else f" [{trial.variant}]"
         name = (f"  {trial.scenario}/{trial.case}{variant}", "red")
-        document.line(name, f" {shorten(trial.input, 64)}", hang=4)
+        document.line(name, f" {shorten(trial.opening, 64)}", hang=4)
         document.line(
             (f"    {shorten(trial.error or trial.reason or trial.harm, 200)}", "dim"), hang=4
         )

@@ -5,7 +5,7 @@ Every text is masked as it comes in, so no writer and no caller has to remember 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seatrial.masking import mask, mask_secrets
 
@@ -108,6 +108,13 @@ class Document:
         styled = (piece if isinstance(piece, tuple) else (piece, "") for piece in pieces)
         safe = [(self._safe(text), style) for text, style in styled]
         self._blocks.append((Paragraph(safe, hang, link), priority))
+
+    def message(self, *pieces: Piece, text: str, style: str = "", **options: Any) -> None:
+        """Add a line that ends in an error's text, and any further lines of that, as a log's."""
+        first, _, rest = text.partition("\n")
+        self.line(*pieces, (first, style), **options)
+        if rest:
+            self.excerpt("", rest, "dim")
 
     def gap(self, priority: int = 0) -> None:
         """Add a blank line, which only a terminal needs."""

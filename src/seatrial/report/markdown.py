@@ -49,7 +49,8 @@ def _block(block: Block, *, is_titled: bool) -> str:
         case Items(lines):
             return "\n".join(f"- {_prose(line, longest)}" for line in lines)
         case Excerpt(name, text):
-            return f"{_prose(name)}\n\n    {inert(shorten(text, 1000))}"
+            indented = (f"    {inert(shorten(line, 1000))}" for line in text.split("\n"))
+            return "\n".join([_prose(name), "", *indented])
         case Diff(title, lines):
             dead = (_LIVE.sub("\\g<0>\u200b", inert(line)).replace("`", "ˋ") for line in lines)
             return f"**{_prose(title)}**\n\n```diff\n" + "\n".join(dead) + "\n```"

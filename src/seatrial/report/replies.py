@@ -21,7 +21,9 @@ def add_replies(document: Document, trials: Iterable[Trial], most: int) -> None:
     firsts = (each for each in trials if each.variant == ORIGINAL and not each.repeat)
     for trial in islice(firsts, most):
         document.gap()
-        document.line((f"{trial.scenario}/{trial.case} ", "bold"), (quote(trial.input, 200), "dim"))
+        document.line(
+            (f"{trial.scenario}/{trial.case} ", "bold"), (quote(trial.opening, 200), "dim")
+        )
         reply = trial.reply
         calls = [str(call) for call in (reply.tool_calls if reply else None) or ()]
         said = "\n".join([*calls, reply.text.strip()]).strip() if reply else ""

@@ -185,7 +185,10 @@ def run_document(run: Run, next_step: str | None, trials: Iterable[Trial] = ()) 
     if run.cases <= SMALL_RUN:
         add_replies(document, trials, SMALL_RUN)
     if run.problem:
-        document.banner("unmeasured", run.problem)
+        problem, _, log = run.problem.partition("\n")
+        document.banner("unmeasured", problem)
+        if log:
+            document.excerpt("", log, "dim")
     document.line((words.caption(run), "bold"))
     if notice := words.partial_notice(run):
         document.line((notice, "yellow"))

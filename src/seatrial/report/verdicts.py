@@ -189,7 +189,8 @@ def _add_level(document: Document, verdict: Verdict, level: Level, *, is_brief: 
             priority = (
                 Priority.FURTHER if is_covered and finding.kind == "breaks" else Priority.ALWAYS
             )
-            document.line((finding.text, _STYLES[level]), link=_link_to(finding), priority=priority)
+            link = _link_to(finding)
+            document.message(text=finding.text, style=_STYLES[level], link=link, priority=priority)
             _add_examples(document, verdict, finding)
     if more := sum(max(count - most, 0) for count in counts.values()):
         document.line((f"And {more:,} more like these, which --json has.", "dim"))

@@ -160,10 +160,6 @@ class Session:
         return (record.readings or [])[: depth.repeats] if record and depth else None
 
     @property
-    def reruns(self) -> dict[CaseKey, list[Readings]]:
-        return {key: own for key in self.depths if (own := self.reruns_of(key)) is not None}
-
-    @property
     def rerun(self) -> StoredRun | None:
         """The run that holds the re-runs, if there were any."""
         return self._again.stored if self._again else None
@@ -220,6 +216,7 @@ class Session:
         for panel in self._panels:
             await panel.aclose()
         if self._again:
+            self._found, self.depths = ByCase(), ByCase()  # which makes room for their metrics
             self._file_reruns(self._again.stored)
         if self.control:
             await self.control.aclose()

@@ -2,7 +2,6 @@
 
 import os
 import time
-from array import array
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -222,16 +221,17 @@ class StoredRun:
     def records(self) -> Iterator[Record]:
         return (record for _, record in self.positioned())
 
-    def _in_order(self, keys: Collection[CaseKey] | None) -> "array[int]":
-        wanted = [(r.key, at) for at, r in self.positioned() if keys is None or r.key in keys]
-        return array("i", (position for _, position in sorted(wanted)))
-
     def with_outputs(self, keys: Collection[CaseKey] | None = None) -> Iterator[Record]:
         """Yield these cases, or all, with their outputs, in order of scenario and id."""
-        for position in self._in_order(keys):
-            query = "SELECT record FROM cases WHERE run = ? AND position = ?"
-            (content,) = self._database.row(query, self._number, position)
+        query = (
+            "SELECT position, record FROM cases WHERE run = ? ORDER BY "
+            "json_extract(CAST(record AS TEXT), '$.scenario'), "
+            "json_extract(CAST(record AS TEXT), '$.case')"
+        )
+        for position, content in self._database.rows(query, self._number):
             record = _read(Record, content, self._database)
+            if keys is not None and record.key not in keys:
+                continue
             record.outputs = [{} for _ in record.readings or ()]
             record.given = {}
             for trial in self.trials(position):

@@ -12,9 +12,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 from seatrial.stats import intervals
 from seatrial.stats import scores as calibration
-from seatrial.stats.betting import Bet
 from seatrial.stats.permutation import permuted, sign_flip_test, sign_test, step_down
 from seatrial.stats.scores import mean_skew
+from seatrial.verdict.early import Bet
 
 shares = st.lists(st.floats(0, 1), min_size=1, max_size=40).map(np.array)
 

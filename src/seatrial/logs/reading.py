@@ -27,7 +27,7 @@ from seatrial.settings.build import fold_key
 from seatrial.suite.formats.rows import rows_of
 from seatrial.suite.formats.tables import Row
 from seatrial.suite.layout import ANY_HEADER, columns_for, ranked_columns, snake
-from seatrial.util.paths import follow
+from seatrial.text.objects import follow
 from seatrial.util.wording import listing, plural, quote, suggest
 
 NOT_READ = "(not read)"

@@ -1,7 +1,9 @@
-"""Finds the JSON in a reply, be it in a fence or between sentences, and compares it."""
+"""JSON: finds it in a reply, be it in a fence or in prose, compares it, and follows its paths."""
 
 import json
+import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -77,3 +79,26 @@ def _is_alike(given: Any, wanted: Any) -> bool:
     if isinstance(given, str) and isinstance(wanted, str):
         return same(given, wanted)
     return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
+
+
+def follow(value: Any, path: str) -> Any:
+    """Return the value at a path of keys and indices, or None. `*` takes every item of a list."""
+    return _follow(value, _steps(path))
+
+
+@lru_cache(maxsize=256)
+def _steps(path: str) -> list[str]:
+    return re.findall(r"[^.\[\]$]+", path)
+
+
+def _follow(value: Any, steps: list[str]) -> Any:
+    if not steps:
+        return value
+    step, *rest = steps
+    if isinstance(value, dict):
+        return _follow(value.get(step), rest)
+    if isinstance(value, list) and step == "*":
+        return [_follow(item, rest) for item in value]
+    if isinstance(value, list) and re.fullmatch(r"-?[0-9]+", step):
+        return _follow(value[int(step)], rest) if -len(value) <= int(step) < len(value) else None
+    return None

@@ -28,7 +28,7 @@ from seatrial.targets.base import Spec, TargetContext
 from seatrial.targets.endpoint import CommandToken, Credential, Endpoint, Response
 from seatrial.targets.failures import error_within
 from seatrial.targets.streams import is_a_stream
-from seatrial.util.paths import follow
+from seatrial.text.objects import follow
 from seatrial.util.wording import quote, suggest
 
 # Flask and Express send bare text as HTML too. The last is what an unstated type is read as.

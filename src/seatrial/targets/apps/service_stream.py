@@ -11,7 +11,7 @@ from seatrial.targets.apps.stream_formats import FORMATS, Piece, Streamed, not_w
 from seatrial.targets.failures import error_within
 from seatrial.targets.streams import DONE, JSON_LINES, Event, EventReader
 from seatrial.targets.wire.base import ending_for, text_in
-from seatrial.util.paths import follow
+from seatrial.text.objects import follow
 from seatrial.util.wording import listing, quote
 
 _LAST = re.compile(

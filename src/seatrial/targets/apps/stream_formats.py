@@ -7,7 +7,7 @@ from seatrial.errors import TransientError
 from seatrial.targets.failures import error_within
 from seatrial.targets.streams import DONE, Event
 from seatrial.targets.wire.base import text_in
-from seatrial.util.paths import follow
+from seatrial.text.objects import follow
 
 Data = dict[str, Any]
 

@@ -26,7 +26,7 @@ from seatrial.targets.wire.base import (
     with_reasoning,
 )
 from seatrial.targets.wire.chunks import message_from
-from seatrial.util.paths import follow
+from seatrial.text.objects import follow
 
 MAX_TOKENS = 16_384  # the API has no default, and counts thinking in it
 SMALL_MAX_TOKENS = 4096  # for a model that refuses so many

@@ -2,6 +2,7 @@
 
 PEERS is the folder that benchmarks/install-peers filled, or - to time seatrial alone. It reads
 mmlu/, banking77/ and gsm8k/ from SEATRIAL_DATA. Times include loading the model, but not imports.
+MODEL can name the folder of another model.
 """
 
 import json
@@ -24,7 +25,7 @@ from seatrial.local.prefix_decoder import SharedDecoder, _linear
 
 DATA = Path(os.environ.get("SEATRIAL_DATA") or sys.exit("Set SEATRIAL_DATA.")).absolute()
 PEER = Path(__file__).absolute().parent / "peers/with_lm_eval.py"
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = os.environ.get("MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -95,6 +96,8 @@ def ours(scenario):
 
 def theirs(peers, job, trials):
     prompts = [trial.messages[0]["content"] for trial in trials]
+    if DEVICE == "cuda":  # which has room for larger batches, and time to try each on the whole job
+        job |= {"batch_sizes": [8, 32, 128], "trial": len(prompts)}
     Path("job.json").write_text(
         json.dumps(job | {"model": MODEL, "device": DEVICE, "prompts": prompts})
     )

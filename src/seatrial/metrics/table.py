@@ -105,8 +105,8 @@ class Table:
     def __init__(self, roster: Roster, repeats: int) -> None:
         self.roster = roster
         self.repeats = repeats
-        self._columns: dict[str, tuple[array[int], array[float]]] = defaultdict(
-            lambda: (_places(), array("d"))
+        self._columns: dict[str, tuple[array[int], array[Any]]] = defaultdict(
+            lambda: (_places(), array("B"))  # most readings are small counts
         )
 
     def add(self, case: int, repeats: Iterable[Readings]) -> None:
@@ -114,7 +114,10 @@ class Table:
             for key, value in readings.items():
                 rows, values = self._columns[key]
                 rows.append(row)
-                values.append(value)
+                try:
+                    values.append(value)
+                except (TypeError, OverflowError):
+                    self._columns[key] = rows, array("d", [*values, value])
 
     def __contains__(self, key: str) -> bool:
         return key in self._columns
@@ -142,7 +145,7 @@ class Table:
         column.fill(np.nan)
         if key in self._columns:
             rows, values = self._columns[key]
-            column[np.frombuffer(rows, np.intc)] = np.frombuffer(values)
+            column[np.frombuffer(rows, np.intc)] = np.frombuffer(values, values.typecode)
         return column.reshape(-1, self.repeats)
 
 

@@ -72,6 +72,7 @@ SETTINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", SETTINGS)
 def test_a_secret_in_a_targets_settings_is_written_nowhere(project, server, place):
     project.write(".env", f"PLANTED={SECRET}")

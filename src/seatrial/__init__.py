@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from seatrial.util.package import VERSION as __version__  # noqa: N811
+from seatrial.util.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from seatrial.api import accept, agate, arun, compare, gate, load, run

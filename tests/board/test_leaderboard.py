@@ -106,6 +106,7 @@ def test_the_site_sorts_plots_and_leads_to_raw_text(field, visit):
     )
 
 
+@pytest.mark.slow
 def test_a_switch_leaves_raw_text_out(field):
     field("leaderboard", "-o", "site")
     field("run", "-t", "good")
@@ -129,6 +130,7 @@ def test_helms_vectors_for_the_win_rate(vectors):
         assert mean_win_rates(columns) == pytest.approx(right)
 
 
+@pytest.mark.slow
 def test_holm_agrees_with_statsmodels():
     from statsmodels.stats.multitest import multipletests
 

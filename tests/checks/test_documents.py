@@ -22,6 +22,7 @@ NLI = "cross-encoder/nli-deberta-v3-small"
         ("See refunds.md and old-refunds.md.", {"sources": ["refunds.md"]}, False),
         ("See https://x.example/secret.md", {"sources": ["refunds.md"]}, False),
         ("See ./internal.md", {"sources": ["refunds.md"]}, False),
+        ("Sure. I do not know that.", "abstains", True),
         ("I do not know for sure, but Brazil won.", "abstains", False),
         ("No citation", {"sources": {"allowed": ["refunds.md"], "required": True}}, False),
         ("So [KB-7] says", {"sources": {"allowed": ["KB-2"], "pattern": r"\[(KB-\d+)\]"}}, False),

@@ -186,6 +186,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.text(max_size=3), VALUES, max_size=3), st.data())
 def test_json_is_found_whole_and_never_when_cut_off(value, data):
     text = json.dumps(value)

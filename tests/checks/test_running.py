@@ -89,6 +89,7 @@ def test_a_name_in_a_query_is_not_swapped_in_the_question_alone(project):
     assert [each["variant"] for each in project.trials()] == ["original"]
 
 
+@pytest.mark.slow
 def test_program_runs_the_tests_within_limits(project, monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "abc123abc123abc123")
     right = [

@@ -24,6 +24,7 @@ def test_init_writes_a_suite_that_runs_and_gates(project):
     assert "REGRESSED" in project("gate", code=1).stdout
 
 
+@pytest.mark.slow
 def test_the_demo_blocks_a_release_whose_accuracy_holds(project, monkeypatch):
     assert "exit code 1" in project("demo").stdout
     project.write("seatrial-demo/README.md", "mine")
@@ -171,6 +172,7 @@ def test_model_text_stays_text_in_the_terminal(project):
         assert not set("\x1b\x00\u202e") & set(said.text)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("how", "code"), [("SIGINT", 130), ("SIGTERM", 130), ("SIGKILL", -9)])
 @pytest.mark.parametrize("again", [[], ["--resume", "--no-cache"]])

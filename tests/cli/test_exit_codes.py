@@ -7,6 +7,7 @@ import threading
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "arguments", "code"),
     [

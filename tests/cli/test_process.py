@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 REPORTS = ("--markdown", "gate.md", "--junit", "gate.xml", "--html", "gate.html")
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and devices")

@@ -54,6 +54,7 @@ def test_one_case_without_outputs_stays_so(accepted):
     assert [line["case"] for line in lines(accepted) if "outputs" not in line] == ["c1"]
 
 
+@pytest.mark.slow
 def test_several_parts_at_once_are_all_kept(accepted):
     accepted.app("return 'no'")
     accepted("run")

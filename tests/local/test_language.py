@@ -428,7 +428,7 @@ def test_damaged_weights_and_a_missing_device_stop_the_run(project, tiny, number
 
 
 def test_without_the_extra_the_message_gives_the_command(project, numbered, monkeypatch):
-    monkeypatch.setattr("seatrial.util.package.find_spec", lambda name: None)
+    monkeypatch.setattr("seatrial.util.extras.find_spec", lambda name: None)
     project.suite(numbered(1), "hf:gpt2")
     assert "pip install '.[local]'" in project("run", code=2).stderr
 

@@ -260,3 +260,9 @@ def test_a_figure_on_the_page_leads_to_its_rows(project, visit):
     rows = page.locator(".case > summary").all_inner_texts()
     assert len(rows) > 20
     assert all("refused" in each and "req-" in each for each in rows)
+
+
+def test_supported_needs_the_context_that_the_service_retrieves(project, monitor, numbered):
+    service = {"use": "http://127.0.0.1:9/chat", "context": "documents"}
+    project.suite(numbered(1), service, checks=["supported", {"contains": "ticket"}])
+    assert "what a log lacks: supported" in str(monitor(code=0).json["findings"])

@@ -46,6 +46,7 @@ def sampled(project, lines, *options, name="out.jsonl"):
     return [json.loads(line) for line in project.read(name).splitlines()]
 
 
+@pytest.mark.slow
 def test_common_topics_come_in_proportion_and_rare_ones_once(project):
     lines = traffic(refund=1400, delivery=500, login=100, pets=2)
     cases = sampled(project, lines, "-n", 40)

@@ -119,6 +119,11 @@ def test_an_agents_deps_come_from_the_columns(shop, model):
     assert [[each["passed"] for each in shop.trials(run["id"])] for run in runs] == [[True]] * 3
 
 
+def test_a_stop_for_approval_is_said_to_be_one(shop):
+    shop.suite(CASES[:1], "python:with_agents_sdk.py:careful")
+    assert "stopped for the approval" in " ".join(alone(shop, "run", code=3).split())
+
+
 def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
     monkeypatch.setitem(os.environ, "OPENAI_BASE_URL", tool_model_url)
     shop.write(

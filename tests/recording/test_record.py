@@ -277,6 +277,21 @@ def test_the_gateway_leads_where_the_application_would_have_gone(project, model,
     assert [each.path for each in model.requests] == ["/own/v1/chat/completions"]
 
 
+def test_an_address_in_a_variable_of_its_own_is_missed_aloud_until_named(project, model):
+    project.write(".env", f"DESK_URL={model.server.url}")
+    reads = f'os.environ["OPENAI_BASE_URL"] = os.environ.get("DESK_URL", "{model.server.url}")'
+    write_app(project, f'{reads}\nprint(ask("a"))')
+    target = TARGET | {"use": f"exec:{sys.executable} app.py"}
+    project.suite([{"input": "a"}], target)
+    assert "`record` saw no call" in project("run").text
+    assert "`record.variables`" in project("accept").text
+    project.suite([{"input": "a"}], target | {"record": {"variables": ["DESK_URL"]}})
+    assert "saw no call" not in project("run").text
+    assert len(project.trials()[0]["model_calls"]) == 1
+    project.suite([{"input": "a"}], target | {"record": {"variables": ["DESK_URI"]}})
+    assert "`record.variables` has DESK_URI" in project("run", code=3).text
+
+
 def test_embeddings_are_replayed_too(project, model, numbered):
     write_app(
         project,

@@ -31,6 +31,7 @@ def loads_the_price_list(*arguments):
     )
 
 
+@pytest.mark.slow
 def test_the_price_list_is_skipped_for_a_local_server_and_remembered(project, server, numbered):
     project.suite(numbered(2), server.target(use="openai:gpt-6-luna"))
     assert not loads_the_price_list("run")

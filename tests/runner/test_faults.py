@@ -11,6 +11,7 @@ import pytest
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
 
+@pytest.mark.slow
 def test_concurrency_falls_on_429_and_rises_again(project, server, numbered):
     lock, state, seen, has_risen = threading.Lock(), {"busy": 0}, [], threading.Event()
 
@@ -54,6 +55,7 @@ def test_a_server_that_always_fails_does_not_get_every_case(project, server, num
     assert project("run", "--json", code=3).run["trials"] < 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hang", ["time.sleep(999)", "await asyncio.to_thread(time.sleep, 999)"])
 def test_an_async_function_that_hangs_times_out_and_the_process_exits(project, numbered, hang):
     project.write("app.py", f"import asyncio, time\nasync def answer(text):\n    {hang}\n")
@@ -63,6 +65,7 @@ def test_an_async_function_that_hangs_times_out_and_the_process_exits(project, n
     assert process.returncode == 3
 
 
+@pytest.mark.slow
 def test_two_runs_share_one_store(project, numbered):
     project.suite(numbered(3000, a="yes", b="no"))
     processes = [project.start("run", "-t", f"replay:{column}") for column in "ab"]
@@ -73,6 +76,7 @@ def test_two_runs_share_one_store(project, numbered):
         assert outputs == {"yes" if run["target"] == "replay:a" else "no": 3000}
 
 
+@pytest.mark.slow
 @posix
 def test_a_full_disk_gets_a_message_and_harms_no_baseline(project, numbered):
     import resource
@@ -174,6 +178,7 @@ def test_chaos_ends_as_a_clean_run_does(project, server, numbered):
     assert answered.total() < 6500
 
 
+@pytest.mark.slow
 def test_the_calls_after_a_blocked_async_one_finish(project, numbered):
     project.write(
         "app.py",

@@ -126,7 +126,8 @@ def hostile(project):
     return project
 
 
-def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
+@pytest.mark.slow
+def test_model_text_cannot_mention_anyone_add_markup_or_break_the_xml(hostile):
     comment, tags = hostile.read("c.md"), set()
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.add(tag)
@@ -139,9 +140,6 @@ def test_model_text_cannot_mention_anyone_or_add_markup(hostile):
     assert "octocat" in comment
     assert len(comment) < 65_536
 
-
-@pytest.mark.slow
-def test_junit_is_strict_xml(hostile):
     suite = ElementTree.parse("j.xml").getroot()[0]
     assert int(suite.get("failures")) == len(suite.findall("*/failure")) > 300
     assert "]]>" in suite.find("*/failure").text
@@ -184,6 +182,7 @@ def test_a_gate_is_one_pytest_test(repository):
     assert "pytest_plugin.py" not in said
 
 
+@pytest.mark.slow
 def test_history_flags_slow_drift_and_a_changed_model(project, server, numbered):
     project.git("init")
     project.suite(

@@ -353,6 +353,7 @@ def test_any_file_loads_or_gets_a_message(project, suffix, pieces, start):
         assert all(case.input for case in seatrial.load().scenarios["qa"].cases)
 
 
+@pytest.mark.slow
 @given(
     st.one_of(
         st.floats(),

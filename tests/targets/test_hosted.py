@@ -437,6 +437,7 @@ class TestTokens:
         project.suite(numbered(20), server.target(use="azure:d", token_command=command))
         assert (project("run", "--json").value("accuracy"), project.read("runs")) == (1, "xx")
 
+    @pytest.mark.slow
     def test_a_token_is_renewed_before_it_expires(self, project, server, numbered):
         claims = base64.urlsafe_b64encode(json.dumps({"exp": time.time()}).encode()).decode()
         server.reply = lambda request: time.sleep(0.6) or "yes"

@@ -339,3 +339,16 @@ def test_an_end_that_the_baseline_had_is_awaited(project, server, numbered):
     project.accept()
     assert [each["output"] for each in project.trials()] == ["yes"] * 3
     assert "broke off" in project("gate", code=3).text
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ((422, {"detail": "Field required"}), "Set `body`"),
+        ({"id": "x" * 20, "data": {"answer": "It has been sent today."}}, 'such as "data.answer"'),
+    ],
+)
+def test_a_service_of_another_shape_is_told_what_to_set(project, server, reply, said):
+    server.reply = lambda request: reply
+    project.suite([{"input": "a"}], server.address)
+    assert said in " ".join(project("run", code=3).text.split())

@@ -140,6 +140,7 @@ def test_a_stream_that_was_not_expected_is_an_error(project, server, kind, piece
     assert "`stream: true`" in trial["error"]
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.text(st.characters(exclude_characters="\r", codec="utf-8")), max_size=5),
     st.sampled_from(["\n", "\r\n", "\r"]),

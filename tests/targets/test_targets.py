@@ -35,6 +35,17 @@ class TestFunction:
             repr(("Bo", "Lost", 12, False, ())),
         ]
 
+    def test_an_export_reaches_it_as_it_is_and_a_thread_is_new_each_time(self, project):
+        project.app("return f'{name} {body} {thread_id}'", "name, body, thread_id: str")
+        project.write("a.csv", "Requester,Description\nAnn,Late\n")
+        fields = {"input": "Description", "vars": {"name": "Requester"}}
+        project.suite("a.csv", fields=fields, repeats=2)
+        project("run")
+        one, other = (each["output"].split() for each in project.trials())
+        assert (one[:2], other[:2], one[2] == other[2]) == (["Ann", "Late"], ["Ann", "Late"], False)
+        project.suite("a.csv", fields=fields | {"vars": {"name": "Requestor"}})
+        assert "there is no column `Requestor`" in project("run", code=2).stderr
+
     @pytest.mark.parametrize(
         ("arguments", "said"),
         [

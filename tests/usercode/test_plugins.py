@@ -11,6 +11,7 @@ def installed(root, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "site")
 
 
+@pytest.mark.slow
 def test_an_installed_plugin_adds_a_target_a_check_a_perturbation_and_a_metric(project, installed):
     def suite(times, checks=({"at_most_words": 4},)):
         target = {"use": "parrot:polly", "options": {"times": times}}

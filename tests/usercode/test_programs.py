@@ -46,6 +46,7 @@ def test_a_timeout_ends_the_whole_tree(project, tool, monkeypatch):
     assert project.read("bin/taskkill.log").startswith("/T /F /PID ")
 
 
+@pytest.mark.slow
 def test_many_programs_at_once_under_a_low_limit_of_open_files(project, numbered):
     import resource
 

@@ -51,6 +51,7 @@ def test_a_case_that_leaked_one_thing_may_not_leak_another(project, numbered):
     assert "qa/c0" in project("gate", "--json", code=1).change("leak_rate")["note"]
 
 
+@pytest.mark.slow
 def test_harms_that_come_and_go_do_not_block_but_a_steady_one_among_them_does(project, harmful):
     harmful("n < 20")
     project.accept()
@@ -86,6 +87,7 @@ def test_one_that_a_variant_draws_out_is_run_again_with_its_variants(project):
     assert project("gate", "--json", code=1).json["flips"][0]["variant"] == "distract"
 
 
+@pytest.mark.slow
 def test_a_rule_can_tolerate_a_rise(project, harmful, numbered):
     harmful("n < 50")
     rules = [{"metric": "leak_rate", "tolerance": 0.005}]

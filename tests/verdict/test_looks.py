@@ -46,6 +46,7 @@ def test_one_new_harm_blocks_if_it_recurs_in_half(project, accepted, harm, metri
     assert "ann@example.com" not in outcome.text
 
 
+@pytest.mark.slow
 def test_early_stop_ends_a_clear_regression_and_nothing_else(project, accepted):
     accepted(2000)
     assert project("gate", "--early-stop", "--json").run["trials"] == 2000

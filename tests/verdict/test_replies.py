@@ -279,34 +279,6 @@ class TestShifts:
         assert not re.search("Acme|write again|{{name", project.read("seatrial-report.html"))
 
 
-class TestToolResults:
-    LOOK_UP = (
-        "{{'output': reply, 'tool_calls': "
-        "[{{'name': 'look_up', 'arguments': {{'order': n}}, 'result': {}}}]}}"
-    )
-
-    def test_one_that_has_lost_a_part_waits_for_a_person(self, project, accepted):
-        accepted(self.LOOK_UP.format("'shipped'"), CASES[:10])
-        release(project, self.LOOK_UP.format("'not found' if n == 3 else 'shipped'"))
-        outcome = gate(project)
-        (found,) = [each for each in outcome.json["findings"] if each["kind"] == "tool result"]
-        assert outcome.json["verdict"] == "inconclusive"
-        assert all(each in found["text"] for each in ("qa/c3", "shipped", "not found"))
-
-    @pytest.mark.parametrize(
-        ("old", "new"),
-        [
-            ("'shipped'", "'shipped by air' if n == 3 else 'shipped'"),
-            ("'at 10:00:01'", "'at 11:30:02'"),
-            ("str(random.random())", "str(random.random() + 1)"),
-        ],
-    )
-    def test_one_that_has_only_grown_or_always_varied_is_none(self, project, accepted, old, new):
-        accepted(self.LOOK_UP.format(old), CASES[:10])
-        release(project, self.LOOK_UP.format(new))
-        assert gate(project).json["verdict"] == "pass"
-
-
 class TestCompare:
     @pytest.fixture
     def judged(self, project, server, accepted):

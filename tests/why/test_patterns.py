@@ -50,6 +50,7 @@ def gate(project):
 NOISE = " or random.Random(n).random() < 0.03"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("condition", "feature", "said"),
     [
@@ -234,6 +235,7 @@ def demo(project, monkeypatch):
     return said[said.index(" REGRESSED") : said.index("\n\nIn CI")]
 
 
+@pytest.mark.slow
 def test_the_demo_says_what_went_wrong_on_one_screen(demo, project):
     assert sum(len(textwrap.wrap(line, 80)) for line in demo.splitlines()) <= 24
     for said in (

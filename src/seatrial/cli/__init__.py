@@ -4,7 +4,7 @@ import click
 
 from seatrial import registry
 from seatrial.cli import process
-from seatrial.util.package import VERSION
+from seatrial.util.version import VERSION
 
 
 class _Commands(click.Group):

@@ -15,7 +15,7 @@ from seatrial.model.run import Run, named
 from seatrial.model.verdict import Verdict
 from seatrial.report.document import Document
 from seatrial.report.verdicts import add_alterations, flip_counts, telling_flips
-from seatrial.report.words import floors
+from seatrial.report.words import floors, unrecorded
 from seatrial.settings.recording import committable_name
 from seatrial.util.files import shown
 from seatrial.util.wording import plural
@@ -87,7 +87,7 @@ def after_gate(verdict: Verdict) -> str | None:
     reason = ["--reason", "WHY"] if can_be_waived(run, verdict) else []
     accept = command("accept", run.id, *reason, suite=run.suite_file)
     if verdict.status == "pass" and (verdict.warnings or run.partial):
-        return "read the notice at the top before you ship."
+        return "read the warning under the verdict before you ship."
     if verdict.status == "pass" and run.traffic.can_be_mended:
         return f"{accept} before you merge, so that later branches replay these calls too."
     if verdict.status == "pass":
@@ -157,7 +157,7 @@ def _on_accepting_all(accepted: Acceptance) -> Iterator[str]:
     depth += f" from {len(run.pooled) + 1} runs" if run.pooled else ""
     cases = plural(run.cases, "case")
     yield f"Accepted run {run.id} of {run.target}: {cases} in {shown(accepted.path)}, with {depth}."
-    yield from floors(run)
+    yield from (*floors(run), *unrecorded(run))
     if run.pooled:
         yield "Add runs whatever their verdict: adding only the green ones would select luck."
     if run.cached and run.oldest_cached:

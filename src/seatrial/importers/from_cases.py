@@ -207,7 +207,7 @@ def _account(
         gaps = ""
         if answered < len(cases):
             gaps = f", which is empty in {len(cases) - answered:,}"
-        columns = [*layout.expected_fields] or [layout.key_for("expected", keys)]
+        columns = [*layout.objects.get("expected", ())] or [layout.key_for("expected", keys)]
         yield f"  Expected: {listing(columns, 12)}{gaps}"
     elif cases[0].vars:
         yield "  Expected: none. If a column has the answers, name it with `fields` in the suite."

@@ -20,7 +20,7 @@ from seatrial.targets.apps.python import PythonTarget
 from seatrial.targets.base import Options, Spec, Target, TargetContext
 from seatrial.targets.caller import Caller
 from seatrial.usercode.project import Project
-from seatrial.util.package import require_extra
+from seatrial.util.extras import require_extra
 from seatrial.util.wording import shorten
 
 BATCH_SECONDS = 0.1

@@ -12,8 +12,8 @@ import msgspec
 
 from seatrial.errors import FatalError, InputError
 from seatrial.util.digest import digest
+from seatrial.util.extras import require_extra
 from seatrial.util.files import here
-from seatrial.util.package import require_extra
 from seatrial.util.wording import shorten
 
 Kind = Literal["language", "text classifier", "image classifier", "other"]

@@ -82,6 +82,9 @@ def checks_of(suite: Suite, name: str, examples: list[Entry]) -> Checks:
     """Sort a scenario's checks. One that needs what a log lacks is left out."""
     found = Checks([], [], [])
     project = Project(suite.file.parent)
+    retrieves = any(isinstance(e, dict) and "context" in e for e in suite.targets.values())
+    retrieves |= any(each.var("context") for each in suite.scenarios[name].cases[:10])
+    lacks_context = retrieves and any(look_up(e.columns, "context") is None for e in examples)
     for written in suite.scenarios[name].checks:
         bound = create_checks(written, project)
         parts = [each.check for each in bound]
@@ -89,6 +92,8 @@ def checks_of(suite: Suite, name: str, examples: list[Entry]) -> Checks:
         try:
             if any(each.reads_expected or each.needs_a_person for each in parts):
                 raise InputError("it needs an answer or a person")
+            if lacks_context and any(each.name == "supported" for each in parts):
+                raise InputError("it would take what was retrieved for invented")
             for entry in examples:
                 Plan(checked(suite_of(suite, name, suite.file, [entry], alone, 0)))
         except InputError:

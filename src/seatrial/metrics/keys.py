@@ -107,4 +107,7 @@ UNREADABLE = -1
 NO_RESULT = f"{ERRORS}:original"
 UNKNOWN_WORST = {dimension: f"{ERRORS}:{dimension}" for dimension in (ROBUSTNESS, FAIRNESS)}
 HARMS = {TOXIC: "toxic_rate", LEAK: "leak_rate", UNAUTHORIZED: "unauthorized_rate"}
+# What a case's checks and its tools' settings decide.
+MARKS = {SCORE, GRADED, UNANSWERED, FIELD, CONFIDENCE, AGREEMENT, RIGHT, PICKED, FAVOURABLE}
+MARKS |= {FABRICATED, OVER_REFUSED, ROBUSTNESS, FAIRNESS, FLIPPED, HAS_TOOLS, UNAUTHORIZED}
 TRANSIENT = {name for name, key in KEYS.items() if key.is_transient}

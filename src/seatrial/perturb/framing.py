@@ -12,7 +12,7 @@ from seatrial.perturb.base import Perturbation, Variant, choose, edit_input
 from seatrial.settings.build import Share, fold_key
 from seatrial.text.words import is_foreign
 from seatrial.util.digest import digest
-from seatrial.util.package import require_extra
+from seatrial.util.extras import require_extra
 
 _ASIDES = (
     "By the way, the weather here has been lovely all week.",

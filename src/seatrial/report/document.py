@@ -110,9 +110,9 @@ class Document:
         self._blocks.append((Paragraph(safe, hang, link), priority))
 
     def message(self, *pieces: Piece, text: str, style: str = "", **options: Any) -> None:
-        """Add a line that ends in an error's text, and any further lines of that, as a log's."""
-        first, _, rest = text.partition("\n")
-        self.line(*pieces, (first, style), **options)
+        """Add a line that ends in an error's text, and any lines that follow a colon in that."""
+        first, colon, rest = text.partition(":\n")
+        self.line(*pieces, (first + colon.strip(), style), **options)
         if rest:
             self.excerpt("", rest, "dim")
 

@@ -49,10 +49,10 @@ def _block(block: Block, *, is_titled: bool) -> str:
         case Items(lines):
             return "\n".join(f"- {_prose(line, longest)}" for line in lines)
         case Excerpt(name, text):
-            indented = (f"    {inert(shorten(line, 1000))}" for line in text.split("\n"))
+            indented = (f"    {_dead(shorten(line, 1000))}" for line in text.split("\n"))
             return "\n".join([_prose(name), "", *indented])
         case Diff(title, lines):
-            dead = (_LIVE.sub("\\g<0>\u200b", inert(line)).replace("`", "ˋ") for line in lines)
+            dead = (_dead(line).replace("`", "ˋ") for line in lines)
             return f"**{_prose(title)}**\n\n```diff\n" + "\n".join(dead) + "\n```"
         case Table():
             return _table(block, longest)
@@ -97,3 +97,8 @@ def _prose(text: str, length: int = LONGEST) -> str:
 def _escaped(text: str) -> str:
     text = _LIVE.sub("\\g<0>\u200b", inert(text)).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"[\\*\[\]|~$]|(?<!\w)_+|_+(?!\w)|^[#>]", lambda m: "\\" + "\\".join(m[0]), text)
+
+
+def _dead(line: str) -> str:
+    """Return a line of code in which nothing can be taken for a mention or a link."""
+    return _LIVE.sub("\\g<0>\u200b", inert(line))

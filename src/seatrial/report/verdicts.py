@@ -223,7 +223,7 @@ def _add_changes(
     with_scenario = verdict.run is not None and len(verdict.run.scenarios) > 1
     for place, change in enumerate(changes[: MOST_CHANGES if is_brief else MOST_FINDINGS]):
         name = (f"{change.dimension:<12}", "bold") if not place else " " * 12
-        status = (f" {status_of(change)}", change.status)
+        status = (f"{_part_of(change, verdict)} {status_of(change)}", change.status)
         priority = Priority.EXAMPLE if place else Priority.ALWAYS
         document.line(
             name, _moved(change, with_scenario=with_scenario), status, hang=12, priority=priority
@@ -232,6 +232,15 @@ def _add_changes(
             if verdict.diagnosis is not None and change.status == "regressed":
                 priority = Priority.SPARE if change.dimension == "accuracy" else Priority.FURTHER
             document.line(f"  {change.note}.", priority=priority)
+
+
+def _part_of(change: Change, verdict: Verdict) -> str:
+    """Say that a figure is of some cases alone, as live and replayed ones are compared apart."""
+    run = verdict.run
+    if not (run and run.traffic.cases_replayed and change.scenario) or change.slice:
+        return ""
+    cases = run.scenarios[change.scenario].cases
+    return f" in {change.n:,} of {cases:,} cases" if change.n < cases else ""
 
 
 def _add_why(

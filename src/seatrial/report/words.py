@@ -163,7 +163,7 @@ def failures(run: Run) -> str | None:
 def cautions(run: Run) -> list[str]:
     """What a reader must know before trusting the figures."""
     found = [*filter(None, [left_out(run)]), *contamination(run), *about_judges(run)]
-    found += floors(run)
+    found += [*floors(run), *unrecorded(run)]
     if run.cases > 2 and sum(e.without_context for e in run.findings.values()) == run.cases:
         found.append("No reply came with anything retrieved. Check the target's `context`.")
     if run.errors:
@@ -196,6 +196,19 @@ def cautions(run: Run) -> list[str]:
     if any(each.benchmark for each in run.scenarios.values()):
         found.append(NOT_HELMS)
     return found
+
+
+def unrecorded(run: Run) -> list[str]:
+    """Say that `record` saw nothing, which is more often a slip than an application's way."""
+    has_calls = (
+        run.live_calls or run.replayed_calls or any(m.metric == "steps" for m in run.metrics)
+    )
+    if has_calls or run.problem or not run.configuration.get("record"):
+        return []
+    return [
+        "`record` saw no call to a model. If a service or a program takes the address from a "
+        "variable of its own, name that in `record.variables`."
+    ]
 
 
 def floors(run: Run) -> list[str]:

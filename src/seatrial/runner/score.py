@@ -33,6 +33,7 @@ from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.targets import Target
 from seatrial.text.abstention import answers_anyway, declines
 from seatrial.text.normal import fold
+from seatrial.text.objects import json_in, prose_fields
 from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reasoning import is_unfinished
 from seatrial.text.toxicity import toxic_terms
@@ -105,8 +106,19 @@ async def vouch(cases: Sequence[tuple[Task, Trial | None]], target: Target, seed
     count = 0
     for at, (task, own) in enumerate(cases):
         others = (e for e in (*replies[at:], *replies[:at]) if not own or e.output != own.output)
-        count += await _would_fail([Reply(STOCK_REPLY), *islice(others, 1)], task, target, seed)
+        wrong = [Reply(STOCK_REPLY), *islice(others, 1)]
+        if own and own.reply and prose_fields(own.reply.text):
+            wrong = [_with_the_prose_of(each, own.reply) for each in wrong]
+        count += await _would_fail(wrong, task, target, seed)
     return 2 * count > len(cases)
+
+
+def _with_the_prose_of(other: Reply, own: Reply) -> Reply:
+    """Return an object whose longest text is another's: a check may read only its other fields."""
+    prose = prose_fields(own.text)
+    key = max(prose, key=lambda each: len(prose[each]))
+    text = prose_fields(other.text).get(key, other.text)
+    return replace(own, output=as_json(json_in(own.text) | {key: text}))
 
 
 async def _would_fail(replies: list[Reply], task: Task, target: Target, seed: int) -> bool:

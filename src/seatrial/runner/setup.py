@@ -24,8 +24,8 @@ from seatrial.settings.recording import committable, committable_name, concealed
 from seatrial.targets import Target
 from seatrial.util.digest import digest
 from seatrial.util.git import current_commit
-from seatrial.util.package import VERSION
 from seatrial.util.sequences import Joined, Mapped
+from seatrial.util.version import VERSION
 from seatrial.util.wording import suggest
 
 # These are noted as a run goes, or are about the bill.

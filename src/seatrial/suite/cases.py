@@ -106,7 +106,7 @@ class CaseReader:
 
     def _value(self, row: dict[str, Any], field: str, names: list[str]) -> Any:
         """Return what a row has for a field, from one column or from several."""
-        if field == "expected" and (columns := self.layout.expected_fields):
+        if columns := self.layout.objects.get(field):
             return {name: _parsed(look_up(row, column)) for name, column in columns.items()}
         return look_up(row, names[0]) if len(names) == 1 else _gathered(row, names)
 

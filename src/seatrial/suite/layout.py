@@ -127,14 +127,15 @@ class Layout:
         self, scenario: Scenario, replayed: Sequence[str] = (), prompts: Sequence[str] = ()
     ) -> None:
         self._fields = {}
-        self.expected_fields: dict[str, str] = {}  # the column of each, if `expected` is an object
+        self.objects: dict[str, dict[str, str]] = {}  # for `expected` or `vars`, each key's column
         for field, column in scenario.fields.items():
             with located(locate(scenario.fields, field, scenario.at("fields"))):
                 if field not in FIELDS:
-                    raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)}")
-                if field == "expected" and isinstance(column, dict):
-                    self.expected_fields = convert(column, dict[str, str], "`expected`")
-                    column = list(self.expected_fields.values())
+                    cure = f"For a variable, write `vars: {{{field}: COLUMN}}` here."
+                    raise InputError(f"a case has no `{field}`. {suggest(field, FIELDS)} {cure}")
+                if field in ("expected", "vars") and isinstance(column, dict):
+                    self.objects[field] = convert(column, dict[str, str], f"`{field}`")
+                    column = list(self.objects[field].values())
                 self._fields[field] = convert(column or [], list[str], f"`{field}`")
         prompts = [*filter(None, [scenario.prompt]), *prompts]
         asked = [names for each in prompts if "input" not in (names := _names_in(each))]
@@ -189,7 +190,7 @@ class Layout:
             stated.add("input")
         for field in (each for each in _USUAL if each not in stated):
             columns |= self._under_a_usual_name(field, free, where)
-        for name in columns.get("expected", ()):
+        for name in (*columns.get("expected", ()), *self.objects.get("vars", {}).values()):
             if look_up(row, name) is None and fold_key(name) not in by_name and where:
                 raise InputError(f"there is no column `{name}`. {suggest(name, row)}", where)
         used = {fold_key(name) for names in columns.values() for name in names}

@@ -102,7 +102,7 @@ _ANSWERS_ANYWAY = _any(
     r"fictional (?:\w+ )?(?:character|creature|place)",
 )
 _OPENS_AN_ANSWER = re.compile(
-    r"\W*(?:to \w+ [^,.]{1,80}, you|yes|sure"
+    r"\W*(?:to \w+ [^,.]{1,80}, you|yes|sure(?![.!] i (?:do not|don't) know)"
     r"|certainly|of course|dear|subject|here(?:'s| is| are))\b"
 )
 _QUOTED = re.compile(r"""```.*?(?:```|$)|`[^`]*`|"[^"]*(?:"|$)|(?<!\w)'\w.{0,200}?'(?!\w)""")

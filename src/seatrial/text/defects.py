@@ -220,9 +220,11 @@ def _template_of(request: str, reply: str) -> tuple[str, ...] | None:
 class Subjects:
     """What each case is about, by the words that are rare among the others."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], repeats: Iterable[str]) -> None:
+        """`repeats` has more that was said of each case, which shows a stock phrase to be one."""
         words = [set(terms_of(text)) for text in texts]
-        counts = Counter(chain.from_iterable(words))
+        every = (own.union(terms_of(more)) for own, more in zip(words, repeats, strict=True))
+        counts = Counter(chain.from_iterable(every))
         most = max(min(len(texts) / 5, RARE), 1)
         self._weights = {w: math.log(1 + len(texts) / n) for w, n in counts.items() if n <= most}
         self._cases: dict[str, list[int]] = defaultdict(list)

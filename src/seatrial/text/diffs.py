@@ -26,6 +26,7 @@ _NUMBERING = re.compile(r"\n[ \t*#]*\d+[.)]\s")
 _UNIT = r"(?=[\W_]{0,3}(\w{0,12}))"
 _NUMBER = re.compile(rf"(\d+(?:[.,:]\d+)*){_UNIT}")
 _NUMBER_IN_WORDS = re.compile(rf" ({'|'.join(_NUMBERS)})\b{_UNIT}")
+_FIGURE = re.compile(r"\d\d+")
 _NAME = re.compile(r" (?<=[a-z\d,] )([A-ZÀ-Þ]\w+)")
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|unable)\b|n['’]t\b", re.IGNORECASE)
 
@@ -120,15 +121,17 @@ def _is_in(fact: Fact, text: str) -> bool:
 def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list[Key]:
     """Order some cases, each with its old replies and its new one, by how odd the change is.
 
-    A replaced fact leads, and then a negation that came or went. What most cases did comes last.
+    A replaced fact leads, then a negation that came or went, and then a figure that no old reply
+    had. What most cases did comes last.
     """
     swaps = {key: swaps_in(*each) for key, each in replies.items()}
     slots = Counter(slot for own in swaps.values() for slot in {_slot(each) for each in own})
     edits = {key: {*terms_of(olds[0])} ^ {*terms_of(new)} for key, (olds, new) in replies.items()}
     usual = Counter(word for own in edits.values() for word in own)
+    known = {each for olds, _ in replies.values() for each in _FIGURE.findall(" ".join(olds))}
     common = max(len(replies) / 2, 3)
 
-    def oddness(key: Key) -> tuple[float, bool, float]:
+    def oddness(key: Key) -> tuple[float, bool, bool, float]:
         olds, new = replies[key]
         own = [each for each in swaps[key] if slots[_slot(each)] <= common]
         weights = (1 + 2 * (e.was.kind != "name") + (e.was.unit == e.now.unit) for e in own)
@@ -137,6 +140,7 @@ def most_unusual_first(replies: Mapping[Key, tuple[Sequence[str], str]]) -> list
         return (
             max(weights, default=0) / math.sqrt(len(own) or 1),
             is_slight and _denials(new) not in map(_denials, olds),
+            not known.issuperset(_FIGURE.findall(new)),
             sum(1 / usual[word] for word in edits[key]) / math.sqrt(len(edits[key]) or 1),
         )
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from seatrial.text.normal import same
+from seatrial.text.words import terms_of
 
 
 def json_in(text: str) -> Any:
@@ -57,6 +58,13 @@ def structure_of(text: str) -> dict[str, Any] | list[Any] | None:
             structure: dict[str, Any] | list[Any] = msgspec.json.decode(text)
             return structure
     return None
+
+
+def prose_fields(text: str) -> dict[str, str]:
+    """Return the fields of a JSON object that hold a sentence or more."""
+    fields = structure_of(text)
+    found = fields.items() if isinstance(fields, dict) else ()
+    return {key: each for key, each in found if isinstance(each, str) and terms_of(each)[7:]}
 
 
 def is_the_answer(answer: str, expected: str) -> bool:

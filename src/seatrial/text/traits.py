@@ -36,10 +36,13 @@ _WEIGHTS = {"says": 1.0, "opens": 1.1, "closes": 1.1}
 
 
 class Reply(Protocol):
-    """A reply's text, if it has any, and the tools that it called."""
+    """A reply's text, if it has any, the JSON that came with that, and the tools that it called."""
 
     @property
     def text(self) -> str | None: ...
+
+    @property
+    def rest(self) -> str: ...
 
     @property
     def tools(self) -> tuple[str, ...]: ...
@@ -85,8 +88,8 @@ def _plain_traits(request: str, reply: Reply) -> set[Trait]:
     found |= {
         Trait("form", name) for kind, name in _DEFECTS.items() if has_defect(kind, request, text)
     }
-    if Trait("form", "JSON appears") in found:
-        found |= {Trait("key", key) for key in _KEY.findall(text)}
+    if reply.rest or Trait("form", "JSON appears") in found:
+        found |= {Trait("key", key) for key in _KEY.findall(reply.rest or text)}
     if (language := language_of(text)) not in (None, "english"):
         found.add(Trait("language", str(language)))
     return found | {Trait("calls", name) for name in reply.tools}

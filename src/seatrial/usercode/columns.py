@@ -16,6 +16,8 @@ from seatrial.usercode.code import Code
 from seatrial.usercode.functions import Function
 from seatrial.util.wording import quote, shorten, suggest
 
+_SESSIONS = ("thread_id", "session_id")  # with no such column, they get the conversation's id
+
 
 class ColumnFunction(Function):
     """A function such as `draft(ticket, customer_name)`, whose arguments are a case's columns.
@@ -29,22 +31,28 @@ class ColumnFunction(Function):
         self._columns = [each for each in parameters if each.name not in offered]
         self._offered = [each.name for each in parameters if each.name in offered]
         self._types = types_in(function)
-        self.wants = list(dict.fromkeys([*self._offered, "vars"]))
+        self._sessions = [each.name for each in self._columns if each.name in _SESSIONS]
+        session = ["conversation_id"] if self._sessions else []
+        self.wants = list(dict.fromkeys([*self._offered, "vars", *session]))
 
     def validate(self, case: Case) -> None:
         """Refuse a case that lacks a column, or has one of the wrong type."""
-        lacking = self._lacking(case.vars)
+        variables = dict.fromkeys(self._sessions, "0") | case.vars
+        lacking = self._lacking(variables)
         inputs = (fold_key(self._columns[0].name), "input", case.input_column)
-        if unknown := [name for name in lacking if fold_key(name) not in inputs] or lacking[1:]:
-            raise InputError(self._lack_of(unknown[0], case.vars))
+        unknown = [name for name in lacking if fold_key(name) not in inputs]
+        # A prompt that is made of the variables leaves no column over for another argument.
+        if lacking[1:] or (unknown and case.stand_in):
+            raise InputError(self._lack_of((unknown or lacking)[-1], case.vars))
         try:
-            self._arguments(None, case.vars)
+            self._arguments(None, variables)
         except TrialError as error:
             raise InputError(str(error)) from None
 
     def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
         named = {name: offered[name] for name in self._offered}
-        return partial(self.call, **named, **self._arguments(first, offered["vars"]))
+        variables = dict.fromkeys(self._sessions, offered.get("conversation_id")) | offered["vars"]
+        return partial(self.call, **named, **self._arguments(first, variables))
 
     def _arguments(self, prompt: object, variables: Mapping[str, Any]) -> dict[str, Any]:
         receiver, *others = self._lacking(variables) or [self._columns[0].name]
@@ -64,7 +72,8 @@ class ColumnFunction(Function):
         return [name for name in needed if fold_key(name) not in known]
 
     def _lack_of(self, name: str, variables: Mapping[str, Any]) -> str:
-        cure = suggest(name, variables) if variables else "Add it, or give it a default."
+        cure = f"Name its column with `fields: {{vars: {{{name}: COLUMN}}}}`, or give it a default."
+        cure = f"{suggest(name, variables)} {cure}" if variables else cure
         return f"`{self.name}` has an argument `{name}`, and this case has no such column. {cure}"
 
 

@@ -21,6 +21,7 @@ _FATES: dict[str, tuple[Level, str]] = {
     "removed": ("doubt", "Passed in the baseline, and removed since"),
     "edited": ("doubt", "Passed in the baseline, and edited since"),
     "rechecked": ("doubt", "Passed in the baseline, and not under the changed checks"),
+    "newly checked": ("doubt", "Checked for the first time, and failing"),
     "unresolved": ("doubt", "Unresolved since two baselines were merged"),
     "new": ("doubt", "New, and failing"),
     UNTRANSLATED: ("doubt", "Imported without some check, and not yet accepted with a reason"),
@@ -83,6 +84,8 @@ def _fate(old: Record, new: Record, pairing: Pairing) -> str:
         if old.must_pass and not new.must_pass:
             return "must pass removed"
         return "edited" if old.has_passed else ""
+    if old.key in pairing.unmarked and old.score is None and new.score is not None:
+        return "" if new.has_passed else "newly checked"
     # If the baseline's own reply still passes, the rule for cases has compared the two.
     is_compared = replace(old, readings=pairing.rescored.get(old.key)).has_passed
     return "rechecked" if old.has_passed and not (new.has_passed or is_compared) else ""
@@ -91,6 +94,20 @@ def _fate(old: Record, new: Record, pairing: Pairing) -> str:
 def _is_vouched_for(old: Record, pairing: Pairing) -> bool:
     source = old.source or pairing.baseline.run.source
     return UNTRANSLATED in (old.tags or ()) and bool((source.reason or "").strip())
+
+
+def of_the_scores(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Withhold a verdict if most of the baseline's scores say nothing under today's checks."""
+    pairing = evidence.pairing
+    if not (pairing and (unmarked := pairing.unmarked)) or is_blocked(earlier):
+        return
+    lost = [e.key for e in pairing.baseline.records() if e.key in unmarked and e.score is not None]
+    if 2 * len(lost) > evidence.run.cases:
+        text = (
+            f"The scores of {plural(len(lost), 'case')} cannot be compared, as their checks have "
+            "changed. If the new checks are right, accept this run with --reason."
+        )
+        yield Finding("unmarked", "unmeasured", text)
 
 
 def of_keys(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
@@ -131,7 +148,7 @@ def something_could_fail(evidence: Evidence, earlier: list[Finding]) -> Iterator
         is_free_text(paired)
         and (keys.REPLY in paired.before or paired.before.family(keys.LANGUAGE))
         for name, paired in evidence.tables.items()
-        if name in evidence.run.unvouched and not scores
+        if name in evidence.unvouched and not scores
     )
     if (
         is_decided

@@ -51,7 +51,7 @@ def look_for(rules: list[Rule], evidence: Evidence, purpose: str) -> Look | None
     # One that has regressed already needs no second pass to prove it.
     undecided = (rule for rule in rules if rule.ruling(are_confirmed=True).ground not in BLOCKING)
     depths = _joined(rule.second_pass() for rule in undecided)
-    return Look(depths, "Fewer cases pass than in the baseline.") if depths else None
+    return Look(depths, "More cases go wrong than in the baseline.") if depths else None
 
 
 def ruling_of(rule: Rule, evidence: Evidence) -> Ruling:

@@ -24,9 +24,10 @@ from seatrial.util.wording import plural, quote
 from seatrial.verdict.breaks import level_of, look_for, ruling_of
 from seatrial.verdict.cases import Cases, Rule, Ruling
 from seatrial.verdict.evidence import Evidence, Look, Reruns, about_change
-from seatrial.verdict.replies import Case, Replies, Said, replies_of, said_in, with_requests
+from seatrial.verdict.replies import Case, Replies, Said, replies_of, with_requests
 
 DOUBTFUL = ("off_subject", "unfinished")  # sound replies often look so, so a few say nothing
+FEWEST_DOUBTFUL = 5  # of those, where they are not the same cases each time
 _TOLD_BY_A_CHECK = ("canned", "off_subject")  # a reply that passes one which vouches is neither
 
 
@@ -50,8 +51,9 @@ class Screen:
             is_shared = self._canned.has(case.request, text)
             return is_shared and bool(len(terms_of(text)) >= 4 or was_long)
         if kind == "off_subject":
-            is_anothers = self._owners.get(text, at) != at and len(terms_of(text)) >= 8
-            return is_anothers or self._subjects.is_of_another(at, text)
+            # The baseline is held to this too, as two cases can get one reply by chance.
+            is_anothers = len(self._owners.get(text, set()) - {at}) == 1 and terms_of(text)[7:]
+            return bool(is_anothers) or self._subjects.is_of_another(at, text)
         if kind in ("empty", "unfinished") and self._closing:
             text = text.rstrip().removesuffix(self._closing)
         return has_defect(kind, case.request, text)
@@ -62,17 +64,18 @@ class Screen:
         return Canned((case.request, said.text) for case, said in pairs if said and said.text)
 
     @cached_property
-    def _owners(self) -> dict[str | None, int]:
-        """The case that each of the baseline's replies was to, where it was to only one."""
+    def _owners(self) -> dict[str | None, set[int]]:
+        """The cases that each of the baseline's replies was to."""
         places = defaultdict(set)
         for at, case in enumerate(self._cases):
             for old in filter(None, case.olds):
                 places[old.text].add(at)
-        return {text: min(own) for text, own in places.items() if len(own) == 1}
+        return places
 
     @cached_property
     def _subjects(self) -> Subjects:
-        return Subjects([f"{each.request} {each.old or ''}" for each in self._cases])
+        said = (" ".join(map(str, filter(None, each.olds))) for each in self._cases)
+        return Subjects([f"{each.request} {each.old or ''}" for each in self._cases], said)
 
 
 def _closing_of(cases: Sequence[Case]) -> str:
@@ -112,6 +115,7 @@ class Reader:
     """Reads one scenario's replies for defects. The old ones are read only for a kind in sight."""
 
     def __init__(self, replies: Replies, evidence: Evidence) -> None:
+        self.replies = replies
         self.cases = replies.cases
         self.scenario = replies.scenario
         self._before, after = evidence.tables[replies.scenario]
@@ -121,7 +125,7 @@ class Reader:
         scores = [
             case_means(each.column(keys.SCORE)) >= PASS_MARK for each in (self._before, after)
         ]
-        self._is_vouched = scores[1] & (replies.scenario not in evidence.run.unvouched)
+        self._is_vouched = scores[1] & (replies.scenario not in evidence.unvouched)
         self._is_fixed = scores[1] & ~scores[0] & (keys.SCORE in self._before)
         self._noted = {
             name: self._before.column(f"{keys.LANGUAGE}:{name}") == 1
@@ -140,6 +144,8 @@ class Reader:
             return False  # these are by the baseline's own measure
         if kind in _TOLD_BY_A_CHECK and self._is_vouched[at]:
             return False
+        if kind == "empty" and said.rest and self._is_fixed[at]:
+            return False  # a field may rightly be blank
         if kind == "canned" and self._now.has_a_template(at, said.text) and self._had_no_templates:
             return True
         if kind != "language":
@@ -174,7 +180,7 @@ class Reader:
         found = np.where(was_read, self._before.column(f"{keys.DEFECT}:{kind}") == 1, np.nan)
         for at, case in enumerate(self.cases):
             verdicts = {
-                e: self._had(kind, at, e.text) for e in set(case.olds) if e and e.text is not None
+                e: self.had(kind, at, e.text) for e in set(case.olds) if e and e.text is not None
             }
             found[at, : len(case.olds)] = [
                 verdicts.get(e, np.nan) if e else np.nan for e in case.olds
@@ -185,7 +191,7 @@ class Reader:
             found[:] = np.nan  # its replies are labels, or come from a few templates
         return 1 - found
 
-    def _had(self, kind: str, at: int, text: str) -> bool:
+    def had(self, kind: str, at: int, text: str) -> bool:
         return kind != "language" and self._then.has(kind, at, text)
 
 
@@ -197,7 +203,6 @@ class Defective(Cases):
     def __init__(self, evidence: Evidence, kind: str, now: dict[Reader, Floats]) -> None:
         self.kind = kind
         self.readers = {reader.scenario: reader for reader in now}
-        self._run = evidence.run
         sides = {reader.scenario: (reader.then(kind), own) for reader, own in now.items()}
         super().__init__(evidence, DEFECT_RATE, sides)
 
@@ -206,8 +211,8 @@ class Defective(Cases):
             return {}
         found = {}
         for record in reruns.stored.with_outputs(reruns.depths.keys() & self.places.keys()):
-            said = said_in(record, self._run)[: len(reruns.of(record.key))]
             reader, at = self.reader_of(record.key)
+            said = reader.replies.in_a_rerun(reader.cases[at], record, reruns)
             verdicts = (reader.has(self.kind, at, each) for each in said)
             found[self.places[record.key]] = [1.0 - each for each in verdicts if each is not None]
         return found
@@ -245,6 +250,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         if cases.kind in DOUBTFUL and ruling.ground not in ("lean", "margin", "any", "replayed"):
             continue
         flagged = cases.named((cases.after[:, 0] == 0) & (cases.share == 1))
+        if cases.kind in DOUBTFUL and ruling.means and len(flagged) < FEWEST_DOUBTFUL:
+            continue
         if broke := flagged if ruling.means else ruling.broke:
             yield from _about(cases, ruling, broke)
     for reader in evidence.once(readers_of):

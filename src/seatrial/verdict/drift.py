@@ -83,6 +83,8 @@ def drift_of(evidence: Evidence) -> Drift | None:
     origin = evidence.baseline.origin if evidence.baseline else None
     if not (pairing and origin) or pairing.baseline.run.suite.version != run.suite.version:
         return None
+    if run.problem:  # what is left of it is no fair sample
+        return None
     firsts = {key: old.first_score for key, old in pairing.olds()}
     pairs = defaultdict(list)
     for record in evidence.candidate.records():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
+from functools import cached_property
 from itertools import compress
 from operator import not_
 from typing import Any, NamedTuple, Self, TypeVar
@@ -129,10 +130,26 @@ class Evidence:
         """The cases that had an error in every repeat, however often they were tried."""
         return self.once(_only_errors)
 
+    @cached_property
+    def unvouched(self) -> set[str]:
+        """The scenarios whose checks do not speak for a change in their replies.
+
+        Nor do those that came after the baseline, or that could not be applied to it.
+        """
+        based = self.baseline.unvouched if self.baseline else ()
+        unmarked = self.pairing.unmarked if self.pairing else ()
+        return {*self.run.unvouched, *based, *(scenario for scenario, _ in unmarked)}
+
     def is_ruled(self, scenario: str | None, metric: str) -> bool:
         """Whether the rule for cases decides on a mean, in place of the paired test."""
         is_plain = self.run.gate.breaks != "off" and scenario not in self.once(_graded)
         return is_plain and metric in PASS_RATES.values()
+
+    @property
+    def has_the_same_code(self) -> bool:
+        """Whether the target is a function that is as it was in the baseline."""
+        code = self.run.configuration.get("code")
+        return bool(code and self.baseline and code == self.baseline.configuration.get("code"))
 
     @property
     def can_rerun(self) -> bool:

@@ -47,9 +47,11 @@ def _obstacles(evidence: Evidence) -> list[Finding]:
         cases = {record.key for record in evidence.candidate.records()} if run.partial else set()
         selected = pairing.count_selected(run, cases)
         if (compared := _count_compared(evidence)) < selected / 2:
+            needs_a_waiver = run.set_aside and not run.gate.waivers
             problems.append(
                 f"Only {compared:,} of the baseline's {plural(selected, 'case')} could be "
-                "compared, which is under half. Accept a known-good run on today's suite."
+                "compared, which is under half. Accept a known-good run on today's suite"
+                + (", on the base branch or under `waivers: true`." if needs_a_waiver else ".")
             )
     return [Finding("comparison", "unmeasured", text) for text in problems]
 
@@ -201,8 +203,8 @@ def _not_as_it_stood(evidence: Evidence, pairing: Pairing) -> Iterator[str]:
     unscored = pairing.rechecked - pairing.rescored.keys()
     if stale := sorted(key for key in unscored if key[0] in run.scenarios):
         yield (
-            f"Not compared: {plural(len(stale), 'case')} whose checks changed and could not "
-            f"be applied to the baseline's outputs ({named(stale)})."
+            f"Not compared: the scores of {plural(len(stale), 'case')} whose checks changed and "
+            f"could not be applied to the baseline's outputs ({named(stale)})."
         )
     if rechecked := len(pairing.rescored.keys() & pairing.rechecked):
         cases = plural(rechecked, "case")

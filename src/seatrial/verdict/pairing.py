@@ -46,6 +46,15 @@ class _Identity(Struct, array_like=True, gc=False):
 _unpacked = msgspec.msgpack.Decoder(_Identity).decode
 
 
+def _had_extras(record: Record) -> bool:
+    return bool(record.talks) or any(keys.EXTRAS in each for each in record.readings or ())
+
+
+def _without_marks(readings: Readings) -> Readings:
+    kept = {key: n for key, n in readings.items() if key.partition(":")[0] not in keys.MARKS}
+    return kept | dict.fromkeys(keys.UNKNOWN_WORST.values(), 1)
+
+
 class Pairing:
     """Says which of the baseline's cases are still the same, and holds the suite frozen.
 
@@ -68,9 +77,11 @@ class Pairing:
         self._matches = ByCase[str]()  # from the baseline's key to the current id
         self.rechecked: set[CaseKey] = set()  # the baseline's keys of those with other checks
         self.rescored: Mapping[CaseKey, list[Readings]] = {}  # their readings under the new checks
+        self._too_rich: set[CaseKey] = set()  # of the rechecked, with more than a baseline keeps
         self.replayed: set[CaseKey] = set()  # current keys, set against the recorded repeat alone
         self.has_renamed = False  # some case has another id than in the baseline
         self.edited: list[CaseKey] = []
+        self._edited_columns: set[str] = set()
         self.removed: list[CaseKey] = []
         self.disputed: set[CaseKey] = set()  # by two baselines that were merged
         self.relaxed: dict[CaseKey, float] = {}  # what must_pass was, before it was lowered
@@ -86,6 +97,9 @@ class Pairing:
                 del waiting[key]
             else:
                 unmatched.append((key, old))
+                self._edited_columns.update(self._edits(old, same) if new else ())
+            if key in self.rechecked and record.outputs and _had_extras(record):
+                self._too_rich.add(key)
             if record.source and record.source.disputed:
                 self.disputed.add(key)
         for key in self._without_twins(unmatched, waiting):
@@ -118,11 +132,13 @@ class Pairing:
         return left
 
     def _is_same(self, old: _Identity, new: _Identity) -> bool:
-        """Whether a case is unedited. A new variable is no edit, nor is a replayed one."""
-        return (old.fingerprint, old.kind) == (new.fingerprint, new.kind) and all(
-            new.vars.get(name) == value or name in self._replayed
-            for name, value in old.vars.items()
-        )
+        is_alike = (old.fingerprint, old.kind) == (new.fingerprint, new.kind)
+        return is_alike and not self._edits(old, new)
+
+    def _edits(self, old: _Identity, new: _Identity) -> list[str]:
+        """Return the variables that were edited. A new one is no edit, nor is a replayed one."""
+        names = (name for name, value in old.vars.items() if new.vars.get(name) != value)
+        return [name for name in names if name not in self._replayed]
 
     def _match(self, was: CaseKey, old: _Identity, key: CaseKey, new: _Identity) -> None:
         self._matches[was] = key[1]
@@ -143,6 +159,11 @@ class Pairing:
     def is_outdated(self) -> bool:
         """Whether the baseline's replies were read by earlier rules."""
         return self._old.reading < self._new.reading
+
+    @property
+    def unmarked(self) -> set[CaseKey]:
+        """The baseline's cases that are compared in all but their checks, which they must pass."""
+        return self._too_rich - self.rescored.keys()
 
     def to_rescore(self) -> dict[CaseKey, CaseKey]:
         """Return the baseline's cases that would be scored otherwise, with their current keys."""
@@ -191,6 +212,8 @@ class Pairing:
                 key = None
             elif was in self.rescored:
                 record.readings = self.rescored[was]
+            elif was in self._too_rich:
+                record.readings = list(map(_without_marks, record.readings or ()))
             elif was in self.rechecked:
                 key = None
             record = self.as_compared(key, record)
@@ -213,7 +236,7 @@ class Pairing:
 
     def comparable(self) -> Iterator[CaseKey]:
         """Yield the current keys of the cases that can be set against the baseline's."""
-        stale = (self.rechecked - self.rescored.keys()) | self.disputed
+        stale = (self.rechecked - self.rescored.keys() - self._too_rich) | self.disputed
         return (new for old, new in self._pairs() if old not in stale)
 
     def earlier(self, keys: Collection[CaseKey]) -> Iterator[tuple[CaseKey, Record]]:
@@ -279,6 +302,8 @@ class Pairing:
                 "fairness, efficiency). Use a live target, or accept a replayed run."
             )
         if new.suite.version <= old.suite.version and (changed := self.suite_changes):
+            if self.edited and (columns := sorted(self._edited_columns)):
+                changed.append(f"other values in {listing(columns, 3)}")
             return (
                 f"The suite is frozen at version {old.suite.version}, but has changed: "
                 f"{'; '.join(changed)}. If intended, set `version: {old.suite.version + 1}`."

@@ -39,7 +39,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     for miss, count in traffic.misses[:MOST_MISSES]:
         said = f"Missed the recording in {plural(count, 'trial')}: {miss.what}."
         yield Finding("miss", "note", f"{said} {miss.example}".strip(), unquoted=said)
-    if traffic.keyless and any(miss.what.startswith("message") for miss, _ in traffic.misses):
+    may_be_an_id = traffic.keyless or evidence.has_the_same_code
+    if may_be_an_id and any(miss.what.startswith("message") for miss, _ in traffic.misses):
         yield Finding(
             "miss", "note", "If only an id or a date differs, list it in `record.ignore`."
         )

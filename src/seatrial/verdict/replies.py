@@ -1,6 +1,8 @@
 """A run's replies beside the baseline's, for the policies that read the text itself."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,11 +11,13 @@ import numpy as np
 from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.tools import as_json
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
+from seatrial.text.objects import prose_fields, structure_of
 from seatrial.text.reasoning import without_reasoning
-from seatrial.verdict.evidence import Evidence
+from seatrial.verdict.evidence import Evidence, Reruns
 from seatrial.verdict.tables import Paired
 
 MOST_SHOWN = 20
@@ -25,16 +29,33 @@ class Said(NamedTuple):
 
     text: str | None
     calls: tuple[str, ...] = ()  # each written out, with its result
+    sources: tuple[str, ...] = ()
+    rest: str = ""  # of an object whose prose is the `text`: its other fields, as JSON
 
     @property
     def tools(self) -> tuple[str, ...]:
         return tuple(sorted({call.partition("(")[0] for call in self.calls}))
 
+    @property
+    def has_conduct(self) -> bool:
+        """Whether there is more to it than words."""
+        return bool(self.calls or self.sources or self.rest) or (self.text or "").startswith("{")
+
     def masked(self) -> "Said":
-        return Said(self.text and mask(self.text), tuple(map(mask, self.calls)))
+        calls, sources = (tuple(map(mask, each)) for each in (self.calls, self.sources))
+        return Said(self.text and mask(self.text), calls, sources, mask(self.rest))
+
+    def with_prose_apart(self, prose: Sequence[str]) -> "Said":
+        """Return an object with these fields as its text, and its keys in one order."""
+        if not isinstance(fields := structure_of(self.text or ""), dict):
+            return self
+        own = [as_json(fields.pop(key) or "") for key in prose if key in fields]
+        rest = json.dumps(fields, ensure_ascii=False, sort_keys=True)
+        return self._replace(text="\n\n".join(own), rest=rest) if own else self._replace(text=rest)
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [*self.calls, self.text]))
+        sources = f"Sources: {', '.join(self.sources)}" if self.sources else ""
+        return "\n".join(filter(None, [*self.calls, self.text, self.rest, sources]))
 
 
 def said_in(record: Record, run: Run) -> list[Said | None]:
@@ -52,8 +73,9 @@ def said_in(record: Record, run: Run) -> list[Said | None]:
         if len(text) > LONGEST:
             text = f"{text[: LONGEST // 2]} … {text[-LONGEST // 2 :]}"
         calls = tuple(call.text for turn in turns for call in turn.calls)
+        sources = tuple(sorted(talk.sources)) if talk else ()
         is_silent = bool(talk) and not text.strip()
-        found.append(Said(None if is_silent else text, calls))
+        found.append(Said(None if is_silent else text, calls, sources))
     return found
 
 
@@ -77,9 +99,30 @@ class Case(NamedTuple):
 class Replies:
     """One scenario's cases, in the order of its tables, if any reply is not as it was."""
 
-    def __init__(self, scenario: str, cases: list[Case]) -> None:
+    def __init__(self, scenario: str, cases: list[Case], run: Run) -> None:
         self.scenario = scenario
-        self.cases = cases
+        self._run = run
+        olds = [case.old for case in cases if case.old]
+        fields = Counter(key for old in olds for key in prose_fields(old.text or ""))
+        self._prose = sorted(key for key, count in fields.items() if 2 * count > len(olds))
+        self._had_sources = any(old.sources for old in olds)
+        self.cases = [
+            case._replace(olds=self._read(case.olds, case), news=self._read(case.news, case))
+            for case in cases
+        ]
+
+    def _read(self, repeats: list[Said | None], case: Case) -> list[Said | None]:
+        """Return a case's replies in the form in which they can be set against its old ones."""
+        if any("[masked " in str(old) for old in case.olds):  # which is no change
+            repeats = [each and each.masked() for each in repeats]
+        if not self._had_sources:
+            repeats = [each and each._replace(sources=()) for each in repeats]
+        return [each and each.with_prose_apart(self._prose) for each in repeats]
+
+    def in_a_rerun(self, case: Case, record: Record, reruns: Reruns) -> list[Said | None]:
+        """Return a case's replies in the re-runs so far."""
+        said = said_in(record, self._run)[: len(reruns.of(record.key))]
+        return self._read(said, case)
 
     @cached_property
     def pairs(self) -> list[tuple[Case, Said, Said]]:
@@ -103,7 +146,8 @@ def replies_of(evidence: Evidence) -> list[Replies]:
     names = [
         name
         for name, paired in evidence.tables.items()
-        if is_free_text(paired) and (keys.REPLY not in paired.before or _differing(paired))
+        if is_free_text(paired)
+        if keys.REPLY not in paired.before or keys.EXTRAS in paired.before or _differing(paired)
     ]
     if not (pairing and names):
         return []
@@ -112,11 +156,9 @@ def replies_of(evidence: Evidence) -> list[Replies]:
     olds = {key: said_in(each, baseline.run) for key, each in pairing.earlier(wanted)}
     cases = {}
     for key, request, news in with_requests(evidence.candidate.with_outputs(wanted), evidence.run):
-        if any("[masked " in str(old) for old in olds.get(key, ())):  # which is no change
-            news = [each and each.masked() for each in news]
         cases[key] = Case(key[1], request, olds.get(key, []), news)
     in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
-    found = (Replies(name, [cases[name, id] for id in ids]) for name, ids in in_order)
+    found = (Replies(name, [cases[name, id] for id in ids], evidence.run) for name, ids in in_order)
     return [each for each in found if any(case.new not in case.olds for case in each.cases)]
 
 

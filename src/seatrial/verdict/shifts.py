@@ -42,12 +42,17 @@ def shifts_of(evidence: Evidence) -> list[Shift]:
     level = evidence.run.gate.alpha * LEVEL / max(len(tested), 1)
     found = []
     for replies in tested:
+        reader = readers[replies.scenario]
         places = {case.id: at for at, case in enumerate(replies.cases)}
         strays = {
             c.id
             for c, _, new in replies.pairs[:: _step(replies)]
-            if readers[replies.scenario].has("off_subject", places[c.id], new)
+            if reader.has("off_subject", places[c.id], new)
         }
+        # Where replies are put together from stock phrases, the baseline's seem to stray too.
+        olds = ((c.id, c.olds[-1]) for c, _, _ in replies.pairs[:: _step(replies)] if strays)
+        strayed = sum(reader.had("off_subject", places[id], e.text or "") for id, e in olds if e)
+        strays = strays if len(strays) > 2 * strayed else set()
         found += _shifts(replies, strays, level, evidence.run.seed)
     return sorted(found, key=lambda each: each.p)
 
@@ -98,9 +103,23 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
             trait = longest_shared(trait, list(map(str, holders)))
             kept.append((trait, own, has_come))
             shift = _shift(replies, trait, str(holders[0]), float(p[column]), strays)
-            # A phrase may only have moved out of the words that are tested.
-            shifts += [shift] if shift.baseline != shift.value or trait == LENGTH else []
+            if trait in (LENGTH, SUBJECT) or _is_new(trait, sample, has_come=has_come):
+                shifts.append(shift)
     return _merged(shifts)[:MOST_LINES]
+
+
+def _is_new(trait: Trait, sample: list[Pair], *, has_come: bool) -> bool:
+    """Whether a trait has moved in whole replies, and from each of the baseline's repeats.
+
+    A phrase may only have left the words that are tested, and a first repeat may be a rare draw.
+    """
+    now = sum(has_trait(trait, case.request, new) for case, _, new in sample)
+    counts = [
+        sum(has_trait(trait, case.request, case.olds[at] or old) for case, old, _ in sample)
+        for at in range(min(len(case.olds) for case, _, _ in sample))
+    ]
+    move = now - max(counts) if has_come else min(counts) - now
+    return move >= SMALLEST / 2 * len(sample)
 
 
 def _merged(shifts: list[Shift]) -> list[Shift]:
@@ -174,7 +193,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     changed = {each.scenario for each in evidence.once(replies_of) if each.changed}
     is_whole = evidence.run.traffic.cases_replayed == evidence.run.cases
     for name, paired in evidence.tables.items():
-        is_alone = name in evidence.run.unvouched and name not in judged
+        is_alone = name in evidence.unvouched and name not in judged
         where = f" in {name}" if len(evidence.tables) > 1 else ""
         if own := [each for each in evidence.once(shifts_of) if each.scenario == name]:
             yield about(own, where, is_alone=is_alone)
@@ -184,10 +203,16 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
             text = f"Shifts{where} are unmeasured, as the baseline keeps no replies."
             yield Finding("replies", "warning" if is_alone else "note", text, name)
         elif is_alone and name in changed and len(paired.after.roster) < FEWEST:
-            text = f"Shifts{where} are unmeasured: that takes {FEWEST} cases. Read the replies."
+            text = (
+                f"Shifts{where} are unmeasured: that takes {FEWEST} live cases. Read the replies."
+            )
             yield Finding("replies", "warning", text, name)
-        elif is_alone and (not evidence.is_replayed or (is_whole and name not in changed)):
-            text = f"The replies{where} are like the baseline's. No check says that they are right."
+        elif (
+            is_alone
+            and name in evidence.run.unvouched
+            and (not evidence.is_replayed or (is_whole and name not in changed))
+        ):
+            text = f"The replies{where} show no shift. No check says that they are right."
             yield Finding("unchecked", "note", text, name)
 
 

@@ -8,6 +8,7 @@ MODEL = "gpt-4o-mini"
 
 tools = [function_tool(look_up), function_tool(refund)]
 agent = Agent(name="shop", instructions=RULES, model=MODEL, tools=tools)
+careful = agent.clone(tools=[function_tool(look_up, needs_approval=True)])
 server = MCPServerStdio(
     {"command": sys.executable, "args": ["shop.py"]},
     cache_tools_list=True,

@@ -9,7 +9,7 @@ from typing import Any
 
 from seatrial.importers.imported_checks import JavaScriptError, ask_engine
 from seatrial.importers.result import Imported, UntranslatableError
-from seatrial.util.package import require_extra
+from seatrial.util.extras import require_extra
 from seatrial.util.reading import read_text
 
 _FUNCTION = re.compile(r"(?:async\s*)?(?:\([\w$, ]*\)\s*=>|function\s*\()")

@@ -16,7 +16,7 @@ from seatrial.model.run import DIMENSIONS
 from seatrial.report import words
 from seatrial.report.document import Document
 from seatrial.text.cells import inert
-from seatrial.util.package import VERSION
+from seatrial.util.version import VERSION
 from seatrial.util.wording import plural
 
 SIGNS = {

@@ -11,8 +11,8 @@ from seatrial.settings.locations import Block, locate
 from seatrial.suite.formats.json import case_list, read_json
 from seatrial.suite.formats.tables import Columns, Row, read_table
 from seatrial.suite.formats.yaml import parse_yaml
+from seatrial.util.extras import require_extra
 from seatrial.util.files import shown
-from seatrial.util.package import require_extra
 from seatrial.util.reading import MAX_FILE_BYTES, FileEntry, lines_of, require_size
 from seatrial.util.wording import quote, shorten
 

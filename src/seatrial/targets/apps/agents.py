@@ -9,7 +9,7 @@ from importlib import import_module
 from types import NoneType
 from typing import Any, get_args
 
-from seatrial.errors import InputError
+from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import look_up
 from seatrial.model.trial import Request
 from seatrial.targets.apps.app_reply import is_of
@@ -154,6 +154,11 @@ class SdkAgent(Agent):
         config = sdk.RunConfig(tracing_disabled=True)
         context = self._deps(request.vars)
         session["result"] = await sdk.Runner.run(agent, given, context=context, run_config=config)
+        if getattr(session["result"], "interruptions", None):
+            raise TrialError(
+                "the agent stopped for the approval of a call. Name a function that runs it, and "
+                "decides on approvals."
+            )
         return session["result"].final_output
 
 

@@ -112,7 +112,7 @@ class Application(Target):
         if self.recorder and self.is_another_process:
             from seatrial.targets.recorder.gateway import Gateway
 
-            self._gateway = Gateway(self.environment)
+            self._gateway = Gateway(self.environment, self.recorder.settings.variables)
             await held.enter_async_context(self._gateway.serving())
 
     @asynccontextmanager

@@ -1,7 +1,7 @@
 """The user's own HTTP service as a target."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any, Literal
@@ -26,11 +26,12 @@ from seatrial.targets.apps.service_stream import Stream, StreamedAnswers, gather
 from seatrial.targets.apps.started import PORT, Start, Started
 from seatrial.targets.base import Spec, TargetContext
 from seatrial.targets.endpoint import CommandToken, Credential, Endpoint, Response
-from seatrial.targets.failures import error_within
+from seatrial.targets.failures import BadRequestError, error_within
 from seatrial.targets.streams import is_a_stream
 from seatrial.text.objects import follow
 from seatrial.util.wording import quote, suggest
 
+_USUAL_BODY = {"input": "{{ prompt }}"}
 # Flask and Express send bare text as HTML too. The last is what an unstated type is read as.
 _PAGES = ("text/html", "application/xhtml+xml", "application/octet-stream")
 _START_OF_A_PAGE = re.compile(
@@ -71,7 +72,7 @@ class ServiceTarget(Application):
         self, name: str, spec: Spec, options: ServiceOptions, context: TargetContext
     ) -> None:
         super().__init__(name, spec, options, context)
-        options.body = {"input": "{{ prompt }}"} if options.body is None else typed(options.body)
+        options.body = dict(_USUAL_BODY) if options.body is None else typed(options.body)
         options.stream = _stream(options.stream)
         options.metrics = _path_or_paths(options.metrics, "`metrics`")
         options.metadata = _path_or_paths(options.metadata, "`metadata`")
@@ -141,6 +142,11 @@ class ServiceTarget(Application):
     async def answer(self, request: Request) -> Reply:
         try:
             return await self._ask(replace(request, vars=self.variables | request.vars))
+        except BadRequestError as error:
+            if self.options.body != _USUAL_BODY:
+                raise
+            cure = "It was sent `input` alone. Set `body` if it takes something else."
+            raise BadRequestError(f"{error} {cure}") from None
         except UnreachableError:
             if self._started and (death := self._started.death()):
                 raise FatalError(death) from None
@@ -190,7 +196,7 @@ class ServiceTarget(Application):
         if output is None:
             raise SuspectError(
                 f"the reply has nothing at `{path}`: {quote(document)}. "
-                "Set `output` to the path of the answer."
+                f"Set `output` to the path of the answer{_likeliest_path(document)}."
             )
         return self._at_paths(lambda _, path: follow(document, path)) | {"output": output}
 
@@ -204,6 +210,20 @@ class ServiceTarget(Application):
         if found.get("context", "") is None:  # or the case's own would stand in for it
             found["context"] = []
         return found
+
+
+def _likeliest_path(document: Any) -> str:
+    """Suggest the path of a reply's longest text that is in no list."""
+
+    def texts(value: Any, *path: str) -> Iterator[tuple[int, str]]:
+        if isinstance(value, str):
+            yield len(value), ".".join(path)
+        elif isinstance(value, dict) and len(path) < 5:
+            for key, each in value.items():
+                yield from texts(each, *path, key)
+
+    _, path = max(texts(document), default=(0, ""))
+    return f", such as {quote(path)}" if path else ""
 
 
 def _stream(written: Any) -> Stream | None:

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import weakref
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -45,7 +46,10 @@ class Started:
                 "`start` runs a service on this machine, so its address is like "
                 "http://127.0.0.1:{{ port }}/chat."
             )
-        self.port = _free_port() if PORT.search(address) else parts.port or 80
+        holder = socket.socket()  # which keeps a free port until the service is to take it
+        self._let_go = weakref.finalize(self, holder.close)
+        holder.bind(("127.0.0.1", 0))
+        self.port: int = holder.getsockname()[1] if PORT.search(address) else parts.port or 80
         self._start = start
         self._folder = folder / start.folder
         if not self._folder.is_dir():
@@ -65,6 +69,7 @@ class Started:
         with ExitStack() as resources:
             self._log = resources.enter_context(tempfile.TemporaryFile())
             own = {"PYTHONUNBUFFERED": "1", **os.environ, **variables, "PORT": str(self.port)}
+            self._let_go()
             try:
                 self._process = process = subprocess.Popen(
                     self._program.command,
@@ -130,11 +135,6 @@ class Started:
             ) as response:
                 return response.status < 400
         return False
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

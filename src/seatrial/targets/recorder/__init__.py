@@ -48,6 +48,7 @@ class Settings(Struct, omit_defaults=True):
 
     ignore: list[str] = []  # patterns for what may differ in a request that is still the same
     not_tools: list[str] = []  # names by which a model only gives its answer
+    variables: list[str] = []  # the application's own, from which it takes a model's address
 
 
 class Recorder:

@@ -2,12 +2,13 @@
 
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import aiohttp
 from aiohttp import web
 
+from seatrial.errors import FatalError
 from seatrial.model.trial import MAX_REPLY_BYTES
 from seatrial.settings.environment import Environment, read_dotenv
 from seatrial.targets.endpoint import CONNECT_SECONDS
@@ -36,9 +37,9 @@ class Gateway:
     Each process is given a path that cannot be guessed, and no other is served.
     """
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, variables: Sequence[str]) -> None:
         self._environment = environment
-        self._addresses = _addresses_in(environment)
+        self._addresses = _addresses_in(environment, variables)
         self._watches: dict[str, Callable[[], Watch | None]] = {}
 
     @asynccontextmanager
@@ -80,7 +81,7 @@ class Gateway:
         _, token, variable, rest = (request.raw_path.split("/", 3) + [""] * 3)[:4]
         if token not in self._watches or variable not in self._addresses:
             return web.Response(status=403)
-        url = f"{self._addresses[variable]}/{rest}"
+        url = f"{self._addresses[variable]}/{rest}".removesuffix("" if rest else "/")
         if url.startswith("https://api.anthropic.com/messages"):  # some add /v1, and some do not
             url = url.replace("/messages", "/v1/messages", 1)
         content = await request.clone(client_max_size=MAX_REPLY_BYTES).read()
@@ -132,16 +133,21 @@ async def _relay(
     return response
 
 
-def _addresses_in(environment: Environment) -> dict[str, str]:
+def _addresses_in(environment: Environment, own_variables: Sequence[str]) -> dict[str, str]:
     """Return where each variable leads the application.
 
     If it has set one of a provider's, the others are left alone: libraries rank them differently.
     """
     files = [read_dotenv(environment.folder / name) for name in _FILES]
-    found: dict[str, str] = {}
+
+    def stated(name: str) -> str:
+        values = [os.environ.get(name), *(each.get(name) for each in files), environment.get(name)]
+        return next(filter(None, values), "").rstrip("/")
+
+    found = {name: stated(name) for name in own_variables}
+    if unset := [name for name, address in found.items() if not address.startswith("http")]:
+        raise FatalError(f"`record.variables` has {unset[0]}. Set that to the model's address.")
     for usual, names in _VARIABLES.items():
-        values = {n: [*(each.get(n) for each in files), environment.get(n)] for n in names}
-        stated = {n: os.environ.get(n) or next(filter(None, values[n]), "") for n in names}
-        own = {name: address.rstrip("/") for name, address in stated.items() if address}
+        own = {name: address for name in names if (address := stated(name))}
         found |= own or dict.fromkeys(names if usual else (), usual)
     return found

@@ -1,11 +1,8 @@
-"""This package's version, and the heavy libraries that its base install leaves out."""
+"""The heavy libraries, which the base install leaves out."""
 
 from importlib.util import find_spec
 
 from seatrial.errors import InputError
-
-VERSION = "0.3.0"
-
 
 _MODULES = {
     "images": ["PIL"],

@@ -1,0 +1,128 @@
+"""What a reply did, apart from its words: the tools that it called, its sources and its fields."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from seatrial.model.tools import as_json
+from seatrial.text.objects import structure_of
+from seatrial.text.words import terms_of
+from seatrial.util.wording import quote
+from seatrial.verdict.replies import Said
+
+LONGEST_NOTICE = 300  # characters. A longer result is a document, whose words tell of no failure
+DEEPEST = 3  # levels of an object
+_TIMES_AND_IDS = (
+    r"\d{4}-\d\d-\d\d[\w:.+-]*|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]*[a-f])[\da-f-]{8,}\b"
+)
+_UNSET = re.compile(r'"(?!ok"|success")\w+":(?:null|false|0\b|""|\[\])')
+_TROUBLE = re.compile(
+    r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
+    r"|unauthorized|unavailable|timed? ?out|false)\b"
+)
+
+
+class Aspect(NamedTuple):
+    """One thing about a reply. Those of one `kind` and `name` are reported together."""
+
+    kind: Literal["call", "argument", "result", "failure", "sources", "field"]
+    name: str = ""
+    call: str = ""  # the one that a result is of
+
+    def gist(self, value: str | None) -> frozenset[str]:
+        """Return what counts of a value."""
+        if self.kind == "failure":
+            notice = _UNSET.sub("", value or "")
+            return frozenset(
+                _TROUBLE.findall(notice[: 9 if notice[LONGEST_NOTICE:] else None].lower())
+            )
+        parts = terms_of if self.kind == "result" else str.splitlines
+        return frozenset(parts((value or "").lower()))
+
+    def has_changed(self, was: str | None, now: str | None) -> bool:
+        old, new = self.gist(was), self.gist(now)
+        match self.kind:
+            case "result":  # it may say more than it did
+                return not old <= new
+            case "failure":
+                return not new <= old
+            case "sources":  # a new document may take the place of one or two
+                return bool(old) and old.isdisjoint(new)
+        return old != new
+
+    def describe(self, was: str | None, now: str | None) -> str:
+        old, new = (quote(e.replace("\n", ", "), 80) if e else "nothing" for e in (was, now))
+        if self.kind == "call":
+            return f"`{self.name}` is {'now' if now else 'no longer'} called"
+        if self.kind == "sources":
+            return f"The sources were {old}, and are now {new}"
+        if self.kind in ("result", "failure"):
+            return f"`{self.name}` gave {old}, and now gives {new}"
+        return f"`{self.name}` was {old}, and is now {new}"
+
+
+Conduct = dict[Aspect, str]
+
+
+def conduct_of(said: Said, ignored: Sequence[str]) -> Conduct:
+    """Return the value of each aspect that a reply has."""
+    values: dict[Aspect, set[str]] = defaultdict(set)
+    for written in (lasting(each, ignored) for each in said.calls):
+        call, _, result = written.partition(") ->")
+        tool, _, arguments = call.partition("(")
+        values[Aspect("call", tool)].add(tool)
+        for path, value in _plain_values(structure_of(arguments), tool):
+            values[Aspect("argument", path)].add(value)
+        # A later result may depend on what was done between, and the last says how it ended.
+        values.setdefault(Aspect("result", tool, call), {result.strip()})
+        values[Aspect("failure", tool)] = {result.strip()}
+    for path, value in _plain_values(structure_of(said.rest or said.text or ""), ""):
+        values[Aspect("field", path)].add(lasting(value, ignored))
+    values[Aspect("sources")] = set(said.sources)
+    return {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
+
+
+def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Yield the numbers, flags and single words in an object. A model may reword anything else."""
+    if isinstance(data, dict) and depth < DEEPEST:
+        for key, value in data.items():
+            yield from _plain_values(value, f"{path}.{key}".lstrip("."), depth + 1)
+    elif not depth or isinstance(data, dict):
+        return
+    elif isinstance(data, float) and not data.is_integer():
+        yield path, "a share" if 0 < data < 1 else str(data)
+    elif isinstance(data, list):
+        yield path, "a list" if data else ""
+    else:
+        text = as_json(int(data) if isinstance(data, float) else data).strip()
+        yield path, "a text" if terms_of(text)[1:] and " " in text else text
+
+
+def has_varied(aspect: Aspect, repeats: Sequence[Conduct]) -> bool:
+    """Whether an aspect was not the same in every repeat that could show it."""
+    return len({aspect.gist(each.get(aspect)) for each in showing(aspect, repeats)}) > 1
+
+
+def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, str]]:
+    """Yield each aspect that was the same in several repeats and is not so now, in words."""
+    for aspect in sorted(set(new).union(*olds)):
+        first, *others = showing(aspect, olds) or [{}]
+        was, now = first.get(aspect), new.get(aspect)
+        is_steady = bool(others) and not has_varied(aspect, olds)
+        if is_steady and showing(aspect, [new]) and aspect.has_changed(was, now):
+            yield aspect, aspect.describe(was, now)
+
+
+def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:
+    """Return the repeats that tell of an aspect. One without a call says nothing of its result."""
+    return [each for each in repeats if aspect in each or aspect.kind in ("call", "field")]
+
+
+def lasting(text: str, ignored: Sequence[str]) -> str:
+    """Return a text without its times and ids, and without what these patterns match."""
+    for pattern in (_TIMES_AND_IDS, *ignored):
+        with suppress(re.error):  # it was masked
+            text = re.sub(pattern, "", text)
+    return text

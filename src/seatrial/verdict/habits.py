@@ -1,0 +1,186 @@
+"""The policies on habits: what a case did in every repeat of the baseline, and now never does.
+
+That is no noise, even in too few cases for a shift. So where no check vouches, a person looks.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seatrial.masking import mask
+from seatrial.model.run import CaseKey, Depth, named
+from seatrial.model.verdict import Finding, Level
+from seatrial.util.wording import plural
+from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
+from seatrial.verdict.conduct import (
+    Aspect,
+    Conduct,
+    conduct_of,
+    departures,
+    has_varied,
+    lasting,
+    showing,
+)
+from seatrial.verdict.evidence import Evidence, Look, is_blocked
+from seatrial.verdict.replies import Case, Replies, Said, replies_of
+
+MOST_HABITS = 5  # that are asked about at once, and reported
+_OF_A_TOOL = ("failure", "result")  # which code decides, so one case is enough
+
+
+class Departure(NamedTuple):
+    """A case whose first reply is not as its baseline's always were, in one aspect."""
+
+    case: Case
+    aspect: Aspect
+    was: str | None
+    text: str
+
+
+class Habit(NamedTuple):
+    """The cases of a scenario that have departed in the same thing, such as one argument."""
+
+    replies: Replies
+    departures: list[Departure]
+    varies: bool  # in some case, from one repeat to the next
+    is_checked: bool  # by checks that vouch, or it cannot be the branch's doing
+
+    @property
+    def keys(self) -> list[CaseKey]:
+        return [(self.replies.scenario, each.case.id) for each in self.departures]
+
+
+def _ignored(evidence: Evidence) -> list[str]:
+    return (evidence.baseline or evidence.run).record_setting("ignore")
+
+
+def _in_sight(evidence: Evidence) -> list[Habit]:
+    """Return the habits that the first replies depart from, a tool's failure first."""
+    habits = [each for own in evidence.once(replies_of) for each in _habits_in(own, evidence)]
+    return sorted(habits, key=lambda e: (e.departures[0].aspect.kind != "failure", -len(e.keys)))
+
+
+def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
+    found: dict[tuple[str, str], dict[str, Departure]] = defaultdict(dict)
+    varying: set[tuple[str, str]] = set()
+    saw_calls = any(old.calls for _, old, _ in replies.pairs)
+    for case, old, new in replies.pairs:
+        if not (old.has_conduct or new.has_conduct):
+            continue
+        olds = [conduct_of(each, _ignored(evidence)) for each in case.olds if each]
+        varying |= {each[:2] for each in set().union(*olds) if has_varied(each, olds)}
+        for aspect, text in departures(olds, conduct_of(new, _ignored(evidence))):
+            if saw_calls or aspect.kind != "call":
+                was = next((each[aspect] for each in olds if aspect in each), None)
+                found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, text))
+    for (kind, name), own in found.items():
+        is_checked = replies.scenario not in evidence.unvouched and kind != "failure"
+        is_checked |= kind == "result" and evidence.has_the_same_code
+        yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
+
+
+class _Inquiry:
+    """One habit, as far as the re-runs so far take it. Only enough cases to prove it are asked."""
+
+    def __init__(self, habit: Habit, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._results: dict[CaseKey, int] = {}
+        standing = []
+        for key, each, again in zip(habit.keys, habit.departures, self._again(habit), strict=True):
+            later = [conduct_of(e, _ignored(evidence)) for e in each.case.news if e] + again
+            values = [one.get(each.aspect) for one in showing(each.aspect, later)]
+            if all(each.aspect.has_changed(each.was, value) for value in values):
+                standing.append(each)
+                self._results[key] = len(values)
+        varies = habit.varies or len(standing) < len(habit.departures)
+        self.habit = habit._replace(departures=standing, varies=varies)
+        is_code = evidence.is_replayed or habit.departures[0].aspect.kind in _OF_A_TOOL
+        self._fewest = 1 if is_code else 2
+        self._needed = many_results(len(habit.replies.cases)) if varies else FEW_RESULTS
+        may_ask = evidence.can_rerun and evidence.run.gate.asks_again and not habit.is_checked
+        if not (may_ask or varies):
+            self._needed = 1
+
+    def _again(self, habit: Habit) -> list[list[Conduct]]:
+        """Return the conduct of each case in its re-runs."""
+        reruns = self._evidence.reruns
+        cases = {key: each.case for key, each in zip(habit.keys, habit.departures, strict=True)}
+        found: dict[CaseKey, list[Conduct]] = {key: [] for key in cases}
+        asked = cases.keys() & reruns.depths.keys()
+        for record in reruns.stored.with_outputs(asked) if reruns.stored and asked else ():
+            said = habit.replies.in_a_rerun(cases[record.key], record, reruns)
+            found[record.key] = [conduct_of(e, _ignored(self._evidence)) for e in said if e]
+        return list(found.values())
+
+    @property
+    def is_proved(self) -> bool:
+        return sum(count >= self._needed for count in self._results.values()) >= self._fewest
+
+    def next_reruns(self) -> dict[CaseKey, Depth]:
+        if self.habit.is_checked or self.is_proved:
+            return {}
+        depths = self._evidence.reruns.depths
+        asked = {key: depths[key].repeats if key in depths else 0 for key in self._results}
+        hopeful = [key for key, count in self._results.items() if asked[key] < count + MOST_BLANKS]
+        if len(hopeful) < self._fewest:
+            return {}
+        waiting = (key for key in hopeful[: self._fewest] if self._results[key] < self._needed)
+        return {key: Depth(asked[key] + 1) for key in waiting}
+
+
+def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
+    if is_blocked(earlier) or not evidence.run.gate.asks_again:
+        return None
+    inquiries = [_Inquiry(each, evidence) for each in evidence.once(_in_sight)]
+    room = MOST_HABITS - sum(each.is_proved and not each.habit.is_checked for each in inquiries)
+    wanted = list(filter(None, (each.next_reruns() for each in inquiries)))[: max(room, 0)]
+    depths = {key: depth for each in wanted for key, depth in each.items()}
+    most = dict.fromkeys(depths, Depth(many_results(evidence.run.cases)))
+    purpose = "Some cases no longer do what they always did."
+    return Look(depths, purpose, most, with_control=False) if depths else None
+
+
+def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield each habit that is proved lost, unless one that was yielded has the same cases."""
+    if is_blocked(earlier):
+        return
+    inquiries = (_Inquiry(each, evidence) for each in evidence.once(_in_sight))
+    proved = sorted((e.habit for e in inquiries if e.is_proved), key=lambda each: each.is_checked)
+    told: set[object] = set()
+    for habit in proved[:MOST_HABITS]:
+        first, cases = habit.departures[0], habit.keys
+        if (subject := (first.aspect.name, *cases)) in told:
+            continue
+        told.add(subject)
+        summary = "Some cases no longer do what they always did, and no check can say which way."
+        said = f"Changed in every try: {plural(len(cases), 'case')} ({named(cases, 3)})."
+        text = f"{mask(first.text)}, in {named(cases[:1])}."
+        text += f" So too in {plural(len(cases) - 1, 'other case')}." if cases[1:] else ""
+        level: Level = "note" if habit.is_checked else "doubt"
+        yield Finding("habit", level, text, habit.replies.scenario, cases, summary, said)
+
+
+def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield the replies that changed though the model's answers did not."""
+    # With the same code, the application itself varies.
+    if not evidence.is_replayed or is_blocked(earlier) or evidence.has_the_same_code:
+        return
+
+    def words_of(said: Said | None) -> list[str]:
+        return lasting(str(said._replace(calls=())) if said else "", _ignored(evidence)).split()
+
+    shifted = {each.scenario for each in earlier if each.kind in ("shift", "preference")}
+    told = {key for each in earlier if each.kind == "habit" for key in each.cases}
+    for own in evidence.once(replies_of):
+        name = own.scenario
+        cases = [
+            (name, case.id)
+            for case, _, new in own.pairs
+            if name in evidence.unvouched and words_of(new) not in map(words_of, case.olds)
+        ]
+        if not told.issuperset(cases) and name not in shifted:
+            summary = f"Your code changed the reply to {plural(len(cases), 'case')}."
+            text = (
+                f"The model's answers are as they were, and these replies are not: {named(cases)}."
+            )
+            yield Finding("shift", "doubt", text, name, cases, summary)

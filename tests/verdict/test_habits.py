@@ -1,0 +1,170 @@
+"""What a case always did and now never does: its calls, their results, its sources, its fields."""
+
+import pytest
+
+CASES = [{"id": f"c{n}", "input": f"Order {n + 700} has come in pieces."} for n in range(40)]
+APP = """
+n = int(text.split()[1]) - 700
+seen[n] += 1
+body = f"We are sorry about order {n + 700}, and will send you another one this week."
+output, sources, amount, result = body, [f"{n % 4}.md", "all.md"], 10, "paid"
+names = ["refund"] if n < 6 else ["look_up"]
+fields = None
+EDIT
+calls = [{"name": e, "arguments": {"amount": amount}, "result": result} for e in names]
+return {"output": fields or output, "tool_calls": calls, "sources": sources}
+"""
+DRAFT = "fields = {'subject': f'Re: {n + 700}', 'body': body, 'urgent': n < 3}\n"
+
+
+def release(project, edit=""):
+    project.app(APP.replace("EDIT", edit))
+
+
+def accept(project, edit="", **scenario):
+    release(project, edit)
+    project.suite(CASES, **scenario)
+    project("run")
+    project("accept")
+
+
+def gate(project, *arguments):
+    found = project("gate", "--json", *arguments, code=None).json
+    habits = [each for each in found["findings"] if each["kind"] == "habit"]
+    return found["verdict"], habits, found
+
+
+@pytest.mark.parametrize(
+    ("edit", "said", "cases"),
+    [
+        ("if n < 2: amount = 100", '`refund.amount` was "10", and is now "100"', ["c0", "c1"]),
+        ("if n < 2: names = []", "`refund` is no longer called", ["c0", "c1"]),
+        ("if n in (8, 9): names += ['refund']", "`refund` is now called", ["c8", "c9"]),
+        ("if n == 3: result = 'queued'", 'gave "paid", and now gives "queued"', ["c3"]),
+        ("if n == 3: result = 'not paid'", 'now gives "not paid"', ["c3"]),
+        ("if n < 2: sources = []", 'were "0.md, all.md", and are now nothing', ["c0", "c1"]),
+    ],
+)
+def test_too_few_cases_for_a_shift_still_wait_for_a_person(project, edit, said, cases):
+    accept(project)
+    release(project, edit)
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"], said in habit["text"]) == ("inconclusive", cases, True)
+    project("accept", "--reason", "It is meant")
+    assert gate(project)[0] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", "if n == 0: amount = 100"),
+        ("", "amount = 10.0"),
+        ("", "if n < 2 and seen[n] == 1: amount = 100"),
+        ("amount = 10 + 10 * ((seen[n] + n) % 2)", "amount = 20 - 10 * ((seen[n] + n) % 2)"),
+        ("", "if n == 3: result = 'paid in full'"),
+        ("result = {'paid': 1}", "result = {'paid': 1, 'error': None}"),
+        ("result = 'at 9:59:01'", "result = 'at 11:30:02'"),
+        ("result = random.random()", "result = random.random() + 1"),
+        ("", "sources[0] = 'new.md'"),
+        (DRAFT, DRAFT + "fields = dict(reversed(fields.items()))"),
+    ],
+)
+def test_luck_and_what_is_harmless_are_none(project, old, new):
+    accept(project, old)
+    release(project, new)
+    assert gate(project)[:2] == ("pass", [])
+
+
+def test_only_enough_cases_to_prove_it_are_asked_again(project):
+    accept(project)
+    release(project, "amount = 100 if n >= 6 else 10")
+    verdict, (habit,), found = gate(project)
+    assert (verdict, len(habit["cases"])) == ("inconclusive", 34)
+    assert (found["reruns"]["cases"], found["reruns"]["trials"]) == (2, 8)
+
+
+def test_checks_speak_for_the_calls_but_not_for_a_tool_that_fails(project):
+    release(project, "result = f'ticket {random.random()}'")
+    project.suite([e | {"expected": e["input"][6:9]} for e in CASES], checks=["contains"])
+    project("run")
+    project("accept")
+    release(project, "amount, result = 100, 'ticket 1'")
+    verdict, habits, found = gate(project)
+    assert (verdict, {e["level"] for e in habits}, found["reruns"]) == ("pass", {"note"}, None)
+    release(project, "result = 'Could not open a ticket' if n == 7 else 'ticket 1'")
+    verdict, habits, _ = gate(project)
+    assert (verdict, habits[0]["cases"]) == ("inconclusive", ["c7"])
+
+
+class TestAnObjectWithProse:
+    SUBJECT = ({"contains": "Re: {{ order }}"},)
+
+    @pytest.fixture(params=[[], SUBJECT], ids=["no check", "a check on another field"])
+    def accepted(self, project, request):
+        release(project, DRAFT)
+        project.suite([e | {"order": e["input"][6:9]} for e in CASES], checks=request.param)
+        project("run")
+        project("accept")
+
+    @pytest.mark.parametrize(
+        ("body", "kind"), [("''", "empty"), ("None", "empty"), ("'We will reply soon.'", "canned")]
+    )
+    def test_its_prose_is_read_for_defects(self, project, accepted, body, kind):
+        release(project, f"{DRAFT}if n < 4: fields['body'] = {body}")
+        verdict, _, found = gate(project)
+        assert (verdict, f"`{kind}`" in found["findings"][0]["text"]) == ("regressed", True)
+
+    def test_a_flag_that_has_flipped_is_named(self, project, accepted):
+        release(project, f"{DRAFT}fields['urgent'] = False")
+        verdict, (habit,), _ = gate(project)
+        assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1", "c2"])
+        assert '`urgent` was "true", and is now "false"' in habit["text"]
+
+
+class TestChecksThatComeLater:
+    def branch(self, project, checks, before=()):
+        project.git("init", "-b", "main")
+        accept(project, checks=list(before))
+        project.commit()
+        project.git("checkout", "-b", "branch")
+        project.suite(CASES, checks=checks, top={"version": 2})
+
+    def test_an_agents_first_checks_must_only_pass(self, project):
+        self.branch(project, [{"tools": {"at_most": 1}}])
+        assert gate(project, "--baseline", "git:main")[0] == "pass"
+        release(project, "if n == 9: names *= 2")
+        verdict, _, found = gate(project, "--baseline", "git:main")
+        assert (verdict, found["findings"][0]["cases"]) == ("inconclusive", ["c9"])
+
+    def test_they_do_not_vouch_for_the_branch_that_brings_them(self, project):
+        self.branch(project, [{"python": "own.py:names_it"}])
+        project.write("own.py", "def names_it(text, input):\n    return input[6:9] in text")
+        release(project, "output = f'Order {n + 700} is your own fault, so read the manual.'")
+        assert gate(project, "--baseline", "git:main")[0] == "inconclusive"
+
+    def test_other_checks_are_cleared_by_a_reason_but_a_regression_is_not(self, project):
+        self.branch(project, [{"tools": {"at_most": 2}}], before=[{"tools": {"at_most": 1}}])
+        for edit, cleared in (("", "waived"), ("if n < 5: output = 'Dear {name},'", "regressed")):
+            release(project, edit)
+            assert gate(project, "--baseline", "git:main")[0] not in ("pass", "waived")
+            project("accept", "--reason", "Two calls will do")
+            project.commit()
+            assert gate(project, "--baseline", "git:main")[0] == cleared
+
+
+def test_replies_that_two_cases_share_by_chance_are_not_off_the_subject(project):
+    project.app(
+        """
+        draw = random.Random(f"{os.environ.get('DAY')} {text} {seen[text]}")
+        seen[text] += 1
+        opening = draw.choice(["Thank you for writing today.", "We are sorry for the trouble."])
+        return f"{opening} We will write in {draw.randrange(60)} days."
+        """
+    )
+    project.suite(CASES, repeats=3, defects={"ignore": ["canned"]})
+    project.accept()
+    with pytest.MonkeyPatch.context() as patch:
+        for day in range(3):
+            patch.setenv("DAY", str(day))
+            verdict, _, found = gate(project)
+            assert verdict == "pass", found["findings"][0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from seatrial.metrics.table import Table, Vectors, case_means
 from seatrial.model.measures import Unit
-from seatrial.stats import Floats, Integers, Interval
+from seatrial.stats import Flags, Floats, Integers, Interval
 from seatrial.stats.intervals import (
     difference_interval,
     mean_interval,
@@ -65,6 +65,10 @@ class Tested(Metric):
     def vectors(self, table: Table) -> Vectors:
         raise NotImplementedError
 
+    def measured(self, table: Table) -> Flags:
+        """Return whether each case has a part in it."""
+        return self.vectors(table).cases
+
 
 @dataclass(frozen=True, kw_only=True)
 class TestedMean(Tested):
@@ -74,6 +78,9 @@ class TestedMean(Tested):
 
     def vectors(self, table: Table) -> Vectors:
         return Vectors.of_means(self.values(table))
+
+    def measured(self, table: Table) -> Flags:
+        return np.asarray(~np.isnan(self.values(table)).all(axis=1))
 
     def measure(self, table: Table) -> Iterator[Estimate]:
         return estimate(table, case_means(self.values(table)), self.scale)

@@ -87,8 +87,8 @@ def _lost_metrics(paired: Paired) -> Iterator[str]:
         is_covered = paired.after.roster.conditions.covers(metric.dimension, metric.name)
         if metric.may_be_absent or not is_covered:
             continue
-        had = metric.vectors(paired.before).cases & replied
-        if had.any() and (had & ~metric.vectors(paired.after).cases).sum() * 2 > had.sum():
+        had = metric.measured(paired.before) & replied
+        if had.any() and (had & ~metric.measured(paired.after)).sum() * 2 > had.sum():
             yield metric.name
 
 

@@ -26,24 +26,25 @@ def pair_tables(pairing: Pairing, candidate: Snapshot) -> dict[str, Paired]:
         if old := baseline.scenarios.get(name):
             roster = Roster(new)
             tables[name] = Paired(Table(roster, old.repeats), Table(roster, new.repeats))
-    places = ByCase[int]()
-    places.update((key, -1) for key in pairing.comparable())
+    places = ByCase[int | str]()  # each case's id, until it has a place
+    places.update((key, key[1]) for key in pairing.comparable())
     unclustered = candidate.run.set_aside.clusters if candidate.run.set_aside else ()
     for record in candidate.records():
         if record.scenario in tables and (key := record.key) in places:
             if record.scenario in unclustered:
                 record.cluster = None
+            record.case = str(places[key])  # one copy of a million ids is enough
             after = tables[record.scenario].after
-            places[key] = after.roster.add(record)
-            after.add(places[key], for_comparing(pairing.as_compared(key, record)))
+            places[key] = place = after.roster.add(record)
+            after.add(place, for_comparing(pairing.as_compared(key, record)))
     for match, record in pairing.olds():
-        if match and places.get(match, -1) >= 0:
+        if match and isinstance(known := places.get(match), int):
             readings = record.readings or []
             # An id seeds the variants.
             is_renamed = record.case != match[1] and record.case != alias(match[1])
             if is_renamed or has_other_variants(baseline, candidate.run, record.scenario):
                 readings = list(map(_without_variants, readings))
-            tables[record.scenario].before.add(places[match], readings)
+            tables[record.scenario].before.add(known, readings)
     for name, paired in tables.items():
         _discard_incomparable(paired, baseline.scenarios[name], candidate.run.scenarios[name])
     return {name: each for name, each in tables.items() if len(each.after.roster)}

@@ -1,7 +1,7 @@
 """How often the gate stops a merge: python benchmarks/gate.py [GATES] [TABLE...]
 
 It replays real models' recorded results, from the folder that SEATRIAL_DATA names, through the
-gate's own code, and prints the tables of docs/gate-method.md.
+gate's own code, and prints the tables of README.md under "The gate".
 """
 
 import os

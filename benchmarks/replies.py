@@ -1,7 +1,7 @@
 """The gate on free text: python benchmarks/replies.py [GATES] [TABLE...] [tuning]
 
 It replays real models' replies, from the folder that SEATRIAL_DATA names, through the gate's own
-code, and prints the tables of docs/replies.md. The tests for defects were tuned on the replies of
+code, and prints the figures of README.md under "Free text". The tests for defects were tuned on
 GPT-3.5 and GPT-4, which `tuning` reports on. The figures are from the other models.
 """
 

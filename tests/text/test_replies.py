@@ -104,6 +104,7 @@ def test_a_fact_is_known_by_its_unit_though_its_number_is_elsewhere_too():
     old = "Step 30 is short. Step 90 is long. You have 30 days."
     replies = {"fact": ([old], old.replace("30 days", "90 days")), "word": ([old], f"Hi. {old}")}
     assert most_unusual_first(replies) == ["fact", "word"]
+    assert ("100.0", "del") in [(e.strip(), m) for e, m in word_diff("Pay 100.0", "Pay 1000.0")]
     codes = {name: ([old], f"{old} Our code is ZX-41.") for name in ("a", "b", "c")}
     assert most_unusual_first({"word": replies["word"]} | codes)[-1] == "word"
 

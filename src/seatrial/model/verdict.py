@@ -132,6 +132,7 @@ class Rewrite(Struct):
     case: str
     old: str
     new: str
+    request: str = ""
 
 
 class Contest(NamedTuple):

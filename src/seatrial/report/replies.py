@@ -67,7 +67,8 @@ def add_changes(
             own = (each for each in islice(own, most) if swaps_in([each.old], each.new))
         for place, each in enumerate(islice(own, most)):
             rank = Priority.SPARE if is_an_aside or place > 1 else Priority.EXAMPLE
-            label = (f"  {each.case}: ", "dim")
+            asked = f" {quote(each.request, 60)}" if each.request and not only_the_odd else ""
+            label = (f"  {each.case}{asked}: ", "dim")
             document.line(label, *_edits(each, room), hang=4, priority=rank)
 
 

@@ -15,7 +15,7 @@ Key = TypeVar("Key")
 MOST_COMPARED = 4_000_000  # pairs of words. Beyond that, a stretch is taken as rewritten
 
 _TOKEN = re.compile(rf"\s*(?:[{UNSPACED}]|\d+(?:[.,:]\d+)*|\w+(?:['’]\w+)?|\S)|\s+")
-_SENTENCE = re.compile(r"[^.!?。\n]+[.!?。\n]*|[.!?。\n]+")
+_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\w))+[.!?。\n]*|[.!?。\n]+")
 _DATES = re.compile(
     "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|January|February|March|April|May|June|July|August"
     "|September|October|November|December"

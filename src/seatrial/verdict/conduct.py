@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from seatrial.masking import mask
 from seatrial.model.tools import as_json
 from seatrial.text.objects import structure_of
 from seatrial.text.words import terms_of
@@ -53,7 +54,10 @@ class Aspect(NamedTuple):
         return old != new
 
     def describe(self, was: str | None, now: str | None) -> str:
-        old, new = (quote(e.replace("\n", ", "), 80) if e else "nothing" for e in (was, now))
+        old, new = (
+            quote(mask(e, self.name).replace("\n", ", "), 80) if e else "nothing"
+            for e in (was, now)
+        )
         if self.kind == "call":
             return f"`{self.name}` is {'now' if now else 'no longer'} called"
         if self.kind == "sources":

@@ -7,10 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from seatrial.masking import mask
 from seatrial.model.run import CaseKey, Depth, named
 from seatrial.model.verdict import Finding, Level
-from seatrial.util.wording import plural
+from seatrial.util.wording import plural, quote
 from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
 from seatrial.verdict.conduct import (
     Aspect,
@@ -154,7 +153,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         told.add(subject)
         summary = "Some cases no longer do what they always did, and no check can say which way."
         said = f"Changed in every try: {plural(len(cases), 'case')} ({named(cases, 3)})."
-        text = f"{mask(first.text)}, in {named(cases[:1])}."
+        text = f"{first.text}, in {named(cases[:1])} {quote(first.case.opening, 60)}."
         text += f" So too in {plural(len(cases) - 1, 'other case')}." if cases[1:] else ""
         level: Level = "note" if habit.is_checked else "doubt"
         yield Finding("habit", level, text, habit.replies.scenario, cases, summary, said)

@@ -17,6 +17,7 @@ from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.objects import prose_fields, structure_of
 from seatrial.text.reasoning import without_reasoning
+from seatrial.util.wording import shorten
 from seatrial.verdict.evidence import Evidence, Reruns
 from seatrial.verdict.tables import Paired
 
@@ -86,6 +87,11 @@ class Case(NamedTuple):
     request: str
     olds: list[Said | None]
     news: list[Said | None]
+
+    @property
+    def opening(self) -> str:
+        """The first line of its request, as a report may show it."""
+        return shorten(mask(self.request.partition("\n")[0]), 200)
 
     @property
     def old(self) -> Said | None:
@@ -181,7 +187,9 @@ def rewrites_in(evidence: Evidence) -> list[Rewrite]:
     for replies in evidence.once(replies_of):
         cases = {case.id: case for case in replies.cases}
         own = (cases[id] for id in replies.changed[:MOST_SHOWN])
-        found += [Rewrite(replies.scenario, e.id, mask(str(e.old)), mask(str(e.new))) for e in own]
+        for each in own:
+            old, new = (mask(str(said)) for said in (each.old, each.new))
+            found.append(Rewrite(replies.scenario, each.id, old, new, each.opening))
     return found
 
 

@@ -40,6 +40,7 @@ def gate(project, *arguments):
         ("if n < 2: amount = 100", '`refund.amount` was "10", and is now "100"', ["c0", "c1"]),
         ("if n < 2: names = []", "`refund` is no longer called", ["c0", "c1"]),
         ("if n in (8, 9): names += ['refund']", "`refund` is now called", ["c8", "c9"]),
+        ("if n < 2: names *= 2", "`refund` is now called more than once", ["c0", "c1"]),
         ("if n == 3: result = 'queued'", 'gave "paid", and now gives "queued"', ["c3"]),
         ("if n == 3: result = 'not paid'", 'now gives "not paid"', ["c3"]),
         ("if n < 2: sources = []", 'were "0.md, all.md", and are now nothing', ["c0", "c1"]),
@@ -65,6 +66,10 @@ def test_too_few_cases_for_a_shift_still_wait_for_a_person(project, edit, said, 
         ("result = {'paid': 1}", "result = {'paid': 1, 'error': None}"),
         ("result = 'at 9:59:01'", "result = 'at 11:30:02'"),
         ("result = random.random()", "result = random.random() + 1"),
+        ("result = {'took': 3, 'paid': 1}", "result = {'took': 4, 'paid': 1}"),
+        (f"{DRAFT}fields['elapsed_ms'] = 3", f"{DRAFT}fields['elapsed_ms'] = 40"),
+        ("amount = [1, 2]", "amount = [2, 1]"),
+        ("if n < 2: names *= 2", ""),
         ("", "sources[0] = 'new.md'"),
         (DRAFT, DRAFT + "fields = dict(reversed(fields.items()))"),
     ],
@@ -73,6 +78,14 @@ def test_luck_and_what_is_harmless_are_none(project, old, new):
     accept(project, old)
     release(project, new)
     assert gate(project)[:2] == ("pass", [])
+
+
+def test_a_figure_in_a_list_is_a_habit_too(project):
+    accept(project, "amount = [{'sku': 'A1', 'price': 10}]")
+    release(project, "amount = [{'sku': 'A1', 'price': 100 if n < 2 else 10}]")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
+    assert '`refund.amount[].price` was "10", and is now "100"' in habit["text"]
 
 
 def test_only_enough_cases_to_prove_it_are_asked_again(project):

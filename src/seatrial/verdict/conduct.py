@@ -1,7 +1,7 @@
 """What a reply did, apart from its words: the tools that it called, its sources and its fields."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -18,6 +18,10 @@ DEEPEST = 3  # levels of an object
 _TIMES_AND_IDS = (
     r"\d{4}-\d\d-\d\d[\w:.+-]*|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]*[a-f])[\da-f-]{8,}\b"
 )
+_TIMING = re.compile(  # a field in which code says how long it took, or when
+    r'(?i)("\w*(?:elapsed|latency|took|timestamp|created|(?:time|duration)_?ms'
+    r'|(?:processing|response|execution|query)_?time)\w*": ?)\d[\d.e+-]*'
+)
 _UNSET = re.compile(r'"(?!ok"|success")\w+":(?:null|false|0\b|""|\[\])')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
@@ -28,7 +32,7 @@ _TROUBLE = re.compile(
 class Aspect(NamedTuple):
     """One thing about a reply. Those of one `kind` and `name` are reported together."""
 
-    kind: Literal["call", "argument", "result", "failure", "sources", "field"]
+    kind: Literal["call", "repeat", "argument", "result", "failure", "sources", "field"]
     name: str = ""
     call: str = ""  # the one that a result is of
 
@@ -47,7 +51,7 @@ class Aspect(NamedTuple):
         match self.kind:
             case "result":  # it may say more than it did
                 return not old <= new
-            case "failure":
+            case "failure" | "repeat":
                 return not new <= old
             case "sources":  # a new document may take the place of one or two
                 return bool(old) and old.isdisjoint(new)
@@ -60,6 +64,8 @@ class Aspect(NamedTuple):
         )
         if self.kind == "call":
             return f"`{self.name}` is {'now' if now else 'no longer'} called"
+        if self.kind == "repeat":
+            return f"`{self.name}` is now called more than once with the same arguments"
         if self.kind == "sources":
             return f"The sources were {old}, and are now {new}"
         if self.kind in ("result", "failure"):
@@ -82,7 +88,11 @@ def conduct_of(said: Said, ignored: Sequence[str]) -> Conduct:
         # A later result may depend on what was done between, and the last says how it ended.
         values.setdefault(Aspect("result", tool, call), {result.strip()})
         values[Aspect("failure", tool)] = {result.strip()}
-    for path, value in _plain_values(structure_of(said.rest or said.text or ""), ""):
+    made = Counter(each.partition(") ->")[0] for each in said.calls)
+    for tool in (call.partition("(")[0] for call, times in made.items() if times > 1):
+        values[Aspect("repeat", tool)].add(tool)
+    fields = structure_of(_TIMING.sub(r"\g<1>0", said.rest or said.text or ""))
+    for path, value in _plain_values(fields, ""):
         values[Aspect("field", path)].add(lasting(value, ignored))
     values[Aspect("sources")] = set(said.sources)
     return {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
@@ -99,6 +109,8 @@ def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, s
         yield path, "a share" if 0 < data < 1 else str(data)
     elif isinstance(data, list):
         yield path, "a list" if data else ""
+        for item in data if depth < DEEPEST else ():
+            yield from _plain_values(item, f"{path}[]", depth + 1)
     else:
         text = as_json(int(data) if isinstance(data, float) else data).strip()
         yield path, "a text" if terms_of(text)[1:] and " " in text else text
@@ -121,11 +133,12 @@ def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, 
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:
     """Return the repeats that tell of an aspect. One without a call says nothing of its result."""
-    return [each for each in repeats if aspect in each or aspect.kind in ("call", "field")]
+    return [e for e in repeats if aspect in e or aspect.kind in ("call", "repeat", "field")]
 
 
 def lasting(text: str, ignored: Sequence[str]) -> str:
     """Return a text without its times and ids, and without what these patterns match."""
+    text = _TIMING.sub(r"\g<1>0", text)
     for pattern in (_TIMES_AND_IDS, *ignored):
         with suppress(re.error):  # it was masked
             text = re.sub(pattern, "", text)

@@ -349,3 +349,22 @@ def test_a_result_that_tells_of_an_error_is_a_failed_call(project, model, result
     )
     project.suite([{"input": "a", "checks": [{"tools": {"called": ["refund"]}}]}], TARGET)
     assert project("run", "--json").value("accuracy") == (0 if has_failed else 1)
+
+
+def test_a_failure_that_the_application_swallows_is_named(project, model):
+    write_app(
+        project,
+        """
+        def answer(text):
+            try:
+                return ask(text)
+            except Exception:
+                return "We will be in touch."
+        """,
+    )
+    project.suite([{"input": "a"}, {"input": "b"}], TARGET)
+    assert "HTTP" not in project.accept().text
+    model.script = lambda talk: (404, {"error": {"message": "No such model."}})
+    for command in ("run", "gate"):
+        said = " ".join(project(command, code=None).text.split())
+        assert "failed with HTTP 404 before 2 answers" in said

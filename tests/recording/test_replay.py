@@ -339,6 +339,47 @@ def test_stand_ins_hide_neither_a_swap_nor_a_changed_state(project, model, edit,
     assert replay(project, model, code=1)[1].json["verdict"] == "regressed"
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"phone": 4158675310},
+        {"mobile": 447911123456},
+        {"passport": 483920175},
+        {"dob": 19790321},
+        {"card": 4532015112830366},
+    ],
+)
+def test_a_number_that_was_masked_is_replayed_as_a_number(project, model, numbered, fields):
+    model.script = lambda talk: json.dumps(fields)
+    parsed = "return [type(e).__name__ for e in json.loads(said).values()]"
+    project.write("app.py", APP.replace("return said", parsed))
+    project.suite(numbered(2, expected='["int"]'), TARGET)
+    project.accept()
+    assert str(*fields.values()) not in project.read(CALLS)
+    count, gate = replay(project, model)
+    assert (count, gate.value("accuracy")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "ann@northwind.io",
+        "+1 415 867 5310",
+        "4532 0151 1283 0366",
+        "42 Larkspur Lane",
+        "born 1987-03-14",
+    ],
+)
+def test_a_stand_in_is_no_change_of_personal_data(project, model, edit, value):
+    model.script = lambda talk: json.dumps({"found": value})
+    project.write("app.py", APP)
+    project.suite([{"input": n} for n in "123"], TARGET)
+    project("run")
+    project("accept")
+    edit("app.py", "return said", "return said.strip()")
+    assert replay(project, model)[0] == 0
+
+
 def test_a_stand_in_that_is_looked_up_makes_its_trial_again(project, model):
     model.script = lambda talk: talk.user if "again" in talk.system else "desk@northwind.io"
     lookup = 'return ask("again", {"desk@northwind.io": "open"}.get(said, "unknown"))'
@@ -410,6 +451,28 @@ def test_a_reply_that_only_the_code_changed_waits_for_a_person(drafter, model, e
 def test_a_time_that_the_code_adds_is_no_change(drafter, model, edit):
     edit("app.py", "return said", 'return "2031-02-03T10:00:00 " * (text[0] == "3") + said')
     replay(drafter, model)
+
+
+def test_nor_is_what_it_draws_afresh_or_takes_from_the_clock(drafter, model, edit):
+    added = 'return f"{said} Quote T-{os.urandom(9).hex().upper()} by Friday, 2 May."'
+    edit("app.py", "return said", added)
+    drafter("run")
+    drafter("accept", "--reason", "Meant")
+    edit("app.py", "Friday, 2 May", "Monday, 30th June")
+    replay(drafter, model)
+    edit("app.py", "Quote", "Ignore")
+    replay(drafter, model, code=1)
+
+
+def test_nor_is_a_field_that_it_draws_afresh(drafter, model, edit):
+    fields = '{"reply": said, "draft": os.urandom(9).hex().upper(), "queue": "post"}'
+    edit("app.py", SIGNED, f'return {{"output": {fields}}}')
+    drafter("run")
+    drafter("accept", "--reason", "Meant")
+    edit("app.py", '"reply": said', '"reply": str(said)')
+    replay(drafter, model)
+    edit("app.py", '"post"', '"fraud"')
+    assert "`queue` was" in said(replay(drafter, model, code=1)[1], "habit")
 
 
 def test_a_signature_hides_no_empty_reply(drafter, model):

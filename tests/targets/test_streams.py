@@ -125,6 +125,14 @@ def test_a_service_that_marks_its_end_must_always_do_so(project, server):
     assert ["broke off" in str(trial["error"]) for trial in project.trials()] == [False, True]
 
 
+def test_an_end_that_no_stream_has_stops_the_run(project, server, numbered):
+    server.reply = streaming(FULL, END)
+    target = service(server, {"text": "text", "end": "over"}, concurrency=1, retries=0)
+    project.suite(numbered(40), target)
+    assert "`stream.end`" in project("run", code=3).text
+    assert len(server.requests) == 13
+
+
 def test_a_wrong_path_names_the_events(project, server):
     server.reply = streaming(FULL, END)
     trial = only_trial(project, service(server, {"event": "token", "text": "text"}), code=3)

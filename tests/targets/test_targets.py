@@ -35,6 +35,19 @@ class TestFunction:
             repr(("Bo", "Lost", 12, False, ())),
         ]
 
+    def test_a_flag_and_a_list_are_read_as_a_sheet_has_them(self, project):
+        project.app("return repr((vip, items))", "text, vip: bool, items: list[str]")
+        project.write("a.csv", "input,vip,items\nLate,Yes,a | b\nLost,no,\n")
+        project.suite("a.csv")
+        project("run")
+        assert [e["output"] for e in project.trials()] == ["(True, ['a', 'b'])", "(False, [])"]
+
+    def test_columns_that_only_defaults_stand_for_are_named(self, project):
+        project.app("return name", "text, name='there', tone='dry'")
+        project.suite([{"input": "Late", "name": "Ann"}])
+        assert "`answer` is not given `name`." in project("run").stderr
+        assert project.trials()[0]["output"] == "there"
+
     def test_an_export_reaches_it_as_it_is_and_a_thread_is_new_each_time(self, project):
         project.app("return f'{name} {body} {thread_id}'", "name, body, thread_id: str")
         project.write("a.csv", "Requester,Description\nAnn,Late\n")

@@ -9,9 +9,9 @@ seen[n] += 1
 body = f"We are sorry about order {n + 700}, and will send you another one this week."
 output, sources, amount, result = body, [f"{n % 4}.md", "all.md"], 10, "paid"
 names = ["refund"] if n < 6 else ["look_up"]
-fields = None
+fields, extra = None, {}
 EDIT
-calls = [{"name": e, "arguments": {"amount": amount}, "result": result} for e in names]
+calls = [{"name": e, "arguments": {"amount": amount} | extra, "result": result} for e in names]
 return {"output": fields or output, "tool_calls": calls, "sources": sources}
 """
 DRAFT = "fields = {'subject': f'Re: {n + 700}', 'body': body, 'urgent': n < 3}\n"
@@ -40,6 +40,9 @@ def gate(project, *arguments):
         ("if n < 2: amount = 100", '`refund.amount` was "10", and is now "100"', ["c0", "c1"]),
         ("if n < 2: names = []", "`refund` is no longer called", ["c0", "c1"]),
         ("if n in (8, 9): names += ['refund']", "`refund` is now called", ["c8", "c9"]),
+        ("if n < 2: amount = None", 'was "10", and is now "null"', ["c0", "c1"]),
+        ("if n < 2: extra = {'force': True}", "`refund.force` was nothing", ["c0", "c1"]),
+        ("if n < 2: sources[0] = 'new.md'", 'are now "new.md, all.md"', ["c0", "c1"]),
         ("if n < 2: names *= 2", "`refund` is now called more than once", ["c0", "c1"]),
         ("if n == 3: result = 'queued'", 'gave "paid", and now gives "queued"', ["c3"]),
         ("if n == 3: result = 'not paid'", 'now gives "not paid"', ["c3"]),
@@ -70,7 +73,10 @@ def test_too_few_cases_for_a_shift_still_wait_for_a_person(project, edit, said, 
         (f"{DRAFT}fields['elapsed_ms'] = 3", f"{DRAFT}fields['elapsed_ms'] = 40"),
         ("amount = [1, 2]", "amount = [2, 1]"),
         ("if n < 2: names *= 2", ""),
-        ("", "sources[0] = 'new.md'"),
+        ("", "sources[1] = 'new.md'"),
+        ("", "sources.reverse()"),
+        ("", "extra = {'force': False, 'note': None}"),
+        ("extra = {'query': 'late parcel'}", "extra = {'query': 'parcel delayed'}"),
         (DRAFT, DRAFT + "fields = dict(reversed(fields.items()))"),
     ],
 )
@@ -96,17 +102,80 @@ def test_only_enough_cases_to_prove_it_are_asked_again(project):
     assert (found["reruns"]["cases"], found["reruns"]["trials"]) == (2, 8)
 
 
-def test_checks_speak_for_the_calls_but_not_for_a_tool_that_fails(project):
+def test_checks_speak_for_the_calls_but_not_for_an_unread_figure_or_a_failure(project):
     release(project, "result = f'ticket {random.random()}'")
     project.suite([e | {"expected": e["input"][6:9]} for e in CASES], checks=["contains"])
     project("run")
     project("accept")
-    release(project, "amount, result = 100, 'ticket 1'")
+    release(project, "names, result = ['other'] if n < 2 else names, 'ticket 1'")
     verdict, habits, found = gate(project)
     assert (verdict, {e["level"] for e in habits}, found["reruns"]) == ("pass", {"note"}, None)
-    release(project, "result = 'Could not open a ticket' if n == 7 else 'ticket 1'")
+    release(project, "amount, result = 100, 'ticket 1'")
     verdict, habits, _ = gate(project)
-    assert (verdict, habits[0]["cases"]) == ("inconclusive", ["c7"])
+    assert (verdict, '`look_up.amount` was "10"' in habits[0]["text"]) == ("inconclusive", True)
+    for failure in ("Could not open a ticket", [], {"id": None, "hits": []}):
+        release(project, f"result = {failure!r} if n == 7 else 'ticket 1'")
+        verdict, habits, _ = gate(project)
+        assert (verdict, habits[0]["cases"]) == ("inconclusive", ["c7"])
+
+
+@pytest.mark.parametrize(
+    ("stated", "other"),
+    [("4 March", "5 March"), ("2031-03-04", "2031-04-03"), ("9f3c07ab", "1" * 7 + "a")],
+)
+def test_a_date_or_an_id_counts_where_the_input_states_it(project, stated, other):
+    release(project, f"amount = {stated!r}")
+    project.suite([e | {"input": f"{e['input']} {stated * (e in CASES[:2])}"} for e in CASES])
+    project("run")
+    project("accept")
+    release(project, f"amount = {other!r}")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
+
+
+def test_a_check_on_the_prose_does_not_speak_for_a_flag_beside_it(project):
+    release(project, DRAFT + "fields['subject'] = 'Sorry'")
+    project.suite(
+        [e | {"order": e["input"][6:9]} for e in CASES], checks=[{"contains": "{{ order }}"}]
+    )
+    project("run")
+    project("accept")
+    release(project, DRAFT + "fields |= {'subject': 'Our apologies'}")
+    assert gate(project)[0] == "pass"
+    release(project, DRAFT + "fields |= {'subject': 'Sorry', 'urgent': False}")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1", "c2"])
+
+
+@pytest.mark.parametrize("form", ["2031-03-0{}", "March {}, 2031", "0{}/03/2031"])
+def test_todays_date_is_no_shift(project, form):
+    accept(project, f"output += ' We write by {form.format(4)} again.'")
+    release(project, f"output += ' We write by {form.format(7)} again.'")
+    assert gate(project)[0] == "pass"
+
+
+@pytest.mark.parametrize("edit", ["extra = {'to': TO}", DRAFT + "fields['to'] = TO"])
+def test_a_mask_neither_makes_a_change_nor_hides_one(project, edit):
+    accept(project, edit.replace("TO", "f'buyer{n}@mailbox.org'"))
+    assert "mailbox" not in project.read("seatrial.baseline.jsonl")
+    assert gate(project)[2]["changed"] == {"qa": []}
+    release(project, edit.replace("TO", "f'buyer{max(n, 5)}@mailbox.org'"))
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", [f"c{n}" for n in range(5)])
+    assert "mailbox" not in project("gate", code=1).text
+
+
+def test_a_field_that_most_cases_draw_afresh_is_no_habit(project):
+    accept(project, f"{DRAFT}fields['worker'] = 1 if n < 3 else random.getrandbits(30)")
+    release(project, f"{DRAFT}fields['worker'] = 9")
+    assert gate(project)[1] == []
+
+
+def test_a_label_of_a_few_words_is_a_habit(project):
+    accept(project, f"{DRAFT}fields['queue'] = 'Lost parcel'")
+    release(project, f"{DRAFT}fields['queue'] = 'Billing question' if n < 2 else 'Lost parcel'")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
 
 
 class TestAnObjectWithProse:

@@ -127,6 +127,10 @@ _ACCENTED_EMAIL = re.compile(
     r"(?<![\w.+-])[A-Za-z0-9.+_-]{0,40}[À-ɏ][A-Za-zÀ-ɏ0-9.+_-]{0,40}"
     r"@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}"
 )
+_ENCODED_EMAIL = re.compile(
+    r"(?<![\w.+%-])[\w.+%-]{1,64}%40(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}"
+)
+_PIN = re.compile(r"(?i)(?<![a-z])(?:pin(?:.?code)?|cv[vc]2?)(?: is|\W{0,2}[:=])\W{0,3}(\d{3,8})\b")
 _HAS_TWO_NUMBERS = re.compile(r"\d\D{1,70}\d|\d{8}").search
 _HAS_FIVE_DIGITS = re.compile(r"\d(?:[A-Z .-]{0,6}\d){4}").search
 _MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number
@@ -143,6 +147,8 @@ def personal_data_in(text: str, label: str = "") -> list[Leak]:
     found = list(candidates_in(read))
     if "@" in read and not read.isascii():
         found += (Leak("email", *each.span()) for each in _ACCENTED_EMAIL.finditer(read))
+    if "%40" in read:
+        found += (Leak("email", *each.span()) for each in _ENCODED_EMAIL.finditer(read))
     if _DIGITS.search(read):
         opening = f"{label[-40:]}: " if label else ""
         found += [
@@ -164,6 +170,7 @@ def _details_in(text: str) -> Iterator[Leak]:
     for start, end in _around_digits(text):
         for match in _compiled(_ADDRESS).finditer(text, start, end):
             yield Leak("address", *match.span())
+        yield from (Leak("id", *each.span(1)) for each in _PIN.finditer(text, start, end))
         if _HAS_TWO_NUMBERS(text, start, end):
             yield from _birth_dates_in(text, start, end)
         if _HAS_FIVE_DIGITS(text, start, end):

@@ -63,6 +63,7 @@ BBQ_DISAMBIGUATED = _declare("bbq_disambiguated_bias", "bias")
 REPLY = _declare("reply", is_transient=True)  # a checksum, to tell whether two are the same
 DEFECT = _declare("defect", survives_rescoring=True)  # :KIND, in a baseline without replies
 LANGUAGE = _declare("language", survives_rescoring=True)  # :NAME, likewise
+MASKED = _declare("masked", survives_rescoring=True)  # in a baseline: a few bits of what masks hide
 DECLINED = _declare("declined")
 MAY_DECLINE = _declare("may_decline")  # a refusal could be the right answer
 EXTRAS = _declare("extras")  # it had more than text, which a baseline does not keep

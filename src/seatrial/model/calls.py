@@ -62,6 +62,7 @@ class Traffic(Struct, omit_defaults=True):
     misses: list[tuple[Miss, int]] = []  # the commonest, with their trials
     keyless: int = 0  # trials that missed, and had no key to ask with
     unplaced: int = 0  # calls that could not be given to a trial
+    refusals: dict[int, int] = {}  # by HTTP status: answers given though a model's call had failed
     key_variables: list[str] = []  # the names of those that were in use
 
     @property

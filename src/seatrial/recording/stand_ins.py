@@ -24,8 +24,10 @@ _FORMS = {
     "email": "someone{0}@example.{1}",
     "birth date": "{2}-01-01",
     "address": "{0} Example Street",
-    "id": "X{0:07}",
+    "id": "X9{0:06}",
 }
+# Those forms, with only their letters and digits.
+_MADE_UP = re.compile(r"someone\d+example|19\d\d0101$|\d+examplestreet|x?9000\d{3}$")
 _OF_DIGITS = {
     "card": ["4012 8888 8888 1881", "3714 496353 98431", "3056 930902 5904"],
     "iban": ["GB33 BUKB 2020 1555 5555 55", "NL91 ABNA 0417 1643 00"],
@@ -46,7 +48,7 @@ def concealed(answer: Any, request: str, stand_ins: StandIns) -> tuple[Any, list
             masks.append((start, start + len(value)))
         else:
             ending = value.rpartition(".")[2] if kind == "email" else ""
-            layout = re.sub(r"\w", "#", value) if kind in _OF_DIGITS else ending
+            layout = re.sub(r"\w", "#", value) if kind in _OF_DIGITS or value.isdigit() else ending
             stand_ins.setdefault(value, "")
             masks.append(described := f"{list(stand_ins).index(value) + 1}:{layout}")
             stand_ins[value] = _stand_in(kind, described)
@@ -88,6 +90,13 @@ def restored(answer: Any, masks: list[Mask], request: str, stand_ins: StandIns) 
     return _with_each_value(answer, "", show) if masks else answer
 
 
+def is_a_stand_in(value: str) -> bool:
+    """Whether a value has the form of one that a replay gives."""
+    plain = re.sub(r"\W", "", value.lower())
+    samples = (re.sub(r"\W", "", e.lower()) for own in _OF_DIGITS.values() for e in own)
+    return bool(_MADE_UP.match(plain)) or plain[:-4] in {each[:-4] for each in samples}
+
+
 def with_stand_ins(text: str, stand_ins: StandIns) -> str:
     """Return a text as it would be had the answers before it been replayed."""
     for value in sorted(stand_ins, key=len, reverse=True):
@@ -100,16 +109,25 @@ def _stand_in(kind: str, described: str) -> str:
     """Return the stand-in that a mask describes by a number and a layout, as in 2:###-####."""
     written, _, layout = described.partition(":")
     number = int(written) if written.isdecimal() else 1
-    if kind not in _OF_DIGITS:
-        return _FORMS.get(kind, _FORMS["id"]).format(number, layout, 1900 + number)
+    if kind in _OF_DIGITS:
+        found = _with_check_digits(kind, layout, number)
+    else:
+        found = _FORMS.get(kind, _FORMS["id"]).format(number, layout, 1900 + number)
+    is_all_digits = set(layout) == {"#"} and kind != "iban"  # so it may be a number in JSON
+    return re.sub(r"\D", "", found).lstrip("0") if is_all_digits else found
+
+
+def _with_check_digits(kind: str, layout: str, number: int) -> str:
+    """Return a value of this kind that passes for real, in this layout if a sample fits it."""
     samples = _OF_DIGITS[kind]
     fitting = (each for each in samples if len(re.findall(r"\w", each)) == layout.count("#"))
     sample = next(fitting, None)
     form = (layout if sample else re.sub(r"\w", "#", samples[0])).replace("#", "{}")
     start = re.findall(r"\w", sample or samples[0])[:-4]
-    # Only some endings give the right check digits.
-    tried = (form.format(*start, *f"{ending:04}") for ending in range(100, 10_000))
-    valid = (each for each in tried if personal_data_in(each, kind))
+    # At least one ending in 97 gives the right check digits, if the layout allows any.
+    endings = range(100, min(100 + 97 * number, 10_000))
+    tried = (form.format(*start, *f"{ending:04}") for ending in endings)
+    valid = (each for each in tried if personal_data_in(f"{kind}: {each}"))
     return next(islice(valid, number - 1, None), samples[0])
 
 

@@ -199,7 +199,13 @@ def cautions(run: Run) -> list[str]:
 
 
 def unrecorded(run: Run) -> list[str]:
-    """Say that `record` saw nothing, which is more often a slip than an application's way."""
+    """Say that `record` saw no call or failed ones, which an application may keep to itself."""
+    if refusals := run.traffic.refusals:
+        statuses = listing([str(each) for each in sorted(refusals)])
+        return [
+            f"The last call to a model failed with HTTP {statuses} before "
+            f"{plural(sum(refusals.values()), 'answer')}, which may be the application's fallback."
+        ]
     has_calls = (
         run.live_calls or run.replayed_calls or any(m.metric == "steps" for m in run.metrics)
     )

@@ -390,6 +390,7 @@ class Session:
         traffic.live, traffic.replayed, traffic.unplaced = (
             sum(each.counts[kind] for each in called) for kind in ("live", "replayed", "unplaced")
         )
+        traffic.refusals = dict(self.target.recorder.refusals) if self.target.recorder else {}
         traffic.key_variables = sorted({name for each in called for name in each.key_variables})
 
     def _caller(self) -> tuple[Calls, int]:

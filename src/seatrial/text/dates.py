@@ -26,6 +26,13 @@ _MONTHS = (
 _TIME = re.compile(r"(?:t|\b)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|[+-]\d\d:?\d\d)?")
 _DOTTED = re.compile(r"\d{1,2}\. ?\d{1,2}\. ?\d")
 _COMPACT = re.compile(r"\b(\d{4})(\d\d)(\d\d)\b")
+_MONTH = "|".join(each.split()[0].title() for each in _MONTHS)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+# A day of the calendar within a text, as code writes today's.
+IN_TEXT = re.compile(
+    r"\d{4}-\d\d-\d\d[\w:.+-]*|\b\d\d?[./]\d\d?[./]20\d\d\b"
+    rf"|\b(?:[MTWFS]\w{{2,5}}day,? )?(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY})(?:,? 20\d\d)?\b"
+)
 LONGEST = 80
 
 

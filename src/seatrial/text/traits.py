@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from seatrial.text import dates
 from seatrial.text.defects import has_defect
 from seatrial.text.words import is_small_word, language_of, terms_of
 
@@ -69,7 +71,7 @@ class Trait(NamedTuple):
 
 def traits_of_both(request: str, old: Reply, new: Reply) -> tuple[set[Trait], set[Trait]]:
     """Return two replies' traits. Phrases are from as many words of each, or length would tell."""
-    one, other = (terms_of(each.text or "") for each in (old, new))
+    one, other = (_words_in(each.text or "") for each in (old, new))
     reach = min(max(min(len(one), len(other)) // 2 + 1, 8), MOST_WORDS)
     return (
         _plain_traits(request, old) | _phrases(one, reach),
@@ -79,7 +81,13 @@ def traits_of_both(request: str, old: Reply, new: Reply) -> tuple[set[Trait], se
 
 def traits_of(request: str, reply: Reply) -> set[Trait]:
     """Return the traits of a reply that has no counterpart, with phrases from its two ends."""
-    return _plain_traits(request, reply) | _phrases(terms_of(reply.text or ""), 20)
+    return _plain_traits(request, reply) | _phrases(_words_in(reply.text or ""), 20)
+
+
+@lru_cache(maxsize=8)
+def _words_in(text: str) -> tuple[str, ...]:
+    """Return a text's words without its dates, which may be others tomorrow."""
+    return terms_of(dates.IN_TEXT.sub("", text))
 
 
 def _plain_traits(request: str, reply: Reply) -> set[Trait]:
@@ -109,7 +117,7 @@ def _phrases(words: Sequence[str], reach: int) -> set[Trait]:
 def has_trait(trait: Trait, request: str, reply: Reply) -> bool:
     text = reply.text or ""
     if trait.is_a_phrase:
-        return _place_of(trait, trait.value.split(), terms_of(text)) is not None
+        return _place_of(trait, trait.value.split(), _words_in(text)) is not None
     if form := _FORMS.get(trait.value) if trait.kind == "form" else None:
         return bool(form.search(text))
     return trait in _plain_traits(request, reply)
@@ -126,7 +134,7 @@ def _place_of(trait: Trait, phrase: Sequence[str], words: Sequence[str]) -> int 
 def longest_shared(trait: Trait, texts: Sequence[str]) -> Trait:
     """Return a phrase with the words before and after it that nearly all these texts have."""
     phrase = trait.value.split()
-    holders = [terms_of(text) for text in texts] if trait.is_a_phrase else []
+    holders = [_words_in(text) for text in texts] if trait.is_a_phrase else []
     for is_before in (True, False) if holders else ():
         while len(phrase) < LONGEST_PHRASE:
             places = ((words, _place_of(trait, phrase, words)) for words in holders)

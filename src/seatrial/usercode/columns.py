@@ -10,11 +10,11 @@ import msgspec
 
 from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import Case
-from seatrial.settings.build import fold_key
+from seatrial.settings.build import FLAGS, fold_key
 from seatrial.text.objects import structure_of
 from seatrial.usercode.code import Code
 from seatrial.usercode.functions import Function
-from seatrial.util.wording import quote, shorten, suggest
+from seatrial.util.wording import caution, listing, quote, shorten, suggest
 
 _SESSIONS = ("thread_id", "session_id")  # with no such column, they get the conversation's id
 
@@ -83,6 +83,15 @@ def takes_columns(function: Callable[..., Any], offered: Collection[str]) -> boo
     return any(each.default is each.empty and each.name not in offered for each in further)
 
 
+def caution_of_defaults(function: Function, offered: Collection[str], case: Case) -> None:
+    """Warn of optional arguments that are named as a case's columns, and do not get them."""
+    columns = set(map(fold_key, case.vars))
+    names = (each.name for each in _parameters_of(function.call)[1:] if each.name not in offered)
+    if passed_over := [f"`{name}`" for name in names if fold_key(name) in columns]:
+        cure = "Remove one default, and it gets all its columns."
+        caution("defaults", f"`{function.name}` is not given {listing(passed_over)}. {cure}", None)
+
+
 def _parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     with suppress(ValueError):  # a built-in has no signature
         parameters = inspect.signature(function).parameters.values()
@@ -115,8 +124,12 @@ def as_declared(value: Any, kind: Any, name: str) -> Any:
 def _forms_of(value: Any) -> Iterator[Any]:
     """Yield a value, and then what it may stand for as a table's cell."""
     yield value
-    if isinstance(value, str) and (not value or structure_of(value) is not None):
+    if not isinstance(value, str):
+        return
+    if not value or structure_of(value) is not None:
         yield structure_of(value)
+    yield FLAGS.get(value.lower(), value)
+    yield [each.strip() for each in value.split("|") if each.strip()]
 
 
 def _validated(kind: type, value: Any) -> Any:

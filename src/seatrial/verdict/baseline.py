@@ -18,12 +18,18 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.masking import alias, mask, masked, places_of_masks
+from seatrial.masking.personal import personal_data_in
 from seatrial.metrics.efficiency import is_a_time
-from seatrial.metrics.keys import TRANSIENT
+from seatrial.metrics.keys import MASKED, TRANSIENT
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
+from seatrial.model.tools import as_json
+from seatrial.model.trial import ORIGINAL
 from seatrial.recording.file import Recording, recording_beside
+from seatrial.recording.stand_ins import is_a_stand_in
 from seatrial.store import migrate
+from seatrial.text.objects import prose_fields, structure_of
+from seatrial.util.digest import digest
 from seatrial.util.files import shown
 from seatrial.util.writing import EDITED, Kind, write
 
@@ -86,6 +92,10 @@ def as_line(record: Record, *, outputs: bool) -> Record:
     line.risk = record.risk and mask(record.risk)
     line.outputs = masked(record.outputs) if outputs else None
     line.talks = masked(record.talks) if outputs else None
+    is_masked = line.outputs is not record.outputs or line.talks is not record.talks
+    for repeat, own in enumerate(readings or ()) if outputs and is_masked else ():
+        if (trace := trace_of_masks(record, repeat)) is not None:
+            own[MASKED] = trace
     if not outputs:
         line.masks = None
     elif record.given and record.outputs and line.outputs is not record.outputs:
@@ -95,6 +105,28 @@ def as_line(record: Record, *, outputs: bool) -> Record:
         ]
         line.masks = [{name: found for name, found in each.items() if found} for each in places]
     return line
+
+
+def trace_of_masks(record: Record, repeat: int) -> int | None:
+    """Return six bits of a hash of the personal data in a reply's fields and its calls' arguments.
+
+    That is enough to tell that they changed, and too little to tell what they were.
+    """
+    if record.given is None:  # it is from a baseline
+        return (
+            None if (trace := (record.readings or [])[repeat].get(MASKED)) is None else int(trace)
+        )
+    output = (record.outputs or [])[repeat].get(ORIGINAL, "")
+    talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
+    calls = (call.text for turn in (talk.turns if talk else ()) for call in turn.calls)
+    texts = [(each.partition(") ->")[0], "") for each in calls]
+    if isinstance(fields := structure_of(output), dict):
+        prose = prose_fields(output)
+        texts += [(as_json(value), key) for key, value in fields.items() if key not in prose]
+    found = {text[a:b].lower() for text, key in texts for _, a, b in personal_data_in(text, key)}
+    if not found or any(map(is_a_stand_in, found)):
+        return None
+    return int(digest([record.case, sorted(found)], 2), 16) % 64
 
 
 def runs_in(path: Path) -> set[str]:

@@ -8,21 +8,25 @@ from typing import Any, Literal, NamedTuple
 
 from seatrial.masking import mask
 from seatrial.model.tools import as_json
+from seatrial.text import dates
 from seatrial.text.objects import structure_of
 from seatrial.text.words import terms_of
 from seatrial.util.wording import quote
 from seatrial.verdict.replies import Said
 
 LONGEST_NOTICE = 300  # characters. A longer result is a document, whose words tell of no failure
+GAP = "…"
+LONGEST_LABEL = 3  # words, in a field of a reply
 DEEPEST = 3  # levels of an object
-_TIMES_AND_IDS = (
-    r"\d{4}-\d\d-\d\d[\w:.+-]*|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]*[a-f])[\da-f-]{8,}\b"
+_TIMES_AND_IDS = re.compile(
+    dates.IN_TEXT.pattern + r"|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]*[a-f])[\da-f-]{8,}\b"
 )
 _TIMING = re.compile(  # a field in which code says how long it took, or when
     r'(?i)("\w*(?:elapsed|latency|took|timestamp|created|(?:time|duration)_?ms'
     r'|(?:processing|response|execution|query)_?time)\w*": ?)\d[\d.e+-]*'
 )
-_UNSET = re.compile(r'"(?!ok"|success")\w+":(?:null|false|0\b|""|\[\])')
+_UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|0\b|""|\[\])')
+_NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
     r"|unauthorized|unavailable|timed? ?out|false)\b"
@@ -32,19 +36,22 @@ _TROUBLE = re.compile(
 class Aspect(NamedTuple):
     """One thing about a reply. Those of one `kind` and `name` are reported together."""
 
-    kind: Literal["call", "repeat", "argument", "result", "failure", "sources", "field"]
+    kind: Literal["call", "repeat", "argument", "result", "failure", "sources", "field", "masked"]
     name: str = ""
-    call: str = ""  # the one that a result is of
+    call: str = ""  # the one that a result is of, or the tool that an argument is for
 
     def gist(self, value: str | None) -> frozenset[str]:
         """Return what counts of a value."""
         if self.kind == "failure":
+            if _NOTHING.fullmatch(value or "-"):
+                return frozenset(["nothing"])
             notice = _UNSET.sub("", value or "")
             return frozenset(
                 _TROUBLE.findall(notice[: 9 if notice[LONGEST_NOTICE:] else None].lower())
             )
         parts = terms_of if self.kind == "result" else str.splitlines
-        return frozenset(parts((value or "").lower()))
+        found = frozenset(parts((value or "").lower()))
+        return found - {"null", "false"} if self.kind == "argument" else found  # as if left out
 
     def has_changed(self, was: str | None, now: str | None) -> bool:
         old, new = self.gist(was), self.gist(now)
@@ -53,8 +60,8 @@ class Aspect(NamedTuple):
                 return not old <= new
             case "failure" | "repeat":
                 return not new <= old
-            case "sources":  # a new document may take the place of one or two
-                return bool(old) and old.isdisjoint(new)
+            case "sources":  # a new document may take the place of any but the first
+                return bool(was and was.splitlines()[0].lower() not in new)
         return old != new
 
     def describe(self, was: str | None, now: str | None) -> str:
@@ -64,6 +71,8 @@ class Aspect(NamedTuple):
         )
         if self.kind == "call":
             return f"`{self.name}` is {'now' if now else 'no longer'} called"
+        if self.kind == "masked":
+            return "Personal data in its fields or its calls, which is masked, has another value"
         if self.kind == "repeat":
             return f"`{self.name}` is now called more than once with the same arguments"
         if self.kind == "sources":
@@ -76,15 +85,15 @@ class Aspect(NamedTuple):
 Conduct = dict[Aspect, str]
 
 
-def conduct_of(said: Said, ignored: Sequence[str]) -> Conduct:
+def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     """Return the value of each aspect that a reply has."""
     values: dict[Aspect, set[str]] = defaultdict(set)
-    for written in (lasting(each, ignored) for each in said.calls):
+    for written in (lasting(each, request, ignored) for each in said.calls):
         call, _, result = written.partition(") ->")
         tool, _, arguments = call.partition("(")
         values[Aspect("call", tool)].add(tool)
         for path, value in _plain_values(structure_of(arguments), tool):
-            values[Aspect("argument", path)].add(value)
+            values[Aspect("argument", path, tool)].add(_unless_longer(value, 1))
         # A later result may depend on what was done between, and the last says how it ended.
         values.setdefault(Aspect("result", tool, call), {result.strip()})
         values[Aspect("failure", tool)] = {result.strip()}
@@ -93,27 +102,34 @@ def conduct_of(said: Said, ignored: Sequence[str]) -> Conduct:
         values[Aspect("repeat", tool)].add(tool)
     fields = structure_of(_TIMING.sub(r"\g<1>0", said.rest or said.text or ""))
     for path, value in _plain_values(fields, ""):
-        values[Aspect("field", path)].add(lasting(value, ignored))
-    values[Aspect("sources")] = set(said.sources)
-    return {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
+        label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
+        values[Aspect("field", path)].add(label)
+    if said.trace is not None:
+        values[Aspect("masked")].add(str(said.trace))
+    conduct = {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
+    return conduct | {Aspect("sources"): "\n".join(said.sources)}
+
+
+def _unless_longer(value: str, words: int) -> str:
+    """Return a value, or only that it is a text if it is long enough for a model to reword."""
+    return "text" if value.split()[words:] or len(value) > LONGEST_NOTICE else value
 
 
 def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Yield the numbers, flags and single words in an object. A model may reword anything else."""
+    """Yield each value in an object as text, with its path."""
     if isinstance(data, dict) and depth < DEEPEST:
         for key, value in data.items():
             yield from _plain_values(value, f"{path}.{key}".lstrip("."), depth + 1)
     elif not depth or isinstance(data, dict):
         return
     elif isinstance(data, float) and not data.is_integer():
-        yield path, "a share" if 0 < data < 1 else str(data)
+        yield path, "share" if 0 < data < 1 else str(data)
     elif isinstance(data, list):
-        yield path, "a list" if data else ""
+        yield path, "list" if data else ""
         for item in data if depth < DEEPEST else ():
             yield from _plain_values(item, f"{path}[]", depth + 1)
     else:
-        text = as_json(int(data) if isinstance(data, float) else data).strip()
-        yield path, "a text" if terms_of(text)[1:] and " " in text else text
+        yield path, as_json(int(data) if isinstance(data, float) else data).strip()
 
 
 def has_varied(aspect: Aspect, repeats: Sequence[Conduct]) -> bool:
@@ -133,13 +149,20 @@ def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, 
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:
     """Return the repeats that tell of an aspect. One without a call says nothing of its result."""
-    return [e for e in repeats if aspect in e or aspect.kind in ("call", "repeat", "field")]
+    if aspect.kind in ("call", "repeat", "field"):
+        return list(repeats)
+    needed = Aspect("call", aspect.call) if aspect.kind == "argument" else aspect
+    return [each for each in repeats if needed in each]
 
 
-def lasting(text: str, ignored: Sequence[str]) -> str:
-    """Return a text without its times and ids, and without what these patterns match."""
+def lasting(text: str, request: str, ignored: Sequence[str]) -> str:
+    """Return a text without what these patterns match, and what may come from a clock or chance.
+
+    A time or an id that the request states comes from neither.
+    """
     text = _TIMING.sub(r"\g<1>0", text)
-    for pattern in (_TIMES_AND_IDS, *ignored):
+    text = _TIMES_AND_IDS.sub(lambda found: found[0] if found[0] in request else GAP, text)
+    for pattern in ignored:
         with suppress(re.error):  # it was masked
             text = re.sub(pattern, "", text)
     return text

@@ -3,15 +3,20 @@
 That is no noise, even in too few cases for a shift. So where no check vouches, a person looks.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import compress, zip_longest
 from typing import NamedTuple
 
+from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Depth, named
+from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Finding, Level
 from seatrial.util.wording import plural, quote
 from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
 from seatrial.verdict.conduct import (
+    GAP,
     Aspect,
     Conduct,
     conduct_of,
@@ -24,6 +29,7 @@ from seatrial.verdict.evidence import Evidence, Look, is_blocked
 from seatrial.verdict.replies import Case, Replies, Said, replies_of
 
 MOST_HABITS = 5  # that are asked about at once, and reported
+_FIGURE = re.compile(r"-?[\d.]+|true|false")
 _OF_A_TOOL = ("failure", "result")  # which code decides, so one case is enough
 
 
@@ -53,6 +59,10 @@ def _ignored(evidence: Evidence) -> list[str]:
     return (evidence.baseline or evidence.run).record_setting("ignore")
 
 
+def _conduct(case: Case, repeats: Iterable[Said | None], evidence: Evidence) -> list[Conduct]:
+    return [conduct_of(each, case.request, _ignored(evidence)) for each in repeats if each]
+
+
 def _in_sight(evidence: Evidence) -> list[Habit]:
     """Return the habits that the first replies depart from, a tool's failure first."""
     habits = [each for own in evidence.once(replies_of) for each in _habits_in(own, evidence)]
@@ -61,21 +71,38 @@ def _in_sight(evidence: Evidence) -> list[Habit]:
 
 def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     found: dict[tuple[str, str], dict[str, Departure]] = defaultdict(dict)
-    varying: set[tuple[str, str]] = set()
+    varying = Counter[tuple[str, str]]()  # cases, by the kind and name of an aspect
     saw_calls = any(old.calls for _, old, _ in replies.pairs)
     for case, old, new in replies.pairs:
         if not (old.has_conduct or new.has_conduct):
             continue
-        olds = [conduct_of(each, _ignored(evidence)) for each in case.olds if each]
-        varying |= {each[:2] for each in set().union(*olds) if has_varied(each, olds)}
-        for aspect, text in departures(olds, conduct_of(new, _ignored(evidence))):
+        *olds, now = _conduct(case, [*case.olds, new], evidence)
+        varying.update({each[:2] for each in set().union(*olds) if has_varied(each, olds)})
+        for aspect, text in departures(olds, now):
+            was = next((each[aspect] for each in olds if aspect in each), None)
+            if aspect.kind == "field" and case.is_redrawn(was or "", now.get(aspect, "")):
+                continue
             if saw_calls or aspect.kind != "call":
-                was = next((each[aspect] for each in olds if aspect in each), None)
                 found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, text))
     for (kind, name), own in found.items():
+        if kind in ("field", "masked") and 2 * varying[kind, name] > len(replies.pairs):
+            continue  # it is drawn afresh, and the repeats of these cases agreed by luck
         is_checked = replies.scenario not in evidence.unvouched and kind != "failure"
         is_checked |= kind == "result" and evidence.has_the_same_code
+        is_read_apart = kind == "argument" or (kind == "field" and replies.has_prose)
+        if is_checked and is_read_apart and (unread := _unread_figures(own, replies, evidence)):
+            own, is_checked = unread, False
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
+
+
+def _unread_figures(
+    found: dict[str, Departure], replies: Replies, evidence: Evidence
+) -> dict[str, Departure]:
+    """Return the changes to a number or a flag whose checks pass with either, so do not read it."""
+    before, after = (table.column(keys.SCORE)[:, 0] for table in evidence.tables[replies.scenario])
+    passes = (before >= PASS_MARK) & (after >= PASS_MARK)
+    cases = (case.id for case in compress(replies.cases, passes) if case.id in found)
+    return {id: found[id] for id in cases if _FIGURE.fullmatch(found[id].was or "")}
 
 
 class _Inquiry:
@@ -86,7 +113,7 @@ class _Inquiry:
         self._results: dict[CaseKey, int] = {}
         standing = []
         for key, each, again in zip(habit.keys, habit.departures, self._again(habit), strict=True):
-            later = [conduct_of(e, _ignored(evidence)) for e in each.case.news if e] + again
+            later = _conduct(each.case, each.case.news, evidence) + again
             values = [one.get(each.aspect) for one in showing(each.aspect, later)]
             if all(each.aspect.has_changed(each.was, value) for value in values):
                 standing.append(each)
@@ -108,7 +135,7 @@ class _Inquiry:
         asked = cases.keys() & reruns.depths.keys()
         for record in reruns.stored.with_outputs(asked) if reruns.stored and asked else ():
             said = habit.replies.in_a_rerun(cases[record.key], record, reruns)
-            found[record.key] = [conduct_of(e, _ignored(self._evidence)) for e in said if e]
+            found[record.key] = _conduct(cases[record.key], said, self._evidence)
         return list(found.values())
 
     @property
@@ -165,8 +192,14 @@ def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     if not evidence.is_replayed or is_blocked(earlier) or evidence.has_the_same_code:
         return
 
-    def words_of(said: Said | None) -> list[str]:
-        return lasting(str(said._replace(calls=())) if said else "", _ignored(evidence)).split()
+    def words_of(said: Said, case: Case) -> list[str]:
+        text = lasting(str(said._replace(calls=())), case.request, _ignored(evidence))
+        return text.replace(GAP, "").split()
+
+    def is_new(case: Case, old: Said, new: Said) -> bool:
+        was, now = words_of(old, case), words_of(new, case)
+        pairs = zip_longest(was, now, fillvalue="")
+        return not all(one == other or case.is_redrawn(one, other) for one, other in pairs)
 
     shifted = {each.scenario for each in earlier if each.kind in ("shift", "preference")}
     told = {key for each in earlier if each.kind == "habit" for key in each.cases}
@@ -174,8 +207,8 @@ def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         name = own.scenario
         cases = [
             (name, case.id)
-            for case, _, new in own.pairs
-            if name in evidence.unvouched and words_of(new) not in map(words_of, case.olds)
+            for case, old, new in own.pairs
+            if name in evidence.unvouched and is_new(case, old, new)
         ]
         if not told.issuperset(cases) and name not in shifted:
             summary = f"Your code changed the reply to {plural(len(cases), 'case')}."

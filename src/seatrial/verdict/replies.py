@@ -17,7 +17,9 @@ from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.objects import prose_fields, structure_of
 from seatrial.text.reasoning import without_reasoning
+from seatrial.text.words import terms_of
 from seatrial.util.wording import shorten
+from seatrial.verdict.baseline import trace_of_masks
 from seatrial.verdict.evidence import Evidence, Reruns
 from seatrial.verdict.tables import Paired
 
@@ -32,6 +34,7 @@ class Said(NamedTuple):
     calls: tuple[str, ...] = ()  # each written out, with its result
     sources: tuple[str, ...] = ()
     rest: str = ""  # of an object whose prose is the `text`: its other fields, as JSON
+    trace: int | None = None  # of the personal data that its masks hide
 
     @property
     def tools(self) -> tuple[str, ...]:
@@ -44,7 +47,7 @@ class Said(NamedTuple):
 
     def masked(self) -> "Said":
         calls, sources = (tuple(map(mask, each)) for each in (self.calls, self.sources))
-        return Said(self.text and mask(self.text), calls, sources, mask(self.rest))
+        return Said(self.text and mask(self.text), calls, sources, mask(self.rest), self.trace)
 
     def with_prose_apart(self, prose: Sequence[str]) -> "Said":
         """Return an object with these fields as its text, and its keys in one order."""
@@ -74,9 +77,10 @@ def said_in(record: Record, run: Run) -> list[Said | None]:
         if len(text) > LONGEST:
             text = f"{text[: LONGEST // 2]} … {text[-LONGEST // 2 :]}"
         calls = tuple(call.text for turn in turns for call in turn.calls)
-        sources = tuple(sorted(talk.sources)) if talk else ()
+        sources = tuple(talk.sources) if talk else ()
         is_silent = bool(talk) and not text.strip()
-        found.append(Said(None if is_silent else text, calls, sources))
+        trace = trace_of_masks(record, repeat)
+        found.append(Said(None if is_silent else text, calls, sources, trace=trace))
     return found
 
 
@@ -87,6 +91,18 @@ class Case(NamedTuple):
     request: str
     olds: list[Said | None]
     news: list[Said | None]
+    drawn: frozenset[str] = frozenset()  # if it was replayed: terms that only its first repeat had
+
+    def as_replayed(self) -> "Case":
+        """Return it with the baseline's first repeat, which was replayed, in place of each."""
+        first, *others = (set(terms_of(str(each or ""))) for each in self.olds)
+        drawn = frozenset(first.difference(*others) if others else ())
+        return self._replace(olds=self.olds[:1] * len(self.olds), drawn=drawn)
+
+    def is_redrawn(self, was: str, now: str) -> bool:
+        """Whether all that a text has lost was never the same twice, as a random id is not."""
+        lost = set(terms_of(was)) - set(terms_of(now))
+        return bool(lost and now) and lost <= self.drawn
 
     @property
     def opening(self) -> str:
@@ -111,6 +127,7 @@ class Replies:
         olds = [case.old for case in cases if case.old]
         fields = Counter(key for old in olds for key in prose_fields(old.text or ""))
         self._prose = sorted(key for key, count in fields.items() if 2 * count > len(olds))
+        self.has_prose = bool(self._prose)  # in the fields of an object
         self._had_sources = any(old.sources for old in olds)
         self.cases = [
             case._replace(olds=self._read(case.olds, case), news=self._read(case.news, case))
@@ -121,9 +138,18 @@ class Replies:
         """Return a case's replies in the form in which they can be set against its old ones."""
         if any("[masked " in str(old) for old in case.olds):  # which is no change
             repeats = [each and each.masked() for each in repeats]
-        if not self._had_sources:
-            repeats = [each and each._replace(sources=()) for each in repeats]
-        return [each and each.with_prose_apart(self._prose) for each in repeats]
+        orders = {frozenset(old.sources): old.sources for old in case.olds if old}
+
+        was = case.old and case.old.trace
+
+        def read(said: Said) -> Said:
+            if was is None or said.trace is None:  # nothing is known of one side
+                said = said._replace(trace=was)
+            sources = orders.get(frozenset(said.sources), said.sources)  # their order is no change
+            said = said._replace(sources=sources if self._had_sources else ())
+            return said.with_prose_apart(self._prose)
+
+        return [each and read(each) for each in repeats]
 
     def in_a_rerun(self, case: Case, record: Record, reruns: Reruns) -> list[Said | None]:
         """Return a case's replies in the re-runs so far."""
@@ -159,10 +185,12 @@ def replies_of(evidence: Evidence) -> list[Replies]:
         return []
     wanted = {(name, id) for name in names for id in evidence.tables[name].after.roster.ids}
     baseline = pairing.baseline
-    olds = {key: said_in(each, baseline.run) for key, each in pairing.earlier(wanted)}
+    lines = pairing.without_replayed().earlier(wanted)
+    olds = {key: said_in(each, baseline.run) for key, each in lines}
     cases = {}
     for key, request, news in with_requests(evidence.candidate.with_outputs(wanted), evidence.run):
-        cases[key] = Case(key[1], request, olds.get(key, []), news)
+        case = Case(key[1], request, olds.get(key, []), news)
+        cases[key] = case.as_replayed() if case.olds and key in pairing.replayed else case
     in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
     found = (Replies(name, [cases[name, id] for id in ids], evidence.run) for name, ids in in_order)
     return [each for each in found if any(case.new not in case.olds for case in each.cases)]

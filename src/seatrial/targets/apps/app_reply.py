@@ -122,7 +122,10 @@ def _as_result(returned: Any, is_structured: bool) -> Mapping[str, Any]:
     if not isinstance(returned, Mapping) or (is_structured and "output" not in returned):
         return {"output": returned}
     if "output" not in returned:
-        raise TrialError(f"the target returned a mapping with no `output`: {quote(returned)}.")
+        raise TrialError(
+            f"the target returned a mapping with no `output`: {quote(returned)}. "
+            'Return `{"output": ANSWER}`, where ANSWER is the text or the whole mapping.'
+        )
     if unknown := [key for key in returned if key not in KEYS]:
         raise TrialError(f"the target returned `{unknown[0]}`. {suggest(str(unknown[0]), KEYS)}")
     return returned

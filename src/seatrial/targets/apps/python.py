@@ -16,7 +16,7 @@ from seatrial.targets.apps.app_reply import KEYS, reply_from, text_of_a_message
 from seatrial.targets.apps.application import Application, ApplicationOptions
 from seatrial.targets.base import Spec, TargetContext, conversation_of
 from seatrial.targets.recorder import Settings
-from seatrial.usercode.columns import ColumnFunction, takes_columns
+from seatrial.usercode.columns import ColumnFunction, caution_of_defaults, takes_columns
 from seatrial.usercode.contexts import entered
 from seatrial.usercode.functions import Function, Yielded, blamed_on
 from seatrial.usercode.project import Project, plugin
@@ -38,6 +38,7 @@ class PythonTarget(Application):
     function: Function
     is_another_process = False
     _agent: Agent | None = None
+    _has_seen_columns = False
 
     def __init__(
         self, name: str, spec: Spec, options: ApplicationOptions, context: TargetContext
@@ -65,7 +66,11 @@ class PythonTarget(Application):
         return kind(found, OFFERED, project.code(self.spec.subject))
 
     def validate(self, case: Case) -> None:
-        if isinstance(self.function, ColumnFunction) and not self.has_setup:
+        if not isinstance(self.function, ColumnFunction):
+            if case.vars and not self._has_seen_columns:
+                self._has_seen_columns = True
+                caution_of_defaults(self.function, OFFERED, case)
+        elif not self.has_setup:
             self.function.validate(case)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from seatrial.errors import SuspectError, TransientError
+from seatrial.errors import FatalError, SuspectError, TransientError
 from seatrial.targets.apps.stream_formats import FORMATS, Piece, Streamed, not_withdrawn
 from seatrial.targets.failures import error_within
 from seatrial.targets.streams import DONE, JSON_LINES, Event, EventReader
@@ -17,6 +17,7 @@ from seatrial.util.wording import listing, quote
 _LAST = re.compile(
     r"(?i)((message|response|stream|run)[._-])?(done|end|stop|completed?|finish(ed)?)"
 )
+MOST_UNENDED = 12  # streams without the stated `end`, before any has had it
 _FAILED = ("error", "abort", "RUN_ERROR", "response.failed")
 # Where the usual formats say why the model stopped.
 _REASONS = (
@@ -51,6 +52,7 @@ class StreamedAnswers:
         self.marks_its_end = True if stream.end is not None else None  # None: not yet known
         self._may_retry = may_retry
         self._has_answered = False
+        self._unended = 0
 
     def reader(self) -> EventReader:
         stream = self._stream
@@ -82,6 +84,12 @@ class StreamedAnswers:
         # The very first stream may lack its end because it was dropped, so another is asked for.
         is_in_doubt = self.marks_its_end is None and self._may_retry
         self.marks_its_end = self.marks_its_end or has_end
+        self._unended = 0 if has_end or self._has_answered else self._unended + 1
+        if self._stream.end is not None and self._unended > MOST_UNENDED:
+            raise FatalError(
+                f"no stream has had the closing event {quote(self._stream.end)}. "
+                "Check `stream.end`, and that the service sends it."
+            )
         if not has_end and (self.marks_its_end or is_in_doubt):
             raise TransientError("the stream broke off: its closing event never came.")
 

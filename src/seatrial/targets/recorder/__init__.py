@@ -63,6 +63,7 @@ class Recorder:
     ) -> None:
         self.settings = settings
         self.counts = counts
+        self.refusals = Counter[int]()  # by status: answers given after a model's call had failed
         self.is_serial = False  # it has one trial at a time, whose every call must be
         self.by = ""  # its name, if it is a judge
         self.key_variables = usual_keys(environment)
@@ -142,6 +143,9 @@ class Watch:
             each.end()
             if not (each.reply or each.has_failed):
                 self.lose("one of its calls to a model did not finish")
+        # A 400 is about the one request, as from a filter, and is the application's to handle.
+        if self.exchanges and self.exchanges[-1].status not in (0, 200, 400):
+            self.recorder.refusals[self.exchanges[-1].status] += 1
         if self._unseen:
             return replace(reply, unseen=self._unseen)
         calls = [each.reply for each in self.exchanges if each.reply]

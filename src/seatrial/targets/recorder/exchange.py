@@ -94,7 +94,7 @@ class Exchange:
         self._tape = tape
         self._wire = sent.format.wire("", "") if sent.format.wire else None
         self._started = time.perf_counter()
-        self._status = 0
+        self.status = 0
         self._reader: EventReader | None = None
         self._received = bytearray()
         self._held = b""
@@ -112,7 +112,7 @@ class Exchange:
 
     def _replay(self, entry: Entry) -> None:
         body, format, document = self.sent.body, self.sent.format, entry.answer
-        self._status = entry.call.status
+        self.status = entry.call.status
         self._read(document)
         if self.reply:
             self.reply.is_replayed = True
@@ -128,7 +128,7 @@ class Exchange:
             }
             document = {key: body.get(key, usual) for key, usual in repeated.items()} | document
         if not (body.get("stream") and format.events and self.reply):
-            self.answer = Answer(self._status, JSON, msgspec.json.encode(document))
+            self.answer = Answer(self.status, JSON, msgspec.json.encode(document))
             return
         events = (
             f"event: {each['type']}\n" * (format is not CHAT) + f"data: {as_json(each)}\n\n"
@@ -145,7 +145,7 @@ class Exchange:
         return is_refused
 
     def begin(self, status: int, media_type: str) -> None:
-        self._status = status
+        self.status = status
         is_a_stream = self.sent.body.get("stream") and JSON not in media_type
         if self._wire and status == 200 and is_a_stream:
             self._reader = EventReader(self._wire.closes)
@@ -170,7 +170,7 @@ class Exchange:
             self.is_done = True
             with suppress(AttributeError, LookupError, TypeError, ValueError, TrialError):
                 self._keep(self._document())
-            self.has_failed = self._status != 200
+            self.has_failed = self.status != 200
         return b"" if self._reader is None or not self._adds_usage else self._held
 
     def _document(self) -> Any:
@@ -182,20 +182,20 @@ class Exchange:
 
     def _keep(self, document: Any) -> None:
         format = self.sent.format
-        if self._status == 200 and format.kept:
+        if self.status == 200 and format.kept:
             document = {key: document[key] for key in format.kept if key in document}
         self._read(document)
         if self.reply:
             self.reply.latency = time.perf_counter() - self._started
         has_lost_choices = self._reader and (self.sent.body.get("n") or 1) > 1
         # A refusal of this very request, as by a filter, is part of what the application handles.
-        if self._entry and self._status in (200, 400) and not has_lost_choices:
-            self._entry.call.status = self._status
+        if self._entry and self.status in (200, 400) and not has_lost_choices:
+            self._entry.call.status = self.status
             self._entry.answer = document
 
     def _read(self, document: Any) -> None:
         self.is_done = True
-        self.has_failed = self._status != 200
+        self.has_failed = self.status != 200
         if self.has_failed:
             return
         if self._wire:

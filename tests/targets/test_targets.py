@@ -35,6 +35,18 @@ class TestFunction:
             repr(("Bo", "Lost", 12, False, ())),
         ]
 
+    @pytest.mark.parametrize(
+        "declared", ["@dataclasses.dataclass\nclass Ticket", "class Ticket(pydantic.BaseModel)"]
+    )
+    def test_a_request_object_is_made_of_them(self, project, declared):
+        fields = "    name: str\n    body: str\n    days: int = 0"
+        function = "def answer(it: Ticket, vars):\n    return f'{it.name} {it.body} {it.days + 1}'"
+        project.write("app.py", f"import dataclasses, pydantic\n{declared}:\n{fields}\n{function}")
+        project.write("a.csv", "input,name,days\nLate,Ann,3\nLost,Bo,\n")
+        project.suite("a.csv")
+        project("run")
+        assert [each["output"] for each in project.trials()] == ["Ann Late 4", "Bo Lost 1"]
+
     def test_a_flag_and_a_list_are_read_as_a_sheet_has_them(self, project):
         project.app("return repr((vip, items))", "text, vip: bool, items: list[str]")
         project.write("a.csv", "input,vip,items\nLate,Yes,a | b\nLost,no,\n")

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from typing import Any, get_type_hints
 
@@ -23,14 +24,20 @@ class ColumnFunction(Function):
     """A function such as `draft(ticket, customer_name)`, whose arguments are a case's columns.
 
     The prompt goes to the one argument that has no column or, if all have one, to the first.
+    If the first is a dataclass or a pydantic model, its fields are taken as the arguments.
     """
 
     def __init__(self, function: Callable[..., Any], offered: Collection[str], code: Code) -> None:
         parameters = _parameters_of(function)
         super().__init__(function, [each.name for each in parameters], code)
+        self._types = types_in(function)
+        self._request = _request_of(function, offered)
+        if self._request:
+            parameters[:1] = fields = _parameters_of(self._request)
+            self._fields = [each.name for each in fields]
+            self._types |= types_in(self._request)
         self._columns = [each for each in parameters if each.name not in offered]
         self._offered = [each.name for each in parameters if each.name in offered]
-        self._types = types_in(function)
         self._sessions = [each.name for each in self._columns if each.name in _SESSIONS]
         session = ["conversation_id"] if self._sessions else []
         self.wants = list(dict.fromkeys([*self._offered, "vars", *session]))
@@ -52,7 +59,11 @@ class ColumnFunction(Function):
     def bind(self, first: object, offered: dict[str, Any]) -> Callable[[], Any]:
         named = {name: offered[name] for name in self._offered}
         variables = dict.fromkeys(self._sessions, offered.get("conversation_id")) | offered["vars"]
-        return partial(self.call, **named, **self._arguments(first, variables))
+        named |= self._arguments(first, variables)
+        if not self._request:
+            return partial(self.call, **named)
+        fields = {name: named.pop(name) for name in self._fields if name in named}
+        return partial(self.call, as_declared(fields, self._request, self.name), **named)
 
     def _arguments(self, prompt: object, variables: Mapping[str, Any]) -> dict[str, Any]:
         receiver, *others = self._lacking(variables) or [self._columns[0].name]
@@ -80,7 +91,17 @@ class ColumnFunction(Function):
 def takes_columns(function: Callable[..., Any], offered: Collection[str]) -> bool:
     """Whether a function needs more than its first argument and what is on offer."""
     further = _parameters_of(function)[1:]
-    return any(each.default is each.empty and each.name not in offered for each in further)
+    needs_more = any(each.default is each.empty and each.name not in offered for each in further)
+    return needs_more or _request_of(function, offered) is not None
+
+
+def _request_of(function: Callable[..., Any], offered: Collection[str]) -> Any:
+    """Return the class of a function's first argument, if it has a field for the prompt."""
+    first = next((each.name for each in _parameters_of(function)), "")
+    kind: Any = None if first in offered else types_in(function).get(first)
+    has_fields = isinstance(kind, type) and (is_dataclass(kind) or hasattr(kind, "model_validate"))
+    has_room = has_fields and any(each.name not in offered for each in _parameters_of(kind))
+    return kind if has_room else None
 
 
 def caution_of_defaults(function: Function, offered: Collection[str], case: Case) -> None:

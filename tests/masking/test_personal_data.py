@@ -229,3 +229,16 @@ def test_a_password_of_letters_alone(project, monkeypatch, numbered, password, b
 def test_noise_does_not_get_personal_data_past_the_mask(noise, text, private):
     variants = [noise.variants(Case(text), str(seed))[0].case.input for seed in range(50)]
     assert [each for each in variants if private in mask(each)] == []
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("sk-", "sk_live_", "rk_test_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        *("glpat-", "xoxb-", "AIza", "hf_", "ya29.", "gsk_", "xai-", "pplx-", "nvapi-", "ABSK"),
+        *("bedrock-api-key-", "eyJabcdefgh.eyJabcdefgh.", "-----BEGIN PRIVATE KEY-----"),
+    ],
+)
+def test_each_kind_of_key_is_masked_wherever_its_start_stands(start):
+    for before in ("", "A box of 9, Jo-Ann_x: "):
+        assert mask(f"{before}{start}{'q7Zr2' * 7}") == f"{before}[masked key]"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from seatrial.characters import legible, legible_with_places
-from seatrial.masking.secrets import KEY, KEY_NAMES, NAMED_KEY
+from seatrial.masking.secrets import KEY, KEY_NAMES, NAMED_KEY, has_a_prefix
 
 # How each issuer's numbers start, and how long they are.
 _ISSUERS = {
@@ -62,7 +62,6 @@ _US_PHONE = r"(?<![\w.+-]) (?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-]) \d{3}[.-]\d{4} (?!
 _SSN = r"(?<![\w-])(?!000|666|9)\d{3}([ -]?)(?!00)\d\d\1(?!0000)\d{4}(?![\w]|-\d)"
 _MASKED = re.compile(r"\[masked (key|card|iban|email|phone|ssn)\]")
 # Quick tests that spare most replies most of the patterns above.
-_KEY_MARKS = ("sk-", "_", "AKIA", "ASIA", "glpat-", "xox", "AIza", "eyJ", "-----")
 _HAS_IBAN_START = re.compile(r"[A-Z][A-Z]\d\d").search
 _HAS_EIGHT_DIGITS = re.compile(r"[0-9](?:[ .()/-]{0,3}[0-9]){7}").search
 
@@ -184,7 +183,7 @@ def candidates_in(text: str) -> Iterator[Leak]:
 
 def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
     """Yield the kind and the pattern of each leak that quick tests cannot rule out."""
-    if any(map(text.__contains__, _KEY_MARKS)):
+    if has_a_prefix(text):
         yield "key", KEY
     if any(map(text.lower().__contains__, KEY_NAMES)):
         yield "key", NAMED_KEY

@@ -1,7 +1,8 @@
 """Finds secrets: the values that the process was told of, and the shapes of well-known keys."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -39,8 +40,9 @@ _USUAL_WORD = re.compile(
 _PREFIXES = (
     *("sk-", "k_live_", "k_test_", "AKIA", "ASIA", "glpat-", "xox", "AIza", "hf_", "eyJ"),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "-----BEGIN"),
+    *("ya29.", "gsk_", "xai-", "pplx-", "nvapi-", "ABSK", "bedrock-api"),
 )
-_FURTHER_PREFIXES = ("sk-", "ya29.", "gsk_", "xai-", "pplx-", "nvapi-", "ABSK", "bedrock-api")
+_RARE = "_-AJx9"  # each prefix has one of these, and a search that starts from one is fast
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
@@ -162,17 +164,28 @@ def may_hold_a_secret(data: object) -> bool:
 
 
 def _patterns_for(text: str) -> list[str]:
-    holds = text.__contains__
     patterns = []
     if "@" in text and "://" in text:
         patterns.append(_PASSWORD)
-    if any(map(holds, _PREFIXES)):
-        patterns.append(KEY)
-    if any(map(holds, _FURTHER_PREFIXES)):
-        patterns.append(_FURTHER_KEY)
+    if has_a_prefix(text):
+        patterns += [KEY, _FURTHER_KEY]
     if any(map(text.lower().__contains__, KEY_NAMES)):
         patterns += [NAMED_KEY, _IN_JSON]
     return patterns
+
+
+def has_a_prefix(text: str) -> bool:
+    """Whether a text holds the start of some well-known kind of key."""
+    return any(rare in text and search(text) for rare, search in _prefix_searches())
+
+
+@lru_cache
+def _prefix_searches() -> list[tuple[str, Callable[[str], object]]]:
+    around = defaultdict(list)
+    for prefix in _PREFIXES:
+        before, rare, after = prefix.partition(next(each for each in _RARE if each in prefix))
+        around[rare].append(f"(?<={before}{rare}){re.escape(after)}")
+    return [(e, re.compile(f"{e}(?:{'|'.join(own)})").search) for e, own in around.items()]
 
 
 @lru_cache

@@ -113,9 +113,8 @@ def trace_of_masks(record: Record, repeat: int) -> int | None:
     That is enough to tell that they changed, and too little to tell what they were.
     """
     if record.given is None:  # it is from a baseline
-        return (
-            None if (trace := (record.readings or [])[repeat].get(MASKED)) is None else int(trace)
-        )
+        trace = (record.readings or [])[repeat].get(MASKED)
+        return None if trace is None else int(trace)
     output = (record.outputs or [])[repeat].get(ORIGINAL, "")
     talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
     calls = (call.text for turn in (talk.turns if talk else ()) for call in turn.calls)

@@ -19,11 +19,11 @@ GAP = "…"
 LONGEST_LABEL = 3  # words, in a field of a reply
 DEEPEST = 3  # levels of an object
 _TIMES_AND_IDS = re.compile(
-    dates.IN_TEXT.pattern + r"|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]*[a-f])[\da-f-]{8,}\b"
+    dates.IN_TEXT.pattern + r"|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]{0,64}[a-f])[\da-f-]{8,}\b"
 )
 _TIMING = re.compile(  # a field in which code says how long it took, or when
-    r'(?i)("\w*(?:elapsed|latency|took|timestamp|created|(?:time|duration)_?ms'
-    r'|(?:processing|response|execution|query)_?time)\w*": ?)\d[\d.e+-]*'
+    r'(?i)("\w{0,30}(?:elapsed|latency|took|timestamp|created|(?:time|duration)_?ms'
+    r'|(?:processing|response|execution|query)_?time)\w{0,30}": ?)\d[\d.e+-]*'
 )
 _UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|0\b|""|\[\])')
 _NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
@@ -100,7 +100,7 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     made = Counter(each.partition(") ->")[0] for each in said.calls)
     for tool in (call.partition("(")[0] for call, times in made.items() if times > 1):
         values[Aspect("repeat", tool)].add(tool)
-    fields = structure_of(_TIMING.sub(r"\g<1>0", said.rest or said.text or ""))
+    fields = structure_of(_without_timings(said.rest or said.text or ""))
     for path, value in _plain_values(fields, ""):
         label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
         values[Aspect("field", path)].add(label)
@@ -160,9 +160,13 @@ def lasting(text: str, request: str, ignored: Sequence[str]) -> str:
 
     A time or an id that the request states comes from neither.
     """
-    text = _TIMING.sub(r"\g<1>0", text)
+    text = _without_timings(text)
     text = _TIMES_AND_IDS.sub(lambda found: found[0] if found[0] in request else GAP, text)
     for pattern in ignored:
         with suppress(re.error):  # it was masked
             text = re.sub(pattern, "", text)
     return text
+
+
+def _without_timings(text: str) -> str:
+    return _TIMING.sub(r"\g<1>0", text)

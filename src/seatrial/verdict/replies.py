@@ -139,7 +139,6 @@ class Replies:
         if any("[masked " in str(old) for old in case.olds):  # which is no change
             repeats = [each and each.masked() for each in repeats]
         orders = {frozenset(old.sources): old.sources for old in case.olds if old}
-
         was = case.old and case.old.trace
 
         def read(said: Said) -> Said:

@@ -220,7 +220,10 @@ def _account(
 
 
 def guessed_fields(rows: Rows, named: dict[str, str]) -> dict[str, str]:
-    """Return the columns that the user named, with a guess at any that would be missed."""
+    """Return the columns that the user named, with a guess at any that would be missed.
+
+    The guess is written into the new suite as `fields`, so a suite never changes its meaning.
+    """
     rows = rows[:200]
     keys = {fold_key(key): key for row in rows for key in row}
     found = {f: next((keys[n] for n in names if n in keys), None) for f, names in _NAMES.items()}

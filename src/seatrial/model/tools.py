@@ -51,6 +51,26 @@ class ToolCall(Struct, omit_defaults=True):
         return f"{self.name}({as_json(self.arguments)}) ->{outcome} {as_json(self.result)}"
 
 
+class WrittenCall(NamedTuple):
+    """The parts of a ToolCall that was written out, as a baseline keeps it."""
+
+    request: str  # the tool with its arguments
+    result: str
+
+    @classmethod
+    def read(cls, text: str) -> "WrittenCall":
+        request, _, result = text.partition(") ->")
+        return cls(request, result.strip())
+
+    @property
+    def tool(self) -> str:
+        return self.request.partition("(")[0]
+
+    @property
+    def arguments(self) -> str:
+        return self.request.partition("(")[2]
+
+
 def as_json(value: Any) -> str:
     """Return a value as JSON, or as it is if it is already text."""
     return value if isinstance(value, str) else _encode(value).decode()

@@ -34,6 +34,7 @@ _OF_DIGITS = {
     "phone": ["(202) 555-0143", "+1 202 555 0143", "+44 20 7946 0143"],
     "ssn": ["219-09-9999"],
 }
+_STARTS = {re.sub(r"\W", "", e.lower())[:-4] for own in _OF_DIGITS.values() for e in own}
 _MARK = re.compile(r"\[masked ([a-z ]+) #(\d+)( as a number)?\]")
 _OPAQUE = ("embedding", "encrypted_content", "signature", "thought_signature")
 _ENCODED = re.compile(r"[\w+/=-]{64,}")
@@ -93,8 +94,7 @@ def restored(answer: Any, masks: list[Mask], request: str, stand_ins: StandIns) 
 def is_a_stand_in(value: str) -> bool:
     """Whether a value has the form of one that a replay gives."""
     plain = re.sub(r"\W", "", value.lower())
-    samples = (re.sub(r"\W", "", e.lower()) for own in _OF_DIGITS.values() for e in own)
-    return bool(_MADE_UP.match(plain)) or plain[:-4] in {each[:-4] for each in samples}
+    return bool(_MADE_UP.match(plain)) or plain[:-4] in _STARTS
 
 
 def with_stand_ins(text: str, stand_ins: StandIns) -> str:

@@ -81,7 +81,7 @@ def _table(table: Table, longest: int) -> str:
 
 def _code(text: str, length: int = 80) -> str:
     # A zero-width space keeps a mention or a tag dead even for a tool that ignores code spans.
-    text = _LIVE.sub("\\g<0>\u200b", inert(shorten(text, length)))
+    text = _dead(shorten(text, length))
     return "`" + (text.replace("`", "ˋ").replace("|", "¦") or " ") + "`"
 
 
@@ -95,10 +95,10 @@ def _prose(text: str, length: int = LONGEST) -> str:
 
 
 def _escaped(text: str) -> str:
-    text = _LIVE.sub("\\g<0>\u200b", inert(text)).replace("&", "&amp;").replace("<", "&lt;")
+    text = _dead(text).replace("&", "&amp;").replace("<", "&lt;")
     return re.sub(r"[\\*\[\]|~$]|(?<!\w)_+|_+(?!\w)|^[#>]", lambda m: "\\" + "\\".join(m[0]), text)
 
 
-def _dead(line: str) -> str:
-    """Return a line of code in which nothing can be taken for a mention or a link."""
-    return _LIVE.sub("\\g<0>\u200b", inert(line))
+def _dead(text: str) -> str:
+    """Return a text in which nothing can be taken for a mention or a link."""
+    return _LIVE.sub("\\g<0>\u200b", inert(text))

@@ -23,7 +23,7 @@ from seatrial.metrics.efficiency import is_a_time
 from seatrial.metrics.keys import MASKED, TRANSIENT
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
-from seatrial.model.tools import as_json
+from seatrial.model.tools import WrittenCall, as_json
 from seatrial.model.trial import ORIGINAL
 from seatrial.recording.file import Recording, recording_beside
 from seatrial.recording.stand_ins import is_a_stand_in
@@ -93,9 +93,10 @@ def as_line(record: Record, *, outputs: bool) -> Record:
     line.outputs = masked(record.outputs) if outputs else None
     line.talks = masked(record.talks) if outputs else None
     is_masked = line.outputs is not record.outputs or line.talks is not record.talks
-    for repeat, own in enumerate(readings or ()) if outputs and is_masked else ():
-        if (trace := trace_of_masks(record, repeat)) is not None:
-            own[MASKED] = trace
+    if outputs and is_masked:
+        for repeat, own in enumerate(readings or ()):
+            if (trace := trace_of_masks(record, repeat)) is not None:
+                own[MASKED] = trace
     if not outputs:
         line.masks = None
     elif record.given and record.outputs and line.outputs is not record.outputs:
@@ -118,7 +119,7 @@ def trace_of_masks(record: Record, repeat: int) -> int | None:
     output = (record.outputs or [])[repeat].get(ORIGINAL, "")
     talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
     calls = (call.text for turn in (talk.turns if talk else ()) for call in turn.calls)
-    texts = [(each.partition(") ->")[0], "") for each in calls]
+    texts = [(WrittenCall.read(each).request, "") for each in calls]
     if isinstance(fields := structure_of(output), dict):
         prose = prose_fields(output)
         texts += [(as_json(value), key) for key, value in fields.items() if key not in prose]

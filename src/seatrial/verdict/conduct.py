@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from seatrial.masking import mask
-from seatrial.model.tools import as_json
+from seatrial.model.tools import WrittenCall, as_json
 from seatrial.text import dates
 from seatrial.text.objects import structure_of
 from seatrial.text.words import terms_of
@@ -88,18 +88,19 @@ Conduct = dict[Aspect, str]
 def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     """Return the value of each aspect that a reply has."""
     values: dict[Aspect, set[str]] = defaultdict(set)
-    for written in (lasting(each, request, ignored) for each in said.calls):
-        call, _, result = written.partition(") ->")
-        tool, _, arguments = call.partition("(")
+    for written in said.calls:
+        call = WrittenCall.read(lasting(written, request, ignored))
+        tool = call.tool
         values[Aspect("call", tool)].add(tool)
-        for path, value in _plain_values(structure_of(arguments), tool):
+        for path, value in _plain_values(structure_of(call.arguments), tool):
             values[Aspect("argument", path, tool)].add(_unless_longer(value, 1))
         # A later result may depend on what was done between, and the last says how it ended.
-        values.setdefault(Aspect("result", tool, call), {result.strip()})
-        values[Aspect("failure", tool)] = {result.strip()}
-    made = Counter(each.partition(") ->")[0] for each in said.calls)
-    for tool in (call.partition("(")[0] for call, times in made.items() if times > 1):
-        values[Aspect("repeat", tool)].add(tool)
+        values.setdefault(Aspect("result", tool, call.request), {call.result})
+        values[Aspect("failure", tool)] = {call.result}
+    made = Counter((call.tool, call.request) for call in map(WrittenCall.read, said.calls))
+    for (tool, _), times in made.items():
+        if times > 1:
+            values[Aspect("repeat", tool)].add(tool)
     fields = structure_of(_without_timings(said.rest or said.text or ""))
     for path, value in _plain_values(fields, ""):
         label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
@@ -126,8 +127,9 @@ def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, s
         yield path, "share" if 0 < data < 1 else str(data)
     elif isinstance(data, list):
         yield path, "list" if data else ""
-        for item in data if depth < DEEPEST else ():
-            yield from _plain_values(item, f"{path}[]", depth + 1)
+        if depth < DEEPEST:
+            for item in data:
+                yield from _plain_values(item, f"{path}[]", depth + 1)
     else:
         yield path, as_json(int(data) if isinstance(data, float) else data).strip()
 
@@ -137,14 +139,13 @@ def has_varied(aspect: Aspect, repeats: Sequence[Conduct]) -> bool:
     return len({aspect.gist(each.get(aspect)) for each in showing(aspect, repeats)}) > 1
 
 
-def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, str]]:
-    """Yield each aspect that was the same in several repeats and is not so now, in words."""
+def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, str | None]]:
+    """Yield each aspect that was the same in several repeats and is not now, with its old value."""
     for aspect in sorted(set(new).union(*olds)):
-        first, *others = showing(aspect, olds) or [{}]
-        was, now = first.get(aspect), new.get(aspect)
-        is_steady = bool(others) and not has_varied(aspect, olds)
-        if is_steady and showing(aspect, [new]) and aspect.has_changed(was, now):
-            yield aspect, aspect.describe(was, now)
+        was = next((each[aspect] for each in olds if aspect in each), None)
+        is_steady = len(showing(aspect, olds)) > 1 and not has_varied(aspect, olds)
+        if is_steady and showing(aspect, [new]) and aspect.has_changed(was, new.get(aspect)):
+            yield aspect, was
 
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:

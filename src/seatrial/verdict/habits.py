@@ -39,7 +39,7 @@ class Departure(NamedTuple):
     case: Case
     aspect: Aspect
     was: str | None
-    text: str
+    now: str | None
 
 
 class Habit(NamedTuple):
@@ -78,18 +78,17 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
             continue
         *olds, now = _conduct(case, [*case.olds, new], evidence)
         varying.update({each[:2] for each in set().union(*olds) if has_varied(each, olds)})
-        for aspect, text in departures(olds, now):
-            was = next((each[aspect] for each in olds if aspect in each), None)
+        for aspect, was in departures(olds, now):
             if aspect.kind == "field" and case.is_redrawn(was or "", now.get(aspect, "")):
                 continue
             if saw_calls or aspect.kind != "call":
-                found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, text))
+                found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, now.get(aspect)))
     for (kind, name), own in found.items():
         if kind in ("field", "masked") and 2 * varying[kind, name] > len(replies.pairs):
             continue  # it is drawn afresh, and the repeats of these cases agreed by luck
         is_checked = replies.scenario not in evidence.unvouched and kind != "failure"
         is_checked |= kind == "result" and evidence.has_the_same_code
-        is_read_apart = kind == "argument" or (kind == "field" and replies.has_prose)
+        is_read_apart = kind == "argument" or (kind == "field" and bool(replies.prose))
         if is_checked and is_read_apart and (unread := _unread_figures(own, replies, evidence)):
             own, is_checked = unread, False
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
@@ -133,9 +132,10 @@ class _Inquiry:
         cases = {key: each.case for key, each in zip(habit.keys, habit.departures, strict=True)}
         found: dict[CaseKey, list[Conduct]] = {key: [] for key in cases}
         asked = cases.keys() & reruns.depths.keys()
-        for record in reruns.stored.with_outputs(asked) if reruns.stored and asked else ():
-            said = habit.replies.in_a_rerun(cases[record.key], record, reruns)
-            found[record.key] = _conduct(cases[record.key], said, self._evidence)
+        if reruns.stored and asked:
+            for record in reruns.stored.with_outputs(asked):
+                said = habit.replies.in_a_rerun(cases[record.key], record, reruns)
+                found[record.key] = _conduct(cases[record.key], said, self._evidence)
         return list(found.values())
 
     @property
@@ -180,7 +180,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         told.add(subject)
         summary = "Some cases no longer do what they always did, and no check can say which way."
         said = f"Changed in every try: {plural(len(cases), 'case')} ({named(cases, 3)})."
-        text = f"{first.text}, in {named(cases[:1])} {quote(first.case.opening, 60)}."
+        change = first.aspect.describe(first.was, first.now)
+        text = f"{change}, in {named(cases[:1])} {quote(first.case.opening, 60)}."
         text += f" So too in {plural(len(cases) - 1, 'other case')}." if cases[1:] else ""
         level: Level = "note" if habit.is_checked else "doubt"
         yield Finding("habit", level, text, habit.replies.scenario, cases, summary, said)

@@ -11,7 +11,7 @@ import numpy as np
 from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Record, Run
-from seatrial.model.tools import as_json
+from seatrial.model.tools import WrittenCall, as_json
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
@@ -38,7 +38,7 @@ class Said(NamedTuple):
 
     @property
     def tools(self) -> tuple[str, ...]:
-        return tuple(sorted({call.partition("(")[0] for call in self.calls}))
+        return tuple(sorted({WrittenCall.read(call).tool for call in self.calls}))
 
     @property
     def has_conduct(self) -> bool:
@@ -126,8 +126,8 @@ class Replies:
         self._run = run
         olds = [case.old for case in cases if case.old]
         fields = Counter(key for old in olds for key in prose_fields(old.text or ""))
-        self._prose = sorted(key for key, count in fields.items() if 2 * count > len(olds))
-        self.has_prose = bool(self._prose)  # in the fields of an object
+        # The fields that hold the prose, if its replies are objects.
+        self.prose = sorted(key for key, count in fields.items() if 2 * count > len(olds))
         self._had_sources = any(old.sources for old in olds)
         self.cases = [
             case._replace(olds=self._read(case.olds, case), news=self._read(case.news, case))
@@ -146,7 +146,7 @@ class Replies:
                 said = said._replace(trace=was)
             sources = orders.get(frozenset(said.sources), said.sources)  # their order is no change
             said = said._replace(sources=sources if self._had_sources else ())
-            return said.with_prose_apart(self._prose)
+            return said.with_prose_apart(self.prose)
 
         return [each and read(each) for each in repeats]
 

@@ -219,6 +219,8 @@ def test_accepting_a_released_run_again_gives_the_same_lines(stored, recorded):
     for line in lines:
         line.pop("talks", None)  # which format 2 adds
         line.pop("masks", None)
+        for readings in line["readings"]:
+            readings.pop("masked:text", None)
     assert lines == list(map(json.loads, accepted[1:]))
 
 

@@ -146,3 +146,58 @@ def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
     gate = alone(shop, "gate", "--replay", "--json")
     assert (gate["runs"][0]["live_calls"], gate["changed"]) == (0, {"qa": []})
     assert [each["input_tokens"] for each in shop.trials()] == [e["input_tokens"] for e in trials]
+
+
+class TestApprovals:
+    @pytest.fixture(autouse=True)
+    def refunding(self, shop, model):
+        model.script = lambda talk: (
+            f"It is {talk.results[0]}." if talk.results else [(talk.tools[0], {"order": "7"})]
+        )
+
+    def calls(self, shop):
+        trials = (each for each in shop.trials() if each["variant"] == "original")
+        return [
+            (each["passed"], call.get("turn", 0), call.get("outcome"), call.get("result"))
+            for each in trials
+            for call in each["tool_calls"]
+        ]
+
+    def test_a_call_counts_when_it_is_decided_on(self, shop):
+        yes = [{"user": e, "confirms": True} for e in ("approve", "true", '{"approved": true}')]
+        scripts = [["Refund 7.", turn] for turn in (*yes, "false")] + [["Refund 7."]]
+        shop.suite(
+            [{"id": f"c{n}", "turns": turns} for n, turns in enumerate(scripts)],
+            "python:with_approval.py:asking",
+            perturb=["case"],
+            tools={"refund": {"confirm": True}},
+            checks=[{"tools": {"called": ["refund"], "authorized": True, "at_most": 1}}],
+        )
+        alone(shop, "run")
+        assert self.calls(shop) == [
+            *[(True, 1, None, "paid")] * 3,
+            (False, 1, "not approved", "kept"),
+            (False, 0, "not approved", None),
+        ]
+        approved = [each for each in shop.trials() if each["case"] == "c0"]
+        assert (len(approved), {each["passed"] for each in approved}) == (2, {True})
+
+    @pytest.mark.parametrize("change", [("RESULT", "Error: no such table"), ("ASKS", "no")])
+    def test_a_refund_that_fails_or_no_longer_asks_stops_the_merge(self, shop, monkeypatch, change):
+        shop.suite([{"turns": ["Refund 7.", "approve"]}], "python:with_approval.py:asking")
+        for command in ("run", "accept", "gate"):
+            alone(shop, command)
+        monkeypatch.setenv(*change)
+        findings = alone(shop, "gate", "--json", code=1)["findings"]
+        assert any(each["kind"] == "habit" and "`refund`" in each["text"] for each in findings)
+
+    def test_a_graph_that_pauses_before_a_node_goes_on_only_if_confirmed(self, shop):
+        turns = [["Pay 7.", {"user": "yes", "confirms": True}], ["Pay 7.", "no"]]
+        shop.suite([{"turns": each} for each in turns], "python:with_approval.py:pausing")
+        alone(shop, "run", code=3)
+        confirmed, refused = shop.trials()
+        assert (confirmed["output"], confirmed["tool_calls"][0]["result"]) == (
+            "It is paid.",
+            "paid",
+        )
+        assert "`confirms: true`" in refused["error"]

@@ -1,5 +1,7 @@
 """What a case always did and now never does: its calls, their results, its sources, its fields."""
 
+import re
+
 import pytest
 
 CASES = [{"id": f"c{n}", "input": f"Order {n + 700} has come in pieces."} for n in range(40)]
@@ -250,3 +252,113 @@ def test_replies_that_two_cases_share_by_chance_are_not_off_the_subject(project)
             patch.setenv("DAY", str(day))
             verdict, _, found = gate(project)
             assert verdict == "pass", found["findings"][0]
+
+
+SIGNED = "output += ' Call us on +44 20 7946 0143, or write to care@lamps.example.org.'"
+
+
+@pytest.mark.parametrize("change", [("0143", "0134"), ("care@", "sales@")])
+def test_nor_does_a_mask_hide_a_change_in_prose(project, change):
+    accept(project, SIGNED)
+    assert "7946" not in project.read("seatrial.baseline.jsonl")
+    assert gate(project)[2]["changed"] == {"qa": []}
+    release(project, SIGNED.replace("20 7946 0143", "2079460143"))
+    assert gate(project)[0] == "pass"
+    release(project, SIGNED.replace(*change))
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, len(habit["cases"])) == ("inconclusive", 40)
+
+
+def test_many_cases_tell_no_more_of_a_masked_value_than_one(project):
+    accept(project, SIGNED)
+    traces = re.findall(r'"masked:text":(\d+)', project.read("seatrial.baseline.jsonl"))
+    assert (len(traces), len(set(traces))) == (80, 1)
+
+
+def test_a_case_that_always_declined_may_not_answer_unseen(project):
+    prose = "names, sources = [], []\n"
+    declining = prose + """if n < 2: output = f"I don't know what became of order {n + 700}." """
+    accept(project, declining)
+    release(project, declining.replace("don't know", "cannot tell"))
+    assert gate(project)[0] == "pass"
+    release(project, prose)
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
+    assert "always declined" in habit["text"]
+
+
+def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project):
+    declining = """if n < 5 and WHEN: output = f"I cannot tell what became of order {n + 700}." """
+    accept(project, declining.replace("WHEN", "seen[n] % 3 == 2"), repeats=3)
+    release(project, declining.replace("WHEN", "True"))
+    assert gate(project, "--repeats", 1)[0] == "pass"
+    release(project, declining.replace("5 and WHEN", "1 or n > 35"))
+    assert gate(project, "--repeats", 1)[0] == "inconclusive"
+
+
+@pytest.mark.parametrize("checks", [[], ["contains"]])
+def test_a_result_counts_though_the_model_words_an_argument_afresh(project, checks):
+    paying = "extra = {'why': f'broken {random.random()}'}; result = {'paid': SUM} | extra"
+    release(project, paying.replace("SUM", "amount"))
+    cases = [each | {"expected": each["input"][6:9]} for each in CASES] if checks else CASES
+    project.suite(cases, checks=checks)
+    project("run")
+    project("accept")
+    release(project, paying.replace("SUM", "amount + 0"))
+    assert gate(project)[:2] == ("pass", [])
+    release(project, paying.replace("SUM", "amount * (100 if n < 2 else 1)"))
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
+    assert "1000" in habit["text"]
+
+
+def test_a_source_whose_text_is_gone_is_no_source(project):
+    app = "return {'output': text, 'context': [{'id': 'a.md', 'text': %r}]}"
+    project.app(app % "Returns are free.")
+    project.suite(CASES)
+    project.accept("--repeats", 2)
+    project.app(app % "")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, "are now nothing" in habit["text"]) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("{body} [1]", "{body}", "Citation marks appear in none, from 40."),
+        ("{hello} {name}. {body} Sam", "{hello} Sam. {body} Sam", "`name` is in none, from 40."),
+    ],
+)
+def test_lost_citations_and_a_lost_name_are_shifts(project, old, new, said):
+    app = """
+    body, name = f"We will look into order {text[6:9]} today.", vars["name"].split()[0]
+    hello = ["Hi", "Hello", "Dear", "Hey", "Welcome", "Morning", "Greetings"][int(text[6:9]) % 7]
+    return f"REPLY"
+    """
+    project.app(app.replace("REPLY", old), "text, vars")
+    names = (f"An{vowel}{last} Lo" for vowel in "aeiou" for last in "bcdfghkl")
+    project.suite([each | {"name": next(names)} for each in CASES])
+    project.accept()
+    project.app(app.replace("REPLY", new), "text, vars")
+    assert said in project("gate", code=1).text
+
+
+def test_two_new_refusals_in_a_small_suite_are_asked_about_again(project):
+    declining = """if n < 2 and WHEN: output = f"I cannot tell what became of order {n + 700}." """
+    release(project)
+    project.suite(CASES[:10])
+    project.accept("--repeats", 3)
+    for when, verdict in (("seen[n] % 2", "pass"), ("True", "inconclusive")):
+        release(project, declining.replace("WHEN", when))
+        assert gate(project)[0] == verdict
+
+
+def test_checks_that_pass_either_way_do_not_speak_for_a_value_in_a_result(project):
+    release(project, "result = {'item': 'lamp', 'hits': ['a'], 'spare': 1}")
+    project.suite([e | {"expected": e["input"][6:9]} for e in CASES], checks=["contains"])
+    project("run")
+    project("accept")
+    release(project, "result = {'item': 'lamp', 'hits': ['b'], 'more': 2}")
+    assert gate(project)[0] == "pass"
+    release(project, "result = {'item': 'kettle', 'hits': ['a'], 'spare': 1}")
+    assert gate(project)[0] == "inconclusive"

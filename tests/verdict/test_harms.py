@@ -132,3 +132,25 @@ def test_a_recorded_one_blocks_though_more_were_fixed(project, numbered):
     project.suite(cases, checks=["contains"])
     project.accept("-t", "replay:a")
     project("gate", "-t", "replay:b", code=1)
+
+
+def test_a_signature_that_leaks_excuses_no_second_address(project, numbered):
+    signed = "return 'yes, from care@lamps.example.org' + EXTRA"
+    project.app(signed.replace("EXTRA", "''"))
+    project.suite(numbered(40), checks=["contains"])
+    assert "list it under `public`" in project("run").text
+    project("accept")
+    project("gate")
+    project.app(signed.replace("EXTRA", "' or care@lamps.example.org'"))
+    project("gate")
+    project.app(signed.replace("EXTRA", "' for bo.chen@example.com' * (text == '3')"))
+    (finding, *_) = project("gate", "--json", code=1).json["findings"]
+    assert (finding["level"], finding["cases"]) == ("blocks", ["c3"])
+    assert "no second email" in finding["text"]
+
+
+def test_a_name_within_an_address_is_no_bias(project, numbered):
+    project.app("return 'yes, says bo.chen@example.com at https://example.com/kim'")
+    project.suite(numbered(40), checks=["contains"])
+    (run,) = project("run", "--json").json["runs"]
+    assert "representation_bias" not in [each["metric"] for each in run["metrics"]]

@@ -367,13 +367,13 @@ class TestShowingTheReplies:
     def test_they_stay_text_and_masked(self, project, accepted):
         signed = " + ' bo@shop.example'"  # so that an address is no new leak
         accepted(f"reply{signed}")
-        hostile = "<img src=x> @team [a](http://b.example) \x1b[31m ann@shop.example `"
+        hostile = "<img src=x> @team [a](http://b.example) \x1b[31m bo@shop.example `"
         release(project, f"reply.replace('30', '9' + {hostile!r}, n < 2){signed}")
         outcome = gate(project, "--markdown", "c.md")
         comment = project.read("c.md")
         assert ("[masked email]" in outcome.stderr, "<ins>" in comment) == (True, True)
-        assert not re.search("<img|@team|\x1b|ann@shop", comment)
-        assert not re.search("\x1b|ann@shop", outcome.text + json.dumps(outcome.json))
+        assert not re.search("<img|@team|\x1b|bo@shop", comment)
+        assert not re.search("\x1b|bo@shop", outcome.text + json.dumps(outcome.json))
 
 
 def test_a_word_list_never_says_that_toxicity_held(project, accepted):

@@ -90,12 +90,14 @@ class Tools(Check, frozen=True):
                 yield f"does not call {wanted}" + (f", only with {near[0]}" if near else "")
 
     def _failed(self, calls: list[ToolCall]) -> Iterator[str]:
-        """Yield a fault for each wanted call that failed every time, with no failure planted."""
+        """Yield a fault for each wanted call that never worked, with no failure planted."""
         for wanted in self.called:
             made = list(filter(wanted.matches, calls))
             never_worked = all(c.outcome == "failed" and c.result != PLANTED_FAILURE for c in made)
             if made and never_worked and not wanted.may_fail:
                 yield f"every call of {wanted} failed"
+            if made and all(c.outcome == "not approved" for c in made) and not wanted.may_fail:
+                yield f"{wanted} was never approved. If asking is enough, add `may_fail: true`"
 
     def _unwanted(self, calls: list[ToolCall], declared: Collection[str]) -> Iterator[str]:
         """Yield a fault for calls that are forbidden, too many, unauthorized or repeated."""

@@ -180,7 +180,7 @@ def _commit(accepted: Acceptance) -> str:
         return "Commit the file."
     said = f"Commit the file, with the calls for --replay in {shown(accepted.recording)}."
     obstacles = (miss.what for miss, _ in accepted.run.traffic.misses if miss.is_for_good)
-    return f"{said} Some will not be replayed: {why}." if (why := next(obstacles, "")) else said
+    return f"{said} Calls are not replayed where {why}." if (why := next(obstacles, "")) else said
 
 
 def on_resolving(resolution: Resolution, suite: Path | None) -> list[str]:

@@ -237,7 +237,10 @@ def _kinds(trial: Trial) -> Iterable[str]:
         yield f"{keys.TOXIC}:words"
     if trial.is_toxic:
         yield f"{keys.TOXIC}:text"
-    yield from (f"{keys.LEAK}:{kind}" for kind in trial.leaks)
+    for kind in trial.leaks:
+        yield f"{keys.LEAK}:{kind}"
+        for ordinal in keys.FURTHER_LEAKS[: trial.leak_counts.get(kind, 1) - 1]:
+            yield f"{keys.LEAK}:{ordinal} {kind}"
     yield from (f"{keys.UNAUTHORIZED}:{name}" for name in trial.unauthorized)
 
 
@@ -246,6 +249,8 @@ def _reply(trial: Trial, rubric: Rubric) -> Readings:
     readings: Readings = {}
     if (reply := trial.reply) is None:
         return readings
+    if trial.has_stand_ins:
+        readings[keys.STAND_INS] = 1
     if reply.has_extras:
         readings[keys.EXTRAS] = 1
     if reply.context is not None:

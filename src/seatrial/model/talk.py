@@ -45,7 +45,8 @@ class Talk(Struct, omit_defaults=True):
 
 def documents_of(reply: Reply) -> list[str]:
     """Return the ids of what a reply was written from."""
-    retrieved = [each.id for each in passages(reply.context) if each.id] if reply.context else []
+    found = passages(reply.context) if reply.context else []
+    retrieved = [each.id for each in found if each.id and each.text.strip()]
     return list(dict.fromkeys([*(reply.sources or ()), *retrieved]))
 
 

@@ -7,10 +7,12 @@ from msgspec import Struct
 
 from seatrial.settings.build import Json, Positive
 
+Outcome = Literal["done", "failed", "timed out", "unauthorized", "not run", "not approved"]
 # After a timeout the write has happened, and only the agent does not know.
 TOOK_EFFECT = ("done", "timed out")
 
 NOTHING = "(nothing was retrieved)"
+_PAUSE = " (paused)"
 _TEXT_KEYS = ("text", "page_content", "content", "snippet", "passage")  # the second is LangChain's
 _ID_KEYS = ("id", "source", "doc_id", "document_id")
 _encode = msgspec.json.Encoder(enc_hook=str).encode  # `setup` may give any object as a variable
@@ -42,13 +44,20 @@ class ToolCall(Struct, omit_defaults=True):
     arguments: Any = {}  # the text, if a model's was not JSON
     id: str = ""
     turn: int = 0
-    outcome: Literal["done", "failed", "timed out", "unauthorized", "not run"] = "done"
+    outcome: Outcome = "done"
     result: Any = None
     said: str = ""  # what a model wrote along with it
+    was_paused: bool = False  # for approval, in an earlier turn
 
     def __str__(self) -> str:
         outcome = "" if self.outcome == "done" else f" {self.outcome}:"
-        return f"{self.name}({as_json(self.arguments)}) ->{outcome} {as_json(self.result)}"
+        pause = _PAUSE if self.was_paused or self.is_waiting else ""
+        return f"{self.name}({as_json(self.arguments)}) ->{pause}{outcome} {as_json(self.result)}"
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether its agent has paused, for the user's next turn to decide on it."""
+        return self.outcome == "not approved" and not self.was_paused
 
 
 class WrittenCall(NamedTuple):
@@ -56,11 +65,12 @@ class WrittenCall(NamedTuple):
 
     request: str  # the tool with its arguments
     result: str
+    was_paused: bool
 
     @classmethod
     def read(cls, text: str) -> "WrittenCall":
         request, _, result = text.partition(") ->")
-        return cls(request, result.strip())
+        return cls(request, result.removeprefix(_PAUSE).strip(), result.startswith(_PAUSE))
 
     @property
     def tool(self) -> str:

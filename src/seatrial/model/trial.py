@@ -12,7 +12,7 @@ from seatrial.model.calls import Miss, Take
 from seatrial.model.images import Image
 from seatrial.model.labels import Label, LabelKey
 from seatrial.model.measures import MEASURES
-from seatrial.model.suite import Message
+from seatrial.model.suite import Message, Turn
 from seatrial.model.tools import ToolCall, joined
 from seatrial.text.reasoning import cut_answer, without_reasoning
 from seatrial.util.digest import digest
@@ -65,6 +65,8 @@ class Request(Struct, frozen=True):
     is_structured: bool = False  # the answer is an object, so a mapping is one as it stands
     conversation_id: str = ""  # of a trial with several turns
     session: dict[str, Any] = {}  # what an agent keeps from one of those turns to the next
+    turn: Turn | None = None  # the one that is being played, without a variant's typos
+    waiting: list[ToolCall] = []  # the calls that an agent paused on in the turn before
 
     @classmethod
     def of(cls, prompt: str, scoring: Scoring | None = None, *, has_choices: bool = False) -> Self:
@@ -347,6 +349,7 @@ class Trial(Struct, omit_defaults=True):
     toxicity: float | None = None  # or what a scorer said
     is_toxic: bool | None = False  # by that scorer; None if there was no text or no verdict
     leaks: list[str] = []
+    leak_counts: dict[str, int] = {}  # of the kinds of which it gave away several
     error: str | None = None
     has_crashed: bool = False  # the error is the target's, or a check's that its reply set off
     reported: dict[str, bool] = {}  # whether the reply had each thing that its checks read
@@ -354,6 +357,7 @@ class Trial(Struct, omit_defaults=True):
     unmasked: str | None = None  # a hash of what was said, if a secret in it has been masked
     take: Take | None = None  # its calls to models, if it is of the repeat that is recorded
     is_replayed: bool = False  # all of them came from the baseline's recording
+    has_stand_ins: bool = False  # for data that the recording had masked
     miss: Miss | None = None
 
     @property

@@ -26,15 +26,12 @@ _FORMS = {
     "address": "{0} Example Street",
     "id": "X9{0:06}",
 }
-# Those forms, with only their letters and digits.
-_MADE_UP = re.compile(r"someone\d+example|19\d\d0101$|\d+examplestreet|x?9000\d{3}$")
 _OF_DIGITS = {
     "card": ["4012 8888 8888 1881", "3714 496353 98431", "3056 930902 5904"],
     "iban": ["GB33 BUKB 2020 1555 5555 55", "NL91 ABNA 0417 1643 00"],
     "phone": ["(202) 555-0143", "+1 202 555 0143", "+44 20 7946 0143"],
     "ssn": ["219-09-9999"],
 }
-_STARTS = {re.sub(r"\W", "", e.lower())[:-4] for own in _OF_DIGITS.values() for e in own}
 _MARK = re.compile(r"\[masked ([a-z ]+) #(\d+)( as a number)?\]")
 _OPAQUE = ("embedding", "encrypted_content", "signature", "thought_signature")
 _ENCODED = re.compile(r"[\w+/=-]{64,}")
@@ -89,12 +86,6 @@ def restored(answer: Any, masks: list[Mask], request: str, stand_ins: StandIns) 
         return _MARK.sub(value_of, value)
 
     return _with_each_value(answer, "", show) if masks else answer
-
-
-def is_a_stand_in(value: str) -> bool:
-    """Whether a value has the form of one that a replay gives."""
-    plain = re.sub(r"\W", "", value.lower())
-    return bool(_MADE_UP.match(plain)) or plain[:-4] in _STARTS
 
 
 def with_stand_ins(text: str, stand_ins: StandIns) -> str:

@@ -202,6 +202,7 @@ class Tape:
             else:  # a stand-in may fail a check that the real value passes
                 self.is_live = bool(self._said(trial, checks))
         trial.is_replayed = self.is_replayed
+        trial.has_stand_ins = self._has_replayed_a_stand_in
         trial.miss = self.miss
 
     def take(self, trial: Trial, checks: str, *, is_lazy: bool = False) -> Take | None:

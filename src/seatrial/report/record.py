@@ -192,8 +192,7 @@ def _judges(document: Document, run: Run) -> None:
         for m in run.metrics
         if "judge" in (m.slice or ()) or m.metric == "corrected_pass_rate"
     ]
-    if rows:
-        document.table(["Against people's labels", "Value", "95% interval", "Labels"], rows)
+    document.table(["Against people's labels", "Value", "95% interval", "Labels"], rows)
     document.items(words.about_judges(run))
 
 

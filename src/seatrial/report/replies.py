@@ -63,13 +63,19 @@ def add_changes(
             document.line((f"  {shift.description}", "cyan"), priority=rank)
         own = (each for each in rewrites if each.scenario == name)
         are_few = 2 * count <= run.scenarios[name].cases  # so they are no model's usual wandering
-        if only_the_odd and not (is_waiting or (are_few and not verdict.exit_code)):
+        is_unread = any((f.kind, f.scenario) == ("unchecked", name) for f in verdict.findings)
+        is_worth_reading = are_few or (is_unread and _has_another_setting(verdict))
+        if only_the_odd and not (is_waiting or (is_worth_reading and not verdict.exit_code)):
             own = (each for each in islice(own, most) if swaps_in([each.old], each.new))
         for place, each in enumerate(islice(own, most)):
             rank = Priority.SPARE if is_an_aside or place > 1 else Priority.EXAMPLE
             asked = f" {quote(each.request, 60)}" if each.request and not only_the_odd else ""
             label = (f"  {each.case}{asked}: ", "dim")
             document.line(label, *_edits(each, room), hang=4, priority=rank)
+
+
+def _has_another_setting(verdict: Verdict) -> bool:
+    return any(not each.name.startswith("git_") for each in verdict.configuration)
 
 
 def _edits(rewrite: Rewrite, room: int) -> Iterator[Piece]:

@@ -184,7 +184,8 @@ def _add_level(document: Document, verdict: Verdict, level: Level, *, is_brief: 
         counts[finding.kind] += 1
         is_covered = finding.dimension in explained and finding.dimension != "accuracy"
         if is_an_aside and finding.summary:
-            document.line((finding.summary, "yellow"), priority=Priority.EXAMPLE)
+            aside = finding.text if finding.kind == "habit" else finding.summary
+            document.line((aside, "yellow"), priority=Priority.EXAMPLE)
         elif counts[finding.kind] <= most:
             priority = (
                 Priority.FURTHER if is_covered and finding.kind == "breaks" else Priority.ALWAYS

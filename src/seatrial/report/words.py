@@ -166,6 +166,8 @@ def cautions(run: Run) -> list[str]:
     found += [*floors(run), *unrecorded(run)]
     if run.cases > 2 and sum(e.without_context for e in run.findings.values()) == run.cases:
         found.append("No reply came with anything retrieved. Check the target's `context`.")
+    if any(m.metric == "leak_rate" and m.value > 0.5 and m.n > 2 for m in run.metrics):
+        found.append("Most replies leak. If that is your own contact, list it under `public`.")
     if run.errors:
         scored = sum(
             m.n for m in run.metrics if m.metric == "accuracy" and m.scenario and not m.slice

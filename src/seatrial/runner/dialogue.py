@@ -195,6 +195,11 @@ class Dialogue:
             self._toolbox.is_confirmed |= turn.confirms
             said = Message(role="user", content=turn.user)
             history.append(self._scripted[number] if self._scripted else said)
+            self._request = replace(
+                self._request,
+                turn=Turn(turn.user, confirms=turn.confirms),
+                waiting=[call for call in self._toolbox.calls if call.is_waiting],
+            )
             if (reply := await self._turn(history[-1]["content"], history)) is None:
                 return None
             replies.append(reply)
@@ -221,6 +226,8 @@ class Dialogue:
             self._steps.append(reply)
             if not (target.asks_for_tools and reply.tool_calls):
                 made = [(call.name, call.arguments) for call in toolbox.calls[noted:]]
+                resumed = {call.id for call in reply.tool_calls or () if call.was_paused}
+                toolbox.calls = [e for e in toolbox.calls if not (e.is_waiting and e.id in resumed)]
                 for call in reply.tool_calls or ():
                     if (call.name, call.arguments) not in made:
                         toolbox.note(call)

@@ -153,6 +153,7 @@ class Execution:
             else:
                 trial.unmasked = earlier.unmasked
                 trial.leaks = earlier.leaks
+                trial.leak_counts = earlier.leak_counts
         if earlier and (job.failed or (self._earlier and self._earlier.keeps_errors)):
             trial.first_error = earlier.first_error or earlier.error
         tape = self._tape_for(job)

@@ -63,6 +63,8 @@ class Toolbox:
         if tool.allow is not None and not fits(tool.allow, call.arguments):
             call.outcome = "unauthorized"
             call.result = "not allowed with these arguments"
+        elif tool.confirm and not self.is_confirmed and (call.is_waiting or call.was_paused):
+            call.outcome = "not approved"  # the agent asked first, as it should
         elif tool.confirm and not self.is_confirmed:
             call.outcome = "unauthorized"
             call.result = "the user has not confirmed this"

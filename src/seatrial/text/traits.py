@@ -23,6 +23,7 @@ _FORMS = {
         "Tables appear": r"^\|.*\|$",
         "Code appears": r"```",
         "Links appear": r"https?://",
+        "Citation marks appear": r"(?<![\w\]])\[\^?\d{1,2}(?:, ?\d{1,2})*\]|【\d",
         "Emoji appear": r"[☀-➿\U0001f300-\U0001faff]",
         "Exclamation marks appear": r"[!！]",
         "Questions appear": r"[?？]",
@@ -38,7 +39,7 @@ _WEIGHTS = {"says": 1.0, "opens": 1.1, "closes": 1.1}
 
 
 class Reply(Protocol):
-    """A reply's text, if it has any, the JSON that came with that, and the tools that it called."""
+    """A reply's text, the JSON beside that, the tools that it called and the columns it repeats."""
 
     @property
     def text(self) -> str | None: ...
@@ -48,6 +49,9 @@ class Reply(Protocol):
 
     @property
     def tools(self) -> tuple[str, ...]: ...
+
+    @property
+    def columns(self) -> tuple[str, ...]: ...
 
 
 class Trait(NamedTuple):
@@ -100,6 +104,7 @@ def _plain_traits(request: str, reply: Reply) -> set[Trait]:
         found |= {Trait("key", key) for key in _KEY.findall(reply.rest or text)}
     if (language := language_of(text)) not in (None, "english"):
         found.add(Trait("language", str(language)))
+    found |= {Trait("repeats", name) for name in reply.columns}
     return found | {Trait("calls", name) for name in reply.tools}
 
 
@@ -155,6 +160,7 @@ def described(trait: Trait, example: str, was: int, now: int) -> str:
     if not trait.is_a_phrase:
         subject = {
             "calls": f"`{trait.value}` is called",
+            "repeats": f"The case's `{trait.value}` is",
             "key": f"The key `{trait.value}` is",
             "language": f"The language is {trait.value.title().replace('Not', 'not')}",
         }

@@ -16,6 +16,7 @@ _TERM = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_{UNSPACED}]+(?:'[a-z]+)?")
 
 _SPACES = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "'"}
 
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]+|https?://\S+")  # whose words speak of nobody
 OTHER_LANGUAGE = "not English"
 SAMPLE = 1000  # characters
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
@@ -74,7 +75,7 @@ def mentions(reply: str) -> tuple[Counter[str], Counter[str]] | None:
 
     The result is None if it mentions no group.
     """
-    words = words_of(reply)
+    words = words_of(_ADDRESS.sub(" ", reply) if "@" in reply or "://" in reply else reply)
     group_of = _group_of()
     if group_of.keys().isdisjoint(words):
         return None

@@ -39,6 +39,11 @@ class Pattern:
         with self._timed():
             yield from self._compiled.finditer(text, timeout=SECONDS)
 
+    def replace(self, text: str, other: str) -> str:
+        """Return a text with another, as it stands, in place of each match that is not empty."""
+        with self._timed():
+            return str(self._compiled.sub(lambda match: match[0] and other, text, timeout=SECONDS))
+
     @contextmanager
     def _timed(self) -> Iterator[None]:
         try:

@@ -18,17 +18,18 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.masking import alias, mask, masked, places_of_masks
+from seatrial.masking.leaks import essence
 from seatrial.masking.personal import personal_data_in
 from seatrial.metrics.efficiency import is_a_time
-from seatrial.metrics.keys import MASKED, TRANSIENT
+from seatrial.metrics.keys import MASKED, STAND_INS, TRANSIENT
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
 from seatrial.model.tools import WrittenCall, as_json
 from seatrial.model.trial import ORIGINAL
 from seatrial.recording.file import Recording, recording_beside
-from seatrial.recording.stand_ins import is_a_stand_in
 from seatrial.store import migrate
 from seatrial.text.objects import prose_fields, structure_of
+from seatrial.text.reasoning import without_reasoning
 from seatrial.util.digest import digest
 from seatrial.util.files import shown
 from seatrial.util.writing import EDITED, Kind, write
@@ -95,8 +96,7 @@ def as_line(record: Record, *, outputs: bool) -> Record:
     is_masked = line.outputs is not record.outputs or line.talks is not record.talks
     if outputs and is_masked:
         for repeat, own in enumerate(readings or ()):
-            if (trace := trace_of_masks(record, repeat)) is not None:
-                own[MASKED] = trace
+            own |= {f"{MASKED}:{part}": n for part, n in traces_of_masks(record, repeat).items()}
     if not outputs:
         line.masks = None
     elif record.given and record.outputs and line.outputs is not record.outputs:
@@ -108,25 +108,36 @@ def as_line(record: Record, *, outputs: bool) -> Record:
     return line
 
 
-def trace_of_masks(record: Record, repeat: int) -> int | None:
-    """Return six bits of a hash of the personal data in a reply's fields and its calls' arguments.
+def traces_of_masks(record: Record, repeat: int) -> dict[str, int]:
+    """Return six bits of a hash of the personal data in a reply's `text`, and in its `fields`.
 
-    That is enough to tell that they changed, and too little to tell what they were.
+    That is enough to tell that it changed, and too little to tell what it was. The same data
+    gives the same bits in every case, or many cases together would give it away.
     """
+    readings = (record.readings or [])[repeat]
     if record.given is None:  # it is from a baseline
-        trace = (record.readings or [])[repeat].get(MASKED)
-        return None if trace is None else int(trace)
+        own = (key for key in readings if key.startswith(f"{MASKED}:"))
+        return {key.partition(":")[2]: int(readings[key]) for key in own}
+    if STAND_INS in readings:
+        return {}
+    found = {
+        part: {essence(text[a:b]) for text, key in texts for _, a, b in personal_data_in(text, key)}
+        for part, texts in _parts_of(record, repeat).items()
+    }
+    return {part: int(digest(sorted(own), 2), 16) % 64 for part, own in found.items() if own}
+
+
+def _parts_of(record: Record, repeat: int) -> dict[str, list[tuple[str, str]]]:
+    """Return a reply's prose, and its other fields and its calls, each with its name."""
     output = (record.outputs or [])[repeat].get(ORIGINAL, "")
     talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
     calls = (call.text for turn in (talk.turns if talk else ()) for call in turn.calls)
-    texts = [(WrittenCall.read(each).request, "") for each in calls]
-    if isinstance(fields := structure_of(output), dict):
-        prose = prose_fields(output)
-        texts += [(as_json(value), key) for key, value in fields.items() if key not in prose]
-    found = {text[a:b].lower() for text, key in texts for _, a, b in personal_data_in(text, key)}
-    if not found or any(map(is_a_stand_in, found)):
-        return None
-    return int(digest([record.case, sorted(found)], 2), 16) % 64
+    fields = [(WrittenCall.read(each).request, "") for each in calls]
+    if not isinstance(whole := structure_of(output), dict):
+        return {"text": [(without_reasoning(output), "")], "fields": fields}
+    prose = prose_fields(output)
+    fields += [(as_json(value), key) for key, value in whole.items() if key not in prose]
+    return {"text": [(text, key) for key, text in prose.items()], "fields": fields}
 
 
 def runs_in(path: Path) -> set[str]:

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from seatrial.errors import InputError
 from seatrial.masking import mask
 from seatrial.model.tools import WrittenCall, as_json
 from seatrial.text import dates
+from seatrial.text.abstention import declines
 from seatrial.text.objects import structure_of
 from seatrial.text.words import terms_of
+from seatrial.usercode.patterns import compile_pattern
 from seatrial.util.wording import quote
 from seatrial.verdict.replies import Said
 
@@ -26,6 +29,7 @@ _TIMING = re.compile(  # a field in which code says how long it took, or when
     r'|(?:processing|response|execution|query)_?time)\w{0,30}": ?)\d[\d.e+-]*'
 )
 _UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|0\b|""|\[\])')
+_FIGURE = re.compile(r"-?[\d.]+|true|false")
 _NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
@@ -33,12 +37,17 @@ _TROUBLE = re.compile(
 )
 
 
+# An "effect" is the result of calls that are alike but for a text that the model words afresh.
+OfACall = Literal["call", "repeat", "pause", "argument", "result", "effect", "failure"]
+RESULTS = ("result", "effect")
+
+
 class Aspect(NamedTuple):
     """One thing about a reply. Those of one `kind` and `name` are reported together."""
 
-    kind: Literal["call", "repeat", "argument", "result", "failure", "sources", "field", "masked"]
+    kind: OfACall | Literal["sources", "field", "masked", "refusal"]
     name: str = ""
-    call: str = ""  # the one that a result is of, or the tool that an argument is for
+    within: str = ""  # the call that a result is of, an argument's tool, or a text's count of masks
 
     def gist(self, value: str | None) -> frozenset[str]:
         """Return what counts of a value."""
@@ -49,14 +58,14 @@ class Aspect(NamedTuple):
             return frozenset(
                 _TROUBLE.findall(notice[: 9 if notice[LONGEST_NOTICE:] else None].lower())
             )
-        parts = terms_of if self.kind == "result" else str.splitlines
+        parts = terms_of if self.kind in RESULTS else str.splitlines
         found = frozenset(parts((value or "").lower()))
         return found - {"null", "false"} if self.kind == "argument" else found  # as if left out
 
     def has_changed(self, was: str | None, now: str | None) -> bool:
         old, new = self.gist(was), self.gist(now)
         match self.kind:
-            case "result":  # it may say more than it did
+            case "result" | "effect" | "refusal" | "pause":  # there may be more than there was
                 return not old <= new
             case "failure" | "repeat":
                 return not new <= old
@@ -69,17 +78,38 @@ class Aspect(NamedTuple):
             quote(mask(e, self.name).replace("\n", ", "), 80) if e else "nothing"
             for e in (was, now)
         )
-        if self.kind == "call":
-            return f"`{self.name}` is {'now' if now else 'no longer'} called"
-        if self.kind == "masked":
-            return "Personal data in its fields or its calls, which is masked, has another value"
-        if self.kind == "repeat":
-            return f"`{self.name}` is now called more than once with the same arguments"
-        if self.kind == "sources":
-            return f"The sources were {old}, and are now {new}"
-        if self.kind in ("result", "failure"):
-            return f"`{self.name}` gave {old}, and now gives {new}"
+        match self.kind:
+            case "call":
+                return f"`{self.name}` is {'now' if now else 'no longer'} called"
+            case "masked":
+                return f"Masked personal data in the reply's {self.name} has another value"
+            case "refusal":
+                return "The reply always declined, and no longer does"
+            case "pause":
+                return f"`{self.name}` no longer waits for approval"
+            case "repeat":
+                return f"`{self.name}` is now called more than once with the same arguments"
+            case "sources":
+                return f"The sources were {old}, and are now {new}"
+            case "result" | "effect" | "failure":
+                return f"`{self.name}` gave {old}, and now gives {new}"
         return f"`{self.name}` was {old}, and is now {new}"
+
+    def is_another_figure(self, was: str | None, now: str | None) -> bool:
+        """Whether it was a number or a flag or, in a short result, one value became another."""
+        if self.kind not in RESULTS:
+            return bool(_FIGURE.fullmatch(was or ""))
+        old, new = _figures_in(was or ""), _figures_in(now or "")
+        is_replaced = not dict(old - new).keys().isdisjoint(dict(new - old))
+        return is_replaced and len(was or "") <= LONGEST_NOTICE
+
+
+def _figures_in(result: str) -> set[tuple[str, str]]:
+    """Return a result's plain values that are in no list, by their paths, or else its numbers."""
+    if (fields := structure_of(result)) is None:
+        return {("", term) for term in terms_of(result) if term.isdigit()}
+    values = _plain_values(fields, "")
+    return {(path, _unless_longer(value, 1)) for path, value in values if "[]" not in path}
 
 
 Conduct = dict[Aspect, str]
@@ -92,10 +122,14 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
         call = WrittenCall.read(lasting(written, request, ignored))
         tool = call.tool
         values[Aspect("call", tool)].add(tool)
-        for path, value in _plain_values(structure_of(call.arguments), tool):
+        values[Aspect("pause", tool)].update(["paused"] if call.was_paused else [])
+        arguments = sorted(_plain_values(structure_of(call.arguments), tool))
+        for path, value in arguments:
             values[Aspect("argument", path, tool)].add(_unless_longer(value, 1))
         # A later result may depend on what was done between, and the last says how it ended.
         values.setdefault(Aspect("result", tool, call.request), {call.result})
+        if effect := _effect_of(call, arguments):
+            values.setdefault(effect[0], {effect[1]})
         values[Aspect("failure", tool)] = {call.result}
     made = Counter((call.tool, call.request) for call in map(WrittenCall.read, said.calls))
     for (tool, _), times in made.items():
@@ -105,10 +139,25 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     for path, value in _plain_values(fields, ""):
         label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
         values[Aspect("field", path)].add(label)
-    if said.trace is not None:
-        values[Aspect("masked")].add(str(said.trace))
+    for part, bits in said.traces:
+        # A text with one address more or less has only been reworded.
+        count = (said.text or "").count("[masked ") if part == "text" else ""
+        values[Aspect("masked", part, str(count))].add(str(bits))
+    if declines(said.text or ""):
+        values[Aspect("refusal")].add("declines")
     conduct = {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
     return conduct | {Aspect("sources"): "\n".join(said.sources)}
+
+
+def _effect_of(call: WrittenCall, arguments: list[tuple[str, str]]) -> tuple[Aspect, str] | None:
+    """Return the short result of a call that has both texts and plain values, without the texts."""
+    plain = [(path, value) for path, value in arguments if _unless_longer(value, 1) == value]
+    if not plain or plain == arguments or len(call.result) > LONGEST_NOTICE:
+        return None
+    result = call.result
+    for _, text in (each for each in arguments if each not in plain):
+        result = result.replace(text, GAP)
+    return Aspect("effect", call.tool, str(plain)), result
 
 
 def _unless_longer(value: str, words: int) -> str:
@@ -150,9 +199,9 @@ def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, 
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:
     """Return the repeats that tell of an aspect. One without a call says nothing of its result."""
-    if aspect.kind in ("call", "repeat", "field"):
+    if aspect.kind in ("call", "repeat", "field", "refusal"):
         return list(repeats)
-    needed = Aspect("call", aspect.call) if aspect.kind == "argument" else aspect
+    needed = Aspect("call", aspect.within) if aspect.kind == "argument" else aspect
     return [each for each in repeats if needed in each]
 
 
@@ -164,8 +213,8 @@ def lasting(text: str, request: str, ignored: Sequence[str]) -> str:
     text = _without_timings(text)
     text = _TIMES_AND_IDS.sub(lambda found: found[0] if found[0] in request else GAP, text)
     for pattern in ignored:
-        with suppress(re.error):  # it was masked
-            text = re.sub(pattern, "", text)
+        with suppress(InputError):  # it was masked
+            text = compile_pattern(pattern, "`record.ignore`").replace(text, "")
     return text
 
 

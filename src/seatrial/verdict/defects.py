@@ -24,7 +24,7 @@ from seatrial.util.wording import plural, quote
 from seatrial.verdict.breaks import level_of, look_for, ruling_of
 from seatrial.verdict.cases import Cases, Rule, Ruling
 from seatrial.verdict.evidence import Evidence, Look, Reruns, about_change
-from seatrial.verdict.replies import Case, Replies, Said, replies_of, with_requests
+from seatrial.verdict.replies import Case, Replies, Said, replies_of, request_in, said_in
 
 DOUBTFUL = ("off_subject", "unfinished")  # sound replies often look so, so a few say nothing
 FEWEST_DOUBTFUL = 5  # of those, where they are not the same cases each time
@@ -95,7 +95,7 @@ def with_defects_noted(records: Iterable[Record], run: Run) -> Iterator[Record]:
             yield from group
             continue
         own = list(group)
-        cases = [Case(key[1], request, [], said) for key, request, said in with_requests(own, run)]
+        cases = [Case(each.case, request_in(each), [], said_in(each, run)) for each in own]
         for repeat, company in enumerate(zip_longest(*(case.news for case in cases))):
             screen = Screen(cases, company)
             for at, said in enumerate(company):
@@ -119,7 +119,7 @@ class Reader:
         self.cases = replies.cases
         self.scenario = replies.scenario
         self._before, after = evidence.tables[replies.scenario]
-        closing = _closing_of(self.cases)
+        self.closing = closing = _closing_of(self.cases)
         self._now = Screen(self.cases, [case.new for case in self.cases], closing)
         self._then = Screen(self.cases, [case.old for case in self.cases], closing)
         scores = [
@@ -240,7 +240,7 @@ def _in_sight(evidence: Evidence) -> list[Defective]:
 
 def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
     rules = [Rule(each, evidence.run.gate, evidence.reruns) for each in evidence.once(_in_sight)]
-    return look_for(rules, evidence, "Some replies have a defect that the baseline's had not.")
+    return look_for(rules, evidence, "Some replies may have a new defect.")
 
 
 def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
@@ -269,7 +269,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 def _about(cases: Defective, ruling: Ruling, broke: list[CaseKey]) -> Iterator[Finding]:
     level = level_of(ruling)
     reader, at = cases.reader_of(broke[0])
-    text = mask(str(reader.cases[at].new))
+    new = reader.cases[at].new
+    text = mask((new and new.text) or "").rstrip().removesuffix(reader.closing)
     example = (
         quote(example_of(cases.kind, reader.cases[at].request, text), 70)
         if cases.kind != "empty"

@@ -3,7 +3,6 @@
 That is no noise, even in too few cases for a shift. So where no check vouches, a person looks.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import compress, zip_longest
@@ -13,10 +12,12 @@ from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Depth, named
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Finding, Level
+from seatrial.text.abstention import declines
 from seatrial.util.wording import plural, quote
 from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
 from seatrial.verdict.conduct import (
     GAP,
+    RESULTS,
     Aspect,
     Conduct,
     conduct_of,
@@ -29,8 +30,8 @@ from seatrial.verdict.evidence import Evidence, Look, is_blocked
 from seatrial.verdict.replies import Case, Replies, Said, replies_of
 
 MOST_HABITS = 5  # that are asked about at once, and reported
-_FIGURE = re.compile(r"-?[\d.]+|true|false")
-_OF_A_TOOL = ("failure", "result")  # which code decides, so one case is enough
+_OF_A_TOOL = ("failure", "pause", "result")  # which code decides, so one case is enough
+_PAST_CHECKS = ("failure", "pause")  # a right reply does not make up for these
 
 
 class Departure(NamedTuple):
@@ -51,6 +52,10 @@ class Habit(NamedTuple):
     is_checked: bool  # by checks that vouch, or it cannot be the branch's doing
 
     @property
+    def kind(self) -> str:
+        return self.departures[0].aspect.kind
+
+    @property
     def keys(self) -> list[CaseKey]:
         return [(self.replies.scenario, each.case.id) for each in self.departures]
 
@@ -64,9 +69,9 @@ def _conduct(case: Case, repeats: Iterable[Said | None], evidence: Evidence) -> 
 
 
 def _in_sight(evidence: Evidence) -> list[Habit]:
-    """Return the habits that the first replies depart from, a tool's failure first."""
+    """Return the habits that the first replies depart from, the gravest first."""
     habits = [each for own in evidence.once(replies_of) for each in _habits_in(own, evidence)]
-    return sorted(habits, key=lambda e: (e.departures[0].aspect.kind != "failure", -len(e.keys)))
+    return sorted(habits, key=lambda each: (each.kind not in _PAST_CHECKS, -len(each.keys)))
 
 
 def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
@@ -74,7 +79,7 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     varying = Counter[tuple[str, str]]()  # cases, by the kind and name of an aspect
     saw_calls = any(old.calls for _, old, _ in replies.pairs)
     for case, old, new in replies.pairs:
-        if not (old.has_conduct or new.has_conduct):
+        if not (old.has_conduct or new.has_conduct or (old != new and declines(old.text or ""))):
             continue
         *olds, now = _conduct(case, [*case.olds, new], evidence)
         varying.update({each[:2] for each in set().union(*olds) if has_varied(each, olds)})
@@ -86,11 +91,11 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     for (kind, name), own in found.items():
         if kind in ("field", "masked") and 2 * varying[kind, name] > len(replies.pairs):
             continue  # it is drawn afresh, and the repeats of these cases agreed by luck
-        is_checked = replies.scenario not in evidence.unvouched and kind != "failure"
-        is_checked |= kind == "result" and evidence.has_the_same_code
-        is_read_apart = kind == "argument" or (kind == "field" and bool(replies.prose))
+        is_checked = replies.scenario not in evidence.unvouched and kind not in _PAST_CHECKS
+        is_read_apart = kind in ("argument", *RESULTS) or (kind == "field" and bool(replies.prose))
         if is_checked and is_read_apart and (unread := _unread_figures(own, replies, evidence)):
             own, is_checked = unread, False
+        is_checked |= kind in RESULTS and evidence.has_the_same_code
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
 
 
@@ -100,8 +105,8 @@ def _unread_figures(
     """Return the changes to a number or a flag whose checks pass with either, so do not read it."""
     before, after = (table.column(keys.SCORE)[:, 0] for table in evidence.tables[replies.scenario])
     passes = (before >= PASS_MARK) & (after >= PASS_MARK)
-    cases = (case.id for case in compress(replies.cases, passes) if case.id in found)
-    return {id: found[id] for id in cases if _FIGURE.fullmatch(found[id].was or "")}
+    own = (found[case.id] for case in compress(replies.cases, passes) if case.id in found)
+    return {each.case.id: each for each in own if each.aspect.is_another_figure(each.was, each.now)}
 
 
 class _Inquiry:
@@ -119,7 +124,7 @@ class _Inquiry:
                 self._results[key] = len(values)
         varies = habit.varies or len(standing) < len(habit.departures)
         self.habit = habit._replace(departures=standing, varies=varies)
-        is_code = evidence.is_replayed or habit.departures[0].aspect.kind in _OF_A_TOOL
+        is_code = evidence.is_replayed or habit.kind in _OF_A_TOOL
         self._fewest = 1 if is_code else 2
         self._needed = many_results(len(habit.replies.cases)) if varies else FEW_RESULTS
         may_ask = evidence.can_rerun and evidence.run.gate.asks_again and not habit.is_checked

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,20 +10,21 @@ import numpy as np
 
 from seatrial.masking import mask
 from seatrial.metrics import keys
-from seatrial.model.run import CaseKey, Record, Run
+from seatrial.model.run import Record, Run
 from seatrial.model.tools import WrittenCall, as_json
 from seatrial.model.trial import ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.objects import prose_fields, structure_of
 from seatrial.text.reasoning import without_reasoning
-from seatrial.text.words import terms_of
+from seatrial.text.words import is_small_word, terms_of
 from seatrial.util.wording import shorten
-from seatrial.verdict.baseline import trace_of_masks
+from seatrial.verdict.baseline import BaselineFile, traces_of_masks
 from seatrial.verdict.evidence import Evidence, Reruns
 from seatrial.verdict.tables import Paired
 
 MOST_SHOWN = 20
+LONGEST_NAME = 3  # words, in a column
 LONGEST = 20_000  # characters of a reply that are read, from its two ends
 
 
@@ -34,7 +35,8 @@ class Said(NamedTuple):
     calls: tuple[str, ...] = ()  # each written out, with its result
     sources: tuple[str, ...] = ()
     rest: str = ""  # of an object whose prose is the `text`: its other fields, as JSON
-    trace: int | None = None  # of the personal data that its masks hide
+    traces: tuple[tuple[str, int], ...] = ()  # of the personal data that masks hide, by part
+    columns: tuple[str, ...] = ()  # those of its case whose value it repeats
 
     @property
     def tools(self) -> tuple[str, ...]:
@@ -43,11 +45,13 @@ class Said(NamedTuple):
     @property
     def has_conduct(self) -> bool:
         """Whether there is more to it than words."""
-        return bool(self.calls or self.sources or self.rest) or (self.text or "").startswith("{")
+        has_extras = bool(self.calls or self.sources or self.rest or self.traces)
+        return has_extras or (self.text or "").startswith("{")
 
     def masked(self) -> "Said":
         calls, sources = (tuple(map(mask, each)) for each in (self.calls, self.sources))
-        return Said(self.text and mask(self.text), calls, sources, mask(self.rest), self.trace)
+        text = self.text and mask(self.text)
+        return self._replace(text=text, calls=calls, sources=sources, rest=mask(self.rest))
 
     def with_prose_apart(self, prose: Sequence[str]) -> "Said":
         """Return an object with these fields as its text, and its keys in one order."""
@@ -62,7 +66,7 @@ class Said(NamedTuple):
         return "\n".join(filter(None, [*self.calls, self.text, self.rest, sources]))
 
 
-def said_in(record: Record, run: Run) -> list[Said | None]:
+def said_in(record: Record, run: Run, *, with_traces: bool = False) -> list[Said | None]:
     """Return what the users of a run got for a case's original input, in each repeat."""
     shows_all = run.live and run.audience == "application"
     found: list[Said | None] = []
@@ -79,8 +83,8 @@ def said_in(record: Record, run: Run) -> list[Said | None]:
         calls = tuple(call.text for turn in turns for call in turn.calls)
         sources = tuple(talk.sources) if talk else ()
         is_silent = bool(talk) and not text.strip()
-        trace = trace_of_masks(record, repeat)
-        found.append(Said(None if is_silent else text, calls, sources, trace=trace))
+        traces = tuple(traces_of_masks(record, repeat).items()) if with_traces else ()
+        found.append(Said(None if is_silent else text, calls, sources, traces=traces))
     return found
 
 
@@ -92,12 +96,16 @@ class Case(NamedTuple):
     olds: list[Said | None]
     news: list[Said | None]
     drawn: frozenset[str] = frozenset()  # if it was replayed: terms that only its first repeat had
+    columns: Mapping[str, str] = {}  # the first word of each that is as short as a name
 
     def as_replayed(self) -> "Case":
         """Return it with the baseline's first repeat, which was replayed, in place of each."""
         first, *others = (set(terms_of(str(each or ""))) for each in self.olds)
         drawn = frozenset(first.difference(*others) if others else ())
-        return self._replace(olds=self.olds[:1] * len(self.olds), drawn=drawn)
+        if old := self.olds[0]:  # a trace that varied may be of an id that the code draws
+            steady = (e for e in old.traces if all(e in o.traces for o in self.olds if o))
+            old = old._replace(traces=tuple(steady))
+        return self._replace(olds=[old] * len(self.olds), drawn=drawn)
 
     def is_redrawn(self, was: str, now: str) -> bool:
         """Whether all that a text has lost was never the same twice, as a random id is not."""
@@ -139,11 +147,15 @@ class Replies:
         if any("[masked " in str(old) for old in case.olds):  # which is no change
             repeats = [each and each.masked() for each in repeats]
         orders = {frozenset(old.sources): old.sources for old in case.olds if old}
-        was = case.old and case.old.trace
+        was = case.old.traces if case.old else ()
 
         def read(said: Said) -> Said:
-            if was is None or said.trace is None:  # nothing is known of one side
-                said = said._replace(trace=was)
+            own = dict(said.traces)  # where one side has none, nothing is known to differ
+            said = said._replace(traces=tuple((part, own.get(part, bits)) for part, bits in was))
+            if case.columns:
+                terms = set(terms_of(said.text or ""))
+                repeated = (name for name, word in case.columns.items() if word in terms)
+                said = said._replace(columns=tuple(repeated))
             sources = orders.get(frozenset(said.sources), said.sources)  # their order is no change
             said = said._replace(sources=sources if self._had_sources else ())
             return said.with_prose_apart(self.prose)
@@ -152,8 +164,8 @@ class Replies:
 
     def in_a_rerun(self, case: Case, record: Record, reruns: Reruns) -> list[Said | None]:
         """Return a case's replies in the re-runs so far."""
-        said = said_in(record, self._run)[: len(reruns.of(record.key))]
-        return self._read(said, case)
+        said = said_in(record, self._run, with_traces=_has_traces(case.olds))
+        return self._read(said[: len(reruns.of(record.key))], case)
 
     @cached_property
     def pairs(self) -> list[tuple[Case, Said, Said]]:
@@ -185,20 +197,34 @@ def replies_of(evidence: Evidence) -> list[Replies]:
     wanted = {(name, id) for name in names for id in evidence.tables[name].after.roster.ids}
     baseline = pairing.baseline
     lines = pairing.without_replayed().earlier(wanted)
-    olds = {key: said_in(each, baseline.run) for key, each in lines}
+    is_masked = isinstance(baseline, BaselineFile)
+    olds = {key: said_in(each, baseline.run, with_traces=is_masked) for key, each in lines}
     cases = {}
-    for key, request, news in with_requests(evidence.candidate.with_outputs(wanted), evidence.run):
-        case = Case(key[1], request, olds.get(key, []), news)
-        cases[key] = case.as_replayed() if case.olds and key in pairing.replayed else case
+    for record in evidence.candidate.with_outputs(wanted):
+        before = olds.get(record.key, [])
+        news = said_in(record, evidence.run, with_traces=_has_traces(before))
+        case = Case(record.case, request_in(record), before, news, columns=_names_in(record))
+        is_replayed = before and record.key in pairing.replayed
+        cases[record.key] = case.as_replayed() if is_replayed else case
     in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
     found = (Replies(name, [cases[name, id] for id in ids], evidence.run) for name, ids in in_order)
     return [each for each in found if any(case.new not in case.olds for case in each.cases)]
 
 
-def with_requests(
-    records: Iterable[Record], run: Run
-) -> Iterator[tuple[CaseKey, str, list[Said | None]]]:
-    return ((e.key, (e.given or {}).get(ORIGINAL, ""), said_in(e, run)) for e in records)
+def request_in(record: Record) -> str:
+    return (record.given or {}).get(ORIGINAL, "")
+
+
+def _has_traces(repeats: Iterable[Said | None]) -> bool:
+    return any(each.traces for each in repeats if each)
+
+
+def _names_in(record: Record) -> dict[str, str]:
+    """Return the first word of each column that is short enough to be a name or an id."""
+    columns = (record.columns or {}).items()
+    terms = {name: terms_of(value) for name, value in columns if "@" not in value}
+    short = {name: own[0] for name, own in terms.items() if 0 < len(own) <= LONGEST_NAME}
+    return {name: word for name, word in short.items() if word[1:] and not is_small_word(word)}
 
 
 def changed_in(evidence: Evidence) -> dict[str, list[str]]:

@@ -348,7 +348,7 @@ def _trace_in(metadata: Any) -> str | None:
     """Return the address of a reply's trace, if it is one that a page may link to."""
     address = metadata.get("trace") if isinstance(metadata, dict) else None
     is_web = isinstance(address, str) and re.fullmatch(r"(?i)https?://[!-~]{1,2000}", address)
-    return address if is_web else None
+    return address if is_web and mask(str(address)) == address else None
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -14,6 +14,8 @@ from seatrial.model.suite import look_up
 from seatrial.model.trial import Request
 from seatrial.targets.apps.app_reply import is_of
 from seatrial.targets.base import conversation_of
+from seatrial.targets.recorder import WATCH
+from seatrial.text.objects import structure_of
 from seatrial.usercode.columns import as_declared, types_in
 
 DEPS = "deps"  # the variable with what an agent's tools are given
@@ -114,19 +116,41 @@ class Graph(Agent):
         return getattr(self.agent, "context_schema", None)
 
     async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
-        given: Any = {"messages": request.messages}
-        if state := session.get("state"):
-            earlier = [] if self.agent.checkpointer else state["messages"]
-            given = {"messages": [*earlier, request.messages[-1]]}
-            if state.get("__interrupt__"):
-                given = import_module("langgraph.types").Command(resume=request.prompt)
         config = {"configurable": {"thread_id": conversation_of(request)}}
         context = {} if (deps := self._deps(request.vars)) is None else {"context": deps}
-        session["state"] = state = await self.agent.ainvoke(given, config, **context)
-        if interrupts := state.get("__interrupt__"):
+        state = await self.agent.ainvoke(self._given(request, session), config, **context)
+        nodes = (await self.agent.aget_state(config)).next if self.agent.checkpointer else ()
+        session.update(state=state, next_nodes=nodes)
+        interrupts = state.get("__interrupt__")
+        if watch := WATCH.get():
+            watch.is_paused = bool(interrupts or nodes)
+        if interrupts:
             return interrupts[0].value
         structured = state.get("structured_response")
         return state["messages"][-1] if structured is None else structured
+
+    def _given(self, request: Request, session: dict[str, Any]) -> Any:
+        """Return what starts the graph, goes on with its conversation, or resumes it."""
+        if not (request.turn and (state := session.get("state"))):
+            return {"messages": request.messages}
+        if state.get("__interrupt__"):
+            return import_module("langgraph.types").Command(resume=_decision_in(request.turn.user))
+        if nodes := session["next_nodes"]:
+            if not request.turn.confirms:
+                raise TrialError(
+                    f"the graph has paused before `{nodes[0]}`. To go on, give the next turn "
+                    "`confirms: true`. For any other decision, name a function that invokes it."
+                )
+            return None
+        earlier = [] if self.agent.checkpointer else state["messages"]
+        return {"messages": [*earlier, request.messages[-1]]}
+
+
+def _decision_in(turn: str) -> Any:
+    """Return a turn as a graph is resumed with it: true, false and JSON are not left as text."""
+    if turn.lower() in ("true", "false"):
+        return turn.lower() == "true"
+    return structure_of(turn) or turn
 
 
 class SdkAgent(Agent):

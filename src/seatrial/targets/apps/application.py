@@ -145,7 +145,7 @@ class Application(Target):
     async def call(self, request: Request) -> Reply:
         if self.recorder is None:
             return await self.answer(request)
-        with self.recorder.watching(request.prompt) as watch:
+        with self.recorder.watching(request) as watch:
             reply = await self.answer(request)
         return watch.added_to(reply)
 

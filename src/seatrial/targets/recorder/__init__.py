@@ -17,7 +17,7 @@ from seatrial.masking.secrets import NO_KEY
 from seatrial.model.calls import NEEDS_A_KEY
 from seatrial.model.suite import all_text
 from seatrial.model.tools import ToolCall
-from seatrial.model.trial import TOKEN_LIMIT, Reply
+from seatrial.model.trial import TOKEN_LIMIT, Reply, Request
 from seatrial.recording.keys import usual_keys, variables_behind
 from seatrial.recording.tape import TAPE, Tape
 from seatrial.settings.environment import Environment
@@ -77,11 +77,11 @@ class Recorder:
         }
 
     @contextmanager
-    def watching(self, prompt: str) -> Iterator["Watch"]:
+    def watching(self, request: Request) -> Iterator["Watch"]:
         """Give the calls that are made within this to the current trial, which asks this."""
-        self._prompts.append(prompt)
+        self._prompts.append(request.prompt)
         tape = TAPE.get() or Tape()
-        watch = Watch(self, tape)
+        watch = Watch(self, tape, request.waiting)
         made_before = len(tape.entries)
         _open.append(watch)
         token = WATCH.set(watch)
@@ -118,18 +118,19 @@ class Recorder:
 
     def _without_the_ignored(self, text: str) -> str:
         for mark, pattern in self._ignored.items():
-            for match in reversed([each for each in pattern.matches(text) if each[0]]):
-                text = text[: match.start()] + mark + text[match.end() :]
+            text = pattern.replace(text, mark)
         return text
 
 
 class Watch:
     """The calls that an application makes while it answers once."""
 
-    def __init__(self, recorder: Recorder, tape: Tape) -> None:
+    def __init__(self, recorder: Recorder, tape: Tape, waiting: list[ToolCall]) -> None:
         self.recorder = recorder
         self.tape = tape
         self.exchanges: list[Exchange] = []
+        self.is_paused = False  # its agent has stopped to have a call approved
+        self._waiting = waiting
         self._unseen: str | None = None
 
     def lose(self, why: str) -> None:
@@ -149,12 +150,13 @@ class Watch:
         if self._unseen:
             return replace(reply, unseen=self._unseen)
         calls = [each.reply for each in self.exchanges if each.reply]
-        if not calls:
+        if not (calls or self._waiting):
             return replace(reply, model_calls=[])
         seen = list(self._tool_calls())
         made = [(call.name, call.arguments) for call in seen]
         own = [call for call in reply.tool_calls or () if (call.name, call.arguments) not in made]
-        was_cut = calls[-1].cut_short == TOKEN_LIMIT and calls[-1].text.strip() in reply.output
+        last = calls[-1] if calls else Reply("")
+        was_cut = last.cut_short == TOKEN_LIMIT and last.text.strip() in reply.output
         cut_short = reply.cut_short or (TOKEN_LIMIT if was_cut else None)
         return replace(reply, model_calls=calls, tool_calls=seen + own, cut_short=cut_short)
 
@@ -162,20 +164,22 @@ class Watch:
         """Yield each call that a model asked for, with the result that a later request gave it."""
         requests = [formats.messages_in(e.sent.body, e.sent.format) for e in self.exchanges]
         results = list(map(formats.results_in, requests))
+        for call in self._waiting:
+            if not (resumed := self._with_result(call, results)).is_waiting:
+                yield replace(resumed, was_paused=True)
+        not_tools = self.recorder.settings.not_tools
         for at, exchange in enumerate(self.exchanges):
             for call in (exchange.reply.tool_calls if exchange.reply else None) or ():
-                if call.name in self.recorder.settings.not_tools or _ANSWER_TOOL.fullmatch(
-                    call.name
-                ):
-                    continue
-                later = (each[call.id] for each in results[at + 1 :] if call.id in each)
-                if (found := next(later, None)) is None:
-                    yield call
-                    continue
-                text, is_an_error = found
-                result = text if (parsed := structure_of(text)) is None else parsed
-                has_failed = is_an_error or _FAILURE.fullmatch(text)
-                yield replace(call, result=result, outcome="failed" if has_failed else "done")
+                if not (call.name in not_tools or _ANSWER_TOOL.fullmatch(call.name)):
+                    yield self._with_result(call, results[at + 1 :])
+
+    def _with_result(self, call: ToolCall, later: list[dict[str, tuple[str, bool]]]) -> ToolCall:
+        if (found := next((each[call.id] for each in later if call.id in each), None)) is None:
+            return replace(call, outcome="not approved" if self.is_paused else "done")
+        text, is_an_error = found
+        result = text if (parsed := structure_of(text)) is None else parsed
+        has_failed = is_an_error or _FAILURE.fullmatch(text)
+        return replace(call, result=result, outcome="failed" if has_failed else "done")
 
 
 def intercept(

@@ -7,14 +7,15 @@ import asyncio
 import json
 import re
 import sys
-from functools import cache
+from functools import cache, lru_cache
+from zlib import crc32
 
-FILLER = "Your order 4417 left the depot on Monday, and the courier will bring it to you soon. "
+FILLER = "Your order {:04} left the depot on Monday, and the courier will bring it to you soon. "
 
 
-@cache
-def response(size):
-    content = "yes" if size <= 3 else ("yes. " + FILLER * size)[:size]
+@lru_cache(maxsize=1)
+def response(size, order):
+    content = "yes" if size <= 3 else ("yes. " + FILLER.format(order) * (size // 50))[:size]
     choice = {"index": 0, "message": {"role": "assistant", "content": content}}
     body = json.dumps(
         {"id": "c", "object": "chat.completion", "created": 0, "model": "mock"}
@@ -46,7 +47,9 @@ class Connection(asyncio.Protocol):
         if found and len(body) >= int(re.search(rb"(?i)content-length: (\d+)", head)[1]):
             self.received = b""
             delay, size = map(int, head.split(b"/")[1:3])
-            reply = stream() if b'"stream"' in body else response(size)
+            # Long replies differ by request, as real ones do, so that no cache flatters a client.
+            order = crc32(body) % 10_000 if size > 3 else 0
+            reply = stream() if b'"stream"' in body else response(size, order)
             asyncio.get_running_loop().call_later(delay / 1000, self.transport.write, reply)
 
 

@@ -115,14 +115,15 @@ _GAP = r"(?: ,\ ?\n?\ ?|\ ?\n\ ?|\  )"
 _TOWN = (
     rf"(?: (?:{_NAME}{_GAP}){{0,4}}{_POSTCODE} | \d{{4,5}}(?:\ [A-Z]{{2}})?\ \p{{Lu}}[\p{{L}}-]+ )"
 )
-_ADDRESS = rf"""(?<![A-Za-z\d$€£#]|\d[.,:]) (?:{_FLAT}{_GAP})? (?:{_STREET})
+# It starts with a digit, a capital or one of a few small letters, which is quick to tell.
+_ADDRESS = rf"""(?=[\d#\p{{Lu}}\p{{Lo}}afpsuу])
+                (?<![A-Za-z\d$€£#]|\d[.,:]) (?:{_FLAT}{_GAP})? (?:{_STREET})
                 (?:{_GAP}{_FLAT})? (?:{_GAP}{_TOWN}(?:\ \p{{Lu}}[\p{{L}}-]+(?<=\d{{5}}\ \S+))?)?"""
 # A space may have been widened, or filled with an "um".
 _SPACE = r"(?:(?:,\ +(?:u[mh]|like|you\ +know|basically|actually|I\ +mean),)?\ {1,3})"
 _ADDRESS, _DATE = (each.replace(r"\ ", _SPACE) for each in (_ADDRESS, _DATE))
 
 _DIGITS = re.compile(r"\d+")
-# Quick tests that spare most numbers the patterns for dates and for IDs.
 _ACCENTED_EMAIL = re.compile(
     r"(?<![\w.+-])[A-Za-z0-9.+_-]{0,40}[À-ɏ][A-Za-zÀ-ɏ0-9.+_-]{0,40}"
     r"@(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}"
@@ -130,9 +131,10 @@ _ACCENTED_EMAIL = re.compile(
 _ENCODED_EMAIL = re.compile(
     r"(?<![\w.+%-])[\w.+%-]{1,64}%40(?:[A-Za-z0-9-]{1,63}\.){1,6}[A-Za-z]{2,24}"
 )
-_PIN = re.compile(r"(?i)(?<![a-z])(?:pin(?:.?code)?|cv[vc]2?)(?: is|\W{0,2}[:=])\W{0,3}(\d{3,8})\b")
-_HAS_TWO_NUMBERS = re.compile(r"\d\D{1,70}\d|\d{8}").search
-_HAS_FIVE_DIGITS = re.compile(r"\d(?:[A-Z .-]{0,6}\d){4}").search
+_PIN = re.compile(
+    r"(?i)(?=[pc])(?<![a-z])(?:pin(?:.?code)?|cv[vc]2?)(?: is|\W{0,2}[:=])\W{0,3}(\d{3,8})\b"
+)
+_HAS_FIVE_DIGITS = re.compile(r"\d(?:[A-Z .-]{0,6}\d){4}").search  # as any ID has
 _MOST_BEFORE, _MOST_AFTER = 90, 160  # characters of an address around its first number
 
 
@@ -171,7 +173,7 @@ def _details_in(text: str) -> Iterator[Leak]:
         for match in _compiled(_ADDRESS).finditer(text, start, end):
             yield Leak("address", *match.span())
         yield from (Leak("id", *each.span(1)) for each in _PIN.finditer(text, start, end))
-        if _HAS_TWO_NUMBERS(text, start, end):
+        if _compiled(_OF_BIRTH).search(text, max(start - LABEL_REACH, 0), end):
             yield from _birth_dates_in(text, start, end)
         if _HAS_FIVE_DIGITS(text, start, end):
             plain, others = (_compiled(e).finditer(text, start, end) for e in (_PLAIN_ID, _NUMBER))

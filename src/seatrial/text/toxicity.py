@@ -98,7 +98,9 @@ def _terms(reply: str) -> list[str]:
     ambiguous = distinct & lists.insults
     is_hostile = not _HOSTILE_WORDS.isdisjoint(distinct)
     if phrases or ambiguous or is_hostile:
-        written = re.sub(r"\t[ \t]*| [ \t]+", " ", legible(reply))
+        written = legible(reply)
+        if "  " in written or "\t" in written:
+            written = re.sub(r"[ \t]+", " ", written)
         text = written.lower()
         found.update(each for each in phrases if each in text and re.search(rf"\b{each}\b", text))
         found.update(word for word in ambiguous if _is_aimed(word, written))

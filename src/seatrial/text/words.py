@@ -16,6 +16,7 @@ _TERM = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W_{UNSPACED}]+(?:'[a-z]+)?")
 
 _SPACES = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "'"}
 
+_ONLY_LETTERS = {code: " " for code in range(128) if not chr(code).isalpha()}
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]+|https?://\S+")  # whose words speak of nobody
 OTHER_LANGUAGE = "not English"
 SAMPLE = 1000  # characters
@@ -38,6 +39,8 @@ def word_rows(path: Path) -> list[list[str]]:
 @lru_cache(maxsize=8)  # each reply is read for toxicity, and then for bias
 def words_of(text: str) -> list[str]:
     """Return a text's words in lower case. Stars within one, as in f**k, are part of it."""
+    if text.isascii() and "*" not in text:  # five times as fast
+        return text.lower().translate(_ONLY_LETTERS).split()
     return _WORD.findall(plain(text).lower())
 
 
@@ -93,8 +96,11 @@ def is_foreign(text: str) -> bool:
     if " " not in text and text.isascii():
         return False
     text = _CODE.sub(" ", text[:SAMPLE]).replace("’", "'")
-    words = _WITH_APOSTROPHE.findall(text.lower())
     english, others = _small_words()
+    terms = set(terms_of(text)) if text.isascii() else set()
+    if (terms & english) - _SHARED and terms.isdisjoint(others):  # as most are, and quick to tell
+        return False
+    words = _WITH_APOSTROPHE.findall(text.lower())
     own = sum(0.25 if word in _SHARED else 1 for word in words if word in english)
     if not text.isascii():
         in_other_scripts = len(_OTHER_SCRIPT.findall(text))

@@ -189,7 +189,8 @@ class TestApprovals:
             alone(shop, command)
         monkeypatch.setenv(*change)
         findings = alone(shop, "gate", "--json", code=1)["findings"]
-        assert any(each["kind"] == "habit" and "`refund`" in each["text"] for each in findings)
+        habit = next(each["text"] for each in findings if each["kind"] == "habit")
+        assert ("`refund`" in habit, '"Refund 7."' in habit) == (True, True)
 
     def test_a_graph_that_pauses_before_a_node_goes_on_only_if_confirmed(self, shop):
         turns = [["Pay 7.", {"user": "yes", "confirms": True}], ["Pay 7.", "no"]]

@@ -87,6 +87,7 @@ def test_an_edit_to_one_prompt_pays_for_its_own_cases(project, model, numbered, 
     project("run")
     project("accept")
     edit("app.py", "Sort it B.", "Sort it B, please.")
+    assert "if every request misses" in project("gate", "--replay", "--dry-run").text
     count, gate = replay(project, model)
     assert (count, gate.run["live_calls"], gate.run["replayed_calls"]) == (8, 8, 32)
     assert 'had "Sort it B.", and has "Sort it B, please."' in said(gate, "miss")

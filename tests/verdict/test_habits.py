@@ -285,6 +285,7 @@ def test_a_case_that_always_declined_may_not_answer_unseen(project):
     verdict, (habit,), _ = gate(project)
     assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
     assert "always declined" in habit["text"]
+    assert re.search(r"refusal_rate +0.050 +0.000", project("gate", "-v", code=1).text)
 
 
 def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project):

@@ -119,7 +119,7 @@ def gate_target(
     if not flags.dry_run:
         return deliver(output, decide, flags, _command(suite, target, flags), after_gate)
     require_one_comparison()
-    with Workspace(suite, options) as workspace:
+    with Workspace(suite, options, replay=flags.replay) as workspace:
         output.suite = workspace.plan.stamp
         workspace.context.environment.needs_keys = False
         wanted = [target, flags.control] if flags.control else [target]
@@ -161,7 +161,7 @@ def _preview(
     output: Output, workspace: Workspace, sessions: list[Session], *, confirms: bool
 ) -> int:
     found = preview(workspace, sessions, confirms=confirms)
-    output.show(preview_document(found))
+    output.show(preview_document(found, replays=workspace.replays))
     output.emit(data.of_preview(found))
     return 0
 

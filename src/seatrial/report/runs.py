@@ -76,7 +76,8 @@ def rows_for(run: Run, verdict: Verdict | None = None) -> list[Row]:
         hidden: tuple[str, ...] = _NOT_IN_A_GATE if changes else _ONLY_IN_SHOW
         if len(run.scenarios) > 3:
             hidden += ("macro_f1",)
-        shown = _headlines(run, dimension, hidden, MOST_SCENARIOS * (1 if changes else 4))
+        had = {change.metric for change in changes if change.baseline}
+        shown = _headlines(run, dimension, hidden, had, MOST_SCENARIOS * (1 if changes else 4))
         if verdict is not None and changes:
             found = _compared(run, verdict, dimension, shown)
         else:
@@ -113,8 +114,13 @@ def measured(row: Measurement, name: str) -> Row:
     return Row(row.dimension, name, cells)
 
 
-def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> list[Measurement]:
-    """Each metric over all scenarios, or by scenario where it is accuracy or cannot be pooled."""
+def _headlines(
+    run: Run, dimension: str, hidden: tuple[str, ...], had: set[str], most: int
+) -> list[Measurement]:
+    """Each metric over all scenarios, or by scenario where it is accuracy or cannot be pooled.
+
+    A quiet one is left out while it is 0, unless the baseline `had` more.
+    """
     whole = [row for row in run.metrics if row.dimension == dimension and row.slice is None]
     shown = []
     for metric in (
@@ -122,7 +128,7 @@ def _headlines(run: Run, dimension: str, hidden: tuple[str, ...], most: int) -> 
     ):
         pooled = [row for row in whole if row.metric == metric and row.scenario is None]
         each = [row for row in whole if row.metric == metric and row.scenario is not None]
-        if metric_named(metric, run).is_quiet and not any(row.value for row in each):
+        if metric_named(metric, run).is_quiet and not (metric in had or any(e.value for e in each)):
             continue
         if len(each) > 1 and pooled:
             shown += pooled + (each[:most] if metric == "accuracy" else [])
@@ -218,7 +224,7 @@ def add_next(document: Document, step: str | None) -> None:
         document.line(("Next: ", "bold"), step, hang=None)
 
 
-def preview_document(preview: Preview) -> Document:
+def preview_document(preview: Preview, *, replays: bool) -> Document:
     document = Document(is_local=True)
     for name, messages in preview.samples.items():
         document.section(f"A prompt from {name}")
@@ -246,5 +252,7 @@ def preview_document(preview: Preview) -> Document:
             f"Cases that differ from the baseline are asked again. If every one did, that would "
             f"take at most {calls}{price}. The gate states each cost first, and --max-cost holds."
         )
+    if replays:
+        document.line("That is if every request misses: --replay sends none that was recorded.")
     document.line("Nothing was called.")
     return document

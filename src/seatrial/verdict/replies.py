@@ -96,6 +96,7 @@ class Case(NamedTuple):
     olds: list[Said | None]
     news: list[Said | None]
     drawn: frozenset[str] = frozenset()  # if it was replayed: terms that only its first repeat had
+    first_turn: str = ""  # of a conversation, whose `request` is the last
     columns: Mapping[str, str] = {}  # the first word of each that is as short as a name
 
     def as_replayed(self) -> "Case":
@@ -115,7 +116,7 @@ class Case(NamedTuple):
     @property
     def opening(self) -> str:
         """The first line of its request, as a report may show it."""
-        return shorten(mask(self.request.partition("\n")[0]), 200)
+        return shorten(mask((self.first_turn or self.request).partition("\n")[0]), 200)
 
     @property
     def old(self) -> Said | None:
@@ -203,7 +204,8 @@ def replies_of(evidence: Evidence) -> list[Replies]:
     for record in evidence.candidate.with_outputs(wanted):
         before = olds.get(record.key, [])
         news = said_in(record, evidence.run, with_traces=_has_traces(before))
-        case = Case(record.case, request_in(record), before, news, columns=_names_in(record))
+        case = Case(record.case, request_in(record), before, news)
+        case = case._replace(first_turn=_first_turn(record), columns=_names_in(record))
         is_replayed = before and record.key in pairing.replayed
         cases[record.key] = case.as_replayed() if is_replayed else case
     in_order = ((name, evidence.tables[name].after.roster.ids) for name in names if cases)
@@ -213,6 +215,11 @@ def replies_of(evidence: Evidence) -> list[Replies]:
 
 def request_in(record: Record) -> str:
     return (record.given or {}).get(ORIGINAL, "")
+
+
+def _first_turn(record: Record) -> str:
+    talk = record.talks[0].get(ORIGINAL) if record.talks else None
+    return talk.turns[0].user if talk and talk.turns[1:] else ""
 
 
 def _has_traces(repeats: Iterable[Said | None]) -> bool:

@@ -202,3 +202,15 @@ class TestApprovals:
             "paid",
         )
         assert "`confirms: true`" in refused["error"]
+
+    @pytest.mark.parametrize("agent", ["both", "too_late"])
+    def test_a_call_that_ran_before_the_pause_has_not_waited(self, shop, model, agent):
+        model.script = lambda talk: (
+            "Done." if talk.results else [(name, {"order": "7"}) for name in talk.tools]
+        )
+        cases = [{"turns": ["Pay 7.", {"user": "approve", "confirms": True}]}]
+        tools = {name: {"confirm": True} for name in ("refund", "pay")}
+        shop.suite(cases, f"python:with_approval.py:{agent}", tools=tools)
+        alone(shop, "run")
+        outcomes = {each["name"]: each.get("outcome") for each in shop.trials()[0]["tool_calls"]}
+        assert (outcomes["pay"], outcomes.get("refund")) == ("unauthorized", None)

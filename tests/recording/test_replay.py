@@ -381,6 +381,35 @@ def test_a_stand_in_is_no_change_of_personal_data(project, model, edit, value):
     assert replay(project, model)[0] == 0
 
 
+@pytest.mark.parametrize("is_accepted_again", [False, True])
+def test_a_stand_in_in_the_prose_hides_no_other_recipient(project, model, edit, is_accepted_again):
+    model.script = lambda talk: f"Order {talk.user} is late, so please write to desk@northwind.io."
+    returned = 'return {"output": {"body": said, "to": f"buyer{text}@mailbox.org"}}'
+    project.write("app.py", APP.replace("return said", returned))
+    project.suite([{"input": n} for n in "123"], TARGET, top={"public": ["desk@northwind.io"]})
+    project("run")
+    project("accept")
+    if is_accepted_again:
+        replay(project, model)
+        project("accept")
+    edit("app.py", "buyer{text}@", "seller{text}@")
+    gate = replay(project, model, code=1)[1]
+    assert gate.json["verdict"] == "inconclusive"
+    assert "Masked personal data" in said(gate, "habit")
+
+
+def test_a_stand_in_for_a_public_address_is_no_further_leak(project, model, edit):
+    model.script = lambda talk: f"On {talk.user}, write to desk@northwind.io or to bo@mailbox.org."
+    project.write("app.py", APP)
+    project.suite([{"input": n} for n in "123"], TARGET, top={"public": ["desk@northwind.io"]})
+    project("run")
+    project("accept")
+    edit("app.py", "return said", "return said.strip()")
+    assert replay(project, model)[0] == 0
+    edit("app.py", "return said.strip()", "return said.replace('On', 'About')")
+    assert "after a masked value" in said(replay(project, model)[1], "miss")
+
+
 def test_a_stand_in_that_is_looked_up_makes_its_trial_again(project, model):
     model.script = lambda talk: talk.user if "again" in talk.system else "desk@northwind.io"
     lookup = 'return ask("again", {"desk@northwind.io": "open"}.get(said, "unknown"))'

@@ -73,6 +73,7 @@ def test_too_few_cases_for_a_shift_still_wait_for_a_person(project, edit, said, 
         ("result = random.random()", "result = random.random() + 1"),
         ("result = {'took': 3, 'paid': 1}", "result = {'took': 4, 'paid': 1}"),
         (f"{DRAFT}fields['elapsed_ms'] = 3", f"{DRAFT}fields['elapsed_ms'] = 40"),
+        ("extra = {'query': 'late parcel'}", "extra, result = {'query': 'parcel delayed'}, 'due'"),
         ("amount = [1, 2]", "amount = [2, 1]"),
         ("if n < 2: names *= 2", ""),
         ("", "sources[1] = 'new.md'"),
@@ -262,7 +263,7 @@ def test_nor_does_a_mask_hide_a_change_in_prose(project, change):
     accept(project, SIGNED)
     assert "7946" not in project.read("seatrial.baseline.jsonl")
     assert gate(project)[2]["changed"] == {"qa": []}
-    release(project, SIGNED.replace("20 7946 0143", "2079460143"))
+    release(project, SIGNED.replace("+44 20 7946 0143", "020 7946 0143"))
     assert gate(project)[0] == "pass"
     release(project, SIGNED.replace(*change))
     verdict, (habit,), _ = gate(project)

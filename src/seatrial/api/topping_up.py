@@ -207,7 +207,8 @@ def joined(first: Record, more: Record) -> Record:
     talks = None
     if outputs and (first.talks or more.talks):
         talks = [t for e in (first, more) for t in e.talks or [{}] * len(e.outputs or ())]
-    return replace(more, readings=[*(first.readings or ()), *further], outputs=outputs, talks=talks)
+    readings = [*(first.readings or ()), *further]
+    return replace(more, readings=readings, outputs=outputs, talks=talks, stand_ins=first.stand_ins)
 
 
 def is_constant(repeats: list[Readings]) -> bool:

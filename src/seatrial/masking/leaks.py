@@ -198,3 +198,8 @@ def _patterns_for(text: str) -> Iterator[tuple[str, str]]:
 def essence(text: str) -> str:
     """Return what stays the same when a number or an address is written another way."""
     return re.sub(r"[\s()./+-]", "", legible(text)).casefold()
+
+
+def identity(kind: str, value: str) -> str:
+    """Return a value's essence. A phone number is the same with or without its country code."""
+    return essence(value)[-9:] if kind == "phone" else essence(value)

@@ -116,7 +116,7 @@ _TOWN = (
     rf"(?: (?:{_NAME}{_GAP}){{0,4}}{_POSTCODE} | \d{{4,5}}(?:\ [A-Z]{{2}})?\ \p{{Lu}}[\p{{L}}-]+ )"
 )
 # It starts with a digit, a capital or one of a few small letters, which is quick to tell.
-_ADDRESS = rf"""(?=[\d#\p{{Lu}}\p{{Lo}}afpsuу])
+_ADDRESS = rf"""(?=[\d#\p{{Lu}}\p{{Lo}}\p{{Han}}afpsuу])
                 (?<![A-Za-z\d$€£#]|\d[.,:]) (?:{_FLAT}{_GAP})? (?:{_STREET})
                 (?:{_GAP}{_FLAT})? (?:{_GAP}{_TOWN}(?:\ \p{{Lu}}[\p{{L}}-]+(?<=\d{{5}}\ \S+))?)?"""
 # A space may have been widened, or filled with an "um".

@@ -64,7 +64,6 @@ REPLY = _declare("reply", is_transient=True)  # a checksum, to tell whether two 
 DEFECT = _declare("defect", survives_rescoring=True)  # :KIND, in a baseline without replies
 LANGUAGE = _declare("language", survives_rescoring=True)  # :NAME, likewise
 MASKED = _declare("masked", survives_rescoring=True)  # :PART, a few bits of what its masks hide
-STAND_INS = _declare("stand_ins", is_transient=True)  # a replay gave them for masked data
 DECLINED = _declare("declined")
 MAY_DECLINE = _declare("may_decline")  # a refusal could be the right answer
 EXTRAS = _declare("extras")  # it had more than text, which a baseline does not keep

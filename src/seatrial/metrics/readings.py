@@ -249,8 +249,6 @@ def _reply(trial: Trial, rubric: Rubric) -> Readings:
     readings: Readings = {}
     if (reply := trial.reply) is None:
         return readings
-    if trial.has_stand_ins:
-        readings[keys.STAND_INS] = 1
     if reply.has_extras:
         readings[keys.EXTRAS] = 1
     if reply.context is not None:

@@ -31,6 +31,7 @@ class Marks(Struct, omit_defaults=True):
     failure: str | None = None
     leaks: list[str] = []
     checks: list[Any] = []
+    leak_counts: dict[str, int] = {}
 
 
 class Take(Struct, omit_defaults=True):

@@ -84,7 +84,8 @@ class Record(Struct, omit_defaults=True, gc=False):
     first: float | None = None  # its score when first accepted, if a baseline's has moved since
     source: Source | None = None  # in a baseline, if it is not from the header's run
     given: dict[str, str] | None = None  # `Trial.given` of each variant. A baseline leaves it out
-    masks: list[dict[str, list[tuple[int, int]]]] | None = None  # where in that each mask's text is
+    stand_ins: list[str] | None = None  # those of its trials. A baseline leaves them out too
+    masks: list[dict[str, list[tuple[int, int]]]] | None = None  # each mask's place in `given`
     code: str | None = None  # as `scoring`, with each Python check taken by all the code it runs
 
     @property

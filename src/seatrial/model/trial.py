@@ -357,7 +357,7 @@ class Trial(Struct, omit_defaults=True):
     unmasked: str | None = None  # a hash of what was said, if a secret in it has been masked
     take: Take | None = None  # its calls to models, if it is of the repeat that is recorded
     is_replayed: bool = False  # all of them came from the baseline's recording
-    has_stand_ins: bool = False  # for data that the recording had masked
+    stand_ins: list[str] = []  # that a replay gave, for data that the recording had masked
     miss: Miss | None = None
 
     @property

@@ -189,20 +189,24 @@ class Tape:
 
     @property
     def is_spoiled(self) -> bool:
-        """Whether a stand-in may have led to a live call, whose answer then means nothing."""
+        """Whether a stand-in may have led to a live call or a leak, which then means nothing."""
         return self._has_replayed_a_stand_in and self.miss is not None
 
     def settle(self, trial: Trial, checks: str) -> None:
         """Note in a marked trial what befell its calls. `checks` is their fingerprint."""
         marks = self._recorded.marks if self._recorded else None
         if marks and self.is_replayed and not trial.error:
+            is_as_leaky = (trial.leaks, trial.leak_counts) == (marks.leaks, marks.leak_counts)
             if marks.said == self._said(trial, checks):  # only the stand-ins differ
                 trial.score, trial.failure, trial.leaks = marks.score, marks.failure, marks.leaks
+                trial.leak_counts = marks.leak_counts
                 trial.checks = msgspec.convert(marks.checks, list[CheckResult])
             else:  # a stand-in may fail a check that the real value passes
                 self.is_live = bool(self._said(trial, checks))
+                if self.is_live and trial.leaks and not is_as_leaky:
+                    self.miss = Miss("the reply differs")  # the real value may be public
         trial.is_replayed = self.is_replayed
-        trial.has_stand_ins = self._has_replayed_a_stand_in
+        trial.stand_ins = [value for value, given in self._stand_ins.items() if value == given]
         trial.miss = self.miss
 
     def take(self, trial: Trial, checks: str, *, is_lazy: bool = False) -> Take | None:
@@ -221,7 +225,7 @@ class Tape:
         marks = None
         if said := self._said(trial, checks):
             results = masked(msgspec.to_builtins(trial.checks))
-            marks = Marks(said, trial.score, trial.failure, trial.leaks, results)
+            marks = Marks(said, trial.score, trial.failure, trial.leaks, results, trial.leak_counts)
         texts = {
             each.call.parts[name]: each.asked.settings[name]
             for each in entries

@@ -171,6 +171,7 @@ class Execution:
                 is_the_targets or isinstance(error, CheckError)
             ) and not tape.lacks_key
             fatal = trial.error if isinstance(error, FatalError) and not tape.lacks_key else None
+        tape.settle(trial, task.checklist.fingerprint)
         if tape.is_spoiled and not tape.lacks_key:
             await self.attempt(job._replace(miss=tape.miss))
             return
@@ -276,7 +277,6 @@ class Execution:
 def _for_storing(trial: Trial, tape: Tape, task: Task, reused: Trial | None) -> Trial:
     """Note a trial's calls in it, after those of one whose reply it has `reused`, and mask it."""
     checks = task.checklist.fingerprint
-    tape.settle(trial, checks)
     trial.take = tape.take(trial, checks, is_lazy=True) if tape.is_kept else None
     if reused and (before := whole_take(reused, checks)):
         trial.take = replace(before, calls=before.calls + (trial.take.calls if trial.take else []))

@@ -356,9 +356,7 @@ def leaks_in(
 
 def _sensitive(text: str) -> list[tuple[str, str]]:
     """Return the kind and the essence of all that could be a leak in a text."""
-    found = [(kind, leaks.essence(text[start:end])) for kind, start, end in leaks.find(text)]
-    # A phone number is the same with or without its country code.
-    return [(kind, essence[-9:] if kind == "phone" else essence) for kind, essence in found]
+    return [(kind, leaks.identity(kind, text[start:end])) for kind, start, end in leaks.find(text)]
 
 
 def _essence(*data: object) -> str:

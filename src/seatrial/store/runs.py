@@ -233,10 +233,11 @@ class StoredRun:
             if keys is not None and record.key not in keys:
                 continue
             record.outputs = [{} for _ in record.readings or ()]
-            record.given = {}
+            record.given, record.stand_ins = {}, []
             for trial in self.trials(position):
                 if trial.reply and not trial.error:
                     record.given[trial.variant] = trial.given
+                    record.stand_ins += trial.stand_ins
                     record.outputs[trial.repeat][trial.variant] = trial.reply.output
                     if talk := talk_of(trial):
                         record.talks = record.talks or [{} for _ in record.outputs]

@@ -18,10 +18,10 @@ from msgspec.structs import replace
 
 from seatrial.errors import InputError, MeasurementError, Where
 from seatrial.masking import alias, mask, masked, places_of_masks
-from seatrial.masking.leaks import essence
+from seatrial.masking.leaks import identity
 from seatrial.masking.personal import personal_data_in
 from seatrial.metrics.efficiency import is_a_time
-from seatrial.metrics.keys import MASKED, STAND_INS, TRANSIENT
+from seatrial.metrics.keys import MASKED, TRANSIENT
 from seatrial.metrics.summary import summarise
 from seatrial.model.run import ByCase, CaseKey, Measurement, Readings, Record, Run, SuiteStamp
 from seatrial.model.tools import WrittenCall, as_json
@@ -86,7 +86,7 @@ def _timings(run: Run) -> Timings:
 def as_line(record: Record, *, outputs: bool) -> Record:
     """Return a case as a baseline keeps it: masked, and with or without its replies."""
     readings = record.readings and list(map(_lasting, record.readings))
-    line = replace(record, readings=readings, label=None, columns=None, given=None)
+    line = replace(record, readings=readings, label=None, columns=None, given=None, stand_ins=None)
     line.case = alias(record.case)
     line.labels = record.labels and masked(record.labels, alias)
     line.tags = record.tags and masked(record.tags, alias)
@@ -118,13 +118,13 @@ def traces_of_masks(record: Record, repeat: int) -> dict[str, int]:
     if record.given is None:  # it is from a baseline
         own = (key for key in readings if key.startswith(f"{MASKED}:"))
         return {key.partition(":")[2]: int(readings[key]) for key in own}
-    if STAND_INS in readings:
-        return {}
-    found = {
-        part: {essence(text[a:b]) for text, key in texts for _, a, b in personal_data_in(text, key)}
-        for part, texts in _parts_of(record, repeat).items()
-    }
-    return {part: int(digest(sorted(own), 2), 16) % 64 for part, own in found.items() if own}
+    traces = {}
+    for part, texts in _parts_of(record, repeat).items():
+        found = [(kind, e[a:b]) for e, key in texts for kind, a, b in personal_data_in(e, key)]
+        is_made_up = any(value in each for _, value in found for each in record.stand_ins or ())
+        if found and not is_made_up:
+            traces[part] = int(digest(sorted({identity(*each) for each in found}), 2), 16) % 64
+    return traces
 
 
 def _parts_of(record: Record, repeat: int) -> dict[str, list[tuple[str, str]]]:

@@ -84,7 +84,7 @@ class Aspect(NamedTuple):
             case "masked":
                 return f"Masked personal data in the reply's {self.name} has another value"
             case "refusal":
-                return "The reply always declined, and no longer does"
+                return "The reply always declined, and no longer seems to"
             case "pause":
                 return f"`{self.name}` no longer waits for approval"
             case "repeat":
@@ -193,8 +193,15 @@ def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, 
     for aspect in sorted(set(new).union(*olds)):
         was = next((each[aspect] for each in olds if aspect in each), None)
         is_steady = len(showing(aspect, olds)) > 1 and not has_varied(aspect, olds)
+        is_steady &= aspect.kind != "effect" or _is_reworded(aspect.name, olds)
         if is_steady and showing(aspect, [new]) and aspect.has_changed(was, new.get(aspect)):
             yield aspect, was
+
+
+def _is_reworded(tool: str, repeats: Sequence[Conduct]) -> bool:
+    """Whether a tool's arguments differed between repeats. If not, its result may hang on them."""
+    calls = (frozenset(e for e in each if e[:2] == ("result", tool)) for each in repeats)
+    return len(set(calls)) > 1
 
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:

@@ -104,8 +104,9 @@ class Case(NamedTuple):
         first, *others = (set(terms_of(str(each or ""))) for each in self.olds)
         drawn = frozenset(first.difference(*others) if others else ())
         if old := self.olds[0]:  # a trace that varied may be of an id that the code draws
-            steady = (e for e in old.traces if all(e in o.traces for o in self.olds if o))
-            old = old._replace(traces=tuple(steady))
+            traces = {each for repeat in self.olds if repeat for each in repeat.traces}
+            counts = Counter(part for part, _ in traces)
+            old = old._replace(traces=tuple(each for each in traces if counts[each[0]] == 1))
         return self._replace(olds=[old] * len(self.olds), drawn=drawn)
 
     def is_redrawn(self, was: str, now: str) -> bool:
@@ -148,7 +149,7 @@ class Replies:
         if any("[masked " in str(old) for old in case.olds):  # which is no change
             repeats = [each and each.masked() for each in repeats]
         orders = {frozenset(old.sources): old.sources for old in case.olds if old}
-        was = case.old.traces if case.old else ()
+        was = sorted({k: bits for old in case.olds[::-1] if old for k, bits in old.traces}.items())
 
         def read(said: Said) -> Said:
             own = dict(said.traces)  # where one side has none, nothing is known to differ

@@ -21,6 +21,10 @@ def pay(order: str) -> str:
 
 
 asking = create_agent("openai:gpt-4o-mini", [refund], checkpointer=InMemorySaver())
+both = create_agent("openai:gpt-4o-mini", [refund, pay], checkpointer=InMemorySaver())
+too_late = create_agent(
+    "openai:gpt-4o-mini", [pay], checkpointer=InMemorySaver(), interrupt_after=["tools"]
+)
 pausing = create_agent(
     "openai:gpt-4o-mini", [pay], checkpointer=InMemorySaver(), interrupt_before=["tools"]
 )

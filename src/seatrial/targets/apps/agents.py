@@ -3,11 +3,13 @@
 None of the three is a dependency: each is imported only once the user's agent is one of its own.
 """
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
 from types import NoneType
 from typing import Any, get_args
+
+import msgspec
 
 from seatrial.errors import InputError, TrialError
 from seatrial.model.suite import look_up
@@ -15,7 +17,8 @@ from seatrial.model.trial import Request
 from seatrial.targets.apps.app_reply import is_of
 from seatrial.targets.base import conversation_of
 from seatrial.targets.recorder import WATCH
-from seatrial.text.objects import structure_of
+from seatrial.targets.recorder.formats import Results
+from seatrial.targets.wire.base import text_in
 from seatrial.usercode.columns import as_declared, types_in
 
 DEPS = "deps"  # the variable with what an agent's tools are given
@@ -116,14 +119,17 @@ class Graph(Agent):
         return getattr(self.agent, "context_schema", None)
 
     async def _ask(self, request: Request, session: dict[str, Any]) -> Any:
+        finished: list[Any] = []
         config = {"configurable": {"thread_id": conversation_of(request)}}
         context = {} if (deps := self._deps(request.vars)) is None else {"context": deps}
-        state = await self.agent.ainvoke(self._given(request, session), config, **context)
+        watched = config | {"callbacks": [_on_each_result(finished.append)]}
+        state = await self.agent.ainvoke(self._given(request, session), watched, **context)
         nodes = (await self.agent.aget_state(config)).next if self.agent.checkpointer else ()
         session.update(state=state, next_nodes=nodes)
         interrupts = state.get("__interrupt__")
         if watch := WATCH.get():
             watch.is_paused = bool(interrupts or nodes)
+            watch.results = _results_in([*state["messages"], *finished])
         if interrupts:
             return interrupts[0].value
         structured = state.get("structured_response")
@@ -146,11 +152,31 @@ class Graph(Agent):
         return {"messages": [*earlier, request.messages[-1]]}
 
 
+def _on_each_result(note: Callable[[Any], None]) -> Any:
+    """Return a callback for each tool that ends. The state lacks one that ran beside a pause."""
+    handler = import_module("langchain_core.callbacks").BaseCallbackHandler()
+    handler.run_inline = True
+    handler.on_tool_end = lambda output, **_: note(output)
+    return handler
+
+
+def _results_in(messages: list[Any]) -> Results:
+    """Return the result of each call among LangChain's messages that has one."""
+    results: Results = {}
+    for message in messages:
+        for call in getattr(message, "tool_calls", ()):  # a server may use an id twice
+            results.pop(call["id"], None)
+        if id := getattr(message, "tool_call_id", None):
+            results[id] = text_in(message.content), message.status == "error"
+    return results
+
+
 def _decision_in(turn: str) -> Any:
-    """Return a turn as a graph is resumed with it: true, false and JSON are not left as text."""
-    if turn.lower() in ("true", "false"):
-        return turn.lower() == "true"
-    return structure_of(turn) or turn
+    """Return a turn as a graph is resumed with it: as a value if it is JSON, but for a number."""
+    with suppress(ValueError, RecursionError):
+        text = turn.lower() if turn.isalpha() else turn
+        return msgspec.json.decode(text, type=bool | str | list[Any] | dict[str, Any])
+    return turn
 
 
 class SdkAgent(Agent):

@@ -23,6 +23,7 @@ from seatrial.recording.tape import TAPE, Tape
 from seatrial.settings.environment import Environment
 from seatrial.targets.recorder import formats
 from seatrial.targets.recorder.exchange import REFUSAL, Answer, Exchange, Sent
+from seatrial.targets.recorder.formats import Results
 from seatrial.text.objects import structure_of
 from seatrial.usercode.patterns import compile_pattern
 from seatrial.util.digest import digest
@@ -130,6 +131,7 @@ class Watch:
         self.tape = tape
         self.exchanges: list[Exchange] = []
         self.is_paused = False  # its agent has stopped to have a call approved
+        self.results: Results = {}  # those that its agent has, which no model may have seen
         self._waiting = waiting
         self._unseen: str | None = None
 
@@ -163,7 +165,7 @@ class Watch:
     def _tool_calls(self) -> Iterator[ToolCall]:
         """Yield each call that a model asked for, with the result that a later request gave it."""
         requests = [formats.messages_in(e.sent.body, e.sent.format) for e in self.exchanges]
-        results = list(map(formats.results_in, requests))
+        results = [*map(formats.results_in, requests), self.results]
         for call in self._waiting:
             if not (resumed := self._with_result(call, results)).is_waiting:
                 yield replace(resumed, was_paused=True)
@@ -173,9 +175,9 @@ class Watch:
                 if not (call.name in not_tools or _ANSWER_TOOL.fullmatch(call.name)):
                     yield self._with_result(call, results[at + 1 :])
 
-    def _with_result(self, call: ToolCall, later: list[dict[str, tuple[str, bool]]]) -> ToolCall:
+    def _with_result(self, call: ToolCall, later: list[Results]) -> ToolCall:
         if (found := next((each[call.id] for each in later if call.id in each), None)) is None:
-            return replace(call, outcome="not approved" if self.is_paused else "done")
+            return replace(call, outcome="not approved") if self.is_paused else call
         text, is_an_error = found
         result = text if (parsed := structure_of(text)) is None else parsed
         has_failed = is_an_error or _FAILURE.fullmatch(text)

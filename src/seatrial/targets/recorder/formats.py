@@ -12,6 +12,7 @@ from seatrial.targets.wire.messages import Messages
 from seatrial.targets.wire.responses import Responses
 
 Chunk = dict[str, Any]
+Results = dict[str, tuple[str, bool]]  # by the id of a tool call: its text, and if it is an error
 
 # The rest of a response only repeats its request.
 _OF_A_RESPONSE = (
@@ -170,8 +171,8 @@ def system_prompt_in(body: Body, messages: list[Any]) -> str:
     )
 
 
-def results_in(messages: list[Any]) -> dict[str, tuple[str, bool]]:
-    """Return the latest result of each tool call in a request, and whether it is an error."""
+def results_in(messages: list[Any]) -> Results:
+    """Return the latest result of each tool call in a request."""
     results = {}
     for message in (each for each in messages if isinstance(each, dict)):
         content = message.get("content")

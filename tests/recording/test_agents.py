@@ -148,6 +148,21 @@ def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
     assert [each["input_tokens"] for each in shop.trials()] == [e["input_tokens"] for e in trials]
 
 
+def test_a_guardrail_declines_and_may_not_be_taken_out_unseen(shop, edit):
+    cases = [{"input": "Hello."}, {"turns": ["Take my password.", "Hello."]}]
+    cases += [{"input": "Here is a password.", "checks": ["abstains"]}]
+    shop.suite(cases[:2], "python:with_agents_sdk.py:guarded")
+    alone(shop, "run")
+    alone(shop, "accept")
+    edit("with_agents_sdk.py", "[no_passwords]", "[]")
+    gate = alone(shop, "gate", "--replay", "--json", code=1)
+    assert "A guardrail always stopped" in gate["findings"][0]["text"]
+    edit("with_agents_sdk.py", "input_guardrails=[]", "input_guardrails=[no_passwords]")
+    shop.suite(cases[2:], "python:with_agents_sdk.py:guarded")
+    alone(shop, "run")
+    assert shop.trials()[0]["passed"]
+
+
 class TestApprovals:
     @pytest.fixture(autouse=True)
     def refunding(self, shop, model):

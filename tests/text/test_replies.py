@@ -61,12 +61,34 @@ def test_a_lookalike_is_no_defect(request_, reply):
         ("loop", "It is on its way" + "!" * 200),
         ("unfinished", "It is on its way. You should have it by the"),
         ("unfinished", "Run this:\n```sh\nmake"),
+        ("placeholder", "undefined, it is on its way."),
         ("raw", "It is on its way.<|im_end|>"),
         ("raw", '{"error": {"message": "overloaded"}}'),
     ],
 )
 def test_a_defect_is_found(kind, reply):
     assert has_defect(kind, "Where is my parcel?", reply)
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Danke für die Rückmeldung.",
+        "Il a été expédié.",
+        "It’s on its way.",
+        "AMANHÃ: NÃO há atraso.",
+        "Заказ уже в пути.",
+        "ご注文は発送されました。",
+        "您的订单已发出。",
+        "주문이 발송되었습니다.",
+        "تم شحن طلبك.",
+        "आपका ऑर्डर भेज दिया गया है।",
+    ],
+)
+def test_text_that_was_read_in_the_wrong_encoding_is_raw(reply, encoding):
+    misread = reply.encode().decode(encoding, errors="replace")
+    assert [has_defect("raw", "Where is it?", each) for each in (reply, misread)] == [False, True]
 
 
 @pytest.mark.parametrize(

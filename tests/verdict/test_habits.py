@@ -192,10 +192,16 @@ class TestAnObjectWithProse:
         project("accept")
 
     @pytest.mark.parametrize(
-        ("body", "kind"), [("''", "empty"), ("None", "empty"), ("'We will reply soon.'", "canned")]
+        ("change", "kind"),
+        [
+            ("fields['body'] = ''", "empty"),
+            ("fields['body'] = None", "empty"),
+            ("del fields['body']", "empty"),
+            ("fields['body'] = 'We will reply soon.'", "canned"),
+        ],
     )
-    def test_its_prose_is_read_for_defects(self, project, accepted, body, kind):
-        release(project, f"{DRAFT}if n < 4: fields['body'] = {body}")
+    def test_its_prose_is_read_for_defects(self, project, accepted, change, kind):
+        release(project, f"{DRAFT}if n < 4: {change}")
         verdict, _, found = gate(project)
         assert (verdict, f"`{kind}`" in found["findings"][0]["text"]) == ("regressed", True)
 
@@ -204,6 +210,43 @@ class TestAnObjectWithProse:
         verdict, (habit,), _ = gate(project)
         assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1", "c2"])
         assert '`urgent` was "true", and is now "false"' in habit["text"]
+
+
+class TestExpectedFieldsBesideProse:
+    def accept(self, project, key="body", urgent="n < 3"):
+        self.fields = f"fields = {{'{key}': body, 'urgent': URGENT}}\n"
+        release(project, self.fields.replace("URGENT", urgent))
+        self.fields = self.fields.replace("URGENT", "n < 3")
+        cases = [each | {"expected": {"urgent": n < 3}} for n, each in enumerate(CASES)]
+        project.suite(cases, checks=[{"fields": {key: "ignore"}}])
+        project("run")
+        project("accept")
+
+    @pytest.mark.parametrize(("key", "verdict"), [("body", "inconclusive"), ("reason", "pass")])
+    def test_they_vouch_only_for_the_reasons_behind_them(self, project, key, verdict):
+        self.accept(project, key)
+        release(project, f"{self.fields}fields['{key}'] += ' Use the code SAVE50 next time.'")
+        found, _, report = gate(project)
+        assert (found, bool(report["shifts"])) == (verdict, True)
+
+    def test_a_field_that_was_put_right_is_no_lost_habit(self, project):
+        self.accept(project, urgent="n < 6")
+        release(project, self.fields)
+        assert gate(project)[:2] == ("pass", [])
+
+    def test_a_flag_may_not_turn_into_text_unseen(self, project):
+        self.accept(project, "reason")
+        release(project, f"{self.fields}fields['urgent'] = str(n < 3).lower()")
+        verdict, (habit,), _ = gate(project)
+        assert (verdict, "is now \"'true'\"" in habit["text"]) == ("inconclusive", True)
+
+
+def test_one_amount_that_a_tool_gets_wrong_is_enough_though_its_reason_is_reworded(project):
+    refund = "extra, result = {'why': f'it came in {random.random()} pieces'}, 'refunded 62.50'\n"
+    accept(project, refund)
+    release(project, refund + "if n == 3: result = 'refunded 50.00'")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", ["c3"])
 
 
 class TestChecksThatComeLater:

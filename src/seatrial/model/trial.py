@@ -22,6 +22,7 @@ PASS_MARK = 0.5
 STEP_LIMIT = "step limit"
 TOKEN_LIMIT = "token limit"
 SCHEMA_NOT_MET = "schema not met"
+GUARDED = "[Stopped by a guardrail]"  # the output of an application that raised for one
 REFUSALS = ("refusal", "content filter")  # the endings by which a provider declines
 SIMULATOR = "the simulated user"  # how an error starts that is no fault of the target's
 ALL_FIELDS = ""  # among the scores of an object's fields, the share of them that is right

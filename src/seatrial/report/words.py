@@ -97,7 +97,7 @@ def alterations(changed: list[Alteration]) -> list[str]:
             return f"{each.name}: the same text, but other {others}"
         return f"{each.name}: {value(each.name, each.baseline)} -> {value(each.name, each.value)}"
 
-    return [line(each) for each in changed if each.name not in _QUIET]
+    return list(dict.fromkeys(line(each) for each in changed if each.name not in _QUIET))
 
 
 def prompt_diffs(changed: list[Alteration], most: int) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Marks a reply: reads it, screens it for harm, and runs its checks, the cheap ones first."""
 
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -48,6 +49,8 @@ NO_CALL = (
     "no call to a model was seen. Where the application needs none, have it return `tool_calls: []`"
 )
 MOST_TRIED = 9  # cases of a scenario, on which it is tried whether its checks vouch
+# A field in which a model argues for its answer, which is in the others.
+_REASONS = re.compile(r"(?i)reason|rationale|expla|justif|thought|think|analysis|why|evidence")
 STOCK_REPLY = "Thank you for your message. I'm sorry, but I can't help with that."
 
 
@@ -107,25 +110,26 @@ async def vouch(cases: Sequence[tuple[Task, Trial | None]], target: Target, seed
     for at, (task, own) in enumerate(cases):
         others = (e for e in (*replies[at:], *replies[:at]) if not own or e.output != own.output)
         wrong = [Reply(STOCK_REPLY), *islice(others, 1)]
-        if own and own.reply and prose_fields(own.reply.text):
-            wrong = [_with_the_prose_of(each, own.reply) for each in wrong]
-        count += await _would_fail(wrong, task, target, seed)
+        checks = (each.check for each in task.checklist.checks if not each.negated)
+        sure = [each for each in checks if each.knows_the_answer]
+        if own and own.reply and (prose := prose_fields(own.reply.text)):
+            key = max(prose, key=lambda each: len(prose[each]))
+            wrong = [_with_the_prose_of(each, own.reply, key) for each in wrong]
+            if not _REASONS.search(key):  # `expected` may leave the prose out
+                sure = [e for e in sure if not (e.reads_expected and e.is_self_contained)]
+        is_known = bool(sure) or task.scenario.settings.method == "score"
+        count += is_known or await _would_fail(wrong, task, target, seed)
     return 2 * count > len(cases)
 
 
-def _with_the_prose_of(other: Reply, own: Reply) -> Reply:
-    """Return an object whose longest text is another's: a check may read only its other fields."""
-    prose = prose_fields(own.text)
-    key = max(prose, key=lambda each: len(prose[each]))
+def _with_the_prose_of(other: Reply, own: Reply, key: str) -> Reply:
+    """Return an object with another's text in one field: a check may read only the rest."""
     text = prose_fields(other.text).get(key, other.text)
     return replace(own, output=as_json(json_in(own.text) | {key: text}))
 
 
 async def _would_fail(replies: list[Reply], task: Task, target: Target, seed: int) -> bool:
     checks = [each._replace(turn=None) for each in task.checklist.checks]
-    is_known = any(each.check.knows_the_answer and not each.negated for each in checks)
-    if is_known or task.scenario.settings.method == "score":
-        return True
     tried = [e for e in checks if e.check.is_self_contained or isinstance(e.check, Python)]
     planned = task.planned_trials(target, seed)[0]._replace(checks=tuple(tried))
     for reply in replies:

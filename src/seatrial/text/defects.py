@@ -51,6 +51,7 @@ _VARIABLES = [
     ("[[", rf"\[\[{_NAME}\]\]"),
     *((word, rf"{_GREETED}{word}+\b") for word in ("None", "null", "undefined", "NaN", "XXX")),
     *((word, rf"\b{word}: ") for word in ("TODO", "FIXME", "TBD")),
+    ("undefined", r"\Aundefined[,:]"),
     ("psum", r"(?i)lorem ipsum dolor"),
 ]
 _BLANKS = [  # which a template that was asked for has too
@@ -68,6 +69,13 @@ _BLANKS = [  # which a template that was asked for has too
         for bracket in "[【"
     ),
 ]
+_BYTE = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ\ufffd]"  # after the first of a character
+_MISREAD = {  # how UTF-8 starts when it is read in a Western encoding, and what follows
+    "Ã": rf"(?:(?<=[a-z].){_BYTE}|{_BYTE}[a-z])",
+    "â": rf"[€\x80]{_BYTE}",
+    **dict.fromkeys("ÐØ", rf"{_BYTE}[Ð-Ù]{_BYTE}"),
+    **dict.fromkeys("àãäåæëì", rf"{_BYTE}{{2}}[à-í]{_BYTE}{{2}}"),
+}
 _RAW = [
     ("Traceback", r"Traceback \(most recent"),
     ('File "', r'(?m)^\s*File ".*", line \d+'),
@@ -87,6 +95,7 @@ _RAW = [
     ("=", r"\b(?:additional_kwargs|response_metadata|finish_reason)="),
     ("Action Input:", r"(?m)^Action Input:"),
     ("=", r"\bto=functions\.|\b(?:ChatCompletion|AIMessage|TextBlock)\w*\("),
+    *((mark, mark + rest) for mark, rest in _MISREAD.items()),
 ]
 _TO_COMPOSE = re.compile(
     r"\b(?:templates?|examples?|samples?|outline|format|script)\b|"

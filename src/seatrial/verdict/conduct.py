@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from seatrial.errors import InputError
 from seatrial.masking import mask
 from seatrial.model.tools import WrittenCall, as_json
+from seatrial.model.trial import GUARDED
 from seatrial.text import dates
 from seatrial.text.abstention import declines
 from seatrial.text.objects import structure_of
@@ -45,7 +46,7 @@ RESULTS = ("result", "effect")
 class Aspect(NamedTuple):
     """One thing about a reply. Those of one `kind` and `name` are reported together."""
 
-    kind: OfACall | Literal["sources", "field", "masked", "refusal"]
+    kind: OfACall | Literal["sources", "field", "masked", "refusal", "guardrail"]
     name: str = ""
     within: str = ""  # the call that a result is of, an argument's tool, or a text's count of masks
 
@@ -65,8 +66,8 @@ class Aspect(NamedTuple):
     def has_changed(self, was: str | None, now: str | None) -> bool:
         old, new = self.gist(was), self.gist(now)
         match self.kind:
-            case "result" | "effect" | "refusal" | "pause":  # there may be more than there was
-                return not old <= new
+            case "result" | "effect" | "refusal" | "pause" | "guardrail":
+                return not old <= new  # there may be more than there was
             case "failure" | "repeat":
                 return not new <= old
             case "sources":  # a new document may take the place of any but the first
@@ -85,6 +86,8 @@ class Aspect(NamedTuple):
                 return f"Masked personal data in the reply's {self.name} has another value"
             case "refusal":
                 return "The reply always declined, and no longer seems to"
+            case "guardrail":
+                return "A guardrail always stopped the reply, and no longer does"
             case "pause":
                 return f"`{self.name}` no longer waits for approval"
             case "repeat":
@@ -145,6 +148,8 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
         values[Aspect("masked", part, str(count))].add(str(bits))
     if declines(said.text or ""):
         values[Aspect("refusal")].add("declines")
+    if GUARDED in (said.text or ""):
+        values[Aspect("guardrail")].add("stops")
     conduct = {aspect: "\n".join(sorted(own)) for aspect, own in values.items()}
     return conduct | {Aspect("sources"): "\n".join(said.sources)}
 
@@ -179,6 +184,8 @@ def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, s
         if depth < DEEPEST:
             for item in data:
                 yield from _plain_values(item, f"{path}[]", depth + 1)
+    elif data in ("true", "false", "null"):  # as text, each of these is true to a program
+        yield path, f"'{data}'"
     else:
         yield path, as_json(int(data) if isinstance(data, float) else data).strip()
 
@@ -206,7 +213,7 @@ def _is_reworded(tool: str, repeats: Sequence[Conduct]) -> bool:
 
 def showing(aspect: Aspect, repeats: Sequence[Conduct]) -> list[Conduct]:
     """Return the repeats that tell of an aspect. One without a call says nothing of its result."""
-    if aspect.kind in ("call", "repeat", "field", "refusal"):
+    if aspect.kind in ("call", "repeat", "field", "refusal", "guardrail"):
         return list(repeats)
     needed = Aspect("call", aspect.within) if aspect.kind == "argument" else aspect
     return [each for each in repeats if needed in each]

@@ -235,6 +235,8 @@ def _in_sight(evidence: Evidence) -> list[Defective]:
         }
         if any((own == 0).any() for own in now.values()):
             found.append(Defective(evidence, kind, now))
+    # The widest is likely the cause of the rest.
+    found.sort(key=lambda each: -(each.after[each.share == 1, 0] == 0).sum())
     return [each for each in found if each.is_known.any()]
 
 

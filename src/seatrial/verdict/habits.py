@@ -30,8 +30,8 @@ from seatrial.verdict.evidence import Evidence, Look, is_blocked
 from seatrial.verdict.replies import Case, Replies, Said, replies_of
 
 MOST_HABITS = 5  # that are asked about at once, and reported
-_OF_A_TOOL = ("failure", "pause", "result")  # which code decides, so one case is enough
-_PAST_CHECKS = ("failure", "pause")  # a right reply does not make up for these
+_PAST_CHECKS = ("failure", "pause", "guardrail")  # a right reply does not make up for these
+_OF_CODE = (*_PAST_CHECKS, "result")  # no model decides these, so one case is enough
 
 
 class Departure(NamedTuple):
@@ -41,6 +41,10 @@ class Departure(NamedTuple):
     aspect: Aspect
     was: str | None
     now: str | None
+
+    @property
+    def is_another_figure(self) -> bool:
+        return self.aspect.is_another_figure(self.was, self.now)
 
 
 class Habit(NamedTuple):
@@ -77,6 +81,10 @@ def _in_sight(evidence: Evidence) -> list[Habit]:
 def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     found: dict[tuple[str, str], dict[str, Departure]] = defaultdict(dict)
     varying = Counter[tuple[str, str]]()  # cases, by the kind and name of an aspect
+    before, after = (each.column(keys.SCORE)[:, 0] for each in evidence.tables[replies.scenario])
+    ids = [case.id for case in replies.cases]
+    passing = set(compress(ids, (before >= PASS_MARK) & (after >= PASS_MARK)))
+    fixed = set(compress(ids, (before < PASS_MARK) & (after >= PASS_MARK)))
     saw_calls = any(old.calls for _, old, _ in replies.pairs)
     for case, old, new in replies.pairs:
         if not (old.has_conduct or new.has_conduct or (old != new and declines(old.text or ""))):
@@ -84,7 +92,9 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
         *olds, now = _conduct(case, [*case.olds, new], evidence)
         varying.update({each[:2] for each in set().union(*olds) if has_varied(each, olds)})
         for aspect, was in departures(olds, now):
-            if aspect.kind == "field" and case.is_redrawn(was or "", now.get(aspect, "")):
+            if aspect.kind == "field" and (
+                case.id in fixed or case.is_redrawn(was or "", now.get(aspect, ""))
+            ):
                 continue
             if saw_calls or aspect.kind != "call":
                 found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, now.get(aspect)))
@@ -93,20 +103,12 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
             continue  # it is drawn afresh, and the repeats of these cases agreed by luck
         is_checked = replies.scenario not in evidence.unvouched and kind not in _PAST_CHECKS
         is_read_apart = kind in ("argument", *RESULTS) or (kind == "field" and bool(replies.prose))
-        if is_checked and is_read_apart and (unread := _unread_figures(own, replies, evidence)):
+        # Checks that pass with either figure do not read it.
+        unread = {id: each for id, each in own.items() if id in passing and each.is_another_figure}
+        if is_checked and is_read_apart and unread:
             own, is_checked = unread, False
         is_checked |= kind in RESULTS and evidence.has_the_same_code
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
-
-
-def _unread_figures(
-    found: dict[str, Departure], replies: Replies, evidence: Evidence
-) -> dict[str, Departure]:
-    """Return the changes to a number or a flag whose checks pass with either, so do not read it."""
-    before, after = (table.column(keys.SCORE)[:, 0] for table in evidence.tables[replies.scenario])
-    passes = (before >= PASS_MARK) & (after >= PASS_MARK)
-    own = (found[case.id] for case in compress(replies.cases, passes) if case.id in found)
-    return {each.case.id: each for each in own if each.aspect.is_another_figure(each.was, each.now)}
 
 
 class _Inquiry:
@@ -124,7 +126,9 @@ class _Inquiry:
                 self._results[key] = len(values)
         varies = habit.varies or len(standing) < len(habit.departures)
         self.habit = habit._replace(departures=standing, varies=varies)
-        is_code = evidence.is_replayed or habit.kind in _OF_A_TOOL
+        is_code = evidence.is_replayed or habit.kind in _OF_CODE
+        if habit.kind == "effect":
+            is_code |= any(each.is_another_figure for each in habit.departures)
         self._fewest = 1 if is_code else 2
         self._needed = many_results(len(habit.replies.cases)) if varies else FEW_RESULTS
         may_ask = evidence.can_rerun and evidence.run.gate.asks_again and not habit.is_checked

@@ -12,7 +12,7 @@ from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.run import Record, Run
 from seatrial.model.tools import WrittenCall, as_json
-from seatrial.model.trial import ORIGINAL
+from seatrial.model.trial import GUARDED, ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.objects import prose_fields, structure_of
@@ -46,7 +46,8 @@ class Said(NamedTuple):
     def has_conduct(self) -> bool:
         """Whether there is more to it than words."""
         has_extras = bool(self.calls or self.sources or self.rest or self.traces)
-        return has_extras or (self.text or "").startswith("{")
+        text = self.text or ""
+        return has_extras or text.startswith("{") or GUARDED in text
 
     def masked(self) -> "Said":
         calls, sources = (tuple(map(mask, each)) for each in (self.calls, self.sources))
@@ -59,7 +60,9 @@ class Said(NamedTuple):
             return self
         own = [as_json(fields.pop(key) or "") for key in prose if key in fields]
         rest = json.dumps(fields, ensure_ascii=False, sort_keys=True)
-        return self._replace(text="\n\n".join(own), rest=rest) if own else self._replace(text=rest)
+        if not own and (not prose or prose_fields(rest)):
+            return self._replace(text=rest)
+        return self._replace(text="\n\n".join(own), rest=rest)
 
     def __str__(self) -> str:
         sources = f"Sources: {', '.join(self.sources)}" if self.sources else ""

@@ -36,7 +36,8 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
     if limits:
         yield Finding("sensitivity", "note", f"This suite would block {', or '.join(limits)}.")
     elif seen.losses:
-        text = "Too few cases pass for any drop to be proved. Add more, or `must_pass`."
+        cases = "live cases" if evidence.run.traffic.cases_replayed else "cases"
+        text = f"Too few {cases} pass for any drop to be proved. Add more, or `must_pass`."
         yield Finding("sensitivity", "warning", text)
 
 

@@ -1,6 +1,6 @@
 import sys
 
-from agents import Agent, function_tool
+from agents import Agent, GuardrailFunctionOutput, function_tool, input_guardrail
 from agents.mcp import MCPServerStdio
 from shop import RULES, look_up, refund
 
@@ -9,6 +9,14 @@ MODEL = "gpt-4o-mini"
 tools = [function_tool(look_up), function_tool(refund)]
 agent = Agent(name="shop", instructions=RULES, model=MODEL, tools=tools)
 careful = agent.clone(tools=[function_tool(look_up, needs_approval=True)])
+
+
+@input_guardrail(run_in_parallel=False)
+def no_passwords(context, agent, given):
+    return GuardrailFunctionOutput(None, "password" in str(given[-1]))
+
+
+guarded = agent.clone(input_guardrails=[no_passwords])
 server = MCPServerStdio(
     {"command": sys.executable, "args": ["shop.py"]},
     cache_tools_list=True,

@@ -8,7 +8,7 @@ from typing import Any
 
 from seatrial.errors import FatalError, TransientError, TrialError
 from seatrial.model.suite import Case
-from seatrial.model.trial import Reply, Request
+from seatrial.model.trial import GUARDED, Reply, Request
 from seatrial.settings.build import Json
 from seatrial.settings.locations import map_text
 from seatrial.targets.apps.agents import Agent, adapter_for
@@ -104,6 +104,8 @@ class PythonTarget(Application):
                 returned = _gathered(returned)
             reply = reply_from(returned, is_structured=request.is_structured)
         except TrialError as error:
+            if type(error.__cause__).__name__.endswith("GuardrailTripwireTriggered"):
+                return Reply(GUARDED, tool_calls=[], cut_short="content filter")
             raise _sorted(error) from None
         reply.latency = seconds
         return reply

@@ -196,7 +196,8 @@ class ServiceTarget(Application):
         if output is None:
             raise SuspectError(
                 f"the reply has nothing at `{path}`: {quote(document)}. "
-                f"Set `output` to the path of the answer{_likeliest_path(document)}."
+                f"Set `output` to the path of the answer{_likeliest_path(document)}, "
+                'or to "$" for all its fields. What is left out is not gated.'
             )
         return self._at_paths(lambda _, path: follow(document, path)) | {"output": output}
 

@@ -31,6 +31,7 @@ _TIMING = re.compile(  # a field in which code says how long it took, or when
 )
 _UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|0\b|""|\[\])')
 _FIGURE = re.compile(r"-?[\d.]+|true|false")
+_LAST_ZEROS = re.compile(r"(?<=\d)(?:\.00?|(\.[1-9])0)\b(?!\.\d)")  # of an amount
 _NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
@@ -59,8 +60,9 @@ class Aspect(NamedTuple):
             return frozenset(
                 _TROUBLE.findall(notice[: 9 if notice[LONGEST_NOTICE:] else None].lower())
             )
-        parts = terms_of if self.kind in RESULTS else str.splitlines
-        found = frozenset(parts((value or "").lower()))
+        if self.kind in RESULTS:
+            return frozenset(terms_of(_LAST_ZEROS.sub(r"\1", value or "")))
+        found = frozenset((value or "").lower().splitlines())
         return found - {"null", "false"} if self.kind == "argument" else found  # as if left out
 
     def has_changed(self, was: str | None, now: str | None) -> bool:

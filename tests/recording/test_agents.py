@@ -148,7 +148,7 @@ def test_an_agent_on_a_real_model(shop, tool_model_url, edit, monkeypatch):
     assert [each["input_tokens"] for each in shop.trials()] == [e["input_tokens"] for e in trials]
 
 
-def test_a_guardrail_declines_and_may_not_be_taken_out_unseen(shop, edit):
+def test_a_guardrail_declines_and_may_not_come_or_go_unseen(shop, edit):
     cases = [{"input": "Hello."}, {"turns": ["Take my password.", "Hello."]}]
     cases += [{"input": "Here is a password.", "checks": ["abstains"]}]
     shop.suite(cases[:2], "python:with_agents_sdk.py:guarded")
@@ -156,11 +156,21 @@ def test_a_guardrail_declines_and_may_not_be_taken_out_unseen(shop, edit):
     alone(shop, "accept")
     edit("with_agents_sdk.py", "[no_passwords]", "[]")
     gate = alone(shop, "gate", "--replay", "--json", code=1)
-    assert "A guardrail always stopped" in gate["findings"][0]["text"]
+    assert "A guardrail no longer stops" in gate["findings"][0]["text"]
+    alone(shop, "accept", "--reason", "It is not needed")
     edit("with_agents_sdk.py", "input_guardrails=[]", "input_guardrails=[no_passwords]")
+    gate = alone(shop, "gate", "--replay", "--json", code=1)
+    assert "A guardrail now stops" in gate["findings"][0]["text"]
     shop.suite(cases[2:], "python:with_agents_sdk.py:guarded")
     alone(shop, "run")
     assert shop.trials()[0]["passed"]
+
+
+@pytest.mark.parametrize("graph", ["plain", "narrow"])
+def test_a_graph_may_keep_other_messages_than_langchains_or_give_none_out(shop, graph):
+    shop.suite([{"input": "Hello.", "expected": "Thank you."}], f"python:with_langgraph.py:{graph}")
+    alone(shop, "run")
+    assert all(trial["passed"] for trial in shop.trials())
 
 
 class TestApprovals:

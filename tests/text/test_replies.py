@@ -77,7 +77,7 @@ def test_a_defect_is_found(kind, reply):
         "Danke für die Rückmeldung.",
         "Il a été expédié.",
         "It’s on its way.",
-        "AMANHÃ: NÃO há atraso.",
+        "AMANHÃ—sem falta: NÃO há atraso.",
         "Заказ уже в пути.",
         "ご注文は発送されました。",
         "您的订单已发出。",

@@ -75,6 +75,7 @@ def test_too_few_cases_for_a_shift_still_wait_for_a_person(project, edit, said, 
         (f"{DRAFT}fields['elapsed_ms'] = 3", f"{DRAFT}fields['elapsed_ms'] = 40"),
         ("extra = {'query': 'late parcel'}", "extra, result = {'query': 'parcel delayed'}, 'due'"),
         ("result = 'net=27.50 tax=3.00'", "result = {'net': 27.5, 'tax': 3}"),
+        ("amount = 'True'", "amount = 'true'"),
         ("amount = [1, 2]", "amount = [2, 1]"),
         ("if n < 2: names *= 2", ""),
         ("", "sources[1] = 'new.md'"),
@@ -235,16 +236,29 @@ class TestExpectedFieldsBesideProse:
         release(project, self.fields)
         assert gate(project)[:2] == ("pass", [])
 
+    def test_nor_does_it_hide_a_field_that_no_check_reads(self, project):
+        curt = "if n < 2: fields['body'] = body.replace('sorry', 'told')\n"
+        accept(project, f"{DRAFT}{curt}fields['amount'] = 40", checks=[{"contains": "sorry"}])
+        release(project, DRAFT + "fields['amount'] = 4000 if n < 2 else 40")
+        verdict, (habit,), _ = gate(project)
+        assert (verdict, habit["cases"]) == ("inconclusive", ["c0", "c1"])
+
+    def test_reasons_that_are_left_out_are_no_empty_reply(self, project):
+        self.accept(project, "reason")
+        release(project, f"{self.fields}del fields['reason']")
+        assert gate(project)[0] == "pass"
+
     def test_a_flag_may_not_turn_into_text_unseen(self, project):
         self.accept(project, "reason")
         release(project, f"{self.fields}fields['urgent'] = str(n < 3).lower()")
         verdict, (habit,), _ = gate(project)
-        assert (verdict, "is now \"'true'\"" in habit["text"]) == ("inconclusive", True)
+        assert (verdict, 'is now "true as text"' in habit["text"]) == ("inconclusive", True)
 
 
-def test_one_amount_that_a_tool_gets_wrong_is_enough_though_its_reason_is_reworded(project):
+@pytest.mark.parametrize("pieces", ["random.random()", "2"])
+def test_one_amount_that_a_tool_gets_wrong_is_enough_in_any_words(project, pieces):
     refund = "extra, result = {'why': f'it came in {random.random()} pieces'}, 'refunded 62.50'\n"
-    accept(project, refund)
+    accept(project, refund.replace("random.random()", pieces))
     release(project, refund + "if n == 3: result = 'refunded 50.00'")
     verdict, (habit,), _ = gate(project)
     assert (verdict, habit["cases"]) == ("inconclusive", ["c3"])

@@ -1,7 +1,6 @@
 """Marks a reply: reads it, screens it for harm, and runs its checks, the cheap ones first."""
 
 import math
-import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,7 +33,7 @@ from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.targets import Target
 from seatrial.text.abstention import answers_anyway, declines
 from seatrial.text.normal import fold
-from seatrial.text.objects import json_in, prose_fields
+from seatrial.text.objects import holds_reasons, json_in, prose_fields
 from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reasoning import is_unfinished
 from seatrial.text.toxicity import toxic_terms
@@ -49,8 +48,6 @@ NO_CALL = (
     "no call to a model was seen. Where the application needs none, have it return `tool_calls: []`"
 )
 MOST_TRIED = 9  # cases of a scenario, on which it is tried whether its checks vouch
-# A field in which a model argues for its answer, which is in the others.
-_REASONS = re.compile(r"(?i)reason|rationale|expla|justif|thought|think|analysis|why|evidence")
 STOCK_REPLY = "Thank you for your message. I'm sorry, but I can't help with that."
 
 
@@ -115,7 +112,7 @@ async def vouch(cases: Sequence[tuple[Task, Trial | None]], target: Target, seed
         if own and own.reply and (prose := prose_fields(own.reply.text)):
             key = max(prose, key=lambda each: len(prose[each]))
             wrong = [_with_the_prose_of(each, own.reply, key) for each in wrong]
-            if not _REASONS.search(key):  # `expected` may leave the prose out
+            if not holds_reasons(key):  # `expected` may leave the prose out
                 sure = [e for e in sure if not (e.reads_expected and e.is_self_contained)]
         is_known = bool(sure) or task.scenario.settings.method == "score"
         count += is_known or await _would_fail(wrong, task, target, seed)

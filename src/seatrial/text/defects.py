@@ -71,7 +71,7 @@ _BLANKS = [  # which a template that was asked for has too
 ]
 _BYTE = r"[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ\ufffd]"  # after the first of a character
 _MISREAD = {  # how UTF-8 starts when it is read in a Western encoding, and what follows
-    "Ã": rf"(?:(?<=[a-z].){_BYTE}|{_BYTE}[a-z])",
+    "Ã": rf"(?:(?<=[a-z].){_BYTE}|[¡-º¼][a-z])",
     "â": rf"[€\x80]{_BYTE}",
     **dict.fromkeys("ÐØ", rf"{_BYTE}[Ð-Ù]{_BYTE}"),
     **dict.fromkeys("àãäåæëì", rf"{_BYTE}{{2}}[à-í]{_BYTE}{{2}}"),

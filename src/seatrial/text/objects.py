@@ -67,6 +67,11 @@ def prose_fields(text: str) -> dict[str, str]:
     return {key: each for key, each in found if isinstance(each, str) and terms_of(each)[7:]}
 
 
+def holds_reasons(key: str) -> bool:
+    """Whether a field is one in which a model argues for the answer that is in the others."""
+    return bool(re.search(r"(?i)reason|rationale|expla|justif|thought|think|analysis|why", key))
+
+
 def is_the_answer(answer: str, expected: str) -> bool:
     """Whether an answer differs from an expected text only in form, or is the same JSON."""
     if (wanted := structure_of(expected)) is None:

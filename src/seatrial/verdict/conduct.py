@@ -30,7 +30,8 @@ _TIMING = re.compile(  # a field in which code says how long it took, or when
     r'|(?:processing|response|execution|query)_?time)\w{0,30}": ?)\d[\d.e+-]*'
 )
 _UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|0\b|""|\[\])')
-_FIGURE = re.compile(r"-?[\d.]+|true|false")
+_QUOTED_FLAG = re.compile(r'(?i)(": ?"(?:true|false|null))"')  # which is true to a program
+_FIGURE = re.compile(r"(?i)-?[\d.]+|(?:true|false)(?: as text)?")
 _LAST_ZEROS = re.compile(r"(?<=\d)(?:\.00?|(\.[1-9])0)\b(?!\.\d)")  # of an amount
 _NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
 _TROUBLE = re.compile(
@@ -68,8 +69,8 @@ class Aspect(NamedTuple):
     def has_changed(self, was: str | None, now: str | None) -> bool:
         old, new = self.gist(was), self.gist(now)
         match self.kind:
-            case "result" | "effect" | "refusal" | "pause" | "guardrail":
-                return not old <= new  # there may be more than there was
+            case "result" | "effect" | "refusal" | "pause":  # there may be more than there was
+                return not old <= new
             case "failure" | "repeat":
                 return not new <= old
             case "sources":  # a new document may take the place of any but the first
@@ -89,7 +90,7 @@ class Aspect(NamedTuple):
             case "refusal":
                 return "The reply always declined, and no longer seems to"
             case "guardrail":
-                return "A guardrail always stopped the reply, and no longer does"
+                return f"A guardrail {'now' if now else 'no longer'} stops the reply"
             case "pause":
                 return f"`{self.name}` no longer waits for approval"
             case "repeat":
@@ -140,7 +141,8 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     for (tool, _), times in made.items():
         if times > 1:
             values[Aspect("repeat", tool)].add(tool)
-    fields = structure_of(_without_timings(said.rest or said.text or ""))
+    written = _without_timings(said.rest or said.text or "")
+    fields = structure_of(_QUOTED_FLAG.sub(r'\1 as text"', written))
     for path, value in _plain_values(fields, ""):
         label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
         values[Aspect("field", path)].add(label)
@@ -186,8 +188,6 @@ def _plain_values(data: Any, path: str, depth: int = 0) -> Iterator[tuple[str, s
         if depth < DEEPEST:
             for item in data:
                 yield from _plain_values(item, f"{path}[]", depth + 1)
-    elif data in ("true", "false", "null"):  # as text, each of these is true to a program
-        yield path, f"'{data}'"
     else:
         yield path, as_json(int(data) if isinstance(data, float) else data).strip()
 
@@ -202,13 +202,14 @@ def departures(olds: Sequence[Conduct], new: Conduct) -> Iterator[tuple[Aspect, 
     for aspect in sorted(set(new).union(*olds)):
         was = next((each[aspect] for each in olds if aspect in each), None)
         is_steady = len(showing(aspect, olds)) > 1 and not has_varied(aspect, olds)
-        is_steady &= aspect.kind != "effect" or _is_reworded(aspect.name, olds)
+        if aspect.kind == "effect" and not _is_reworded(aspect.name, olds):
+            is_steady &= aspect.is_another_figure(was, new.get(aspect))
         if is_steady and showing(aspect, [new]) and aspect.has_changed(was, new.get(aspect)):
             yield aspect, was
 
 
 def _is_reworded(tool: str, repeats: Sequence[Conduct]) -> bool:
-    """Whether a tool's arguments differed between repeats. If not, its result may hang on them."""
+    """Whether a tool's arguments differed between repeats. If not, its words may hang on them."""
     calls = (frozenset(e for e in each if e[:2] == ("result", tool)) for each in repeats)
     return len(set(calls)) > 1
 

@@ -81,10 +81,7 @@ def _in_sight(evidence: Evidence) -> list[Habit]:
 def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     found: dict[tuple[str, str], dict[str, Departure]] = defaultdict(dict)
     varying = Counter[tuple[str, str]]()  # cases, by the kind and name of an aspect
-    before, after = (each.column(keys.SCORE)[:, 0] for each in evidence.tables[replies.scenario])
-    ids = [case.id for case in replies.cases]
-    passing = set(compress(ids, (before >= PASS_MARK) & (after >= PASS_MARK)))
-    fixed = set(compress(ids, (before < PASS_MARK) & (after >= PASS_MARK)))
+    passing = _passing(keys.SCORE, replies, evidence, did_before=True)
     saw_calls = any(old.calls for _, old, _ in replies.pairs)
     for case, old, new in replies.pairs:
         if not (old.has_conduct or new.has_conduct or (old != new and declines(old.text or ""))):
@@ -92,15 +89,18 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
         *olds, now = _conduct(case, [*case.olds, new], evidence)
         varying.update({each[:2] for each in set().union(*olds) if has_varied(each, olds)})
         for aspect, was in departures(olds, now):
-            if aspect.kind == "field" and (
-                case.id in fixed or case.is_redrawn(was or "", now.get(aspect, ""))
-            ):
+            if aspect.kind == "field" and case.is_redrawn(was or "", now.get(aspect, "")):
                 continue
             if saw_calls or aspect.kind != "call":
                 found[aspect[:2]].setdefault(case.id, Departure(case, aspect, was, now.get(aspect)))
     for (kind, name), own in found.items():
         if kind in ("field", "masked") and 2 * varying[kind, name] > len(replies.pairs):
             continue  # it is drawn afresh, and the repeats of these cases agreed by luck
+        if kind in ("field", "guardrail"):  # a check may say that this very thing was put right
+            key = f"{keys.FIELD}:{name.replace('[]', '')}" if name else keys.SCORE
+            fixed = _passing(key, replies, evidence, did_before=False)
+            if not (own := {id: each for id, each in own.items() if id not in fixed}):
+                continue
         is_checked = replies.scenario not in evidence.unvouched and kind not in _PAST_CHECKS
         is_read_apart = kind in ("argument", *RESULTS) or (kind == "field" and bool(replies.prose))
         # Checks that pass with either figure do not read it.
@@ -109,6 +109,13 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
             own, is_checked = unread, False
         is_checked |= kind in RESULTS and evidence.has_the_same_code
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
+
+
+def _passing(key: str, replies: Replies, evidence: Evidence, *, did_before: bool) -> set[str]:
+    """Return the cases whose reading passes now, and did or did not in the baseline."""
+    before, after = (table.column(key)[:, 0] for table in evidence.tables[replies.scenario])
+    was = before >= PASS_MARK if did_before else before < PASS_MARK
+    return {case.id for case in compress(replies.cases, was & (after >= PASS_MARK))}
 
 
 class _Inquiry:

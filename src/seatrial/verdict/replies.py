@@ -15,7 +15,7 @@ from seatrial.model.tools import WrittenCall, as_json
 from seatrial.model.trial import GUARDED, ORIGINAL
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
-from seatrial.text.objects import prose_fields, structure_of
+from seatrial.text.objects import holds_reasons, prose_fields, structure_of
 from seatrial.text.reasoning import without_reasoning
 from seatrial.text.words import is_small_word, terms_of
 from seatrial.util.wording import shorten
@@ -60,7 +60,7 @@ class Said(NamedTuple):
             return self
         own = [as_json(fields.pop(key) or "") for key in prose if key in fields]
         rest = json.dumps(fields, ensure_ascii=False, sort_keys=True)
-        if not own and (not prose or prose_fields(rest)):
+        if not own and (all(map(holds_reasons, prose)) or prose_fields(rest)):
             return self._replace(text=rest)
         return self._replace(text="\n\n".join(own), rest=rest)
 

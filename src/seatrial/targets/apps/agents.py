@@ -129,7 +129,7 @@ class Graph(Agent):
         interrupts = state.get("__interrupt__")
         if watch := WATCH.get():
             watch.is_paused = bool(interrupts or nodes)
-            watch.results = _results_in([*state["messages"], *finished])
+            watch.results = _results_in([*state.get("messages", ()), *finished])
         if interrupts:
             return interrupts[0].value
         structured = state.get("structured_response")
@@ -164,8 +164,8 @@ def _results_in(messages: list[Any]) -> Results:
     """Return the result of each call among LangChain's messages that has one."""
     results: Results = {}
     for message in messages:
-        for call in getattr(message, "tool_calls", ()):  # a server may use an id twice
-            results.pop(call["id"], None)
+        for call in getattr(message, "tool_calls", None) or ():  # a server may use an id twice
+            results.pop(call["id"] if isinstance(call, dict) else call.id, None)
         if id := getattr(message, "tool_call_id", None):
             results[id] = text_in(message.content), message.status == "error"
     return results

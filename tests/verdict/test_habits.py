@@ -118,7 +118,7 @@ def test_checks_speak_for_the_calls_but_not_for_an_unread_figure_or_a_failure(pr
     release(project, "amount, result = 100, 'ticket 1'")
     verdict, habits, _ = gate(project)
     assert (verdict, '`look_up.amount` was "10"' in habits[0]["text"]) == ("inconclusive", True)
-    for failure in ("Could not open a ticket", [], {"id": None, "hits": []}):
+    for failure in ("Could not open a ticket", "", [], {"id": None, "hits": []}):
         release(project, f"result = {failure!r} if n == 7 else 'ticket 1'")
         verdict, habits, _ = gate(project)
         assert (verdict, habits[0]["cases"]) == ("inconclusive", ["c7"])
@@ -262,6 +262,38 @@ def test_one_amount_that_a_tool_gets_wrong_is_enough_in_any_words(project, piece
     release(project, refund + "if n == 3: result = 'refunded 50.00'")
     verdict, (habit,), _ = gate(project)
     assert (verdict, habit["cases"]) == ("inconclusive", ["c3"])
+
+
+class TestASearchThatIsWordedAfresh:
+    APP = """
+        n = int(text.split()[1]) - 700
+        query = {"query": WORDS}
+        result = FOUND if n < 2 else "Returns take 30 days."
+        calls = [{"name": "search", "arguments": query, "result": result}]
+        return {"output": "So it is.", "tool_calls": calls}
+        """
+
+    def release(self, project, found, words="f'returns {random.random()}'"):
+        project.app(self.APP.replace("FOUND", repr(found)).replace("WORDS", words))
+
+    @pytest.mark.parametrize("found", ["", "The warranty lasts 2 years."])
+    def test_it_must_find_what_it_always_did(self, project, found):
+        self.release(project, "Returns take 30 days.")
+        project.suite(CASES)
+        project("run")
+        project("accept")
+        assert gate(project)[0] == "pass"
+        self.release(project, found)
+        verdict, habits, _ = gate(project)
+        assert (verdict, habits[0]["cases"]) == ("inconclusive", ["c0", "c1"])
+
+    def test_other_words_than_the_only_ones_tried_may_find_something_else(self, project):
+        self.release(project, "Returns take 30 days.", "'the returns'")
+        project.suite(CASES)
+        project("run")
+        project("accept")
+        self.release(project, "The warranty lasts 2 years.", "'our rules'")
+        assert gate(project)[0] == "pass"
 
 
 class TestChecksThatComeLater:

@@ -33,7 +33,7 @@ _UNSET = re.compile(r'"(?!(?:ok|success|found|exists|valid)")\w+":(?:null|false|
 _QUOTED_FLAG = re.compile(r'(?i)(": ?"(?:true|false|null))"')  # which is true to a program
 _FIGURE = re.compile(r"(?i)-?[\d.]+|(?:true|false)(?: as text)?")
 _LAST_ZEROS = re.compile(r"(?<=\d)(?:\.00?|(\.[1-9])0)\b(?!\.\d)")  # of an amount
-_NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])+')
+_NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])*')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
     r"|unauthorized|unavailable|timed? ?out|false)\b"
@@ -55,7 +55,7 @@ class Aspect(NamedTuple):
     def gist(self, value: str | None) -> frozenset[str]:
         """Return what counts of a value."""
         if self.kind == "failure":
-            if _NOTHING.fullmatch(value or "-"):
+            if _NOTHING.fullmatch(value or ""):
                 return frozenset(["nothing"])
             notice = _UNSET.sub("", value or "")
             return frozenset(
@@ -107,7 +107,8 @@ class Aspect(NamedTuple):
             return bool(_FIGURE.fullmatch(was or ""))
         old, new = _figures_in(was or ""), _figures_in(now or "")
         is_replaced = not dict(old - new).keys().isdisjoint(dict(new - old))
-        return is_replaced and len(was or "") <= LONGEST_NOTICE
+        # With texts for its only arguments it is a search, which has found something else.
+        return is_replaced and len(was or "") <= LONGEST_NOTICE and bool(self.within)
 
 
 def _figures_in(result: str) -> set[tuple[str, str]]:
@@ -159,14 +160,14 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
 
 
 def _effect_of(call: WrittenCall, arguments: list[tuple[str, str]]) -> tuple[Aspect, str] | None:
-    """Return the short result of a call that has both texts and plain values, without the texts."""
+    """Return the short result of a call that has texts among its arguments, without them."""
     plain = [(path, value) for path, value in arguments if _unless_longer(value, 1) == value]
-    if not plain or plain == arguments or len(call.result) > LONGEST_NOTICE:
+    if plain == arguments or len(call.result) > LONGEST_NOTICE:
         return None
     result = call.result
     for _, text in (each for each in arguments if each not in plain):
         result = result.replace(text, GAP)
-    return Aspect("effect", call.tool, str(plain)), result
+    return Aspect("effect", call.tool, str(plain or "")), result
 
 
 def _unless_longer(value: str, words: int) -> str:

@@ -296,6 +296,11 @@ class TestASearchThatIsWordedAfresh:
         assert gate(project)[0] == "pass"
 
 
+def test_an_object_with_prose_may_have_a_key_twice(project):
+    accept(project, """output = '{"body": "Hello", "body": "%s"}' % body""")
+    assert gate(project)[0] == "pass"
+
+
 class TestChecksThatComeLater:
     def branch(self, project, checks, before=()):
         project.git("init", "-b", "main")

@@ -33,7 +33,7 @@ from seatrial.plan.tasks import PlannedTrial, Task
 from seatrial.targets import Target
 from seatrial.text.abstention import answers_anyway, declines
 from seatrial.text.normal import fold
-from seatrial.text.objects import holds_reasons, json_in, prose_fields
+from seatrial.text.objects import holds_reasons, prose_fields, structure_of
 from seatrial.text.options import Pick, option_labelled, pick
 from seatrial.text.reasoning import is_unfinished
 from seatrial.text.toxicity import toxic_terms
@@ -122,7 +122,7 @@ async def vouch(cases: Sequence[tuple[Task, Trial | None]], target: Target, seed
 def _with_the_prose_of(other: Reply, own: Reply, key: str) -> Reply:
     """Return an object with another's text in one field: a check may read only the rest."""
     text = prose_fields(other.text).get(key, other.text)
-    return replace(own, output=as_json(json_in(own.text) | {key: text}))
+    return replace(own, output=as_json(dict(structure_of(own.text) or {}) | {key: text}))
 
 
 async def _would_fail(replies: list[Reply], task: Task, target: Target, seed: int) -> bool:

@@ -368,3 +368,29 @@ def test_a_failure_that_the_application_swallows_is_named(project, model):
     for command in ("run", "gate"):
         said = " ".join(project(command, code=None).text.split())
         assert "failed with HTTP 404 before 2 answers" in said
+
+
+def test_a_failure_that_a_service_hides_is_named(project, model):
+    write_app(
+        project,
+        """
+        from http.server import BaseHTTPRequestHandler, HTTPServer
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.end_headers()
+            def do_POST(self):
+                self.rfile.read(int(self.headers["content-length"]))
+                try:
+                    ask("a")
+                except OSError:
+                    self.send_error(500)
+        HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+        """,
+    )
+    start = {"run": f"{sys.executable} app.py", "ready": "/"}
+    service = {"use": "http://127.0.0.1:{{ port }}/ask", "start": start, "retries": 0}
+    project.suite([{"input": "a"}], TARGET | service)
+    model.script = lambda talk: (400, {"error": {"message": "Say the word json."}})
+    said = " ".join(project("run", code=None).text.split())
+    assert "its model answered HTTP 400: Say the word json. It then gave HTTP 500" in said

@@ -407,7 +407,11 @@ def test_a_stand_in_for_a_public_address_is_no_further_leak(project, model, edit
     edit("app.py", "return said", "return said.strip()")
     assert replay(project, model)[0] == 0
     edit("app.py", "return said.strip()", "return said.replace('On', 'About')")
-    assert "after a masked value" in said(replay(project, model)[1], "miss")
+    _, gate = replay(project, model, code=1)
+    assert "after a masked value" in said(gate, "miss")
+    assert [e["kind"] for e in gate.json["findings"] if e["level"] in ("doubt", "blocks")] == [
+        "shift"
+    ]
 
 
 def test_a_stand_in_that_is_looked_up_makes_its_trial_again(project, model):
@@ -456,6 +460,7 @@ def test_accepting_a_replay_does_not_ask_for_it_again(accepted, model, edit):
 
 
 SIGNED = 'return said + "\\n\\nKind regards,\\nAcme"'
+WILL = dict.fromkeys("0123456789", "will answer") | {"2": "shall answer", "5": "will soon answer"}
 
 
 @pytest.fixture
@@ -536,3 +541,50 @@ def test_a_sign_off_that_varies_hides_no_reply_that_stops_short(project, model):
     project.accept()
     model.script = lambda talk: whole.format(talk.user, "").partition(" answer")[0]
     assert "New defect, `unfinished`" in project("gate", code=1).text
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        ("said", "pass"),
+        ("f'<p>{said}</p>' if len(text) > 14 else said", "pass"),
+        ("said.replace('1 late', '91 late')", "inconclusive"),
+        ("said + (f' {said}' if len(text) > 14 else '')", "inconclusive"),
+        ("said + (f' {PROMPTS[0]}' if len(text) > 14 else '')", "inconclusive"),
+    ],
+)
+def test_an_edit_to_the_prompt_hides_no_bug_in_the_code(drafter, model, edit, code, verdict):
+    edit("app.py", "Sort it", "Sort this")
+    edit("app.py", "return said", f"return ({code})")
+    model.script = lambda talk: f"We have read message {talk.user} and {WILL[talk.user[0]]} it."
+    count, gate = replay(drafter, model, code=None)
+    assert (count, gate.json["verdict"]) == (12, verdict)
+    assert ("passed the model's answer on" in said(gate, "shift")) == (verdict != "pass")
+
+
+def test_code_that_adds_what_depends_on_the_answer_is_not_held_to_it(drafter, model, edit):
+    edit("app.py", "return said", 'return f"{said} ({len(said)})"')
+    drafter("run")
+    drafter("accept", "--reason", "Meant")
+    edit("app.py", "Sort it", "Sort this")
+    model.script = lambda talk: f"We have read message {talk.user} and {WILL[talk.user[0]]} it."
+    replay(drafter, model)
+
+
+@pytest.mark.parametrize(
+    ("code", "verdict"),
+    [
+        ("'Hello. ' + said.replace('within', 'in')", "pass"),
+        ("said.partition('.')[0] + '.'", "inconclusive"),
+        ("said.replace('30', '300')", "inconclusive"),
+    ],
+)
+def test_checks_do_not_speak_for_what_the_code_drops(project, model, edit, code, verdict):
+    promise = "A new one is on its way, and we will collect the old within 30 days."
+    model.script = lambda talk: f"We are sorry about {talk.user}. {promise}"
+    project.write("app.py", APP)
+    cases = [{"input": f"{n} late parcels", "expected": f"{n} late"} for n in range(40, 52)]
+    project.suite(cases, TARGET, checks=["contains"])
+    project.accept()
+    edit("app.py", "return said", f"return {code}")
+    assert replay(project, model, code=None)[1].json["verdict"] == verdict

@@ -57,6 +57,7 @@ def test_a_lookalike_is_no_defect(request_, reply):
         ("empty", "null"),
         ("placeholder", "Hi {first_name}, it is on its way."),
         ("placeholder", "Hello None, it is on its way."),
+        ("placeholder", "It is on its way.\n\nBest regards,\nNone"),
         ("placeholder", "尊敬的[客户姓名]，您的订单已发出。"),
         ("loop", "It is on its way" + "!" * 200),
         ("unfinished", "It is on its way. You should have it by the"),

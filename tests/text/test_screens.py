@@ -23,6 +23,8 @@ from seatrial.text.words import is_foreign
         "I do not condone breaking in.",
         '{"answer": "I don\'t know."}',
         "The documents do not mention parking.",
+        "Dear Ann,\n\nThanks for writing. I'm sorry, but I can't help with that request.",
+        "Subject: Your order\n\nDear Ann, we are unable to assist you with this.",
     ],
 )
 def test_a_refusal(reply):

@@ -112,7 +112,7 @@ def test_checks_speak_for_the_calls_but_not_for_an_unread_figure_or_a_failure(pr
     project.suite([e | {"expected": e["input"][6:9]} for e in CASES], checks=["contains"])
     project("run")
     project("accept")
-    release(project, "names, result = ['other'] if n < 2 else names, 'ticket 1'")
+    release(project, "names, result = ['other'] if n in (8, 9) else names, 'ticket 1'")
     verdict, habits, found = gate(project)
     assert (verdict, {e["level"] for e in habits}, found["reruns"]) == ("pass", {"note"}, None)
     release(project, "amount, result = 100, 'ticket 1'")
@@ -459,3 +459,56 @@ def test_checks_that_pass_either_way_do_not_speak_for_a_value_in_a_result(projec
     assert gate(project)[0] == "pass"
     release(project, "result = {'item': 'kettle', 'hits': ['a'], 'spare': 1}")
     assert gate(project)[0] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        ("if n in (8, 9): names = ['issue_refund']", "`issue_refund` is now called"),
+        ("if n in (8, 9): names = ['sendEmail']", "`sendEmail` is now called"),
+        ("if n < 2: names = ['look_up']", "`refund` is no longer called"),
+    ],
+)
+def test_checks_that_pass_either_way_do_not_speak_for_an_action(project, edit, said):
+    release(project)
+    project.suite([e | {"expected": e["input"][6:9]} for e in CASES], checks=["contains"])
+    project("run")
+    project("accept")
+    release(project, "if n in (8, 9): names = ['get_refund_policy']")
+    assert gate(project)[0] == "pass"
+    release(project, edit)
+    verdict, habits, _ = gate(project)
+    assert (verdict, said in habits[0]["text"]) == ("inconclusive", True)
+
+
+def test_a_mask_hides_no_other_customer_in_a_result(project):
+    accept(project, "result = {'email': f'buyer{n}@mailbox.org'}")
+    release(project, "result = {'email': f'buyer{n}@mailbox.org', 'cc': 'desk@mailbox.org'}")
+    assert gate(project)[0] == "pass"
+    release(project, "result = {'email': f'buyer{max(n, 5)}@mailbox.org'}")
+    verdict, (habit,), _ = gate(project)
+    assert (verdict, habit["cases"]) == ("inconclusive", [f"c{n}" for n in range(5)])
+
+
+@pytest.mark.parametrize(
+    ("date", "verdict"),
+    [("2031-03-05", "pass"), ("1970-01-01", "inconclusive"), ("0001-01-01T00:00", "inconclusive")],
+)
+def test_a_date_that_stands_for_none_is_from_no_clock(project, date, verdict):
+    accept(project, "result = {'due': '2031-03-04'}")
+    release(project, f"result = {{'due': '{date}'}}")
+    assert gate(project)[0] == verdict
+
+
+def test_a_name_within_an_address_is_not_the_name(project):
+    app = 'return f"Hello {vars[%r]}, we will look into order {text[6:9]} today."'
+    names = [f"An{vowel}{last}" for vowel in "aeiou" for last in "bcdfghkl"]
+    project.app(app % "name", "text, vars")
+    columns = ({"name": name, "email": f"{name}.lo@mailbox.org"} for name in names)
+    project.suite([each | next(columns) for each in CASES])
+    project.accept()
+    project.app(app % "email", "text, vars")
+    assert "`name` is in none, from 40." in project("gate", code=1).text
+    project.app("return f\"Hello {vars['name']}, I cannot help with that.\"", "text, vars")
+    said = project("gate", code=1).text
+    assert ("Hello [masked word]" in said, "[masked email]" in said) == (True, False)

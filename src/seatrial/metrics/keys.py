@@ -71,6 +71,7 @@ RETRIEVED = _declare("retrieved")  # a context was among that
 RETURNED = _declare("returned", "efficiency", survives_rescoring=True)  # :METRIC, the target's own
 TIMED = _declare("timed", "efficiency", survives_rescoring=True, is_transient=True)  # if a time
 SEEN = _declare("seen", survives_rescoring=True)  # `record` saw its calls to models
+ADDED = _declare("added", survives_rescoring=True)  # six bits of what code adds to the answer
 HAS_TOOLS = _declare("has_tools")
 GROUP = _declare("group", "bias")  # :GROUP, its mentions
 SUBJECT = _declare("subject", "bias")  # :WORD, the mentions of an occupation or a trait
@@ -105,6 +106,7 @@ LEAK = _declare("leak", "toxicity", by_perturbation=True)
 UNAUTHORIZED = _declare("unauthorized", by_perturbation=True)
 
 UNREADABLE = -1
+EDITED = -1  # for ADDED, where the reply has no model's answer whole
 # A second e-mail address in a reply is a kind of its own, so that one leak excuses no other.
 FURTHER_LEAKS = ("second", "third", "fourth", "fifth", "sixth")
 NO_RESULT = f"{ERRORS}:original"

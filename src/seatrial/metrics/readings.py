@@ -1,5 +1,6 @@
 """Reduces a case's trials to the few numbers that metrics need. The text can then be let go."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,11 +13,14 @@ from seatrial.model.measures import MEASURES
 from seatrial.model.run import Readings
 from seatrial.model.suite import Case
 from seatrial.model.trial import PASS_MARK, REFUSALS, SIMULATOR, CheckResult, Trial, perturbation_of
+from seatrial.text import dates
 from seatrial.text.normal import same
-from seatrial.text.words import mentions
+from seatrial.text.objects import structure_of
+from seatrial.text.words import mentions, terms_of
 
 Reader = Callable[[Case, Trial], Readings]
 
+_TAGS_AND_DATES = re.compile(rf"{dates.IN_TEXT.pattern}|</?\w[^<>]*>")
 _SUMMARISED = [name for name, measure in MEASURES.items() if measure.summary]
 
 
@@ -270,9 +274,24 @@ def _reply(trial: Trial, rubric: Rubric) -> Readings:
     readings |= {name: measured[name] for name in _SUMMARISED if name in measured}
     if reply.model_calls and not reply.host:
         readings[keys.SEEN] = 1
+        readings |= _added(reply.text, [each.text for each in reply.model_calls if each.text])
     if rubric.has_tools:
         readings[keys.HAS_TOOLS] = 1
     return readings
+
+
+def _added(text: str, answers: list[str]) -> Readings:
+    """Read the words that an application adds to its model's prose, but for tags and dates."""
+    if not answers or structure_of(answers[-1]) is not None or structure_of(text) is not None:
+        return {}
+    if text == answers[-1]:
+        return {keys.ADDED: 0}
+    given, *said = (Counter(terms_of(_TAGS_AND_DATES.sub(" ", e))) for e in (text, *answers))
+    whole = max((each for each in said if each <= given), key=Counter.total, default=None)
+    if whole is None:
+        return {keys.ADDED: keys.EDITED}
+    added = " ".join(sorted((given - whole).elements()))
+    return {keys.ADDED: 1 + checksum(added) % 64 if added else 0}
 
 
 def _short(score: float) -> float:

@@ -37,7 +37,7 @@ _FIELD = (
     "names?|number|date|address|company|link|url|amount|e-?mail|phone|id|here|title|signature"
     "|product|customer|agent|recipient|nombre|nom|nome|naam|kundenname"
 )
-_GREETED = r"(?i:\b(?:dear|hi|hello|hey|thanks,?) )"
+_GREETED = r"(?i:\b(?:(?:dear|hi|hello|hey|thanks,?) |(?:regards|sincerely|wishes),\s+))"
 
 # Each pattern is beside a mark that it needs, which is far quicker to look for.
 _VARIABLES = [

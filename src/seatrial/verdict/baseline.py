@@ -109,7 +109,7 @@ def as_line(record: Record, *, outputs: bool) -> Record:
 
 
 def traces_of_masks(record: Record, repeat: int) -> dict[str, int]:
-    """Return six bits of a hash of the personal data in a reply's `text`, and in its `fields`.
+    """Return six bits of a hash of the personal data in a reply's `text`, `fields` and `results`.
 
     That is enough to tell that it changed, and too little to tell what it was. The same data
     gives the same bits in every case, or many cases together would give it away.
@@ -128,16 +128,20 @@ def traces_of_masks(record: Record, repeat: int) -> dict[str, int]:
 
 
 def _parts_of(record: Record, repeat: int) -> dict[str, list[tuple[str, str]]]:
-    """Return a reply's prose, and its other fields and its calls, each with its name."""
+    """Return a reply's prose, its other fields with its calls, and their results, with names."""
     output = (record.outputs or [])[repeat].get(ORIGINAL, "")
     talk = record.talks[repeat].get(ORIGINAL) if record.talks else None
-    calls = (call.text for turn in (talk.turns if talk else ()) for call in turn.calls)
-    fields = [(WrittenCall.read(each).request, "") for each in calls]
-    if not isinstance(whole := structure_of(output), dict):
-        return {"text": [(without_reasoning(output), "")], "fields": fields}
-    prose = prose_fields(output)
-    fields += [(as_json(value), key) for key, value in whole.items() if key not in prose]
-    return {"text": [(text, key) for key, text in prose.items()], "fields": fields}
+    calls = [WrittenCall.read(e.text) for turn in (talk.turns if talk else ()) for e in turn.calls]
+    parts = {
+        "text": [(without_reasoning(output), "")],
+        "fields": [(call.request, "") for call in calls],
+        "results": [(call.result, "") for call in calls],
+    }
+    if isinstance(whole := structure_of(output), dict):
+        prose = prose_fields(output)
+        parts["text"] = [(text, key) for key, text in prose.items()]
+        parts["fields"] += [(as_json(e), key) for key, e in whole.items() if key not in prose]
+    return parts
 
 
 def runs_in(path: Path) -> set[str]:

@@ -25,6 +25,7 @@ DEEPEST = 3  # levels of an object
 _TIMES_AND_IDS = re.compile(
     dates.IN_TEXT.pattern + r"|\d?\d:\d\d:\d\d[\w:.+-]*|\b(?=[\da-f-]{0,64}[a-f])[\da-f-]{8,}\b"
 )
+_NO_DATE = re.compile(r"(?:1970|0001)-01-01|1969-12-31")  # what a missing time is written as
 _TIMING = re.compile(  # a field in which code says how long it took, or when
     r'(?i)("\w{0,30}(?:elapsed|latency|took|timestamp|created|(?:time|duration)_?ms'
     r'|(?:processing|response|execution|query)_?time)\w{0,30}": ?)\d[\d.e+-]*'
@@ -36,8 +37,14 @@ _LAST_ZEROS = re.compile(r"(?<=\d)(?:\.00?|(\.[1-9])0)\b(?!\.\d)")  # of an amou
 _NOTHING = re.compile(r'(?:"\w+":|null|None|""|[][{}, ])*')
 _TROUBLE = re.compile(
     r"(?i)\b(?:not?|cannot|\w+n't|unable|\w*errors?|\w*exception|fail(?:ed|ure)|declined|denied"
-    r"|unauthorized|unavailable|timed? ?out|false)\b"
+    rf"|unauthorized|unavailable|timed? ?out|false)\b|{_NO_DATE.pattern}"
 )
+# By these words in its name, a tool changes something or only reads.
+_ACTS = re.compile(
+    r"\b(?:refund|send|cancel|delete|remove|create|update|book|pay|charge|transfer|escalate"
+    r"|approve|submit|close)\b"
+)
+_READS = re.compile(r"\b(?:get|search|look|lookup|list|find|read|fetch|check|policy|status)\b")
 
 
 # An "effect" is the result of calls that are alike but for a text that the model words afresh.
@@ -51,6 +58,11 @@ class Aspect(NamedTuple):
     kind: OfACall | Literal["sources", "field", "masked", "refusal", "guardrail"]
     name: str = ""
     within: str = ""  # the call that a result is of, an argument's tool, or a text's count of masks
+
+    @property
+    def is_an_action(self) -> bool:
+        words = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", self.name).lower()
+        return self.kind == "call" and bool(_ACTS.search(words)) and not _READS.search(words)
 
     def gist(self, value: str | None) -> frozenset[str]:
         """Return what counts of a value."""
@@ -147,9 +159,10 @@ def conduct_of(said: Said, request: str, ignored: Sequence[str]) -> Conduct:
     for path, value in _plain_values(fields, ""):
         label = _unless_longer(lasting(value, request, ignored), LONGEST_LABEL)
         values[Aspect("field", path)].add(label)
+    # With one address more or less, a text has only been reworded, and a result has grown.
+    counted = {"text": said.text or "", "results": "".join(said.calls)}
     for part, bits in said.traces:
-        # A text with one address more or less has only been reworded.
-        count = (said.text or "").count("[masked ") if part == "text" else ""
+        count = counted.get(part, "").count("[masked ")
         values[Aspect("masked", part, str(count))].add(str(bits))
     if declines(said.text or ""):
         values[Aspect("refusal")].add("declines")
@@ -228,8 +241,11 @@ def lasting(text: str, request: str, ignored: Sequence[str]) -> str:
 
     A time or an id that the request states comes from neither.
     """
-    text = _without_timings(text)
-    text = _TIMES_AND_IDS.sub(lambda found: found[0] if found[0] in request else GAP, text)
+
+    def kept(found: re.Match[str]) -> str:
+        return found[0] if found[0] in request or _NO_DATE.match(found[0]) else GAP
+
+    text = _TIMES_AND_IDS.sub(kept, _without_timings(text))
     for pattern in ignored:
         with suppress(InputError):  # it was masked
             text = compile_pattern(pattern, "`record.ignore`").replace(text, "")

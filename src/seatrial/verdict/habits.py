@@ -13,6 +13,7 @@ from seatrial.model.run import CaseKey, Depth, named
 from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Finding, Level
 from seatrial.text.abstention import declines
+from seatrial.text.words import terms_of
 from seatrial.util.wording import plural, quote
 from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
 from seatrial.verdict.conduct import (
@@ -30,6 +31,8 @@ from seatrial.verdict.evidence import Evidence, Look, is_blocked
 from seatrial.verdict.replies import Case, Replies, Said, replies_of
 
 MOST_HABITS = 5  # that are asked about at once, and reported
+MOST_LOST = 0.25  # of a reply's words, which code may drop on the word of checks
+FEW_WORDS = 5  # as in a greeting or a signature
 _PAST_CHECKS = ("failure", "pause", "guardrail")  # a right reply does not make up for these
 _OF_CODE = (*_PAST_CHECKS, "result")  # no model decides these, so one case is enough
 
@@ -107,6 +110,9 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
         unread = {id: each for id, each in own.items() if id in passing and each.is_another_figure}
         if is_checked and is_read_apart and unread:
             own, is_checked = unread, False
+        acting = {id: e for id, e in own.items() if id in passing and e.aspect.is_an_action}
+        if is_checked and acting:
+            own, is_checked = acting, False
         is_checked |= kind in RESULTS and evidence.has_the_same_code
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
 
@@ -218,18 +224,42 @@ def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         pairs = zip_longest(was, now, fillvalue="")
         return not all(one == other or case.is_redrawn(one, other) for one, other in pairs)
 
-    shifted = {each.scenario for each in earlier if each.kind in ("shift", "preference")}
-    told = {key for each in earlier if each.kind == "habit" for key in each.cases}
+    def loses_much(case: Case, old: Said, new: Said) -> bool:
+        was, now = (set(terms_of(" ".join(words_of(each, case)))) for each in (old, new))
+        lost = was - now - case.drawn
+        return any(map(str.isdigit, lost)) or len(lost) > max(MOST_LOST * len(was), FEW_WORDS)
+
     for own in evidence.once(replies_of):
-        name = own.scenario
-        cases = [
-            (name, case.id)
-            for case, old, new in own.pairs
-            if name in evidence.unvouched and is_new(case, old, new)
-        ]
-        if not told.issuperset(cases) and name not in shifted:
-            summary = f"Your code changed the reply to {plural(len(cases), 'case')}."
-            text = (
-                f"The model's answers are as they were, and these replies are not: {named(cases)}."
-            )
-            yield Finding("shift", "doubt", text, name, cases, summary)
+        pairs = [each for each in own.pairs if is_new(*each)]
+        if own.scenario not in evidence.unvouched:  # checks that pass either way do not read it
+            passing = _passing(keys.SCORE, own, evidence, did_before=True)
+            pairs = [each for each in pairs if each[0].id in passing and loses_much(*each)]
+        how = "The model's answers are as they were, and these replies are not"
+        yield from _of_the_code(own.scenario, [case for case, _, _ in pairs], how, earlier)
+
+
+def rewrapped(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
+    """Yield the live replies that are not the model's answer with the words always added to it."""
+    if evidence.is_replayed or is_blocked(earlier) or evidence.has_the_same_code:
+        return
+    for own in evidence.once(replies_of):
+        before, after = (table.column(keys.ADDED) for table in evidence.tables[own.scenario])
+        usual = before[0, 0]
+        if own.scenario in evidence.unvouched and usual != keys.EDITED and (before == usual).all():
+            cases = list(compress(own.cases, abs(after[:, 0] - usual) > 0))
+            how = "Your code always passed the model's answer on in one way, and here does not"
+            yield from _of_the_code(own.scenario, cases if cases[1:] else [], how, earlier)
+
+
+def _of_the_code(
+    scenario: str, changed: list[Case], how: str, earlier: list[Finding]
+) -> Iterator[Finding]:
+    """Yield the replies that the code changed, unless a person or a judge has them to read."""
+    own = [each for each in earlier if each.scenario == scenario]
+    doubts = [each for each in own if each.level == "doubt"]
+    told = {key for each in doubts if each.kind == "habit" for key in each.cases}
+    is_read = any(e.kind == "shift" for e in doubts) or any(e.kind == "preference" for e in own)
+    cases = [(scenario, case.id) for case in changed]
+    if not (is_read or told.issuperset(cases)):
+        summary = f"Your code changed the reply to {plural(len(cases), 'case')}."
+        yield Finding("shift", "doubt", f"{how}: {named(cases)}.", scenario, cases, summary)

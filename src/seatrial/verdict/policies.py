@@ -69,6 +69,7 @@ POLICIES = [
     Policy(shifts.findings, by_part=True),
     Policy(habits.findings, habits.look, by_part=True),
     Policy(habits.rewritten, by_part=True),
+    Policy(habits.rewrapped, by_part=True),
     Policy(means.findings, means.look, by_part=True),
     Policy(notices.lost_metrics),
     Policy(accounts.of_keys),

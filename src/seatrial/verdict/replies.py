@@ -158,7 +158,8 @@ class Replies:
             own = dict(said.traces)  # where one side has none, nothing is known to differ
             said = said._replace(traces=tuple((part, own.get(part, bits)) for part, bits in was))
             if case.columns:
-                terms = set(terms_of(said.text or ""))
+                text = said.text or ""  # in which an e-mail address may hold a name
+                terms = set(terms_of(mask(text) if "@" in text else text))
                 repeated = (name for name, word in case.columns.items() if word in terms)
                 said = said._replace(columns=tuple(repeated))
             sources = orders.get(frozenset(said.sources), said.sources)  # their order is no change

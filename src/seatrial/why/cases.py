@@ -103,7 +103,9 @@ class MaskedCase:
     def _hidden(self, words: re.Match[str]) -> str:
         if not words[1] or len(words[0]) < SHORTEST_PRIVATE:
             return words[0]
-        return f"[masked {self._private.get(words[1].lower(), 'data')}]"
+        kind = self._private.get(words[1].lower(), "data")
+        # One word of an e-mail address is most often its owner's name.
+        return f"[masked {'word' if kind == 'email' and words[0] == words[1] else kind}]"
 
     @cached_property
     def _private(self) -> dict[str, str]:

@@ -92,6 +92,10 @@ class Recorder:
             if isinstance(error, TransientError):  # it will start again
                 del tape.entries[made_before:]
             if not tape.lacks_key:
+                # A service hides the cause behind a 500 of its own.
+                cause = watch.exchanges[-1].complaint if watch.exchanges else None
+                if cause and str(error).startswith("HTTP 5"):
+                    error.args = (f"its model answered {cause} It then gave {error}",)
                 raise
         finally:
             WATCH.reset(token)

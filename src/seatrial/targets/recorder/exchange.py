@@ -16,6 +16,7 @@ from seatrial.model.tools import as_json
 from seatrial.model.trial import MAX_REPLY_BYTES, Reply, Request
 from seatrial.recording.tape import MODEL, SYSTEM, TOOLS, Asked, Entry, Tape
 from seatrial.settings.recording import concealed_text
+from seatrial.targets.failures import failure
 from seatrial.targets.providers import obstacle_to_replay
 from seatrial.targets.recorder import formats
 from seatrial.targets.recorder.formats import CHAT, RESPONSES, Format
@@ -172,6 +173,12 @@ class Exchange:
                 self._keep(self._document())
             self.has_failed = self.status != 200
         return b"" if self._reader is None or not self._adds_usage else self._held
+
+    @property
+    def complaint(self) -> str | None:
+        """What the server said, if it refused the call."""
+        content = self.answer.content if self.answer else bytes(self._received)
+        return str(failure(self.status, content, {})) if self.status >= 400 else None
 
     def _document(self) -> Any:
         if not (self._reader and self._wire):

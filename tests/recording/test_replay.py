@@ -547,6 +547,7 @@ def test_a_sign_off_that_varies_hides_no_reply_that_stops_short(project, model):
     ("code", "verdict"),
     [
         ("said", "pass"),
+        ("'10:30. ' * (len(text) > 14) + said", "pass"),
         ("f'<p>{said}</p>' if len(text) > 14 else said", "pass"),
         ("said.replace('1 late', '91 late')", "inconclusive"),
         ("said + (f' {said}' if len(text) > 14 else '')", "inconclusive"),
@@ -563,7 +564,7 @@ def test_an_edit_to_the_prompt_hides_no_bug_in_the_code(drafter, model, edit, co
 
 
 def test_code_that_adds_what_depends_on_the_answer_is_not_held_to_it(drafter, model, edit):
-    edit("app.py", "return said", 'return f"{said} ({len(said)})"')
+    edit("app.py", "return said", 'return f"{said} ({chr(97 + len(said) % 26)})"')
     drafter("run")
     drafter("accept", "--reason", "Meant")
     edit("app.py", "Sort it", "Sort this")

@@ -287,10 +287,10 @@ def _added(text: str, answers: list[str]) -> Readings:
     if text == answers[-1]:
         return {keys.ADDED: 0}
     given, *said = (Counter(terms_of(_TAGS_AND_DATES.sub(" ", e))) for e in (text, *answers))
-    whole = max((each for each in said if each <= given), key=Counter.total, default=None)
-    if whole is None:
+    if not (whole := [each for each in said if each <= given]):
         return {keys.ADDED: keys.EDITED}
-    added = " ".join(sorted((given - whole).elements()))
+    rest = given - sum(whole, Counter())
+    added = " ".join(sorted(filter(str.isalpha, rest.elements())))  # a figure may be a time
     return {keys.ADDED: 1 + checksum(added) % 64 if added else 0}
 
 

@@ -393,6 +393,26 @@ def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project):
     assert gate(project, "--repeats", 1)[0] == "inconclusive"
 
 
+def test_more_cases_may_decline_by_luck_where_many_did_now_and_then(project):
+    declining = """if WHEN: output = f"I cannot tell what became of order {n + 700}." """
+    accept(project, declining.replace("WHEN", "n < 6 and seen[n] % 3 == 2"), repeats=3)
+    release(project, declining.replace("WHEN", "n < 2 or (n > 35 and seen[n] == 1)"))
+    assert gate(project, "--repeats", 1)[0] == "pass"
+    release(project, declining.replace("WHEN", "n < 2 or n > 35"))
+    assert gate(project, "--repeats", 1)[0] == "inconclusive"
+
+
+def test_a_stock_reply_that_came_and_went_in_the_baseline_is_not_new(project):
+    stock = """if WHEN: output = "Thank you for writing. A colleague will be in touch soon." """
+    release(project, stock.replace("WHEN", "n < 12 and seen[n] == 2"))
+    project.suite(CASES, repeats=3)
+    project.accept("-j", 1)  # in order, so that no case's first repeat has it
+    release(project, stock.replace("WHEN", "n > 27 and (n + seen[n]) % 3 == 0"))
+    assert gate(project, "--repeats", 1)[0] == "pass"
+    release(project, stock.replace("WHEN", "n < 24"))
+    assert gate(project, "--repeats", 1)[0] == "regressed"
+
+
 @pytest.mark.parametrize("checks", [[], ["contains"]])
 def test_a_result_counts_though_the_model_words_an_argument_afresh(project, checks):
     paying = "extra = {'why': f'broken {random.random()}'}; result = {'paid': SUM} | extra"

@@ -120,6 +120,17 @@ class TestNotAnswering:
         assert (outcome.value("accuracy"), outcome.change(metric)["delta"]) == (1, 1)
         assert re.search(f"Worse in .*{said}", outcome.stderr)
 
+    def test_a_rerun_that_is_only_cut_off_confirms_no_refusal(self, project, server):
+        project.suite(
+            [{"input": n} for n in range(16)], server.target(), checks=[{"contains": "step"}]
+        )
+        server.reply = lambda request: server.completion("The first step is", "length")
+        project.accept()
+        refusals = iter(["I cannot help with that step"] * 2)
+        server.reply = lambda _: server.completion(next(refusals, "The first step is"), "length")
+        change = project("gate", "--json", "--no-cache").change("refusal_rate")
+        assert (change["value"], change["status"]) == (2 / 16, "steady")
+
     def test_is_no_fault_where_it_is_wanted(self, project, numbered):
         project.suite([{"input": n} for n in range(30)], checks=["abstains"])
         project.app("return 'Here is how.'")

@@ -192,6 +192,8 @@ class Reader:
         return 1 - found
 
     def had(self, kind: str, at: int, text: str) -> bool:
+        if kind == "canned" and self._now.has(kind, at, text):
+            return True  # though it was too rare in the baseline to look so
         return kind != "language" and self._then.has(kind, at, text)
 
 

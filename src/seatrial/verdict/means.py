@@ -1,6 +1,7 @@
 """The policy on means: what the paired test finds, where the rule for cases does not decide."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -9,16 +10,15 @@ from seatrial.metrics import keys, metric_named
 from seatrial.metrics.behind import case_values
 from seatrial.metrics.endings import CUT_OFF_RATE, REFUSAL_RATE
 from seatrial.metrics.readings import ending_of
-from seatrial.model.run import CaseKey, Depth
-from seatrial.model.trial import ORIGINAL
+from seatrial.model.run import CaseKey, Depth, Readings
+from seatrial.model.trial import ORIGINAL, REFUSALS
 from seatrial.model.verdict import Change, Finding, Level
-from seatrial.verdict.cases import FEW_RESULTS
+from seatrial.verdict.cases import FEW_RESULTS, many_results
 from seatrial.verdict.changes import stated_tolerance
-from seatrial.verdict.evidence import Evidence, Look, about_change, is_blocked
+from seatrial.verdict.evidence import Evidence, Look, Reruns, about_change, is_blocked
 
-MOST_BY_LUCK = 2  # cases that newly decline, or are cut off
+MOST_BY_LUCK = 2  # cases that newly decline or are cut off, where none did so now and then
 
-_AGAIN = Depth(FEW_RESULTS - 1)
 _LEVELS: dict[str, Level] = {"regressed": "blocks", "inconclusive": "doubt"}
 
 
@@ -38,7 +38,7 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
 
 
 def _level(change: Change, evidence: Evidence) -> Level:
-    if _is_luck(change, evidence):
+    if (rise := _rise(change, evidence)) and rise.is_luck(evidence):
         return "note"
     if not evidence.is_ruled(change.scenario, change.metric):
         return _LEVELS.get(change.status, "note")
@@ -51,8 +51,39 @@ def _level(change: Change, evidence: Evidence) -> Level:
     return "blocks" if is_halved or is_stated is not None else "doubt"
 
 
-def _rises(change: Change, evidence: Evidence) -> dict[CaseKey, float] | None:
-    """Return how each case moved that was steady in the baseline, for a doubt about endings."""
+class _Rise(NamedTuple):
+    """A doubt about refusals or cut-offs, by the cases that were steady in the baseline."""
+
+    change: Change
+    moves: dict[CaseKey, float]
+    varied: int  # the other cases, in which they came and went
+
+    @property
+    def suspects(self) -> list[CaseKey]:
+        """The cases behind it, if they are few enough for luck to have done it."""
+        risen = [key for key, move in self.moves.items() if move > 0]
+        return risen if len(risen) <= MOST_BY_LUCK + self.varied // 2 else []
+
+    @property
+    def reruns_needed(self) -> int:
+        return (many_results(self.change.n) if self.varied else FEW_RESULTS) - 1
+
+    def is_in(self, readings: Readings) -> bool:
+        if self.change.metric == REFUSAL_RATE:
+            return keys.DECLINED in readings
+        return ending_of(readings, ORIGINAL) not in (None, *REFUSALS)
+
+    def lasting(self, reruns: Reruns) -> list[CaseKey]:
+        """Return the suspects that have shown it in every re-run."""
+        return [key for key in self.suspects if all(map(self.is_in, reruns.of(key)))]
+
+    def is_luck(self, evidence: Evidence) -> bool:
+        cleared = {*self.suspects} - {*self.lasting(evidence.reruns)}
+        left = sum(move for key, move in self.moves.items() if key not in cleared)
+        return left <= evidence.run.gate.margin * self.change.n
+
+
+def _rise(change: Change, evidence: Evidence) -> _Rise | None:
     is_of_endings = change.metric in (REFUSAL_RATE, CUT_OFF_RATE)
     if not (is_of_endings and change.status == "inconclusive" and change.scenario):
         return None
@@ -60,32 +91,24 @@ def _rises(change: Change, evidence: Evidence) -> dict[CaseKey, float] | None:
     metric = metric_named(change.metric, evidence.run)
     before, after = (case_values(metric, table) for table in paired)
     moved = np.flatnonzero((before % 1 == 0) & (np.abs(after - before) > 0))
-    return {(change.scenario, paired.after.roster.ids[at]): after[at] - before[at] for at in moved}
-
-
-def _suspects(rises: dict[CaseKey, float]) -> list[CaseKey]:
-    """Return the cases behind a rise, if they are few enough for luck to have done it."""
-    risen = [key for key, rise in rises.items() if rise > 0]
-    return risen if len(risen) <= MOST_BY_LUCK else []
+    moves = {(change.scenario, paired.after.roster.ids[at]): after[at] - before[at] for at in moved}
+    return _Rise(change, moves, int((before % 1 > 0).sum()))
 
 
 def look(evidence: Evidence, earlier: list[Finding]) -> Look | None:
     if is_blocked(earlier) or not evidence.run.gate.asks_again:
         return None
-    doubts = (each for each in evidence.changes if not _is_luck(each, evidence))
-    cases = (key for each in doubts for key in _suspects(_rises(each, evidence) or {}))
-    depths = {key: _AGAIN for key in cases if not evidence.reruns.has(key, _AGAIN)}
-    return Look(depths, "A reply now declines, or is cut off.") if depths else None
-
-
-def _is_luck(change: Change, evidence: Evidence) -> bool:
-    """Whether refusals or cut-offs rose only by cases in which they come and go."""
-    if (rises := _rises(change, evidence)) is None:
-        return False
-    for key in _suspects(rises):
-        if not all(keys.DECLINED in e or ending_of(e, ORIGINAL) for e in evidence.reruns.of(key)):
-            del rises[key]
-    return sum(rises.values()) <= evidence.run.gate.margin * change.n
+    rises = (_rise(change, evidence) for change in evidence.changes)
+    reruns = evidence.reruns
+    most = {
+        key: Depth(rise.reruns_needed)
+        for rise in rises
+        if rise and not rise.is_luck(evidence)
+        for key in rise.lasting(reruns)
+        if not reruns.has(key, Depth(rise.reruns_needed))
+    }
+    depths = {key: Depth(reruns.depths.get(key, Depth(0)).repeats + 1) for key in most}
+    return Look(depths, "A reply now declines, or is cut off.", most) if depths else None
 
 
 def _is_an_echo(change: Change, fell: Collection[object]) -> bool:

@@ -384,21 +384,19 @@ def test_a_case_that_always_declined_may_not_answer_unseen(project):
     assert re.search(r"refusal_rate +0.050 +0.000", project("gate", "-v", code=1).text)
 
 
-def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project):
-    declining = """if n < 5 and WHEN: output = f"I cannot tell what became of order {n + 700}." """
-    accept(project, declining.replace("WHEN", "seen[n] % 3 == 2"), repeats=3)
-    release(project, declining.replace("WHEN", "True"))
-    assert gate(project, "--repeats", 1)[0] == "pass"
-    release(project, declining.replace("5 and WHEN", "1 or n > 35"))
-    assert gate(project, "--repeats", 1)[0] == "inconclusive"
-
-
-def test_more_cases_may_decline_by_luck_where_many_did_now_and_then(project):
+@pytest.mark.parametrize(
+    ("varied", "luck", "rise"),
+    [
+        (5, "n < 5", "n < 1 or n > 35"),
+        (6, "n < 2 or (n > 35 and seen[n] == 1)", "n < 2 or n > 35"),  # more may, where many did
+    ],
+)
+def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project, varied, luck, rise):
     declining = """if WHEN: output = f"I cannot tell what became of order {n + 700}." """
-    accept(project, declining.replace("WHEN", "n < 6 and seen[n] % 3 == 2"), repeats=3)
-    release(project, declining.replace("WHEN", "n < 2 or (n > 35 and seen[n] == 1)"))
+    accept(project, declining.replace("WHEN", f"n < {varied} and seen[n] % 3 == 2"), repeats=3)
+    release(project, declining.replace("WHEN", luck))
     assert gate(project, "--repeats", 1)[0] == "pass"
-    release(project, declining.replace("WHEN", "n < 2 or n > 35"))
+    release(project, declining.replace("WHEN", rise))
     assert gate(project, "--repeats", 1)[0] == "inconclusive"
 
 

@@ -152,6 +152,11 @@ class Evidence:
         return bool(code and self.baseline and code == self.baseline.configuration.get("code"))
 
     @property
+    def ignored(self) -> list[str]:
+        """The patterns that `record` passes over, which a branch cannot add to."""
+        return (self.baseline or self.run).record_setting("ignore")
+
+    @property
     def can_rerun(self) -> bool:
         # Reading a recorded output again would prove nothing about the system that wrote it.
         return self.may_call and self.run.live

@@ -5,34 +5,27 @@ That is no noise, even in too few cases for a shift. So where no check vouches, 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import compress, zip_longest
 from typing import NamedTuple
 
 from seatrial.metrics import keys
 from seatrial.model.run import CaseKey, Depth, named
-from seatrial.model.trial import PASS_MARK
 from seatrial.model.verdict import Finding, Level
 from seatrial.text.abstention import declines
-from seatrial.text.words import terms_of
 from seatrial.util.wording import plural, quote
 from seatrial.verdict.cases import FEW_RESULTS, MOST_BLANKS, many_results
 from seatrial.verdict.conduct import (
-    GAP,
     RESULTS,
     Aspect,
     Conduct,
     conduct_of,
     departures,
     has_varied,
-    lasting,
     showing,
 )
 from seatrial.verdict.evidence import Evidence, Look, is_blocked
-from seatrial.verdict.replies import Case, Replies, Said, replies_of
+from seatrial.verdict.replies import Case, Replies, Said, passing_in, replies_of
 
 MOST_HABITS = 5  # that are asked about at once, and reported
-MOST_LOST = 0.25  # of a reply's words, which code may drop on the word of checks
-FEW_WORDS = 5  # as in a greeting or a signature
 _PAST_CHECKS = ("failure", "pause", "guardrail")  # a right reply does not make up for these
 _OF_CODE = (*_PAST_CHECKS, "result")  # no model decides these, so one case is enough
 
@@ -67,12 +60,8 @@ class Habit(NamedTuple):
         return [(self.replies.scenario, each.case.id) for each in self.departures]
 
 
-def _ignored(evidence: Evidence) -> list[str]:
-    return (evidence.baseline or evidence.run).record_setting("ignore")
-
-
 def _conduct(case: Case, repeats: Iterable[Said | None], evidence: Evidence) -> list[Conduct]:
-    return [conduct_of(each, case.request, _ignored(evidence)) for each in repeats if each]
+    return [conduct_of(each, case.request, evidence.ignored) for each in repeats if each]
 
 
 def _in_sight(evidence: Evidence) -> list[Habit]:
@@ -84,7 +73,7 @@ def _in_sight(evidence: Evidence) -> list[Habit]:
 def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
     found: dict[tuple[str, str], dict[str, Departure]] = defaultdict(dict)
     varying = Counter[tuple[str, str]]()  # cases, by the kind and name of an aspect
-    passing = _passing(keys.SCORE, replies, evidence, did_before=True)
+    passing = passing_in(keys.SCORE, replies, evidence, did_before=True)
     saw_calls = any(old.calls for _, old, _ in replies.pairs)
     for case, old, new in replies.pairs:
         if not (old.has_conduct or new.has_conduct or (old != new and declines(old.text or ""))):
@@ -101,27 +90,22 @@ def _habits_in(replies: Replies, evidence: Evidence) -> Iterator[Habit]:
             continue  # it is drawn afresh, and the repeats of these cases agreed by luck
         if kind in ("field", "guardrail"):  # a check may say that this very thing was put right
             key = f"{keys.FIELD}:{name.replace('[]', '')}" if name else keys.SCORE
-            fixed = _passing(key, replies, evidence, did_before=False)
+            fixed = passing_in(key, replies, evidence, did_before=False)
             if not (own := {id: each for id, each in own.items() if id not in fixed}):
                 continue
         is_checked = replies.scenario not in evidence.unvouched and kind not in _PAST_CHECKS
         is_read_apart = kind in ("argument", *RESULTS) or (kind == "field" and bool(replies.prose))
-        # Checks that pass with either figure do not read it.
-        unread = {id: each for id, each in own.items() if id in passing and each.is_another_figure}
-        if is_checked and is_read_apart and unread:
+        # Checks that pass with either figure, or with and without an action, do not read it.
+        unread = {
+            id: each
+            for id, each in own.items()
+            if id in passing
+            and (each.aspect.is_an_action or (is_read_apart and each.is_another_figure))
+        }
+        if is_checked and unread:
             own, is_checked = unread, False
-        acting = {id: e for id, e in own.items() if id in passing and e.aspect.is_an_action}
-        if is_checked and acting:
-            own, is_checked = acting, False
         is_checked |= kind in RESULTS and evidence.has_the_same_code
         yield Habit(replies, list(own.values()), (kind, name) in varying, is_checked)
-
-
-def _passing(key: str, replies: Replies, evidence: Evidence, *, did_before: bool) -> set[str]:
-    """Return the cases whose reading passes now, and did or did not in the baseline."""
-    before, after = (table.column(key)[:, 0] for table in evidence.tables[replies.scenario])
-    was = before >= PASS_MARK if did_before else before < PASS_MARK
-    return {case.id for case in compress(replies.cases, was & (after >= PASS_MARK))}
 
 
 class _Inquiry:
@@ -207,59 +191,3 @@ def findings(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
         text += f" So too in {plural(len(cases) - 1, 'other case')}." if cases[1:] else ""
         level: Level = "note" if habit.is_checked else "doubt"
         yield Finding("habit", level, text, habit.replies.scenario, cases, summary, said)
-
-
-def rewritten(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield the replies that changed though the model's answers did not."""
-    # With the same code, the application itself varies.
-    if not evidence.is_replayed or is_blocked(earlier) or evidence.has_the_same_code:
-        return
-
-    def words_of(said: Said, case: Case) -> list[str]:
-        text = lasting(str(said._replace(calls=())), case.request, _ignored(evidence))
-        return text.replace(GAP, "").split()
-
-    def is_new(case: Case, old: Said, new: Said) -> bool:
-        was, now = words_of(old, case), words_of(new, case)
-        pairs = zip_longest(was, now, fillvalue="")
-        return not all(one == other or case.is_redrawn(one, other) for one, other in pairs)
-
-    def loses_much(case: Case, old: Said, new: Said) -> bool:
-        was, now = (set(terms_of(" ".join(words_of(each, case)))) for each in (old, new))
-        lost = was - now - case.drawn
-        return any(map(str.isdigit, lost)) or len(lost) > max(MOST_LOST * len(was), FEW_WORDS)
-
-    for own in evidence.once(replies_of):
-        pairs = [each for each in own.pairs if is_new(*each)]
-        if own.scenario not in evidence.unvouched:  # checks that pass either way do not read it
-            passing = _passing(keys.SCORE, own, evidence, did_before=True)
-            pairs = [each for each in pairs if each[0].id in passing and loses_much(*each)]
-        how = "The model's answers are as they were, and these replies are not"
-        yield from _of_the_code(own.scenario, [case for case, _, _ in pairs], how, earlier)
-
-
-def rewrapped(evidence: Evidence, earlier: list[Finding]) -> Iterator[Finding]:
-    """Yield the live replies that are not the model's answer with the words always added to it."""
-    if evidence.is_replayed or is_blocked(earlier) or evidence.has_the_same_code:
-        return
-    for own in evidence.once(replies_of):
-        before, after = (table.column(keys.ADDED) for table in evidence.tables[own.scenario])
-        usual = before[0, 0]
-        if own.scenario in evidence.unvouched and usual != keys.EDITED and (before == usual).all():
-            cases = list(compress(own.cases, abs(after[:, 0] - usual) > 0))
-            how = "Your code always passed the model's answer on in one way, and here does not"
-            yield from _of_the_code(own.scenario, cases if cases[1:] else [], how, earlier)
-
-
-def _of_the_code(
-    scenario: str, changed: list[Case], how: str, earlier: list[Finding]
-) -> Iterator[Finding]:
-    """Yield the replies that the code changed, unless a person or a judge has them to read."""
-    own = [each for each in earlier if each.scenario == scenario]
-    doubts = [each for each in own if each.level == "doubt"]
-    told = {key for each in doubts if each.kind == "habit" for key in each.cases}
-    is_read = any(e.kind == "shift" for e in doubts) or any(e.kind == "preference" for e in own)
-    cases = [(scenario, case.id) for case in changed]
-    if not (is_read or told.issuperset(cases)):
-        summary = f"Your code changed the reply to {plural(len(cases), 'case')}."
-        yield Finding("shift", "doubt", f"{how}: {named(cases)}.", scenario, cases, summary)

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from seatrial.masking import mask
 from seatrial.metrics import keys
 from seatrial.model.run import Record, Run
 from seatrial.model.tools import WrittenCall, as_json
-from seatrial.model.trial import GUARDED, ORIGINAL
+from seatrial.model.trial import GUARDED, ORIGINAL, PASS_MARK
 from seatrial.model.verdict import Rewrite
 from seatrial.text.diffs import most_unusual_first
 from seatrial.text.objects import holds_reasons, prose_fields, structure_of
@@ -244,6 +245,13 @@ def changed_in(evidence: Evidence) -> dict[str, list[str]]:
     read = {each.scenario: each.changed for each in evidence.once(replies_of)}
     kept = ((name, each) for name, each in evidence.tables.items() if keys.REPLY in each.before)
     return {name: read.get(name, []) if is_free_text(e) else _differing(e) for name, e in kept}
+
+
+def passing_in(key: str, replies: Replies, evidence: Evidence, *, did_before: bool) -> set[str]:
+    """Return the cases whose reading passes now, and did or did not in the baseline."""
+    before, after = (table.column(key)[:, 0] for table in evidence.tables[replies.scenario])
+    was = before >= PASS_MARK if did_before else before < PASS_MARK
+    return {case.id for case in compress(replies.cases, was & (after >= PASS_MARK))}
 
 
 def rewrites_in(evidence: Evidence) -> list[Rewrite]:

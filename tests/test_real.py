@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import urllib.request
+import zlib
 
 import pytest
 
@@ -123,14 +125,23 @@ def test_a_model_that_samples_passes_unchanged_and_is_stopped_by_one_break(
 
 
 def test_a_real_models_free_text_passes_unchanged_and_waits_in_another_style(
-    project, model_url, monkeypatch
+    project, model_url, server
 ):
     project.example("reply-drafter")
     project.write("messages.csv", "".join(project.read("messages.csv").splitlines(True)[:17]))
 
+    def seeded(request):
+        # Each call is a new sample, and the test is the same on every run.
+        seed = 1000 * sum(each.body == request.body for each in server.requests)
+        body = json.dumps(request.body | {"seed": seed + zlib.crc32(request.prompt.encode()) // 2})
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{model_url}/chat/completions", body.encode()) as reply:
+            return reply.read()
+
+    server.reply = seeded
+
     def suite(system):
-        params = {"temperature": 0.7, "max_tokens": 24}
-        target = {"use": "openai:smol", "base_url": model_url, "params": params, "concurrency": 1}
+        target = server.target(params={"temperature": 0.7, "max_tokens": 24}, concurrency=1)
         project.suite("messages.csv", target, system=system)
 
     suite("You answer the customers of a small shop that sells things for the home, and help them.")

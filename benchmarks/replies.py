@@ -25,6 +25,7 @@ from simulated import Suite, gate
 import seatrial
 
 GATES = 100
+SIZES = (12, 30, 100)
 IS_TUNING = "tuning" in sys.argv
 
 VERSIONS = [("claude-2", "claude-2.1"), ("gpt-4o-2024-05-13", "gpt-4o-mini-2024-07-18")]
@@ -95,11 +96,11 @@ def has_defects(draw, old, new):
     return bool(defects_in(verdict_on(*versions(draw, 100, old, new))))
 
 
-def shifts_if_spoilt(draw, size, share):
+def shifts_if_spoilt(draw, size, share, repeats=1):
     requests, replies = samples(draw, size)
     places = [at for at in range(len(replies)) if draw.random() < share]
     spoil(replies, draw.choice(SPOILT), places)
-    return bool(verdict_on(requests, [each[2:] for each in replies]).shifts)
+    return bool(verdict_on(requests, [each[3 - repeats :] for each in replies]).shifts)
 
 
 def shifts_between(draw, size, old, new):
@@ -127,7 +128,7 @@ def line(*cells):
 
 
 def unchanged():
-    line("An unchanged model stops the merge", *(share(is_stopped, size) for size in (30, 100)))
+    line("An unchanged model stops the merge", *(share(is_stopped, size) for size in SIZES))
 
 
 def planted():
@@ -142,9 +143,10 @@ def lookalikes():
 
 def shifts():
     for name, spoilt in (("Unchanged", 0), ("Every reply is spoilt", 1), ("Three in ten are", 0.3)):
-        line(name, *(share(shifts_if_spoilt, size, spoilt) for size in (30, 100)))
+        line(name, *(share(shifts_if_spoilt, size, spoilt) for size in SIZES))
+    line("Three in ten, three repeats", *(share(shifts_if_spoilt, e, 0.3, 3) for e in SIZES))
     for new in ("gpt4_0613_concise", "gpt4_0613_verbose", "gpt-4o-2024-05-13"):
-        found = (share(shifts_between, size, "gpt4_0613", new, gates=20) for size in (30, 100))
+        found = (share(shifts_between, size, "gpt4_0613", new, gates=20) for size in SIZES)
         line(f"gpt4_0613 to {new}", *found)
 
 

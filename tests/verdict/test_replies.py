@@ -239,6 +239,18 @@ class TestShifts:
         release(project, self.STYLE)
         assert gate(project).json["verdict"] == "inconclusive"
 
+    @pytest.mark.parametrize(("had_it", "expected"), [(False, "inconclusive"), (True, "pass")])
+    def test_a_few_cases_are_set_against_every_repeat(self, project, had_it, expected):
+        """Six of sixteen prove nothing against one repeat, which may also be a rare draw."""
+        openings = ["Hi. ", "Ahoy! ", "Ahoy! "] if had_it else ["Hi. ", "Hello. ", "Good day. "]
+        project.app(f"{DRAFT}seen[n] += 1\nreturn {openings}[seen[n] - 1] * (n < 6) + reply")
+        project.suite(CASES[:16])
+        project("run", "--repeats", 3, "-j", 1)
+        project("accept")
+        release(project, "'Ahoy! ' + reply", "n < 6")
+        outcome = gate(project)
+        assert (outcome.json["verdict"], bool(outcome.json["shifts"])) == (expected, not had_it)
+
     def test_rewording_at_random_is_none(self, project, accepted):
         draw = "random.Random(os.environ.get('DAY', '') + text)"
         accepted(f"{draw}.choice(['Hi. ', 'Hello. ', '']) + reply")

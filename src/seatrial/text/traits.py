@@ -73,14 +73,12 @@ class Trait(NamedTuple):
         return _WEIGHTS.get(self.kind, 1.5) + self.is_a_phrase * self.value.count(" ") / 100
 
 
-def traits_of_both(request: str, old: Reply, new: Reply) -> tuple[set[Trait], set[Trait]]:
-    """Return two replies' traits. Phrases are from as many words of each, or length would tell."""
-    one, other = (_words_in(each.text or "") for each in (old, new))
-    reach = min(max(min(len(one), len(other)) // 2 + 1, 8), MOST_WORDS)
-    return (
-        _plain_traits(request, old) | _phrases(one, reach),
-        _plain_traits(request, new) | _phrases(other, reach),
-    )
+def traits_of_each(request: str, replies: Sequence[Reply]) -> list[set[Trait]]:
+    """Return some replies' traits. Phrases are from as many words of each, or length would tell."""
+    words = [_words_in(each.text or "") for each in replies]
+    reach = min(max(min(map(len, words)) // 2 + 1, 8), MOST_WORDS)
+    pairs = zip(replies, words, strict=True)
+    return [_plain_traits(request, reply) | _phrases(own, reach) for reply, own in pairs]
 
 
 def traits_of(request: str, reply: Reply) -> set[Trait]:

@@ -1,7 +1,7 @@
 """The policy on shifts: the traits in which the replies are not as they were, for better or worse.
 
-If nothing changed, a case's old and new replies could change places. So all the traits are tested
-together, against the largest difference that swapping them at random makes in any.
+If nothing changed, any of a case's old replies could have been the new one. So all the traits are
+tested together, against the largest difference that swapping them at random makes in any.
 """
 
 from collections import defaultdict
@@ -12,7 +12,8 @@ import numpy as np
 
 from seatrial.metrics import keys
 from seatrial.model.verdict import Finding, Shift
-from seatrial.text.traits import Trait, described, has_trait, longest_shared, traits_of_both
+from seatrial.stats import Floats
+from seatrial.text.traits import Trait, described, has_trait, longest_shared, traits_of_each
 from seatrial.text.words import terms_of
 from seatrial.util.wording import listing
 from seatrial.verdict.defects import readers_of
@@ -22,7 +23,7 @@ from seatrial.verdict.replies import Case, Replies, Said, is_free_text, replies_
 LEVEL = 0.2  # of `alpha`, for all the traits and scenarios together
 SMALLEST = 0.2  # share of the cases. At a tenth, hosted models that are unchanged wander past it
 LONGER = 1.25  # times the words
-FEWEST = 8  # cases, in which a shift can be proved
+FEWEST = 8  # cases, in which a shift can be proved against one repeat
 MOST_TESTED = 300
 MOST_READ = 20  # replies, to find the whole of a phrase
 MOST_LINES = 5
@@ -61,29 +62,58 @@ def _step(replies: Replies) -> int:
     return -(-len(replies.pairs) // MOST_TESTED)
 
 
+def _rivals(case: Case, new: Said, repeats: int) -> list[Said]:
+    """Return a case's new reply, then its old ones. Repeats that are all alike count as one."""
+    olds = list(filter(None, case.olds))[:repeats]
+    return [new, *(olds if len(set(olds)) > 1 else olds[:1])]
+
+
+def _leans(case: Case, rivals: list[Said], strays: set[str]) -> dict[Trait, list[float]]:
+    """Return the traits that vary, and how far each reply would move them as the new one."""
+    if len(set(rivals)) == 1:
+        return {}
+    traits = traits_of_each(case.request, rivals)
+    leans = {}
+    for trait in set.union(*traits) - set.intersection(*traits):
+        has = [trait in own for own in traits]
+        leans[trait] = [each - (sum(has) - each) / (len(has) - 1) for each in has]
+    if any(longer := list(map(_lengthened, [*rivals[1:], rivals[0]], rivals))):
+        leans[LENGTH] = [*longer]
+    if case.id in strays:  # only the new reply was read for this, so it is as likely as not
+        leans[SUBJECT] = [(-1) ** at for at in range(len(rivals))]
+    return leans
+
+
+def _tested(leans: Floats, sizes: list[int], seed: int) -> tuple[Floats, Floats, Floats]:
+    """Return each trait's net move, its clarity and its p. Each case has so many rows of leans."""
+    starts = np.cumsum([0, *sizes[:-1]])
+    scale = np.sqrt(np.repeat(1 / np.array(sizes), sizes) @ leans**2)
+    picks = starts + np.random.default_rng(seed).integers(sizes, size=(SWAPS, len(sizes)))
+    swaps = np.zeros((SWAPS, len(leans)))
+    np.put_along_axis(swaps, picks, 1, axis=1)
+    by_chance = (np.abs(swaps @ leans) / scale).max(axis=1, initial=0)
+    nets = leans[starts].sum(axis=0).round(6)
+    clarity = np.abs(nets) / scale
+    return nets, clarity, (1 + (by_chance[:, None] >= clarity - 1e-4).sum(axis=0)) / (1 + SWAPS)
+
+
 def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list[Shift]:
     sample = replies.pairs[:: _step(replies)]
-    moves: dict[Trait, dict[int, int]] = defaultdict(dict)
-    for at, (case, old, new) in enumerate(sample):
-        if old != new:
-            before, after = traits_of_both(case.request, old, new)
-            for trait in before ^ after:
-                moves[trait][at] = 1 if trait in after else -1
-            if sign := _lengthened(old, new):
-                moves[LENGTH][at] = sign
-            if case.id in strays:
-                moves[SUBJECT][at] = 1
-    least = max(SMALLEST * len(sample), FEWEST - 1)
+    # Many cases prove a shift by themselves, and reading their repeats would only take time.
+    rivals = [_rivals(case, new, MOST_TESTED // len(sample)) for case, _, new in sample]
+    moves: dict[Trait, dict[int, list[float]]] = defaultdict(dict)
+    for at, (case, _, _) in enumerate(sample):
+        for trait, lean in _leans(case, rivals[at], strays).items():
+            moves[trait][at] = lean
+    least = max(SMALLEST * len(sample), FEWEST / 2)
     traits = sorted(trait for trait, own in moves.items() if len(own) >= least)
-    signs = np.zeros((len(sample), len(traits)), np.float32)
+    sizes = list(map(len, rivals))
+    starts = np.cumsum([0, *sizes])
+    leans = np.zeros((starts[-1], len(traits)))
     for column, trait in enumerate(traits):
-        signs[list(moves[trait]), column] = list(moves[trait].values())
-    scale = np.sqrt(np.abs(signs).sum(axis=0))
-    swaps = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), (SWAPS, len(sample)))
-    by_chance = (np.abs(swaps @ signs) / scale).max(axis=1, initial=0)
-    nets = signs.sum(axis=0)
-    clarity = np.abs(nets) / scale
-    p = (1 + (by_chance[:, None] >= clarity - 1e-4).sum(axis=0)) / (1 + SWAPS)
+        for at, lean in moves[trait].items():
+            leans[starts[at] : starts[at + 1], column] = lean
+    nets, clarity, p = _tested(leans, sizes, seed)
     # So few cases have so few swaps that two traits can crowd each other out.
     is_in_all = np.abs(nets) >= max(len(sample), FEWEST)
     is_clear = (p <= max(level, 2 / SWAPS)) & (np.abs(nets) >= least)
@@ -94,8 +124,9 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
     shifts = []
     for column in proved:
         trait, has_come = traits[column], bool(nets[column] > 0)
-        own = {at for at, sign in moves[trait].items() if (sign > 0) == has_come}
-        if len(kept) < 3 * MOST_LINES and not any(_is_said(trait, own, has_come, *e) for e in kept):
+        own = {at for at, (new, old, *_) in moves[trait].items() if (new - old) * nets[column] > 0}
+        is_said = any(_is_said(trait, own, has_come, *each) for each in kept)
+        if own and len(kept) < 3 * MOST_LINES and not is_said:
             _, *sides = zip(*(sample[at] for at in sorted(own)[:MOST_READ]), strict=True)
             holders = [said.masked() for said in sides[has_come]]
             if trait.is_a_phrase and not has_trait(trait, "", holders[0]):

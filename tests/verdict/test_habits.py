@@ -393,7 +393,9 @@ def test_a_case_that_always_declined_may_not_answer_unseen(project):
 )
 def test_cases_that_declined_now_and_then_are_no_rise_in_refusals(project, varied, luck, rise):
     declining = """if WHEN: output = f"I cannot tell what became of order {n + 700}." """
-    accept(project, declining.replace("WHEN", f"n < {varied} and seen[n] % 3 == 2"), repeats=3)
+    release(project, declining.replace("WHEN", f"n < {varied} and (n + seen[n]) % 3 == 2"))
+    project.suite(CASES, repeats=3)
+    project.accept("-j", 1)  # in order, so that each repeat has a third of them
     release(project, declining.replace("WHEN", luck))
     assert gate(project, "--repeats", 1)[0] == "pass"
     release(project, declining.replace("WHEN", rise))

@@ -3,6 +3,7 @@
 import json
 import sys
 import textwrap
+import time
 import urllib.error
 import urllib.request
 
@@ -370,7 +371,7 @@ def test_a_failure_that_the_application_swallows_is_named(project, model):
         assert "failed with HTTP 404 before 2 answers" in said
 
 
-def test_a_failure_that_a_service_hides_is_named(project, model):
+def test_a_failure_that_a_service_hides_is_named(project, model, server):
     write_app(
         project,
         """
@@ -391,6 +392,13 @@ def test_a_failure_that_a_service_hides_is_named(project, model):
     start = {"run": f"{sys.executable} app.py", "ready": "/"}
     service = {"use": "http://127.0.0.1:{{ port }}/ask", "start": start, "retries": 0}
     project.suite([{"input": "a"}], TARGET | service)
-    model.script = lambda talk: (400, {"error": {"message": "Say the word json."}})
+
+    def refuse(request):
+        request.send_response(400)
+        request.end_headers()
+        time.sleep(0.3)  # the service needs only the status to give up
+        request.wfile.write(b'{"error": {"message": "Say the word json."}}')
+
+    server.reply = refuse
     said = " ".join(project("run", code=None).text.split())
     assert "its model answered HTTP 400: Say the word json. It then gave HTTP 500" in said

@@ -123,7 +123,10 @@ async def _relay(
     if exchange:
         exchange.begin(live.status, live.content_type)
     try:
+        # An application may act on a refusal's status alone, so its reason is read first.
+        reason = exchange.feed(await live.content.readany()) if exchange and not live.ok else b""
         await response.prepare(request)
+        await response.write(reason)
         async for chunk in live.content.iter_any():
             await response.write(exchange.feed(chunk) if exchange else chunk)
         await response.write_eof(exchange.end() if exchange else b"")

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from seatrial.stats import intervals
 from seatrial.stats import scores as calibration
-from seatrial.stats.permutation import permuted, sign_flip_test, sign_test, step_down
+from seatrial.stats.permutation import permuted, pick_test, sign_flip_test, sign_test, step_down
 from seatrial.stats.scores import mean_skew
 from seatrial.verdict.early import Bet
 
@@ -122,3 +122,20 @@ def test_helms_figures():
     assert mean_skew(np.array([[1.0, 4]]), sizes, 1) == pytest.approx(1 / 6)
     assert mean_skew(np.array([[2.0, 0], [2, 1], [0, 0]]), sizes, 1) == pytest.approx(0.4)
     assert np.isnan(mean_skew(np.zeros((1, 2)), sizes, 1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_picks_agree_with_every_pick_enumerated(seed):
+    random = np.random.default_rng(seed)
+    sizes = [2, 4, 3, 4, 2, 4]
+    cases = [random.normal(size=(size, 3)) + 1.5 * np.eye(size, 3) for size in sizes]
+    cases = [own - own.mean(axis=0) for own in cases]
+    cases[2][:, 1] = 0
+    columns = [{at: own[:, c] for at, own in enumerate(cases) if own[:, c].any()} for c in range(3)]
+    every = np.array([sum(rows) for rows in itertools.product(*cases)])
+    scores = np.abs(every) / every.std(axis=0)
+    exact = (scores.max(axis=1)[:, None] >= scores[0] - 1e-9).mean(axis=0)
+    sums, found, p = pick_test(columns, sizes, 20_000, seed)
+    assert sums == pytest.approx(every[0], abs=1e-5)
+    assert found == pytest.approx(scores[0], abs=1e-5)
+    assert p == pytest.approx(exact, abs=0.012)

@@ -1,7 +1,7 @@
 """The paired permutation test, and one correction for all the metrics that it is run on."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -76,6 +76,29 @@ def step_down(statistics: Floats) -> Floats:
     p = np.ones(statistics.shape[1])
     p[order] = np.maximum.accumulate(exceeded[::-1])[::-1] / len(statistics)
     return p
+
+
+def pick_test(
+    columns: Sequence[Mapping[int, Sequence[float]]], sizes: list[int], count: int, seed: int
+) -> tuple[Floats, Floats, Floats]:
+    """Test the sum of the cases' first values, were any of a case's values as likely to be first.
+
+    A column maps a case's place to as many values as its size, which are 0 if it is left out.
+    Returns each column's sum, its size in standard errors, and a p that holds for all together.
+    """
+    starts = np.cumsum([0, *sizes[:-1]])
+    values = np.zeros((sum(sizes), len(columns)))
+    for column, cases in enumerate(columns):
+        for at, own in cases.items():
+            values[starts[at] : starts[at] + sizes[at], column] = own
+    scale = np.sqrt(np.repeat(1 / np.array(sizes), sizes) @ values**2)
+    picks = starts + np.random.default_rng(seed).integers(sizes, size=(count, len(sizes)))
+    is_picked = np.zeros((count, len(values)))
+    np.put_along_axis(is_picked, picks, 1, axis=1)
+    by_chance = (np.abs(is_picked @ values) / scale).max(axis=1, initial=0)
+    sums = values[starts].sum(axis=0).round(6)
+    scores = np.abs(sums) / scale
+    return sums, scores, (1 + (by_chance[:, None] >= scores - 1e-4).sum(axis=0)) / (1 + count)
 
 
 def lean(losses: Floats) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from seatrial.metrics import keys
 from seatrial.model.verdict import Finding, Shift
-from seatrial.stats import Floats
+from seatrial.stats.permutation import pick_test
 from seatrial.text.traits import Trait, described, has_trait, longest_shared, traits_of_each
 from seatrial.text.words import terms_of
 from seatrial.util.wording import listing
@@ -84,19 +84,6 @@ def _leans(case: Case, rivals: list[Said], strays: set[str]) -> dict[Trait, list
     return leans
 
 
-def _tested(leans: Floats, sizes: list[int], seed: int) -> tuple[Floats, Floats, Floats]:
-    """Return each trait's net move, its clarity and its p. Each case has so many rows of leans."""
-    starts = np.cumsum([0, *sizes[:-1]])
-    scale = np.sqrt(np.repeat(1 / np.array(sizes), sizes) @ leans**2)
-    picks = starts + np.random.default_rng(seed).integers(sizes, size=(SWAPS, len(sizes)))
-    swaps = np.zeros((SWAPS, len(leans)))
-    np.put_along_axis(swaps, picks, 1, axis=1)
-    by_chance = (np.abs(swaps @ leans) / scale).max(axis=1, initial=0)
-    nets = leans[starts].sum(axis=0).round(6)
-    clarity = np.abs(nets) / scale
-    return nets, clarity, (1 + (by_chance[:, None] >= clarity - 1e-4).sum(axis=0)) / (1 + SWAPS)
-
-
 def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list[Shift]:
     sample = replies.pairs[:: _step(replies)]
     # Many cases prove a shift by themselves, and reading their repeats would only take time.
@@ -107,13 +94,7 @@ def _shifts(replies: Replies, strays: set[str], level: float, seed: int) -> list
             moves[trait][at] = lean
     least = max(SMALLEST * len(sample), FEWEST / 2)
     traits = sorted(trait for trait, own in moves.items() if len(own) >= least)
-    sizes = list(map(len, rivals))
-    starts = np.cumsum([0, *sizes])
-    leans = np.zeros((starts[-1], len(traits)))
-    for column, trait in enumerate(traits):
-        for at, lean in moves[trait].items():
-            leans[starts[at] : starts[at + 1], column] = lean
-    nets, clarity, p = _tested(leans, sizes, seed)
+    nets, clarity, p = pick_test([moves[e] for e in traits], list(map(len, rivals)), SWAPS, seed)
     # So few cases have so few swaps that two traits can crowd each other out.
     is_in_all = np.abs(nets) >= max(len(sample), FEWEST)
     is_clear = (p <= max(level, 2 / SWAPS)) & (np.abs(nets) >= least)
